@@ -1,0 +1,1 @@
+"""What things mean. With the checkers, the trusted base."""

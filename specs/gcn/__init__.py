@@ -1,0 +1,1 @@
+"""GCN and RDNA: chips, encodings, meanings, hazards and the ABI."""

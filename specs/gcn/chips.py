@@ -1,0 +1,114 @@
+"""The GCN and RDNA chips, as rows of data. Passes ask for a feature, never for a name."""
+
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class Chip:
+    """`isa` names the opcode table. The VGPR figures are for the default wave size."""
+
+    name: str
+    isa: str
+    elf_machine: int
+    wave_size: int
+    sgprs: int
+    constant_bus: int
+    vgpr_granule: int
+    vgpr_file: int
+    max_waves: int
+    offset_bits: int  # of a global or scratch access, signed
+    features: frozenset[str]
+
+    def has(self, feature: str) -> bool:
+        return feature in self.features
+
+
+def _variant(chip: Chip, name: str, elf_machine: int, without: str = "") -> Chip:
+    return replace(chip, name=name, elf_machine=elf_machine, features=chip.features - {without})
+
+
+_RDNA = frozenset({"wave32", "vop3_literal", "store_counter", "null_register", "wgp_mode"})
+
+_GFX900 = Chip(
+    name="gfx900",
+    isa="gfx9",
+    elf_machine=0x2C,
+    wave_size=64,
+    sgprs=102,
+    constant_bus=1,
+    vgpr_granule=4,
+    vgpr_file=256,
+    max_waves=10,
+    offset_bits=13,
+    features=frozenset({"sdwa", "xnack", "flat_scratch_register", "barrier_needs_wait"}),
+)
+_GFX1030 = Chip(
+    name="gfx1030",
+    isa="gfx10",
+    elf_machine=0x36,
+    wave_size=32,
+    sgprs=106,
+    constant_bus=2,
+    vgpr_granule=16,
+    vgpr_file=1024,
+    max_waves=16,
+    offset_bits=12,
+    features=_RDNA | {"sdwa", "scratch_without_address"},
+)
+_GFX1100 = Chip(
+    name="gfx1100",
+    isa="gfx11",
+    elf_machine=0x41,
+    wave_size=32,
+    sgprs=106,
+    constant_bus=2,
+    vgpr_granule=24,
+    vgpr_file=1536,
+    max_waves=16,
+    offset_bits=13,
+    features=_RDNA
+    | {
+        "architected_scratch",
+        "dual_issue",
+        "mad64_overlap_bug",
+        "packed_item_ids",
+        "scratch_without_address",
+        "sixteen_initial_sgprs",
+        "true16",
+    },
+)
+
+CHIPS: dict[str, Chip] = {
+    chip.name: chip
+    for chip in (
+        _GFX900,
+        _variant(_GFX900, "gfx902", 0x2D),
+        _variant(_GFX900, "gfx909", 0x31),
+        _variant(_GFX900, "gfx90c", 0x32),
+        _GFX1030,
+        _variant(_GFX1030, "gfx1031", 0x37),
+        _variant(_GFX1030, "gfx1032", 0x38),
+        _variant(_GFX1030, "gfx1033", 0x39),
+        _variant(_GFX1030, "gfx1034", 0x3E),
+        _variant(_GFX1030, "gfx1035", 0x3D),
+        _variant(_GFX1030, "gfx1036", 0x45),
+        _GFX1100,
+        _variant(_GFX1100, "gfx1101", 0x46, without="sixteen_initial_sgprs"),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """A chip at one wave size."""
+
+    chip: Chip
+    wave_size: int
+
+    @property
+    def mask_size(self) -> int:
+        """Registers in a lane mask."""
+        return self.wave_size // 32
+
+    def has(self, feature: str) -> bool:
+        return feature in self.chip.features

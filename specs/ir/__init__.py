@@ -1,0 +1,1 @@
+"""LLVM IR: its reader, and its meaning as terms."""

@@ -1,0 +1,44 @@
+"""The roots that a launch defines. Each keeps its value for the whole run of a work-item."""
+
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+
+ITEM_ID = tuple(T.var(f"item.{axis}", 10) for axis in "xyz")
+LANE_ID = T.var("lane", 6)
+GROUP_ID = tuple(T.var(f"group.{axis}", 32) for axis in "xyz")
+
+KERNARG_POINTER = T.var("kernarg.pointer", 64)
+DISPATCH_POINTER = T.var("dispatch.pointer", 64)
+QUEUE_POINTER = T.var("queue.pointer", 64)
+DISPATCH_ID = T.var("dispatch.id", 64)
+
+# The high halves of the flat addresses at which LDS and private memory appear.
+LOCAL_APERTURE = T.var("aperture.local", 32)
+PRIVATE_APERTURE = T.var("aperture.private", 32)
+
+# Where a kernel's globals were loaded. A witness places each at an offset from here.
+DATA_POINTER = T.var("data.pointer", 64)
+
+# Read-only segments. A load at a constant offset in one is no statement, but a term over words.
+SEGMENTS = {"kernarg": KERNARG_POINTER, "dispatch": DISPATCH_POINTER}
+DISPATCH_PACKET_SIZE = 64
+HIDDEN_ARGUMENTS_SIZE = 256
+
+
+def segment_word(segment: str, offset: int) -> Term:
+    """The aligned 32-bit word at byte `offset` of a segment."""
+    return T.var(f"{segment}+{offset}", 32)
+
+
+def segment_bytes(segment: str, offset: int, size: int) -> Term:
+    first = offset & ~3
+    words = [segment_word(segment, at) for at in range(first, offset + size, 4)]
+    return T.extract(T.concat(*words), 8 * (offset - first), 8 * size)
+
+
+def segment_place(root: Term) -> tuple[str, int] | None:
+    """The segment and offset of a root made by `segment_word`."""
+    segment, plus, offset = root.name.partition("+")
+    if plus and segment in SEGMENTS and offset.isascii() and offset.isdigit():
+        return segment, int(offset)
+    return None

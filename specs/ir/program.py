@@ -1,0 +1,237 @@
+"""A kernel as the compiler, the interpreter and the checker all see it.
+
+Vectors and aggregates are gone, and so are the names of pure values. What remains is a graph of
+blocks with their effects. Every operand is a term over **roots**: the inputs of `specs.ir.inputs`,
+the addresses of memory objects, phis, and the results of statements. Because definitions dominate
+uses, a term always means its value under the latest definition of each root.
+
+Flags such as `nsw` are dropped and `undef` is zero. That picks one behaviour that the IR allows,
+so code that matches this form refines the IR. Where the pick matters to a compiler, a loose
+operation leaves it open.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from waveproof.specs.terms.core import Term
+
+
+class Space(IntEnum):
+    """Address spaces, numbered as in LLVM."""
+
+    FLAT = 0
+    GLOBAL = 1
+    LOCAL = 3
+    CONSTANT = 4
+    PRIVATE = 5
+
+
+class Scope(IntEnum):
+    THREAD = 0
+    WAVE = 1
+    GROUP = 2
+    AGENT = 3
+    SYSTEM = 4
+
+
+@dataclass(eq=False, kw_only=True)
+class Statement:
+    """`number` is its position in the kernel. `source` is its line of IR, for messages."""
+
+    number: int
+    source: str = ""
+
+
+@dataclass(eq=False, kw_only=True)
+class Synchronizing(Statement):
+    """`ordering` is LLVM's word (`monotonic`, `acquire`, ...), or empty if not atomic."""
+
+    ordering: str = ""
+    scope: Scope = Scope.SYSTEM
+
+    @property
+    def acquires(self) -> bool:
+        return self.ordering in ("acquire", "acq_rel", "seq_cst")
+
+    @property
+    def releases(self) -> bool:
+        return self.ordering in ("release", "acq_rel", "seq_cst")
+
+
+@dataclass(eq=False, kw_only=True)
+class Access(Synchronizing):
+    """`size` bytes, little-endian. `base` names the object or argument it is based on, if known."""
+
+    space: Space
+    address: Term
+    size: int
+    align: int
+    volatile: bool = False
+    nontemporal: bool = False
+    base: str = ""
+
+
+@dataclass(eq=False, kw_only=True)
+class Load(Access):
+    """`invariant`: the IR says that nothing writes these bytes during the dispatch."""
+
+    result: Term
+    invariant: bool = False
+
+
+@dataclass(eq=False, kw_only=True)
+class Store(Access):
+    value: Term
+
+
+@dataclass(eq=False, kw_only=True)
+class Atomic(Access):
+    """`operation` is an `atomicrmw` word, or `cmpxchg` with `expected`. `result` was in memory."""
+
+    operation: str
+    value: Term
+    result: Term
+    expected: Term | None = None
+
+
+@dataclass(eq=False, kw_only=True)
+class Fence(Synchronizing):
+    pass
+
+
+@dataclass(eq=False, kw_only=True)
+class Barrier(Statement):
+    """The work-items of a group meet. Any fences are statements of their own."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Intrinsic(Statement):
+    """An operation that is no function of one lane's values, or inline assembly.
+
+    `name` has no `llvm.` and no type suffix (`amdgcn.readlane`). Inline assembly is named `asm`.
+    """
+
+    name: str
+    args: tuple[Term, ...] = ()
+    results: tuple[Term, ...] = ()
+    text: str = ""
+    constraints: str = ""
+
+
+@dataclass(eq=False, kw_only=True)
+class Require(Statement):
+    """Behaviour is undefined unless `condition` holds. Only read when poison is tracked."""
+
+    condition: Term
+    reason: str
+
+
+@dataclass(eq=False)
+class Phi:
+    """`incoming` maps the index of each predecessor to the value that it passes."""
+
+    result: Term
+    incoming: dict[int, Term]
+
+
+@dataclass(eq=False)
+class Block:
+    """With two `successors`, which differ, the first is taken when `condition` holds.
+
+    With none the work-item is done, or has undefined behaviour if the block is `unreachable`.
+    """
+
+    name: str
+    phis: list[Phi] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    successors: tuple[int, ...] = ()
+    condition: Term | None = None
+    unreachable: bool = False
+
+
+@dataclass(eq=False)
+class MemoryObject:
+    """An alloca, an LDS variable or a global. `address` is the root that stands for its place.
+
+    Dynamic LDS has size 0. A global has its initial `data`.
+    """
+
+    name: str
+    space: Space
+    size: int
+    align: int
+    address: Term
+    data: bytes = b""
+    writable: bool = True
+
+
+@dataclass(eq=False)
+class Argument:
+    """An explicit kernel argument. `space` is set for a pointer."""
+
+    name: str
+    offset: int
+    size: int
+    align: int
+    space: Space | None = None
+    pointee_align: int = 1
+    noalias: bool = False
+    readonly: bool = False
+    type_name: str = ""
+
+
+@dataclass(eq=False)
+class Kernel:
+    """Block 0 is the entry and has no predecessor. Every block can be reached from it.
+
+    The hidden arguments start at `hidden_offset` of the kernel argument segment.
+    """
+
+    name: str
+    blocks: list[Block]
+    arguments: list[Argument] = field(default_factory=list)
+    objects: list[MemoryObject] = field(default_factory=list)
+    explicit_size: int = 0
+    hidden_offset: int = 0
+    flush_f32: bool = False
+    flush_f16_f64: bool = False
+    max_group_size: int = 1024
+    required_group_size: tuple[int, int, int] | None = None
+    attributes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Module:
+    """`trusted` says what LLVM did to the IR before it was read."""
+
+    kernels: list[Kernel]
+    triple: str = ""
+    mcpu: str = ""
+    features: str = ""
+    code_object_version: int = 6
+    trusted: tuple[str, ...] = ()
+
+
+def operands(statement: Statement) -> tuple[Term, ...]:
+    match statement:
+        case Load():
+            return (statement.address,)
+        case Store():
+            return (statement.address, statement.value)
+        case Atomic(expected=None):
+            return (statement.address, statement.value)
+        case Atomic(expected=Term() as expected):
+            return (statement.address, statement.value, expected)
+        case Intrinsic():
+            return statement.args
+        case Require():
+            return (statement.condition,)
+    return ()
+
+
+def results(statement: Statement) -> tuple[Term, ...]:
+    if isinstance(statement, Load | Atomic):
+        return (statement.result,)
+    return statement.results if isinstance(statement, Intrinsic) else ()

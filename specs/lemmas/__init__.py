@@ -1,0 +1,1 @@
+"""Identities and named expansions that the checker may use."""

@@ -1,0 +1,1 @@
+"""ELF code objects, kernel descriptors and metadata."""

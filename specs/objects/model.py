@@ -1,0 +1,55 @@
+"""A GCN code object after loading, and a kernel on its way into one."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from waveproof.specs.gcn.chips import Chip, Target
+
+# The fields of a kernel descriptor, named as the `.amdhsa_` directives are, without the prefix.
+# `next_free_vgpr` and `next_free_sgpr` come back from the bytes rounded up to their granules.
+Descriptor = dict[str, int]
+
+
+@dataclass
+class LoadedKernel:
+    """`entry` and `size` delimit its code in the image. `metadata` is its part of the note."""
+
+    name: str
+    target: Target
+    entry: int
+    size: int
+    descriptor: Descriptor
+    metadata: dict[str, Any]
+
+
+@dataclass
+class CodeObject:
+    """`image` is what a loader maps, from address 0. The ranges say what may be run or written."""
+
+    chip: Chip
+    version: int
+    image: bytes
+    executable: list[range]
+    writable: list[range]
+    kernels: dict[str, LoadedKernel]
+    metadata: dict[str, Any]
+    witness: bytes | None = None
+    relocations: list[tuple[int, int]] = field(default_factory=list)  # place, address stored there
+
+
+@dataclass
+class BuiltKernel:
+    """`data` holds the kernel's globals.
+
+    Each of `data_references` is the offset in `code` of an `s_getpc_b64` that is followed by
+    `s_add_u32` and `s_addc_u32` with literals. The writer fills in the distance to `data`.
+    """
+
+    name: str
+    code: bytes
+    descriptor: Descriptor
+    metadata: dict[str, Any]
+    data: bytes = b""
+    data_align: int = 4
+    data_writable: bool = False
+    data_references: list[int] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""The term language. Import `build` as `T`, and `Term` from `core`."""

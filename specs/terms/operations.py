@@ -1,0 +1,73 @@
+"""Every operation of the term language. `evaluate` and `verify.smt` give each its meaning.
+
+Integer operations are total. A shift amount is taken modulo the width, as the chips do.
+Division by zero is as in SMT-LIB. `clz` and `ctz` of zero give the width.
+
+A float has width 16, 32 or 64 and rounds to nearest even. Which NaN an operation returns is
+left open, except that it is quiet. There is no subtraction, negation or absolute value: they are
+`fadd` and operations on the sign bit.
+"""
+
+from typing import NamedTuple
+
+# Bits of `Term.value` on a float operation.
+LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8  # the outcomes for which an `fcmp` holds
+FLUSH = 16  # subnormal operands count as zeros of their sign
+FLUSH_RESULT = 32  # `fconvert` only, whose two types may differ in mode; elsewhere FLUSH does both
+
+
+class Operation(NamedTuple):
+    """`signature` has a letter for each operand and, after the colon, for the result.
+
+    `w` is one width that they share, `b` is 1 bit, `i` is 32 bits, and `x` is any width.
+    A `loose` operation stands for any of several results, and only a witness step settles which.
+    """
+
+    signature: str
+    commutes: bool = False  # in its first two operands
+    is_float: bool = False
+    loose: bool = False
+
+
+def _rows(names: str, signature: str, **flags: bool) -> dict[str, Operation]:
+    return dict.fromkeys(names.split(), Operation(signature, **flags))
+
+
+OPERATIONS: dict[str, Operation] = {
+    **_rows("const var", ":x"),
+    **_rows("extract zext sext", "x:x"),
+    **_rows("concat", "*:x"),  # lowest part first
+    **_rows("add mul umulh smulh and or xor umin umax smin smax", "ww:w", commutes=True),
+    **_rows("sub udiv urem sdiv srem shl lshr ashr", "ww:w"),
+    **_rows("popcount clz ctz bitreverse", "w:w"),
+    **_rows("eq", "ww:b", commutes=True),
+    **_rows("ult slt", "ww:b"),
+    **_rows("ite", "bww:w"),
+    # `unless_poison(defined, value)` is `value` where `defined` holds, and anything elsewhere.
+    **_rows("unless_poison", "bw:w", loose=True),
+    # Exact. `fmin` and `fmax` ignore any NaN and put -0 below +0; the `_ieee` pair differ in
+    # that a signalling NaN gives a NaN. `fcanonicalize` quiets and flushes.
+    **_rows("fadd fmul fmin fmax fmin_ieee fmax_ieee", "ww:w", commutes=True, is_float=True),
+    **_rows("fma", "www:w", commutes=True, is_float=True),
+    **_rows("fdiv frem", "ww:w", is_float=True),
+    **_rows("fsqrt ffloor fceil ftrunc frint fcanonicalize", "w:w", is_float=True),
+    **_rows("fldexp", "wi:w", is_float=True),
+    **_rows("fcmp", "ww:b", is_float=True),
+    # Bit n of the mask selects class n, numbered as in `llvm.is.fpclass`.
+    **_rows("fclass", "wi:b", is_float=True),
+    # Conversions to integers round toward zero and saturate, and a NaN gives 0.
+    **_rows("fconvert sitofp uitofp fptosi fptoui", "x:x", is_float=True),
+    # What the GCN instructions of these names compute. The second row is approximate.
+    **_rows("fract frexp_mant", "w:w", is_float=True),
+    **_rows("rcp rsq sqrt exp2 log2 sin cos", "w:w", is_float=True),
+    **_rows("frexp_exp", "w:i", is_float=True),
+    **_rows("trig_preop", "wi:w", is_float=True),
+    **_rows("div_scale div_fixup", "www:w", is_float=True),
+    **_rows("div_scale_flag", "www:b", is_float=True),
+    **_rows("div_fmas", "wwwb:w", is_float=True),
+    # What the IR leaves open: fusing, and the accuracy of `!fpmath`, `afn` and library functions.
+    **_rows("fmuladd", "www:w", commutes=True, is_float=True, loose=True),
+    **_rows("fdiv_2.5ulp fdiv_fast fpow", "ww:w", is_float=True, loose=True),
+    **_rows("fsqrt_1ulp fsqrt_fast fsin fcos", "w:w", is_float=True, loose=True),
+    **_rows("fexp fexp2 fexp10 flog flog2 flog10", "w:w", is_float=True, loose=True),
+}

@@ -1,0 +1,1 @@
+"""What real chips demand of code, whatever it computes."""

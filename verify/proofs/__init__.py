@@ -1,0 +1,1 @@
+"""Offline proofs of rules, lemmas and predicates."""

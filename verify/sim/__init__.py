@@ -1,0 +1,1 @@
+"""The machine simulators and the IR interpreter."""

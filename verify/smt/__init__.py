@@ -1,0 +1,1 @@
+"""Terms as solver queries. The one place that imports a solver."""

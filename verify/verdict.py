@@ -1,0 +1,68 @@
+"""What a check concludes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    """From best to worst."""
+
+    PROVED = "proved"
+    BOUNDED = "bounded"
+    UNKNOWN = "unknown"
+    REFUTED = "refuted"
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=list(Status).index, default=Status.UNKNOWN)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A broken rule or an open obligation. A `status` of `proved` marks a mere note."""
+
+    status: Status
+    rule: str
+    message: str
+    kernel: str = ""
+    address: int | None = None
+
+
+@dataclass(frozen=True)
+class KernelVerdict:
+    """`counts` says how much was checked, by kind of obligation."""
+
+    status: Status
+    assumptions: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    counts: Mapping[str, int] = field(default_factory=dict)
+
+
+def both(first: KernelVerdict, second: KernelVerdict) -> KernelVerdict:
+    """The verdict on a kernel that has to pass two checks."""
+    return KernelVerdict(
+        worst((first.status, second.status)),
+        tuple(dict.fromkeys(first.assumptions + second.assumptions)),
+        first.findings + second.findings,
+        {**first.counts, **second.counts},
+    )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One entry for each kernel, by name. The status is the worst of theirs."""
+
+    kernels: Mapping[str, KernelVerdict]
+
+    @property
+    def status(self) -> Status:
+        return worst(kernel.status for kernel in self.kernels.values())
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(a for k in self.kernels.values() for a in k.assumptions))
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for kernel in self.kernels.values() for finding in kernel.findings)

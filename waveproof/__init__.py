@@ -1,0 +1,1 @@
+"""An AMD GPU compiler backend that proves each compile."""
