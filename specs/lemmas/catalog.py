@@ -1,0 +1,5 @@
+"""Every lemma that a witness may name."""
+
+from waveproof.specs.lemmas.lemma import Lemma
+
+LEMMAS: dict[str, Lemma] = {}
