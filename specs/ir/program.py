@@ -186,7 +186,9 @@ class Argument:
 class Kernel:
     """Block 0 is the entry and has no predecessor. Every block can be reached from it.
 
-    The hidden arguments start at `hidden_offset` of the kernel argument segment.
+    The hidden arguments start at `hidden_offset` of the kernel argument segment. `homes` has no
+    meaning, and guides scheduling: in source order, the block in which the IR first computed each
+    pure term, and how many statements of that block came before it.
     """
 
     name: str
@@ -200,6 +202,7 @@ class Kernel:
     max_group_size: int = 1024
     required_group_size: tuple[int, int, int] | None = None
     attributes: dict[str, str] = field(default_factory=dict)
+    homes: dict[Term, tuple[int, int]] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
