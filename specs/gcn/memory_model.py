@@ -1,0 +1,170 @@
+"""What surrounds an access or a fence, so that the caches and counters keep the IR's ordering.
+
+The sequences are those of LLVM's memory model for AMDGPU, in WGP mode: a work-group may span two
+L0 caches. They are also enough in CU mode. System scope needs no more than agent scope.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from waveproof.specs.gcn.chips import Target
+from waveproof.specs.gcn.counters import pack_waitcnt
+from waveproof.specs.gcn.instruction import NULL, Instruction, Register
+from waveproof.specs.ir.program import (
+    Access,
+    Barrier,
+    Fence,
+    Load,
+    Scope,
+    Space,
+    Statement,
+    Store,
+)
+
+
+class Wait(NamedTuple):
+    """Each counter is zero: after a wait for it, or because nothing can be pending on it."""
+
+    counters: frozenset[str]
+
+
+class Invalidate(NamedTuple):
+    """The cache instruction of this name runs."""
+
+    name: str
+
+
+Item = Wait | Invalidate
+
+
+class Requirements(NamedTuple):
+    """`modifiers` are cache bits. They never include the `glc` that makes an atomic return."""
+
+    before: tuple[Item, ...] = ()
+    after: tuple[Item, ...] = ()
+    modifiers: Mapping[str, int] = {}
+
+
+class _Level(NamedTuple):
+    """How the waves of one scope come to agree on global memory.
+
+    `in_order`: they share one cache that keeps vector accesses in order, so none is waited for.
+    """
+
+    in_order: bool
+    load_bits: str
+    invalidate: str
+
+
+class _Model(NamedTuple):
+    """The last two fields give the bits of a load, then of a store."""
+
+    store_counter: str
+    group: _Level
+    agent: _Level
+    volatile: tuple[str, str]
+    nontemporal: tuple[str, str]
+
+
+_MODELS = {
+    "gfx9": _Model(
+        store_counter="vmcnt",
+        group=_Level(True, "", ""),
+        agent=_Level(False, "glc", "buffer_wbinvl1_vol"),
+        volatile=("glc", ""),
+        nontemporal=("glc slc", "glc slc"),
+    ),
+    "gfx10": _Model(
+        store_counter="vscnt",
+        group=_Level(False, "glc", "buffer_gl0_inv"),
+        agent=_Level(False, "glc dlc", "buffer_gl1_inv buffer_gl0_inv"),
+        volatile=("glc dlc", ""),
+        nontemporal=("slc", "glc slc"),
+    ),
+    "gfx11": _Model(
+        store_counter="vscnt",
+        group=_Level(False, "glc", "buffer_gl0_inv"),
+        agent=_Level(False, "glc", "buffer_gl1_inv buffer_gl0_inv"),
+        volatile=("glc dlc", "dlc"),
+        nontemporal=("slc dlc", "glc slc dlc"),
+    ),
+}
+
+_NOTHING = Requirements()
+
+
+def requirements(statement: Statement, target: Target) -> Requirements:
+    """What must hold before and after a statement's own instructions. A fence has none."""
+    model = _MODELS[target.chip.isa]
+    if isinstance(statement, Barrier):
+        drained = ("vmcnt", "lgkmcnt") if target.has("barrier_needs_wait") else ()
+        return Requirements(before=_wait(*drained))
+    if isinstance(statement, Fence):
+        if statement.scope < Scope.GROUP:
+            return _NOTHING
+        level = model.group if statement.scope == Scope.GROUP else model.agent
+        return Requirements(_drain(model, level), _invalidate(level) if statement.acquires else ())
+    if not isinstance(statement, Access):
+        return _NOTHING
+    # No other work-item sees private memory, so there an ordering asks for nothing.
+    if statement.ordering and statement.space != Space.PRIVATE:
+        return _ordered(statement, model)
+    return _unordered(statement, model)
+
+
+def instructions(item: Item, target: Target) -> list[Instruction]:
+    """Fresh instructions that establish `item`."""
+    if isinstance(item, Invalidate):
+        return [Instruction(item.name)]
+    code = []
+    if packed := dict.fromkeys(item.counters - {"vscnt"}, 0):
+        code.append(Instruction("s_waitcnt", (pack_waitcnt(target, **packed),)))
+    if "vscnt" in item.counters:
+        code.append(Instruction("s_waitcnt_vscnt", (Register("s", NULL), 0)))
+    return code
+
+
+def _ordered(access: Access, model: _Model) -> Requirements:
+    if access.scope < Scope.GROUP or access.ordering == "unordered":
+        return _NOTHING
+    is_local = access.space == Space.LOCAL
+    level = model.group if is_local or access.scope == Scope.GROUP else model.agent
+    before = _drain(model, level) if access.releases else ()
+    after: tuple[Item, ...] = ()
+    if access.acquires and not isinstance(access, Store):
+        counters = ["lgkmcnt"] if access.space in (Space.LOCAL, Space.FLAT) else []
+        if not is_local and not level.in_order:
+            # An atomic counts as a load if it returns the old value, and as a store if not.
+            counters += ["vmcnt"] if isinstance(access, Load) else ["vmcnt", model.store_counter]
+        after = _wait(*counters) + _invalidate(level)
+    bits = level.load_bits if isinstance(access, Load) and not is_local else ""
+    return Requirements(before, after, _bits(bits))
+
+
+def _unordered(access: Access, model: _Model) -> Requirements:
+    if access.space == Space.LOCAL or not isinstance(access, Load | Store):
+        return _NOTHING
+    is_store = isinstance(access, Store)
+    if access.volatile:
+        counter = model.store_counter if is_store else "vmcnt"
+        return Requirements((), _wait(counter), _bits(model.volatile[is_store]))
+    if access.nontemporal:
+        return Requirements(modifiers=_bits(model.nontemporal[is_store]))
+    return _NOTHING
+
+
+def _drain(model: _Model, level: _Level) -> tuple[Item, ...]:
+    """Every earlier access has become visible at `level`."""
+    return _wait("lgkmcnt") if level.in_order else _wait("lgkmcnt", "vmcnt", model.store_counter)
+
+
+def _wait(*counters: str) -> tuple[Item, ...]:
+    return (Wait(frozenset(counters)),) if counters else ()
+
+
+def _invalidate(level: _Level) -> tuple[Item, ...]:
+    return tuple(Invalidate(name) for name in level.invalidate.split())
+
+
+def _bits(names: str) -> dict[str, int]:
+    return dict.fromkeys(names.split(), 1)
