@@ -70,6 +70,7 @@ _GFX1100 = Chip(
     | {
         "architected_scratch",
         "dual_issue",
+        "instruction_prefetch",
         "mad64_overlap_bug",
         "packed_item_ids",
         "scratch_without_address",

@@ -1,0 +1,177 @@
+"""The stored form of a witness: MessagePack, with every term once in a table.
+
+    {"version": 1, "terms": [row, ...], "kernels": {name: {field: ...}}}
+
+A row is `["const", width, bytes]`, `["var", width, name]` or `[op, width, value, operand, ...]`.
+A term is referred to by its row, and an operand's row comes before its user's. Nothing that is
+read is trusted: each term is rebuilt by the ordinary constructors, after its signature is checked.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+import msgpack
+
+from waveproof.specs.errors import Error
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms import operations
+from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT, OPERATIONS
+from waveproof.specs.witness import Covers, Cut, Holds, KernelWitness, Location, Step
+
+VERSION = 1
+MAX_WIDTH = 1 << 20
+
+_FLOAT_WIDTHS = (16, 32, 64)
+_OUTCOMES = operations.LESS | operations.EQUAL | operations.GREATER | operations.UNORDERED
+_MODE_BITS = {"fcmp": FLUSH | _OUTCOMES, "fconvert": FLUSH | FLUSH_RESULT}
+_Item = TypeVar("_Item")
+
+
+def pack(witnesses: dict[str, KernelWitness]) -> bytes:
+    table = _TableWriter()
+    kernels = {name: table.kernel(witness) for name, witness in witnesses.items()}
+    stored = {"version": VERSION, "terms": table.rows, "kernels": kernels}
+    return bytes(msgpack.packb(stored, unicode_errors="surrogateescape"))
+
+
+class _TableWriter:
+    def __init__(self) -> None:
+        self.rows: list[list[Any]] = []
+        self.numbers: dict[Term, int] = {}
+
+    def term(self, root: Term) -> int:
+        if root not in self.numbers:
+            for term in postorder((root,), self.numbers):
+                self.numbers[term] = len(self.rows)
+                self.rows.append([term.op, term.width, *self._payload(term)])
+        return self.numbers[root]
+
+    def _payload(self, term: Term) -> list[Any]:
+        if term.op == "const":
+            return [term.value.to_bytes((term.value.bit_length() + 7) // 8, "little")]
+        if term.op == "var":
+            return [term.name]
+        return [term.value, *(self.numbers[arg] for arg in term.args)]
+
+    def holds(self, facts: Iterable[Holds]) -> list[list[Any]]:
+        return [[*location, self.term(term)] for location, term in facts]
+
+    def kernel(self, witness: KernelWitness) -> dict[str, Any]:
+        steps = witness.steps.items()
+        return {
+            "expansions": witness.expansions,
+            "layout": witness.layout,
+            "data_address": witness.data_address,
+            "steps": [[self.term(old), self.term(new), lemma] for old, (new, lemma) in steps],
+            "cuts": [[cut.address, cut.block, self.holds(cut.holds)] for cut in witness.cuts],
+            "results": [[at, self.holds(facts)] for at, facts in witness.results.items()],
+            "covers": list(witness.covers.items()),
+        }
+
+
+def unpack(data: bytes) -> dict[str, KernelWitness]:
+    try:
+        stored = _typed(msgpack.unpackb(data, unicode_errors="surrogateescape"), dict)
+        if _typed(stored["version"], int) != VERSION:
+            raise Error(f"the witness has version {stored['version']}, and {VERSION} is supported")
+        table = _TableReader(_typed(stored["terms"], list))
+        kernels = _typed(stored["kernels"], dict).items()
+        return {_typed(name, str): table.kernel(_typed(fields, dict)) for name, fields in kernels}
+    except KeyError as error:
+        raise Error(f"damaged witness: the key {error} is missing or unknown") from None
+    except (ValueError, TypeError, msgpack.UnpackException) as error:
+        raise Error(f"damaged witness: {str(error) or 'it is no MessagePack'}") from None
+
+
+def _typed(value: object, kind: type[_Item]) -> _Item:
+    if type(value) is not kind:
+        raise ValueError(f"{type(value).__name__} in place of {kind.__name__}")
+    return value
+
+
+def _count(value: object) -> int:
+    if type(value) is not int or value < 0:
+        raise ValueError("a number is negative or no integer")
+    return value
+
+
+def _rows(value: object) -> list[list[Any]]:
+    return [_typed(row, list) for row in _typed(value, list)]
+
+
+def _fits_signature(op: str, width: int, args: Sequence[Term], value: int) -> bool:
+    row = OPERATIONS[op]
+    if op == "concat":
+        return bool(args) and sum(arg.width for arg in args) == width and value == 0
+    letters, widths = row.signature.replace(":", ""), [*(arg.width for arg in args), width]
+    if len(letters) != len(widths) or not args:
+        return False
+    bound = {"b": 1, "i": 32}
+    for letter, actual in zip(letters, widths, strict=True):
+        if letter != "x" and bound.setdefault(letter, actual) != actual:
+            return False
+    if not row.is_float:
+        return value == 0 or op == "extract"
+    floats = [] if op in ("sitofp", "uitofp") else [widths[0]]
+    floats += [width] if op in ("sitofp", "uitofp", "fconvert") else []
+    return all(w in _FLOAT_WIDTHS for w in floats) and not value & ~_MODE_BITS.get(op, FLUSH)
+
+
+class _TableReader:
+    def __init__(self, rows: list[Any]) -> None:
+        self.terms: list[Term] = []
+        for row in _rows(rows):
+            self.terms.append(self._build(*row))
+
+    def _build(self, op: str, width: int, payload: object, *operands: object) -> Term:
+        if not 1 <= _count(width) <= MAX_WIDTH:
+            raise ValueError(f"a term is {width} bits wide")
+        if op == "var" and not operands:
+            return T.var(_typed(payload, str), width)
+        if op == "const" and not operands:
+            return T.const(int.from_bytes(_typed(payload, bytes), "little"), width)
+        args, value = [self.term(number) for number in operands], _count(payload)
+        if not _fits_signature(op, width, args, value):
+            raise ValueError(f"a term does not fit the signature of {op}")
+        return T.make(op, width, args, value)
+
+    def term(self, number: object) -> Term:
+        if _count(number) >= len(self.terms):
+            raise ValueError(f"term {number} is not in the table")
+        return self.terms[_count(number)]
+
+    def holds(self, rows: object) -> tuple[Holds, ...]:
+        return tuple(
+            Holds(Location(_typed(kind, str), _count(number)), self.term(term))
+            for kind, number, term in _rows(rows)
+        )
+
+    def kernel(self, stored: dict[str, Any]) -> KernelWitness:
+        layout = _typed(stored["layout"], dict).items()
+        return KernelWitness(
+            expansions=tuple(_typed(name, str) for name in _typed(stored["expansions"], list)),
+            layout={_typed(name, str): _count(offset) for name, offset in layout},
+            data_address=_count(stored["data_address"]),
+            steps={
+                self.term(old): self._step(self.term(old), self.term(new), lemma)
+                for old, new, lemma in _rows(stored["steps"])
+            },
+            cuts=[
+                Cut(_count(address), _count(block), self.holds(facts))
+                for address, block, facts in _rows(stored["cuts"])
+            ],
+            results={_count(at): self.holds(facts) for at, facts in _rows(stored["results"])},
+            covers={_count(at): self._covers(rows) for at, rows in _rows(stored["covers"])},
+        )
+
+    def _step(self, old: Term, new: Term, lemma: object) -> Step:
+        if old.width != new.width:
+            raise ValueError("a step changes the width of a term")
+        return Step(new, _typed(lemma, str))
+
+    def _covers(self, rows: object) -> tuple[Covers, ...]:
+        return tuple(
+            Covers(_count(statement), _typed(shift, int), _count(transfer))
+            for statement, shift, transfer in _rows(rows)
+        )
