@@ -55,6 +55,7 @@ class Action:
     A vector instruction writes a `v` location in active lanes only, and a `mask` location in
     every lane, with 0 for an inactive one. A jump to `target` is taken if `condition` holds.
     `special` names what terms over one lane cannot say (`end`, `barrier`, `readfirstlane`, ...).
+    Its operands are `args`, and the writes may use the variable `moved` for what it yields.
     """
 
     writes: list[tuple[Location, Term]] = field(default_factory=list)
@@ -62,3 +63,5 @@ class Action:
     target: int | None = None
     condition: Term | None = None
     special: str = ""
+    args: tuple[Term, ...] = ()
+    moved: Term | None = None

@@ -40,7 +40,9 @@ _GFX900 = Chip(
     vgpr_file=256,
     max_waves=10,
     offset_bits=13,
-    features=frozenset({"sdwa", "xnack", "flat_scratch_register", "barrier_needs_wait"}),
+    features=frozenset(
+        {"sdwa", "xnack", "flat_scratch_register", "barrier_needs_wait", "zeroes_high_half"}
+    ),
 )
 _GFX1030 = Chip(
     name="gfx1030",
