@@ -38,7 +38,7 @@ def _flushed(bits: Lanes, width: int) -> Lanes:
 def to_doubles(bits: Lanes, width: int, flush: bool = False) -> Lanes:
     if flush:
         bits = _flushed(bits, width)
-    floats = bits.astype(_BIT_TYPES[width], copy=False).view(_FLOAT_TYPES[width])
+    floats: Lanes = bits.astype(_BIT_TYPES[width], copy=False).view(_FLOAT_TYPES[width])
     return floats.astype(np.float64, copy=False)
 
 

@@ -1,0 +1,42 @@
+"""What each GCN and RDNA instruction does, as terms. The simulator and the checker share this.
+
+A meaning is stated as plainly as it can be, so that it is often the very term that the IR gives.
+The float mode is taken to be a compute kernel's: round to nearest even, IEEE and DX10 clamp on.
+"""
+
+from collections.abc import Callable
+
+from waveproof.specs.gcn.actions import Action, State, Transfer
+from waveproof.specs.gcn.instruction import Instruction
+from waveproof.specs.gcn.meaning import control, cross_lane, masks, memory, packed, scalar, vector
+from waveproof.specs.gcn.meaning.context import Context, Handler
+from waveproof.specs.gcn.meaning.masks import mask_writes
+from waveproof.specs.gcn.meaning.memory import SCALAR_ALIGNMENT
+from waveproof.specs.terms.core import Term
+
+__all__ = ["HANDLERS", "SCALAR_ALIGNMENT", "describe", "mask_writes"]
+
+HANDLERS: dict[str, Handler] = {
+    name: handler
+    for family in (control, scalar, masks, vector, packed, cross_lane, memory)
+    for name, handler in family.HANDLERS.items()
+}
+
+
+def describe(
+    inst: Instruction, state: State, loaded: Callable[[Transfer], Term] | None = None
+) -> Action:
+    """What `inst` does in `state`. Raises `Unsupported` for what has no meaning here.
+
+    `loaded` gives the term for what a transfer reads. Without it that is a variable, whose name
+    depends only on the transfer's position and size.
+    """
+    action = Action()
+    for half in (inst, inst.second):
+        if half is not None:
+            context = Context(half, state, action, loaded)
+            handler = HANDLERS.get(half.name)
+            if handler is None:
+                raise context.unsupported()
+            handler(context)
+    return action

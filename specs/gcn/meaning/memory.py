@@ -1,0 +1,206 @@
+"""Loads, stores and atomics.
+
+A scratch address is a byte offset in the lane's private memory. A buffer instruction is the
+special action `buffer`, with the resource, the scalar offset and the index as its arguments: its
+transfer has only the offset within the record, and the resource decides where that lies.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from waveproof.specs.gcn.actions import Transfer
+from waveproof.specs.gcn.instruction import Operand
+from waveproof.specs.gcn.meaning.context import Context, Handler
+from waveproof.specs.gcn.meaning.integers import pieces
+from waveproof.specs.ir.program import Space
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+
+# A scalar load rounds its address down to a multiple of this. Its transfer has the plain sum.
+SCALAR_ALIGNMENT = 4
+
+_WORDS = {"b32": 4, "b64": 8, "b96": 12, "b128": 16}
+_LOADS = {"u8": 1, "i8": 1, "u16": 2, "i16": 2, **_WORDS}
+_STORES = {"b8": 1, "b16": 2, **_WORDS}
+
+# By the mnemonic's word and the first letter of its type.
+_ATOMICS = {
+    ("add", "u"): "add",
+    ("sub", "u"): "sub",
+    ("inc", "u"): "uinc_wrap",
+    ("dec", "u"): "udec_wrap",
+    ("add", "f"): "fadd",
+    **{(op, "b"): op for op in ("and", "or", "xor")},
+    **{(op, "i"): op for op in ("min", "max")},
+    **{(op, letter): letter + op for op in ("min", "max") for letter in "uf"},
+}
+
+_Place = tuple[Space, Term]
+_Addressing = Callable[[Context, tuple[Operand, ...]], _Place]
+
+
+def _global(cx: Context, operands: tuple[Operand, ...]) -> _Place:
+    vector, base = operands
+    if base is None:
+        return Space.GLOBAL, cx.read(vector, 64)
+    return Space.GLOBAL, T.add(cx.read(base, 64), T.zext(cx.read(vector), 64))
+
+
+def _scratch(cx: Context, operands: tuple[Operand, ...]) -> _Place:
+    address = T.const(0, 32)
+    for operand in operands:
+        if operand is not None:
+            address = T.add(address, cx.read(operand))
+    return Space.PRIVATE, address
+
+
+def _flat(cx: Context, operands: tuple[Operand, ...]) -> _Place:
+    return Space.FLAT, cx.read(operands[0], 64)
+
+
+def _local(cx: Context, operands: tuple[Operand, ...]) -> _Place:
+    return Space.LOCAL, cx.read(operands[0])
+
+
+def _buffer(cx: Context, operands: tuple[Operand, ...]) -> _Place:
+    vector, resource, scalar_offset = operands
+    count = cx.modifier("idxen") + cx.modifier("offen")
+    words = pieces(cx.read(vector, 32 * count), 32) if count else []
+    index = words[0] if cx.modifier("idxen") else T.const(0, 32)
+    cx.special("buffer", *pieces(cx.read(resource, 128), 32), cx.read(scalar_offset), index)
+    return Space.PRIVATE, words[-1] if cx.modifier("offen") else T.const(0, 32)
+
+
+def _place(cx: Context, addressing: _Addressing, operands: tuple[Operand, ...]) -> _Place:
+    cx.refuse("gds", "lds", "tfe")
+    space, address = addressing(cx, operands)
+    return space, T.add(address, cx.modifier("offset"))
+
+
+def _load(addressing: _Addressing, kind: str, half: int | None, cx: Context) -> None:
+    """With `half`, the value goes to that half of the register, and the other is kept."""
+    destination, size = cx.inst.operands[0], _LOADS[kind]
+    value = cx.fetch(Transfer("load", *_place(cx, addressing, cx.inst.operands[1:]), size))
+    if half is None:
+        cx.write(destination, T.resize(value, max(32, 8 * size), kind[0] == "i"))
+    else:
+        cx.write_half(destination, T.resize(value, 16, kind[0] == "i"), bool(half))
+
+
+def _store(addressing: _Addressing, size: int, low: int, cx: Context) -> None:
+    operands = list(cx.inst.operands)
+    source = operands.pop(0 if addressing is _buffer else 1)
+    data = T.extract(cx.read(source, max(32, 8 * size)), low, 8 * size)
+    place = _place(cx, addressing, tuple(operands))
+    cx.action.transfers.append(Transfer("store", *place, size, data))
+
+
+def _modify(cx: Context, kind: str, place: _Place, data: list[Term], destination: Operand) -> None:
+    """`data` is the operand, and for a compare-and-swap then the expected value."""
+    expected = data[1] if kind == "cmpxchg" else None
+    transfer = Transfer(kind, *place, data[0].width // 8, data[0], expected)
+    if destination is None:
+        cx.action.transfers.append(transfer)
+    else:
+        cx.write(destination, cx.fetch(transfer))
+
+
+def _atomic(addressing: _Addressing, kind: str, width: int, cx: Context) -> None:
+    destination, *operands = cx.inst.operands
+    source = destination if addressing is _buffer else operands.pop(1)
+    data = pieces(cx.read(source, 2 * width if kind == "cmpxchg" else width), width)
+    place = _place(cx, addressing, tuple(operands))
+    _modify(cx, kind, place, data, destination if cx.modifier("glc") else None)
+
+
+def _local_atomic(kind: str, width: int, returns: bool, expected_first: bool, cx: Context) -> None:
+    address, *sources = cx.inst.operands[returns:]
+    data = [cx.read(source, width) for source in (sources[::-1] if expected_first else sources)]
+    destination = cx.inst.operands[0] if returns else None
+    _modify(cx, kind, _place(cx, _local, (address,)), data, destination)
+
+
+def _two_places(cx: Context, address: Operand, stride: int) -> list[_Place]:
+    space, base = _place(cx, _local, (address,))
+    return [(space, T.add(base, stride * cx.modifier(name))) for name in ("offset0", "offset1")]
+
+
+def _load_two(size: int, stride: int, cx: Context) -> None:
+    destination, address = cx.inst.operands
+    values = [cx.fetch(Transfer("load", *at, size)) for at in _two_places(cx, address, stride)]
+    cx.write(destination, T.concat(*values))
+
+
+def _store_two(size: int, stride: int, cx: Context) -> None:
+    address, *sources = cx.inst.operands
+    for place, source in zip(_two_places(cx, address, stride), sources, strict=True):
+        cx.action.transfers.append(Transfer("store", *place, size, cx.read(source, 8 * size)))
+
+
+def _scalar_load(size: int, cx: Context) -> None:
+    destination, base, offset = cx.inst.operands
+    address = cx.read(base, 64)
+    if offset is not None:
+        address = T.add(address, T.zext(cx.read(offset), 64))
+    address = T.add(address, cx.modifier("offset"))
+    cx.write(destination, cx.fetch(Transfer("load", Space.CONSTANT, address, size, scalar=True)))
+
+
+def _transfers(prefix: str, addressing: _Addressing) -> dict[str, Handler]:
+    rows: dict[str, Handler] = {}
+    for kind in _LOADS:
+        rows[f"{prefix}_load_{kind}"] = partial(_load, addressing, kind, None)
+    for kind, size in _STORES.items():
+        rows[f"{prefix}_store_{kind}"] = partial(_store, addressing, size, 0)
+
+    def half_name(verb: str, kind: str, d16: str) -> str:
+        if addressing is _local:
+            return f"ds_{verb}_{kind}_{d16}"
+        return f"{prefix}_{verb}_{d16}_{kind.replace('u16', 'b16')}"
+
+    for half, d16 in enumerate(("d16", "d16_hi")):
+        for kind in ("u8", "i8", "u16"):
+            rows[half_name("load", kind, d16)] = partial(_load, addressing, kind, half)
+    for kind in ("b8", "b16"):
+        rows[half_name("store", kind, "d16_hi")] = partial(_store, addressing, _STORES[kind], 16)
+    return rows
+
+
+def _atomics(prefix: str, addressing: _Addressing) -> dict[str, Handler]:
+    kinds = _ATOMICS | {("swap", "b"): "xchg", ("cmpswap", "b"): "cmpxchg"}
+    rows: dict[str, Handler] = {
+        f"{prefix}_atomic_{word}_{letter}{width}": partial(_atomic, addressing, kind, width)
+        for (word, letter), kind in kinds.items()
+        for width in (32, 64)
+    }
+    rows[f"{prefix}_atomic_csub_u32"] = partial(_atomic, addressing, "usub_sat", 32)
+    return rows
+
+
+def _local_rows() -> dict[str, Handler]:
+    kinds = _ATOMICS | {(word, "b"): "cmpxchg" for word in ("cmpst", "cmpstore")}
+    rows: dict[str, Handler] = {}
+    for width in (32, 64):
+        for (word, letter), kind in (kinds | {("storexchg", "b"): "xchg"}).items():
+            for returns, infix in ((False, ""), (True, "rtn_")):
+                handler = partial(_local_atomic, kind, width, returns, word == "cmpst")
+                rows[f"ds_{word}_{infix}{letter}{width}"] = handler
+        size = width // 8
+        for infix, stride in (("2addr", size), ("2addr_stride64", 64 * size)):
+            rows[f"ds_load_{infix}_b{width}"] = partial(_load_two, size, stride)
+            rows[f"ds_store_{infix}_b{width}"] = partial(_store_two, size, stride)
+    return rows
+
+
+HANDLERS: dict[str, Handler] = {
+    **{f"s_load_b{8 * size}": partial(_scalar_load, size) for size in (4, 8, 16, 32, 64)},
+    **_transfers("global", _global),
+    **_transfers("flat", _flat),
+    **_transfers("scratch", _scratch),
+    **_transfers("buffer", _buffer),
+    **_transfers("ds", _local),
+    **_atomics("global", _global),
+    **_atomics("flat", _flat),
+    **_atomics("buffer", _buffer),
+    **_local_rows(),
+}
