@@ -75,15 +75,22 @@ class Access(Synchronizing):
 
 @dataclass(eq=False, kw_only=True)
 class Load(Access):
-    """`invariant`: the IR says that nothing writes these bytes during the dispatch."""
+    """`invariant`: the IR says that nothing writes these bytes during the dispatch.
+
+    When poison is tracked, the root `poison` has a bit for each byte, set if the byte is poison.
+    """
 
     result: Term
     invariant: bool = False
+    poison: Term | None = None
 
 
 @dataclass(eq=False, kw_only=True)
 class Store(Access):
+    """When poison is tracked, `poison` has a bit for each byte, set if the byte is poison."""
+
     value: Term
+    poison: Term | None = None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -221,6 +228,8 @@ def operands(statement: Statement) -> tuple[Term, ...]:
     match statement:
         case Load():
             return (statement.address,)
+        case Store(poison=Term() as poison):
+            return (statement.address, statement.value, poison)
         case Store():
             return (statement.address, statement.value)
         case Atomic(expected=None):
@@ -235,6 +244,8 @@ def operands(statement: Statement) -> tuple[Term, ...]:
 
 
 def results(statement: Statement) -> tuple[Term, ...]:
+    if isinstance(statement, Load) and statement.poison is not None:
+        return (statement.result, statement.poison)
     if isinstance(statement, Load | Atomic):
         return (statement.result,)
     return statement.results if isinstance(statement, Intrinsic) else ()

@@ -1,0 +1,188 @@
+"""Calls. After inlining they can only go to intrinsics or to inline assembly."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.ir import copies, inputs, intrinsics
+from waveproof.specs.ir.frame import Frame
+from waveproof.specs.ir.memory import Place
+from waveproof.specs.ir.program import Barrier, Fence, Intrinsic, Scope
+from waveproof.specs.ir.signature import kernarg_address
+from waveproof.specs.ir.syntax import Instruction, words
+from waveproof.specs.ir.values import Value, spread
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+
+_TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|p)\d+$")
+
+_HINTS = words(
+    "lifetime.start lifetime.end experimental.noalias.scope.decl invariant.start invariant.end"
+    " donothing sideeffect prefetch var.annotation fake.use pseudoprobe stacksave stackrestore"
+    " amdgcn.sched.barrier amdgcn.sched.group.barrier amdgcn.iglp.opt"
+)
+
+# These become `Intrinsic` statements.
+_STATEMENTS = words("trap debugtrap ubsantrap readcyclecounter r600.recipsqrt.clamped") | {
+    f"amdgcn.{name}"
+    for name in words(
+        "readfirstlane readlane writelane ballot inverse.ballot icmp fcmp wave.barrier"
+        " ds.bpermute ds.permute ds.swizzle mov.dpp update.dpp mov.dpp8"
+        " permlane16 permlanex16 permlane64 wavefrontsize groupstaticsize endpgm"
+        " s.sendmsg s.sendmsghalt s.sleep s.nop s.setprio s.waitcnt s.getreg s.memtime"
+        " s.memrealtime"
+    )
+}
+
+_ITEM_AXES = {
+    f"{prefix}.{letter}": axis
+    for prefix in ("amdgcn.workitem.id", "r600.read.tidig")
+    for axis, letter in enumerate("xyz")
+}
+_INPUTS: dict[str, Term] = {
+    **{
+        f"{prefix}.{letter}": inputs.GROUP_ID[axis]
+        for prefix in ("amdgcn.workgroup.id", "r600.read.tgid")
+        for axis, letter in enumerate("xyz")
+    },
+    **{
+        f"r600.read.{name}.{letter}": inputs.segment_word("kernarg", 12 * row + 4 * axis)
+        for row, name in enumerate(("ngroups", "global.size", "local.size"))
+        for axis, letter in enumerate("xyz")
+    },
+    "amdgcn.kernarg.segment.ptr": inputs.KERNARG_POINTER,
+    "amdgcn.dispatch.ptr": inputs.DISPATCH_POINTER,
+    "amdgcn.queue.ptr": inputs.QUEUE_POINTER,
+    "amdgcn.dispatch.id": inputs.DISPATCH_ID,
+}
+_HIDDEN_POINTERS = words("amdgcn.implicitarg.ptr r600.implicitarg.ptr")
+
+# The segment that each of these returns a pointer into.
+SEGMENTS = {
+    **dict.fromkeys((*sorted(_HIDDEN_POINTERS), "amdgcn.kernarg.segment.ptr"), "kernarg"),
+    "amdgcn.dispatch.ptr": "dispatch",
+}
+
+
+@lru_cache(maxsize=4096)
+def intrinsic_name(callee: str) -> str:
+    """The name without `@llvm.` and type suffixes, or nothing if the callee is no intrinsic."""
+    if not callee.startswith("@llvm."):
+        return ""
+    name = callee.removeprefix("@llvm.")
+    while name not in intrinsics.ELEMENTWISE and (suffix := _TYPE_SUFFIX.search(name)):
+        name = name[: suffix.start()]
+    return name
+
+
+def _input(frame: Frame, name: str, width: int) -> Term:
+    if name in _HIDDEN_POINTERS:
+        return kernarg_address(frame.kernel.hidden_offset, width)
+    if name in _INPUTS:
+        return T.resize(_INPUTS[name], width)
+    axis, required = _ITEM_AXES[name], frame.kernel.required_group_size
+    if required is not None and required[axis] == 1:
+        return T.const(0, width)
+    return T.zext(inputs.ITEM_ID[axis], width)
+
+
+def _pure(frame: Frame, instruction: Instruction, name: str, args: list[Value]) -> Value:
+    floats, type = frame.floats(instruction), instruction.type
+    if name in intrinsics.REDUCTIONS:
+        return intrinsics.reduction(name, floats, args)
+    if name in intrinsics.PAIRS:
+        fields = list(zip(intrinsics.PAIRS[name], type.members, strict=True))
+    else:
+        fields = [(intrinsics.ELEMENTWISE[name], type)]
+    return tuple(
+        scalar
+        for meaning, field in fields
+        for scalar in map(
+            partial(meaning, floats, field.scalar.width),
+            *(spread(arg, field.count) for arg in args),
+        )
+    )
+
+
+def _place(frame: Frame, instruction: Instruction, position: int) -> Place:
+    volatile = instruction.operands[-1].text == "true"
+    return frame.place(instruction.operands[position], instruction.aligns[position], volatile)
+
+
+def _length(frame: Frame, instruction: Instruction) -> Term:
+    return frame.defined(instruction.operands[2], "the length")[0]
+
+
+def _copy(how: Callable[..., None], frame: Frame, instruction: Instruction) -> None:
+    target, source = _place(frame, instruction, 0), _place(frame, instruction, 1)
+    how(frame.memory, target, source, _length(frame, instruction))
+
+
+def _fill(frame: Frame, instruction: Instruction) -> None:
+    byte = instruction.operands[1]
+    poison = frame.poison(byte)[0] if frame.builder.track_poison else None
+    target, length = _place(frame, instruction, 0), _length(frame, instruction)
+    copies.fill(frame.memory, target, frame.value(byte)[0], poison, length)
+
+
+def _assume(frame: Frame, instruction: Instruction) -> None:
+    (condition,) = frame.defined(instruction.operands[0], "an assumption")
+    frame.builder.require(condition, "an assumption is false")
+
+
+def _fenced_barrier(frame: Frame, instruction: Instruction) -> None:
+    frame.builder.emit(Fence(number=0, ordering="release", scope=Scope.GROUP))
+    frame.builder.emit(Barrier(number=0))
+    frame.builder.emit(Fence(number=0, ordering="acquire", scope=Scope.GROUP))
+
+
+_EFFECTS: dict[str, Callable[[Frame, Instruction], None]] = {
+    **dict.fromkeys(("memcpy", "memcpy.inline"), partial(_copy, copies.copy)),
+    **dict.fromkeys(("memset", "memset.inline"), _fill),
+    "memmove": partial(_copy, copies.move),
+    "assume": _assume,
+    "amdgcn.s.barrier": lambda frame, instruction: frame.builder.emit(Barrier(number=0)),
+    "r600.group.barrier": _fenced_barrier,
+}
+
+
+def _statement(frame: Frame, instruction: Instruction, name: str) -> None:
+    args = tuple(scalar for operand in instruction.operands for scalar in frame.value(operand))
+    results = tuple(frame.builder.root(width) for _, width in instruction.type.scalars)
+    statement = Intrinsic(number=0, name=name, args=args, results=results)
+    if instruction.assembly:
+        statement.text, statement.constraints = instruction.assembly
+    frame.builder.emit(statement)
+    frame.values[instruction.result] = results
+
+
+def _refusal(frame: Frame, callee: str) -> Unsupported:
+    if callee[0] != "@":
+        return Unsupported("indirect calls are not supported")
+    if "ocl_image" in callee or "sampler" in callee or callee.startswith("@llvm.amdgcn.image."):
+        return Unsupported("images are not supported")
+    if callee.startswith("@llvm."):
+        return Unsupported(f"the intrinsic {callee[1:]} is not supported")
+    if callee in frame.outline.functions:
+        return Unsupported(f"the function {callee[1:]} cannot be inlined")
+    return Unsupported(f"the function {callee[1:]} is not defined")
+
+
+def call(frame: Frame, instruction: Instruction) -> None:
+    name = "asm" if instruction.assembly else intrinsic_name(instruction.word)
+    if name.startswith("amdgcn." if frame.outline.is_r600 else "r600."):
+        raise Unsupported(f"llvm.{name} does not exist on {frame.outline.triple}")
+    if name in intrinsics.ELEMENTWISE or name in intrinsics.PAIRS or name in intrinsics.REDUCTIONS:
+        args = [frame.value(operand) for operand in instruction.operands]
+        frame.define(instruction, name, args, _pure(frame, instruction, name, args))
+    elif name in _INPUTS or name in _ITEM_AXES or name in _HIDDEN_POINTERS:
+        frame.define(instruction, name, (), (_input(frame, name, instruction.type.width),))
+    elif name in _EFFECTS:
+        _EFFECTS[name](frame, instruction)
+    elif name in _STATEMENTS or name == "asm":
+        _statement(frame, instruction, name)
+    elif name in _HINTS or name.startswith("dbg."):
+        frame.values[instruction.result] = tuple(T.const(0, w) for _, w in instruction.type.scalars)
+    else:
+        raise _refusal(frame, instruction.word)

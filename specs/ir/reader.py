@@ -1,0 +1,43 @@
+"""Reads LLVM IR, as text or bitcode, into the form of `specs.ir.program`."""
+
+import re
+from collections.abc import Sequence
+
+from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.ir.llvm import Source, prepare
+from waveproof.specs.ir.lower import lower_kernel
+from waveproof.specs.ir.program import Module
+
+_SHADER = re.compile(r"\bamdgpu_(?:[vhlegpc]s)\b")
+
+
+def read_module(
+    source: Source,
+    *,
+    track_poison: bool = False,
+    libraries: Sequence[Source] = (),
+    default_triple: str = "",
+) -> Module:
+    """Every kernel of `source`. A `str` is the text itself.
+
+    With `track_poison`, `Require` statements say when behaviour is undefined. `default_triple` is
+    for a module that names none: amdhsa if not given, or r600 if it calls R600's intrinsics.
+    """
+    outline, trusted = prepare(source, libraries, default_triple)
+    functions = outline.functions.values()
+    kernels = [lower_kernel(outline, f, track_poison) for f in functions if f.is_kernel]
+    for function in functions:
+        if shader := _SHADER.search(function.prefix):
+            raise Unsupported(f"in function {function.name}: {shader[0]} shaders are not supported")
+    if not kernels:
+        raise Error("the module defines no kernel: a kernel is a `define amdgpu_kernel` function")
+    attributes = kernels[0].attributes
+    version = outline.module_flag("amdhsa_code_object_version") or "600"
+    return Module(
+        kernels,
+        outline.triple,
+        attributes.get("target-cpu", ""),
+        attributes.get("target-features", ""),
+        int(version) // 100 if version.isdigit() else 0,
+        trusted,
+    )

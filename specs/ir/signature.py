@@ -1,0 +1,103 @@
+"""A kernel's arguments, float modes and launch bounds."""
+
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.datatypes import align_to
+from waveproof.specs.ir.outline import Outline, Parameter
+from waveproof.specs.ir.program import Argument, Kernel, Space
+from waveproof.specs.ir.values import Value, unpack
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+
+# On R600 the group counts, global size and local size come before the arguments.
+_R600_GRID_BYTES = 36
+_FLUSHING = ("preserve-sign", "positive-zero")
+_IN_MEMORY = ("byref", "byval")
+
+
+def _flushes(mode: str) -> bool:
+    """Flushing results is only allowed, but flushing operands is required."""
+    result, _, operand = mode.partition(",")
+    if (operand or result) not in _FLUSHING:
+        return False
+    if {result, operand or result} != {"preserve-sign"}:
+        raise Unsupported(f"the denormal mode {mode} is not supported")
+    return True
+
+
+def _is_in_memory(parameter: Parameter) -> bool:
+    return any(word in parameter.attributes for word in _IN_MEMORY)
+
+
+def _argument(outline: Outline, parameter: Parameter, name: str) -> Argument:
+    type, attributes = parameter.type, parameter.attributes
+    if _is_in_memory(parameter):
+        type = outline.parser.type_of(attributes.get("byref") or attributes["byval"])
+        return Argument(name, 0, type.size, int(attributes.get("align", type.align)))
+    argument = Argument(name, 0, type.size, type.align)
+    if type.kind == "pointer":
+        argument.space = space_of(type.space)
+        argument.pointee_align = int(attributes.get("align", 1))
+        argument.noalias = "noalias" in attributes
+        argument.readonly = "readonly" in attributes or "readnone" in attributes
+    return argument
+
+
+def space_of(number: int) -> Space:
+    # R600 reads its parameters through address spaces 6 and 7, and has no use for 2.
+    if number == 2:
+        raise Unsupported("address space 2 is not supported")
+    return Space.CONSTANT if number in (6, 7) else Space(number)
+
+
+def describe(
+    outline: Outline,
+    name: str,
+    parameters: list[Parameter],
+    attributes: dict[str, str],
+    metadata: dict[str, list[str]],
+) -> Kernel:
+    """A kernel with everything but its blocks and objects."""
+    kernel = Kernel(name, [], attributes=attributes)
+    first = _R600_GRID_BYTES if outline.is_r600 else 0
+    type_names = dict(enumerate(metadata.get("kernel_arg_type", ())))
+    for position, parameter in enumerate(parameters):
+        argument = _argument(outline, parameter, f"arg{position}")
+        start = align_to(kernel.explicit_size, argument.align)
+        argument.offset, argument.type_name = first + start, type_names.get(position, "")
+        kernel.explicit_size = start + argument.size
+        kernel.arguments.append(argument)
+    kernel.hidden_offset = first + align_to(kernel.explicit_size, 4 if outline.is_r600 else 8)
+
+    mode = attributes.get("denormal-fp-math", "ieee")
+    kernel.flush_f16_f64 = _flushes(mode)
+    kernel.flush_f32 = outline.is_r600 or _flushes(attributes.get("denormal-fp-math-f32", mode))
+
+    try:
+        if bounds := attributes.get("amdgpu-flat-work-group-size"):
+            kernel.max_group_size = int(bounds.partition(",")[2])
+        if "reqd_work_group_size" in metadata:
+            x, y, z = map(int, metadata["reqd_work_group_size"])
+            kernel.required_group_size, kernel.max_group_size = (x, y, z), x * y * z
+    except ValueError:
+        raise Unsupported("the work-group size is malformed") from None
+    if not 1 <= kernel.max_group_size <= 1024:
+        raise Unsupported(f"a work-group has 1 to 1024 work-items, not {kernel.max_group_size}")
+    return kernel
+
+
+def kernarg_address(offset: int, width: int) -> Term:
+    return T.add(T.resize(inputs.KERNARG_POINTER, width), offset)
+
+
+def parameter_value(parameter: Parameter, argument: Argument) -> tuple[Value, str]:
+    """What a parameter holds, and the base of accesses through it."""
+    type = parameter.type
+    if _is_in_memory(parameter):
+        if space_of(type.space) != Space.CONSTANT:
+            raise Unsupported("an argument in memory must be byref, in the constant address space")
+        return (kernarg_address(argument.offset, type.width),), "kernarg"
+    if not type.scalars:
+        return (), ""
+    bits = inputs.segment_bytes("kernarg", argument.offset, type.store_size)
+    return unpack(bits, type), argument.name
