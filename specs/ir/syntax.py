@@ -53,6 +53,11 @@ def plain_name(token: str) -> str:
     return unquote(token).decode(errors="backslashreplace")
 
 
+def _is_attribute(token: str) -> bool:
+    is_word = token[:1].isalpha() and token[-1] != '"'
+    return is_word and token not in _NOT_ATTRIBUTES and not _INTEGER_TYPE.fullmatch(token)
+
+
 class Operand(NamedTuple):
     """`text` is a name, a literal, or one of `aggregate`, `splat` and `expression`."""
 
@@ -184,16 +189,16 @@ class Parser:
 
     def attributes(self) -> dict[str, str]:
         """The attributes that come before a type or a value, each with its argument."""
-        found = {}
+        found: dict[str, str] = {}
         while True:
             token = self.tokens[self.at]
             if token[:1] == '"':
                 self.at += 3 if self.tokens[self.at + 1] == "=" else 1
-            elif not token[:1].isalpha() or token in _NOT_ATTRIBUTES or token[-1] == '"' or _INTEGER_TYPE.fullmatch(token):
-                return found
-            else:
+            elif _is_attribute(token):
                 self.at += 1
                 found[token] = self.next() if token in ("align", "cc") else " ".join(self.group())
+            else:
+                return found
 
     def operand(self) -> Operand:
         return self.value(self.type())
