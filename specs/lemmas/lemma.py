@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
+from waveproof.specs.lemmas.floats import MODES, Floats
 from waveproof.specs.lemmas.pattern import Pattern, match, orders, parse
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import KnownBits
@@ -14,31 +15,45 @@ from waveproof.specs.terms.known_bits import KnownBits
 Result = TypeVar("Result")
 
 
+@cache
+def _parameters(function: Callable[..., object]) -> tuple[str, ...]:
+    return function.__code__.co_varnames[: function.__code__.co_argcount]
+
+
 def call(function: Callable[..., Result], bound: Mapping[str, object]) -> Result:
     """Pass `function` those of `bound` that its parameters name."""
-    code = function.__code__
-    return function(*[bound[name] for name in code.co_varnames[: code.co_argcount]])
+    return function(*map(bound.__getitem__, _parameters(function)))
 
 
 @dataclass(frozen=True, eq=False)
 class Identity:
     """A term that matches `pattern` and passes `guard` may be replaced by `result`.
 
-    Both functions take what they name of: the pattern's variables, the whole term `t`, and `known`.
-    They may read widths, modes and `extract` offsets, but learn of a variable's value only by
-    asking `known`. A proof then covers every path, by trying both answers to each question.
+    Both functions take what they name of: the pattern's variables, the whole term `t`, `known`,
+    and `fp`, which builds floats in `mode`. They may read widths, modes and `extract` offsets, but
+    learn of a variable's value only by asking `known`. A proof then covers every path, by trying
+    both answers to each question.
     """
 
     name: str
     pattern: str
     result: Callable[..., Term | None]
     guard: Callable[..., bool] | None = None
+    mode: Floats = MODES[0]
 
     @cached_property
     def shapes(self) -> tuple[Pattern, ...]:
         return tuple(orders(parse(self.pattern)))
 
-    def conclude(self, bound: Mapping[str, object]) -> Term | None:
+    @cached_property
+    def needs_mode(self) -> bool:
+        return "fp" in _parameters(self.result)
+
+    def conclude(self, term: Term, bound: dict[str, object], known: KnownBits) -> Term | None:
+        """The result for a term that has matched. `bound` is added to."""
+        bound["t"], bound["known"] = term, known
+        if self.needs_mode:
+            bound["fp"] = self.mode.following(term)
         if self.guard is not None and not call(self.guard, bound):
             return None
         return call(self.result, bound)
@@ -46,11 +61,9 @@ class Identity:
     def apply(self, term: Term, known: KnownBits) -> Term | None:
         """What `term` may be replaced by, or None if the identity does not apply."""
         for shape in self.shapes:
-            bound: dict[str, Term | int] = {}
-            if match(shape, term, bound):
-                new = self.conclude({**bound, "t": term, "known": known})
-                if new is not None:
-                    return new
+            bound: dict[str, object] = {}
+            if match(shape, term, bound) and (new := self.conclude(term, bound, known)):
+                return new
         return None
 
 

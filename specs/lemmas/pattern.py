@@ -96,7 +96,7 @@ def orders(pattern: Pattern) -> Iterator[Pattern]:
             yield pattern._replace(ops=commuting, args=(args[1], args[0], *args[2:]))
 
 
-def match(pattern: Pattern, term: Term, bound: dict[str, Term | int]) -> bool:
+def match(pattern: Pattern, term: Term, bound: dict[str, object]) -> bool:
     """Match operands in the order written, and add to `bound`."""
     ops, widths, args, name, literal, as_integer = pattern
     if (ops and term.op not in ops) or term.width not in widths:
