@@ -37,6 +37,8 @@ def in_order(value: Any, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise Error(f"metadata is nested more than {MAX_DEPTH} deep")
     if isinstance(value, dict):
+        if not all(isinstance(key, str | int | float) for key in value):
+            raise Error("damaged metadata: a key is neither text nor a number")
         keys = sorted(value, key=lambda k: (0, k, "") if isinstance(k, int) else (1, 0, str(k)))
         return {key: in_order(value[key], depth + 1) for key in keys}
     if isinstance(value, list):
@@ -65,17 +67,21 @@ def unpack_metadata(data: bytes) -> Metadata:
     return ordered
 
 
-def register_metadata(pairs: Iterable[tuple[int, int]]) -> Metadata:
-    """Legacy PAL pairs in the shape of the MessagePack form. Repeated keys are ORed."""
+def merged_registers(pairs: Iterable[tuple[int, int]]) -> dict[int, int]:
+    """Setting a PAL register ORs into what is there."""
     registers: dict[int, int] = {}
     for key, value in pairs:
         registers[key] = registers.get(key, 0) | value
-    return {"amdpal.pipelines": [{".registers": registers}]}
+    return registers
 
 
 def find_metadata(elf: ElfFile) -> Metadata:
-    """The object's metadata, or an empty map. A linked object has a note for each input."""
+    """The object's metadata, or an empty map. A linked object has a note for each input.
+
+    Legacy PAL pairs come back in the shape of the MessagePack form.
+    """
     found: Metadata = {}
+    pairs: list[tuple[int, int]] | None = None
     for owner, kind, data in E.notes(elf):
         if (owner, kind) == MESSAGEPACK_NOTE:
             earlier, latest = found.get("amdhsa.kernels"), unpack_metadata(data)
@@ -85,7 +91,9 @@ def find_metadata(elf: ElfFile) -> Metadata:
         elif (owner, kind) == LEGACY_PAL_NOTE:
             if len(data) % 8:
                 raise Error("damaged metadata: the PAL note does not hold whole pairs")
-            found |= register_metadata(struct.iter_unpack("<II", data))
+            pairs = [*(pairs or ()), *struct.iter_unpack("<II", data)]
+    if pairs is not None:
+        found["amdpal.pipelines"] = [{".registers": merged_registers(pairs)}]
     return found
 
 

@@ -33,9 +33,11 @@ def _guess(text: str) -> Any:
     return float(text) if _FLOAT.fullmatch(text) else text
 
 
-def _scalar(value: Any) -> str:
+def _scalar(value: Any, hexadecimal: bool) -> str:
     if isinstance(value, bool):
         return str(value).lower()
+    if hexadecimal and isinstance(value, int) and value >= 0:
+        return hex(value)
     if isinstance(value, int | float):
         return repr(value)
     if value is None:
@@ -53,24 +55,24 @@ def _scalar(value: Any) -> str:
     return tag + '"' + "".join(escaped) + '"'
 
 
-def _lines(value: Any) -> list[str]:
+def _lines(value: Any, hexadecimal: bool) -> list[str]:
     lines = []
     if isinstance(value, dict) and value:
         for key, item in value.items():
-            inner = _lines(item)
+            name, inner = _scalar(key, hexadecimal), _lines(item, hexadecimal)
             if isinstance(item, dict | list) and item:
-                lines += [f"{_scalar(key)}:", *(f"  {line}" for line in inner)]
+                lines += [f"{name}:", *(f"  {line}" for line in inner)]
             else:
-                lines.append(f"{_scalar(key)}: {inner[0]}")
+                lines.append(f"{name}: {inner[0]}")
     elif isinstance(value, list) and value:
         for item in value:
-            first, *rest = _lines(item)
+            first, *rest = _lines(item, hexadecimal)
             lines += [f"- {first}", *(f"  {line}" for line in rest)]
-    return lines or [_scalar(value)]
+    return lines or [_scalar(value, hexadecimal)]
 
 
-def show_metadata(metadata: Metadata) -> str:
-    return "\n".join(["---", *_lines(in_order(metadata)), "...", ""])
+def show_metadata(metadata: Metadata, hexadecimal: bool = False) -> str:
+    return "\n".join(["---", *_lines(in_order(metadata), hexadecimal), "...", ""])
 
 
 def parse_metadata(text: str) -> Metadata:

@@ -1,0 +1,168 @@
+"""The public functions. Each imports what it needs when it is called, to keep start-up short."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from waveproof._inputs import Binary, Source, as_source, read_binary
+from waveproof.specs.errors import Error
+from waveproof.verify.verdict import Status, Verdict
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from waveproof.verify.sim.launch import Local
+
+    KernelArgument = NDArray[Any] | np.generic | bytes | Local | None
+
+
+class Compiled:
+    """What `compile` returns. `verdict` is None unless a proof was asked for."""
+
+    def __init__(self, binary: bytes, listing: Callable[[], str], verdict: Verdict | None) -> None:
+        self.binary = binary
+        self.verdict = verdict
+        self._listing = listing
+
+    @cached_property
+    def assembly(self) -> str:
+        """The same code as text."""
+        return self._listing()
+
+    def __repr__(self) -> str:
+        status = self.verdict.status if self.verdict else "not verified"
+        return f"<Compiled: {len(self.binary)} bytes, {status}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Compiled, (self.binary, self.assembly.__str__, self.verdict)
+
+
+class VerificationError(Error):
+    """The checker refuted the compiler's own output. `verdict` says why."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        faults = (f for f in verdict.findings if f.status == Status.REFUTED)
+        cause = next((f": {fault.kernel}: {fault.message}" for fault in faults), "")
+        super().__init__(f"the compiled code was refuted{cause}")
+        self.verdict = verdict
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return VerificationError, (self.verdict,)
+
+
+def compile(
+    source: Source,
+    *,
+    mcpu: str | None = None,
+    mtriple: str | None = None,
+    mattr: str | None = None,
+    verify: bool = False,
+    optimize: int = 2,
+    link_bitcode: Iterable[Source] = (),
+    jobs: int = 1,
+) -> Compiled:
+    """Compile LLVM IR, given as text, as the bytes of a file, or as a path.
+
+    A path that ends in `.cl` is OpenCL C, and goes through clang first. With `verify`, the bytes
+    are proved against the IR, and a refutation raises `VerificationError`.
+    """
+    from waveproof._driver import Program, build
+    from waveproof._targets import Request
+
+    request = Request(mcpu or "", mtriple or "", mattr or "", optimize)
+    program = Program.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
+    built = Compiled(*build(program, request, verify=verify, jobs=jobs))
+    if built.verdict and built.verdict.status == Status.REFUTED:
+        raise VerificationError(built.verdict)
+    return built
+
+
+def validate(
+    source: Source,
+    binary: Binary,
+    *,
+    mcpu: str | None = None,
+    mtriple: str | None = None,
+    link_bitcode: Iterable[Source] = (),
+    jobs: int = 1,
+) -> Verdict:
+    """Judge whether `binary`, from any compiler, is legal and does what the IR says."""
+    from waveproof._driver import Program, judge, request_for
+
+    data = read_binary(binary)
+    request = request_for(data, mcpu, mtriple)
+    program = Program.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
+    return judge(program, data, mcpu, jobs=jobs)
+
+
+def check(binary: Binary, *, mcpu: str | None = None) -> Verdict:
+    """Judge legality alone: waits, hazards, operands and resources. It needs no IR."""
+    from waveproof._driver import load
+
+    loaded = load(read_binary(binary), mcpu)
+    if not loaded.kernels:
+        raise Error("the object holds no code")
+    return Verdict({name: loaded.legality(name) for name in loaded.kernels})
+
+
+def run(
+    binary: Binary,
+    kernel: str,
+    global_size: Sequence[int],
+    local_size: Sequence[int],
+    args: Sequence[KernelArgument],
+    *,
+    mcpu: str | None = None,
+    global_offset: Sequence[int] = (0, 0, 0),
+) -> None:
+    """Run a kernel in the simulator. Arrays among `args` are buffers, and are updated in place."""
+    from waveproof._driver import load
+
+    load(read_binary(binary), mcpu).run(kernel, global_size, local_size, args, global_offset)
+
+
+def assemble(
+    text: Source,
+    *,
+    mcpu: str | None = None,
+    mtriple: str | None = None,
+    mattr: str | None = None,
+    link: bool = False,
+    include_dirs: Iterable[str | os.PathLike[str]] = (),
+) -> bytes:
+    """Assemble GCN or RDNA text to a relocatable object, or with `link` to a loadable one."""
+    from waveproof._inputs import read_text
+    from waveproof.backend.gcn import asm
+
+    source = as_source(text)
+    filename = str(source) if isinstance(source, Path) else "<input>"
+    return asm.assemble(
+        read_text(source, filename, "assembly"),
+        mcpu=mcpu,
+        mtriple=mtriple,
+        mattr=mattr,
+        link=link,
+        include_dirs=[Path(folder) for folder in include_dirs],
+        filename=filename,
+    )
+
+
+def disassemble(binary: Binary, *, mcpu: str | None = None) -> str:
+    """The object as text. For GCN and RDNA, that text assembles to the same object."""
+    from waveproof._targets import family_of_binary
+
+    data = read_binary(binary)
+    return family_of_binary(data).disassemble(data, mcpu)
+
+
+def read_metadata(binary: Binary) -> dict[str, Any]:
+    """The object's HSA or PAL metadata, with integer register keys. Empty if it has none."""
+    from waveproof.specs.objects.elf_reader import read_elf
+    from waveproof.specs.objects.metadata import find_metadata
+
+    return find_metadata(read_elf(read_binary(binary)))

@@ -1,0 +1,119 @@
+"""The `waveproof` command: finds the subcommand, and turns every ending into an exit code."""
+
+import gc
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from waveproof import __version__
+from waveproof.specs.errors import Error
+
+EXIT_REFUSED, EXIT_INTERNAL, EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 2, 4, 130, 141
+
+_COMMANDS = {
+    "compile": "Compile LLVM IR or OpenCL C, and prove the result.",
+    "run": "Run a kernel in the simulator.",
+    "verify": "Prove or refute an object against its IR.",
+    "check": "Check waits, hazards and resources, with no IR.",
+    "prove": "Prove the backend's rules for all inputs.",
+    "fuzz": "Test the whole pipeline on random programs.",
+    "asm": "Assemble GCN or RDNA text.",
+    "disasm": "Print an object as text.",
+    "metadata": "Print an object's HSA or PAL metadata.",
+    "chips": "List the chips.",
+}
+
+
+class _LazyGroup(click.Group):
+    """Imports a command's module only when that command is used."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"waveproof._commands.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+
+@click.group(
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="""\b
+Examples:
+  waveproof compile saxpy.ll --mcpu gfx1100 --verify -o saxpy.hsaco
+  waveproof verify saxpy.ll from-llc.o
+  waveproof check tuned.s --mcpu gfx1030
+
+Exit codes: 0 done or proved, 1 refuted, 2 refused, 3 bounded or unknown, 4 internal error.""",
+)
+@click.version_option(__version__, message="waveproof %(version)s")
+def _group() -> None:
+    """An AMD GPU compiler backend that proves each compile."""
+
+
+def _complain(message: str, arguments: Sequence[str]) -> None:
+    placed = ": error: " in message.partition("\n")[0]
+    click.echo(message if placed else f"waveproof: error: {message}", err=True)
+    if "--json" in arguments:
+        from waveproof._commands.common import print_json
+
+        print_json({"error": message})
+
+
+def _dispatch(arguments: list[str]) -> int:
+    # Click's own `main` would turn a closed pipe and Ctrl-C into 1, which here means "refuted".
+    try:
+        with _group.make_context("waveproof", list(arguments)) as context:
+            _group.invoke(context)
+    except click.exceptions.Exit as ending:
+        return ending.exit_code
+    except SystemExit as ending:
+        return ending.code if isinstance(ending.code, int) else 0
+    except click.ClickException as error:
+        error.show()
+        return EXIT_REFUSED
+    except Error as error:
+        _complain(str(error), arguments)
+        return EXIT_REFUSED
+    return 0
+
+
+def execute(arguments: list[str]) -> int:
+    """Carry out a command line, and return its exit code."""
+    try:
+        code = _dispatch(arguments)
+        sys.stdout.flush()
+    except (KeyboardInterrupt, click.Abort):
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes again at exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_CLOSED_PIPE
+    except Exception as error:
+        if os.environ.get("WAVEPROOF_TRACEBACK"):
+            import traceback
+
+            traceback.print_exc()
+        cause = f"internal error: {type(error).__name__}: {error}"
+        _complain(f"{cause}\nThis is a bug. WAVEPROOF_TRACEBACK=1 shows where it is.", arguments)
+        return EXIT_INTERNAL
+    return code
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # a name may be in any script
+    # A compile makes many long-lived objects and few cycles, so frequent collection is wasted.
+    gc.set_threshold(100_000)
+    sys.exit(execute(sys.argv[1:]))

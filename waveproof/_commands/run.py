@@ -1,0 +1,156 @@
+"""`waveproof run`."""
+
+import io
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+import waveproof
+from waveproof._commands import common
+from waveproof._driver import load
+from waveproof._inputs import MAX_FILE_SIZE, read_file
+from waveproof.specs.errors import Error
+
+_TYPES = {
+    f"{kind}{bits}": np.dtype(f"<{kind}{bits // 8}")
+    for kind, widths in (("i", (8, 16, 32, 64)), ("u", (8, 16, 32, 64)), ("f", (16, 32, 64)))
+    for bits in widths
+}
+_ARGUMENT = re.compile(r"(?P<type>\w+)(?:\[(?P<count>[0-9]{0,12})\])?(?:=(?P<values>.+))?")
+_PRINTED_ELEMENTS = 1024
+
+
+def _sizes(context: click.Context, option: click.Parameter, text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[0-9]{1,20}(,[0-9]{1,20}){0,2}", text):
+        raise click.BadParameter("give one to three numbers, with commas between.")
+    return tuple(map(int, text.split(",")))
+
+
+def _numbers(text: str, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Hexadecimal gives an element's bits, whatever its type."""
+
+    def one(word: str) -> Any:
+        if word.lower().startswith("0x"):
+            return np.array(int(word, 16), f"<u{dtype.itemsize}").view(dtype)
+        return np.array(float(word) if dtype.kind == "f" else int(word), dtype)
+
+    with np.errstate(over="ignore"):
+        return np.array([one(word.strip()) for word in text.split(",")], dtype)
+
+
+def _parse(text: str) -> Any:
+    if text == "null":
+        return None
+    if text.endswith(".npy"):
+        return np.load(io.BytesIO(read_file(Path(text))), allow_pickle=False).copy()
+    parts = _ARGUMENT.fullmatch(text)
+    if parts and parts["type"] == "local" and parts["values"] and parts["count"] is None:
+        return waveproof.Local(int(parts["values"], 0))
+    if not parts or parts["type"] not in _TYPES or not (parts["values"] or parts["count"]):
+        raise ValueError("`waveproof run --help` shows the forms")
+    dtype = _TYPES[parts["type"]]
+    if parts["count"] is None:
+        return _numbers(parts["values"], dtype).tobytes()
+    if not parts["count"]:
+        return _numbers(parts["values"], dtype)
+    count = int(parts["count"])
+    if count * dtype.itemsize > MAX_FILE_SIZE:
+        raise ValueError(f"a buffer may have up to {MAX_FILE_SIZE >> 20} MiB")
+    if parts["values"] == "iota":
+        return np.arange(count).astype(dtype)
+    values = _numbers(parts["values"] or "0", dtype)
+    if len(values) > count:
+        raise ValueError(f"there are more than {count} values")
+    return np.resize(values, count)
+
+
+def parse_argument(text: str) -> Any:
+    try:
+        return _parse(text)
+    except (ValueError, OverflowError, EOFError, MemoryError) as error:
+        raise Error(f"bad kernel argument '{text}': {error}") from None
+
+
+def _json_elements(buffer: NDArray[Any]) -> list[Any]:
+    """JSON has no numbers for infinities and NaNs."""
+    elements = buffer.ravel().tolist()
+    return [str(e) if isinstance(e, float) and not math.isfinite(e) else e for e in elements]
+
+
+@click.command(
+    epilog="""\b
+Each ARG is one of these, where a type is i8 to i64, u8 to u64, f16, f32 or f64:
+  f32=2.5  u32=1,2       a scalar or a vector, passed by value; 0x... gives the bits
+  f32[]=1,2,3            a buffer with these values
+  f32[64]  f32[64]=7,8   a buffer of 64 zeros, or of these values repeated
+  f32[64]=iota           a buffer that counts from 0
+  FILE.npy               a buffer from a NumPy file, which is not changed
+  local=256              bytes of local memory
+  null                   a null pointer
+
+\b
+Example:
+  waveproof run saxpy.hsaco --global 8 --local 8 f32=2 'f32[8]=iota' 'f32[8]=1' i32=8"""
+)
+@click.argument("object_name", metavar="OBJECT")
+@click.argument("arguments", metavar="ARG...", nargs=-1)
+@click.option("--kernel", metavar="NAME", help="Needed if the object has more than one.")
+@click.option(
+    "--global",
+    "global_size",
+    required=True,
+    metavar="N[,N,N]",
+    callback=_sizes,
+    help="Work-items in all.",
+)
+@click.option(
+    "--local",
+    "local_size",
+    required=True,
+    metavar="N[,N,N]",
+    callback=_sizes,
+    help="Work-items in a group.",
+)
+@click.option("--offset", default="0", metavar="N[,N,N]", callback=_sizes, help="The first id.")
+@common.mcpu_option
+@click.option("-o", "--output", metavar="OUT.npz", help="Save the buffers, and print none.")
+@common.json_option
+def command(
+    object_name: str,
+    arguments: tuple[str, ...],
+    kernel: str | None,
+    global_size: tuple[int, ...],
+    local_size: tuple[int, ...],
+    offset: tuple[int, ...],
+    mcpu: str | None,
+    output: str | None,
+    as_json: bool,
+) -> None:
+    """Run a kernel of OBJECT in the simulator, and print its buffers."""
+    if as_json and output == "-":
+        raise click.UsageError("--json needs standard output: name a file with -o.")
+    loaded = load(common.read_input(object_name), mcpu)
+    if kernel is None:
+        if len(loaded.kernels) != 1:
+            raise Error(f"choose a kernel with --kernel: {', '.join(loaded.kernels) or 'none'}")
+        (kernel,) = loaded.kernels
+    values = [parse_argument(text) for text in arguments]
+    loaded.run(kernel, global_size, local_size, values, (*offset, 0, 0)[:3])
+
+    buffers: dict[str, Any] = {f"arg{n}": v for n, v in enumerate(values) if hasattr(v, "shape")}
+    if output:
+        archive = io.BytesIO()
+        np.savez(archive, **buffers)
+        common.write_output(common.output_name(output, object_name, ".npz"), archive.getvalue())
+    if as_json:
+        common.print_json({"buffers": {name: _json_elements(b) for name, b in buffers.items()}})
+    elif not output:
+        for name, buffer in buffers.items():
+            prefix = f"{name}: "
+            text = np.array2string(buffer, 100, prefix=prefix, threshold=_PRINTED_ELEMENTS)
+            click.echo(prefix + text)

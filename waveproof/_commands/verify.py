@@ -1,0 +1,50 @@
+"""`waveproof verify`."""
+
+from pathlib import Path
+
+import click
+
+from waveproof._commands import common
+from waveproof._driver import Program, judge, request_for
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  waveproof verify saxpy.ll saxpy.hsaco
+  llc -mcpu=gfx1100 -filetype=obj saxpy.ll -o - | waveproof verify saxpy.ll - --json"""
+)
+@click.argument("source", metavar="IN")
+@click.argument("object_name", metavar="OBJECT")
+@common.mcpu_option
+@common.mtriple_option
+@common.link_option
+@common.jobs_option
+@common.json_option
+@common.report_option
+def command(
+    source: str,
+    object_name: str,
+    mcpu: str | None,
+    mtriple: str | None,
+    libraries: tuple[Path, ...],
+    jobs: int,
+    as_json: bool,
+    report: str | None,
+) -> None:
+    """Prove or refute that OBJECT, from any compiler, is legal and does what the IR of IN says."""
+    if source == object_name == "-":
+        raise click.UsageError("IN and OBJECT cannot both be standard input.")
+    if as_json and report == "-":
+        raise click.UsageError("--json needs standard output: name a file with --report.")
+    binary = common.read_input(object_name)
+    program = Program.of(common.source_of(source), request_for(binary, mcpu, mtriple), libraries)
+    with common.progress("proving"):
+        verdict = judge(program, binary, mcpu, jobs=jobs)
+    if report:
+        from waveproof._report.page import render
+
+        for name in (source, object_name):
+            common.output_name(report, name, ".html")
+        common.write_output(report, render(source, program.read(), binary, verdict))
+    common.conclude(verdict, as_json, to_stderr=report == "-")

@@ -1,0 +1,194 @@
+"""The steps of a compile and of a proof, for any family of chips."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from waveproof._targets import (
+    Loaded,
+    Observer,
+    Request,
+    architecture,
+    family_of_binary,
+    family_of_chip,
+    settle,
+)
+from waveproof.specs.errors import Error
+from waveproof.specs.ir.program import Module
+from waveproof.specs.witness import KernelWitness
+from waveproof.verify.verdict import Finding, KernelVerdict, Status, Verdict, both
+
+
+@dataclass(frozen=True)
+class Program:
+    """IR and its libraries. The compiler and the checker each read them for themselves."""
+
+    source: str | bytes | Path
+    libraries: tuple[str | bytes | Path, ...] = ()
+    default_triple: str = ""
+    trusted: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(
+        source: str | bytes | Path,
+        request: Request,
+        libraries: tuple[str | bytes | Path, ...] = (),
+        clang_options: Iterable[str] = (),
+    ) -> Program:
+        triple = family_of_chip(request.mcpu).TRIPLE if request.mcpu else ""
+        if isinstance(source, Path) and source.suffix == ".cl":
+            from waveproof._opencl import to_ir
+
+            text = to_ir(source, request, clang_options)
+            return Program(text, libraries, triple, ("clang's translation of OpenCL C to IR",))
+        if isinstance(source, Path) and source.exists() and not source.is_file():
+            from waveproof._inputs import read_file
+
+            source = read_file(source)  # a pipe can be read only once
+        return Program(source, libraries, triple or request.mtriple)
+
+    def read(self) -> Module:
+        from waveproof.specs.ir.reader import read_module
+
+        module = read_module(
+            self.source, libraries=self.libraries, default_triple=self.default_triple
+        )
+        if not module.kernels:
+            name = self.source if isinstance(self.source, Path) else "<input>"
+            raise Error(f"{name}: the IR defines no kernel")
+        return module
+
+
+def load(binary: bytes, mcpu: str | None) -> Loaded:
+    if mcpu:
+        family_of_chip(mcpu)
+    return family_of_binary(binary).load(binary, mcpu)
+
+
+def request_for(binary: bytes, mcpu: str | None, mtriple: str | None) -> Request:
+    """The request that an existing object answers."""
+    request = Request(load(binary, mcpu).mcpu, mtriple or "")
+    return settle(request, Module([]))
+
+
+def build(
+    program: Program,
+    request: Request,
+    *,
+    verify: bool,
+    jobs: int = 1,
+    observer: Observer | None = None,
+    with_witness: bool = False,
+) -> tuple[bytes, Callable[[], str], Verdict | None]:
+    """The object, its listing, and its verdict if `verify` is set."""
+    module = program.read()
+    if observer:
+        observer("read", lambda: _show_module(module))
+    request = settle(request, module)
+    built = family_of_chip(request.mcpu).build(module, request, verify or with_witness, observer)
+    if not verify:
+        return built.binary, built.listing, None
+    kernels = dict(judge(program, built.binary, request.mcpu, jobs=jobs, observer=observer).kernels)
+    for name, checked in (built.checks or {}).items():
+        kernels[name] = both(kernels[name], checked)
+    return built.binary, built.listing, Verdict(kernels)
+
+
+def _show_module(module: Module) -> str:
+    from waveproof.specs.ir.text import show_kernel
+
+    return "\n".join(map(show_kernel, module.kernels))
+
+
+def judge(
+    program: Program,
+    binary: bytes,
+    mcpu: str | None,
+    *,
+    jobs: int = 1,
+    observer: Observer | None = None,
+) -> Verdict:
+    """Refinement and legality of every kernel, from the IR and the bytes alone."""
+    if jobs < 1:
+        raise Error(f"the number of jobs is {jobs}, and must be at least 1")
+    case = _Case(program, binary, mcpu)
+    names = list(case.kernels)
+    if min(jobs, len(names)) == 1:
+        return Verdict({name: case.verdict(name, observer) for name in names})
+
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    start = (_start_worker, (program, binary, mcpu))
+    with ProcessPoolExecutor(min(jobs, len(names)), get_context("spawn"), *start) as pool:
+        verdict = Verdict(dict(zip(names, pool.map(_verdict_in_worker, names), strict=True)))
+    if observer:
+        observer("proofs", str)
+    return verdict
+
+
+class _Case:
+    """An object and the IR that it is held against."""
+
+    def __init__(self, program: Program, binary: bytes, mcpu: str | None) -> None:
+        self.loaded = load(binary, mcpu)
+        module = program.read()
+        self.kernels = {kernel.name: kernel for kernel in module.kernels}
+        self._match(module, chip_was_chosen=bool(mcpu) or self.loaded.witness is not None)
+        self.trusted = program.trusted + module.trusted
+        self.witnesses: dict[str, KernelWitness] = {}
+        self.notes: list[Finding] = []
+        if self.loaded.witness is not None:
+            from waveproof.specs.witness_format import unpack
+
+            try:
+                self.witnesses = unpack(self.loaded.witness)
+            except Error as error:
+                self.notes.append(Finding(Status.PROVED, "witness", f"{error}; it was ignored"))
+
+    def _match(self, module: Module, chip_was_chosen: bool) -> None:
+        mcpu = self.loaded.mcpu
+        family = family_of_chip(mcpu)
+        if module.triple and architecture(module.triple) != architecture(family.TRIPLE):
+            raise Error(f"the IR is for {module.triple}, but the object is for {mcpu}")
+        if module.mcpu not in ("", mcpu) and not chip_was_chosen:
+            raise Error(
+                f"the IR is for {module.mcpu}, but the object is for {mcpu};"
+                f" pass --mcpu {mcpu} if that is meant"
+            )
+        for name in self.kernels:
+            if name not in self.loaded.kernels:
+                raise Error(f"the object has no kernel '{name}', which the IR defines")
+        for name in self.loaded.kernels:
+            if name not in self.kernels:
+                raise Error(f"the IR has no kernel '{name}', which the object defines")
+
+    def verdict(self, name: str, observer: Observer | None = None) -> KernelVerdict:
+        refinement = self.loaded.refinement(self.kernels[name], self.witnesses.get(name))
+        if observer:
+            observer("refinement", str)
+        verdict = both(refinement, self.loaded.legality(name))
+        if observer:
+            observer("legality", str)
+        return replace(
+            verdict,
+            assumptions=tuple(dict.fromkeys(verdict.assumptions + self.trusted)),
+            findings=tuple(replace(f, kernel=name) for f in (*self.notes, *verdict.findings)),
+        )
+
+
+_worker_case: _Case
+
+
+def _start_worker(program: Program, binary: bytes, mcpu: str | None) -> None:
+    import signal
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, end with no traceback
+    global _worker_case
+    _worker_case = _Case(program, binary, mcpu)
+
+
+def _verdict_in_worker(name: str) -> KernelVerdict:
+    return _worker_case.verdict(name)

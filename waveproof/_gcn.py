@@ -1,0 +1,96 @@
+"""The GCN and RDNA family, as the front door sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from waveproof._targets import Built, Observer, Request
+from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.gcn.chips import CHIPS, Target
+
+if TYPE_CHECKING:
+    from waveproof.specs.ir.program import Kernel, Module
+    from waveproof.specs.witness import KernelWitness
+    from waveproof.verify.verdict import KernelVerdict
+
+TRIPLE = "amdgcn-amd-amdhsa"
+SUFFIX = ".hsaco"
+
+_GENERATIONS = {"gfx9": "GCN 5", "gfx10": "RDNA 2", "gfx11": "RDNA 3"}
+_WAVE_SIZES = {"+wavefrontsize32": 32, "+wavefrontsize64": 64}
+_HARMLESS_FEATURES = ("", "-wavefrontsize32", "-wavefrontsize64")
+
+
+def chips() -> Mapping[str, str]:
+    return {
+        name: f"{_GENERATIONS.get(chip.isa, chip.isa)}, "
+        + ("wave32 or wave64" if chip.has("wave32") else "wave64")
+        for name, chip in CHIPS.items()
+    }
+
+
+def target_for(request: Request, module: Module) -> Target:
+    """The IR's features count only on the chip that they were written for."""
+    chip, asked = CHIPS[request.mcpu], request.mattr.split(",")
+    for feature in asked:
+        if feature not in _WAVE_SIZES and feature not in _HARMLESS_FEATURES:
+            raise Error(f"unknown feature '{feature}': --mattr takes {' or '.join(_WAVE_SIZES)}")
+    stated = module.features.split(",") if module.mcpu in ("", chip.name) else []
+    sizes = [_WAVE_SIZES[feature] for feature in stated + asked if feature in _WAVE_SIZES]
+    wave_size = sizes[-1] if sizes else chip.wave_size
+    if wave_size == 32 and not chip.has("wave32"):
+        raise Error(f"{chip.name} has no wave32 mode")
+    return Target(chip, wave_size)
+
+
+def build(module: Module, request: Request, verify: bool, observer: Observer | None) -> Built:
+    from waveproof.backend.gcn.pipeline import compile_module
+
+    if not {"amdpal", "mesa3d"}.isdisjoint(request.mtriple.split("-")):
+        raise Unsupported(f"cannot compile for {request.mtriple}: only for {TRIPLE}")
+    target = target_for(request, module)
+    compiled = compile_module(module, target, with_witness=verify, observer=observer)
+    return Built(compiled.binary, compiled.assembly)
+
+
+def disassemble(binary: bytes, mcpu: str | None) -> str:
+    from waveproof.backend.gcn import asm
+
+    return asm.disassemble(binary, mcpu)
+
+
+class LoadedGcn:
+    def __init__(self, binary: bytes, mcpu: str | None) -> None:
+        from waveproof.specs.objects.reader import read_code_object
+
+        self.code = read_code_object(binary, mcpu)
+        self.mcpu = self.code.chip.name
+        self.kernels: Collection[str] = self.code.kernels
+        self.witness = self.code.witness
+
+    def legality(self, name: str) -> KernelVerdict:
+        from waveproof.verify.legality.gcn import check_kernel
+
+        return check_kernel(self.code, name)
+
+    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict:
+        from waveproof.verify.refine.gcn import check_kernel
+
+        return check_kernel(kernel, self.code, witness)
+
+    def run(
+        self,
+        name: str,
+        global_size: Sequence[int],
+        local_size: Sequence[int],
+        args: Sequence[Any],
+        global_offset: Sequence[int],
+    ) -> None:
+        from waveproof.verify.sim.launch import run
+
+        run(self.code, name, global_size, local_size, args, global_offset)
+
+
+def load(binary: bytes, mcpu: str | None) -> LoadedGcn:
+    return LoadedGcn(binary, mcpu)

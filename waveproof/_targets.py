@@ -1,0 +1,117 @@
+"""Settles which chip is meant, and finds the family of chips that serves it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from waveproof.specs.errors import Error
+
+if TYPE_CHECKING:
+    from waveproof.specs.ir.program import Kernel, Module
+    from waveproof.specs.witness import KernelWitness
+    from waveproof.verify.verdict import KernelVerdict
+
+# Called after each stage of a compile, with the stage's name and a way to get its text.
+Observer = Callable[[str, Callable[[], str]], None]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for, in llc's words. Empty text leaves the choice to the input."""
+
+    mcpu: str = ""
+    mtriple: str = ""
+    mattr: str = ""
+    optimize: int = 2
+
+    def __post_init__(self) -> None:
+        if self.optimize not in range(4):
+            raise Error(f"the optimisation level is {self.optimize!r}, and must be 0 to 3")
+
+
+class Loaded(Protocol):
+    """An object that was read, and what can be done with it."""
+
+    mcpu: str
+    kernels: Collection[str]
+    witness: bytes | None
+
+    def legality(self, name: str) -> KernelVerdict: ...
+
+    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict: ...
+
+    def run(
+        self,
+        name: str,
+        global_size: Sequence[int],
+        local_size: Sequence[int],
+        args: Sequence[Any],
+        global_offset: Sequence[int],
+    ) -> None: ...
+
+
+@dataclass(frozen=True)
+class Built:
+    """`checks` are verdicts on the compiler's own decisions, which the bytes do not show."""
+
+    binary: bytes
+    listing: Callable[[], str]
+    checks: Mapping[str, KernelVerdict] | None = None
+
+
+class Family(Protocol):
+    """The chips that share a backend. A module of the front door stands for each family."""
+
+    TRIPLE: str
+    SUFFIX: str
+
+    def chips(self) -> Mapping[str, str]:
+        """A short description of each chip, by name."""
+
+    def build(
+        self, module: Module, request: Request, verify: bool, observer: Observer | None
+    ) -> Built: ...
+
+    def load(self, binary: bytes, mcpu: str | None) -> Loaded: ...
+
+    def disassemble(self, binary: bytes, mcpu: str | None) -> str: ...
+
+
+def families() -> Iterator[Family]:
+    from waveproof import _gcn
+
+    yield _gcn
+
+
+def family_of_binary(binary: bytes) -> Family:
+    return next(families())
+
+
+def family_of_chip(mcpu: str) -> Family:
+    for family in families():
+        if mcpu in family.chips():
+            return family
+    from difflib import get_close_matches
+
+    names = [name for family in families() for name in family.chips()]
+    nearest = "".join(f"; did you mean {n}?" for n in get_close_matches(mcpu.lower(), names, 1))
+    raise Error(f"unknown chip '{mcpu}'{nearest or '.'} `waveproof chips` lists them")
+
+
+def architecture(triple: str) -> str:
+    return triple.partition("-")[0]
+
+
+def settle(request: Request, module: Module) -> Request:
+    """The request with a chip and a triple that agree with each other and with the IR."""
+    mcpu = request.mcpu or module.mcpu
+    if not mcpu:
+        raise Error("the IR names no chip: choose one with --mcpu (`waveproof chips` lists them)")
+    family = family_of_chip(mcpu)
+    for triple in (request.mtriple, module.triple):
+        if triple and architecture(triple) != architecture(family.TRIPLE):
+            raise Error(f"the triple is {triple}, but {mcpu} needs {family.TRIPLE}")
+    triple = request.mtriple or module.triple or family.TRIPLE
+    return Request(mcpu, triple, request.mattr, request.optimize)
