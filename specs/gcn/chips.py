@@ -27,7 +27,9 @@ def _variant(chip: Chip, name: str, elf_machine: int, without: str = "") -> Chip
     return replace(chip, name=name, elf_machine=elf_machine, features=chip.features - {without})
 
 
-_RDNA = frozenset({"wave32", "vop3_literal", "store_counter", "null_register", "wgp_mode"})
+_RDNA = frozenset(
+    {"wave32", "vop3_literal", "store_counter", "null_register", "wgp_mode", "memory_clauses"}
+)
 
 _GFX900 = Chip(
     name="gfx900",
@@ -70,6 +72,7 @@ _GFX1100 = Chip(
     offset_bits=13,
     features=_RDNA
     | {
+        "alu_delays",
         "architected_scratch",
         "dual_issue",
         "instruction_prefetch",
