@@ -1,0 +1,1 @@
+"""Evergreen and Cayman: encodings, meaning, the rules of ALU groups and the compute ABI."""
