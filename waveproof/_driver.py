@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -35,13 +35,13 @@ class Program:
         source: str | bytes | Path,
         request: Request,
         libraries: tuple[str | bytes | Path, ...] = (),
-        clang_options: Iterable[str] = (),
+        clang_options: Sequence[str] = (),
     ) -> Program:
         triple = family_of_chip(request.mcpu).TRIPLE if request.mcpu else ""
         if isinstance(source, Path) and source.suffix == ".cl":
             from waveproof._opencl import to_ir
 
-            text = to_ir(source, request, clang_options)
+            text = to_ir(source, request, clang_options, bool(libraries))
             return Program(text, libraries, triple, ("clang's translation of OpenCL C to IR",))
         if isinstance(source, Path) and source.exists() and not source.is_file():
             from waveproof._inputs import read_file

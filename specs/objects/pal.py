@@ -69,9 +69,9 @@ def parse_pal_metadata(text: str) -> Metadata:
 def legacy_note(pairs: Iterable[tuple[int, int]]) -> Note:
     """Keys ascend, and the values of a repeated key are ORed."""
     words = [word for pair in sorted(merged_registers(pairs).items()) for word in pair]
-    if not all(-(1 << 31) <= word < 1 << 32 for word in words):
+    if not all(0 <= word < 1 << 32 for word in words):
         raise Error("a PAL register's key or value does not fit 32 bits")
-    return Note(*LEGACY_PAL_NOTE, struct.pack(f"<{len(words)}I", *(w % (1 << 32) for w in words)))
+    return Note(*LEGACY_PAL_NOTE, struct.pack(f"<{len(words)}I", *words))
 
 
 def pal_directives(elf: ElfFile) -> str:

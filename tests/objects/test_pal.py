@@ -50,8 +50,8 @@ def test_yaml_gives_the_note_that_llvm_mc_gives():
 
 
 def test_legacy_pairs_are_merged_and_sorted():
-    binary = through("llvm-mc-22", ".amd_amdgpu_pal_metadata 9,1,0x2c0a,2,9,4,3,-1\n")
-    assert notes(binary) == [pal.legacy_note([(9, 1), (0x2C0A, 2), (9, 4), (3, -1)])]
+    binary = through("llvm-mc-22", ".amd_amdgpu_pal_metadata 9,1,0x2c0a,2,9,4,3,0xffffffff\n")
+    assert notes(binary) == [pal.legacy_note([(9, 1), (0x2C0A, 2), (9, 4), (3, 0xFFFFFFFF)])]
     registers = {3: 0xFFFFFFFF, 9: 5, 0x2C0A: 2}
     assert waveproof.read_metadata(binary) == {"amdpal.pipelines": [{".registers": registers}]}
 

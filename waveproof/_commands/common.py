@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -52,6 +52,23 @@ jobs_option = click.option(
     default=1,
     help="Processes to share the kernels among.",
 )
+macro_option = click.option(
+    "-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="For OpenCL C."
+)
+include_option = click.option("-I", "includes", metavar="DIR", multiple=True, help="For OpenCL C.")
+standard_option = click.option(
+    "--cl-std", "-cl-std", metavar="CLx.y", help="For OpenCL C. CL1.2 by default."
+)
+
+
+def clang_options(
+    source: str, macros: Sequence[str], includes: Sequence[str], cl_std: str | None
+) -> list[str]:
+    options = [*(f"-D{macro}" for macro in macros), *(f"-I{folder}" for folder in includes)]
+    options += [f"-cl-std={cl_std}"] if cl_std else []
+    if options and not source.endswith(".cl"):
+        raise click.UsageError("-D, -I and --cl-std are for OpenCL C, in a .cl file.")
+    return options
 
 
 def read_input(name: str) -> bytes:
@@ -73,9 +90,9 @@ def output_name(output: str | None, source: str, suffix: str) -> str:
     """By default the output goes beside the input, or from standard input to standard output."""
     if output is None:
         output = source if source == "-" else os.path.splitext(source)[0] + suffix
-    if "-" not in (source, output) and os.path.isfile(output) and os.path.exists(source):
-        if os.path.samefile(source, output):
-            raise Error(f"the output {output} would overwrite the input")
+    are_files = all(name != "-" and os.path.isfile(name) for name in (source, output))
+    if are_files and os.path.samefile(source, output):
+        raise Error(f"the output {output} would overwrite the input")
     return output
 
 

@@ -61,9 +61,9 @@ Examples:
     "-O", "optimize", type=click.IntRange(0, 3), default=2, metavar="N", help="As in llc."
 )
 @common.link_option
-@click.option("-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="For OpenCL C.")
-@click.option("-I", "includes", metavar="DIR", multiple=True, help="For OpenCL C.")
-@click.option("--cl-std", "-cl-std", metavar="CLx.y", help="For OpenCL C. CL1.2 by default.")
+@common.macro_option
+@common.include_option
+@common.standard_option
 @common.jobs_option
 @common.json_option
 @common.report_option
@@ -102,10 +102,7 @@ def command(
     to_stdout = "-" in (output or source, report)
     if as_json and to_stdout:
         raise click.UsageError("--json needs standard output: name a file with -o.")
-    clang_options = [*(f"-D{m}" for m in macros), *(f"-I{folder}" for folder in includes)]
-    clang_options += [f"-cl-std={cl_std}"] if cl_std else []
-    if clang_options and not source.endswith(".cl"):
-        raise click.UsageError("-D, -I and --cl-std are for OpenCL C, in a .cl file.")
+    clang_options = common.clang_options(source, macros, includes, cl_std)
 
     request = Request(mcpu or "", mtriple or "", mattr or "", optimize)
     program = Program.of(common.source_of(source), request, libraries, clang_options)

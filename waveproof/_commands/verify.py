@@ -19,6 +19,9 @@ Examples:
 @common.mcpu_option
 @common.mtriple_option
 @common.link_option
+@common.macro_option
+@common.include_option
+@common.standard_option
 @common.jobs_option
 @common.json_option
 @common.report_option
@@ -28,6 +31,9 @@ def command(
     mcpu: str | None,
     mtriple: str | None,
     libraries: tuple[Path, ...],
+    macros: tuple[str, ...],
+    includes: tuple[str, ...],
+    cl_std: str | None,
     jobs: int,
     as_json: bool,
     report: str | None,
@@ -38,7 +44,9 @@ def command(
     if as_json and report == "-":
         raise click.UsageError("--json needs standard output: name a file with --report.")
     binary = common.read_input(object_name)
-    program = Program.of(common.source_of(source), request_for(binary, mcpu, mtriple), libraries)
+    request = request_for(binary, mcpu, mtriple)
+    clang_options = common.clang_options(source, macros, includes, cl_std)
+    program = Program.of(common.source_of(source), request, libraries, clang_options)
     with common.progress("proving"):
         verdict = judge(program, binary, mcpu, jobs=jobs)
     if report:
