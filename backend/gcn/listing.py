@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import heapq
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from waveproof.specs.gcn.instruction import Instruction
+
+State = TypeVar("State")
 
 
 @dataclass(eq=False)
@@ -31,3 +36,29 @@ def successors(blocks: list[CodeBlock]) -> list[list[int]]:
             following.append(position[block.target])
         edges.append(following)
     return edges
+
+
+def flow_forward(
+    blocks: list[CodeBlock],
+    initial: State,
+    run_block: Callable[[int, State], State],
+    join: Callable[[State, State], State],
+) -> None:
+    """Run each block that can be reached, until the state on entry to none of them grows.
+
+    The last run of a block sees a state that covers every path to it.
+    """
+    edges = successors(blocks)
+    on_entry = {0: initial}
+    waiting = [0] if blocks else []
+    while waiting:
+        position = heapq.heappop(waiting)
+        while waiting and waiting[0] == position:
+            heapq.heappop(waiting)
+        state = run_block(position, on_entry[position])
+        for following in edges[position]:
+            is_new = following not in on_entry
+            joined = state if is_new else join(on_entry[following], state)
+            if is_new or joined != on_entry[following]:
+                on_entry[following] = joined
+                heapq.heappush(waiting, following)

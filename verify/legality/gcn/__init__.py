@@ -1,0 +1,59 @@
+"""Check a kernel's bytes against the rules that a functional simulator does not show.
+
+Only operands are needed, so the check covers instructions whose meaning is not modelled. It shares
+the tables of `specs.gcn` with the compiler, and none of the passes that insert waits and no-ops.
+"""
+
+from collections.abc import Mapping
+
+from waveproof.specs.objects.model import CodeObject
+from waveproof.verify.legality.gcn.hazards import check_hazards
+from waveproof.verify.legality.gcn.operands import check_operands
+from waveproof.verify.legality.gcn.paths import Paths, follow
+from waveproof.verify.legality.gcn.report import Report
+from waveproof.verify.legality.gcn.resources import check_resources
+from waveproof.verify.legality.gcn.waits import check_waits
+from waveproof.verify.verdict import KernelVerdict, Status, worst
+
+_INDEXED = ("v_movrel", "s_movrel", "v_swaprel", "s_set_gpr_idx_on")
+
+
+def check_kernel(code: CodeObject, name: str, lines: Mapping[int, int] = {}) -> KernelVerdict:
+    """`lines` gives the source line of the instruction at an address, for the findings."""
+    kernel = code.kernels[name]
+    target = kernel.target
+    report = Report(name, target, lines)
+    replays = target.has("xnack") and ":xnack-" not in str(code.metadata.get("amdhsa.target"))
+    paths = follow(code, kernel, report)
+    check_waits(paths, target, report)
+    check_hazards(paths, target, replays, report)
+    check_operands(paths, target, report)
+    if kernel.descriptor:
+        check_resources(paths, kernel, replays, report)
+    else:
+        report.note("no-descriptor", "with no descriptor, registers and memory sizes go unchecked")
+    findings = tuple(report.findings)
+    status = worst([Status.PROVED, *(finding.status for finding in findings)])
+    counts = {"legality_instructions": len(paths.code)}
+    return KernelVerdict(status, _assumptions(paths), findings, counts)
+
+
+def idle_counters(code: CodeObject, name: str) -> dict[int, frozenset[str]]:
+    """For each instruction that can run, the counters that are certainly zero just after it."""
+    kernel = code.kernels[name]
+    report = Report(name, kernel.target, {})
+    return check_waits(follow(code, kernel, report), kernel.target, report)
+
+
+def _assumptions(paths: Paths) -> tuple[str, ...]:
+    names = {use.instruction.name for use in paths.code.values()}
+    conditions = {
+        "a called function returns to its caller, and keeps the addresses that the caller saved": (
+            paths.calls
+        ),
+        "a function is called with no access or hazard pending": paths.returns,
+        "a register indexed by m0 is allocated, and as free of waits and hazards as its base": any(
+            name.startswith(_INDEXED) for name in names
+        ),
+    }
+    return tuple(assumption for assumption, applies in conditions.items() if applies)

@@ -1,0 +1,87 @@
+"""The rules on one instruction's operands that its encoding does not enforce."""
+
+from waveproof.specs.errors import Error
+from waveproof.specs.gcn import footprint as F
+from waveproof.specs.gcn.chips import Target
+from waveproof.specs.gcn.footprint import Footprint, register_bits
+from waveproof.specs.gcn.hazards import NO_OVERLAP
+from waveproof.specs.gcn.instruction import Constant, Instruction
+from waveproof.specs.gcn.restrictions import check_constant_bus
+from waveproof.verify.legality.gcn.paths import Paths
+from waveproof.verify.legality.gcn.report import Report, register_name
+
+
+def check_operands(paths: Paths, target: Target, report: Report) -> None:
+    no_overlap = NO_OVERLAP if target.has("mad64_overlap_bug") else frozenset()
+    for address, use in paths.code.items():
+        if not use.kinds & F.VALU:
+            continue
+        instruction = use.instruction
+        try:
+            check_constant_bus(instruction, target, _has_literal(instruction))
+        except Error as error:
+            message = f"{report.cite(instruction)}: {error}; move one to a VGPR first"
+            report.add("constant-bus", message, address)
+        if instruction.name in no_overlap:
+            _check_overlap(use, paths, report)
+
+
+def _check_overlap(use: Footprint, paths: Paths, report: Report) -> None:
+    """LLVM gets a 32-bit multiply-add from this instruction, and leaves the addend's high word
+    wherever it falls. That is harmless, since only the unused high word of the result needs it.
+    """
+    instruction = use.instruction
+    shared = register_bits(instruction.operands[:1]) & use.reads
+    if not shared:
+        return
+    if shared & _low_inputs(use) or _high_result_is_used(use, paths):
+        message = (
+            f"{report.cite(instruction)} has {register_name(shared)} as both source and "
+            f"destination, which {report.target.chip.name} gets wrong; choose another destination"
+        )
+        report.add("mad64-overlap", message, instruction.address)
+
+
+def _low_inputs(mad: Footprint) -> int:
+    """The registers on which the low word of the result depends."""
+    addend = register_bits(mad.instruction.operands[4:])
+    return register_bits(mad.instruction.operands[2:4]) | addend & -addend
+
+
+def _sources(use: Footprint) -> int:
+    return use.reads & ~use.writes if use.instruction.name == "v_writelane_b32" else use.reads
+
+
+def _high_result_is_used(mad: Footprint, paths: Paths) -> bool:
+    """Follows the word until it is overwritten, and on through the addends of other such mads."""
+    stack: list[tuple[int, int]] = []
+    seen = set()
+
+    def passes_on(use: Footprint) -> bool:
+        result = use.writes & F.VECTORS
+        stack.append((use.instruction.address, result & result - 1))
+        return not use.writes & F.SCALARS  # the carry depends on the high word too
+
+    if not passes_on(mad):
+        return True
+    while stack:
+        address, word = stack.pop()
+        for following in paths.successors[address]:
+            if (following, word) in seen:
+                continue
+            seen.add((following, word))
+            use = paths.code[following]
+            if word & _sources(use):
+                is_addend = use.instruction.name in NO_OVERLAP and not word & _low_inputs(use)
+                if not (is_addend and passes_on(use)):
+                    return True
+            if not use.writes & word:
+                stack.append((following, word))
+    return False
+
+
+def _has_literal(instruction: Instruction) -> bool:
+    for operand in instruction.operands:
+        if type(operand) is Constant and operand.literal:
+            return True
+    return instruction.second is not None and _has_literal(instruction.second)

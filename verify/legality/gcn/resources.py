@@ -1,0 +1,137 @@
+"""Check what the code uses against what its descriptor and metadata ask the launch to provide."""
+
+from collections.abc import Iterator
+
+from waveproof.specs.gcn import abi
+from waveproof.specs.gcn import footprint as F
+from waveproof.specs.gcn.events import write_port
+from waveproof.specs.gcn.footprint import Footprint
+from waveproof.specs.gcn.instruction import FLAT_SCRATCH
+from waveproof.specs.objects.descriptor import allocated_sgprs
+from waveproof.specs.objects.elf import round_up
+from waveproof.specs.objects.model import LoadedKernel
+from waveproof.verify.legality.gcn.local_memory import check_local_memory
+from waveproof.verify.legality.gcn.paths import Paths
+from waveproof.verify.legality.gcn.report import Report, register_name
+
+_SIMDS_PER_CU = {"gfx9": 4, "gfx10": 2, "gfx11": 2}
+_SEGMENTS = ("group_segment_fixed_size", "private_segment_fixed_size")
+
+
+def check_resources(paths: Paths, kernel: LoadedKernel, replays: bool, report: Report) -> None:
+    code = list(paths.code.values())
+    _check_registers(code, kernel, replays, report)
+    _check_scratch(code, kernel, report)
+    _check_descriptor(code, kernel, report)
+    _check_metadata(kernel, report)
+    check_local_memory(paths, kernel, report)
+
+
+def _check_registers(
+    code: list[Footprint], kernel: LoadedKernel, replays: bool, report: Report
+) -> None:
+    descriptor, target = kernel.descriptor, kernel.target
+    read = written = 0
+    for use in code:
+        read |= use.reads
+        written |= use.writes
+    sgprs = target.chip.sgprs
+    reserved = 0
+    if target.has("flat_scratch_register"):
+        # The special registers lie at the top of the allocation, in a fixed order.
+        reserved = 2 if (read | written) & F.VCC_BITS else 0
+        reserved = 6 if written >> FLAT_SCRATCH & 3 else 4 if replays else reserved
+        sgprs = allocated_sgprs(descriptor, target) - reserved
+    # Shared VGPRs follow a wave's own, in blocks of 8.
+    vgprs = descriptor["next_free_vgpr"] + 8 * descriptor.get("shared_vgpr_count", 0)
+    files = (
+        ("vgpr", F.FIRST_VGPR, 256, vgprs, 0),
+        ("sgpr", 0, target.chip.sgprs, sgprs, reserved),
+    )
+    for file, first, most, allowed, extra in files:
+        count = ((read | written) >> first & (1 << most) - 1).bit_length()
+        if count == 0:
+            continue
+        highest = 1 << first + count - 1
+        if count > allowed:
+            user = next(use.instruction for use in code if (use.reads | use.writes) & highest)
+            beside = f" beside {extra} reserved ones" if extra else ""
+            message = (
+                f"{report.cite(user)} uses {register_name(highest)}, but the descriptor allows "
+                f"{allowed} {file.upper()}s{beside}; set `.amdhsa_next_free_{file} {count}`"
+            )
+            report.add(f"{file}-count", message, user.address)
+        elif count > (stated := kernel.metadata.get(f".{file}_count", count)):
+            message = f"the code uses {count} {file.upper()}s, but `.{file}_count` is {stated}"
+            report.note("metadata", message)
+
+
+def _check_scratch(code: list[Footprint], kernel: LoadedKernel, report: Report) -> None:
+    descriptor = kernel.descriptor
+    size = descriptor["private_segment_fixed_size"]
+    is_dynamic = descriptor["uses_dynamic_stack"]
+    enable = "system_sgpr_private_segment_wavefront_offset"
+    if kernel.target.has("architected_scratch"):
+        enable = "enable_private_segment"
+    for use in code:
+        access = use.instruction
+        if not access.name.startswith("scratch_"):
+            continue
+        is_constant = sum(operand is not None for operand in access.operands) == 1  # the data
+        end = access.modifiers.get("offset", 0) * is_constant + F.access_size(access.name)
+        if not descriptor[enable]:
+            problem = f"uses scratch memory, which is off; set `.amdhsa_{enable} 1`"
+        elif end > round_up(size, 4) and not is_dynamic:
+            problem = (
+                f"needs at least {end} bytes of scratch memory, but has {size}; "
+                "raise `.amdhsa_private_segment_fixed_size`"
+            )
+        else:
+            continue
+        report.add("scratch-size", f"{report.cite(access)} {problem}", access.address)
+        return
+
+
+def _check_descriptor(code: list[Footprint], kernel: LoadedKernel, report: Report) -> None:
+    descriptor, target = kernel.descriptor, kernel.target
+    least = abi.least_user_sgprs(descriptor, target)
+    if descriptor["user_sgpr_count"] < least:
+        message = (
+            f"{target.chip.name} starts a wave32 wrongly unless it sets up sixteen SGPRs; set "
+            f"`.amdhsa_user_sgpr_count {least}`, which moves the group ids to s{least} and up"
+        )
+        report.add("sixteen-sgprs", message)
+    if not descriptor.get("memory_ordered", 1):
+        loads = {
+            write_port(use) == "sampler": use for use in code if use.kinds & F.VMEM and use.writes
+        }
+        fix = "set `.amdhsa_memory_ordered 1`"
+        if len(loads) == 2:
+            sample, load = (report.cite(loads[kind].instruction) for kind in (True, False))
+            report.add("memory-ordered", f"{sample} and {load} may pass each other in vmcnt; {fix}")
+        else:
+            report.note("memory-ordered", f"vmcnt would not keep samples and loads in order; {fix}")
+
+
+def _check_metadata(kernel: LoadedKernel, report: Report) -> None:
+    for message in _metadata_faults(kernel):
+        report.add("metadata", message)
+    chip, wave_size = kernel.target.chip, kernel.target.wave_size
+    scale = wave_size // chip.wave_size
+    vgprs = round_up(kernel.descriptor["next_free_vgpr"] * scale, chip.vgpr_granule)
+    simds = _SIMDS_PER_CU[chip.isa] << kernel.descriptor.get("workgroup_processor_mode", 0)
+    fits = min(chip.max_waves, chip.vgpr_file // vgprs) * simds * wave_size
+    if (largest := kernel.metadata.get(".max_flat_workgroup_size", 0)) > fits:
+        message = f"the VGPRs leave room for groups of {fits} work-items, not {largest}"
+        report.note("metadata", f"{message}; lower `.max_flat_workgroup_size`")
+
+
+def _metadata_faults(kernel: LoadedKernel) -> Iterator[str]:
+    """The runtime sizes a launch from the metadata, and the hardware from the descriptor."""
+    wave_size = kernel.target.wave_size
+    if (stated := kernel.metadata.get(".wavefront_size", wave_size)) != wave_size:
+        yield f"the descriptor asks for waves of {wave_size}, but `.wavefront_size` is {stated}"
+    for field in _SEGMENTS:
+        size = kernel.descriptor[field]
+        if (stated := kernel.metadata.get(f".{field}", size)) < size:
+            yield f"the descriptor has {size} bytes, but `.{field}` is {stated}; raise it"
