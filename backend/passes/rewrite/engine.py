@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from waveproof.backend.passes.rewrite import arithmetic, floats, legalize, offsets, simplify
+from waveproof.backend.passes.rewrite import arithmetic, floats, legalize, narrow, offsets, simplify
 from waveproof.backend.passes.rewrite.rule import Rule
 from waveproof.specs.lemmas.catalog import LEMMAS
 from waveproof.specs.lemmas.floats import Floats
@@ -17,6 +17,7 @@ from waveproof.specs.witness import Step
 # The first rule that applies is used. The order chooses better code, and no rule relies on it.
 RULES: tuple[Rule, ...] = (
     *simplify.RULES,
+    *narrow.RULES,
     *offsets.RULES,
     *arithmetic.RULES,
     *floats.RULES,

@@ -1,0 +1,184 @@
+"""Rules that drop needless extensions, and do in one word what was asked for in two."""
+
+from waveproof.backend.passes.rewrite.legalize import shifted_words
+from waveproof.backend.passes.rewrite.rule import rule
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.folding import ones
+from waveproof.specs.terms.known_bits import KnownBits
+from waveproof.specs.terms.words import high, low
+
+
+def _field(t: Term, width: int) -> Term:
+    """The mask of the bits that an `extract` takes."""
+    return T.const(ones(t.width) << t.value, width)
+
+
+def _same_field(t: Term, x: Term) -> Term:
+    return T.extract(x, t.value, t.width)
+
+
+def _field_before_shift(t: Term, s: Term, x: Term, k: int) -> Term | None:
+    start = t.value + (-k if s.op == "shl" else k)
+    return T.extract(x, start, t.width) if 0 <= start <= x.width - t.width else None
+
+
+def _needless_extension(t: Term, known: KnownBits, e: Term, x: Term) -> Term | None:
+    fits, shift = (known.fits, T.lshr) if t.op == "zext" else (known.fits_signed, T.ashr)
+    if not fits(x, e.value + e.width):
+        return None
+    return T.resize(shift(x, e.value), t.width, t.op == "sext")
+
+
+def _is_clean(x: Term, depth: int = 3) -> bool:
+    """A guess that extending `x` with zeros will cost nothing."""
+    if depth and x.op in ("or", "xor", "shl", "add"):
+        return all(_is_clean(arg, depth - 1) for arg in x.args)
+    return x.op in ("const", "zext", "var") or (x.op == "and" and x.args[1].op == "const")
+
+
+def _extended_operands(t: Term, s: Term, x: Term, y: Term) -> Term:
+    return T.binary(s.op, T.zext(x, t.width), T.zext(y, t.width))
+
+
+_FIELDS = (
+    rule("field.shift", "extract.small(s:shl|lshr|ashr(x, $k))", _field_before_shift),
+    rule(
+        "field.and",
+        "extract(and(x, y))",
+        _same_field,
+        lambda t, known, y: known.covers(y, _field(t, y.width)),
+    ),
+    rule(
+        "field.or",
+        "extract(or|xor(x, y))",
+        _same_field,
+        lambda t, known, y: known.disjoint(y, _field(t, y.width)),
+    ),
+    rule(
+        "extend.needless",
+        "zext|sext(e:extract(x.32))",
+        _needless_extension,
+        lambda t: t.width >= 32,
+    ),
+    rule(
+        "extend.not_negative",
+        "sext(x)",
+        lambda t, x: T.zext(x, t.width),
+        lambda known, x: known.fits(x, x.width - 1),
+    ),
+    rule(
+        "extend.constants",
+        "zext|sext.short(ite(c, #a, #b))",
+        lambda t, c, a, b: T.ite(c, T.rebuild(t, [a]), T.rebuild(t, [b])),
+    ),
+    rule(
+        "extend.bitwise",
+        "zext.32(s:and|or|xor.narrow(x, y))",
+        _extended_operands,
+        pays=lambda s: _is_clean(s),
+    ),
+    rule(
+        "extend.sum",
+        "zext.32(s:add.narrow(x, y))",
+        _extended_operands,
+        lambda known, x, y: known.sum_fits(x, y, x.width),
+        pays=lambda s: _is_clean(s),
+    ),
+    rule(
+        "extend.shift",
+        "zext.32(shl.narrow(x, $k))",
+        lambda x, k: T.shl(T.zext(x, 32), k),
+        lambda known, x, k: known.fits(x, x.width - k),
+    ),
+    rule(
+        "extend.masked",
+        "and.32(zext(e:extract(x.32)), #c)",
+        lambda e, x, c: T.and_(T.lshr(x, e.value), T.and_(c, ones(e.width))),
+    ),
+    rule(
+        "extend.shifted_out",
+        "shl.32(zext|sext(e:extract(x.32)), $k)",
+        lambda e, x, k: T.shl(T.lshr(x, e.value), k),
+        lambda e, k: e.width + k >= 32,
+    ),
+)
+
+
+def _low_word_only(t: Term, s: Term, x: Term, y: Term) -> Term:
+    return _same_field(t, T.binary(s.op, low(x), low(y)))
+
+
+def _on_low_words(t: Term, known: KnownBits, x: Term, y: Term) -> Term | None:
+    if known.fits(x, 32) and known.fits(y, 32):
+        return T.binary("ult" if t.op == "slt" else t.op, low(x), low(y))
+    if known.fits_signed(x, 32) and known.fits_signed(y, 32):
+        return T.binary(t.op, low(x), low(y))
+    return None
+
+
+def _has_zero_low_word(known: KnownBits, x: Term) -> bool:
+    return known.disjoint(x, T.const(ones(32), 64))
+
+
+def _on_high_words(t: Term, x: Term, y: Term) -> Term:
+    return T.binary(t.op, high(x), high(y))
+
+
+def _short_shift_right(t: Term, known: KnownBits, x: Term, k: int) -> Term | None:
+    if known.fits(x, 32):
+        return T.zext(T.lshr(low(x), k), 64)
+    if t.op == "ashr" and known.fits_signed(x, 32):
+        return T.sext(T.ashr(low(x), k), 64)
+    if _has_zero_low_word(known, x):
+        return T.shl(T.resize(high(x), 64, t.op == "ashr"), 32 - k)
+    return None
+
+
+_WORDS = (
+    rule(
+        "word.sum",
+        "extract.short(s:add|sub.64(x, y))",
+        _low_word_only,
+        lambda t: t.value + t.width <= 32,
+        pays=lambda s, known, whole: s not in whole or known.fits(s, 32),
+    ),
+    rule(
+        "word.shift",
+        "extract.short(s:shl|lshr|ashr.64(x, $k))",
+        lambda t, s, x, k: _same_field(t, shifted_words(s, x, k)),
+    ),
+    rule("word.low_compare", "eq|ult|slt(x.64, y)", _on_low_words),
+    rule(
+        "word.high_bound",
+        "ult|slt(x.64, y)",
+        _on_high_words,
+        lambda known, x, y: _has_zero_low_word(known, y) or known.covers(x, T.const(ones(32), 64)),
+    ),
+    rule(
+        "word.high_equal",
+        "eq(x.64, y)",
+        _on_high_words,
+        lambda known, x, y: _has_zero_low_word(known, x) and _has_zero_low_word(known, y),
+    ),
+    rule(
+        "word.high_sum",
+        "add|sub.64(x, y)",
+        lambda t, x, y: T.concat(low(x), _on_high_words(t, x, y)),
+        lambda known, y: _has_zero_low_word(known, y),
+    ),
+    rule("word.shift_right", "lshr|ashr.64(x, $k)", _short_shift_right, lambda k: k < 32),
+    rule(
+        "word.amount",
+        "shl|lshr|ashr.64(x, y)",
+        lambda t, x, y: T.binary(t.op, x, T.zext(low(y), 64)),
+    ),
+    rule(
+        "word.masked_amount",
+        "shl|lshr|ashr.64(x, zext(and.32(y, #c)))",
+        lambda t, x, y: T.binary(t.op, x, T.zext(y, 64)),
+        lambda known, c: known.covers(c, T.const(63, 32)),
+    ),
+)
+
+RULES = (*_FIELDS, *_WORDS)
