@@ -27,20 +27,22 @@ def check_object_size(size: int) -> None:
         raise Unsupported(f"an object is larger than {MAX_OBJECT_BYTES >> 20} MiB")
 
 
-def check_nesting(text: str, name: str) -> None:
+def check_nesting(text: str, name: str) -> bytes:
+    """Return the text without its strings and comments."""
     code = _STRING_OR_COMMENT.sub("", text).encode(errors="replace")
     depth = 0
     for bracket in code.translate(_TO_PARENTHESES, _NOT_BRACKETS).replace(b"()", b""):
         depth = depth + 1 if bracket == ord("(") else max(depth - 1, 0)
         if depth >= MAX_NESTING:
             raise Error(f"{name}: brackets are nested more than {MAX_NESTING} deep")
+    return code
 
 
 def check_calls(outline: Outline, name: str) -> bool:
     """Refuse recursion, and kernels that inlining would blow up. Say if any call needs inlining."""
     functions = outline.functions
     calls: dict[str, list[str]] = {}
-    pending = [key for key, function in functions.items() if function.is_kernel]
+    pending = [key for key, function in functions.items() if function.is_entry]
     while pending:
         key = pending.pop()
         if key not in calls:

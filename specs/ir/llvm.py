@@ -1,12 +1,7 @@
-"""All that LLVM does for the front end: parse, upgrade, verify, link, inline and run SROA.
-
-LLVM aborts its process on some bad input. So bitcode is read in a child, and text is screened.
-"""
+"""All that LLVM does for the front end: parse, upgrade, verify, link, inline and run SROA."""
 
 import functools
 import re
-import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,7 +11,7 @@ import llvmlite.binding as llvm
 
 from waveproof.specs.decoding import decode_text
 from waveproof.specs.errors import Error
-from waveproof.specs.ir import limits
+from waveproof.specs.ir import isolation, limits
 from waveproof.specs.ir.outline import Outline
 
 Source = str | bytes | Path
@@ -29,23 +24,18 @@ _LAYOUTS = {
     "amdgcn": "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32" + _COMMON_LAYOUT,
     "r600": "e-p:32:32" + _COMMON_LAYOUT,
 }
+_LAYOUT_ITEM = re.compile(r"(E|p[01345]?(?=:)|[ifva]\d*(?=:)):?(\d*):?(\d*)")
 _BITCODE_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_TARGET = re.compile(r'^[ \t]*target[ \t]+(triple|datalayout)[ \t]*=[ \t]*"([^"\n]*)"', re.M)
+_TARGET = re.compile(r'target[ \t]+(triple|datalayout)[ \t]*=[ \t]*"([^"\n]*)"')
 _PLACE = re.compile(r"<string>:(\d+):(\d+): error: (.*)")
 _ATTRIBUTE_GROUP = re.compile(r"^attributes #.*", re.M)
 _AGAINST_INLINING = re.compile(r'("[^"]*")|\b(?:noinline|optnone)\b')
-_BITCODE_SECONDS = 120
-_PRINT_BITCODE = """
-import sys
-sys.path[:] = sys.argv[1:]
-import llvmlite.binding as llvm
-try:
-    module = llvm.parse_bitcode(sys.stdin.buffer.read())
-    module.verify()
-except RuntimeError as error:
-    sys.exit(str(error))
-sys.stdout.buffer.write(str(module).encode())
-"""
+
+# What older releases wrote and LLVM 22 does not upgrade. Lengths are kept, and so are columns.
+_UPGRADES = {
+    " call amdgpu_kernel ": " call               ",
+    "cc: DW_CC_LLVM_OpenCLKernel": "cc: DW_CC_LLVM_DeviceKernel",
+}
 
 
 class Prepared(NamedTuple):
@@ -57,26 +47,11 @@ class Prepared(NamedTuple):
 
 @functools.cache
 def _configure() -> None:
-    # Upgrading debug info runs the verifier inside the parser, which aborts on invalid IR.
-    llvm.set_option("waveproof", "-disable-auto-upgrade-debug-info")
+    llvm.set_option("waveproof", isolation.LLVM_OPTION)
 
 
-def _print_bitcode(data: bytes, name: str) -> str:
-    command = [sys.executable, "-I", "-c", _PRINT_BITCODE, *filter(None, sys.path)]
-    try:
-        child = subprocess.run(command, input=data, capture_output=True, timeout=_BITCODE_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise Error(f"{name}: damaged bitcode: LLVM did not finish reading it") from None
-    if child.returncode:
-        said = child.stderr.decode(errors="replace").replace("LLVM bitcode parsing error", "")
-        cause = said.strip().partition("\n")[0] or "LLVM stopped while reading it"
-        raise Error(f"{name}: damaged bitcode, or newer than LLVM 22: {cause}")
-    return child.stdout.decode(errors="replace")
-
-
-def _text_of(source: Source) -> tuple[str, str]:
-    """The text of a source, and what to call it in messages."""
-    name = "<input>"
+def _read(source: Source, name: str) -> tuple[str | bytes, str]:
+    """Text, or else bitcode, and what to call it in messages."""
     if isinstance(source, Path):
         name = str(source)
         try:
@@ -86,38 +61,99 @@ def _text_of(source: Source) -> tuple[str, str]:
             raise Error(f"cannot read {name}: {error.strerror}") from None
     limits.check_size(len(source), name)
     if isinstance(source, bytes) and source.startswith(_BITCODE_MAGICS):
-        return _print_bitcode(source, name), name
+        return source, name
     return decode_text(source, name, "LLVM IR"), name
+
+
+def _layout_for(triple: str, stated: str, name: str) -> str:
+    """The triple's data layout. A stated one must give types the same sizes and alignments."""
+    layout = _LAYOUTS.get(triple.partition("-")[0])
+    if layout is None:
+        raise Error(f"{name}: the triple is {triple}, but only amdgcn and r600 are compiled")
+    required = {found[1]: found[0] for found in _LAYOUT_ITEM.finditer(layout)}
+    for found in filter(None, map(_LAYOUT_ITEM.match, stated.split("-"))):
+        if found[0] != required.get(found[1]):
+            raise Error(f"{name}: the data layout has {found[0]}, which {triple} does not")
+    return layout
+
+
+def _parse_error(error: Exception, name: str, added_columns: int) -> Error:
+    said = str(error)
+    if isinstance(error, UnicodeDecodeError):
+        said = error.object.decode(errors="replace")
+    found = _PLACE.search(said)
+    if not found:
+        return Error(f"{name}: this is not valid LLVM IR")
+    line, column, cause = int(found[1]), int(found[2]), found[3]
+    if "no longer supported" in cause:
+        cause += "; give bitcode instead, which can be upgraded"
+    return Error(f"{name}:{line}:{column - (added_columns if line == 1 else 0)}: error: {cause}")
 
 
 def _parse(text: str, name: str, default_triple: str, context: Any) -> Any:
     """A verified module, with the triple and data layout that llc would give it."""
-    limits.check_nesting(text, name)
-    stated = {key: value for key, value in _TARGET.findall(text) if value}
+    code = limits.check_nesting(text, name)
+    for old, new in _UPGRADES.items():
+        text = text.replace(old, new)
+    stated = {
+        found[1]: found[2]
+        for found in _TARGET.finditer(text)
+        if found[2] and ";" not in text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
+    }
     triple = stated.get("triple", default_triple)
-    layout = _LAYOUTS.get(triple.partition("-")[0])
-    if layout is None:
-        raise Error(f"{name}: the triple is {triple}, but only amdgcn and r600 are compiled")
-    # The parser needs the layout, to fill in alignments. One line keeps the line numbers.
+    layout = _layout_for(triple, stated.get("datalayout", ""), name)
+    # The parser needs the layout, to fill in alignments. Sharing a line keeps the line numbers.
     added = "" if "datalayout" in stated else f'target datalayout = "{layout}" '
+    isolation.screen_text(added + text, code, name)
     try:
         module = llvm.parse_assembly(added + text, context)
-    except RuntimeError as error:
-        if found := _PLACE.search(str(error)):
-            line, column = int(found[1]), int(found[2])
-            column -= len(added) if line == 1 else 0
-            raise Error(f"{name}:{line}:{column}: error: {found[3]}") from None
-        raise Error(f"{name}: {str(error).splitlines()[-1]}") from None
-    except UnicodeDecodeError:
-        raise Error(f"{name}: this is not valid LLVM IR") from None
+    except (RuntimeError, UnicodeDecodeError) as error:
+        raise _parse_error(error, name, len(added)) from None
+    module.triple, module.data_layout = triple, layout
     try:
         module.verify()
     except RuntimeError as error:
         module.close()
         cause = ": ".join(line.strip() for line in str(error).splitlines()[:2])
         raise Error(f"{name}: invalid IR: {cause[:400]}") from None
-    module.triple = triple
     return module
+
+
+def _library(source: Source, program: Any, context: Any) -> Any:
+    """A library whose definitions give way to any earlier ones."""
+    content, name = _read(source, "<library>")
+    if isinstance(content, bytes):
+        library = llvm.parse_bitcode(isolation.rewritten_bitcode(content, name), context)
+    else:
+        library = _parse(content, name, program.triple, context)
+    triple = library.triple or program.triple
+    if triple.partition("-")[0] != program.triple.partition("-")[0]:
+        library.close()
+        raise Error(f"{name}: the library is for {triple}, not for {program.triple}")
+    # LLVM warns on standard error about any difference in spelling.
+    library.triple, library.data_layout = program.triple, program.data_layout
+    _set_linkage(library, "weak_any")
+    return library
+
+
+def _set_linkage(module: Any, linkage: str) -> None:
+    for value in (*module.functions, *module.global_variables):
+        is_shared = value.linkage.name not in ("internal", "private", "appending")
+        if is_shared and not value.is_declaration:
+            value.linkage = linkage
+
+
+def _link(program: Any, libraries: Sequence[Source], context: Any) -> None:
+    """The libraries may use one another. Only what the program needs of them is brought in."""
+    with ExitStack() as stack:
+        first, *rest = (stack.enter_context(_library(s, program, context)) for s in libraries)
+        try:
+            for library in rest:
+                first.link_in(library)
+            _set_linkage(first, "linkonce_any")
+            program.link_in(first)
+        except RuntimeError as error:
+            raise Error(f"the libraries cannot be linked: {str(error).strip()}") from None
 
 
 def _allow_inlining(text: str) -> str:
@@ -128,32 +164,38 @@ def _allow_inlining(text: str) -> str:
 
 
 def _inline(module: Any, outline: Outline) -> None:
-    kernels = {function.name for function in outline.functions.values() if function.is_kernel}
-    for function in module.functions:
-        if not function.is_declaration:
-            function.add_function_attribute("alwaysinline")
-            function.linkage = "external" if function.name in kernels else "internal"
+    defined = (function for function in module.functions if not function.is_declaration)
+    for function, printed in zip(defined, outline.functions.values(), strict=True):
+        function.add_function_attribute("alwaysinline")
+        function.linkage = "external" if printed.is_entry else "internal"
     # No target machine is given, so nothing here depends on LLVM's code generators.
-    with llvm.PipelineTuningOptions() as options, llvm.PassBuilder(None, options) as builder:
-        for names in (("global_dead_code_eliminate", "always_inliner"), ("sroa",)):
-            with llvm.ModulePassManager() as passes:
-                for name in (*names, "global_dead_code_eliminate"):
-                    getattr(passes, f"add_{name}_pass")()
-                passes.run(module, builder)
+    with (
+        llvm.PipelineTuningOptions() as options,
+        llvm.PassBuilder(None, options) as builder,
+        llvm.ModulePassManager() as passes,
+    ):
+        passes.add_global_dead_code_eliminate_pass()
+        passes.add_always_inliner_pass()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.add_sroa_pass()
+        passes.run(module, builder)
 
 
-def prepare(source: Source, libraries: Sequence[Source], default_triple: str) -> Prepared:
+def prepare(
+    source: Source, libraries: Sequence[Source], default_triple: str, name: str
+) -> Prepared:
     """The module as LLVM prints it, with every call inlined that can be."""
     _configure()
-    text, name = _text_of(source)
+    content, name = _read(source, name)
+    text = isolation.printed_bitcode(content, name) if isinstance(content, bytes) else content
     default_triple = default_triple or ("r600" if "@llvm.r600." in text else "amdgcn-amd-amdhsa")
     trusted = ["parsing and upgrade"]
     with ExitStack() as stack:
         context = stack.enter_context(llvm.create_context())
         module = stack.enter_context(_parse(text, name, default_triple, context))
-        for library in libraries:
-            _link(module, *_text_of(library), context)
-        trusted += ["linking"] if libraries else []
+        if libraries:
+            _link(module, libraries, context)
+            trusted.append("linking")
         text = str(module)
         outline = Outline(text)
         if limits.check_calls(outline, name) or " = alloca " in text:
@@ -164,19 +206,3 @@ def prepare(source: Source, libraries: Sequence[Source], default_triple: str) ->
             outline = Outline(str(module))
             trusted += ["inlining", "SROA", "removal of dead globals"]
     return Prepared(outline, tuple(f"LLVM's {step}" for step in trusted))
-
-
-def _link(module: Any, text: str, name: str, context: Any) -> None:
-    with _parse(text, name, module.triple, context) as library:
-        if library.triple.partition("-")[0] != module.triple.partition("-")[0]:
-            raise Error(f"{name}: the library is for {library.triple}, not {module.triple}")
-        # LLVM warns on standard error about any difference in spelling.
-        library.triple, library.data_layout = module.triple, module.data_layout
-        # The program's own definitions win, and what it does not use is left out.
-        for value in (*library.functions, *library.global_variables):
-            if not value.is_declaration and value.linkage.name in ("external", "weak_any"):
-                value.linkage = "linkonce_any"
-        try:
-            module.link_in(library)
-        except RuntimeError as error:
-            raise Error(f"{name}: cannot link: {str(error).strip()}") from None

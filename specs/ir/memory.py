@@ -152,10 +152,15 @@ class Memory:
         segment = _SEGMENTS.get(base)
         if segment is not None and 0 <= offset <= self._segment_sizes[segment] - size:
             return inputs.segment_bytes(segment, offset, size), None
+        table = self._objects.get(base)
+        is_plain = not place.volatile and "ordering" not in fields
+        if is_plain and table and not table.writable and 0 <= offset <= table.size - size:
+            value = int.from_bytes(table.data[offset : offset + size], "little")
+            return T.const(value, 8 * size), None
         invariant |= place.space == Space.CONSTANT or place.base in self._read_only
         load = Load(
             result=self.builder.root(8 * size),
-            invariant=invariant and not place.volatile and "ordering" not in fields,
+            invariant=invariant and is_plain,
             **access_fields(place, size),
             **fields,
         )

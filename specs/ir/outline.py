@@ -13,6 +13,7 @@ from waveproof.specs.ir.syntax import Instruction, Operand, Parser, plain_name
 NAME = r'(?:"[^"]*"|[-\w.$]+)'
 _DEFINE = re.compile(rf"define (.*?)(@{NAME})(\(.*) \{{")
 _DEFINITION = re.compile(rf"(?:attributes |target )?([%@!#]?{NAME}) = (?:type |distinct )?")
+_ENTRY_CONVENTION = re.compile(r"(?:^| )(amdgpu_kernel|spir_kernel|amdgpu_[vhlegpc]s) ")
 _LABEL = re.compile(rf"{NAME}(?=:)")
 _STRING_ATTRIBUTE = re.compile(r'("[^"]*")(?:=("[^"]*"))?')
 _ATTACHMENTS = re.compile(r", ![-\w.]+ !\d+| #\d+")
@@ -43,8 +44,18 @@ class Function:
     lines: list[str]
 
     @property
+    def convention(self) -> str:
+        """The calling convention of a kernel or a shader, and nothing for other functions."""
+        found = _ENTRY_CONVENTION.search(self.prefix)
+        return found[1] if found else ""
+
+    @property
+    def is_entry(self) -> bool:
+        return bool(self.convention)
+
+    @property
     def is_kernel(self) -> bool:
-        return "amdgpu_kernel" in self.prefix or "spir_kernel" in self.prefix
+        return self.convention in ("amdgpu_kernel", "spir_kernel")
 
 
 def refusal(function: str, source: str, cause: Exception) -> Unsupported:

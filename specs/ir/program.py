@@ -209,6 +209,7 @@ class Kernel:
     max_group_size: int = 1024
     required_group_size: tuple[int, int, int] | None = None
     attributes: dict[str, str] = field(default_factory=dict)
+    pointer_bits: int = 64  # of a global pointer: 32 on R600
     homes: dict[Term, tuple[int, int]] = field(default_factory=dict)
 
 

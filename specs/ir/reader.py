@@ -1,14 +1,11 @@
 """Reads LLVM IR, as text or bitcode, into the form of `specs.ir.program`."""
 
-import re
 from collections.abc import Sequence
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.ir.llvm import Source, prepare
 from waveproof.specs.ir.lower import lower_kernel
 from waveproof.specs.ir.program import Module
-
-_SHADER = re.compile(r"\bamdgpu_(?:[vhlegpc]s)\b")
 
 
 def read_module(
@@ -17,18 +14,24 @@ def read_module(
     track_poison: bool = False,
     libraries: Sequence[Source] = (),
     default_triple: str = "",
+    name: str = "<input>",
 ) -> Module:
     """Every kernel of `source`. A `str` is the text itself.
 
     With `track_poison`, `Require` statements say when behaviour is undefined. `default_triple` is
     for a module that names none: amdhsa if not given, or r600 if it calls R600's intrinsics.
+    Messages call the source `name`, unless it is a path.
     """
-    outline, trusted = prepare(source, libraries, default_triple)
+    outline, trusted = prepare(source, libraries, default_triple, name)
     functions = outline.functions.values()
-    kernels = [lower_kernel(outline, f, track_poison) for f in functions if f.is_kernel]
     for function in functions:
-        if shader := _SHADER.search(function.prefix):
-            raise Unsupported(f"in function {function.name}: {shader[0]} shaders are not supported")
+        if function.is_entry and not function.is_kernel:
+            cause = f"{function.convention} shaders are not supported"
+            raise Unsupported(f"in function {function.name}: {cause}")
+    try:
+        kernels = [lower_kernel(outline, f, track_poison) for f in functions if f.is_kernel]
+    except RecursionError:
+        raise Error("the module's named types are nested too deeply") from None
     if not kernels:
         raise Error("the module defines no kernel: a kernel is a `define amdgpu_kernel` function")
     attributes = kernels[0].attributes

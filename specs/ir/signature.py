@@ -58,7 +58,7 @@ def describe(
     metadata: dict[str, list[str]],
 ) -> Kernel:
     """A kernel with everything but its blocks and objects."""
-    kernel = Kernel(name, [], attributes=attributes)
+    kernel = Kernel(name, [], attributes=attributes, pointer_bits=outline.parser.pointer(1).width)
     first = _R600_GRID_BYTES if outline.is_r600 else 0
     type_names = dict(enumerate(metadata.get("kernel_arg_type", ())))
     for position, parameter in enumerate(parameters):

@@ -1,0 +1,68 @@
+"""The intrinsics that look across the lanes of a wave, for the interpreter."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from waveproof.specs.terms.evaluate import Lanes
+from waveproof.verify.sim.memory import Fault
+
+
+class Active(NamedTuple):
+    """The lanes that run a statement, in rising order, numbered through all waves."""
+
+    lanes: Lanes
+    wave_size: int
+
+    @property
+    def first_of_wave(self) -> Lanes:
+        return self.lanes - self.lanes % self.wave_size
+
+    def find(self, numbers: Lanes) -> tuple[Lanes, Lanes]:
+        """For each lane, where the lane of that number in its wave stands, and if it is active."""
+        wanted = self.first_of_wave + (numbers % np.uint64(self.wave_size)).astype(np.int64)
+        positions = np.searchsorted(self.lanes, wanted).clip(max=len(self.lanes) - 1)
+        return positions, self.lanes[positions] == wanted
+
+
+def _read_first(active: Active, *values: Lanes) -> list[Lanes]:
+    return [value[np.searchsorted(active.lanes, active.first_of_wave)] for value in values]
+
+
+def _read_lane(active: Active, *args: Lanes) -> list[Lanes]:
+    positions, is_active = active.find(args[-1])
+    if not is_active.all():
+        raise Fault(int(active.lanes[np.argmin(is_active)]), "the lane that is read is inactive")
+    return [value[positions] for value in args[:-1]]
+
+
+def _write_lane(active: Active, value: Lanes, number: Lanes, old: Lanes) -> list[Lanes]:
+    chosen = (active.lanes % active.wave_size).astype(np.uint64) == number % active.wave_size
+    return [np.where(chosen, value, old)]
+
+
+def _ballot(active: Active, bit: Lanes) -> list[Lanes]:
+    waves, numbers = np.divmod(active.lanes, active.wave_size)
+    masks = np.zeros(waves[-1] + 1, np.uint64)
+    np.bitwise_or.at(masks, waves, bit << numbers.astype(np.uint64))
+    return [masks[waves]]
+
+
+def _gather(active: Active, address: Lanes, value: Lanes) -> list[Lanes]:
+    positions, is_active = active.find(address >> np.uint64(2))
+    return [np.where(is_active, value[positions], np.uint64(0))]
+
+
+WAVE_OPERATIONS: dict[str, Callable[..., list[Lanes]]] = {
+    "amdgcn.readfirstlane": _read_first,
+    "amdgcn.readlane": _read_lane,
+    "amdgcn.writelane": _write_lane,
+    "amdgcn.ballot": _ballot,
+    "amdgcn.ds.bpermute": _gather,
+    "amdgcn.wavefrontsize": lambda active: [np.array([active.wave_size], np.uint64)],
+    **{
+        f"amdgcn.{name}": lambda *_: []
+        for name in ("wave.barrier", "s.sleep", "s.nop", "s.setprio", "s.waitcnt")
+    },
+}
