@@ -40,7 +40,7 @@ def _float_update(kind: str, width: int, flush: bool) -> _Update:
 def apply_atomic(
     kind: str, size: int, flush: bool, content: memoryview, operands: Iterable[tuple[int, int, int]]
 ) -> list[int]:
-    """Apply it at each offset in turn, with that operand and expected value. Return the old ones."""
+    """Apply it to each offset, operand and expected value in turn. Return what it found."""
     width = 8 * size
     update = _INTEGER.get(kind) or _float_update(kind, width, flush)
     found = []

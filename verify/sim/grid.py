@@ -14,7 +14,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes
 
 LARGEST_GROUP = 1024
-_BATCH_LANES = 2048  # enough to hide NumPy's cost per call, few enough to stay in the cache
+BATCH_LANES = 2048  # enough to hide NumPy's cost per call, few enough to stay in the cache
 
 
 @dataclass
@@ -82,7 +82,7 @@ class Grid:
                 f" does not divide the global size {self.size}"
             )
 
-    def batches(self, wave_size: int, lanes: int = _BATCH_LANES) -> Iterator[Batch]:
+    def batches(self, wave_size: int, lanes: int = BATCH_LANES) -> Iterator[Batch]:
         """All groups in order, with about `lanes` lanes in a batch and at least one group."""
         slots = -(-math.prod(self.group_size) // wave_size) * wave_size
         step, total = max(lanes // slots, 1), math.prod(self.groups)

@@ -24,7 +24,7 @@ _SEGMENT_ALIGN = 16
 
 @dataclass
 class Dispatch:
-    """`roots` has each root of `specs.ir.inputs` that all work-items share, but the data pointer."""
+    """`roots` has the roots of `specs.ir.inputs` that all lanes share, but the data pointer."""
 
     memory: GlobalMemory
     segments: dict[str, bytes]

@@ -1,0 +1,110 @@
+"""Carries out one step for the running waves."""
+
+import numpy as np
+
+from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
+from waveproof.specs.ir.program import Space
+from waveproof.specs.terms.evaluate import Lanes, Program
+from waveproof.verify.sim.gcn.registers import Registers
+from waveproof.verify.sim.gcn.scratch import Scratch
+from waveproof.verify.sim.gcn.steps import Access, Step
+from waveproof.verify.sim.memory import PRIVATE_APERTURE, AddressSpaces, Request
+
+
+def _read_first_lane(registers: Registers, value: Lanes) -> Lanes:
+    """With no lane active, it reads lane 0."""
+    return _gather(registers, value, registers.active.argmax(axis=1)[:, None])
+
+
+def _gather(registers: Registers, value: Lanes, lanes: Lanes) -> Lanes:
+    waves = np.arange(registers.shape[0])[:, None]
+    moved: Lanes = registers.by_lane(value)[waves, lanes]
+    return moved
+
+
+def _scatter(registers: Registers, value: Lanes, lanes: Lanes) -> Lanes:
+    """Of several lanes that send to one, the highest wins."""
+    active, moved = registers.active, np.zeros(registers.shape, np.uint64)
+    moved[active.nonzero()[0], registers.by_lane(lanes)[active]] = registers.by_lane(value)[active]
+    return moved
+
+
+_MOVES = {"readlane": _gather, "gather": _gather, "scatter": _scatter}
+
+
+class Executor:
+    def __init__(self, registers: Registers, spaces: AddressSpaces, scratch: Scratch) -> None:
+        self.registers, self.spaces, self.scratch = registers, spaces, scratch
+
+    def evaluate(self, program: Program) -> list[Lanes]:
+        registers = self.registers
+        return program.run([registers[variable] for variable in program.variables])
+
+    def execute(self, step: Step) -> list[Lanes]:
+        """Return the values of the step's `args`, which decide where control goes."""
+        args = [] if step.args is None else self.evaluate(step.args)
+        for access in step.accesses:
+            self._access(step, access, args)
+        action, registers = step.action, self.registers
+        if action.moved is not None:
+            if action.special == "readfirstlane":
+                registers[action.moved] = _read_first_lane(registers, *args)
+            elif action.special in _MOVES:
+                registers[action.moved] = _MOVES[action.special](registers, *args)
+        if step.writes:
+            self._write(step)
+        return args
+
+    def _write(self, step: Step) -> None:
+        registers = self.registers
+        scalars = []
+        for (kind, names), value in zip(step.writes, self.evaluate(step.values), strict=True):
+            if kind == "v":
+                registers[names[0]] = registers.masked(names[0], value)
+            elif kind == "mask":
+                words = registers.mask_words(value)
+                scalars += [(name, words[:, n : n + 1]) for n, name in enumerate(names)]
+            else:
+                scalars.append((names[0], value))
+        for name, value in scalars:  # last, since exec may be among them
+            registers.write_scalar(name, value)
+
+    def _access(self, step: Step, access: Access, args: list[Lanes]) -> None:
+        registers, transfer = self.registers, access.transfer
+        address, *words = self.evaluate(access.operands)
+        waves, wave_size = registers.shape
+        if transfer.scalar:
+            places = registers.running.nonzero()[0]
+            lanes, shape = places * wave_size, (waves, 1)
+            addresses = registers.by_wave(address)[places] // SCALAR_ALIGNMENT * SCALAR_ALIGNMENT
+        else:
+            places = lanes = registers.active.reshape(-1).nonzero()[0]
+            shape = registers.shape
+            if step.action.special == "buffer":
+                address = address + self.scratch.buffer_offset(args)
+            addresses = registers.by_lane(address).reshape(-1)[places]
+            if self._needs_flat_scratch(step, transfer.space, addresses):
+                self.scratch.check_flat()
+
+        size, data, expected = transfer.size, None, None
+        if words:
+            table = np.empty((waves, wave_size, len(words)), "<u4")
+            for n, word in enumerate(words):
+                table[:, :, n] = word
+            rows = table.reshape(-1, len(words))[places].view(np.uint8)
+            data = rows[:, :size]
+            expected = None if transfer.expected is None else rows[:, size:]
+        flush = step.flush_f32 and size == 4
+        request = Request(transfer.kind, size, lanes, addresses, data, expected, flush)
+        read = self.spaces.access(transfer.space, request)
+        if read is not None and access.results:
+            results = np.zeros((len(access.results), shape[0] * shape[1]), np.uint64)
+            results[:, places] = np.ascontiguousarray(read).view(f"<u{min(size, 4)}").T
+            for name, value in zip(access.results, results, strict=True):
+                registers[name] = value.reshape(shape)
+
+    @staticmethod
+    def _needs_flat_scratch(step: Step, space: Space, addresses: Lanes) -> bool:
+        if space == Space.FLAT:
+            return bool((addresses >> 32 == PRIVATE_APERTURE).any())
+        return space == Space.PRIVATE and step.action.special != "buffer"

@@ -1,0 +1,213 @@
+"""Runs a batch of work-groups from the launch to the end of its last wave."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.gcn import abi
+from waveproof.specs.gcn.instruction import M0, PRIVATE_BASE, SHARED_BASE
+from waveproof.specs.gcn.meaning import control
+from waveproof.specs.ir import inputs
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.evaluate import Lanes, Program, lanes_of
+from waveproof.specs.terms.folding import ones
+from waveproof.verify.sim.gcn import waits
+from waveproof.verify.sim.gcn.execute import Executor
+from waveproof.verify.sim.gcn.registers import EXEC_WORDS, LOAD_ADDRESS, Registers, scalar, variable
+from waveproof.verify.sim.gcn.schedule import Position, Schedule
+from waveproof.verify.sim.gcn.scratch import HARDWARE_REGISTERS, Scratch
+from waveproof.verify.sim.gcn.steps import Step, Steps, initial_mode
+from waveproof.verify.sim.grid import Batch
+from waveproof.verify.sim.hsa import Dispatch
+from waveproof.verify.sim.memory import LOCAL_APERTURE, PRIVATE_APERTURE, AddressSpaces, Fault
+
+_STEPS_IN_A_TURN = 2000
+_CONTROL = frozenset({"end", "trap", "barrier", "jump", "setreg"})
+_APERTURE_BITS = PRIVATE_APERTURE >> 16 | LOCAL_APERTURE  # the top 16 bits of each
+
+
+class StepLimit(Error):
+    """A wave ran for longer than it was allowed to."""
+
+
+@dataclass
+class Job:
+    """What all batches of a dispatch share."""
+
+    steps: Steps
+    dispatch: Dispatch
+    load_address: int
+    private_size: int
+    max_steps: int
+    waves_apart: bool
+
+
+class Machine:
+    def __init__(self, job: Job, batch: Batch) -> None:
+        self.job, self.batch = job, batch
+        kernel, wave_size = job.steps.kernel, batch.wave_size
+        group_of_wave = batch.group_of_lane[::wave_size]
+        self.registers = Registers(len(group_of_wave), wave_size)
+        spaces = AddressSpaces(
+            job.dispatch.memory, batch.group_of_lane, job.dispatch.local_size, job.private_size
+        )
+        scratch = Scratch(kernel.target, self.registers, job.private_size)
+        self.executor = Executor(self.registers, spaces, scratch)
+        launched = batch.launched.reshape(-1, wave_size)
+        self._launch(launched, scratch.roots() | self._group_info(launched, group_of_wave))
+        start = Position(0, kernel.entry, initial_mode(kernel.descriptor), ())
+        self.schedule = Schedule(group_of_wave, start, launched.any(axis=1), job.waves_apart)
+        self.steps_taken = np.zeros(len(group_of_wave), np.int64)
+        self.steps_in_turn = 0
+        self.address = kernel.entry
+
+    @staticmethod
+    def _group_info(launched: Lanes, group_of_wave: Lanes) -> dict[Term, Lanes]:
+        """The top bit marks a group's first wave, and the low bits count its waves."""
+        counts = np.bincount(group_of_wave, launched.any(axis=1)).astype(np.int64)
+        is_first = np.diff(group_of_wave, prepend=-1)
+        return {abi.GROUP_INFO: (counts[group_of_wave] | is_first << 31)[:, None]}
+
+    def _launch(self, launched: Lanes, roots: dict[Term, Lanes]) -> None:
+        registers, kernel = self.registers, self.job.steps.kernel
+        roots |= {root: lanes_of(n, root.width) for root, n in self.job.dispatch.roots.items()}
+        for root, value in self.batch.roots.items():
+            by_wave = value.reshape(registers.shape)
+            roots[root] = by_wave[:, :1] if root in inputs.GROUP_ID else by_wave
+        words = np.packbits(launched, axis=1, bitorder="little").view("<u4").astype(np.uint64)
+        for name, column in zip(EXEC_WORDS, words.T, strict=False):
+            registers[name] = column[:, None]
+        for location, term in abi.entry_registers(kernel.descriptor, kernel.target):
+            name, (value,) = variable(location), Program([term])(roots)
+            registers[name] = registers.masked(name, value) if location.kind == "v" else value
+        registers[scalar(SHARED_BASE)] = roots[inputs.LOCAL_APERTURE]
+        registers[scalar(PRIVATE_BASE)] = roots[inputs.PRIVATE_APERTURE]
+        registers[LOAD_ADDRESS] = lanes_of(self.job.load_address, 64)
+
+    def run(self) -> None:
+        try:
+            with np.errstate(all="ignore"):
+                while (taken := self.schedule.take()) is not None:
+                    self._run_together(*taken)
+        except Error as error:
+            lane = error.lane if isinstance(error, Fault) else self.registers.first_lane()
+            where = f"{self.job.steps.place(self.address)}, {self.batch.describe(lane)}"
+            kind = type(error) if isinstance(error, Unsupported | StepLimit) else Error
+            raise kind(f"{where}: {error}") from None
+
+    def _run_together(self, position: Position, waves: Lanes) -> None:
+        """Run up to the next instruction that affects control, or until other waves are met."""
+        turn, address, mode, in_flight = position
+        steps, meeting = self.job.steps, self.schedule.next_meeting(position)
+        if waves is not self.registers.running:
+            self.registers.select(waves)
+        count = 0
+        while True:
+            self.address = address
+            step = steps.at(address, mode)
+            if in_flight:
+                self._check_waits(in_flight, step)
+            if step.awaits or step.events:
+                in_flight = waits.advance(in_flight, step)
+            if step.is_indexed:
+                args = self._execute_indexed(address, mode, in_flight)
+            else:
+                if step.action.special == "getreg":
+                    self._get_register(step, mode)
+                args = self.executor.execute(step)
+            address += step.instruction.size
+            count += 1
+            action = step.action
+            if action.target is not None or action.special in _CONTROL or address == meeting:
+                break
+        self._count(count, waves)
+        self._go_on(step, args, Position(turn, address, mode, in_flight), waves)
+
+    def _count(self, count: int, waves: Lanes) -> None:
+        self.steps_in_turn += count
+        self.steps_taken += count * waves
+        if self.steps_taken.max() > self.job.max_steps:
+            self.registers.select(self.steps_taken > self.job.max_steps)
+            raise StepLimit(f"the wave has passed the limit of {self.job.max_steps} steps")
+
+    def _check_waits(self, in_flight: waits.InFlight, step: Step) -> None:
+        found = waits.early_use(in_flight, step)
+        if found is not None:
+            load, use = found
+            source = self.job.steps.place(load.address)
+            raise Error(f"{use} with no wait on {load.event.counter} for {source}")
+
+    def _by_value(self, value: Lanes, waves: Lanes) -> Iterator[tuple[int, Lanes]]:
+        """Each value that a scalar has in `waves`, and the waves in which it has it."""
+        if value.size == 1:
+            yield value.item(), waves
+            return
+        values = value.reshape(-1)
+        distinct = dict.fromkeys(values[waves].tolist())
+        for each in distinct:
+            yield each, waves if len(distinct) == 1 else waves & (values == each)
+
+    def _execute_indexed(self, address: int, mode: int, in_flight: waits.InFlight) -> list[Lanes]:
+        registers = self.registers
+        waves = registers.running
+        for m0, some in self._by_value(registers[scalar(M0)], waves):
+            registers.select(some)
+            step = self.job.steps.at(address, mode, m0 & ones(16))
+            self._check_waits(in_flight, step)
+            self.executor.execute(step)
+        registers.select(waves)
+        return []
+
+    def _go_on(self, step: Step, args: list[Lanes], after: Position, waves: Lanes) -> None:
+        action, schedule = step.action, self.schedule
+        if action.target is not None:
+            for taken, some in self._by_value(args[0], waves):
+                self._jump(after, action.target if taken else after.address, some)
+        elif action.special == "jump":
+            for pointer, some in self._by_value(args[0], waves):
+                self._jump(after, pointer - self.job.load_address, some)
+        elif action.special == "setreg":
+            self._set_register(step, args[2], after, waves)
+        elif action.special == "barrier":
+            schedule.wait_at_barrier(after, waves)
+        elif action.special == "trap":
+            raise Error("the kernel has trapped")
+        elif action.special != "end":
+            schedule.add(after, waves)
+
+    def _jump(self, after: Position, target: int, waves: Lanes) -> None:
+        self.job.steps.require_code(target)
+        position = Position(after.turn, target, after.mode, after.in_flight)
+        if target < after.address and self.steps_in_turn > _STEPS_IN_A_TURN:
+            self.steps_in_turn = 0
+            self.schedule.give_way(position, waves)
+        else:
+            self.schedule.add(position, waves)
+
+    def _get_register(self, step: Step, mode: int) -> None:
+        number, offset = (arg.value for arg in step.action.args)
+        known = {control.MODE: mode, control.SH_MEM_BASES: _APERTURE_BITS}
+        if number in HARDWARE_REGISTERS:
+            whole = self.registers[HARDWARE_REGISTERS[number]]
+        elif number in known:
+            whole = lanes_of(known[number], 32)
+        else:
+            raise Unsupported(f"hardware register {number} is not modelled")
+        assert step.action.moved is not None
+        self.registers[step.action.moved] = whole >> offset & ones(step.action.moved.width)
+
+    def _set_register(self, step: Step, value: Lanes, after: Position, waves: Lanes) -> None:
+        number, offset, new = step.action.args
+        kept = ones(32) ^ ones(new.width) << offset.value
+        if number.value == control.MODE:
+            for bits, some in self._by_value(value, waves):
+                mode = after.mode & kept | bits << offset.value
+                self.schedule.add(after._replace(mode=mode), some)
+        elif number.value in HARDWARE_REGISTERS:
+            name = HARDWARE_REGISTERS[number.value]
+            self.registers.write_scalar(name, self.registers[name] & kept | value << offset.value)
+            self.schedule.add(after, waves)
+        else:
+            raise Unsupported(f"hardware register {number.value} is not modelled")

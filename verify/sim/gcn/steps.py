@@ -1,0 +1,210 @@
+"""Instructions made ready to run: each is decoded and described once, over variables."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.gcn import events, opcodes
+from waveproof.specs.gcn.actions import Action, Transfer
+from waveproof.specs.gcn.chips import Target
+from waveproof.specs.gcn.decode import decode
+from waveproof.specs.gcn.footprint import FIRST_VGPR, VECTORS, Footprint
+from waveproof.specs.gcn.instruction import Instruction
+from waveproof.specs.gcn.meaning import control, describe
+from waveproof.specs.gcn.meaning.integers import bits_at, pieces
+from waveproof.specs.gcn.syntax import show
+from waveproof.specs.objects.model import CodeObject, Descriptor, LoadedKernel
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.evaluate import Program
+from waveproof.specs.terms.folding import ones
+from waveproof.specs.terms.operations import OPERATIONS
+from waveproof.specs.witness import Location
+from waveproof.verify.sim.gcn.registers import LANE, LOAD_ADDRESS, scalar, variable
+
+_FLUSH, _KEEP = 0, 3  # two of the four subnormal modes; the others treat inputs and results apart
+
+
+def field(mode: int, place: tuple[int, int]) -> int:
+    offset, width = place
+    return mode >> offset & ones(width)
+
+
+def initial_mode(descriptor: Descriptor) -> int:
+    """The MODE register at launch."""
+    rounding = descriptor["float_round_mode_32"] | descriptor["float_round_mode_16_64"] << 2
+    subnormals = descriptor["float_denorm_mode_32"] | descriptor["float_denorm_mode_16_64"] << 2
+    fields = {
+        control.ROUNDING: rounding,
+        control.SUBNORMALS: subnormals,
+        control.DX10_CLAMP: descriptor["dx10_clamp"],
+        control.IEEE: descriptor["ieee_mode"],
+    }
+    return sum(value << offset for (offset, _), value in fields.items())
+
+
+class _Variables:
+    """The state in which every register holds the variable of its name."""
+
+    def __init__(self, target: Target, mode: int) -> None:
+        self.target = target
+        self.subnormal_modes = divmod(field(mode, control.SUBNORMALS), 4)
+        self.flush_f16_f64, self.flush_f32 = (each == _FLUSH for each in self.subnormal_modes)
+
+    def read(self, location: Location) -> Term:
+        if location.kind != "mask":
+            return variable(location)
+        words = (scalar(location.number + n) for n in range(self.target.mask_size))
+        return bits_at(T.concat(*words), LANE, 1)
+
+    def lane(self) -> Term:
+        return LANE
+
+    def pc(self, address: int) -> Term:
+        return T.add(LOAD_ADDRESS, address)
+
+
+def _words(value: Term | None) -> list[Term]:
+    if value is None:
+        return []
+    return pieces(value, 32) if value.width > 32 else [value]
+
+
+class Write(NamedTuple):
+    """`kind` is `v`, `mask`, or `s` for whatever ignores exec. Only a mask has two registers."""
+
+    kind: str
+    registers: tuple[Term, ...]
+
+
+class Access(NamedTuple):
+    """`operands` gives the address, the words of the data, and those of the expected value."""
+
+    transfer: Transfer
+    operands: Program
+    results: list[Term]
+
+
+@dataclass(slots=True)
+class Step:
+    """Accesses come first, then `args` of a special action or a branch, and last the writes."""
+
+    instruction: Instruction
+    action: Action
+    accesses: list[Access]
+    args: Program | None
+    values: Program
+    writes: list[Write]
+    flush_f32: bool
+    footprint: Footprint
+    awaits: dict[str, int]
+    events: tuple[events.Event, ...]
+    is_indexed: bool
+
+
+class Steps:
+    """The steps of one kernel, made as they are first reached."""
+
+    def __init__(self, code: CodeObject, kernel: LoadedKernel) -> None:
+        self.code, self.kernel, self.target = code, kernel, kernel.target
+        self._instructions: dict[int, Instruction] = {}
+        self._steps: dict[tuple[int, int, int | None], Step] = {}
+
+    def require_code(self, address: int) -> None:
+        if address in self._instructions:
+            return
+        if address % 4 or not any(address in extent for extent in self.code.executable):
+            raise Error("control leaves the code")
+
+    def instruction(self, address: int) -> Instruction:
+        if address not in self._instructions:
+            self.require_code(address)
+            self._instructions[address] = decode(self.code.image, address, self.target)
+        return self._instructions[address]
+
+    def place(self, address: int) -> str:
+        """The instruction at `address`, for a message."""
+        where = f"{self.kernel.name}{address - self.kernel.entry:+#x}"
+        known = self._instructions.get(address)
+        return where if known is None else f"`{show(known, self.target)}` at {where}"
+
+    def at(self, address: int, mode: int, m0: int | None = None) -> Step:
+        """Where the step `is_indexed`, ask again with each value of m0."""
+        step = self._steps.get((address, mode, m0))
+        if step is None:
+            step = self._steps[address, mode, m0] = self._make(self.instruction(address), mode, m0)
+        return step
+
+    def _make(self, inst: Instruction, mode: int, m0: int | None) -> Step:
+        target = self.target
+        opcode = opcodes.opcode_of(inst, target)
+        by_mode = opcode.unit == "valu" and bool(field(mode, control.INDEXING))
+        if m0 is not None and by_mode:
+            inst = control.resolve_indexed(inst, opcode.destinations, m0)
+        elif m0 is not None:
+            inst = control.resolve_relative(inst, m0)
+        footprint = Footprint(inst, target)
+        if m0 is None:
+            self._check_allocation(footprint)
+
+        state, loaded = _Variables(target, mode), list[Term]()
+
+        def load(transfer: Transfer) -> Term:
+            width = min(8 * transfer.size, 32)
+            count = 8 * transfer.size // width
+            loaded.extend(
+                T.var(f"loaded{n}", width) for n in range(len(loaded), len(loaded) + count)
+            )
+            return T.concat(*loaded[-count:])
+
+        action = describe(inst, state, load)
+        values = [value for _, value in action.writes]
+        if opcode.unit == "valu":
+            _check_mode(inst, values, state, mode)
+        args = action.args if action.condition is None else (action.condition,)
+        return Step(
+            instruction=inst,
+            action=action,
+            accesses=[_access(transfer) for transfer in action.transfers],
+            args=Program(args) if args else None,
+            values=Program(values),
+            writes=[_write(place, action, target) for place, _ in action.writes],
+            flush_f32=state.flush_f32,
+            footprint=footprint,
+            awaits=events.awaited(inst, target),
+            events=events.events(footprint, target),
+            is_indexed=m0 is None and (by_mode or action.special == "relative"),
+        )
+
+    def _check_allocation(self, footprint: Footprint) -> None:
+        used = ((footprint.reads | footprint.writes) & VECTORS).bit_length() - FIRST_VGPR
+        allocated = self.kernel.descriptor["next_free_vgpr"]
+        if used > allocated:
+            raise Error(f"v{used - 1} is beyond the {allocated} VGPRs that the kernel asks for")
+
+
+def _access(transfer: Transfer) -> Access:
+    operands = Program([transfer.address, *_words(transfer.data), *_words(transfer.expected)])
+    return Access(transfer, operands, _words(transfer.result))
+
+
+def _write(place: Location, action: Action, target: Target) -> Write:
+    if place.kind == "mask":
+        return Write("mask", tuple(scalar(place.number + n) for n in range(target.mask_size)))
+    obeys_exec = place.kind == "v" and action.special != "writelane"
+    return Write("v" if obeys_exec else "s", (variable(place),))
+
+
+def _check_mode(inst: Instruction, values: list[Term], state: _Variables, mode: int) -> None:
+    """Refuse an instruction whose result depends on a float mode that has no meaning here."""
+    odd_subnormals = not {_FLUSH, _KEEP}.issuperset(state.subnormal_modes)
+    odd_everywhere = odd_subnormals or field(mode, control.ROUNDING)
+    if not odd_everywhere and field(mode, control.IEEE) and field(mode, control.DX10_CLAMP):
+        return
+    used = {term.op for term in postorder(values) if OPERATIONS[term.op].is_float}
+    if (
+        (used and odd_everywhere)
+        or (used & {"fmin_ieee", "fmax_ieee"} and not field(mode, control.IEEE))
+        or (used and inst.modifiers.get("clamp") and not field(mode, control.DX10_CLAMP))
+    ):
+        raise Unsupported(f"the float mode {mode & 0x3FF:#x} is not modelled")

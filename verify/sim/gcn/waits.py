@@ -1,0 +1,53 @@
+"""Loads in flight. The simulator delivers their data at once, but objects to any early use."""
+
+from typing import NamedTuple
+
+from waveproof.specs.gcn import events
+from waveproof.specs.gcn.footprint import FIRST_VGPR
+from waveproof.verify.sim.gcn.steps import Step
+
+_OLD_ENOUGH = 64  # more than any counter can hold
+
+
+class Load(NamedTuple):
+    """`later` counts the events that were issued after it and cannot finish before it."""
+
+    event: events.Event
+    later: int
+    address: int
+    port: str
+
+
+InFlight = tuple[Load, ...]
+
+
+def early_use(loads: InFlight, step: Step) -> tuple[Load, str] | None:
+    """A load whose destination the step touches, and what the step does to it."""
+    footprint = step.footprint
+    touched = footprint.reads | footprint.writes
+    for load in loads:
+        clash = load.event.results & touched
+        if clash and load.port and load.port == events.write_port(footprint):
+            clash &= footprint.reads
+        if clash:
+            bit = (clash & -clash).bit_length() - 1
+            name = f"s{bit}" if bit < FIRST_VGPR else f"v{bit - FIRST_VGPR}"
+            return load, f"{name} is {'read' if footprint.reads >> bit & 1 else 'overwritten'}"
+    return None
+
+
+def advance(loads: InFlight, step: Step) -> InFlight:
+    """What is in flight after the step."""
+    for counter, count in step.awaits.items():
+        loads = tuple(x for x in loads if x.event.counter != counter or x.later < count)
+    for event in step.events:
+        if events.is_ordered(event.stream):
+            loads = tuple(
+                load._replace(later=load.later + 1) if load.event[:2] == event[:2] else load
+                for load in loads
+                if load.later < _OLD_ENOUGH
+            )
+        if event.results:
+            port = events.write_port(step.footprint)
+            loads += (Load(event, 0, step.instruction.address, port),)
+    return loads

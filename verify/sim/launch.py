@@ -1,0 +1,117 @@
+"""Runs a kernel of a GCN code object, as the ROCm runtime would."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from waveproof.specs.errors import Error
+from waveproof.specs.objects.elf import round_up
+from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.verify.sim.arguments import Parameter, natural_parameters
+from waveproof.verify.sim.gcn.machine import Job, Machine, StepLimit
+from waveproof.verify.sim.gcn.steps import Steps
+from waveproof.verify.sim.grid import BATCH_LANES, LARGEST_GROUP, Grid
+from waveproof.verify.sim.hsa import Dispatch, prepare_dispatch
+from waveproof.verify.sim.local import Local
+from waveproof.verify.sim.memory import GlobalMemory
+
+__all__ = ["MAX_STEPS", "Local", "StepLimit", "run"]
+
+MAX_STEPS = 2_000_000  # instructions of one wave
+DYNAMIC_STACK = 16 * 1024  # bytes for each lane of a kernel that cannot bound its stack
+_LARGEST_PRIVATE = 256 * 1024
+_PRIVATE_IN_A_BATCH = 32 << 20
+
+_KINDS = {"by_value": "value", "dynamic_shared_pointer": "local"}
+
+
+def run(
+    code: CodeObject,
+    kernel: str,
+    global_size: Sequence[int],
+    local_size: Sequence[int],
+    args: Sequence[Any],
+    global_offset: Sequence[int] = (0, 0, 0),
+    max_steps: int = MAX_STEPS,
+    *,
+    waves_apart: bool = False,
+) -> None:
+    """Buffers in `args` are updated in place. A fault names its instruction and its lane.
+
+    Waves normally run in step. `waves_apart` runs one at a time, which shows a missing barrier.
+    """
+    loaded = _find(code, kernel)
+    grid, metadata = Grid(global_size, local_size, global_offset), loaded.metadata
+    grid.require(
+        metadata.get(".max_flat_workgroup_size", LARGEST_GROUP),
+        metadata.get(".reqd_workgroup_size"),
+        bool(metadata.get(".uniform_work_group_size")),
+    )
+    private_size = _private_size(loaded)
+    dispatch = _prepare(loaded, grid, args, private_size)
+    load_address = _load(code, dispatch.memory)
+    job = Job(Steps(code, loaded), dispatch, load_address, private_size, max_steps, waves_apart)
+    lanes = min(BATCH_LANES, _PRIVATE_IN_A_BATCH // max(private_size, 1))
+    for batch in grid.batches(loaded.target.wave_size, lanes):
+        Machine(job, batch).run()
+
+
+def _find(code: CodeObject, name: str) -> LoadedKernel:
+    if not isinstance(name, str) or name not in code.kernels:
+        known = ", ".join(code.kernels) or "none"
+        raise Error(f"the object has no kernel {name!r} (it has: {known})")
+    if not code.kernels[name].descriptor:
+        raise Error(f"{name} has no kernel descriptor, so it cannot be launched")
+    return code.kernels[name]
+
+
+def _private_size(kernel: LoadedKernel) -> int:
+    descriptor = kernel.descriptor
+    enables = ("enable_private_segment", "system_sgpr_private_segment_wavefront_offset")
+    if not any(descriptor.get(name) for name in enables):
+        return 0
+    size = round_up(descriptor["private_segment_fixed_size"], 4)
+    if size > _LARGEST_PRIVATE:
+        raise Error(f"a lane has {_LARGEST_PRIVATE} bytes of scratch memory, not {size}")
+    return size + DYNAMIC_STACK * descriptor["uses_dynamic_stack"]
+
+
+def _prepare(kernel: LoadedKernel, grid: Grid, args: Sequence[Any], private_size: int) -> Dispatch:
+    parameters, hidden = [], {}
+    for entry in kernel.metadata.get(".args", ()):
+        kind, place = entry[".value_kind"], (entry[".offset"], entry[".size"])
+        if kind.startswith("hidden_"):
+            hidden[kind] = place
+        else:
+            name, align = entry.get(".name", ""), entry.get(".pointee_align", 1)
+            parameters.append(Parameter(_KINDS.get(kind, "buffer"), *place, name, align))
+    segment_size = kernel.metadata.get(".kernarg_segment_size", kernel.descriptor["kernarg_size"])
+    is_described = ".args" in kernel.metadata or (kernel.metadata and not segment_size)
+    if not is_described and isinstance(args, list | tuple):
+        parameters = natural_parameters(args)
+    return prepare_dispatch(
+        grid,
+        parameters,
+        args,
+        hidden=hidden,
+        segment_size=segment_size,
+        fixed_local=kernel.descriptor["group_segment_fixed_size"],
+        private_size=private_size,
+    )
+
+
+def _load(code: CodeObject, memory: GlobalMemory) -> int:
+    """Map a fresh copy of the image, and return its address."""
+    image = bytearray(code.image)
+    base = memory.reserve(len(image))
+    for place, address in code.relocations:
+        image[place : place + 8] = ((base + address) % (1 << 64)).to_bytes(8, "little")
+    content = np.frombuffer(image, np.uint8)
+    edges = {0, len(image), *(edge for part in code.writable for edge in (part.start, part.stop))}
+    for start, stop in pairwise(sorted(edges)):
+        writable = any(start in part for part in code.writable)
+        name = "the object's variables" if writable else "the object's code and constants"
+        memory.map_at(base + start, name, content[start:stop], writable)
+    return base
