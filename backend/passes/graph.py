@@ -24,7 +24,11 @@ def is_removable(statement: Statement) -> bool:
 
 
 class Graph:
-    """`terms` lists operands before their users. `rank` is a term's place in source order."""
+    """`terms` lists operands before their users.
+
+    `outside_uses` has the block of each use that is not by a term, and `dependent_roots` the phis
+    and results that such uses feed.
+    """
 
     def __init__(
         self,
@@ -41,8 +45,9 @@ class Graph:
         self.incoming: dict[Phi, dict[int, list[Term]]] = {}
         self.conditions: dict[int, Term] = {}
         self.definitions: dict[Term, Statement | Phi] = {}
+        self.dependent_roots: dict[Term, list[Term]] = {}
         self.block: dict[Term, int] = {}
-        self.rank: dict[Term, float] = {}
+        self._homes: dict[Term, tuple[int, float]] = {}
         self._collect(needs, normal_pieces)
 
     def use_count(self, term: Term) -> int:
@@ -77,9 +82,19 @@ class Graph:
                 self.incoming[item] = {s: normal_pieces(v) for s, v in item.incoming.items()}
                 for source, values in self.incoming[item].items():
                     self._use(values, source, work)
+                    self._feed(values, (item.result,))
             elif item not in self.operands:
                 self.operands[item] = needs(item)
                 self._use(self.operands[item], index, work)
+                self._feed(self.operands[item], results(item))
+        for root in self.definitions:
+            if root not in self.users and self.definitions[root] in self.operands:
+                self.terms.append(root)
+                self.users[root] = []
+
+    def _feed(self, terms: list[Term], roots: tuple[Term, ...]) -> None:
+        for term in terms:
+            self.dependent_roots.setdefault(term, []).extend(roots)
 
     def _use(self, terms: list[Term], block: int, work: list[tuple[Statement | Phi, int]]) -> None:
         for term in postorder(terms, self.users):
@@ -93,8 +108,8 @@ class Graph:
             self.outside_uses.setdefault(term, []).append(block)
 
     def place(self, normal_forms: Mapping[Term, Term], floating: Iterable[Term] = ()) -> None:
-        """Fill `block` and `rank`. Launch inputs belong to the entry, unless `floating`."""
-        homes = self._homes(normal_forms)
+        """Fill `block`. Launch inputs belong to the entry, unless `floating`."""
+        self._find_homes(normal_forms)
         earliest = self._earliest()
         common = self.flow.dominators.common
         position = self.flow.position
@@ -106,30 +121,47 @@ class Graph:
             uses = {self.block[user] for user in self.users[term]}
             uses.update(self.outside_uses.get(term, ()))
             latest = common(*uses)
-            home = homes.get(term)
-            if home is not None and home != latest:
-                sooner = common(latest, home)
+            home = self._homes.get(term)
+            if home is not None and home[0] != latest:
+                sooner = common(latest, home[0])
                 if position[sooner] >= position[earliest[term]]:
                     latest = sooner
             self.block[term] = self._outside_loops(latest, earliest[term])
 
-    def _homes(self, normal_forms: Mapping[Term, Term]) -> dict[Term, int]:
-        homes: dict[Term, int] = {}
+    def _find_homes(self, normal_forms: Mapping[Term, Term]) -> None:
         step = 1 / (len(self.kernel.homes) + 1)
         for count, (original, (block, before)) in enumerate(self.kernel.homes.items()):
             normal = normal_forms.get(original)
             if normal is None:
                 continue
             for term in normal.args if normal.op == "concat" else (normal,):
-                if term.args and term not in homes:
-                    homes[term] = block
-                    self.rank[term] = before - 1 + (count + 1) * step
-        self._home_blocks = homes
-        return homes
+                self._homes.setdefault(term, (block, before - 1 + (count + 1) * step))
 
-    def rank_in_block(self, term: Term) -> float | None:
-        """Statement n of a block has rank n. A term away from its home has none."""
-        return self.rank[term] if self._home_blocks.get(term) == self.block[term] else None
+    def rank(self, term: Term, block: int) -> float | None:
+        """A place in source order, where statement n has rank n. Away from home there is none."""
+        home = self._homes.get(term)
+        return home[1] if home is not None and home[0] == block else None
+
+    def is_empty_return(self, block: int) -> bool:
+        return block != 0 and not self.flow.successors[block] and not self.statements(block)
+
+    def show(self) -> str:
+        names = {term: f"%{n}" if term.args else repr(term) for n, term in enumerate(self.terms)}
+        lines = {block: [f"block {block}:"] for block in self.flow.order}
+        for term in self.terms:
+            if term.args:
+                args = ", ".join(names[arg] for arg in term.args)
+                mode = f"#{term.value}" if term.value else ""
+                lines[self.block[term]].append(
+                    f"  {names[term]} = {term.op}.{term.width}{mode} {args}"
+                )
+        for block, text in lines.items():
+            for statement in self.statements(block):
+                args = ", ".join(
+                    names[term] for term in (*results(statement), *self.operands[statement])
+                )
+                text.append(f"  {type(statement).__name__.lower()} {args}")
+        return "".join(f"{line}\n" for text in lines.values() for line in text)
 
     def _earliest(self) -> dict[Term, int]:
         position = self.flow.position

@@ -1,0 +1,111 @@
+"""From a kernel to machine code over virtual registers."""
+
+from waveproof.backend.gcn import entry, phis
+from waveproof.backend.gcn.addressing import Address, split_address
+from waveproof.backend.gcn.intrinsics import define_intrinsic, is_scalar_intrinsic, select_intrinsic
+from waveproof.backend.gcn.machine import Function
+from waveproof.backend.gcn.masks import MaskLowering
+from waveproof.backend.gcn.memory import MemorySelector, stored_terms
+from waveproof.backend.gcn.select import Selector
+from waveproof.backend.gcn.uniformity import Uniformity
+from waveproof.backend.gcn.values import Values
+from waveproof.backend.passes.aliasing import Aliasing
+from waveproof.backend.passes.flow import Flow
+from waveproof.backend.passes.graph import Graph, pieces
+from waveproof.backend.passes.layout import lay_out
+from waveproof.backend.passes.rewrite import GCN_FEATURES, Rewriter, float_features
+from waveproof.specs.gcn import abi
+from waveproof.specs.gcn.chips import Target
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.program import Access, Intrinsic, Kernel, Load, Statement, Store, operands
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+
+_ARGUMENTS_AT_ENTRY = 56  # words; with more, each is loaded where it is needed
+
+
+class Analysis:
+    """The kernel's legal terms, each with its block and its bank."""
+
+    def __init__(self, kernel: Kernel, target: Target) -> None:
+        self.kernel, self.target = kernel, target
+        self.layout = lay_out(kernel)
+        self.rewriter = Rewriter(GCN_FEATURES | float_features(kernel), self.layout.bindings)
+        self.addresses: dict[Statement, Address] = {}
+        self._whole_addresses: dict[Statement, Term] = {}
+        self.graph = graph = Graph(kernel, Flow(kernel), self._needs, self._normal_pieces)
+        self.roots = [term for term in graph.terms if term.op == "var"]
+        words = [root for root in self.roots if inputs.segment_place(root)]
+        graph.place(self.rewriter.memo, words if len(words) > _ARGUMENTS_AT_ENTRY else ())
+        self.aliasing = Aliasing(graph, self._whole_addresses)
+        candidates = {
+            load
+            for load in self.aliasing.unclobbered_loads()
+            if isinstance(load, Load) and load.align >= 4 and load.size % 4 == 0
+            if self.addresses[load].offset >= 0 and self.addresses[load].offset % 4 == 0
+        }
+        self.uniformity = Uniformity(
+            graph, candidates | set(filter(is_scalar_intrinsic, graph.operands))
+        )
+        self.scalar_loads: set[Statement] = {
+            load
+            for load in candidates
+            if self.uniformity.is_scalar(load.result, graph.block[load.result])
+        }
+
+    def _normal_pieces(self, term: Term) -> list[Term]:
+        return [self.rewriter.normal(T.extract(term, *piece)) for piece in pieces(term.width)]
+
+    def _needs(self, statement: Statement) -> list[Term]:
+        normal = self.rewriter.normal
+        if not isinstance(statement, Access):
+            return [normal(term) for term in operands(statement)]
+        whole = self._whole_addresses[statement] = normal(statement.address)
+        address = split_address(statement, whole, self.target, self.rewriter.known)
+        self.addresses[statement] = address
+        rest = stored_terms(statement) if isinstance(statement, Store) else operands(statement)[1:]
+        return [address.base, *map(normal, rest)]
+
+
+class Lowering:
+    """`uses_scratch` must be known here, since it decides what the registers hold at entry."""
+
+    def __init__(self, analysis: Analysis, uses_scratch: bool) -> None:
+        kernel, target, graph = analysis.kernel, analysis.target, analysis.graph
+        self.descriptor = abi.describe_kernel(
+            kernel, target, analysis.roots, uses_scratch=uses_scratch
+        )
+        self.function = Function(kernel.name, target, scratch_size=analysis.layout.private_size)
+        values = Values(self.function, graph, analysis.uniformity, analysis.rewriter.known)
+        self.selector = Selector(values)
+        self.memory = MemorySelector(
+            values, analysis.addresses, analysis.aliasing, analysis.scalar_loads
+        )
+        self.data_reference = entry.define_inputs(values, self.descriptor)
+        self._select_effects(values)
+        MaskLowering(self.selector).run()
+        self.selector.run()
+        if uses_scratch and not target.has("architected_scratch"):
+            prologue = entry.scratch_prologue(values)
+            self.function.blocks[0].opening[:0] = prologue
+            self.function.prologue_length = len(prologue)
+
+    def _select_effects(self, values: Values) -> None:
+        graph = values.graph
+        variables, ranked = {}, {}
+        for block in graph.flow.order:
+            everything = enumerate(graph.kernel.blocks[block].statements)
+            ranked[block] = [(rank, s) for rank, s in everything if s in graph.operands]
+            for phi in graph.phis(block):
+                variables[phi] = phis.define_phi(values, phi, block)
+            self.memory.plan(block, ranked[block])
+            for _, statement in ranked[block]:
+                if isinstance(statement, Intrinsic):
+                    define_intrinsic(values, statement)
+        for block, statements in ranked.items():
+            self.memory.emit(block, statements)
+            for rank, statement in statements:
+                if isinstance(statement, Intrinsic):
+                    select_intrinsic(values, statement, block, rank)
+        for phi, variable in variables.items():
+            phis.pass_incoming(values, phi, variable)

@@ -1,0 +1,106 @@
+"""The GCN and RDNA backend, from kernels to a code object."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from waveproof.backend.gcn import branches, hazards, machine, waits
+from waveproof.backend.gcn.allocate import allocate
+from waveproof.backend.gcn.listing import CodeBlock
+from waveproof.backend.gcn.liveness import Liveness
+from waveproof.backend.gcn.lowering import Analysis, Lowering
+from waveproof.backend.gcn.occupancy import vgpr_limit
+from waveproof.backend.gcn.physical import to_registers
+from waveproof.backend.gcn.schedule import schedule
+from waveproof.backend.gcn.text import show_code, show_module
+from waveproof.backend.gcn.witness import describe_code
+from waveproof.specs import witness_format
+from waveproof.specs.gcn import abi
+from waveproof.specs.gcn.chips import Target
+from waveproof.specs.ir.program import Kernel, Module
+from waveproof.specs.objects.model import BuiltKernel
+from waveproof.specs.objects.writer import write_code_object
+from waveproof.specs.witness import KernelWitness
+
+Observer = Callable[[str, Callable[[], str]], None]
+
+
+@dataclass
+class Compiled:
+    binary: bytes
+    assembly: Callable[[], str]
+
+
+@dataclass
+class CompiledKernel:
+    built: BuiltKernel
+    blocks: list[CodeBlock]
+    witness: KernelWitness
+
+
+def compile_module(
+    module: Module, target: Target, *, with_witness: bool, observer: Observer | None = None
+) -> Compiled:
+    """`observer` is called with each stage's name and a function that gives its text form."""
+    kernels = [
+        compile_kernel(kernel, target, with_witness, observer or (lambda stage, text: None))
+        for kernel in module.kernels
+    ]
+
+    def witness(data_addresses: dict[str, int]) -> bytes:
+        for kernel in kernels:
+            kernel.witness.data_address = data_addresses.get(kernel.built.name, 0)
+        return witness_format.pack({kernel.built.name: kernel.witness for kernel in kernels})
+
+    built, version = [kernel.built for kernel in kernels], module.code_object_version
+    binary = write_code_object(target, built, version, witness if with_witness else None)
+    listed = [(kernel.built, kernel.blocks) for kernel in kernels]
+    return Compiled(binary, lambda: show_module(listed, target, version))
+
+
+def compile_kernel(
+    kernel: Kernel, target: Target, with_witness: bool, after: Observer
+) -> CompiledKernel:
+    analysis = Analysis(kernel, target)
+    after("rewrite", lambda: analysis.graph.show())
+    limit = vgpr_limit(kernel, target)
+    # Spills show only after allocation, and on some chips scratch memory changes the entry.
+    for uses_scratch in (analysis.layout.private_size > 0, True):
+        lowering = Lowering(analysis, uses_scratch)
+        function = lowering.function
+        after("select", lambda: machine.show(function))  # noqa: B023
+        schedule(function, analysis.aliasing, limit)
+        after("schedule", lambda: machine.show(function))  # noqa: B023
+        needs = Liveness(function).lane_needs() if with_witness else {}
+        allocation = allocate(function, limit)
+        if uses_scratch or not function.scratch_size or target.has("architected_scratch"):
+            break
+
+    code = to_registers(function, allocation.registers)
+    bodies = {
+        b: listed for b, listed in code.items() if b.source is not None and listed.instructions
+    }
+    blocks = branches.tidy_branches(list(code.values()), set(bodies.values()))
+    after("allocate", lambda: show_code(blocks, target))
+    waits.insert_waits(blocks, target, {id(op.instruction) for op in lowering.memory.clobberable})
+    after("waits", lambda: show_code(blocks, target))
+    hazards.fix_hazards(blocks, target)
+    after("hazards", lambda: show_code(blocks, target))
+    binary, starts = branches.assemble(blocks, target)
+
+    layout, descriptor = analysis.layout, lowering.descriptor
+    descriptor["group_segment_fixed_size"] = layout.local_size
+    descriptor["private_segment_fixed_size"] = (function.scratch_size + 3) & ~3
+    if function.scratch_size and target.has("architected_scratch"):
+        descriptor["enable_private_segment"] = 1
+    for file, count in allocation.counts.items():
+        descriptor[f"next_free_{file}gpr"] = max(descriptor[f"next_free_{file}gpr"], count)
+    metadata = abi.kernel_metadata(kernel, target, descriptor, analysis.roots)
+    built = BuiltKernel(kernel.name, binary, descriptor, metadata, bytes(layout.data))
+    built.data_align, built.data_writable = layout.data_align, layout.data_writable
+    if lowering.data_reference is not None:
+        built.data_references.append(lowering.data_reference.instruction.address)
+    witness = KernelWitness(layout=layout.offsets, steps=analysis.rewriter.steps)
+    if with_witness:
+        describe_code(witness, function, allocation, needs, bodies, starts)
+    after("emit", lambda: show_code(blocks, target))
+    return CompiledKernel(built, blocks, witness)

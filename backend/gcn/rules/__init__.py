@@ -1,0 +1,1 @@
+"""The selection rules. The selector runs these tables, and `waveproof prove` reads them."""

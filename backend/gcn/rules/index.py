@@ -1,0 +1,59 @@
+"""The rules that may apply to a term, found by its shape."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from waveproof.backend.gcn.rules import narrow
+from waveproof.backend.gcn.rules.floats import FLOAT_RULES
+from waveproof.backend.gcn.rules.rule import Rule, Unit
+from waveproof.backend.gcn.rules.scalar import CONDITION_RULES, SCALAR_RULES
+from waveproof.backend.gcn.rules.vector import VECTOR_RULES
+from waveproof.specs.gcn import opcodes
+from waveproof.specs.gcn.chips import Target
+from waveproof.specs.terms.core import Term
+
+TABLES = {
+    Unit.SCALAR: SCALAR_RULES,
+    Unit.CONDITION: CONDITION_RULES,
+    Unit.VECTOR: [*VECTOR_RULES, *FLOAT_RULES],
+}
+_Field = tuple[int, int, int]
+
+
+def exists_on(rule: Rule, target: Target) -> bool:
+    return all(
+        mnemonic in ("scc", "vcc") or opcodes.lookup(mnemonic.format(mask=target.wave_size), target)
+        for mnemonic, _ in rule.steps
+    )
+
+
+def rules_for(term: Term, unit: Unit, target: Target) -> tuple[Rule, ...]:
+    inner = term.args[0] if term.op in ("zext", "sext") else term
+    field = (inner.args[0].width, inner.value, inner.width) if inner.op == "extract" else None
+    return _by_shape(term.op, term.width, inner.width, field, unit, target)
+
+
+@cache
+def _by_shape(
+    op: str, width: int, inner_width: int, field: _Field | None, unit: Unit, target: Target
+) -> tuple[Rule, ...]:
+    return tuple(
+        rule
+        for rule in (*TABLES[unit], *_narrow(op, width, inner_width, field, unit))
+        if rule.pattern.op == op and rule.pattern.width == width and exists_on(rule, target)
+    )
+
+
+def _narrow(op: str, width: int, inner: int, field: _Field | None, unit: Unit) -> Iterator[Rule]:
+    if op in ("zext", "sext"):
+        if field is not None:
+            yield from narrow.extension(unit, *field, width)
+        if inner == 1:
+            yield from narrow.from_truth(unit, width)
+        else:
+            yield from narrow.extension(unit, inner, 0, inner, width)
+    elif field is not None:
+        if width < 32:
+            yield from narrow.field(unit, *field)
+    elif 1 < width < 32:
+        yield from narrow.arithmetic(unit, width)

@@ -1,0 +1,193 @@
+"""Spilling: SGPRs to lanes of spare VGPRs, and VGPRs to scratch memory.
+
+A spilled tuple is stored after each write and loaded before reads. What was just stored or loaded
+is kept for a few instructions. None of this code touches SCC, so it may go anywhere.
+"""
+
+from waveproof.backend.gcn.machine import Function, MachineBlock, Op, copy, part, words
+from waveproof.backend.gcn.ranges import Range
+from waveproof.backend.passes.layout import round_up
+from waveproof.specs.gcn.instruction import Constant, Operand, Register
+from waveproof.specs.witness import Location
+
+_KEPT_FOR = 12  # instructions
+_LOOP_WEIGHT = 8
+
+
+class Spiller:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self._slots: dict[int, int] = {}  # a scratch offset for a VGPR, a lane number for an SGPR
+        self._lanes_used = 0
+        self._lane_ops: list[Op] = []
+        self._first_temporary = function.next_unit
+
+    @property
+    def lane_registers(self) -> int:
+        return -(-self._lanes_used // self.function.target.wave_size)
+
+    def relieve(self, ranges: dict[int, Range], limits: dict[str, int]) -> None:
+        """Spill until at most `limits` registers of these files are live at once."""
+        costs = self._costs()
+        chosen = [
+            whole
+            for file, limit in limits.items()
+            for whole in self._choose(ranges, costs, file, limit)
+        ]
+        for whole in chosen:
+            self._reserve(whole)
+        units = {word.first for whole in chosen for word in words(whole)}
+        for block in self.function.blocks:
+            if any(not units.isdisjoint(op.defs + op.uses) for op in block.ops) or (
+                block is self.function.blocks[0]
+            ):
+                self._rewrite(block, units, [w for w in chosen if w.first in self.function.pinned])
+
+    def _costs(self) -> dict[Register, float]:
+        costs: dict[Register, float] = {}
+        tuple_of = self.function.tuple_of
+        for block in self.function.blocks:
+            weight = _LOOP_WEIGHT ** min(block.depth, 4)
+            for op in block.ops:
+                for unit in op.defs + op.uses:
+                    costs[tuple_of[unit]] = costs.get(tuple_of[unit], 0) + weight
+        return costs
+
+    def _choose(
+        self, ranges: dict[int, Range], costs: dict[Register, float], file: str, limit: int
+    ) -> list[Register]:
+        """Sweep over the code. Where too much is live, take what is used least for its length."""
+        tuple_of = self.function.tuple_of
+        events, lengths = [], dict[Register, int]()
+        for unit, segments in ranges.items():
+            whole = tuple_of[unit]
+            for start, stop, _ in segments if whole.file == file else ():
+                events += [(start, 1, unit), (stop, -1, unit)]
+                lengths[whole] = lengths.get(whole, 0) + stop - start
+        live: dict[int, None] = {}
+        chosen: dict[Register, None] = {}
+        for _, change, unit in sorted(events):
+            if change < 0:
+                live.pop(unit, None)
+            elif tuple_of[unit] not in chosen:
+                live[unit] = None
+            while len(live) > limit:
+                candidates = [tuple_of[u] for u in live if self._may_spill(tuple_of[u])]
+                if not candidates:
+                    break
+                whole = min(candidates, key=lambda w: costs.get(w, 0) / lengths[w])
+                chosen[whole] = None
+                for word in words(whole):
+                    live.pop(word.first, None)
+        return list(chosen)
+
+    def _may_spill(self, whole: Register) -> bool:
+        is_vcc = whole.first in self.function.pinned and whole.first in self.function.lane_masks
+        return whole.first < self._first_temporary and whole.first not in self._slots and not is_vcc
+
+    def _reserve(self, whole: Register) -> None:
+        function = self.function
+        if whole.file == "s":
+            # Both halves of a lane mask go in one VGPR.
+            self._lanes_used = round_up(self._lanes_used, min(whole.size, 2))
+        for word in words(whole):
+            if whole.file == "s":
+                self._slots[word.first] = self._lanes_used
+                self._lanes_used += 1
+            else:
+                self._slots[word.first] = round_up(function.scratch_size, 4)
+                function.scratch_size = self._slots[word.first] + 4
+
+    def _rewrite(self, block: MachineBlock, units: set[int], launched: list[Register]) -> None:
+        ops: list[Op] = []
+        if block is self.function.blocks[0]:
+            ops = block.ops[: self.function.prologue_length]
+            ops += [op for whole in launched for op in self._move(whole, whole, store=True)]
+            rest = block.ops[self.function.prologue_length :]
+        else:
+            rest = block.ops
+        recent: dict[Register, tuple[Register, int]] = {}
+        for at, op in enumerate(rest):
+            if units.isdisjoint(op.defs + op.uses):
+                ops.append(op)
+                continue
+            operands = list(op.instruction.operands)
+            stores: list[Op] = []
+            for index in reversed(range(len(operands))):
+                spilled = operands[index]
+                if not isinstance(spilled, Register) or spilled.first not in units:
+                    continue
+                temporary, since = recent.get(spilled, (spilled, -_KEPT_FOR - 1))
+                if index < op.written:
+                    temporary, since = self._temporary(spilled), at
+                    stores += self._move(spilled, temporary, store=True)
+                    recent = {r: kept for r, kept in recent.items() if not _overlap(r, spilled)}
+                elif at - since > _KEPT_FOR:
+                    temporary, since = self._temporary(spilled), at
+                    ops += self._move(spilled, temporary, store=False)
+                operands[index], recent[spilled] = temporary, (temporary, since)
+            op.set_operands(tuple(operands))
+            ops += [op, *stores]
+            if op.instruction.name.endswith("exec_b32") or self.function.exec in operands:
+                recent.clear()
+        block.ops = ops
+
+    def _temporary(self, spilled: Register) -> Register:
+        function = self.function
+        temporary = function.new(spilled.file, spilled.size)
+        for old, new in zip(words(spilled), words(temporary), strict=True):
+            if old.first in function.meaning and old.first not in function.variables:
+                function.meaning[new.first] = function.meaning[old.first]
+        return temporary
+
+    def _move(self, spilled: Register, temporary: Register, store: bool) -> list[Op]:
+        function = self.function
+        if spilled.file == "v":
+            return self._scratch_move(self._slots[spilled.first], temporary, store)
+        ops = []
+        for old, word in zip(words(spilled), words(temporary), strict=True):
+            index, lane = divmod(self._slots[old.first], function.target.wave_size)
+            vgpr = Register("v", index)
+            name, pair = (
+                ("v_writelane_b32", (vgpr, word)) if store else ("v_readlane_b32", (word, vgpr))
+            )
+            ops.append(function.op(name, *pair, Constant(lane)))
+            ops[-1].is_move = True
+        self._lane_ops += ops
+        return ops
+
+    def _scratch_move(self, offset: int, data: Register, store: bool) -> list[Op]:
+        function, ops = self.function, []
+        base: Operand = None
+        limit = 1 << (function.target.chip.offset_bits - 1)
+        if offset >= limit or not function.target.has("scratch_without_address"):
+            base = function.new("s")
+            ops.append(copy(base, Constant(offset)))
+            offset = 0
+        name = f"scratch_{'store' if store else 'load'}_b{32 * data.size}"
+        operands = (None, data, base) if store else (data, None, base)
+        ops.append(function.op(name, *operands, offset=offset))
+        ops[-1].is_move = True
+        return ops
+
+    def finish(self, registers: dict[int, int], first_lane_register: int) -> dict[int, Location]:
+        """Put the VGPRs that hold SGPRs above all others, and say where each spilled unit is."""
+        for op in self._lane_ops:
+            op.instruction.operands = tuple(
+                part(operand, first_lane_register)
+                if isinstance(operand, Register) and operand.file == "v"
+                else operand
+                for operand in op.instruction.operands
+            )
+        places = {}
+        for unit, slot in self._slots.items():
+            if self.function.tuple_of[unit].file == "v":
+                places[unit] = Location("slot", slot)
+            else:
+                index, lane = divmod(slot, self.function.target.wave_size)
+                places[unit] = Location("lane", 64 * (first_lane_register + index) + lane)
+        return places
+
+
+def _overlap(first: Register, second: Register) -> bool:
+    return first.first < second.first + second.size and second.first < first.first + first.size

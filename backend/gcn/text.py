@@ -1,0 +1,43 @@
+"""The compiler's output as assembly."""
+
+from waveproof.backend.gcn.listing import CodeBlock
+from waveproof.specs.gcn import syntax
+from waveproof.specs.gcn.chips import Target
+from waveproof.specs.objects import listing
+from waveproof.specs.objects.model import BuiltKernel
+
+
+def show_code(
+    blocks: list[CodeBlock],
+    target: Target,
+    prefix: str = ".L",
+    symbols: dict[int, str] | None = None,
+) -> str:
+    """`symbols` replaces the literal of the instruction at each of its addresses."""
+    targets = {block.target for block in blocks}
+    lines = []
+    for block in blocks:
+        if block in targets:
+            lines.append(f"{prefix}{block.label}:")
+        for instruction in block.instructions:
+            label = symbols.get(instruction.address) if symbols else None
+            if block.target is not None and instruction is block.instructions[-1]:
+                label = prefix + block.target.label
+            lines.append("\t" + syntax.show(instruction, target, label))
+    return "\n".join(lines) + "\n"
+
+
+def show_module(
+    kernels: list[tuple[BuiltKernel, list[CodeBlock]]], target: Target, version: int
+) -> str:
+    parts = [listing.header(target, version)]
+    for number, (built, blocks) in enumerate(kernels):
+        data = listing.data_label(built.name)
+        symbols: dict[int, str] = {}
+        for address in built.data_references:
+            symbols |= {address + 4: f"{data}@rel32@lo+4", address + 12: f"{data}@rel32@hi+12"}
+        parts.append(listing.kernel_start(built.name))
+        parts.append(show_code(blocks, target, f".L{number}_", symbols))
+        parts.append(listing.kernel_directives(target, built, version))
+    parts.append(listing.metadata_directives(target, [built for built, _ in kernels], version))
+    return "".join(parts)

@@ -1,0 +1,50 @@
+"""What the compiler tells the checker about its code."""
+
+from waveproof.backend.gcn.allocate import Allocation
+from waveproof.backend.gcn.listing import CodeBlock
+from waveproof.backend.gcn.liveness import LiveSets
+from waveproof.backend.gcn.machine import Function, MachineBlock
+from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
+
+
+def _holds(function: Function, allocation: Allocation, unit: int, live: bool) -> list[Holds]:
+    found = []
+    for kind, term in function.meaning.get(unit, ()):
+        if live and unit in allocation.spilled:
+            place = allocation.spilled[unit]
+            location = Location("lane_mask", place.number) if kind == "mask" else place
+        else:
+            location = Location(kind, allocation.registers[unit])
+        found.append(Holds(location, term))
+    return found
+
+
+def describe_code(
+    witness: KernelWitness,
+    function: Function,
+    allocation: Allocation,
+    needs: LiveSets,
+    bodies: dict[MachineBlock, CodeBlock],
+    starts: dict[CodeBlock, int],
+) -> None:
+    """`bodies` are those that have code, and `needs` what is live at their starts."""
+    for block, listed in bodies.items():
+        if block.source and listed in starts:
+            holds = [h for u in sorted(needs[block]) for h in _holds(function, allocation, u, True)]
+            witness.cuts.append(Cut(starts[listed], block.source, tuple(holds)))
+    address_of = {}
+    for listed in starts:
+        for instruction in listed.instructions:
+            address_of[id(instruction)] = address_of[id(instruction.second)] = instruction.address
+    for block in function.blocks:
+        for op in block.ops:
+            address = address_of.get(id(op.instruction))
+            if address is None or op.is_move:
+                continue
+            if op.covers:
+                witness.covers[address] = op.covers
+            for unit in op.defs:
+                if unit not in function.variables and (
+                    holds := _holds(function, allocation, unit, False)
+                ):
+                    witness.results[address] = (*witness.results.get(address, ()), *holds)
