@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from waveproof.verify.sim.launch import Local
+    from waveproof.verify.sim.local import Local
 
     KernelArgument = NDArray[Any] | np.generic | bytes | Local | None
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from waveproof._inputs import read_file
 from waveproof._targets import (
     Loaded,
     Observer,
@@ -25,10 +26,11 @@ from waveproof.verify.verdict import Finding, KernelVerdict, Status, Verdict, bo
 class Program:
     """IR and its libraries. The compiler and the checker each read them for themselves."""
 
-    source: str | bytes | Path
+    source: str | bytes
     libraries: tuple[str | bytes | Path, ...] = ()
     default_triple: str = ""
     trusted: tuple[str, ...] = ()
+    name: str = "<input>"
 
     @staticmethod
     def of(
@@ -37,28 +39,27 @@ class Program:
         libraries: tuple[str | bytes | Path, ...] = (),
         clang_options: Sequence[str] = (),
     ) -> Program:
-        triple = family_of_chip(request.mcpu).TRIPLE if request.mcpu else ""
-        if isinstance(source, Path) and source.suffix == ".cl":
+        triple = family_of_chip(request.mcpu).TRIPLE if request.mcpu else request.mtriple
+        if not isinstance(source, Path):
+            return Program(source, libraries, triple)
+        if source.suffix == ".cl":
             from waveproof._opencl import to_ir
 
             text = to_ir(source, request, clang_options, bool(libraries))
-            return Program(text, libraries, triple, ("clang's translation of OpenCL C to IR",))
-        if isinstance(source, Path) and source.exists() and not source.is_file():
-            from waveproof._inputs import read_file
-
-            source = read_file(source)  # a pipe can be read only once
-        return Program(source, libraries, triple or request.mtriple)
+            trusted = ("clang's translation of OpenCL C to IR",)
+            return Program(text, libraries, triple, trusted, f"the IR of {source}")
+        # Read once: the file may be a pipe, or may change between the compile and the proof.
+        return Program(read_file(source), libraries, triple, name=str(source))
 
     def read(self) -> Module:
         from waveproof.specs.ir.reader import read_module
 
-        module = read_module(
-            self.source, libraries=self.libraries, default_triple=self.default_triple
+        return read_module(
+            self.source,
+            libraries=self.libraries,
+            default_triple=self.default_triple,
+            name=self.name,
         )
-        if not module.kernels:
-            name = self.source if isinstance(self.source, Path) else "<input>"
-            raise Error(f"{name}: the IR defines no kernel")
-        return module
 
 
 def load(binary: bytes, mcpu: str | None) -> Loaded:

@@ -10,6 +10,7 @@ from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.chips import CHIPS, Target
 
 if TYPE_CHECKING:
+    from waveproof._report.view import KernelView
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
     from waveproof.verify.verdict import KernelVerdict
@@ -78,6 +79,11 @@ class LoadedGcn:
         from waveproof.verify.refine.gcn import check_kernel
 
         return check_kernel(kernel, self.code, witness)
+
+    def view(self, name: str) -> KernelView:
+        from waveproof._report.gcn import view
+
+        return view(self.code, name)
 
     def run(
         self,

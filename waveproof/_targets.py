@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from waveproof.specs.errors import Error
 
 if TYPE_CHECKING:
+    from waveproof._report.view import KernelView
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
     from waveproof.verify.verdict import KernelVerdict
@@ -41,6 +42,8 @@ class Loaded(Protocol):
     def legality(self, name: str) -> KernelVerdict: ...
 
     def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict: ...
+
+    def view(self, name: str) -> KernelView: ...
 
     def run(
         self,

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -130,7 +129,7 @@ def command(
         from waveproof._report.figures import figures_table, measure
 
         figures = measure(binary)
-        summary["stats"] = {name: asdict(row) for name, row in figures.items()}
+        summary["stats"] = {name: row.values for name, row in figures.items()}
         if not as_json:
             click.echo(common.printable(figures_table(figures)), err=to_stdout)
     if verdict:

@@ -1,0 +1,1 @@
+"""What `--stats` and `--report` show. It is all read from the object, its witness and the IR."""

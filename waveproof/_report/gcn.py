@@ -1,0 +1,133 @@
+"""A GCN or RDNA kernel, for display."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from waveproof._report.view import Figures, KernelView, Row
+from waveproof.specs.errors import Error
+from waveproof.specs.gcn import footprint, opcodes, syntax
+from waveproof.specs.gcn.chips import Target
+from waveproof.specs.gcn.decode import decode
+from waveproof.specs.gcn.instruction import Instruction, Register
+from waveproof.specs.objects.descriptor import reserved_sgprs
+from waveproof.specs.objects.elf import round_up
+from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.specs.terms.folding import signed
+from waveproof.specs.witness import Location
+
+_HINTS = ("s_delay_alu", "s_clause", "s_code_end")
+_NO_SUCCESSOR = ("s_branch", "s_endpgm", "s_setpc_b64")
+_UNITS = {"valu": "vector", "salu": "scalar", "control": "control"}
+_SIMDS = 4  # that share one LDS
+_WAVES_BY_SGPRS = ((80, 10), (88, 9), (100, 8))  # on gfx9, where more allow 7
+
+
+@dataclass(kw_only=True)
+class _GcnView(KernelView):
+    target: Target
+
+    def place(self, location: Location) -> tuple[str, str]:
+        kind, number = location
+        if kind in ("lane", "lane_mask"):
+            return "SGPR spill", f"v{number // 64} lane {number % 64}"
+        if kind == "mask":
+            return "mask", self._name(Register("s", number, self.target.mask_size))
+        if kind in ("v", "s"):
+            return f"{kind.upper()}GPR", self._name(Register(kind, number))
+        return ("SCC", "scc") if kind == "scc" else ("scratch", f"byte {number}")
+
+    def _name(self, register: Register) -> str:
+        return syntax.show_register(register, self.target.chip.isa)
+
+
+def _instructions(code: CodeObject, kernel: LoadedKernel) -> Iterator[Instruction]:
+    """A word that is no instruction comes with no name."""
+    address = kernel.entry
+    while address < kernel.entry + kernel.size:
+        try:
+            instruction = decode(code.image, address, kernel.target)
+        except Error:
+            instruction = Instruction("", address=address, size=4)
+        yield instruction
+        address += instruction.size
+
+
+def _jump_target(instruction: Instruction) -> int | None:
+    if not instruction.name.startswith(("s_branch", "s_cbranch")):
+        return None
+    return instruction.address + instruction.size + 4 * signed(footprint.immediate(instruction), 16)
+
+
+def waves_by_vgprs(count: int, target: Target) -> int:
+    chip = target.chip
+    scale = target.wave_size // chip.wave_size
+    allocated = round_up(max(count, 1), chip.vgpr_granule // scale)
+    return min(chip.max_waves, chip.vgpr_file // scale // allocated)
+
+
+def _occupancy(kernel: LoadedKernel, vgprs: int, sgprs: int) -> tuple[int, str]:
+    """The waves that a SIMD can hold, and what allows no more."""
+    target, descriptor = kernel.target, kernel.descriptor
+    limits = {"": target.chip.max_waves, "VGPRs": waves_by_vgprs(vgprs, target)}
+    if not target.has("wave32"):
+        limits["SGPRs"] = next((waves for most, waves in _WAVES_BY_SGPRS if sgprs <= most), 7)
+    if lds := descriptor.get("group_segment_fixed_size"):
+        pool, unit = (128 << 10, 1024) if target.has("wgp_mode") else (64 << 10, 512)
+        group_size = kernel.metadata.get(".max_flat_workgroup_size", 1024)
+        waves = pool // round_up(lds, unit) * -(-group_size // target.wave_size)
+        limits["LDS"] = max(waves // _SIMDS, 1)
+    cause = min(limits, key=limits.__getitem__)
+    return limits[cause], cause
+
+
+def _figures(kernel: LoadedKernel, code: list[Instruction]) -> Figures:
+    descriptor, metadata, target = kernel.descriptor, kernel.metadata, kernel.target
+    counted = [i for i in code if i.name and i.name not in _HINTS]
+    units = Counter(_UNITS.get(opcodes.opcode_of(i, target).unit, "memory") for i in counted)
+    vgprs = metadata.get(".vgpr_count", descriptor.get("next_free_vgpr", 0))
+    allocated = descriptor.get("next_free_sgpr", 0) + reserved_sgprs(descriptor, target)
+    sgprs = metadata.get(".sgpr_count", allocated)
+    waves, cause = _occupancy(kernel, vgprs, sgprs)
+    values = {
+        "bytes": kernel.size,
+        "instructions": len(counted),
+        **{unit: units[unit] for unit in ("vector", "scalar", "memory")},
+        "vgprs": vgprs,
+        "sgprs": sgprs,
+        "lds": descriptor.get("group_segment_fixed_size", 0),
+        "scratch": descriptor.get("private_segment_fixed_size", 0),
+        "waves": waves,
+    }
+    return Figures(values, cause)
+
+
+def view(code: CodeObject, name: str) -> KernelView:
+    kernel = code.kernels[name]
+    target = kernel.target
+    instructions = list(_instructions(code, kernel))
+    numbers = {instruction.address: n for n, instruction in enumerate(instructions)}
+    reached = sorted({to for i in instructions if (to := _jump_target(i)) in numbers and to})
+    labels: dict[int | None, str] = {address: f".L{n}" for n, address in enumerate(reached)}
+    rows = []
+    for instruction in instructions:
+        extent = range(instruction.address, instruction.address + instruction.size)
+        row = Row(extent, "", label=labels.get(extent.start, ""))
+        jump = _jump_target(instruction)
+        if instruction.name:
+            use = footprint.Footprint(instruction, target)
+            row.text = syntax.show(instruction, target, labels.get(jump))
+            row.reads, row.writes = use.reads & ~footprint.EXEC_BITS, use.writes
+        else:
+            row.text = f".long 0x{code.image[extent.start : extent.stop][::-1].hex()}"
+        following = (jump, None if instruction.name in _NO_SUCCESSOR else extent.stop)
+        row.successors = tuple(numbers[to] for to in following if to is not None and to in numbers)
+        rows.append(row)
+    return _GcnView(
+        rows,
+        kernel.entry,
+        _figures(kernel, instructions),
+        {"VGPRs": footprint.VECTORS, "SGPRs": footprint.SCALARS},
+        [(count, waves_by_vgprs(count, target)) for count in range(257)],
+        target=target,
+    )

@@ -1,0 +1,132 @@
+"""The HTML page: one file that loads nothing. Whatever came from the input is escaped."""
+
+import re
+from collections.abc import Iterable, Iterator
+from html import escape
+from pathlib import Path
+
+from waveproof._driver import load
+from waveproof._report import plots
+from waveproof._report.figures import captioned
+from waveproof._report.links import Links, link
+from waveproof._report.view import KernelView, Row, Slot
+from waveproof.specs.errors import Error
+from waveproof.specs.ir.program import Kernel, Module
+from waveproof.specs.witness import KernelWitness
+from waveproof.specs.witness_format import unpack
+from waveproof.verify.verdict import Finding, KernelVerdict, Status, Verdict
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+_CLUTTER = re.compile(r'(c?"[^"]*")|, ![-\w.]+ !\d+| #\d+|\s+; preds = .*')
+_SHOWN_PLACES = 4
+
+
+def render(source_name: str, module: Module, binary: bytes, verdict: Verdict | None) -> str:
+    loaded = load(binary, None)
+    try:
+        witnesses = unpack(loaded.witness) if loaded.witness else {}
+    except Error:
+        witnesses = {}  # the verdict says so
+    title = escape(f"{Path(source_name).name} on {loaded.mcpu}")
+    parts = [f"<header><h1>{title}</h1>{_badge(verdict.status if verdict else None)}</header>"]
+    if len(module.kernels) > 1:
+        anchors = (f'<a href="#k{n}">{escape(k.name)}</a>' for n, k in enumerate(module.kernels))
+        parts.append(f"<nav>{' '.join(anchors)}</nav>")
+    for number, kernel in enumerate(module.kernels):
+        judged = verdict.kernels[kernel.name] if verdict else None
+        body = _kernel(kernel, loaded.view(kernel.name), witnesses.get(kernel.name), judged)
+        parts.append(f'<section id="k{number}">{"".join(body)}</section>')
+    style, script = (Path(__file__).with_suffix(s).read_text("utf-8") for s in (".css", ".js"))
+    page = (
+        '<!doctype html>\n<html lang="en"><meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        f"<title>{title}</title>\n<style>\n{style}</style>\n"
+        f"{''.join(parts)}\n<script>\n{script}</script>\n</html>\n"
+    )
+    return page.encode(errors="replace").decode()
+
+
+def _badge(status: Status | None) -> str:
+    return f'<span class="status {status or ""}">{status or "not verified"}</span>'
+
+
+def _kernel(
+    kernel: Kernel, view: KernelView, witness: KernelWitness | None, verdict: KernelVerdict | None
+) -> Iterator[str]:
+    yield f"<h2>{escape(kernel.name)} {_badge(verdict.status) if verdict else ''}</h2>"
+    figures = captioned(view.figures).items()
+    yield f"<dl>{''.join(f'<div><dt>{name}<dd>{value}</div>' for name, value in figures)}</dl>"
+    if verdict:
+        yield from _verdict(verdict)
+    if view.rows:
+        yield f'<div class="plots">{plots.pressure_plot(view)}{plots.occupancy_plot(view)}</div>'
+    links = link(view, kernel, witness)
+    hint = "point at a line to see its counterparts" if witness else "with no witness, not linked"
+    yield f'<div class="panes"><h3>LLVM IR <small>{hint}</small></h3><h3>Machine code</h3>'
+    yield f'<div class="ir">{"".join(_ir_lines(kernel, links))}</div>'
+    rows = _rows(view, links, verdict.findings if verdict else ())
+    yield f'<div class="code">{"".join(rows)}</div></div>'
+
+
+def _verdict(verdict: KernelVerdict) -> Iterator[str]:
+    for finding in verdict.findings:
+        place = "" if finding.address is None else f" at {finding.address:#x}"
+        kind = "note" if finding.status == Status.PROVED else finding.status
+        yield f'<div class="finding {kind}"><b>{kind}: {escape(finding.rule)}{place}</b>'
+        yield f"<pre>{escape(finding.message)}</pre></div>"
+    checked = ", ".join(f"{count} {what}" for what, count in verdict.counts.items())
+    items = "".join(f"<li>{escape(item)}" for item in verdict.assumptions)
+    yield f"<details><summary>Assumptions ({len(verdict.assumptions)})"
+    yield f" <small>{escape(checked and f'Checked: {checked}')}</small></summary>"
+    yield f"<ul>{items}</ul></details>"
+
+
+def _tags(places: Iterable[tuple[str, str]]) -> str:
+    """A tag for each bank and text, coloured by the bank."""
+    tags = [
+        f'<span class="tag" data-bank="{escape(bank)}" title="{escape(bank)}">{escape(text)}</span>'
+        for bank, text in places
+    ]
+    return "".join(tags[:_SHOWN_PLACES]) + "…" * (len(tags) > _SHOWN_PLACES)
+
+
+def _ir_lines(kernel: Kernel, links: Links) -> Iterator[str]:
+    for number, line in enumerate(kernel.text):
+        if line.strip() and not line.lstrip().startswith("#dbg"):
+            text = escape(_CLUTTER.sub(lambda found: found[1] or "", line))
+            places = links.places.get(number, ())
+            tags = _tags((bank, f"{bank} {register}") for bank, register in places)
+            yield f'\n<div data-lines="{number}"><code>{text}</code><aside>{tags}</aside></div>'
+
+
+def _rows(view: KernelView, links: Links, findings: Iterable[Finding]) -> Iterator[str]:
+    faults = {f.address: f.status for f in findings if f.status != Status.PROVED}
+    for row, lines, values in zip(view.rows, links.lines, links.values, strict=True):
+        if row.label:
+            yield f"\n<p>{escape(row.label)}:</p>"
+        style = next((faults[address] for address in row.addresses if address in faults), "")
+        tags = _tags((v.bank, f"{v.register} = {v.name}") for v in values if v.name)
+        body = _group(row) if row.slots else f"<code>{escape(row.text)}</code><aside>{tags}</aside>"
+        yield f'\n<div class="{style}" data-lines="{" ".join(map(str, lines))}">'
+        yield f"<i>{row.addresses.start:x}</i>{body}</div>"
+
+
+def _group(row: Row) -> str:
+    cells = "".join(_slot(name, slot) for name, slot in row.slots.items())
+    literals = f"<code>{escape(row.text)}</code>" if row.text else ""
+    return f'<span class="group"><span class="slots">{cells}</span>{literals}</span>'
+
+
+def _slot(name: str, slot: Slot | None) -> str:
+    if slot is None:
+        return f'<span class="slot empty"><b>{name}</b></span>'
+    cycles = "".join(
+        f'<span title="read in cycle {n}">{escape(read)}</span>'
+        for n, read in enumerate(slot.reads)
+    )
+    why = f"<small>{escape(slot.why_not_earlier)}</small>" if slot.why_not_earlier else ""
+    return (
+        f'<span class="slot"><span><b>{name}</b> {escape(slot.text)}</span>'
+        f'<span class="cycles">{cycles}</span>{why}</span>'
+    )
