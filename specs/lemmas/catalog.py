@@ -12,6 +12,7 @@ from waveproof.specs.lemmas import (
     float_functions,
     float_identities,
     multiplication,
+    r600,
 )
 from waveproof.specs.lemmas.floats import MODES
 from waveproof.specs.lemmas.lemma import Lemma
@@ -23,6 +24,7 @@ STATED: tuple[Lemma, ...] = (
     *float_identities.LEMMAS,
     *float_division.LEMMAS,
     *float_functions.LEMMAS,
+    *r600.LEMMAS,
 )
 
 

@@ -1,0 +1,94 @@
+"""What a family of proofs is written with.
+
+A module of this package that has a function `proofs() -> Iterable[Proof]` is found by itself.
+"""
+
+import inspect
+import random
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.verify.smt import solver
+from waveproof.verify.smt.smtlib import Lowering, script
+
+BUDGET = 100_000_000  # solver steps for one query: about half a minute
+
+Method = Literal["smt", "exhaustive", "assumed"]
+
+
+class Refuted(Exception):
+    """The statement is false. The message gives concrete operands and both results."""
+
+
+@dataclass
+class Session:
+    """One proof's way to the solver. A query that uses up its budget raises `Undecided`.
+
+    `exhaustive` asks for sweeps that take minutes. `note` is shown beside the result.
+    """
+
+    name: str
+    exhaustive: bool = False
+    smtlib: Path | None = None
+    note: str = ""
+    queries: int = 0
+    random: random.Random = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.random = random.Random(self.name)
+
+    def solve(self, text: str, budget: int = BUDGET) -> Mapping[str, int] | None:
+        """None if the SMT-LIB assertions contradict each other, and else a model."""
+        model = solver.solve(text, budget=budget)
+        self.queries += 1
+        if self.smtlib is not None:
+            stem = re.sub(r"[^\w.+-]", "_", self.name)
+            status = "unsat" if model is None else "sat"
+            (self.smtlib / f"{stem}.{self.queries}.smt2").write_text(
+                f"(set-logic ALL)\n(set-info :status {status})\n{text}\n(check-sat)\n"
+            )
+        return model
+
+    def counterexample(
+        self,
+        claim: Term,
+        assuming: Sequence[Term] = (),
+        *,
+        exact: bool = False,
+        lowering: Lowering | None = None,
+        budget: int = BUDGET,
+    ) -> dict[Term, int] | None:
+        """As `verify.smt.solver.counterexample`."""
+        if claim is T.TRUE:
+            return None
+        text, variables = script(claim, assuming, exact=exact, lowering=lowering)
+        model = self.solve(text, budget)
+        if model is None:
+            return None
+        return {term: model.get(name, 0) for name, term in variables.items()}
+
+
+class Proof(NamedTuple):
+    """`check` returns if the statement holds, and raises `Refuted` if it does not.
+
+    `name` starts with the family, as in `select/`. `subject` is the production function or class
+    that is proved, for its file and line. An `assumed` proof tests samples, and has a `reason`.
+    """
+
+    name: str
+    check: Callable[[Session], None]
+    subject: Any
+    method: Method = "smt"
+    reason: str = ""
+
+    @property
+    def place(self) -> str:
+        code = getattr(inspect.unwrap(self.subject), "__code__", None)
+        if code is not None:
+            return f"{code.co_filename}:{code.co_firstlineno}"
+        return f"{inspect.getsourcefile(self.subject)}:{inspect.getsourcelines(self.subject)[1]}"

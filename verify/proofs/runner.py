@@ -1,0 +1,71 @@
+"""Finds the proofs, and runs them."""
+
+import importlib
+import pkgutil
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, as_completed
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import waveproof.verify.proofs as package
+from waveproof.verify.proofs.framework import Method, Proof, Refuted, Session
+from waveproof.verify.smt.solver import Undecided
+
+
+class Result(NamedTuple):
+    """`status` is `proved`, `refuted`, `unknown`, or `assumed` for one that passed its samples."""
+
+    name: str
+    status: str
+    method: Method
+    seconds: float
+    place: str
+    detail: str
+
+
+@cache
+def catalog() -> dict[str, Proof]:
+    found: dict[str, Proof] = {}
+    for entry in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        for proof in getattr(importlib.import_module(entry.name), "proofs", tuple)():
+            if found.setdefault(proof.name, proof) is not proof:
+                raise ValueError(f"two proofs are named {proof.name}")
+    return dict(sorted(found.items()))
+
+
+def select(globs: Sequence[str] = ()) -> list[str]:
+    return [name for name in catalog() if not globs or any(fnmatchcase(name, g) for g in globs)]
+
+
+def attempt(proof: Proof, exhaustive: bool = False, smtlib: Path | None = None) -> Result:
+    session, start = Session(proof.name, exhaustive, smtlib), time.perf_counter()
+    try:
+        proof.check(session)
+        status = "assumed" if proof.method == "assumed" else "proved"
+        detail = "; ".join(filter(None, (proof.reason, session.note)))
+    except Refuted as failure:
+        status, detail = "refuted", str(failure)
+    except Undecided as failure:
+        status, detail = "unknown", f"the solver gave up: {failure}"
+    seconds = round(time.perf_counter() - start, 3)
+    return Result(proof.name, status, proof.method, seconds, proof.place, detail)
+
+
+def _attempt_named(name: str, exhaustive: bool, smtlib: Path | None) -> Result:
+    return attempt(catalog()[name], exhaustive, smtlib)
+
+
+def run(
+    names: Sequence[str],
+    executor: Executor | None = None,
+    exhaustive: bool = False,
+    smtlib: Path | None = None,
+) -> Iterator[Result]:
+    """Results, in the order in which they are ready."""
+    if executor is None:
+        return (_attempt_named(name, exhaustive, smtlib) for name in names)
+    futures = [executor.submit(_attempt_named, name, exhaustive, smtlib) for name in names]
+    return (future.result() for future in as_completed(futures))
