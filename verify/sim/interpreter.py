@@ -193,9 +193,10 @@ class _Run:
             self.memory.shadow.access(store.space, request._replace(data=bits))
 
     def atomic(self, atomic: Atomic) -> list[Lanes]:
+        expected = self.each(atomic.expected or atomic.value)
         request = self.request(atomic.operation, atomic)._replace(
             data=to_bytes(self.each(atomic.value), atomic.size),
-            expected=atomic.expected and to_bytes(self.each(atomic.expected), atomic.size),
+            expected=to_bytes(expected, atomic.size),
             flush=self.kernel.flush_f32 if atomic.size == 4 else self.kernel.flush_f16_f64,
         )
         rows = self.memory.values.access(atomic.space, request)
@@ -204,7 +205,7 @@ class _Run:
             old = self.memory.shadow.access(atomic.space, request._replace(kind="load"))
             assert old is not None
             if old.any() and (atomic.operation != "xchg" or atomic.result in self.plan.used):
-                raise request.fault(old.any(axis=1), "reads poison or memory never written")
+                raise request.fault(old.max(axis=1), "reads poison or memory never written")
             cleared = request._replace(kind="store", data=np.zeros_like(old))
             self.memory.shadow.access(atomic.space, cleared)
         return [from_bytes(rows)]

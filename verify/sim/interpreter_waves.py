@@ -17,7 +17,8 @@ class Active(NamedTuple):
 
     @property
     def first_of_wave(self) -> Lanes:
-        return self.lanes - self.lanes % self.wave_size
+        first: Lanes = self.lanes - self.lanes % self.wave_size
+        return first
 
     def find(self, numbers: Lanes) -> tuple[Lanes, Lanes]:
         """For each lane, where the lane of that number in its wave stands, and if it is active."""
