@@ -3,7 +3,9 @@
 A quotient and a remainder of the same operands are built from the same terms, and so share them.
 """
 
-from waveproof.specs.lemmas.assumptions import RCP, sampled
+import itertools
+
+from waveproof.specs.lemmas.assumptions import RCP
 from waveproof.specs.lemmas.floats import Floats, to_float, to_integer
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
@@ -11,7 +13,6 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones, signed
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.specs.terms.words import (
-    high,
     low,
     negate_if,
     sign_mask,
@@ -72,35 +73,39 @@ def _signed_by_power(x: Term, k: int) -> Term | None:
     return T.neg(quotient) if divisor < 0 else quotient
 
 
-def multiplier(divisor: int, shift: int) -> tuple[int, int]:
-    """The least m with m * divisor > 2 ** shift, and by how much it is greater.
+def is_close_enough(factor: int, divisor: int, scale: int, bound: int) -> bool:
+    """Whether factor / scale exceeds 1 / divisor by too little to matter for a dividend < bound."""
+    excess = factor * divisor - scale
+    return excess > 0 and excess * bound <= scale
 
-    While excess * |x| < 2 ** shift, x * m / 2 ** shift is less than 1 / divisor from x / divisor.
-    """
-    factor = (1 << shift) // divisor + 1
-    return factor, factor * divisor - (1 << shift)
+
+def _multiplier(divisor: int, width: int, length: int) -> tuple[int, int]:
+    """A factor for dividends of `length` bits, and how far to shift the high word of the product."""
+    for shift in itertools.count():
+        scale = 1 << (width + shift)
+        if is_close_enough(scale // divisor + 1, divisor, scale, 1 << length):
+            break
+    return scale // divisor + 1, shift
 
 
 def _unsigned_by_constant(known: KnownBits, x: Term, k: int) -> Term:
-    width, length = x.width, k.bit_length()
-    for shift in range(length):
-        factor, excess = multiplier(k, width + shift)
-        longest = width + shift - (excess - 1).bit_length()
-        if longest >= width or known.fits(x, longest):
-            return T.lshr(umulh(x, factor), shift)
+    width = x.width
+    length = next(n for n in (width // 2, width - 1, width) if known.fits(x, n))
+    factor, shift = _multiplier(k, width, length)
+    part = umulh(x, factor)
+    if factor >> width == 0:
+        return T.lshr(part, shift)
     if k % 2 == 0:
         return T.binary("udiv", T.lshr(x, 1), k // 2)
     # The factor has one bit too many. Its top bit adds x, which is halved so as not to overflow.
-    part = umulh(x, multiplier(k, width + length)[0])
-    return T.lshr(T.add(T.lshr(T.sub(x, part), 1), part), length - 1)
+    return T.lshr(T.add(T.lshr(T.sub(x, part), 1), part), shift - 1)
 
 
 def _signed_by_constant(x: Term, k: int) -> Term | None:
     width, divisor = x.width, signed(k, x.width)
     if abs(divisor).bit_count() < 2:
         return None
-    shift = next(s for s in range(width) if multiplier(abs(divisor), width + s)[1] < 2 << s)
-    factor = multiplier(abs(divisor), width + shift)[0]
+    factor, shift = _multiplier(abs(divisor), width, width - 1)
     part = T.binary("smulh", x, factor)
     if factor >> (width - 1):
         part = T.add(part, x)
@@ -112,22 +117,21 @@ def _by_one_product(fp: Floats, x: Term, y: Term) -> Term:
     return to_integer(fp.mul(fp.add(to_float(x), 0.5), fp.op("rcp", to_float(y))))
 
 
-def reciprocal(fp: Floats, y: Term) -> Term:
-    """A z for which y * z falls short of 2 ** width, by at most 2 * y.
+def estimate(fp: Floats, y: Term) -> Term:
+    """Nearly 2 ** width / y, and scaled down so that no rounding can make it too large."""
+    scale = 2.0**y.width * (1 - 2.0**-21)
+    return to_integer(fp.mul(fp.op("rcp", to_float(y)), scale), y.width)
 
-    The float estimate is scaled down so that no rounding can make it too large. Newton's steps
-    then stay below the true value as well.
-    """
-    if y.width == 32:
-        z = to_integer(fp.mul(fp.op("rcp", to_float(y)), 2.0**32 - 3 * 2.0**8))
-    else:
-        divisor = fp.add(fp.mul(to_float(high(y)), 2.0**32), to_float(low(y)))
-        estimate = fp.mul(fp.op("rcp", divisor), 2.0**64 - 2.0**43)
-        upper = to_integer(fp.mul(estimate, 2.0**-32))
-        z = T.concat(to_integer(fp.add(estimate, fp.mul(to_float(upper), -(2.0**32)))), upper)
-    for _ in range(y.width // 32):
-        z = T.add(z, umulh(z, T.mul(T.neg(y), z)))
-    return z
+
+def newton_step(y: Term, z: Term) -> Term:
+    """Squares the relative error of an estimate, and stays below the true value."""
+    return T.add(z, umulh(z, T.mul(T.neg(y), z)))
+
+
+def reciprocal(fp: Floats, y: Term) -> Term:
+    """A z for which y * z falls short of 2 ** width, by at most 2 * y."""
+    z = newton_step(y, estimate(fp, y))
+    return z if y.width == 32 else newton_step(y, z)
 
 
 def corrected(op: str, x: Term, y: Term, z: Term) -> Term:
@@ -172,8 +176,8 @@ LEMMAS = (
         lambda k: k.bit_count() == 1,
     ),
     Lemma("sdiv.power_of_two", "sdiv(x, $k)", _signed_by_power),
-    Lemma("udiv.constant", "udiv(x, $k)", _unsigned_by_constant, lambda k: k.bit_count() > 1),
-    Lemma("sdiv.constant", "sdiv(x, $k)", _signed_by_constant),
+    Lemma("udiv.constant", "udiv.whole(x, $k)", _unsigned_by_constant, lambda k: k.bit_count() > 1),
+    Lemma("sdiv.constant", "sdiv.whole(x, $k)", _signed_by_constant),
     Lemma("rem.quotient", "urem|srem(x, y)", _by_quotient),
     Lemma(
         "udiv.short",
@@ -182,12 +186,6 @@ LEMMAS = (
         lambda known, x: known.fits(x, SHORT_DIVIDEND),
         assumptions=(RCP,),
     ),
-    Lemma("udiv.reciprocal", "udiv|urem.32(x, y)", _by_reciprocal, assumptions=(RCP,)),
-    Lemma(
-        "udiv.long_reciprocal",
-        "udiv|urem.64(x, y)",
-        _by_reciprocal,
-        assumptions=(RCP, *sampled("two Newton steps give a 64-bit reciprocal to within 2")),
-    ),
+    Lemma("udiv.reciprocal", "udiv|urem.word(x, y)", _by_reciprocal, assumptions=(RCP,)),
     Lemma("udiv.bits", "udiv|urem(x, y)", _bit_by_bit),
 )

@@ -29,6 +29,7 @@ WIDTHS: dict[str, Container[int]] = {
     "short": range(1, 33),
     "value": range(2, 33),
     "word": (32, 64),
+    "whole": range(32, _ANY.stop, 32),
     "odd": range(33, 64),
     "long": range(33, _ANY.stop),
     "wide": range(65, _ANY.stop),

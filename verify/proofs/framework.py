@@ -4,11 +4,11 @@ A module of this package that has a function `proofs() -> Iterable[Proof]` is fo
 """
 
 import inspect
-import random
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from random import Random
 from typing import Any, Literal, NamedTuple
 
 from waveproof.specs.terms import build as T
@@ -37,10 +37,10 @@ class Session:
     smtlib: Path | None = None
     note: str = ""
     queries: int = 0
-    random: random.Random = field(init=False)
+    random: Random = field(init=False)
 
     def __post_init__(self) -> None:
-        self.random = random.Random(self.name)
+        self.random = Random(self.name)
 
     def solve(self, text: str, budget: int = BUDGET) -> Mapping[str, int] | None:
         """None if the SMT-LIB assertions contradict each other, and else a model."""

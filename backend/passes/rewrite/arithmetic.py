@@ -44,6 +44,5 @@ RULES = (
     lemma("div.magnitudes"),
     lemma("udiv.short"),
     lemma("udiv.reciprocal"),
-    lemma("udiv.long_reciprocal"),
     lemma("udiv.bits"),
 )

@@ -207,6 +207,7 @@ RULES = (
         "extract.sign",
         "extract(sext(x))",
         lambda t, x: T.sext(T.extract(x, x.width - 1, 1), t.width),
+        lambda t, x: t.value >= x.width,
     ),
     rule("extend.zero", "zext.64(x.odd)", lambda t: T.concat(low(t), high(t))),
     rule("extend.sign", "sext.long(x)", _sign_extended),
