@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from waveproof.backend.gcn import ranges as R
 from waveproof.backend.gcn.machine import COPY, Function
-from waveproof.specs.gcn.instruction import VCC
 
 _WIDEST = 16
 
@@ -46,8 +45,11 @@ def coalesce(function: Function, ranges: dict[int, R.Range]) -> list[Web]:
             elif op.instruction.name == "v_fma_f32" and op.uses:
                 # With its result in the addend's register it has a short form.
                 wishes.append((op.defs[0], op.uses[-1]))
+    demanded = not function.fixed.isdisjoint(function.pinned)
     for _, _, destination, source in sorted(copies):
-        if not _join(web_of, destination, source):
+        # Registers that an instruction demands may be among those that a launch fills.
+        may_join = {web_of[destination].pinned, web_of[source].pinned} == {None} or not demanded
+        if not (may_join and _join(web_of, destination, source)):
             wishes.append((destination, source))
     for first, second in wishes:
         if web_of[first].file == web_of[second].file:
@@ -66,7 +68,7 @@ def _join(web_of: dict[int, Web], unit: int, other_unit: int) -> bool:
     low, high = min(0, shift), max(len(web.lanes), shift + len(other.lanes))
     # A pinned web must not grow, or it could run into the next one.
     widest = _WIDEST if web.pinned is None else len(web.lanes)
-    if other.pinned is not None or web.pinned == VCC or high - low > widest:
+    if other.pinned is not None or high - low > widest:
         return False
     if high - low > max(len(web.lanes), len(other.lanes), 4):
         return False

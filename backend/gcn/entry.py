@@ -1,6 +1,6 @@
 """The roots that a launch defines: registers at entry, arguments, and where things are."""
 
-from waveproof.backend.gcn.machine import Op, part, words
+from waveproof.backend.gcn.machine import Function, Op, part, words
 from waveproof.backend.gcn.memory import SHORT_LATENCY
 from waveproof.backend.gcn.values import Values, constant
 from waveproof.specs.gcn import abi
@@ -8,6 +8,7 @@ from waveproof.specs.gcn.instruction import (
     FLAT_SCRATCH,
     PRIVATE_BASE,
     SHARED_BASE,
+    VCC,
     Constant,
     Register,
 )
@@ -117,6 +118,17 @@ def _next_window(wanted: list[int], size: int) -> tuple[int, int]:
         if stop <= size and count > best_count and words_loaded - count <= max(count, _LONGEST_GAP):
             best, best_count = (start, words_loaded), count
     return best
+
+
+def release_registers(function: Function) -> None:
+    """Copy the launch's registers away at once, if an instruction demands registers by number."""
+    if {function.pinned[unit] for unit in function.fixed & function.pinned.keys()} <= {VCC}:
+        return
+    for first in [unit for unit in function.pinned if unit not in function.fixed]:
+        whole = function.tuple_of[first]
+        launched = function.new(whole.file, whole.size)
+        function.pinned[launched.first] = function.pinned.pop(first)
+        function.blocks[0].opening += map(copy, words(whole), words(launched))
 
 
 def scratch_prologue(values: Values) -> list[Op]:

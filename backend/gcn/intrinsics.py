@@ -1,17 +1,197 @@
 """Code for operations that reach across lanes or act on the wave."""
 
-from waveproof.backend.gcn.values import Values
+from collections.abc import Callable
+
+from waveproof.backend.gcn import inline_assembly
+from waveproof.backend.gcn.builder import Value
+from waveproof.backend.gcn.machine import Op, Word, copy, words
+from waveproof.backend.gcn.memory import SHORT_LATENCY
+from waveproof.backend.gcn.values import Values, constant, word_count
 from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.instruction import M0, Constant, Register
 from waveproof.specs.ir.program import Intrinsic, Statement
+
+_SCALAR_RESULTS = frozenset(
+    f"amdgcn.{name}"
+    for name in ("readfirstlane", "readlane", "ballot", "wavefrontsize", "s.getreg")
+)
+# Instructions whose one operand is the intrinsic's constant argument.
+_IMMEDIATES = {
+    "amdgcn.s.sleep": "s_sleep",
+    "amdgcn.s.nop": "s_nop",
+    "amdgcn.s.setprio": "s_setprio",
+    "amdgcn.s.waitcnt": "s_waitcnt",
+}
+_TRAPS = {"trap": 2, "ubsantrap": 2, "debugtrap": 3}
 
 
 def is_scalar_intrinsic(statement: Statement) -> bool:
-    return False
+    if not isinstance(statement, Intrinsic):
+        return False
+    if statement.name == "asm":
+        return inline_assembly.has_scalar_results(statement)
+    return statement.name in _SCALAR_RESULTS
 
 
 def define_intrinsic(values: Values, intrinsic: Intrinsic) -> None:
-    raise Unsupported(f"in @{values.function.name}: {intrinsic.source}: not supported")
+    for root in intrinsic.results:
+        if root.width == 1:
+            values.define(root, values.function.new_mask())
+        else:
+            values.define(root, values.function.new(values.file_of(root), word_count(root.width)))
 
 
 def select_intrinsic(values: Values, intrinsic: Intrinsic, block: int, rank: int) -> None:
-    raise NotImplementedError
+    site = _Site(values, intrinsic, block)
+    if intrinsic.name not in _CODE:
+        raise site.refusal(f"llvm.{intrinsic.name} is not supported")
+    if intrinsic.name != "amdgcn.ballot" and any(t.width == 1 for t in intrinsic.args[:1]):
+        raise site.refusal("an operand of type i1 is not supported here")
+    try:
+        _CODE[intrinsic.name](site)
+    except inline_assembly.BadConstraint as error:
+        raise site.refusal(str(error)) from None
+    bundle = site.builder.add(site.ops, rank)
+    bundle.statements = (intrinsic,)
+    bundle.latency = SHORT_LATENCY if intrinsic.name.startswith("amdgcn.ds.") else 0
+
+
+class _Site:
+    """One call, with its arguments as values and its results as single registers."""
+
+    def __init__(self, values: Values, intrinsic: Intrinsic, block: int) -> None:
+        self.intrinsic, self.function = intrinsic, values.function
+        self.builder = values.builders[block]
+        self.args = [values.of(term, block) for term in intrinsic.args]
+        self.outputs = [tuple(values.registers[root].values()) for root in intrinsic.results]
+        self.results = [word for output in self.outputs for word in output]
+        self.ops: list[Op] = []
+
+    def refusal(self, cause: str) -> Unsupported:
+        return Unsupported(f"in @{self.function.name}: {self.intrinsic.source}: {cause}")
+
+    def emit(self, name: str, *operands: Word | int, **modifiers: int) -> None:
+        self.ops.append(self.function.op(name, *operands, **modifiers))
+
+    def immediate(self, index: int) -> int:
+        term = self.intrinsic.args[index]
+        if term.op != "const":
+            raise self.refusal(f"argument {index + 1} must be a constant")
+        return term.value
+
+    def vector(self, word: Word) -> Register:
+        return self.builder.register("v", (word,))
+
+    def scalar(self, word: Word) -> Word:
+        """The IR promises that all lanes agree on such an operand."""
+        if isinstance(word, Register) and word.file == "v":
+            shared = self.function.new("s")
+            self.emit("v_readfirstlane_b32", shared, word)
+            return shared
+        return word
+
+    def lane_number(self, value: Value) -> Word:
+        word = self.scalar(value[0])
+        return Constant(word.bits % 64) if isinstance(word, Constant) else word
+
+
+def _joined(values: list[Value]) -> list[Word]:
+    return [word for value in values for word in value]
+
+
+def _read_first(site: _Site) -> None:
+    site.ops += [
+        copy(r, site.scalar(w)) for r, w in zip(site.results, _joined(site.args), strict=True)
+    ]
+
+
+def _read_lane(site: _Site) -> None:
+    lane = site.lane_number(site.args[-1])
+    for result, word in zip(site.results, _joined(site.args[:-1]), strict=True):
+        site.emit("v_readlane_b32", result, site.vector(word), lane)
+
+
+def _write_lane(site: _Site) -> None:
+    half = len(site.args) // 2
+    lane = site.lane_number(site.args[half])
+    if isinstance(lane, Register):
+        # m0 takes no slot of the constant bus.
+        site.emit("s_mov_b32", Register("s", M0), lane)
+        lane = Register("s", M0)
+    news, olds = _joined(site.args[:half]), _joined(site.args[half + 1 :])
+    for result, new, old in zip(site.results, news, olds, strict=True):
+        value = site.builder.register("s", (site.scalar(new),))
+        _in_place(site, result, old, "v_writelane_b32", value, lane)
+
+
+def _in_place(site: _Site, result: Register, old: Word, name: str, *sources: Word) -> Op:
+    """An instruction that leaves `old` in the lanes that it does not write."""
+    both = site.function.new_fixed("v")
+    op = Op(site.function.op(name, both, *sources).instruction, 1, hidden=(both,))
+    site.ops += [copy(both, old), op, copy(result, both)]
+    return op
+
+
+def _update_dpp(site: _Site) -> None:
+    count = len(site.intrinsic.results)
+    sources = _joined(site.args[-4 - count : -4])
+    olds = _joined(site.args[:count])
+    names = ("dpp_ctrl", "row_mask", "bank_mask", "bound_ctrl")
+    fields = {name: site.immediate(len(site.args) - 4 + at) for at, name in enumerate(names)}
+    for result, old, source in zip(site.results, olds, sources, strict=True):
+        instruction = _in_place(site, result, old, "v_mov_b32", site.vector(source)).instruction
+        instruction.form = "dpp"
+        instruction.modifiers = {name: value for name, value in fields.items() if value}
+
+
+def _ballot(site: _Site) -> None:
+    function = site.function
+    lanes = function.new("s", function.target.mask_size)
+    site.emit("s_and_b{mask}", lanes, function.exec, site.builder.register("s", site.args[0]))
+    site.ops += map(copy, site.results, (*words(lanes), Constant(0)))
+
+
+def _permute(site: _Site) -> None:
+    name = site.intrinsic.name.removeprefix("amdgcn.").replace(".", "_")
+    site.emit(f"{name}_b32", site.results[0], *(site.vector(value[0]) for value in site.args))
+
+
+def _swizzle(site: _Site) -> None:
+    source = site.vector(site.args[0][0])
+    site.emit("ds_swizzle_b32", site.results[0], source, offset=site.immediate(1))
+
+
+def _send_message(site: _Site) -> None:
+    site.emit("s_mov_b32", Register("s", M0), site.scalar(site.args[1][0]))
+    site.emit(site.intrinsic.name.removeprefix("amdgcn.").replace(".", "_"), site.immediate(0))
+
+
+def _wave_size(site: _Site) -> None:
+    site.ops.append(copy(site.results[0], *constant(site.function.target.wave_size)))
+
+
+def _assembly(site: _Site) -> None:
+    site.ops += inline_assembly.select(site.function, site.intrinsic, site.outputs, site.args)
+
+
+_CODE: dict[str, Callable[[_Site], None]] = {
+    "asm": _assembly,
+    "amdgcn.readfirstlane": _read_first,
+    "amdgcn.readlane": _read_lane,
+    "amdgcn.writelane": _write_lane,
+    "amdgcn.update.dpp": _update_dpp,
+    "amdgcn.mov.dpp": _update_dpp,
+    "amdgcn.ballot": _ballot,
+    "amdgcn.ds.bpermute": _permute,
+    "amdgcn.ds.permute": _permute,
+    "amdgcn.ds.swizzle": _swizzle,
+    "amdgcn.s.sendmsg": _send_message,
+    "amdgcn.s.sendmsghalt": _send_message,
+    "amdgcn.wavefrontsize": _wave_size,
+    "amdgcn.wave.barrier": lambda site: None,
+    "amdgcn.s.getreg": lambda site: site.emit("s_getreg_b32", site.results[0], site.immediate(0)),
+    **dict.fromkeys(
+        _IMMEDIATES, lambda site: site.emit(_IMMEDIATES[site.intrinsic.name], site.immediate(0))
+    ),
+    **dict.fromkeys(_TRAPS, lambda site: site.emit("s_trap", _TRAPS[site.intrinsic.name])),
+}

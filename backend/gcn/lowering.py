@@ -85,10 +85,11 @@ class Lowering:
         self._select_effects(values)
         MaskLowering(self.selector).run()
         self.selector.run()
+        entry.release_registers(self.function)
         if uses_scratch and not target.has("architected_scratch"):
             prologue = entry.scratch_prologue(values)
-            self.function.blocks[0].opening[:0] = prologue
-            self.function.prologue_length = len(prologue)
+            self.function.blocks[0].opening += prologue
+        self.function.prologue_length = len(self.function.blocks[0].opening)
 
     def _select_effects(self, values: Values) -> None:
         graph = values.graph

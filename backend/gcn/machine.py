@@ -127,6 +127,7 @@ class Function:
     pinned: dict[int, int] = field(default_factory=dict)
     meaning: dict[int, list[tuple[str, Term]]] = field(default_factory=dict)
     variables: set[int] = field(default_factory=set)
+    fixed: set[int] = field(default_factory=set)
     wave_masks: set[int] = field(default_factory=set)
     lane_masks: set[int] = field(default_factory=set)
     scratch_size: int = 0
@@ -140,6 +141,13 @@ class Function:
         register = Register(file, first, size)
         for unit in range(first, first + size):
             self.tuple_of[unit] = register
+        return register
+
+    def new_fixed(self, file: str, size: int = 1) -> Register:
+        """A short-lived tuple with several writes or a demand on its place: never spilled."""
+        register = self.new(file, size)
+        self.fixed.add(register.first)
+        self.variables.update(word.first for word in words(register))
         return register
 
     def new_mask(self) -> Register:

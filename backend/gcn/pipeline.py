@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from waveproof.backend.gcn import branches, hazards, machine, waits
+from waveproof.backend.gcn import branches, hazards, inline_assembly, machine, waits
 from waveproof.backend.gcn.allocate import allocate
 from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.backend.gcn.liveness import Liveness
@@ -80,6 +80,7 @@ def compile_kernel(
         b: listed for b, listed in code.items() if b.source is not None and listed.instructions
     }
     blocks = branches.tidy_branches(list(code.values()), set(bodies.values()))
+    inline_assembly.expand(function, blocks)
     after("allocate", lambda: show_code(blocks, target))
     waits.insert_waits(blocks, target, {id(op.instruction) for op in lowering.memory.clobberable})
     after("waits", lambda: show_code(blocks, target))

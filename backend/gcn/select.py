@@ -115,7 +115,7 @@ class Selector:
         return ops
 
     def _into_vcc(self, term: Term, block: int, ops: list[Op]) -> Register:
-        vcc = self.function.new_mask()
+        vcc = self.function.new_fixed("s", self.function.target.mask_size)
         self.function.pinned[vcc.first] = VCC
         ops += map(copy, words(vcc), self.values.mask(term, block))
         return vcc

@@ -82,8 +82,8 @@ class Spiller:
         return list(chosen)
 
     def _may_spill(self, whole: Register) -> bool:
-        is_vcc = whole.first in self.function.pinned and whole.first in self.function.lane_masks
-        return whole.first < self._first_temporary and whole.first not in self._slots and not is_vcc
+        is_free = whole.first not in self._slots and whole.first not in self.function.fixed
+        return is_free and whole.first < self._first_temporary
 
     def _reserve(self, whole: Register) -> None:
         function = self.function
