@@ -1,6 +1,6 @@
 """Appends blocks, statements and fresh roots while one kernel is read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from waveproof.specs.ir.program import Block, Phi, Require, Statement
 from waveproof.specs.terms import build as T
@@ -9,9 +9,9 @@ from waveproof.specs.terms.core import Term
 
 @dataclass(eq=False, kw_only=True)
 class Computed(Statement):
-    """Marks where the IR computes pure values. It ends up in `Kernel.homes`, not in a block."""
+    """Marks where the IR has a phi or a pure value. It ends up in `homes` and `sources`."""
 
-    terms: list[Term] = field(default_factory=list)
+    terms: tuple[Term, ...]
 
 
 class Builder:
@@ -35,6 +35,7 @@ class Builder:
     def phi(self, width: int) -> Phi:
         phi = Phi(self.root(width), {})
         self.blocks[self.current].phis.append(phi)
+        self.computed((phi.result,))
         return phi
 
     def emit(self, statement: Statement) -> None:
@@ -42,12 +43,7 @@ class Builder:
         self.blocks[self.current].statements.append(statement)
 
     def computed(self, terms: tuple[Term, ...]) -> None:
-        statements = self.blocks[self.current].statements
-        last = statements[-1] if statements else None
-        if isinstance(last, Computed):
-            last.terms += terms
-        else:
-            statements.append(Computed(number=0, terms=list(terms)))
+        self.emit(Computed(number=0, terms=terms))
 
     def require(self, condition: Term, reason: str) -> None:
         if self.track_poison and condition is not T.TRUE:

@@ -120,7 +120,7 @@ def _substitute_statement(statement: Statement, new: Callable[[Term], Term]) -> 
         case Require():
             statement.condition = new(statement.condition)
         case Computed():
-            statement.terms = list(map(new, statement.terms))
+            statement.terms = tuple(map(new, statement.terms))
 
 
 def _replace_phis(blocks: list[Block], same: dict[Term, Term]) -> None:
@@ -203,12 +203,15 @@ def _number(kernel: Kernel, live: set[Term]) -> None:
     count = 0
     for index, block in enumerate(kernel.blocks):
         kept: list[Statement] = []
+        phis = {phi.result for phi in block.phis}
         for statement in block.statements:
             if isinstance(statement, Computed):
                 home = (index, len(kept))
                 for term in statement.terms:
-                    if term.args and term in live:
-                        kernel.homes.setdefault(term, home)
+                    if term in live and (term.args or term in phis):
+                        kernel.sources.setdefault(term, statement.source)
+                        if term.args:
+                            kernel.homes.setdefault(term, home)
             else:
                 statement.number = count + len(kept)
                 kept.append(statement)

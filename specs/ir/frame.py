@@ -9,6 +9,7 @@ from waveproof.specs.ir import arithmetic, constants, poison
 from waveproof.specs.ir.arithmetic import Floats
 from waveproof.specs.ir.builder import Builder
 from waveproof.specs.ir.datatypes import Type
+from waveproof.specs.ir.indices import wide_index
 from waveproof.specs.ir.limits import check_object_size
 from waveproof.specs.ir.memory import Memory, Place, element_address
 from waveproof.specs.ir.origins import Origins
@@ -159,6 +160,16 @@ class Frame:
                 return tuple(map(partial(self._plain_floats.apply, "fmuladd"), a, b, c))
         return None
 
+    @cached_property
+    def _definitions(self) -> dict[str, Instruction]:
+        return {instruction.result: instruction for instruction in self.instructions}
+
+    def _index(self, pointer: Type, index: Operand) -> Value:
+        width = pointer.scalar.width
+        if index.text[0] == "%" and index.type.kind == "int" and index.type.width <= width:
+            return (wide_index(index, width, self._definitions, self.value),)
+        return self.value(index)
+
     def compute(self, instruction: Instruction, args: Sequence[Value]) -> Value:
         """The value of an instruction that is no call, phi, memory access or terminator."""
         op, type = instruction.opcode, instruction.type
@@ -171,6 +182,7 @@ class Frame:
             return tuple(map(arithmetic.ICMP[instruction.word], *args))
         if op == "getelementptr":
             assert instruction.pointee is not None
+            args = [args[0], *map(partial(self._index, type), instruction.operands[1:])]
             rows = zip(*(spread(arg, type.count) for arg in args), strict=True)
             return tuple([element_address(instruction.pointee, row[0], row[1:]) for row in rows])
         floats, width = self.floats(instruction), type.scalar.width

@@ -258,6 +258,6 @@ def lower_kernel(outline: Outline, function: Function, track_poison: bool) -> Ke
             value, base = signature.parameter_value(parameter, argument)
             frame.values[parameter.name], frame.bases[parameter.name] = value, base
     _Lowering(frame, blocks).run()
-    kernel.blocks = builder.blocks
+    kernel.blocks, kernel.text = builder.blocks, function.lines
     cfg.tidy(kernel, assume_defined=not track_poison)
     return kernel

@@ -67,10 +67,10 @@ def element_address(pointee: Type, address: Term, indices: Sequence[Term]) -> Te
             continue
         if position:
             type = type.members[0]
-        wide, size = T.resize(index, address.width, True), type.size
-        if wide.op == "const":
-            constant += wide.value * size
-        elif size:
+        wide, steps = T.split_offset(T.resize(index, address.width, True))
+        size = type.size
+        constant += steps * size
+        if wide.op != "const" and size:
             is_power_of_two = size & (size - 1) == 0
             scaled = T.shl(wide, size.bit_length() - 1) if is_power_of_two else T.mul(wide, size)
             address = displace(address, scaled)

@@ -195,7 +195,8 @@ class Kernel:
 
     The hidden arguments start at `hidden_offset` of the kernel argument segment. `homes` has no
     meaning, and guides scheduling: in source order, the block in which the IR first computed each
-    pure term, and how many statements of that block came before it.
+    pure term, and how many statements of that block came before it. Reports use `text`, the
+    lines of the function's body, and `sources`, the line of each of those terms and of each phi.
     """
 
     name: str
@@ -209,6 +210,8 @@ class Kernel:
     max_group_size: int = 1024
     required_group_size: tuple[int, int, int] | None = None
     attributes: dict[str, str] = field(default_factory=dict)
+    text: list[str] = field(default_factory=list)
+    sources: dict[Term, str] = field(default_factory=dict)
     pointer_bits: int = 64  # of a global pointer: 32 on R600
     homes: dict[Term, tuple[int, int]] = field(default_factory=dict)
 

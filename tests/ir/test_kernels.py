@@ -9,6 +9,7 @@ import pytest
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.ir.program import Atomic, Load, Scope, Space, Store
 from waveproof.specs.ir.reader import read_module
+from waveproof.specs.terms.build import split_offset
 from waveproof.specs.terms.operations import FLUSH
 from waveproof.verify.sim.interpreter import Undefined, interpret
 from waveproof.verify.sim.local import Local
@@ -268,3 +269,26 @@ def test_refusals_name_function_instruction_and_cause(body, rest, cause):
 def test_recursion_is_refused():
     with pytest.raises(Unsupported, match=r"in function f: `call void @f\(\)`: recursion"):
         kernel("call void @f()", rest="define void @f() {\n call void @f()\n ret void }")
+
+
+@pytest.mark.parametrize(
+    ("index", "extension", "offset"),
+    [
+        ("add nsw i32 %a, -3", "sext", -12),
+        ("or disjoint i32 %a, 1", "zext", 4),
+        ("shl nsw i32 %next, 2", "sext", 16),
+        ("add i32 %a, 1", "sext", 0),
+        ("add nsw i32 %a, 1", "zext", 0),
+        ("shl i32 %next, 2", "sext", 0),
+    ],
+)
+def test_a_constant_leaves_an_index_only_if_flags_allow(index, extension, offset):
+    read = kernel(
+        f"""%next = add nsw i32 %a, 1
+        %narrow = {index}
+        %wide = {extension} i32 %narrow to i64
+        %p = getelementptr i32, {G} %out, i64 %wide
+        store i32 0, {G} %p""",
+        ", i32 %a",
+    )
+    assert split_offset(statements(read, Store)[0].address)[1] == offset
