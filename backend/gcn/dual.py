@@ -4,17 +4,17 @@ Each instruction takes the nearest partner that fits. The two meet where the ear
 if the later one cannot move up, where that one stands.
 """
 
-from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.encode import is_inline
-from waveproof.specs.gcn.footprint import Footprint, register_bits
+from waveproof.specs.gcn.footprint import Footprint
 from waveproof.specs.gcn.instruction import VCC, Constant, Instruction, Operand, Register
 
 _WINDOW = 12
+_MEMORY = F.VMEM | F.SMEM | F.DS
 
 # What each operation is called once its first two sources have changed places.
 _COMMUTED = {
@@ -46,27 +46,19 @@ class _Half(NamedTuple):
     literals: frozenset[int]
 
 
-def pair_instructions(
-    blocks: list[CodeBlock], target: Target, observed: Mapping[int, Iterable[Register]] = {}
-) -> None:
-    """A pair is one of the two objects, with the other as its `second`.
-
-    `observed` has, by an instruction's id, registers that must still hold after it (or after its
-    pair) what they held after it before.
-    """
+def pair_instructions(blocks: list[CodeBlock], target: Target) -> None:
+    """A pair is one of the two objects, with the other as its `second`."""
     if not target.has("dual_issue") or target.wave_size != 32:
         return
     for block in blocks:
         code = [Footprint(instruction, target) for instruction in block.instructions]
-        watched = [register_bits(observed.get(id(use.instruction), ())) for use in code]
-        block.instructions[:] = _Pairing(code, watched).run()
+        block.instructions[:] = _Pairing(code).run()
 
 
 class _Pairing:
-    def __init__(self, code: list[Footprint], watched: list[int]) -> None:
+    def __init__(self, code: list[Footprint]) -> None:
         self.code: list[Footprint | None] = list(code)
         self.halves = [_half(use) for use in code]
-        self.watched = watched
 
     def run(self) -> list[Instruction]:
         for index, half in enumerate(self.halves):
@@ -82,36 +74,24 @@ class _Pairing:
             late, other = self.code[later], self.halves[later]
             if late is None:
                 continue
-            if (
-                other
-                and other.is_odd != half.is_odd
-                and not early.writes & late.reads
-                and not late.writes & self.watched[index]
-            ):
+            if other and other.is_odd != half.is_odd and not early.writes & late.reads:
                 # Moving up past a load could move a wait before it, and so delay the load.
-                rises = not passed_kinds & (F.VMEM | F.SMEM | F.DS) and self._may_pass(
-                    later, passed_reads, passed_writes
-                )
-                can_meet = rises or self._may_pass(index, passed_reads, passed_writes)
+                rises = not passed_kinds & _MEMORY and _may_pass(late, passed_reads, passed_writes)
+                can_meet = rises or _may_pass(early, passed_reads, passed_writes)
                 if can_meet and (pair := _fuse(early, half, late, other)):
-                    self._replace(pair, *((index, later) if rises else (later, index)))
+                    self.code[index], self.code[later] = (pair, None) if rises else (None, pair)
+                    self.halves[later] = None
                     return
-            is_ordinary = late.kinds & (F.VALU | F.SALU | F.VMEM | F.SMEM | F.DS)
+            is_ordinary = late.kinds & (F.VALU | F.SALU | _MEMORY)
             if not is_ordinary or late.instruction.name.startswith(_IMMOVABLE):
                 return
-            passed_reads |= late.reads | self.watched[later]
+            passed_reads |= late.reads
             passed_writes |= late.writes
             passed_kinds |= late.kinds
 
-    def _may_pass(self, index: int, reads: int, writes: int) -> bool:
-        use = self.code[index]
-        assert use
-        return not (use.writes & (reads | writes) or (use.reads | self.watched[index]) & writes)
 
-    def _replace(self, pair: Footprint, stays: int, moves: int) -> None:
-        self.code[stays], self.code[moves] = pair, None
-        self.halves[stays] = self.halves[moves] = None
-        self.watched[stays] |= self.watched[moves]
+def _may_pass(use: Footprint, reads: int, writes: int) -> bool:
+    return not (use.writes & (reads | writes) or use.reads & writes)
 
 
 def _half(use: Footprint) -> _Half | None:

@@ -13,7 +13,7 @@ from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn import hazards as H
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.footprint import Footprint
-from waveproof.specs.gcn.instruction import Instruction, Register
+from waveproof.specs.gcn.instruction import Constant, Instruction, Register
 
 Danger = TypeVar("Danger")
 
@@ -186,8 +186,13 @@ class _Mask(NamedTuple):
 
 class _MaskWrites:
     def fix(self, dangers: frozenset[_Mask], use: Footprint) -> Instruction | None:
-        # A branch on vcc is no ALU instruction, but nothing says that it is safe.
-        waits = {wait for register, wait in dangers if register & use.reads}
+        reads = use.reads  # a branch on vcc is no ALU instruction, but nothing says it is safe
+        if use.instruction.name == "s_getpc_b64":
+            # What follows counts bytes from here, so an earlier write takes the hazard instead.
+            if any(register & use.writes and not wait for register, wait in dangers):
+                return Instruction("s_mov_b64", (use.instruction.operands[0], Constant(0)))
+            reads = use.writes
+        waits = {wait for register, wait in dangers if register & reads}
         return F.depctr(sum(waits)) if any(waits) else None
 
     def advance(self, dangers: frozenset[_Mask], use: Footprint) -> frozenset[_Mask]:

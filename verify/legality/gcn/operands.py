@@ -1,12 +1,10 @@
 """The rules on one instruction's operands that its encoding does not enforce."""
 
-from waveproof.specs.errors import Error
 from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.footprint import Footprint, register_bits
 from waveproof.specs.gcn.hazards import NO_OVERLAP
-from waveproof.specs.gcn.instruction import Constant, Instruction
-from waveproof.specs.gcn.restrictions import check_constant_bus
+from waveproof.specs.gcn.restrictions import constant_bus_fault
 from waveproof.verify.legality.gcn.paths import Paths
 from waveproof.verify.legality.gcn.report import Report, register_name
 
@@ -17,10 +15,8 @@ def check_operands(paths: Paths, target: Target, report: Report) -> None:
         if not use.kinds & F.VALU:
             continue
         instruction = use.instruction
-        try:
-            check_constant_bus(instruction, target, _has_literal(instruction))
-        except Error as error:
-            message = f"{report.cite(instruction)}: {error}; move one to a VGPR first"
+        if fault := constant_bus_fault(instruction, target):
+            message = f"{report.cite(instruction)}: {fault}; move one to a VGPR first"
             report.add("constant-bus", message, address)
         if instruction.name in no_overlap:
             _check_overlap(use, paths, report)
@@ -78,10 +74,3 @@ def _high_result_is_used(mad: Footprint, paths: Paths) -> bool:
             if not use.writes & word:
                 stack.append((following, word))
     return False
-
-
-def _has_literal(instruction: Instruction) -> bool:
-    for operand in instruction.operands:
-        if type(operand) is Constant and operand.literal:
-            return True
-    return instruction.second is not None and _has_literal(instruction.second)
