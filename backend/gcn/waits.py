@@ -42,7 +42,7 @@ class _Inserter:
         self.target = target
         self.clobberable = clobberable
         self.largest = E.largest_counts(target)
-        self.code = [[Footprint(i, target) for i in block.instructions] for block in blocks]
+        self.code = [_footprints(block, target) for block in blocks]
         loads = (use for code in self.code for use in code if use.kinds & F.VMEM and use.writes)
         self.loads_write_in_order = all(E.write_port(use) == "plain" for use in loads)
         # For each block, the counts to wait for before the instruction at each index.
@@ -106,6 +106,16 @@ class _Inserter:
             pending[counter] = streams | stream, queue
             guarded |= entry
         return guarded
+
+
+def _footprints(block: CodeBlock, target: Target) -> list[Footprint]:
+    """The two additions after `s_getpc_b64` count bytes from it, so it takes their waits."""
+    code = [Footprint(instruction, target) for instruction in block.instructions]
+    for index, use in enumerate(code):
+        if use.instruction.name == "s_getpc_b64":
+            for addition in code[index + 1 : index + 3]:
+                use.writes |= addition.reads | addition.writes
+    return code
 
 
 def _is_merged(instruction: Instruction) -> bool:
