@@ -1,0 +1,23 @@
+"""What a proof takes for granted, in the words that a verdict shows."""
+
+from waveproof.specs.ir.program import Access, Barrier
+from waveproof.verify.refine.source import Source
+
+_ALWAYS = (
+    "the IR has no undefined behaviour and no data race",
+    "the chip and the runtime behave as specs/ says",
+)
+_FLOATS = "which NaN a float operation returns is not compared"
+_BARRIERS = "a group's work-items reach the same barriers, in the same trips of their loops"
+_UNALIGNED = "the chip is in the mode that allows unaligned accesses, as ROCm sets it"
+
+
+def of(source: Source) -> tuple[str, ...]:
+    statements = source.statements.values()
+    applies = {
+        _FLOATS: source.roots.has_floats,
+        _BARRIERS: any(isinstance(each, Barrier) for each in statements),
+        _UNALIGNED: any(isinstance(each, Access) and each.align < 4 for each in statements),
+    }
+    chosen = (assumption for assumption, holds in applies.items() if holds)
+    return (*_ALWAYS, *chosen, *source.replay.assumptions)

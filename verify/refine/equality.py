@@ -1,0 +1,123 @@
+"""Deciding whether two terms are equal, nearly always without the solver.
+
+Most are the same object. The others are cut down to a shape, and each shape is decided once for
+the life of the process. Shapes are tried from the smallest up, and a few sample values weed out
+the false ones before the solver sees them.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache, reduce
+
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.evaluate import Program
+from waveproof.specs.terms.folding import ones
+from waveproof.specs.terms.known_bits import KnownBits
+from waveproof.verify.refine.facts import NO_FACTS, Facts
+from waveproof.verify.refine.shapes import Shape, deepened, outline, terms_of, unshared_part
+from waveproof.verify.smt.smtlib import is_nonlinear
+from waveproof.verify.smt.solver import Undecided, counterexample
+
+_DEEPENINGS, _MAX_NODES = 7, 400
+_SAMPLES = 96
+_BUDGET, _EXACT_BUDGET = 3_000_000, 300_000
+
+
+class Prover:
+    """False always means "not shown". `counts` says how each question was settled."""
+
+    def __init__(self) -> None:
+        self.known = KnownBits()
+        self.counts: Counter[str] = Counter()
+        self._equal: dict[tuple[Term, Term], bool] = {}
+
+    def equal(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
+        if a is b:
+            self.counts["identical terms"] += 1
+            return True
+        if a.width != b.width:
+            return False
+        if a.width == 1 and facts.simplify(a) is facts.simplify(b):
+            return True
+        if (a, b) not in self._equal:
+            self._equal[a, b] = self._same_constant(a, b) or self._search((a, b))
+        return self._equal[a, b] or (bool(facts.terms) and self._search((a, b, *facts.terms)))
+
+    def holds(self, claim: Term, facts: Facts = NO_FACTS) -> bool:
+        return self.equal(claim, T.TRUE, facts)
+
+    def is_absurd(self, facts: Facts) -> bool:
+        """Whether the facts contradict each other."""
+        return facts.absurd or self._search((T.FALSE, T.TRUE, *facts.terms))
+
+    def _same_constant(self, a: Term, b: Term) -> bool:
+        if b.op != "const":
+            return False
+        return self.known.of(a) == (ones(b.width) ^ b.value, b.value)
+
+    def _search(self, tops: Sequence[Term]) -> bool:
+        """Whether the first two are equal where the others hold."""
+        for shape in self._shapes(tops):
+            try:
+                if _is_valid(shape):
+                    self.counts["solved shapes"] += 1
+                    return True
+            except Undecided:
+                break  # a larger shape is harder still
+        return False
+
+    def _shapes(self, tops: Sequence[Term]) -> Iterator[Shape]:
+        part = unshared_part(tops)
+        for _ in range(_DEEPENINGS):
+            if part:
+                yield outline(tops, part, any_constants=True)
+                yield outline(tops, part)
+            yield outline(tops, part, self.known)
+            size, part = len(part), deepened(tops, part)
+            if not size < len(part) <= _MAX_NODES:
+                return
+
+
+def _is_valid(shape: Shape) -> bool:
+    answer = _decide(shape)
+    if answer is None:
+        raise Undecided
+    return answer
+
+
+@lru_cache(maxsize=200_000)
+def _decide(shape: Shape) -> bool | None:
+    a, b, *facts = terms_of(shape)
+    claim = T.eq(a, b)
+    if _fails_on_samples(reduce(T.or_, map(T.not_, facts), claim)):
+        return False
+    try:
+        if counterexample(claim, facts, budget=_BUDGET) is None:
+            return True
+    except Undecided:
+        return None
+    if not any(map(is_nonlinear, postorder((claim, *facts)))):
+        return False
+    try:
+        # This serves where both sides simplify to one product, as the low bits of a wider one do.
+        return counterexample(claim, facts, budget=_EXACT_BUDGET, exact=True) is None
+    except Undecided:
+        return False
+
+
+def _fails_on_samples(claim: Term) -> bool:
+    program = Program([claim])
+    values = {v: _samples(number % 16, v.width) for number, v in enumerate(program.variables)}
+    return not program(values)[0].all()
+
+
+@cache
+def _samples(seed: int, width: int) -> list[int]:
+    generator = random.Random(seed)
+    edges = (0, 1, ones(width), ones(width) >> 1, 1 << (width - 1), generator.randrange(64))
+    return [
+        (generator.choice(edges) if n % 2 else generator.getrandbits(width)) & ones(width)
+        for n in range(_SAMPLES)
+    ]

@@ -1,0 +1,38 @@
+"""Proving that a kernel's bytes do what its IR says. docs/proof.md states the theorem."""
+
+from waveproof.specs.errors import Error
+from waveproof.specs.gcn.decode import decode
+from waveproof.specs.gcn.syntax import show
+from waveproof.specs.ir.program import Kernel
+from waveproof.specs.objects.model import CodeObject
+from waveproof.specs.witness import KernelWitness
+from waveproof.verify.refine import assumptions
+from waveproof.verify.refine.failure import Failure
+from waveproof.verify.refine.gcn.proof import Proof
+from waveproof.verify.refine.source import expanded
+from waveproof.verify.verdict import Finding, KernelVerdict, Status
+
+
+def check_kernel(kernel: Kernel, code: CodeObject, witness: KernelWitness | None) -> KernelVerdict:
+    """The verdict holds only together with that of the legality check."""
+    try:
+        if witness is None:
+            raise Failure("witness", "the code object has no witness for this kernel")
+        kernel, assumed = expanded(kernel, witness.expansions)
+        proof = Proof(kernel, code, witness)
+        proof.check()
+    except Failure as failure:
+        return KernelVerdict(failure.status, findings=(_finding(failure, kernel.name, code),))
+    counts = {"instructions": len(proof.code.instructions), **proof.source.prover.counts}
+    return KernelVerdict(Status.PROVED, (*assumptions.of(proof.source), *assumed), (), counts)
+
+
+def _finding(failure: Failure, name: str, code: CodeObject) -> Finding:
+    message, target = failure.message, code.kernels[name].target
+    if failure.address is not None:
+        try:
+            place = f"`{show(decode(code.image, failure.address, target), target)}` at "
+        except Error:
+            place = "at "
+        message = f"{place}{failure.address:#x}: {message}"
+    return Finding(failure.status, failure.rule, message, name, failure.address)

@@ -1,0 +1,165 @@
+"""What GCN asks of a memory instruction, beyond doing what its statements do."""
+
+from collections.abc import Sequence
+
+from waveproof.specs.gcn import memory_model
+from waveproof.specs.gcn.actions import Transfer
+from waveproof.specs.gcn.instruction import NULL, Instruction, Register
+from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.program import Access, Load, Space
+from waveproof.specs.objects.model import LoadedKernel
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import Location
+from waveproof.verify.refine.aliasing import Aliasing, is_constant, is_plain
+from waveproof.verify.refine.failure import Failure
+from waveproof.verify.refine.gcn.code import Code
+from waveproof.verify.refine.gcn.lane import Lane
+from waveproof.verify.refine.gcn.launch import scratch_setup
+from waveproof.verify.refine.memory import Event, Piece, cite, loaded_value, pieces_of
+from waveproof.verify.refine.source import Source
+
+
+class Accesses:
+    """Checks transfers as a lane runs them, and adds those that the IR has to its events."""
+
+    def __init__(self, code: Code, loaded: LoadedKernel, source: Source, busy: set[int]) -> None:
+        self.aliasing = Aliasing(source)
+        self.scratch_setup = scratch_setup(loaded)
+        self._code = code
+        self._source = source
+        self._busy = busy
+        self._segments = {
+            inputs.KERNARG_POINTER: ("kernarg", loaded.descriptor["kernarg_size"]),
+            inputs.DISPATCH_POINTER: ("dispatch", inputs.DISPATCH_PACKET_SIZE),
+        }
+        self._scalar_loads: dict[int, list[Load]] = {}
+        self._writes: dict[int, list[Access]] = {}
+
+    def carry_out(self, lane: Lane, inst: Instruction, transfer: Transfer, index: int) -> Term:
+        """What the transfer reads. The lane's registers are still as before the instruction."""
+        covers = [c for c in self._code.covers.get(inst.address, ()) if c.transfer == index]
+        if transfer.scalar and inst.address not in self._busy:
+            raise Failure("scalar-load", "this may run with no lane active, on any address")
+        if transfer.space in (Space.PRIVATE, Space.FLAT):
+            self._check_scratch(lane, inst, transfer)
+        if not covers and transfer.space == Space.PRIVATE:
+            return self._spill(lane, transfer)
+        if not covers and transfer.kind == "load" and transfer.space != Space.LOCAL:
+            return self._segment_load(inst, transfer)
+        pieces = pieces_of(self._source, transfer, covers)
+        statements = [piece.statement for piece in pieces]
+        if transfer.scalar:
+            self._check_scalar_load(lane, inst, transfer, pieces)
+        elif transfer.kind != "load":
+            self._writes[inst.address] = statements
+        for statement in statements:
+            self._check_cache_bits(inst, transfer, statement)
+        lane.events.append(Event(len(lane.trail) - 1, inst.address, transfer, pieces))
+        if transfer.kind == "store":
+            return T.FALSE
+        return loaded_value(self._source, transfer, pieces)
+
+    def _segment_load(self, inst: Instruction, transfer: Transfer) -> Term:
+        pointer, offset = T.split_offset(transfer.address)
+        if pointer not in self._segments:
+            raise Failure("memory", f"the load from {transfer.address} carries out no statement")
+        segment, size = self._segments[pointer]
+        if offset < 0 or offset + transfer.size > size + -size % 4:
+            raise Failure("memory", f"this reads outside the {size} bytes of the {segment} segment")
+        if transfer.scalar and (offset | inst.modifiers.get("offset", 0)) % SCALAR_ALIGNMENT:
+            raise Failure("scalar-load", "the address is not aligned")
+        return inputs.segment_bytes(segment, offset, transfer.size)
+
+    def _spill(self, lane: Lane, transfer: Transfer) -> Term:
+        """The IR's own accesses stay within their objects, so they never touch a slot."""
+        start, size = transfer.address.value, transfer.size
+        if transfer.address.op != "const" or (start | size) % 4:
+            raise Failure("memory", "this carries out no statement, and is no spill of whole words")
+        if start + size > self._code.scratch_size:
+            raise Failure("layout", f"the spill slot at {start} is outside the scratch memory")
+        if not self._source.layout.is_free(Space.PRIVATE, start, size):
+            raise Failure("layout", f"the spill slot at {start} overlaps a private variable")
+        slots = [Location("slot", start + at) for at in range(0, size, 4)]
+        if transfer.data is not None:
+            for number, slot in enumerate(slots):
+                lane.registers.write(slot, T.extract(transfer.data, 32 * number, 32))
+        return T.concat(*map(lane.registers.read, slots))
+
+    def _check_scratch(self, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
+        prover, offset = self._source.prover, inst.modifiers.get("offset", 0)
+        if self.scratch_setup is None and (
+            transfer.space == Space.PRIVATE or self._code.scratch_size
+        ):
+            raise Failure("descriptor", "the descriptor asks for no scratch memory")
+        for holds in self.scratch_setup or ():
+            if not prover.equal(lane.registers.held(holds), holds.term):
+                raise Failure("scratch", "flat_scratch is not set up here")
+        if transfer.space == Space.FLAT:
+            if offset:
+                raise Failure("flat-offset", "the offset plays no part in choosing the memory")
+            return
+        # Each register is taken as unsigned, so a sum that is right only by wrapping goes astray.
+        operands = inst.operands[1:] if transfer.kind == "load" else inst.operands[::2]
+        parts = [_word(lane, each) for each in operands if isinstance(each, Register)]
+        if (offset > 0 or len(parts) == 2) and not all(
+            prover.holds(T.not_(T.slt(part, 0)), lane.facts) for part in parts
+        ):
+            raise Failure("scratch", "a register in the address may be negative")
+        if len(parts) == 2:
+            vector, scalar = T.and_(parts[0], 3), T.and_(T.add(parts[1], offset), 3)
+            if not prover.holds(T.ult(T.add(vector, scalar), 4)):
+                raise Failure("scratch", "the two parts of the address may carry out of bit 1")
+
+    def _check_cache_bits(self, inst: Instruction, transfer: Transfer, statement: Access) -> None:
+        wanted = memory_model.requirements(statement, self._code.target).modifiers
+        if not is_plain(statement):
+            for name in wanted:
+                if not inst.modifiers.get(name):
+                    raise Failure("cache-bits", f"{cite(statement)} needs {name}")
+        # A load can only gain from a bit. On a write, `dlc` can hang a chip.
+        if transfer.kind != "load" and inst.modifiers.get("dlc") and "dlc" not in wanted:
+            raise Failure("cache-bits", f"{cite(statement)} must not have dlc")
+
+    def _check_scalar_load(
+        self, lane: Lane, inst: Instruction, transfer: Transfer, pieces: Sequence[Piece]
+    ) -> None:
+        loads = []
+        for load, _, _, _ in pieces:
+            assert isinstance(load, Load)
+            if not is_plain(load) or not self.aliasing.is_untouched(load):
+                raise Failure("scalar-load", f"the scalar cache may be stale for {cite(load)}")
+            loads += [] if is_constant(load) else [load]
+        self._scalar_loads[inst.address] = loads
+        # The chip drops the low bits of each part of the address.
+        parts = [T.const(inst.modifiers.get("offset", 0), 32)]
+        if isinstance(inst.operands[2], Register):
+            parts.append(_word(lane, inst.operands[2]))
+        if not any(p.statement.align >= 4 and p.shift % SCALAR_ALIGNMENT == 0 for p in pieces):
+            parts.append(transfer.address)
+        for part in parts:
+            if not self._source.prover.equal(T.extract(part, 0, 2), T.const(0, 2)):
+                raise Failure("scalar-load", f"{part} in the address may not be aligned")
+
+    def check_pending_scalar_loads(self) -> None:
+        """A store may overtake a scalar load. Call this when every path has been walked."""
+        code = self._code
+        for start, loads in self._scalar_loads.items():
+            seen, stack = {start}, [start] if loads and self._writes else []
+            while stack:
+                address = stack.pop()
+                for write in self._writes.get(address, ()):
+                    for load in loads:
+                        if not self.aliasing.never_meet(load, write):
+                            message = f"this may overtake the scalar load for {cite(load)}"
+                            raise Failure("scalar-load", message, address)
+                if "lgkmcnt" not in code.idle_after[address]:
+                    stack += [at for at in code.successors[address] if at not in seen]
+                    seen.update(code.successors[address])
+
+
+def _word(lane: Lane, register: Register) -> Term:
+    if (register.file, register.first) == ("s", NULL):
+        return T.const(0, 32)
+    return lane.registers.read(Location(register.file, register.first))

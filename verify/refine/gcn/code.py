@@ -1,0 +1,67 @@
+"""A kernel's decoded instructions, with the witness's hints moved to their addresses."""
+
+from functools import cached_property
+
+from waveproof.specs.gcn.footprint import FIRST_VGPR, SCALARS
+from waveproof.specs.gcn.instruction import Instruction, Register
+from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.specs.witness import KernelWitness
+from waveproof.verify.legality.gcn.paths import follow
+from waveproof.verify.legality.gcn.report import Report
+from waveproof.verify.legality.gcn.waits import check_waits
+from waveproof.verify.refine.failure import Failure
+
+
+class Code:
+    """`spill_vgprs` are those of which some instruction writes a single lane.
+
+    `cell_bits` has those and the scalar registers, in the form of a footprint.
+    """
+
+    def __init__(self, image: CodeObject, kernel: LoadedKernel, witness: KernelWitness) -> None:
+        self.target = kernel.target
+        self.entry = entry = kernel.entry
+        self.flush_f32 = kernel.descriptor["float_denorm_mode_32"] == 0
+        self.flush_f16_f64 = kernel.descriptor["float_denorm_mode_16_64"] == 0
+        self.scratch_size = kernel.descriptor["private_segment_fixed_size"]
+        self.data_address = witness.data_address
+        self.cuts = {entry + cut.address: cut for cut in witness.cuts}
+        self.results = {entry + at: holds for at, holds in witness.results.items()}
+        self.covers = {entry + at: covers for at, covers in witness.covers.items()}
+
+        self._report = Report(kernel.name, kernel.target, {})
+        self._paths = follow(image, kernel, self._report)
+        for finding in self._report.findings:
+            raise Failure(finding.rule, finding.message)
+        if self._paths.calls:
+            raise Failure("unmodelled", "calls are outside what the proof covers")
+        self.uses = self._paths.code
+        self.successors = self._paths.successors
+        self.leaders = self._paths.joins() | self.cuts.keys()
+        self.instructions = {address: use.instruction for address, use in self.uses.items()}
+        self.spill_vgprs = frozenset(
+            inst.operands[0].first
+            for inst in self.instructions.values()
+            if inst.name == "v_writelane_b32" and isinstance(inst.operands[0], Register)
+        )
+        self.cell_bits = SCALARS | sum(1 << FIRST_VGPR + vgpr for vgpr in self.spill_vgprs)
+
+    def cite(self, instruction: Instruction) -> str:
+        return self._report.cite(instruction)
+
+    @cached_property
+    def idle_after(self) -> dict[int, frozenset[str]]:
+        """The counters that are zero just after each instruction, on every path."""
+        return check_waits(self._paths, self.target, Report("", self.target, {}))
+
+    def idle_before(self, address: int) -> frozenset[str]:
+        idle = frozenset({"vmcnt", "lgkmcnt", "vscnt"})
+        return idle.intersection(*map(self.idle_after.__getitem__, self._predecessors[address]))
+
+    @cached_property
+    def _predecessors(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {address: [] for address in self.successors}
+        for address, following in self.successors.items():
+            for successor in following:
+                found[successor].append(address)
+        return found

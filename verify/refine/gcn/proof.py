@@ -1,0 +1,122 @@
+"""The proof of one kernel: every path of the machine against every route that it can go with."""
+
+from waveproof.specs.gcn import abi
+from waveproof.specs.ir.program import Barrier, Kernel, Statement
+from waveproof.specs.objects.model import CodeObject
+from waveproof.specs.witness import KernelWitness
+from waveproof.verify.refine.control import Convergence
+from waveproof.verify.refine.facts import Facts
+from waveproof.verify.refine.failure import Failure
+from waveproof.verify.refine.gcn import launch
+from waveproof.verify.refine.gcn.accesses import Accesses
+from waveproof.verify.refine.gcn.code import Code
+from waveproof.verify.refine.gcn.fences import check_fences
+from waveproof.verify.refine.gcn.lane import Lane
+from waveproof.verify.refine.gcn.registers import show_location
+from waveproof.verify.refine.gcn.walk import Walker
+from waveproof.verify.refine.gcn.wave import Wave
+from waveproof.verify.refine.memory import Matcher, cite
+from waveproof.verify.refine.source import Route, Source
+
+
+class Proof:
+    """`kernel` is the kernel after its expansions. Whatever is not shown raises `Failure`."""
+
+    def __init__(self, kernel: Kernel, image: CodeObject, witness: KernelWitness) -> None:
+        self._loaded = loaded = image.kernels[kernel.name]
+        launch.check_descriptor(kernel, loaded)
+        self.source = Source(kernel, witness, launch.check_layout(kernel, image, loaded, witness))
+        launch.check_metadata(kernel, loaded, self.source.inputs_used())
+        self.code = Code(image, loaded, witness)
+        self.barriers: dict[int, dict[Statement, None]] = {}  # what each s_barrier carries out
+        self._wave = Wave(self.code)
+        self._accesses = Accesses(self.code, loaded, self.source, self._wave.busy)
+        self._walker = Walker(self.code, self.source, self._accesses)
+        self._always = tuple(self._accesses.scratch_setup or ())  # part of every cut
+        self._missed: list[tuple[Route, Lane]] = []
+
+    def check(self) -> None:
+        code, walker = self.code, self._walker
+        self._wave.check_progress()
+        at_entry = abi.entry_registers(self._loaded.descriptor, code.target)
+        self._check_from(walker.start(code.entry, at_entry), self.source.entry_routes(), False)
+        for address, cut in code.cuts.items():
+            if address in code.instructions:
+                lane = walker.start(address, (*cut.holds, *self._always))
+                self._check_from(lane, self.source.routes(cut.block), True)
+        scalars = [each for each in at_entry if each.location.kind == "s"]
+        unused = walker.start(code.entry, scalars, active=False)
+        for lane, has_ended in walker.paths(unused, leaves_cut=False):
+            if lane.events or not has_ended:
+                address = lane.events[0].address if lane.events else lane.address
+                raise Failure("idle-lane", "a lane with no work-item may be active here", address)
+        self._accesses.check_pending_scalar_loads()
+        self._check_missed_barriers()
+
+    def _check_from(self, start: Lane, routes: list[Route], leaves_cut: bool) -> None:
+        prover = self.source.prover
+        for lane, has_ended in self._walker.paths(start, leaves_cut=leaves_cut):
+            prover.counts["paths"] += 1
+            for route in routes:
+                facts = lane.facts.also(*route.conditions)
+                if facts.absurd or route.is_undefined:
+                    continue
+                try:
+                    self._check_pair(lane, has_ended, route, facts)
+                except Failure as failure:
+                    if not prover.is_absurd(facts):
+                        raise lane.explain(failure) from None
+
+    def _check_pair(self, lane: Lane, has_ended: bool, route: Route, facts: Facts) -> None:
+        cut = None if has_ended else self.code.cuts[lane.address]
+        if not (route.finishes if cut is None else cut.block == route.arrival):
+            found = "ends" if cut is None else f"goes to {self._name(cut.block)}"
+            wanted = "ends" if route.arrival is None else f"goes to {self._name(route.arrival)}"
+            given = ", ".join(map(str, facts.terms)) or "nothing"
+            raise Failure("control", f"a lane {found} here when the IR {wanted}, given {given}")
+        matcher = Matcher(self._accesses.aliasing, route, facts)
+        for statement, events in matcher.match(lane.events).items():
+            if isinstance(statement, Barrier):
+                if events[0].address not in self._wave.busy:
+                    raise Failure("barrier", "this may run with no lane active", events[0].address)
+                self.barriers.setdefault(events[0].address, {})[statement] = None
+        check_fences(self.code, lane.trail, matcher)
+        if lane.passed:
+            self._missed.append((route, lane))
+        if cut is None:
+            return
+        if unmet := route.unmet(cut.holds, lane.registers.held, facts):
+            holds, wanted_term = unmet
+            where, held = show_location(holds.location), lane.registers.held(holds)
+            raise Failure("value", f"{where} is {held} here, not shown to be {wanted_term}")
+        if route.unmet(self._always, lane.registers.held, facts):
+            raise Failure("scratch", "flat_scratch is not set up here")
+
+    def _name(self, block: int) -> str:
+        return f"block {self.source.kernel.blocks[block].name}"
+
+    def _check_missed_barriers(self) -> None:
+        """The wave may pass a barrier without a lane only if the lane could not be there too."""
+        source, cuts = self.source, self.code.cuts
+        for address, inst in self.code.instructions.items():
+            if inst.name == "s_barrier" and address not in self.barriers:
+                raise Failure("barrier", "this carries out no barrier of the IR", address)
+        convergence = Convergence(source.control, source.cut_blocks)
+        for route, lane in self._missed if self.barriers else ():
+            if lane.events_before_passing != len(lane.events):
+                message = "a lane that was parked has effects before its next cut"
+                raise Failure("barrier", message, lane.events[-1].address)
+            if route.finishes:
+                continue
+            assert route.arrival is not None
+            edge = (route.blocks[-1] if route.blocks else 0, route.arrival)
+            waiter = f"a lane that waits for {self._name(route.arrival)}"
+            for address in lane.passed:
+                if address in cuts and not convergence.may_miss_block(edge, cuts[address].block):
+                    message = f"lanes may start a trip of a loop with a barrier without {waiter}"
+                    raise Failure("barrier", message, address)
+                for barrier in self.barriers.get(address, ()):
+                    if not convergence.may_miss_barrier(edge, source.block_of[barrier]):
+                        raise Failure(
+                            "barrier", f"{cite(barrier)} may run without {waiter}", address
+                        )

@@ -1,0 +1,120 @@
+"""What holds of the wave as a whole: where exec is not empty, and that it cannot spin for ever."""
+
+from heapq import heappop, heappush
+
+from waveproof.specs.gcn import footprint
+from waveproof.specs.gcn.instruction import EXEC, NULL, Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.meaning import mask_writes
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.verify.refine.failure import Failure
+from waveproof.verify.refine.gcn.code import Code
+from waveproof.verify.refine.gcn.registers import FIRST_LANE_CELL, lane_cell
+
+# The cells of lane masks in which some bit is set.
+_Masks = frozenset[tuple[int, ...]]
+
+
+class Wave:
+    """`busy` has each instruction before which some lane is active, on every path."""
+
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._exec = self._cells(EXEC)
+        self.busy: set[int] = set()
+        self._idle_edges: dict[int, list[int]] = {}
+        self._analyze()
+
+    def _cells(self, first: int) -> tuple[int, ...]:
+        return tuple(range(first, first + self._code.target.mask_size))
+
+    def _analyze(self) -> None:
+        code = self._code
+        before: dict[int, _Masks] = {code.entry: frozenset({self._exec})}
+        queue = [code.entry]
+        while queue:
+            start = heappop(queue)
+            if queue and queue[0] == start:
+                continue
+            masks, following = before[start], (start,)
+            while True:
+                address = following[0]
+                (self.busy.add if self._exec in masks else self.busy.discard)(address)
+                masks = self._after(code.uses[address], masks)
+                following = code.successors[address]
+                if len(following) != 1 or following[0] in code.leaders:
+                    break
+            edges = self._idle_edges[start] = []
+            for position, successor in enumerate(following):
+                # The jump comes first, and then the way on.
+                tested = ("s_cbranch_execnz", "s_cbranch_execz")[position]
+                found = masks | {self._exec} if code.instructions[address].name == tested else masks
+                if successor not in code.cuts or self._exec not in found:
+                    edges.append(successor)
+                if successor not in before or not before[successor] <= found:
+                    before[successor] = before.get(successor, found) & found
+                    heappush(queue, successor)
+
+    def _after(self, use: footprint.Footprint, masks: _Masks) -> _Masks:
+        if not use.writes & self._code.cell_bits:
+            return masks
+        inst = use.instruction
+        if (move := _cell_move(inst, self._code.target.wave_size)) is not None:
+            source, destination = move
+            kept = {mask for mask in masks if destination not in mask}
+            moved = {
+                tuple(destination if cell == source else cell for cell in mask)
+                for mask in masks
+                if source in mask and (destination not in mask or source == destination)
+            }
+            return frozenset(kept | moved)
+        kept = {mask for mask in masks if not any(_is_written(use, cell) for cell in mask)}
+        for source in (*inst.operands[1:3], Register("s", EXEC)) if inst.name[:2] == "s_" else ():
+            if isinstance(source, Register) and self._cells(source.first) in masks:
+                kept.update(map(self._cells, self._supersets(inst, source.first)))
+        return frozenset(kept)
+
+    def _supersets(self, inst: Instruction, source: int) -> list[int]:
+        """The masks that `inst` writes which have every bit of `source`."""
+
+        def bit(operand: Operand) -> Term:
+            is_source = isinstance(operand, Register) and operand.first == source
+            return T.TRUE if is_source else T.var(repr(operand), 1)
+
+        writes = mask_writes(inst, self._code.target, bit) or []
+        return [first for first, term in writes if term is T.TRUE]
+
+    def check_progress(self) -> None:
+        """Every cycle enters a cut with a lane active, and that lane has advanced in the IR."""
+        entering = dict.fromkeys(self._idle_edges, 0)
+        for successors in self._idle_edges.values():
+            for successor in successors:
+                entering[successor] += 1
+        ready = [address for address, count in entering.items() if count == 0]
+        while ready:
+            del entering[address := ready.pop()]
+            for successor in self._idle_edges[address]:
+                entering[successor] -= 1
+                if entering[successor] == 0:
+                    ready.append(successor)
+        if entering:
+            message = "the wave may go round a loop here without any work-item advancing"
+            raise Failure("progress", message, min(entering))
+
+
+def _is_written(use: footprint.Footprint, cell: int) -> bool:
+    if cell >= FIRST_LANE_CELL:
+        cell = footprint.FIRST_VGPR + (cell - FIRST_LANE_CELL) // 64
+    return bool(use.writes >> cell & 1)
+
+
+def _cell_move(inst: Instruction, wave_size: int) -> tuple[int, int] | None:
+    """The source and destination of an instruction that copies one cell."""
+    match inst.name, inst.operands:
+        case "s_mov_b32", (Register(first=to), Register(first=source)) if to != NULL:
+            return source, to
+        case "v_readlane_b32", (Register(first=to), Register(first=vgpr), Constant(bits=lane)):
+            return (lane_cell(vgpr, lane % wave_size), to) if to != NULL else None
+        case "v_writelane_b32", (Register(first=vgpr), Register(first=source), Constant(bits=lane)):
+            return source, lane_cell(vgpr, lane % wave_size)
+    return None

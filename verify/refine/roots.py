@@ -1,0 +1,93 @@
+"""Which roots a term mentions. A set of roots is an integer with a bit for each."""
+
+from collections.abc import Iterable, Mapping
+from itertools import count
+
+from waveproof.specs.ir import inputs
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.operations import OPERATIONS
+
+_UNIFORM_INPUTS = frozenset(
+    {
+        *inputs.GROUP_ID,
+        *inputs.SEGMENTS.values(),
+        inputs.QUEUE_POINTER,
+        inputs.DISPATCH_ID,
+        inputs.LOCAL_APERTURE,
+        inputs.PRIVATE_APERTURE,
+        inputs.DATA_POINTER,
+    }
+)
+
+
+def is_uniform_input(root: Term) -> bool:
+    """Whether a launch gives `root` one value for a whole work-group."""
+    return root in _UNIFORM_INPUTS or (root.width == 32 and inputs.segment_place(root) is not None)
+
+
+def is_input(root: Term) -> bool:
+    return root in inputs.ITEM_ID or root is inputs.LANE_ID or is_uniform_input(root)
+
+
+class Roots:
+    """A root gets its bit when it is first seen. `inputs` has those that a launch defines."""
+
+    def __init__(self) -> None:
+        self.inputs = 0
+        self.has_floats = False  # whether any term seen so far has a float operation
+        self._roots: list[Term] = []
+        self._sets: dict[Term, int] = {}
+        self._junk = count()
+
+    def junk(self, width: int) -> Term:
+        """A value of which nothing is known. No root of a kernel has such a name."""
+        return T.var(f"?{next(self._junk)}", width)
+
+    def of(self, term: Term) -> int:
+        sets = self._sets
+        if term not in sets:
+            for node in postorder((term,), sets):
+                found = 0
+                for arg in node.args:
+                    found |= sets[arg]
+                if node.op == "var":
+                    found = 1 << len(self._roots)
+                    self._roots.append(node)
+                    if is_input(node):
+                        self.inputs |= found
+                elif OPERATIONS[node.op].is_float:
+                    self.has_floats = True
+                sets[node] = found
+        return sets[term]
+
+    def of_all(self, terms: Iterable[Term]) -> int:
+        found = 0
+        for term in terms:
+            found |= self.of(term)
+        return found
+
+    def members(self, found: int) -> list[Term]:
+        return [root for number, root in enumerate(self._roots) if found >> number & 1]
+
+
+class Substitution:
+    """Replaces roots, all at once, and enters only the subterms that mention one of them."""
+
+    def __init__(self, roots: Roots, values: Mapping[Term, Term]) -> None:
+        self.values = values
+        self._roots = roots
+        self._replaced = roots.of_all(values)
+        self._done = dict(values)
+
+    def __contains__(self, term: object) -> bool:
+        """Whether there is nothing left to do for `term`."""
+        assert isinstance(term, Term)
+        return term in self._done or not self._roots.of(term) & self._replaced
+
+    def __call__(self, term: Term) -> Term:
+        done = self._done
+        if self._replaced and term not in self:
+            for node in postorder((term,), self):
+                done[node] = T.rebuild(node, [done.get(arg, arg) for arg in node.args])
+        return done.get(term, term)
