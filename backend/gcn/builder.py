@@ -21,7 +21,9 @@ _COMMUTATIVE = (
 _SWAPPED = {name: name for name in _COMMUTATIVE.split()} | {
     "v_sub_nc_u32": "v_subrev_nc_u32",
     "v_sub_f32": "v_subrev_f32",
+    "v_sub_f16": "v_subrev_f16",
 }
+_SUBTRACTIONS = {"v_add_f32": "v_sub_f32", "v_add_f16": "v_sub_f16"}
 
 
 def _is_vgpr(value: Value) -> bool:
@@ -83,6 +85,9 @@ class Builder:
         target = self.function.target
         if name in _SWAPPED and not modifiers and not _is_vgpr(values[1]):
             name, values = _SWAPPED[name], values[::-1]
+        if modifiers and name in _SUBTRACTIONS and modifiers in ({"neg": 1}, {"neg": 2}):
+            values = values[::-1] if modifiers["neg"] == 1 else values
+            return self.alu(_SUBTRACTIONS[name], results, values)
         opcode = opcodes.lookup(name, target)
         assert opcode is not None, name
         slots = opcode.operands[opcode.destinations :]

@@ -1,6 +1,6 @@
 """The roots that a launch defines: registers at entry, arguments, and where things are."""
 
-from waveproof.backend.gcn.machine import Function, Op, part, words
+from waveproof.backend.gcn.machine import Function, Op, copy, part, words
 from waveproof.backend.gcn.memory import SHORT_LATENCY
 from waveproof.backend.gcn.values import Values, constant
 from waveproof.specs.gcn import abi

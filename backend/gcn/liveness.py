@@ -20,6 +20,8 @@ class Liveness:
         self._writes: LiveSets = {}
         for block in function.blocks:
             reads, writes = set[int](), set[int]()
+            # Bundles are in no order yet, but none reads what a later one overwrites.
+            writes.update(unit for bundle in block.bundles for op in bundle.ops for unit in op.defs)
             for op in block.all_ops():
                 for unit in op.uses:
                     if unit not in writes:

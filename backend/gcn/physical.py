@@ -2,6 +2,7 @@
 
 from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.backend.gcn.machine import COPY, VIRTUAL, Function, MachineBlock
+from waveproof.backend.gcn.short_forms import shorten
 from waveproof.specs.gcn import opcodes
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.encode import is_inline
@@ -25,7 +26,7 @@ def to_registers(function: Function, registers: dict[int, int]) -> dict[MachineB
             if instruction.name == COPY:
                 _add_move(listed.instructions, instruction)
             else:
-                _shorten(instruction, function.target)
+                shorten(instruction, function.target)
                 listed.instructions.append(instruction)
         listed.instructions = _without_repeated_compares(listed.instructions, function.target)
     return code
@@ -55,16 +56,6 @@ def _pair(low: Operand, high: Operand) -> Operand:
     if isinstance(low, Register) and low.first % 2 == 0 and low.first < 104:
         return Register("s", low.first, 2) if high == Register("s", low.first + 1) else None
     return None
-
-
-def _shorten(instruction: Instruction, target: Target) -> None:
-    if instruction.name != "v_fma_f32" or instruction.modifiers:
-        return
-    result, first, second, addend = instruction.operands
-    if result == addend and opcodes.lookup("v_fmac_f32", target):
-        if not (isinstance(second, Register) and second.file == "v"):
-            first, second = second, first
-        instruction.name, instruction.operands = "v_fmac_f32", (result, first, second)
 
 
 def _without_repeated_compares(

@@ -59,6 +59,20 @@ class Selector:
             found = self._find(term, Unit.CONDITION, block)
         return self._apply(*(found or (TEST_MASK, {TEST_MASK.pattern: term})), None, block)
 
+    def narrow_exec(self, terms: list[Term], block: int) -> list[Op] | None:
+        """Compares that write exec, so that the lanes remain in which all of `terms` hold."""
+        found = [self._find(term, Unit.VECTOR, block) for term in terms]
+        rules = [item for item in found if item and item[0].steps[-1].mnemonic.startswith("v_cmp_")]
+        if len(rules) < len(terms) or not self.function.target.has("compare_to_exec"):
+            return None
+        ops = [op for item in rules for op in self._apply(*item, self.function.exec, block)]
+        for op in ops:
+            instruction = op.instruction
+            if instruction.name.startswith("v_cmp_"):
+                instruction.name, op.written = instruction.name.replace("cmp", "cmpx"), 0
+                op.set_operands(instruction.operands[1:])
+        return ops
+
     def _find(self, term: Term, unit: Unit, block: int) -> tuple[Rule, Bindings] | None:
         graph, bank = self.graph, self.values.uniformity.bank
         loop = graph.flow.loop_of[block]

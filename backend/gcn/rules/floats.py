@@ -80,7 +80,20 @@ def _compares() -> Iterator[Rule]:
             yield Rule(f"fcmp_{name}{width}", pattern, f"v_cmp_{name}_f{width} d, a, b")
 
 
+def _three_way() -> Iterator[Rule]:
+    a, b, c = (T.var(name, 32) for name in "abc")
+    for name, inner, outer in (
+        ("min3", "fmin_ieee", "fmin_ieee"),
+        ("max3", "fmax_ieee", "fmax_ieee"),
+        ("minmax", "fmin_ieee", "fmax_ieee"),
+        ("maxmin", "fmax_ieee", "fmin_ieee"),
+    ):
+        pattern = T.floating(outer, T.floating(inner, a, b), c)
+        yield Rule(f"f{name}", pattern, f"v_{name}_f32 d, a, b, c")
+
+
 FLOAT_RULES = [
+    *_three_way(),
     *_arithmetic(),
     *_compares(),
     *(
