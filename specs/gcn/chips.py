@@ -28,7 +28,15 @@ def _variant(chip: Chip, name: str, elf_machine: int, without: str = "") -> Chip
 
 
 _RDNA = frozenset(
-    {"wave32", "vop3_literal", "store_counter", "null_register", "wgp_mode", "memory_clauses"}
+    {
+        "wave32",
+        "compare_to_exec",
+        "vop3_literal",
+        "store_counter",
+        "null_register",
+        "wgp_mode",
+        "memory_clauses",
+    }
 )
 
 _GFX900 = Chip(
