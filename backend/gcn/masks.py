@@ -12,6 +12,8 @@ from waveproof.specs.gcn.instruction import Constant, Register
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
+_MOST_COMPARES = 12
+
 
 class MaskLowering:
     def __init__(self, selector: Selector) -> None:
@@ -156,6 +158,10 @@ class MaskLowering:
     def _split(self, stop: Stop, block: int, saves: list[Register]) -> list[Op]:
         function = self.function
         near, far = stop.direct + stop.parked
+        if stop.direct and not self._needs_mask(far):
+            compares = self._conjuncts(block, self._is_first_successor(near, block))
+            if compares and (narrowing := self.selector.narrow_exec(compares, block)):
+                return narrowing
         mask, near_holds = self._condition(block, self._is_first_successor(near, block))
         keep, drop = ("and", "and_not1") if near_holds else ("and_not1", "and")
         ops = self._park(stop, far, f"s_{drop}_b{{mask}}", mask)
@@ -164,6 +170,27 @@ class MaskLowering:
         if saves and near_holds:
             return [*ops, function.op("s_and_saveexec_b{mask}", saves.pop(), mask)]
         return [*ops, function.op(f"s_{keep}_b{{mask}}", function.exec, function.exec, mask)]
+
+    def _needs_mask(self, target: Stop) -> bool:
+        return target is not self.end and target.restored_from is None
+
+    def _conjuncts(self, block: int, wanted: bool) -> list[Term] | None:
+        """Vector compares, needed by nothing else, that all hold just where the branch does."""
+        graph, found = self.graph, []
+        work = [(graph.conditions[block], wanted)]
+        for term, holds in work:
+            is_private = graph.block[term] == block and graph.use_count(term) == 1
+            if not is_private or len(work) > _MOST_COMPARES:
+                return None
+            if T.is_not(term):
+                work.append((term.args[0], not holds))
+            elif term.op == ("and" if holds else "or"):
+                work += [(arg, holds) for arg in term.args]
+            elif is_compare(term) and self.values.file_of(term) == "v":
+                found.append(term if holds else T.not_(term))
+            else:
+                return None
+        return found
 
     def _condition(self, block: int, wanted: bool) -> tuple[Word, bool]:
         """The branch's mask, and whether it is set where the condition equals `wanted`."""
@@ -181,7 +208,7 @@ class MaskLowering:
     def _park(self, stop: Stop, target: Stop, name: str, *others: Word) -> list[Op]:
         """Add the lanes that `name` makes of exec and `others` to those that wait at `target`."""
         function = self.function
-        if target is self.end or target.restored_from is not None:
+        if not self._needs_mask(target):
             return []
         mask = self.masks[target]
         if self.first_parker.get(target) is stop:

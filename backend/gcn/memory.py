@@ -40,7 +40,6 @@ _ATOMICS = {
     "udec_wrap": ("dec", "dec", "u"),
     "cmpxchg": ("cmpswap", "cmpstore", "b"),
 }
-NATIVE_ATOMICS = frozenset(_ATOMICS)
 
 
 def stored_terms(store: Store) -> list[Term]:

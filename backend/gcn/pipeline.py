@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from waveproof.backend.gcn import branches, hazards, inline_assembly, machine, waits
+from waveproof.backend.gcn import branches, dual, hazards, hints, inline_assembly, machine, waits
 from waveproof.backend.gcn.allocate import allocate
 from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.backend.gcn.liveness import Liveness
@@ -17,9 +17,12 @@ from waveproof.specs import witness_format
 from waveproof.specs.gcn import abi
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.ir.program import Kernel, Module
+from waveproof.specs.lemmas.expansions import EXPANSIONS
 from waveproof.specs.objects.model import BuiltKernel
 from waveproof.specs.objects.writer import write_code_object
 from waveproof.specs.witness import KernelWitness
+
+_EXPANSIONS = ("private-atomics", "atomic-loops")
 
 Observer = Callable[[str, Callable[[], str]], None]
 
@@ -57,9 +60,20 @@ def compile_module(
     return Compiled(binary, lambda: show_module(listed, target, version))
 
 
+def _expand(kernel: Kernel) -> tuple[Kernel, tuple[str, ...]]:
+    applied = []
+    for name in _EXPANSIONS:
+        expanded = EXPANSIONS[name].apply(kernel)
+        if expanded is not kernel:
+            kernel = expanded
+            applied.append(name)
+    return kernel, tuple(applied)
+
+
 def compile_kernel(
     kernel: Kernel, target: Target, with_witness: bool, after: Observer
 ) -> CompiledKernel:
+    kernel, expansions = _expand(kernel)
     analysis = Analysis(kernel, target)
     after("rewrite", lambda: analysis.graph.show())
     limit = vgpr_limit(kernel, target)
@@ -82,9 +96,11 @@ def compile_kernel(
     blocks = branches.tidy_branches(list(code.values()), set(bodies.values()))
     inline_assembly.expand(function, blocks)
     after("allocate", lambda: show_code(blocks, target))
+    dual.pair_instructions(blocks, target)
     waits.insert_waits(blocks, target, {id(op.instruction) for op in lowering.memory.clobberable})
     after("waits", lambda: show_code(blocks, target))
     hazards.fix_hazards(blocks, target)
+    hints.add_hints(blocks, target)
     after("hazards", lambda: show_code(blocks, target))
     binary, starts = branches.assemble(blocks, target)
 
@@ -100,7 +116,7 @@ def compile_kernel(
     built.data_align, built.data_writable = layout.data_align, layout.data_writable
     if lowering.data_reference is not None:
         built.data_references.append(lowering.data_reference.instruction.address)
-    witness = KernelWitness(layout=layout.offsets, steps=analysis.rewriter.steps)
+    witness = KernelWitness(expansions, layout.offsets, steps=analysis.rewriter.steps)
     if with_witness:
         describe_code(witness, function, allocation, needs, bodies, starts)
     after("emit", lambda: show_code(blocks, target))
