@@ -22,6 +22,9 @@ class Chip:
     def has(self, feature: str) -> bool:
         return feature in self.features
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
 
 def _variant(chip: Chip, name: str, elf_machine: int, without: str = "") -> Chip:
     return replace(chip, name=name, elf_machine=elf_machine, features=chip.features - {without})
