@@ -1,8 +1,8 @@
 """Register allocation: tuples first, then single registers in order of their first use."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from waveproof.backend.gcn.coalesce import Web, coalesce
 from waveproof.backend.gcn.liveness import Liveness
@@ -14,6 +14,7 @@ from waveproof.specs.gcn.instruction import VCC
 from waveproof.specs.witness import Location
 
 _ROUNDS = 40
+_NEVER = 1 << 60
 
 
 @dataclass
@@ -25,12 +26,12 @@ class Allocation:
     counts: dict[str, int]
 
 
-def allocate(function: Function, vgpr_limit: int) -> Allocation:
+def allocate(function: Function, liveness: Liveness, vgpr_limit: int) -> Allocation:
     spiller = Spiller(function)
     slack = {"s": 0, "v": 0}
     for _ in range(_ROUNDS):
         limits = {"s": function.target.chip.sgprs, "v": vgpr_limit - spiller.lane_registers}
-        ranges = live_ranges(function, Liveness(function))
+        ranges = live_ranges(function, liveness)
         webs = coalesce(function, ranges)
         registers: dict[int, int] = {}
         full = [file for file in "sv" if not _assign(webs, file, limits[file], registers)]
@@ -46,6 +47,7 @@ def allocate(function: Function, vgpr_limit: int) -> Allocation:
         for file in full:
             slack[file] += 2 + slack[file] // 2
         spiller.relieve(ranges, {file: limits[file] - slack[file] for file in full})
+        liveness = Liveness(function)
     raise Unsupported(f"in @{function.name}: the kernel does not fit in {vgpr_limit} VGPRs")
 
 
@@ -61,47 +63,59 @@ class _Occupancy:
 
 def _assign(webs: list[Web], file: str, limit: int, registers: dict[int, int]) -> bool:
     taken = [_Occupancy() for _ in range(max(limit, VCC + 2))]
-    mine = [web for web in webs if web.file == file]
-    mine.sort(key=lambda web: (web.pinned is None, -len(web.lanes), _start(web)))
-    for web in mine:
-        candidates = _candidates(web, limit, registers)
-        first = next((first for first in candidates if _is_free(web, first, taken)), None)
-        if first is None:
+    queue = [
+        (web.pinned is None, -len(web.lanes), _start(web), number, web)
+        for number, web in enumerate(webs)
+        if web.file == file
+    ]
+    # For each register, a position up to which it is known to be taken from the current start on.
+    busy_until, previous = [0] * len(taken), 0
+    for _, _, start, _, web in sorted(queue):
+        if start < previous:
+            busy_until = [0] * len(taken)
+        previous = start
+        allowed = range(web.remainder, limit - len(web.lanes) + 1, web.align)
+        # Only a web whose first register is live from its start can use that knowledge.
+        horizon = start if web.lanes[0] and web.lanes[0][0][0] == start else _NEVER
+        others = allowed if web.pinned is None else ()
+        for first in chain(_preferred(web, allowed, registers), others):
+            if busy_until[first] <= horizon and _is_free(web, first, taken, start, busy_until):
+                break
+        else:
             return False
-        for register, lane in zip(taken[first:], web.lanes, strict=False):
-            for start, stop, _ in lane:
-                at = bisect_left(register.starts, start)
-                register.starts.insert(at, start)
-                register.stops.insert(at, stop)
+        for register, lane in enumerate(web.lanes, first):
+            starts, stops = taken[register].starts, taken[register].stops
+            for segment in lane:
+                at = bisect_left(starts, segment[0])
+                starts.insert(at, segment[0])
+                stops.insert(at, segment[1])
         for unit, offset in web.units.items():
             registers[unit] = first + offset
     return True
 
 
 def _start(web: Web) -> int:
-    return min((lane[0][0] for lane in web.lanes if lane), default=0)
+    return min([lane[0][0] for lane in web.lanes if lane], default=0)
 
 
-def _candidates(web: Web, limit: int, registers: dict[int, int]) -> Iterator[int]:
+def _preferred(web: Web, allowed: range, registers: dict[int, int]) -> list[int]:
     if web.pinned is not None:
-        yield web.pinned
-        return
-    allowed = range(web.remainder, limit - len(web.lanes) + 1, web.align)
-    for unit, other in web.related:
-        if other in registers and registers[other] - web.units[unit] in allowed:
-            yield registers[other] - web.units[unit]
-    if web.prefers_vcc:
-        yield VCC
-    yield from allowed
+        return [web.pinned]
+    wishes = (
+        registers[other] - web.units[unit] for unit, other in web.related if other in registers
+    )
+    return [first for first in wishes if first in allowed] + [VCC] * web.prefers_vcc
 
 
-def _is_free(web: Web, first: int, taken: list[_Occupancy]) -> bool:
-    for lane in web.lanes:
-        register = taken[first]
-        starts, stops = register.starts, register.stops
+def _is_free(
+    web: Web, first: int, taken: list[_Occupancy], now: int, busy_until: list[int]
+) -> bool:
+    for register, lane in enumerate(web.lanes, first):
+        starts, stops = taken[register].starts, taken[register].stops
         for start, stop, _ in lane:
             at = bisect_right(stops, start)
             if at < len(starts) and starts[at] < stop:
+                if starts[at] <= now:
+                    busy_until[register] = stops[at]
                 return False
-        first += 1
     return True

@@ -23,11 +23,15 @@ _SWAPPED = {name: name for name in _COMMUTATIVE.split()} | {
     "v_sub_f32": "v_subrev_f32",
     "v_sub_f16": "v_subrev_f16",
 }
+_WIDE_MADS = ("v_mad_u64_u32", "v_mad_i64_i32")
 _SUBTRACTIONS = {"v_add_f32": "v_sub_f32", "v_add_f16": "v_sub_f16"}
 
 
 def _is_vgpr(value: Value) -> bool:
-    return any(type(word) is Register and word.file == "v" for word in value)
+    for word in value:  # noqa: SIM110 (a generator costs four times as much)
+        if type(word) is Register and word.file == "v":
+            return True
+    return False
 
 
 class Builder:
@@ -91,6 +95,9 @@ class Builder:
         opcode = opcodes.lookup(name, target)
         assert opcode is not None, name
         slots = opcode.operands[opcode.destinations :]
+        if all(len(value) == 1 and _is_vgpr(value) for value in values) and not hidden:
+            operands_in_place = (*results, *[value[0] for value in values])
+            return self._op(Instruction(name, operands_in_place, modifiers or {}), len(results))
         sources = [self._source(value, slot) for value, slot in zip(values, slots, strict=True)]
         if opcode.unit == "valu":
             is_short = (
@@ -109,8 +116,11 @@ class Builder:
                 operands.append(_constant(value, slot))
             else:
                 operands.append(self.register("v" if place is Place.VGPR else "s", value))
-        op = Op(Instruction(name, tuple(operands), modifiers or {}), len(results), hidden)
-        op.early = name in ("v_mad_u64_u32", "v_mad_i64_i32") and target.has("mad64_overlap_bug")
+        return self._op(Instruction(name, tuple(operands), modifiers or {}), len(results), hidden)
+
+    def _op(self, instruction: Instruction, written: int, hidden: tuple[Register, ...] = ()) -> Op:
+        op = Op(instruction, written, hidden)
+        op.early = instruction.name in _WIDE_MADS and self.function.target.has("mad64_overlap_bug")
         return op
 
     def _source(self, value: Value, slot: Slot) -> Source:

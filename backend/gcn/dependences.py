@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from waveproof.backend.gcn.machine import Bundle, Function, MachineBlock
+from waveproof.backend.gcn.machine import Bundle, MachineBlock
 from waveproof.backend.passes.aliasing import Aliasing, is_plain
 from waveproof.specs.ir.program import Access, Load
 
@@ -16,15 +16,19 @@ class Node:
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
-        self.defs = [unit for op in bundle.ops for unit in op.defs]
-        self.uses = list({u: None for op in bundle.ops for u in op.uses if u not in self.defs})
+        if len(bundle.ops) == 1:
+            self.defs, uses = bundle.ops[0].defs, bundle.ops[0].uses
+        else:
+            self.defs = list({unit: None for op in bundle.ops for unit in op.defs})
+            uses = [unit for op in bundle.ops for unit in op.uses if unit not in self.defs]
+        self.uses = list(dict.fromkeys(uses)) if len(uses) > 1 else uses
         self.needs: list[Node] = []
         self.users: list[Node] = []
         self.index = -1
         self.leads_to_load = False
 
 
-def dependence_graph(block: MachineBlock, function: Function, aliasing: Aliasing) -> list[Node]:
+def dependence_graph(block: MachineBlock, aliasing: Aliasing) -> list[Node]:
     nodes = [Node(bundle) for bundle in block.bundles]
     writer = {unit: node for node in nodes for unit in node.defs}
     ranked = sorted(

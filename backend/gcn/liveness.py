@@ -1,85 +1,93 @@
 """Which units are live where.
 
 A VGPR holds a separate value for each lane, so it is live along the edges that a lane takes, which
-are the IR's. An SGPR is live along the edges that the wave takes.
+are the IR's. An SGPR is live along the edges that the wave takes. A set of units is an integer,
+with a bit for each unit that some block reads before writing it.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from waveproof.backend.gcn.machine import Function, MachineBlock
 
-LiveSets = dict[MachineBlock, set[int]]
+LiveSets = dict[MachineBlock, int]
 
 
 class Liveness:
-    """`lane_in` has the units, of both files, whose values a lane needs at the start of a body."""
-
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._reads: LiveSets = {}
-        self._writes: LiveSets = {}
-        for block in function.blocks:
-            reads, writes = set[int](), set[int]()
-            # Bundles are in no order yet, but none reads what a later one overwrites.
-            writes.update(unit for bundle in block.bundles for op in bundle.ops for unit in op.defs)
-            for op in block.all_ops():
-                for unit in op.uses:
-                    if unit not in writes:
-                        reads.add(unit)
-                writes.update(op.defs)
-            self._reads[block], self._writes[block] = reads, writes
-        tuple_of = function.tuple_of
+        exposed = {block: _reads_and_writes(block) for block in function.blocks}
+        self._units = sorted({unit for reads, _ in exposed.values() for unit in reads})
+        self.bit = {unit: at for at, unit in enumerate(self._units)}
+        self._reads = {block: self._set(reads) for block, (reads, _) in exposed.items()}
+        self._writes = {block: self._set(writes) for block, (_, writes) in exposed.items()}
+        self.vectors = self._set(u for u in self._units if function.tuple_of[u].file == "v")
         self._lane_edges = {block: block.lane_successors for block in function.blocks}
-        vector_in, vector_out = self._solve(self._lane_edges, lambda u: tuple_of[u].file == "v")
-        scalar_in, scalar_out = self._solve(function.wave_successors(), self._is_scalar)
-        self._drop_undefined(scalar_in, scalar_out)
-        self.live_in = {block: vector_in[block] | scalar_in[block] for block in function.blocks}
-        self.live_out = {block: vector_out[block] | scalar_out[block] for block in function.blocks}
-        self._vector_in, self._scalar_in = vector_in, scalar_in
+        self.live_in, self.live_out = self._solve(self._lane_edges, self.vectors)
+        scalar_in, scalar_out = self._solve(function.wave_successors(), ~self.vectors)
+        # The wave may skip a definition and then its uses. Nothing is live before its first.
+        defined = self._set(_pinned_units(function))
+        for block in function.blocks:
+            self.live_in[block] |= scalar_in[block] & defined
+            defined |= self._writes[block]
+            self.live_out[block] |= scalar_out[block] & defined
 
-    def _is_scalar(self, unit: int) -> bool:
-        return self._function.tuple_of[unit].file == "s"
+    def _set(self, units: Iterable[int]) -> int:
+        found = 0
+        for unit in units:
+            if unit in self.bit:
+                found |= 1 << self.bit[unit]
+        return found
 
-    def lane_needs(self) -> LiveSets:
-        """The units whose `meaning` holds for a lane that is active at the start of a body."""
-        masks = self._function.wave_masks
-        scalars, _ = self._solve(self._lane_edges, lambda u: self._is_scalar(u) and u not in masks)
+    def units(self, members: int) -> list[int]:
+        found = []
+        while members:
+            top = members.bit_length() - 1
+            found.append(self._units[top])
+            members ^= 1 << top
+        return found
+
+    def is_live_out(self, unit: int, block: MachineBlock) -> bool:
+        return unit in self.bit and bool(self.live_out[block] >> self.bit[unit] & 1)
+
+    def lane_needs(self) -> dict[MachineBlock, list[int]]:
+        """The units whose `meaning` holds for a lane that is active at the start of each body."""
+        masks = self._set(self._function.wave_masks)
+        needed, _ = self._solve(self._lane_edges, ~masks)
         return {
-            block: self._vector_in[block] | scalars[block] | (self._scalar_in[block] & masks)
+            block: self.units(needed[block] | self.live_in[block] & masks)
             for block in self._function.blocks
+            if block.source is not None
         }
 
     def _solve(
-        self, edges: dict[MachineBlock, list[MachineBlock]], counts: Callable[[int], bool]
+        self, edges: dict[MachineBlock, list[MachineBlock]], among: int
     ) -> tuple[LiveSets, LiveSets]:
-        blocks = self._function.blocks
-        sources: dict[MachineBlock, list[MachineBlock]] = {block: [] for block in blocks}
-        for block in blocks:
-            for successor in edges[block]:
-                if successor in sources:
-                    sources[successor].append(block)
-        live_in = {block: set(filter(counts, self._reads[block])) for block in blocks}
-        live_out: LiveSets = {block: set() for block in blocks}
-        news = {block: set(live) for block, live in live_in.items() if live}
-        while news:
-            for block in reversed(blocks):
-                arrived = news.pop(block, set())
-                for source in sources[block] if arrived else ():
-                    fresh = arrived - live_out[source]
-                    live_out[source] |= fresh
-                    fresh = fresh - self._writes[source] - live_in[source]
-                    if fresh:
-                        live_in[source] |= fresh
-                        news.setdefault(source, set()).update(fresh)
+        live_in = {block: reads & among for block, reads in self._reads.items()}
+        live_out = dict.fromkeys(live_in, 0)
+        blocks = [block for block in reversed(self._function.blocks) if edges[block]]
+        changed = True
+        while changed:
+            changed = False
+            for block in blocks:
+                live = 0
+                for successor in edges[block]:
+                    live |= live_in.get(successor, 0)
+                if live != live_out[block]:
+                    live_out[block], changed = live, True
+                    live_in[block] |= live & ~self._writes[block]
         return live_in, live_out
 
-    def _drop_undefined(self, live_in: LiveSets, live_out: LiveSets) -> None:
-        """The wave may skip a definition and then its uses. Nothing is live before its first."""
-        defined = set(_pinned_units(self._function))
-        for block in self._function.blocks:
-            live_in[block] &= defined
-            defined |= self._writes[block]
-            live_out[block] &= defined
+
+def _reads_and_writes(block: MachineBlock) -> tuple[set[int], set[int]]:
+    # Bundles are in no order yet, but none reads what a later one overwrites.
+    writes = {unit for bundle in block.bundles for op in bundle.ops for unit in op.defs}
+    reads = set()
+    for op in block.all_ops():
+        for unit in op.uses:
+            if unit not in writes:
+                reads.add(unit)
+        writes.update(op.defs)
+    return reads, writes
 
 
 def _pinned_units(function: Function) -> Iterable[int]:

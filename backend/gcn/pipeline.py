@@ -82,10 +82,11 @@ def compile_kernel(
         lowering = Lowering(analysis, uses_scratch)
         function = lowering.function
         after("select", lambda: machine.show(function))  # noqa: B023
-        schedule(function, analysis.aliasing, limit)
+        liveness = Liveness(function)
+        schedule(function, liveness, analysis.aliasing, limit)
         after("schedule", lambda: machine.show(function))  # noqa: B023
-        needs = Liveness(function).lane_needs() if with_witness else {}
-        allocation = allocate(function, limit)
+        needs = liveness.lane_needs() if with_witness else {}
+        allocation = allocate(function, liveness, limit)
         if uses_scratch or not function.scratch_size or target.has("architected_scratch"):
             break
 

@@ -15,28 +15,48 @@ Range = list[Segment]
 
 def live_ranges(function: Function, liveness: Liveness) -> dict[int, Range]:
     ranges: dict[int, Range] = {}
-    same_as = _single_copies(function)
-    position = 0
+    same_as, variables = _single_copies(function), function.variables
+    # For each unit with an open segment: its start, its last read or write so far, and its value.
+    current: dict[int, list[int]] = {}
+    position = live = 0
     for block in function.blocks:
-        # For each unit that is live: where its segment starts and ends so far, and its value.
-        current = {u: [position, position, same_as.get(u, u)] for u in liveness.live_in[block]}
+        live_in, live_out = liveness.live_in[block], liveness.live_out[block]
+        if not block.ops:
+            continue
+        if block.source is None:
+            # No VGPR is used here, and ranges without such holes have far fewer segments.
+            live_in, live_out = (
+                members | live & liveness.vectors for members in (live_in, live_out)
+            )
+        for unit in liveness.units(live & ~live_in):
+            current[unit][1] = position
+            _close(ranges, unit, current.pop(unit))
+        for unit in liveness.units(live_in & ~live):
+            current[unit] = [position, position, same_as.get(unit, unit)]
+        written = []
         for op in block.ops:
             position += 2
             for unit in op.uses:
                 current[unit][1] = position + 1 + op.early
             for unit in op.defs:
                 value = same_as.get(unit, unit)
-                if unit in function.variables and _is_register_copy(op):
+                if unit in variables and _is_register_copy(op):
                     value = current[op.uses[0]][2]
                 if unit in current:
                     _close(ranges, unit, current[unit])
                 current[unit] = [position + 1, position + 2, value]
+                written.append(unit)
         position += 2
-        live_out = liveness.live_out[block]
-        for unit, segment in current.items():
-            if unit in live_out:
-                segment[1] = position
-            _close(ranges, unit, segment)
+        for unit in written + liveness.units(live_in & ~live_out):
+            if unit in current and not liveness.is_live_out(unit, block):
+                _close(ranges, unit, current.pop(unit))
+            elif unit in current and unit in variables:
+                # Other predecessors of the next block may give a variable other values.
+                _close(ranges, unit, [current[unit][0], position, current[unit][2]])
+                current[unit] = [position, position, unit]
+        live = live_out
+    for unit, (start, _, value) in current.items():
+        _close(ranges, unit, [start, position, value])
     return ranges
 
 

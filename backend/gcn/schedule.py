@@ -19,16 +19,15 @@ _SCALAR_BUDGET = 72
 _MARGIN = 4  # registers left to the allocator, whose tuples do not pack perfectly
 
 
-def schedule(function: Function, aliasing: Aliasing, vgpr_limit: int, *, hide: bool = True) -> None:
-    liveness = Liveness(function)
-    graphs = {block: dependence_graph(block, function, aliasing) for block in function.blocks}
-    peak = 0
+def schedule(function: Function, liveness: Liveness, aliasing: Aliasing, vgpr_limit: int) -> None:
+    graphs = {b: dependence_graph(b, aliasing) if b.bundles else [] for b in function.blocks}
+    trackers = {b: _Pressure(function, b, nodes, liveness) for b, nodes in graphs.items() if nodes}
+    profiles = {b: tracker.copy().profile(graphs[b]) for b, tracker in trackers.items()}
+    peak = max(map(max, profiles.values()), default=0)
+    budget = min(vgpr_limit, vgprs_at_same_occupancy(peak + _MARGIN, function.target)) - _MARGIN
     for block, nodes in graphs.items():
-        peak = max(peak, _Pressure(function, block, nodes, liveness).peak(nodes))
-    budget = min(vgpr_limit, vgprs_at_same_occupancy(peak, function.target)) - _MARGIN
-    for block, nodes in graphs.items():
-        if hide and any(node.bundle.latency for node in nodes):
-            nodes = _hide_latency(nodes, _Pressure(function, block, nodes, liveness), budget)
+        if any(node.bundle.latency for node in nodes):
+            nodes = _hide_latency(nodes, trackers[block], profiles[block], budget)
         middle = [op for node in nodes for op in node.bundle.ops]
         block.ops = block.opening + middle + block.closing
         block.opening, block.bundles, block.closing = [], [], []
@@ -41,21 +40,17 @@ class _Pressure:
         self, function: Function, block: MachineBlock, nodes: list[Node], liveness: Liveness
     ) -> None:
         self._tuple_of = function.tuple_of
-        self._readers: dict[int, int] = dict.fromkeys(liveness.live_out[block], 1)
-        for op in block.closing:
-            for unit in op.defs:
-                self._readers.pop(unit, None)
-        for op in block.closing:
-            self._readers.update(dict.fromkeys(op.uses, 1))
-        defined = {unit for op in block.closing for unit in op.defs}
+        self._readers: dict[int, int] = {}
+        closing = {unit for op in block.closing for unit in op.uses}
         for node in nodes:
-            defined.update(node.defs)
             for unit in node.uses:
                 self._readers[unit] = self._readers.get(unit, 0) + 1
-        self.used = {"s": 0, "v": 0}
-        for unit in self._readers:
-            if unit not in defined:
-                self.used[self._tuple_of[unit].file] += 1
+        for unit in [*self._readers, *(unit for node in nodes for unit in node.defs)]:
+            if unit in closing or liveness.is_live_out(unit, block):
+                self._readers[unit] = self._readers.get(unit, 0) + 1
+        live = liveness.live_in[block]
+        vectors = (live & liveness.vectors).bit_count()
+        self.used = {"s": live.bit_count() - vectors, "v": vectors}
 
     def issue(self, node: Node) -> None:
         readers, used, tuple_of = self._readers, self.used, self._tuple_of
@@ -83,9 +78,6 @@ class _Pressure:
             found.append(self.used["v"])
         return found
 
-    def peak(self, nodes: list[Node]) -> int:
-        return max([self.used["v"], *self.profile(nodes)])
-
     def copy(self) -> _Pressure:
         other = object.__new__(_Pressure)
         other._tuple_of, other._readers = self._tuple_of, dict(self._readers)
@@ -93,14 +85,17 @@ class _Pressure:
         return other
 
 
-def _hide_latency(nodes: list[Node], pressure: _Pressure, budget: int) -> list[Node]:
-    """Issue a bundle ahead of its turn only if source order could still follow within `budget`."""
+def _hide_latency(
+    nodes: list[Node], pressure: _Pressure, needed: list[int], budget: int
+) -> list[Node]:
+    """Issue a bundle ahead of its turn only if source order could still follow within `budget`.
+
+    `needed` has the VGPRs in use at each step of source order, and grows by what is issued ahead.
+    """
     for node in reversed(nodes):
         node.leads_to_load = bool(node.bundle.latency) or any(
             user.leads_to_load for user in node.users
         )
-    # What source order needs at each of its steps, plus what has been issued ahead of that step.
-    needed = pressure.copy().profile(nodes)
     urgent: list[int] = []
     others: list[int] = []
     stalled: list[tuple[int, int]] = []

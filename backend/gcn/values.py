@@ -20,6 +20,8 @@ def word_count(width: int) -> int:
 
 
 def word_term(term: Term, index: int) -> Term:
+    if term.width <= 32:
+        return term
     return T.extract(term, 32 * index, min(32, term.width - 32 * index))
 
 
@@ -81,7 +83,9 @@ class Values:
     def of(self, term: Term, block: int) -> Value:
         if term.width == 1:
             return self.mask(term, block)
-        return tuple(self.word(term, at, block) for at in range(word_count(term.width)))
+        if term.width <= 32:
+            return (self.word(term, 0, block),)
+        return tuple([self.word(term, at, block) for at in range(word_count(term.width))])
 
     def word(self, term: Term, index: int, block: int) -> Word:
         """One word of a value. The parts of a concatenation and low bits take no code."""

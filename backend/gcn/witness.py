@@ -2,7 +2,6 @@
 
 from waveproof.backend.gcn.allocate import Allocation
 from waveproof.backend.gcn.listing import CodeBlock
-from waveproof.backend.gcn.liveness import LiveSets
 from waveproof.backend.gcn.machine import Function, MachineBlock
 from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
 
@@ -23,15 +22,19 @@ def describe_code(
     witness: KernelWitness,
     function: Function,
     allocation: Allocation,
-    needs: LiveSets,
+    needs: dict[MachineBlock, list[int]],
     bodies: dict[MachineBlock, CodeBlock],
     starts: dict[CodeBlock, int],
 ) -> None:
     """`bodies` are those that have code, and `needs` what is live at their starts."""
+    held: dict[int, list[Holds]] = {}
     for block, listed in bodies.items():
         if block.source and listed in starts:
-            holds = [h for u in sorted(needs[block]) for h in _holds(function, allocation, u, True)]
-            witness.cuts.append(Cut(starts[listed], block.source, tuple(holds)))
+            for unit in needs[block]:
+                if unit not in held:
+                    held[unit] = _holds(function, allocation, unit, live=True)
+            holds = tuple(item for unit in needs[block] for item in held[unit])
+            witness.cuts.append(Cut(starts[listed], block.source, holds))
     address_of = {}
     for listed in starts:
         for instruction in listed.instructions:

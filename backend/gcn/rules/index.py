@@ -18,6 +18,7 @@ TABLES = {
     Unit.VECTOR: [*VECTOR_RULES, *FLOAT_RULES],
 }
 _Field = tuple[int, int, int]
+_Shape = tuple[str, int, int, _Field | None, Unit]
 
 
 def exists_on(rule: Rule, target: Target) -> bool:
@@ -30,7 +31,13 @@ def exists_on(rule: Rule, target: Target) -> bool:
 def rules_for(term: Term, unit: Unit, target: Target) -> tuple[Rule, ...]:
     inner = term.args[0] if term.op in ("zext", "sext") else term
     field = (inner.args[0].width, inner.value, inner.width) if inner.op == "extract" else None
-    return _by_shape(term.op, term.width, inner.width, field, unit, target)
+    shape = (term.op, term.width, inner.width, field, unit)
+    return _by_operands(shape, frozenset([arg.op for arg in term.args]), target)
+
+
+@cache
+def _by_operands(shape: _Shape, operations: frozenset[str], target: Target) -> tuple[Rule, ...]:
+    return tuple(rule for rule in _by_shape(*shape, target) if rule.inner_operations <= operations)
 
 
 @cache

@@ -57,6 +57,11 @@ class Rule:
     shares: bool = False
 
     @cached_property
+    def inner_operations(self) -> frozenset[str]:
+        """What a term must have among the operations of its operands."""
+        return frozenset(arg.op for arg in self.pattern.args) - {"var"}
+
+    @cached_property
     def steps(self) -> tuple[RuleStep, ...]:
         return tuple(
             RuleStep(mnemonic, tuple(operands))
