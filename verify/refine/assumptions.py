@@ -1,6 +1,6 @@
 """What a proof takes for granted, in the words that a verdict shows."""
 
-from waveproof.specs.ir.program import Access, Barrier
+from waveproof.specs.ir.program import Access, Barrier, Space
 from waveproof.verify.refine.source import Source
 
 _ALWAYS = (
@@ -9,6 +9,7 @@ _ALWAYS = (
 )
 _FLOATS = "which NaN a float operation returns is not compared"
 _BARRIERS = "a group's work-items reach the same barriers, in the same trips of their loops"
+_GLOBALS = "no other kernel uses this one's writable global variables"
 _UNALIGNED = "the chip is in the mode that allows unaligned accesses, as ROCm sets it"
 
 
@@ -17,6 +18,7 @@ def of(source: Source) -> tuple[str, ...]:
     applies = {
         _FLOATS: source.roots.has_floats,
         _BARRIERS: any(isinstance(each, Barrier) for each in statements),
+        _GLOBALS: any(item.writable for _, item in source.layout.placed[Space.GLOBAL]),
         _UNALIGNED: any(isinstance(each, Access) and each.align < 4 for each in statements),
     }
     chosen = (assumption for assumption, holds in applies.items() if holds)

@@ -16,6 +16,7 @@ from waveproof.specs.terms.evaluate import Program
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.verify.refine.facts import NO_FACTS, Facts
+from waveproof.verify.refine.roots import Roots, Substitution
 from waveproof.verify.refine.shapes import Shape, deepened, outline, terms_of, unshared_part
 from waveproof.verify.smt.smtlib import is_nonlinear
 from waveproof.verify.smt.solver import Undecided, counterexample
@@ -28,12 +29,28 @@ _BUDGET, _EXACT_BUDGET = 3_000_000, 300_000
 class Prover:
     """False always means "not shown". `counts` says how each question was settled."""
 
-    def __init__(self) -> None:
+    def __init__(self, roots: Roots) -> None:
+        self._roots = roots
+        self._same = Substitution(roots, {})
         self.known = KnownBits()
         self.counts: Counter[str] = Counter()
         self._equal: dict[tuple[Term, Term], bool] = {}
 
+    def identify(self, root: Term, low: int, part: Term) -> None:
+        """From now on, take the bits of `root` from `low` up to be `part` on every path."""
+        old, high = self._same(root), low + part.width
+        if T.extract(old, low, part.width) is not part:
+            below = [T.extract(old, 0, low)] if low else []
+            above = [T.extract(old, high, root.width - high)] if high < root.width else []
+            new = T.concat(*below, part, *above)
+            self._same = Substitution(self._roots, {**self._same.values, root: new})
+
     def equal(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
+        if a is not b and self._same.values:
+            return self._decide(self._same(a), self._same(b), facts) or self._decide(a, b, facts)
+        return self._decide(a, b, facts)
+
+    def _decide(self, a: Term, b: Term, facts: Facts) -> bool:
         if a is b:
             self.counts["identical terms"] += 1
             return True
@@ -81,14 +98,14 @@ class Prover:
 
 
 def _is_valid(shape: Shape) -> bool:
-    answer = _decide(shape)
+    answer = _answer(shape)
     if answer is None:
         raise Undecided
     return answer
 
 
 @lru_cache(maxsize=200_000)
-def _decide(shape: Shape) -> bool | None:
+def _answer(shape: Shape) -> bool | None:
     a, b, *facts = terms_of(shape)
     claim = T.eq(a, b)
     if _fails_on_samples(reduce(T.or_, map(T.not_, facts), claim)):

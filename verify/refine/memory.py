@@ -115,7 +115,32 @@ def loaded_value(source: Source, transfer: Transfer, pieces: Sequence[Piece]) ->
             done = stop
     if done < transfer.size:
         parts.append(source.roots.junk(8 * (transfer.size - done)))
-    return T.concat(*parts)
+    value = T.concat(*parts)
+    for piece in pieces if len(pieces) > 1 else ():
+        _identify(source, pieces, piece, value)
+    return value
+
+
+def _identify(source: Source, pieces: Sequence[Piece], piece: Piece, value: Term) -> None:
+    """Where two loads of one transfer overlap, tell the prover if the IR makes them equal."""
+    load, shift, start, stop = piece
+    assert isinstance(load, Load)
+    part = T.extract(value, 8 * start, 8 * (stop - start))
+    if part is T.extract(load.result, 8 * (start + shift), part.width):
+        return
+    route = source.within(source.block_of[load])
+    aliasing, statements = Aliasing(source), route.statements
+    address = T.add(route.value(load.address), shift)
+    for other in pieces:
+        if other.statement not in statements:
+            return
+        first, last = sorted((statements.index(load), statements.index(other.statement)))
+        if not all(
+            aliasing.commute(each, load, route) or aliasing.commute(each, other.statement, route)
+            for each in statements[first + 1 : last]
+        ) or address is not T.add(route.value(other.statement.address), other.shift):
+            return
+    source.prover.identify(load.result, 8 * (start + shift), part)
 
 
 class Matcher:

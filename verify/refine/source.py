@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from waveproof.specs.ir.program import Kernel, Phi, Statement, operands, results
+from waveproof.specs.ir.program import Intrinsic, Kernel, Phi, Statement, operands, results
 from waveproof.specs.lemmas.expansions import EXPANSIONS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -56,9 +56,11 @@ class Route:
 
     @property
     def is_undefined(self) -> bool:
+        """Whether the route runs into `unreachable`. A trap may stop it short of that."""
         last = self.blocks[-1] if self.arrival is None else self.arrival
         block = self.source.kernel.blocks[last]
-        return block.unreachable and (self.arrival is None or not block.statements)
+        statements = (*self.statements, *block.statements)
+        return block.unreachable and not any(isinstance(each, Intrinsic) for each in statements)
 
     @property
     def finishes(self) -> bool:
@@ -77,9 +79,10 @@ class Route:
         values = dict(self.inner.values)
         for phi in phis:
             incoming = phi.incoming[self.blocks[-1]]
+            size = 64 if incoming.width == 64 and self.source.keeps_pairs else 32
             words = (
-                T.extract(incoming, low, min(32, incoming.width - low))
-                for low in range(0, incoming.width, 32)
+                T.extract(incoming, low, min(size, incoming.width - low))
+                for low in range(0, incoming.width, size)
             )
             values[phi.result] = T.concat(*map(self.value, words))
         return values
@@ -103,13 +106,19 @@ class Route:
 
 
 class Source:
-    """`kernel` is the kernel after its expansions."""
+    """`kernel` is the kernel after its expansions.
 
-    def __init__(self, kernel: Kernel, witness: KernelWitness, layout: Layout) -> None:
+    The compiler rewrote what a phi gets a word at a time, or with `keeps_pairs` 64 bits whole.
+    """
+
+    def __init__(
+        self, kernel: Kernel, witness: KernelWitness, layout: Layout, *, keeps_pairs: bool = False
+    ) -> None:
+        self.keeps_pairs = keeps_pairs
         self.kernel = kernel
         self.layout = layout
-        self.prover = Prover()
         self.roots = Roots()
+        self.prover = Prover(self.roots)
         self.replay = Replay(witness.steps, layout.bindings, self.prover, self.roots)
         self.control = Control(kernel)
         self.statements = {s.number: s for block in kernel.blocks for s in block.statements}
@@ -146,10 +155,14 @@ class Source:
             return [Route(self, (), (), Substitution(self.roots, {}), 0)]
         return self.routes(0)
 
+    def within(self, block: int) -> Route:
+        """The start of every route from `block`."""
+        return Route(self, (block,), (), Substitution(self.roots, {}))
+
     def routes(self, start: int) -> list[Route]:
         """Every way from just after the phis of `start` to a cut or to the end."""
         found: list[Route] = []
-        stack = [Route(self, (start,), (), Substitution(self.roots, {}))]
+        stack = [self.within(start)]
         while stack:
             route = stack.pop()
             if not self.kernel.blocks[route.blocks[-1]].successors:

@@ -12,23 +12,13 @@ from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.roots import Roots
 
 
-class Replay:
-    """`assumptions` gathers those of the lemmas that were used."""
+class Normalizer:
+    """Applies steps without proving them."""
 
-    def __init__(
-        self,
-        steps: Mapping[Term, Step],
-        bindings: Mapping[Term, Term],
-        prover: Prover,
-        roots: Roots,
-    ) -> None:
-        self.assumptions: dict[str, None] = {}
+    def __init__(self, steps: Mapping[Term, Step], bindings: Mapping[Term, Term]) -> None:
         self._steps = steps
         self._bindings = bindings
-        self._prover = prover
-        self._roots = roots
         self._normal: dict[Term, Term] = {}
-        self._proved: set[Term] = set()
 
     def normal(self, term: Term) -> Term:
         """A term that `term` may be taken to equal. It is the same at each request."""
@@ -55,7 +45,7 @@ class Replay:
         result = T.rebuild(term, [normal[arg] for arg in term.args])
         following = self._bindings.get(term)
         if following is None and (step := self._steps.get(result)) is not None:
-            self._prove(result, step)
+            self._take(result, step)
             following = step.new
         if following is not None:
             if following not in normal:
@@ -63,7 +53,27 @@ class Replay:
             result = normal[following]
         normal[term] = result
 
-    def _prove(self, old: Term, step: Step) -> None:
+    def _take(self, old: Term, step: Step) -> None:
+        """Called before a step is applied."""
+
+
+class Replay(Normalizer):
+    """`assumptions` gathers those of the lemmas that were used."""
+
+    def __init__(
+        self,
+        steps: Mapping[Term, Step],
+        bindings: Mapping[Term, Term],
+        prover: Prover,
+        roots: Roots,
+    ) -> None:
+        super().__init__(steps, bindings)
+        self.assumptions: dict[str, None] = {}
+        self._prover = prover
+        self._roots = roots
+        self._proved: set[Term] = set()
+
+    def _take(self, old: Term, step: Step) -> None:
         if old in self._proved:
             return
         # A new root could give a frozen value two meanings, by changing between its uses.

@@ -89,13 +89,15 @@ def _joined(parts: Sequence[str]) -> str:
 
 
 def _uninterpreted(term: Term, args: Sequence[str], known: set[str], lines: list[str]) -> str:
-    widths = [arg.width for arg in term.args]
-    function = "_".join(map(str, ("f", term.op, term.value, term.width, *widths)))
+    op, widths = term.op, [arg.width for arg in term.args]
+    if op == "fcanonicalize":  # the maximum of a value and itself quiets and flushes it too
+        op, widths, args = "fmax_ieee", widths * 2, [*args, *args]
+    function = "_".join(map(str, ("f", op, term.value, term.width, *widths)))
     if function not in known:
         known.add(function)
         lines.append(f"(declare-fun {function} ({' '.join(map(sort, widths))}) {sort(term.width)})")
     call = f"({function} {' '.join(args)})"
-    if OPERATIONS[term.op].commutes:
+    if OPERATIONS[op].commutes:
         lines.append(f"(assert (= {call} ({function} {' '.join((args[1], args[0], *args[2:]))})))")
     return call
 

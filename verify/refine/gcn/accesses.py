@@ -47,7 +47,7 @@ class Accesses:
         if not covers and transfer.space == Space.PRIVATE:
             return self._spill(lane, transfer)
         if not covers and transfer.kind == "load" and transfer.space != Space.LOCAL:
-            return self._segment_load(inst, transfer)
+            return self._segment_load(lane, inst, transfer)
         pieces = pieces_of(self._source, transfer, covers)
         statements = [piece.statement for piece in pieces]
         if transfer.scalar:
@@ -61,15 +61,15 @@ class Accesses:
             return T.FALSE
         return loaded_value(self._source, transfer, pieces)
 
-    def _segment_load(self, inst: Instruction, transfer: Transfer) -> Term:
+    def _segment_load(self, lane: Lane, inst: Instruction, transfer: Transfer) -> Term:
         pointer, offset = T.split_offset(transfer.address)
         if pointer not in self._segments:
             raise Failure("memory", f"the load from {transfer.address} carries out no statement")
         segment, size = self._segments[pointer]
         if offset < 0 or offset + transfer.size > size + -size % 4:
             raise Failure("memory", f"this reads outside the {size} bytes of the {segment} segment")
-        if transfer.scalar and (offset | inst.modifiers.get("offset", 0)) % SCALAR_ALIGNMENT:
-            raise Failure("scalar-load", "the address is not aligned")
+        if transfer.scalar:
+            self._check_alignment(lane, inst, [T.const(offset, 64)])
         return inputs.segment_bytes(segment, offset, transfer.size)
 
     def _spill(self, lane: Lane, transfer: Transfer) -> Term:
@@ -132,14 +132,16 @@ class Accesses:
                 raise Failure("scalar-load", f"the scalar cache may be stale for {cite(load)}")
             loads += [] if is_constant(load) else [load]
         self._scalar_loads[inst.address] = loads
-        # The chip drops the low bits of each part of the address.
-        parts = [T.const(inst.modifiers.get("offset", 0), 32)]
+        is_aligned = any((load.align | shift) % SCALAR_ALIGNMENT == 0 for load, shift, *_ in pieces)
+        self._check_alignment(lane, inst, [] if is_aligned else [transfer.address])
+
+    def _check_alignment(self, lane: Lane, inst: Instruction, parts: list[Term]) -> None:
+        """A scalar load drops the low bits of each part of its address."""
+        parts.append(T.const(inst.modifiers.get("offset", 0), 32))
         if isinstance(inst.operands[2], Register):
             parts.append(_word(lane, inst.operands[2]))
-        if not any(p.statement.align >= 4 and p.shift % SCALAR_ALIGNMENT == 0 for p in pieces):
-            parts.append(transfer.address)
         for part in parts:
-            if not self._source.prover.equal(T.extract(part, 0, 2), T.const(0, 2)):
+            if not self._source.prover.holds(T.eq(T.and_(part, SCALAR_ALIGNMENT - 1), 0)):
                 raise Failure("scalar-load", f"{part} in the address may not be aligned")
 
     def check_pending_scalar_loads(self) -> None:

@@ -25,7 +25,8 @@ class Proof:
     def __init__(self, kernel: Kernel, image: CodeObject, witness: KernelWitness) -> None:
         self._loaded = loaded = image.kernels[kernel.name]
         launch.check_descriptor(kernel, loaded)
-        self.source = Source(kernel, witness, launch.check_layout(kernel, image, loaded, witness))
+        layout = launch.check_layout(kernel, image, loaded, witness)
+        self.source = Source(kernel, witness, layout, keeps_pairs=True)
         launch.check_metadata(kernel, loaded, self.source.inputs_used())
         self.code = Code(image, loaded, witness)
         self.barriers: dict[int, dict[Statement, None]] = {}  # what each s_barrier carries out

@@ -155,7 +155,8 @@ class Walker:
 
     def _use_hints(self, lane: Lane, inst: Instruction, hints: Sequence[Holds]) -> None:
         """Put the witness's simpler terms in place of those that are shown to equal them."""
-        registers, better = lane.registers, []
+        registers = lane.registers
+        better: list[Holds] = []
         for each in sorted(hints, key=lambda each: each.term.width):
             held = registers.held(each)
             if self._prover.equal(held, each.term, lane.facts):

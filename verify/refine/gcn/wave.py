@@ -36,7 +36,8 @@ class Wave:
             start = heappop(queue)
             if queue and queue[0] == start:
                 continue
-            masks, following = before[start], (start,)
+            masks = before[start]
+            following: tuple[int, ...] = (start,)
             while True:
                 address = following[0]
                 (self.busy.add if self._exec in masks else self.busy.discard)(address)
@@ -69,9 +70,10 @@ class Wave:
             }
             return frozenset(kept | moved)
         kept = {mask for mask in masks if not any(_is_written(use, cell) for cell in mask)}
-        for source in (*inst.operands[1:3], Register("s", EXEC)) if inst.name[:2] == "s_" else ():
-            if isinstance(source, Register) and self._cells(source.first) in masks:
-                kept.update(map(self._cells, self._supersets(inst, source.first)))
+        if inst.name.startswith("s_"):
+            for each in (*inst.operands[1:3], Register("s", EXEC)):
+                if isinstance(each, Register) and self._cells(each.first) in masks:
+                    kept.update(map(self._cells, self._supersets(inst, each.first)))
         return frozenset(kept)
 
     def _supersets(self, inst: Instruction, source: int) -> list[int]:
