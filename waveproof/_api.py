@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from waveproof._collector import rare_collections
 from waveproof._inputs import Binary, Source, as_source, read_binary
 from waveproof.specs.errors import Error
 from waveproof.verify.verdict import Status, Verdict
@@ -55,6 +56,7 @@ class VerificationError(Error):
         return VerificationError, (self.verdict,)
 
 
+@rare_collections()
 def compile(
     source: Source,
     *,
@@ -82,6 +84,7 @@ def compile(
     return built
 
 
+@rare_collections()
 def validate(
     source: Source,
     binary: Binary,
@@ -100,6 +103,7 @@ def validate(
     return judge(program, data, mcpu, jobs=jobs)
 
 
+@rare_collections()
 def check(binary: Binary, *, mcpu: str | None = None) -> Verdict:
     """Judge legality alone: waits, hazards, operands and resources. It needs no IR."""
     from waveproof._driver import load

@@ -1,6 +1,5 @@
 """The `waveproof` command: finds the subcommand, and turns every ending into an exit code."""
 
-import gc
 import importlib
 import os
 import sys
@@ -10,6 +9,7 @@ from typing import NoReturn
 import click
 
 from waveproof import __version__
+from waveproof._collector import rare_collections
 from waveproof.specs.errors import Error
 
 EXIT_REFUSED, EXIT_INTERNAL, EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 2, 4, 130, 141
@@ -91,7 +91,8 @@ def _dispatch(arguments: list[str]) -> int:
 def execute(arguments: list[str]) -> int:
     """Carry out a command line, and return its exit code."""
     try:
-        code = _dispatch(arguments)
+        with rare_collections():
+            code = _dispatch(arguments)
         sys.stdout.flush()
     except (KeyboardInterrupt, click.Abort):
         return EXIT_INTERRUPTED
@@ -114,6 +115,4 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a name may be in any script
-    # A compile makes many long-lived objects and few cycles, so frequent collection is wasted.
-    gc.set_threshold(100_000)
     sys.exit(execute(sys.argv[1:]))

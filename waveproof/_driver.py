@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from waveproof._collector import rare_collections
 from waveproof._inputs import read_file
 from waveproof._targets import (
     Loaded,
@@ -191,5 +192,6 @@ def _start_worker(program: Program, binary: bytes, mcpu: str | None) -> None:
     _worker_case = _Case(program, binary, mcpu)
 
 
+@rare_collections()
 def _verdict_in_worker(name: str) -> KernelVerdict:
     return _worker_case.verdict(name)

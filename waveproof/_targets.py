@@ -86,10 +86,14 @@ def families() -> Iterator[Family]:
     from waveproof import _gcn
 
     yield _gcn
+    from waveproof import _r600
+
+    yield _r600
 
 
 def family_of_binary(binary: bytes) -> Family:
-    return next(families())
+    gcn, r600 = families()
+    return r600 if binary.startswith(b"\x7fELF\x01") else gcn  # only R600 has 32-bit objects
 
 
 def family_of_chip(mcpu: str) -> Family:
@@ -98,6 +102,10 @@ def family_of_chip(mcpu: str) -> Family:
             return family
     from difflib import get_close_matches
 
+    from waveproof.specs.r600.chips import GRAPHICS_ONLY
+
+    if mcpu in GRAPHICS_ONLY:
+        raise Error(f"{mcpu} cannot run compute kernels, which need Evergreen or later")
     names = [name for family in families() for name in family.chips()]
     nearest = "".join(f"; did you mean {n}?" for n in get_close_matches(mcpu.lower(), names, 1))
     raise Error(f"unknown chip '{mcpu}'{nearest or '.'} `waveproof chips` lists them")

@@ -5,16 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from waveproof._report.view import Figures, KernelView, Row
+from waveproof.backend.gcn.occupancy import waves_per_simd
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn import footprint, opcodes, syntax
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.decode import decode
 from waveproof.specs.gcn.instruction import Instruction, Register
+from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.objects.descriptor import reserved_sgprs
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import signed
-from waveproof.specs.witness import Location
+from waveproof.specs.witness import KernelWitness, Location
+from waveproof.verify.refine.layout import Layout
 
 _HINTS = ("s_delay_alu", "s_clause", "s_code_end")
 _NO_SUCCESSOR = ("s_branch", "s_endpgm", "s_setpc_b64")
@@ -27,7 +31,7 @@ _WAVES_BY_SGPRS = ((80, 10), (88, 9), (100, 8))  # on gfx9, where more allow 7
 class _GcnView(KernelView):
     target: Target
 
-    def place(self, location: Location) -> tuple[str, str]:
+    def place(self, location: Location, address: int) -> tuple[str, str]:
         kind, number = location
         if kind in ("lane", "lane_mask"):
             return "SGPR spill", f"v{number // 64} lane {number % 64}"
@@ -36,6 +40,12 @@ class _GcnView(KernelView):
         if kind in ("v", "s"):
             return f"{kind.upper()}GPR", self._name(Register(kind, number))
         return ("SCC", "scc") if kind == "scc" else ("scratch", f"byte {number}")
+
+    def subject(self, kernel: Kernel, witness: KernelWitness) -> tuple[Kernel, dict[Term, Term]]:
+        from waveproof.verify.refine.source import expanded  # slow to import, for --stats alone
+
+        kernel, _ = expanded(kernel, witness.expansions)
+        return kernel, Layout(kernel, witness.layout, dict.fromkeys(Space, 1 << 32)).bindings
 
     def _name(self, register: Register) -> str:
         return syntax.show_register(register, self.target.chip.isa)
@@ -56,20 +66,14 @@ def _instructions(code: CodeObject, kernel: LoadedKernel) -> Iterator[Instructio
 def _jump_target(instruction: Instruction) -> int | None:
     if not instruction.name.startswith(("s_branch", "s_cbranch")):
         return None
-    return instruction.address + instruction.size + 4 * signed(footprint.immediate(instruction), 16)
-
-
-def waves_by_vgprs(count: int, target: Target) -> int:
-    chip = target.chip
-    scale = target.wave_size // chip.wave_size
-    allocated = round_up(max(count, 1), chip.vgpr_granule // scale)
-    return min(chip.max_waves, chip.vgpr_file // scale // allocated)
+    words = signed(footprint.immediate(instruction) & 0xFFFF, 16)
+    return instruction.address + instruction.size + 4 * words
 
 
 def _occupancy(kernel: LoadedKernel, vgprs: int, sgprs: int) -> tuple[int, str]:
     """The waves that a SIMD can hold, and what allows no more."""
     target, descriptor = kernel.target, kernel.descriptor
-    limits = {"": target.chip.max_waves, "VGPRs": waves_by_vgprs(vgprs, target)}
+    limits = {"": target.chip.max_waves, "VGPRs": waves_per_simd(vgprs, target)}
     if not target.has("wave32"):
         limits["SGPRs"] = next((waves for most, waves in _WAVES_BY_SGPRS if sgprs <= most), 7)
     if lds := descriptor.get("group_segment_fixed_size"):
@@ -107,7 +111,8 @@ def view(code: CodeObject, name: str) -> KernelView:
     target = kernel.target
     instructions = list(_instructions(code, kernel))
     numbers = {instruction.address: n for n, instruction in enumerate(instructions)}
-    reached = sorted({to for i in instructions if (to := _jump_target(i)) in numbers and to})
+    jumps = set(map(_jump_target, instructions))
+    reached = [address for address in numbers if address in jumps]
     labels: dict[int | None, str] = {address: f".L{n}" for n, address in enumerate(reached)}
     rows = []
     for instruction in instructions:
@@ -128,6 +133,6 @@ def view(code: CodeObject, name: str) -> KernelView:
         kernel.entry,
         _figures(kernel, instructions),
         {"VGPRs": footprint.VECTORS, "SGPRs": footprint.SCALARS},
-        [(count, waves_by_vgprs(count, target)) for count in range(257)],
+        [(count, waves_per_simd(count, target)) for count in range(257)],
         target=target,
     )

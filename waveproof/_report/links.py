@@ -1,17 +1,16 @@
 """Which lines of IR each instruction works for, going by the witness. This is for display only."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from waveproof._report.view import KernelView
-from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Kernel, Space, operands, results
+from waveproof.specs.ir.program import Kernel, operands, results
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder, show
 from waveproof.specs.witness import Holds, KernelWitness
-
-_REVISITS = 64  # how often one term is looked at before its steps count as a cycle
+from waveproof.verify.refine.failure import Failure
+from waveproof.verify.refine.steps import Normalizer
 
 
 class Value(NamedTuple):
@@ -31,35 +30,6 @@ class Links:
     places: dict[int, dict[tuple[str, str], None]] = field(default_factory=dict)
 
 
-class _NormalForms(dict[Term, Term]):
-    """Follows the witness's steps, and proves none."""
-
-    def __init__(self, kernel: Kernel, witness: KernelWitness) -> None:
-        self.next = {old: step.new for old, step in witness.steps.items()}
-        for found in kernel.objects:
-            place = T.const(witness.layout.get(found.name, 0), found.address.width)
-            is_global = found.space not in (Space.LOCAL, Space.PRIVATE) and place.width == 64
-            self.next[found.address] = T.add(inputs.DATA_POINTER, place) if is_global else place
-
-    def __missing__(self, root: Term) -> Term:
-        stack = [(root, 0)]
-        while stack:
-            term, visits = stack.pop()
-            needed = [arg for arg in term.args if arg not in self]
-            if not needed:
-                rebuilt = T.rebuild(term, [self[arg] for arg in term.args])
-                new = self.next.get(term, term) if rebuilt is term else rebuilt
-                if new is term or new in self or visits > _REVISITS:
-                    self[term] = self.get(new, term)
-                    continue
-                needed = [new]
-            elif visits > _REVISITS:
-                self[term] = term
-                continue
-            stack += [(term, visits), *((t, visits + (t not in term.args)) for t in needed)]
-        return self[root]
-
-
 def _words(term: Term) -> Iterator[Term]:
     yield term
     if term.width > 32:
@@ -70,7 +40,7 @@ def _words(term: Term) -> Iterator[Term]:
 class _Origins:
     """A machine value belongs to the first line of IR whose rewritten form contains it."""
 
-    def __init__(self, kernel: Kernel, witness: KernelWitness) -> None:
+    def __init__(self, kernel: Kernel, normal: Callable[[Term], Term]) -> None:
         numbers: dict[str, list[int]] = {}
         for number, line in enumerate(kernel.text):
             numbers.setdefault(line.strip(), []).append(number)
@@ -83,15 +53,14 @@ class _Origins:
                 defined += [(line, term) for term in results(statement)]
                 used += [(line, term) for term in operands(statement)]
 
-        normal = _NormalForms(kernel, witness)
         self.whole: dict[Term, list[int]] = {}
         for line, term in defined:
             for word in _words(term):
-                lines = self.whole.setdefault(normal[word], [])
+                lines = self.whole.setdefault(normal(word), [])
                 lines += [] if line in lines else [line]
         self.part: dict[Term, int] = {}
         for line, term in sorted(defined + used, key=lambda pair: pair[0]):
-            fresh = postorder([normal[word] for word in _words(term)], self.part)
+            fresh = postorder([normal(word) for word in _words(term)], self.part)
             self.part |= dict.fromkeys(fresh, line)
 
     def exactly(self, term: Term) -> list[int]:
@@ -108,10 +77,14 @@ def link(view: KernelView, kernel: Kernel, witness: KernelWitness | None) -> Lin
     links = Links([[] for _ in view.rows], [[] for _ in view.rows])
     if witness is None:
         return links
-    origins = _Origins(kernel, witness)
+    try:
+        kernel, bindings = view.subject(kernel, witness)
+        origins = _Origins(kernel, Normalizer(witness.steps, bindings).normal)
+    except Failure:
+        return links  # the witness is not for this kernel
 
-    def note(holds: Holds) -> Value:
-        place, lines = view.place(holds.location), origins.exactly(holds.term)
+    def note(holds: Holds, address: int) -> Value:
+        place, lines = view.place(holds.location, address), origins.exactly(holds.term)
         for line in lines:
             links.places.setdefault(line, {})[place] = None
         names = (kernel.text[line].partition(" = ")[0].strip() for line in lines)
@@ -125,10 +98,10 @@ def link(view: KernelView, kernel: Kernel, witness: KernelWitness | None) -> Lin
                     lines.append(origins.statements[covers.statement])
             for holds in witness.results.get(address - view.entry, ()):
                 lines += origins.lines(holds.term)
-                values.append(note(holds))
+                values.append(note(holds, address))
     for cut in witness.cuts:
         for holds in cut.holds:
-            note(holds)
+            note(holds, view.entry + cut.address)
     _follow_temporaries(view, links)
     links.lines = [sorted(set(lines)) for lines in links.lines]
     return links

@@ -19,6 +19,7 @@ from waveproof.verify.verdict import Finding, KernelVerdict, Status, Verdict
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 _CLUTTER = re.compile(r'(c?"[^"]*")|, ![-\w.]+ !\d+| #\d+|\s+; preds = .*')
 _SHOWN_PLACES = 4
+_GROUP_LEGEND = "each slot shows its reads in cycles 0, 1 and 2, and why it is not a group earlier"
 
 
 def render(source_name: str, module: Module, binary: bytes, verdict: Verdict | None) -> str:
@@ -28,10 +29,10 @@ def render(source_name: str, module: Module, binary: bytes, verdict: Verdict | N
     except Error:
         witnesses = {}  # the verdict says so
     title = escape(f"{Path(source_name).name} on {loaded.mcpu}")
-    parts = [f"<header><h1>{title}</h1>{_badge(verdict.status if verdict else None)}</header>"]
+    parts = [f"<h1>{title}</h1>"]
     if len(module.kernels) > 1:
         anchors = (f'<a href="#k{n}">{escape(k.name)}</a>' for n, k in enumerate(module.kernels))
-        parts.append(f"<nav>{' '.join(anchors)}</nav>")
+        parts.append(f"<nav>{_badge(verdict)} {' '.join(anchors)}</nav>")
     for number, kernel in enumerate(module.kernels):
         judged = verdict.kernels[kernel.name] if verdict else None
         body = _kernel(kernel, loaded.view(kernel.name), witnesses.get(kernel.name), judged)
@@ -47,14 +48,15 @@ def render(source_name: str, module: Module, binary: bytes, verdict: Verdict | N
     return page.encode(errors="replace").decode()
 
 
-def _badge(status: Status | None) -> str:
+def _badge(verdict: Verdict | KernelVerdict | None) -> str:
+    status = verdict.status if verdict else None
     return f'<span class="status {status or ""}">{status or "not verified"}</span>'
 
 
 def _kernel(
     kernel: Kernel, view: KernelView, witness: KernelWitness | None, verdict: KernelVerdict | None
 ) -> Iterator[str]:
-    yield f"<h2>{escape(kernel.name)} {_badge(verdict.status) if verdict else ''}</h2>"
+    yield f"<h2>{escape(kernel.name)} {_badge(verdict)}</h2>"
     figures = captioned(view.figures).items()
     yield f"<dl>{''.join(f'<div><dt>{name}<dd>{value}</div>' for name, value in figures)}</dl>"
     if verdict:
@@ -63,7 +65,9 @@ def _kernel(
         yield f'<div class="plots">{plots.pressure_plot(view)}{plots.occupancy_plot(view)}</div>'
     links = link(view, kernel, witness)
     hint = "point at a line to see its counterparts" if witness else "with no witness, not linked"
-    yield f'<div class="panes"><h3>LLVM IR <small>{hint}</small></h3><h3>Machine code</h3>'
+    yield f'<div class="panes"><h3>LLVM IR <small>{hint}</small></h3>'
+    legend = _GROUP_LEGEND if any(row.slots for row in view.rows) else ""
+    yield f"<h3>Machine code <small>{legend}</small></h3>"
     yield f'<div class="ir">{"".join(_ir_lines(kernel, links))}</div>'
     rows = _rows(view, links, verdict.findings if verdict else ())
     yield f'<div class="code">{"".join(rows)}</div></div>'
@@ -75,10 +79,12 @@ def _verdict(verdict: KernelVerdict) -> Iterator[str]:
         kind = "note" if finding.status == Status.PROVED else finding.status
         yield f'<div class="finding {kind}"><b>{kind}: {escape(finding.rule)}{place}</b>'
         yield f"<pre>{escape(finding.message)}</pre></div>"
-    checked = ", ".join(f"{count} {what}" for what, count in verdict.counts.items())
+    checked = ", ".join(
+        f"{what.replace('_', ' ')}: {count}" for what, count in verdict.counts.items()
+    )
     items = "".join(f"<li>{escape(item)}" for item in verdict.assumptions)
     yield f"<details><summary>Assumptions ({len(verdict.assumptions)})"
-    yield f" <small>{escape(checked and f'Checked: {checked}')}</small></summary>"
+    yield f" <small>{escape(checked)}</small></summary>"
     yield f"<ul>{items}</ul></details>"
 
 

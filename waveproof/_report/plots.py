@@ -53,7 +53,7 @@ def _ticks(limit: int) -> range:
 def pressure_plot(view: KernelView) -> str:
     series = pressure(view)
     highest = max(max(counts) for counts in series.values())
-    plot = _Plot(900, len(view.rows), highest, "position in the code")
+    plot = _Plot(900 if view.occupancy else 1260, len(view.rows), highest, "position in the code")
     for number, (bank, counts) in enumerate(series.items()):
         plot.steps(counts, f"series{number}")
         caption = f"live {bank}: at most {max(counts)}"

@@ -1,10 +1,13 @@
 """A kernel's machine code in the one shape that is drawn, whatever the chip."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from waveproof.specs.witness import Location
+from waveproof.specs.ir.program import Kernel
+from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import KernelWitness, Location
 
 
 class Slot(NamedTuple):
@@ -39,7 +42,7 @@ class Figures(NamedTuple):
 
 
 @dataclass
-class KernelView:
+class KernelView(ABC):
     """`banks` gives the bits of each kind of register, the one that limits occupancy first.
 
     `occupancy` pairs a count of those registers with the waves that it allows. The witness counts
@@ -52,9 +55,13 @@ class KernelView:
     banks: Mapping[str, int]
     occupancy: list[tuple[int, int]] = field(default_factory=list)
 
-    def place(self, location: Location) -> tuple[str, str]:
-        """The bank and the name of a place that the witness speaks of."""
-        return location.kind, str(location.number)
+    @abstractmethod
+    def place(self, location: Location, address: int) -> tuple[str, str]:
+        """The bank and the name of a place that the witness speaks of at `address`."""
+
+    @abstractmethod
+    def subject(self, kernel: Kernel, witness: KernelWitness) -> tuple[Kernel, dict[Term, Term]]:
+        """The form of the kernel that the witness speaks of, and where its objects are."""
 
 
 def _union(sets: Iterable[int]) -> int:

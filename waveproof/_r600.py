@@ -1,0 +1,87 @@
+"""The Evergreen and Northern Islands family, as the front door sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from waveproof._targets import Built, Observer, Request
+from waveproof.specs.errors import Error
+from waveproof.specs.r600.chips import CHIPS
+
+if TYPE_CHECKING:
+    from waveproof._report.view import KernelView
+    from waveproof.specs.ir.program import Kernel, Module
+    from waveproof.specs.witness import KernelWitness
+    from waveproof.verify.verdict import KernelVerdict
+
+TRIPLE = "r600--"
+SUFFIX = ".o"
+
+
+def chips() -> Mapping[str, str]:
+    return {name: f"VLIW{4 + chip.has('trans_slot')}" for name, chip in CHIPS.items()}
+
+
+def build(module: Module, request: Request, verify: bool, observer: Observer | None) -> Built:
+    from waveproof.backend.r600.pipeline import compile_module
+
+    if request.mattr:
+        raise Error(f"{request.mcpu} has no features to choose with --mattr")
+    compiled = compile_module(module, CHIPS[request.mcpu], with_witness=verify, observer=observer)
+    checks = None
+    if verify:
+        from waveproof.verify.legality.r600_decisions import cross_check
+
+        checks = {name: cross_check(name, made) for name, made in compiled.decisions.items()}
+        if observer:
+            observer("cross-check", str)
+    return Built(compiled.binary, compiled.assembly, checks)
+
+
+def disassemble(binary: bytes, mcpu: str | None) -> str:
+    from waveproof.specs.r600.listing import listing
+
+    code = load(binary, mcpu).code
+    return listing(code.chip, list(code.kernels.values()))
+
+
+class LoadedR600:
+    def __init__(self, binary: bytes, mcpu: str | None) -> None:
+        from waveproof.specs.r600.objects import read_object
+
+        self.code = read_object(binary, mcpu)
+        self.mcpu = self.code.chip.name
+        self.kernels: Collection[str] = self.code.kernels
+        self.witness = self.code.witness
+
+    def legality(self, name: str) -> KernelVerdict:
+        from waveproof.verify.legality.r600 import check_kernel
+
+        return check_kernel(self.code, name)
+
+    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict:
+        from waveproof.verify.refine.r600 import check_kernel
+
+        return check_kernel(kernel, self.code, witness)
+
+    def view(self, name: str) -> KernelView:
+        from waveproof._report.r600 import view
+
+        return view(self.code, name)
+
+    def run(
+        self,
+        name: str,
+        global_size: Sequence[int],
+        local_size: Sequence[int],
+        args: Sequence[Any],
+        global_offset: Sequence[int],
+    ) -> None:
+        from waveproof.verify.sim.r600 import run
+
+        run(self.code, name, global_size, local_size, args, global_offset)
+
+
+def load(binary: bytes, mcpu: str | None) -> LoadedR600:
+    return LoadedR600(binary, mcpu)
