@@ -28,9 +28,13 @@ FIRST_PRIVATE_ROW = 2
 ENGINE_ID = T.var("engine", 8)
 WAVE_SLOT_ID = T.var("wave.slot", 8)
 
+_X, _Y, _Z = (T.zext(item, 32) for item in inputs.ITEM_ID)
+_WIDTH, _HEIGHT = (inputs.segment_word("kernarg", offset) for offset in (24, 28))
+# A wave is a run of its group's work-items, in the order of their ids.
+_LANE = T.and_(T.add(_X, T.mul(_WIDTH, T.add(_Y, T.mul(_HEIGHT, _Z)))), 63)
+
 # A global atomic leaves the old value in the word of RETURN_BUFFER that its channel y names.
 # This numbering, one word for each running lane, is that of Mesa's sfn_shader.cpp.
 RETURN_SLOT = T.add(
-    T.mul(T.add(T.mul(T.zext(ENGINE_ID, 32), 256), T.zext(WAVE_SLOT_ID, 32)), 64),
-    T.zext(inputs.LANE_ID, 32),
+    T.mul(T.add(T.mul(T.zext(ENGINE_ID, 32), 256), T.zext(WAVE_SLOT_ID, 32)), 64), _LANE
 )

@@ -7,8 +7,6 @@ the suffix _DX10, gives all ones for true.
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir.inputs import LANE_ID
 from waveproof.specs.r600 import abi, program
 from waveproof.specs.r600.program import Alu, Source
 from waveproof.specs.terms import build as T
@@ -109,11 +107,6 @@ def _product24(op: str, is_signed: bool, a: Term, b: Term) -> Term:
     return T.binary(op, *(T.resize(T.extract(x, 0, 24), 32, is_signed) for x in (a, b)))
 
 
-def _lanes_below(half: int, mask: Term) -> Term:
-    below = T.sub(T.shl(T.const(1, 64), T.zext(LANE_ID, 64)), 1)
-    return T.unary("popcount", T.and_(mask, T.extract(below, 32 * half, 32)))
-
-
 def _pairs(text: str) -> dict[str, str]:
     words = text.split()
     return dict(zip(words[::2], words[1::2], strict=True))
@@ -163,8 +156,6 @@ MEANINGS: dict[str, Meaning] = {
     "MULADD_UINT24": lambda a, b, c: T.add(_product24("mul", False, a, b), c),
     "MULADD_INT24": lambda a, b, c: T.add(_product24("mul", True, a, b), c),
     "RECIP_UINT": lambda a: T.binary("udiv", ALL_ONES, a),
-    "MBCNT_32HI_INT": partial(_lanes_below, 1),
-    "MBCNT_32LO_ACCUM_PREV_INT": partial(_lanes_below, 0),
     "MUL": _legacy_multiply,
     "MULADD": lambda a, b, c: flushing("fadd", _legacy_multiply(a, b), c),
     "MULADD_IEEE": lambda a, b, c: flushing("fadd", flushing("fmul", a, b), c),
@@ -193,17 +184,9 @@ def passes(instruction: Alu, operands: Sequence[Term]) -> Term:
     return _TESTS[instruction.opcode.name.removeprefix("PRED_SET")](*operands)
 
 
-def accumulates(instruction: Alu) -> bool:
-    return instruction.opcode.name == "MBCNT_32LO_ACCUM_PREV_INT"
-
-
-def result(instruction: Alu, operands: Sequence[Term], neighbour: Term | None = None) -> Term:
-    """`operands` have their modifiers. `neighbour` is the result of the next higher slot."""
+def result(instruction: Alu, operands: Sequence[Term]) -> Term:
+    """`operands` have their modifiers."""
     value = MEANINGS[instruction.opcode.name](*operands)
-    if accumulates(instruction):
-        if neighbour is None:
-            raise Unsupported(f"{instruction.opcode.name} has no instruction in the next slot")
-        value = T.add(value, neighbour)
     if instruction.clamp:
         value = flushing("fmin", flushing("fmax", value, ZERO), FLOAT_ONE)
     return value

@@ -75,7 +75,7 @@ _ALU_ROWS: tuple[tuple[str, int, tuple[Unit | None, Unit | None], str], ...] = (
     (
         *("op2", 1, _VECTOR),
         """FLT32_TO_FLT16 a2  FLT16_TO_FLT32 a3  BCNT_INT aa  FFBH_UINT ab  FFBL_INT ac
-        MBCNT_32HI_INT b3  MBCNT_32LO_ACCUM_PREV_INT b7  MOVA_INT cc""",
+        MOVA_INT cc""",
     ),
     ("op2", 2, _VECTOR, "BFM_INT a0  MULHI_UINT24 b2  MUL_UINT24 b5"),
     (

@@ -211,7 +211,7 @@ def _slots(body: Sequence[P.Alu], slots: Sequence[int], chip: Chip) -> Iterator[
                 yield "double-write", "two instructions write one channel of a register"
 
 
-def _read(source: P.Source) -> Read:
+def read_of(source: P.Source) -> Read:
     select = source.select
     if select < P.REGISTERS:
         return Read(Kind.REGISTER, select + P.REGISTERS * source.relative, source.channel)
@@ -226,7 +226,7 @@ _broken_rules = functools.lru_cache(maxsize=4096)(group_rules.broken_rules)
 
 
 def _ports(body: Sequence[P.Alu], slots: Sequence[int]) -> Iterator[_Fault]:
-    reads = tuple(tuple(map(_read, instruction.sources)) for instruction in body)
+    reads = tuple(tuple(map(read_of, instruction.sources)) for instruction in body)
     swizzles = tuple(instruction.swizzle for instruction in body)
     for rule in _broken_rules(Shape(reads, slots[-1] == P.TRANS), swizzles):
         yield rule, group_rules.EXPLANATIONS[rule]

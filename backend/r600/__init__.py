@@ -1,0 +1,1 @@
+"""The compiler for Evergreen and Cayman. `pipeline` lists its passes."""
