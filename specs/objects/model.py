@@ -41,8 +41,8 @@ class CodeObject:
 class BuiltKernel:
     """`data` holds the kernel's globals.
 
-    Each of `data_references` is the offset in `code` of an `s_getpc_b64` that is followed by
-    `s_add_u32` and `s_addc_u32` with literals. The writer fills in the distance to `data`.
+    Each of `data_references` gives the offsets in `code` of an `s_getpc_b64`, and of the
+    `s_add_u32` and `s_addc_u32` in whose literals the writer fills in the distance to `data`.
     """
 
     name: str
@@ -52,4 +52,4 @@ class BuiltKernel:
     data: bytes = b""
     data_align: int = 4
     data_writable: bool = False
-    data_references: list[int] = field(default_factory=list)
+    data_references: list[tuple[int, int, int]] = field(default_factory=list)

@@ -114,9 +114,9 @@ def _add_data(elf: ElfFile, section: Section, built: BuiltKernel, entry: Symbol)
     symbol = Symbol(data_symbol(built.name), section, at, len(built.data), E.STT_OBJECT)
     elf.symbols.append(symbol)
     assert entry.section
-    for offset in built.data_references:
+    for here, low, high in built.data_references:
         # s_getpc_b64 gives the address after itself, and each literal follows its instruction.
-        pc = entry.value + offset + 4
-        for kind, distance in ((Reloc.REL32_LO, 4), (Reloc.REL32_HI, 12)):
-            entry.section.relocations.append(Relocation(pc + distance, kind, symbol, distance))
+        for kind, offset in ((Reloc.REL32_LO, low), (Reloc.REL32_HI, high)):
+            place = entry.value + offset + 4
+            entry.section.relocations.append(Relocation(place, kind, symbol, offset - here))
     return symbol

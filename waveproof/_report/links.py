@@ -42,8 +42,8 @@ class _Origins:
 
     def __init__(self, kernel: Kernel, normal: Callable[[Term], Term]) -> None:
         numbers: dict[str, list[int]] = {}
-        for number, line in enumerate(kernel.text):
-            numbers.setdefault(line.strip(), []).append(number)
+        for number, text in enumerate(kernel.text):
+            numbers.setdefault(text.strip(), []).append(number)
         defined = [(numbers[s][0], t) for t, s in kernel.sources.items() if s in numbers]
         used: list[tuple[int, Term]] = []
         self.statements: dict[int, int] = {}
