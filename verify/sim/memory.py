@@ -66,6 +66,7 @@ class Request(NamedTuple):
     data: Lanes | None = None
     expected: Lanes | None = None
     flush: bool = False  # whether a float atomic flushes subnormals
+    widened: bool = False  # a load that may run past its buffer, if it is aligned to its size
 
     def only(self, chosen: Lanes) -> "Request":
         return self._replace(
@@ -173,13 +174,19 @@ class GlobalMemory:
             raise request.fault(request.addresses, self._describe(int(request.addresses[0])))
         region = self.regions[regions_below - 1]
         offsets = request.addresses - np.uint64(region.start)
-        last = len(region.content) - request.size
+        content = region.content
+        last = len(content) - request.size
         if int(offsets.max()) > last:
             stray = offsets > last
-            raise request.fault(stray, self._describe(int(request.addresses[np.argmax(stray)])))
+            if request.widened:
+                stray &= (offsets >= len(content)) | (offsets % request.size != 0)
+                content = np.concatenate((content, junk(request.size)))
+            if stray.any():
+                address = int(request.addresses[np.argmax(stray)])
+                raise request.fault(stray, self._describe(address))
         if request.kind != "load" and not region.writable:
             raise request.fault(offsets >= 0, f"is in {region.name}, which is read-only")
-        return _carry_out(request, region.content, offsets)
+        return _carry_out(request, content, offsets)
 
     def _describe(self, address: int) -> str:
         for region in reversed(self.regions):

@@ -95,7 +95,9 @@ class Executor:
             data = rows[:, :size]
             expected = None if transfer.expected is None else rows[:, size:]
         flush = step.flush_f32 and size == 4
-        request = Request(transfer.kind, size, lanes, addresses, data, expected, flush)
+        # No scalar load has 1, 2 or 12 bytes, so compilers widen those that are aligned.
+        widened = transfer.scalar
+        request = Request(transfer.kind, size, lanes, addresses, data, expected, flush, widened)
         read = self.spaces.access(transfer.space, request)
         if read is not None and access.results:
             results = np.zeros((len(access.results), shape[0] * shape[1]), np.uint64)
