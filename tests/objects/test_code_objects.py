@@ -76,7 +76,7 @@ def built_kernels(target):
         descriptor |= {"next_free_vgpr": 41, "next_free_sgpr": 19 + len(data)}
         metadata = abi.kernel_metadata(kernel, target, descriptor, roots)
         kernels.append(
-            BuiltKernel(name, bytes(code), descriptor, metadata, data, 16, writable, [0])
+            BuiltKernel(name, bytes(code), descriptor, metadata, data, 16, writable, [(0, 4, 12)])
         )
     return kernels
 
