@@ -15,7 +15,7 @@ def _is_signed(t: Term) -> bool:
     return t.op in ("sitofp", "fptosi")
 
 
-def _power_of_two_width(width: int) -> int:
+def _next_width(width: int) -> int:
     return max(1 << (width - 1).bit_length(), 32)
 
 
@@ -24,7 +24,7 @@ def _from_bit(t: Term, x: Term) -> Term:
 
 
 def _from_wider(t: Term, x: Term) -> Term | None:
-    width = _power_of_two_width(x.width)
+    width = _next_width(x.width)
     if width == x.width:
         return None
     return to_float(T.resize(x, width, _is_signed(t)), t.width, _is_signed(t))
@@ -48,9 +48,7 @@ def _from_leading_half(t: Term, x: Term) -> Term:
     aligned = T.shl(x, T.zext(zeros, x.width))
     leading = T.or_(T.extract(aligned, half, half), umin(T.extract(aligned, 0, half), 1))
     dropped = T.resize(T.sub(T.const(half, half), zeros), t.width)
-    bits = T.add(to_float(leading, t.width), T.shl(dropped, form.fraction_bits))
-    # Only the largest values round up to the next power of two, which may be infinity.
-    return bits if x.width <= form.bias + 1 else umin(bits, form.infinity)
+    return T.add(to_float(leading, t.width), T.shl(dropped, form.fraction_bits))
 
 
 def _double_from_words(t: Term, fp: Floats, x: Term) -> Term:
@@ -59,10 +57,10 @@ def _double_from_words(t: Term, fp: Floats, x: Term) -> Term:
 
 
 def _to_fewer_bits(t: Term, x: Term) -> Term:
-    word = to_integer(x, 32, _is_signed(t))
+    wider = to_integer(x, _next_width(t.width), _is_signed(t))
     if _is_signed(t):
-        return T.extract(clamp(word, -(1 << (t.width - 1)), ones(t.width - 1)), 0, t.width)
-    return T.extract(umin(word, ones(t.width)), 0, t.width)
+        return T.extract(clamp(wider, -(1 << (t.width - 1)), ones(t.width - 1)), 0, t.width)
+    return T.extract(umin(wider, ones(t.width)), 0, t.width)
 
 
 def _double_to_words(t: Term, fp: Floats, x: Term) -> Term:
@@ -76,7 +74,7 @@ def _double_to_words(t: Term, fp: Floats, x: Term) -> Term:
 
 
 def _to_integer_by_shifts(t: Term, x: Term) -> Term:
-    form, width = FORMATS[x.width], _power_of_two_width(t.width)
+    form, width = FORMATS[x.width], t.width
     point = form.fraction_bits
     field = T.zext(T.extract(x, point, x.width - 1 - point), 32)
     digits = T.or_(T.zext(T.extract(x, 0, point), width), 1 << point)
@@ -86,14 +84,14 @@ def _to_integer_by_shifts(t: Term, x: Term) -> Term:
         T.lshr(digits, T.zext(T.neg(left), width)),
         T.shl(digits, T.zext(left, width)),
     )
-    value, negative = T.extract(magnitude, 0, t.width), T.extract(x, x.width - 1, 1)
+    negative = T.extract(x, x.width - 1, 1)
     in_range = T.ult(field, form.bias + min(t.width - _is_signed(t), form.bias + 1))
     is_zero = T.or_(T.ult(field, form.bias), T.ult(T.const(form.infinity, x.width), T.fabs(x)))
     if _is_signed(t):
         sign = T.sext(negative, t.width)
-        value = T.ite(in_range, negate_if(sign, value), T.xor(sign, ones(t.width - 1)))
+        value = T.ite(in_range, negate_if(sign, magnitude), T.xor(sign, ones(t.width - 1)))
     else:
-        value, is_zero = T.ite(in_range, value, T.const(-1, t.width)), T.or_(is_zero, negative)
+        value, is_zero = T.ite(in_range, magnitude, T.const(-1, t.width)), T.or_(is_zero, negative)
     return T.ite(is_zero, T.const(0, t.width), value)
 
 
@@ -112,24 +110,26 @@ def _through_single(t: Term, fp: Floats, x: Term) -> Term:
 LEMMAS = (
     Lemma("itofp.bit", "sitofp|uitofp(x.1)", _from_bit),
     Lemma("itofp.widen", "sitofp|uitofp(x)", _from_wider),
-    Lemma("itofp.word", "sitofp|uitofp(x.long)", _from_word),
+    Lemma("itofp.word", "sitofp|uitofp(x.power)", _from_word, lambda x: x.width > 32),
     # An integer that an f32 would round is far beyond the largest f16.
     Lemma(
         "itofp.half",
-        "sitofp|uitofp.16(x)",
+        "sitofp|uitofp.16(x.power)",
         lambda t, fp, x: fp.convert(to_float(x, 32, _is_signed(t)), 16),
     ),
     Lemma("itofp.double", "sitofp|uitofp.64(x.64)", _double_from_words),
-    Lemma("itofp.magnitude", "sitofp(x.long)", _from_magnitude),
+    Lemma(
+        "itofp.magnitude", "sitofp.word(x.power)", _from_magnitude, lambda t, x: x.width > t.width
+    ),
     Lemma(
         "itofp.leading_half",
-        "uitofp.word(x.long)",
+        "uitofp.word(x.power)",
         _from_leading_half,
-        lambda t, x: x.width.bit_count() == 1 and 2 * t.width <= x.width <= 256,
+        lambda t, x: x.width > t.width,
     ),
     Lemma(
         "fptoi.half",
-        "fptosi|fptoui(x.16)",
+        "fptosi|fptoui.power(x.16)",
         lambda t, fp, x: to_integer(fp.convert(x, 32), t.width, _is_signed(t)),
     ),
     Lemma(
@@ -137,8 +137,15 @@ LEMMAS = (
         "fptosi|fptoui.64(x.32)",
         lambda t, fp, x: to_integer(fp.convert(x, 64), 64, _is_signed(t)),
     ),
-    Lemma("fptoi.clamp", "fptosi|fptoui.small(x)", _to_fewer_bits),
+    Lemma(
+        "fptoi.clamp",
+        "fptosi|fptoui(x)",
+        _to_fewer_bits,
+        lambda t: t.width in (1, 4, 8, 16, 24, 48, 96),
+    ),
     Lemma("fptoi.double", "fptosi|fptoui.64(x.64)", _double_to_words),
-    Lemma("fptoi.shifts", "fptosi|fptoui.long(x)", _to_integer_by_shifts),
+    Lemma(
+        "fptoi.shifts", "fptosi|fptoui.power(x.word)", _to_integer_by_shifts, lambda t: t.width > 32
+    ),
     Lemma("fconvert.single", "fconvert(x)", _through_single, lambda t, x: t.width + x.width == 80),
 )

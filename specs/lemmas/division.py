@@ -80,7 +80,7 @@ def is_close_enough(factor: int, divisor: int, scale: int, bound: int) -> bool:
 
 
 def _multiplier(divisor: int, width: int, length: int) -> tuple[int, int]:
-    """A factor for dividends of `length` bits, and how far to shift the high word of the product."""
+    """A factor for dividends of `length` bits, and how far to shift the product's high half."""
     for shift in itertools.count():
         scale = 1 << (width + shift)
         if is_close_enough(scale // divisor + 1, divisor, scale, 1 << length):
@@ -161,24 +161,24 @@ def _bit_by_bit(t: Term, x: Term, y: Term) -> Term:
 
 LEMMAS = (
     Lemma("div.widen", "udiv|urem|sdiv|srem(x, y)", _widened, lambda t: t.width % 32 != 0),
-    Lemma("div.narrow", "udiv|urem.long(x, y)", _narrowed, lambda t: t.width >= 64),
+    Lemma("div.narrow", "udiv|urem.whole(x, y)", _narrowed, lambda t: t.width >= 64),
     Lemma(
         "div.not_negative",
-        "sdiv|srem(x, y)",
+        "sdiv|srem.whole(x, y)",
         lambda t, x, y: T.binary(_UNSIGNED[t.op], x, y),
         lambda t, known, x, y: known.fits(x, t.width - 1) and known.fits(y, t.width - 1),
     ),
-    Lemma("div.magnitudes", "sdiv|srem(x, y)", _by_magnitudes, lambda t: t.width % 32 == 0),
+    Lemma("div.magnitudes", "sdiv|srem.whole(x, y)", _by_magnitudes),
     Lemma(
         "udiv.power_of_two",
-        "udiv|urem(x, $k)",
+        "udiv|urem.whole(x, $k)",
         lambda t, x, k: T.lshr(x, k.bit_length() - 1) if t.op == "udiv" else T.and_(x, k - 1),
         lambda k: k.bit_count() == 1,
     ),
-    Lemma("sdiv.power_of_two", "sdiv(x, $k)", _signed_by_power),
+    Lemma("sdiv.power_of_two", "sdiv.whole(x, $k)", _signed_by_power),
     Lemma("udiv.constant", "udiv.whole(x, $k)", _unsigned_by_constant, lambda k: k.bit_count() > 1),
     Lemma("sdiv.constant", "sdiv.whole(x, $k)", _signed_by_constant),
-    Lemma("rem.quotient", "urem|srem(x, y)", _by_quotient),
+    Lemma("rem.quotient", "urem|srem.whole(x, y)", _by_quotient),
     Lemma(
         "udiv.short",
         "udiv.32(x, y)",
@@ -187,5 +187,5 @@ LEMMAS = (
         assumptions=(RCP,),
     ),
     Lemma("udiv.reciprocal", "udiv|urem.word(x, y)", _by_reciprocal, assumptions=(RCP,)),
-    Lemma("udiv.bits", "udiv|urem(x, y)", _bit_by_bit),
+    Lemma("udiv.bits", "udiv|urem.whole(x, y)", _bit_by_bit, lambda t: t.width > 64),
 )

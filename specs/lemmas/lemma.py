@@ -14,6 +14,9 @@ from waveproof.specs.terms.known_bits import KnownBits
 
 Result = TypeVar("Result")
 
+# `prove` goes through each of these that a lemma's pattern admits, and a lemma holds at no other.
+LEMMA_WIDTHS = frozenset({*range(1, 129), 160, 192, 224, 256})
+
 
 @cache
 def _parameters(function: Callable[..., object]) -> tuple[str, ...]:
@@ -76,3 +79,8 @@ class Lemma(Identity):
     """
 
     assumptions: tuple[str, ...] = ()
+
+    def conclude(self, term: Term, bound: dict[str, object], known: KnownBits) -> Term | None:
+        if not LEMMA_WIDTHS.issuperset((term.width, term.args[0].width)):
+            return None
+        return super().conclude(term, bound, known)

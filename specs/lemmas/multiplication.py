@@ -44,7 +44,7 @@ LEMMAS = (
     Lemma("mul.bit", "mul.1(x, y)", lambda x, y: T.and_(x, y)),
     Lemma(
         "mul.power_of_two",
-        "mul(x, $k)",
+        "mul.word(x, $k)",
         lambda x, k: T.shl(x, k.bit_length() - 1),
         lambda k: k.bit_count() == 1,
     ),
@@ -59,14 +59,8 @@ LEMMAS = (
     Lemma(
         "mul.low",
         "extract.short(mul.64(x, y))",
-        lambda t, x, y: T.extract(T.mul(low(x), low(y)), t.value, t.width),
-        lambda t: t.value + t.width <= 32,
-    ),
-    Lemma(
-        "mul.high",
-        "extract.32(mul.64(x, y))",
-        lambda x, y: umulh(low(x), low(y)),
-        lambda t, known, x, y: t.value == 32 and known.fits(x, 32) and known.fits(y, 32),
+        lambda t, x, y: T.extract(T.mul(low(x), low(y)), 0, t.width),
+        lambda t: t.value == 0,
     ),
     Lemma(
         "mul.short",
@@ -94,6 +88,6 @@ LEMMAS = (
     ),
     Lemma("mul.words", "mul.long(x, y)", _by_words, lambda t: t.width % 32 == 0),
     Lemma("mul.widen", "mul.long(x, y)", _widened, lambda t: t.width % 32 != 0),
-    Lemma("mulh.signed", "smulh.long(x, y)", _signed_high),
+    Lemma("mulh.signed", "smulh.64(x, y)", _signed_high),
     Lemma("mulh.product", "umulh|smulh(x, y)", _high_by_product, lambda t: t.width != 32),
 )

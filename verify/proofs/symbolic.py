@@ -61,7 +61,7 @@ def _shift(op: str, reflected: bool = False) -> Callable[[Integer, Integer | int
 
 
 class Integer:
-    """Stands in for an `int`, in two's complement. The caller picks a width that cannot overflow."""
+    """Stands in for an `int`, in two's complement. The caller's width must not overflow."""
 
     def __init__(self, term: Term, path: Path) -> None:
         self.term = term

@@ -5,6 +5,8 @@ from functools import cache
 
 from waveproof.backend.passes.rewrite import arithmetic, floats, legalize, narrow, offsets, simplify
 from waveproof.backend.passes.rewrite.rule import Rule
+from waveproof.backend.passes.rewrite.survey import Uses
+from waveproof.specs.ir.program import Kernel
 from waveproof.specs.lemmas.catalog import LEMMAS
 from waveproof.specs.lemmas.floats import Floats
 from waveproof.specs.lemmas.lemma import Lemma, call
@@ -82,7 +84,11 @@ class Rewriter:
         self.known = KnownBits()
         self._bindings = bindings
         self._index = _index(features, tuple(extra))
-        self._whole: set[Term] = set()
+        self._uses = Uses()
+
+    def survey(self, kernel: Kernel) -> None:
+        """Learn how the kernel uses its terms, for better code. Call this before `normal`."""
+        self._uses.survey(kernel)
 
     def normal(self, term: Term) -> Term:
         memo = self.memo
@@ -104,6 +110,7 @@ class Rewriter:
                 memo[top] = top
             else:
                 waiting[top] = new
+                self._uses.inherit(top, new)
                 stack.append(new)
         return memo[term]
 
@@ -118,7 +125,7 @@ class Rewriter:
         if step is None:
             return term
         self.steps[term] = step
-        if term.width > 32 or term.args[0].width > 32:
+        if max(term.width, term.args[0].width) > 32 and term not in self._uses.low_only:
             self._note_high_words(step.new)
         return step.new
 
@@ -134,7 +141,7 @@ class Rewriter:
         if (zeros | ones).bit_count() == term.width:
             return Step(T.const(ones, term.width))
         for shape, rule in self._index.candidates(term):
-            bound: dict[str, object] = {"t": term, "known": self.known, "whole": self._whole}
+            bound: dict[str, object] = {"t": term, "known": self.known, "uses": self._uses}
             if match(shape, term, bound) and (rule.pays is None or call(rule.pays, bound)):
                 identity = rule.identity
                 new = identity.conclude(term, bound, self.known)
@@ -150,4 +157,4 @@ class Rewriter:
     def _note_high_words(self, root: Term) -> None:
         for term in postorder((root,), self.memo):
             if term.op == "extract" and term.value + term.width > 32:
-                self._whole.add(term.args[0])
+                self._uses.whole.add(term.args[0])

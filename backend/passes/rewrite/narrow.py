@@ -92,6 +92,12 @@ _FIELDS = (
         lambda known, x, k: known.fits(x, x.width - k),
     ),
     rule(
+        "extend.by_shifts",
+        "ashr.32(shl(x, $j), $k)",
+        lambda x, j, k: T.sext(T.extract(x, k - j, 32 - k), 32),
+        lambda j, k: j <= k,
+    ),
+    rule(
         "extend.masked",
         "and.32(zext(e:extract(x.32)), #c)",
         lambda e, x, c: T.and_(T.lshr(x, e.value), T.and_(c, ones(e.width))),
@@ -141,7 +147,7 @@ _WORDS = (
         "extract.short(s:add|sub.64(x, y))",
         _low_word_only,
         lambda t: t.value + t.width <= 32,
-        pays=lambda s, known, whole: s not in whole or known.fits(s, 32),
+        pays=lambda s, known, uses: s not in uses.whole or known.fits(s, 32),
     ),
     rule(
         "word.shift",

@@ -19,8 +19,8 @@ def float_features(kernel: Kernel) -> frozenset[str]:
 class Rule(NamedTuple):
     """`pays` says whether the rule is worth using, and has no part in its proof.
 
-    It takes what a guard takes, and `whole`: the 64-bit terms whose high word is known to be in
-    use. The rule is for targets that have the feature `needs`, and lack the feature `unless`.
+    It takes what a guard takes, and `uses` (see `survey.Uses`). The rule is for targets that have
+    the feature `needs`, and lack the feature `unless`.
     """
 
     identity: Identity
