@@ -14,6 +14,7 @@ from waveproof.specs.terms.known_bits import KnownBits
 class Address(NamedTuple):
     base: Term
     offset: int
+    align: int
 
 
 def offset_range(space: Space, target: Target) -> range:
@@ -26,16 +27,18 @@ def offset_range(space: Space, target: Target) -> range:
 def split_address(access: Access, address: Term, target: Target, known: KnownBits) -> Address:
     """Neighbouring accesses get the same base where they can."""
     base, offset = T.split_offset(address)
+    zeros = known.of(address)[0]
+    align = max(access.align, ~zeros & (zeros + 1))
     # The base alone decides which memory a flat access goes to, and a scratch base is unsigned.
     unsigned = access.space != Space.PRIVATE or known.fits(base, 31)
     if access.space == Space.FLAT or not unsigned:
-        return Address(address, 0)
+        return Address(address, 0, align)
     allowed = offset_range(access.space, target)
     if offset not in allowed or offset + access.size - 1 not in allowed:
         window = allowed.stop // 2
         kept = offset % window if offset >= 0 or allowed.start else 0
-        return Address(T.add(base, offset - kept), kept)
-    return Address(base, offset)
+        return Address(T.add(base, offset - kept), kept, align)
+    return Address(base, offset, align)
 
 
 def _scalar_plus_word(values: Values, base: Term, block: int) -> tuple[Term, Term] | None:

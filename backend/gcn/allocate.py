@@ -7,12 +7,16 @@ from itertools import chain
 from waveproof.backend.gcn.coalesce import Web, coalesce
 from waveproof.backend.gcn.liveness import Liveness
 from waveproof.backend.gcn.machine import Function
-from waveproof.backend.gcn.ranges import live_ranges
+from waveproof.backend.gcn.occupancy import vgprs_at_same_occupancy
+from waveproof.backend.gcn.ranges import Range, live_ranges
+from waveproof.backend.gcn.schedule import MARGINS, Scheduler
 from waveproof.backend.gcn.spill import Spiller
+from waveproof.backend.passes.aliasing import Aliasing
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.instruction import VCC
 from waveproof.specs.witness import Location
 
+_MOST_REGISTERS = 256
 _ROUNDS = 40
 _NEVER = 1 << 60
 
@@ -26,29 +30,62 @@ class Allocation:
     counts: dict[str, int]
 
 
-def allocate(function: Function, liveness: Liveness, vgpr_limit: int) -> Allocation:
+def schedule_and_allocate(
+    function: Function, liveness: Liveness, aliasing: Aliasing, vgpr_limit: int
+) -> Allocation:
+    """Schedule more cautiously where that wins back a wave, and spill where nothing else helps."""
+    scheduler = Scheduler(function, liveness, aliasing, vgpr_limit)
+    limits = {"s": function.target.chip.sgprs, "v": vgpr_limit}
+    goal = scheduler.goal
+    for margin in MARGINS:
+        scheduler.run(goal - margin)
+        ranges = live_ranges(function, liveness)
+        allocation, full = _try(function, ranges, limits)
+        if "s" in full or (not full and allocation.counts["v"] <= goal):
+            break
+    else:
+        roomier = min(vgpr_limit, vgprs_at_same_occupancy(allocation.counts["v"], function.target))
+        if not full and roomier > goal + MARGINS[0]:
+            scheduler.run(roomier - MARGINS[1])
+            ranges = live_ranges(function, liveness)
+            allocation, full = _try(function, ranges, limits)
+    return _with_spills(function, ranges, limits, full) if full else allocation
+
+
+def _with_spills(
+    function: Function, ranges: dict[int, Range], limits: dict[str, int], full: list[str]
+) -> Allocation:
     spiller = Spiller(function)
     slack = {"s": 0, "v": 0}
+    left = dict(limits)
     for _ in range(_ROUNDS):
-        limits = {"s": function.target.chip.sgprs, "v": vgpr_limit - spiller.lane_registers}
-        ranges = live_ranges(function, liveness)
-        webs = coalesce(function, ranges)
-        registers: dict[int, int] = {}
-        full = [file for file in "sv" if not _assign(webs, file, limits[file], registers)]
-        if not full:
-            counts = {"s": 0, "v": 0}
-            for unit, number in registers.items():
-                file = function.tuple_of[unit].file
-                if file == "v" or number < VCC:
-                    counts[file] = max(counts[file], number + 1)
-            spilled = spiller.finish(registers, first_lane_register=counts["v"])
-            counts["v"] += spiller.lane_registers
-            return Allocation(registers, spilled, counts)
         for file in full:
             slack[file] += 2 + slack[file] // 2
-        spiller.relieve(ranges, {file: limits[file] - slack[file] for file in full})
-        liveness = Liveness(function)
-    raise Unsupported(f"in @{function.name}: the kernel does not fit in {vgpr_limit} VGPRs")
+        spiller.relieve(ranges, {file: left[file] - slack[file] for file in full})
+        left["v"] = limits["v"] - spiller.lane_registers
+        ranges = live_ranges(function, Liveness(function))
+        allocation, full = _try(function, ranges, left)
+        if not full:
+            allocation.spilled = spiller.finish(allocation.registers, allocation.counts["v"])
+            allocation.counts["v"] += spiller.lane_registers
+            return allocation
+    raise Unsupported(f"in @{function.name}: the kernel does not fit in {limits['v']} VGPRs")
+
+
+def _try(
+    function: Function, ranges: dict[int, Range], limits: dict[str, int]
+) -> tuple[Allocation, list[str]]:
+    """An allocation, and the files for which it is incomplete because they are full."""
+    webs = coalesce(function, ranges)
+    allocation, full = Allocation({}, {}, {}), []
+    for file, limit in limits.items():
+        registers: dict[int, int] = {}
+        if not _assign(webs, file, limit, registers):
+            full.append(file)
+        numbers = set(registers.values()) - ({VCC, VCC + 1} if file == "s" else set())
+        allocation.counts[file] = max(numbers, default=-1) + 1
+        allocation.registers |= registers
+    return allocation, full
 
 
 class _Occupancy:
@@ -62,7 +99,7 @@ class _Occupancy:
 
 
 def _assign(webs: list[Web], file: str, limit: int, registers: dict[int, int]) -> bool:
-    taken = [_Occupancy() for _ in range(max(limit, VCC + 2))]
+    taken = [_Occupancy() for _ in range(_MOST_REGISTERS)]
     queue = [
         (web.pinned is None, -len(web.lanes), _start(web), number, web)
         for number, web in enumerate(webs)

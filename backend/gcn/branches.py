@@ -102,7 +102,7 @@ def _add_relays(blocks: list[CodeBlock], starts: dict[CodeBlock, int]) -> bool:
         at = max(n for n, other in enumerate(blocks) if starts[other] <= address)
         host = blocks[at]
         cut = max(1, sum(instruction.address < address for instruction in host.instructions))
-        cut = _clear_of_pairs(host.instructions, min(cut, len(host.instructions) - 1))
+        cut = min(cut, len(host.instructions) - 1)
         label = f"{host.label}_{len(blocks)}"
         rest = CodeBlock(label, host.instructions[cut:], host.target, host.falls_through)
         host.instructions[cut:] = [Instruction("s_branch", (0,))]
@@ -113,9 +113,3 @@ def _add_relays(blocks: list[CodeBlock], starts: dict[CodeBlock, int]) -> bool:
         blocks[at + 1 : at + 1] = [relay, rest]
         return True
     return False
-
-
-def _clear_of_pairs(instructions: list[Instruction], cut: int) -> int:
-    """Move a cut back out of a sequence that counts from its own address."""
-    recent = [instruction.name for instruction in instructions[max(cut - 2, 0) : cut]]
-    return cut - (len(recent) - recent.index("s_getpc_b64")) if "s_getpc_b64" in recent else cut

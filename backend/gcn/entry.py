@@ -21,8 +21,8 @@ _LONGEST_GAP = 3  # words that a load may read for nothing, between two that it 
 _FLAT_SCRATCH_FIELDS = (31 << 11 | 20, 31 << 11 | 21)  # all 32 bits of FLAT_SCR_LO and _HI
 
 
-def define_inputs(values: Values, descriptor: Descriptor) -> Op | None:
-    """Returns the instruction that starts the sequence which finds the globals, if there is one."""
+def define_inputs(values: Values, descriptor: Descriptor) -> list[Op]:
+    """Returns the three instructions that find the globals, if there are any."""
     _define_registers(values, descriptor)
     sizes = {"kernarg": descriptor["kernarg_size"], "dispatch": inputs.DISPATCH_PACKET_SIZE}
     offsets: dict[tuple[str, int], list[int]] = {}
@@ -42,7 +42,7 @@ def define_inputs(values: Values, descriptor: Descriptor) -> Op | None:
             builder.add([function.op("s_mov_b64", pair, Register("s", source, 2))])
             values.define(root, part(pair, 1))
     if inputs.DATA_POINTER not in used:
-        return None
+        return []
     pointer = function.new("s", 2)
     values.define(inputs.DATA_POINTER, pointer)
     here = function.new("s", 2)
@@ -50,7 +50,7 @@ def define_inputs(values: Values, descriptor: Descriptor) -> Op | None:
     for at, name in enumerate(("s_add_u32", "s_addc_u32")):
         ops.append(function.op(name, part(pointer, at), part(here, at), Constant(0, literal=True)))
     builder.add(ops)
-    return ops[0]
+    return ops
 
 
 def _define_registers(values: Values, descriptor: Descriptor) -> None:

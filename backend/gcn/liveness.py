@@ -80,7 +80,8 @@ class Liveness:
 
 def _reads_and_writes(block: MachineBlock) -> tuple[set[int], set[int]]:
     # Bundles are in no order yet, but none reads what a later one overwrites.
-    writes = {unit for bundle in block.bundles for op in bundle.ops for unit in op.defs}
+    unordered = () if block.ops else block.bundles
+    writes = {unit for bundle in unordered for op in bundle.ops for unit in op.defs}
     reads = set()
     for op in block.all_ops():
         for unit in op.uses:

@@ -83,8 +83,10 @@ class Lowering:
         )
         self.data_reference = entry.define_inputs(values, self.descriptor)
         self._select_effects(values)
-        MaskLowering(self.selector).run()
+        masks = MaskLowering(self.selector)
+        masks.run()
         self.selector.run()
+        masks.drop_short_skips()
         entry.release_registers(self.function)
         if uses_scratch and not target.has("architected_scratch"):
             prologue = entry.scratch_prologue(values)

@@ -6,7 +6,6 @@ of a tuple are consecutive, so an operand is a plain `Register`, and so is any p
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from waveproof.specs.gcn import opcodes
@@ -104,12 +103,10 @@ class MachineBlock:
     falls_through: bool = True
     lane_successors: list[MachineBlock] = field(default_factory=list)
 
-    def all_ops(self) -> Iterator[Op]:
-        yield from self.opening
-        for bundle in self.bundles:
-            yield from bundle.ops
-        yield from self.closing
-        yield from self.ops
+    def all_ops(self) -> list[Op]:
+        if self.ops:
+            return self.ops
+        return [*self.opening, *(op for b in self.bundles for op in b.ops), *self.closing]
 
 
 @dataclass(eq=False)

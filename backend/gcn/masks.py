@@ -1,7 +1,8 @@
 """The wave's control flow: exec masks and branches, as the `WavePlan` has them.
 
 Each stop has a head, which gathers the lanes that wait there and skips on if there are none, and
-a block's stop has a body after that. So a body always runs with some lane active.
+a block's stop has a body after that. So a body runs with some lane active, unless it is harmless
+and too short to be worth skipping.
 """
 
 from waveproof.backend.gcn.machine import MachineBlock, Op, Word, words
@@ -13,6 +14,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 _MOST_COMPARES = 12
+_SHORT_BODY = 10
 
 
 class MaskLowering:
@@ -36,6 +38,21 @@ class MaskLowering:
             self._fill_head(stop)
             if stop.block is not None:
                 self._close_body(stop, stop.block)
+
+    def drop_short_skips(self) -> None:
+        """A few instructions run faster with no lane active than a branch over them would."""
+        for stop in self.plan.stops:
+            if stop.block is None or not stop.may_be_empty or stop in self.saves:
+                continue
+            head, body = self.heads[stop], self._body(stop.block)
+            guarded = all(t.may_be_empty or t.restored_from or t is self.end for t in stop.direct)
+            is_short = len(body.all_ops()) - len(body.opening) <= _SHORT_BODY
+            is_pure = not any(bundle.statements or bundle.latency for bundle in body.bundles)
+            loop = self.graph.flow.loop_of[stop.block]
+            starts_loop = loop is not None and loop.header == stop.block
+            if guarded and is_short and is_pure and len(stop.direct) < 2 and not starts_loop:
+                head.closing.pop()
+                head.target = None
 
     def _body(self, block: int) -> MachineBlock:
         return self.values.builders[block].block

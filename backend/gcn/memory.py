@@ -231,7 +231,7 @@ class MemorySelector:
         suffix, builder = f"{letter}{8 * atomic.size}", self.values.builders[block]
         held = self.values.registers.get(atomic.result)
         result = part(held[0], 0, len(held)) if held else None
-        base, offset = self.addresses[atomic]
+        base, offset, _ = self.addresses[atomic]
         given = [self.values.of(term, block) for term in self.graph.operands[atomic][1:]]
         if atomic.space == Space.LOCAL:
             if atomic.operation == "xchg":

@@ -20,10 +20,7 @@ class Piece(NamedTuple):
     size: int
     offset: int
     rank: int
-
-    @property
-    def align(self) -> int:
-        return min(self.access.align, self.start & -self.start or self.access.align)
+    align: int
 
 
 @dataclass(eq=False)
@@ -64,7 +61,7 @@ def groups_of(
             open_groups.clear()
         if not isinstance(access, Load | Store):
             continue
-        base, offset = addresses[access]
+        base, offset, align = addresses[access]
         kind = (type(access), access.nontemporal, access in scalar, is_invariant(access))
         key = (kind, access.space, access.base, base)
         if len(open_groups) > _OPEN_GROUPS:
@@ -77,7 +74,7 @@ def groups_of(
             open_groups[key] = groups[-1]
         used = wanted[access] if isinstance(access, Load) else range(access.size)
         open_groups[key].pieces += (
-            Piece(access, start, size, offset + start, rank)
+            Piece(access, start, size, offset + start, rank, min(align, start & -start or align))
             for start, size in piece_sizes(access.size)
             if start & ~3 in used
         )

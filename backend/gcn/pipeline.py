@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from waveproof.backend.gcn import branches, dual, hazards, hints, inline_assembly, machine, waits
-from waveproof.backend.gcn.allocate import allocate
+from waveproof.backend.gcn.allocate import schedule_and_allocate
 from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.backend.gcn.liveness import Liveness
 from waveproof.backend.gcn.lowering import Analysis, Lowering
 from waveproof.backend.gcn.occupancy import vgpr_limit
 from waveproof.backend.gcn.physical import to_registers
-from waveproof.backend.gcn.schedule import schedule
 from waveproof.backend.gcn.text import show_code, show_module
 from waveproof.backend.gcn.witness import describe_code
+from waveproof.backend.passes.layout import refuse_shared_variables
 from waveproof.specs import witness_format
 from waveproof.specs.gcn import abi
 from waveproof.specs.gcn.chips import Target
@@ -44,6 +44,7 @@ def compile_module(
     module: Module, target: Target, *, with_witness: bool, observer: Observer | None = None
 ) -> Compiled:
     """`observer` is called with each stage's name and a function that gives its text form."""
+    refuse_shared_variables(module)
     kernels = [
         compile_kernel(kernel, target, with_witness, observer or (lambda stage, text: None))
         for kernel in module.kernels
@@ -83,10 +84,9 @@ def compile_kernel(
         function = lowering.function
         after("select", lambda: machine.show(function))  # noqa: B023
         liveness = Liveness(function)
-        schedule(function, liveness, analysis.aliasing, limit)
-        after("schedule", lambda: machine.show(function))  # noqa: B023
         needs = liveness.lane_needs() if with_witness else {}
-        allocation = allocate(function, liveness, limit)
+        allocation = schedule_and_allocate(function, liveness, analysis.aliasing, limit)
+        after("schedule", lambda: machine.show(function))  # noqa: B023
         if uses_scratch or not function.scratch_size or target.has("architected_scratch"):
             break
 
@@ -115,8 +115,9 @@ def compile_kernel(
     metadata = abi.kernel_metadata(kernel, target, descriptor, analysis.roots)
     built = BuiltKernel(kernel.name, binary, descriptor, metadata, bytes(layout.data))
     built.data_align, built.data_writable = layout.data_align, layout.data_writable
-    if lowering.data_reference is not None:
-        built.data_references.append(lowering.data_reference.instruction.address)
+    if lowering.data_reference:
+        here, low, high = (op.instruction.address for op in lowering.data_reference)
+        built.data_references.append((here, low, high))
     witness = KernelWitness(expansions, layout.offsets, steps=analysis.rewriter.steps)
     if with_witness:
         describe_code(witness, function, allocation, needs, bodies, starts)

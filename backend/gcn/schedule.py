@@ -12,25 +12,53 @@ from heapq import heappop, heappush
 from waveproof.backend.gcn.dependences import Node, dependence_graph
 from waveproof.backend.gcn.liveness import Liveness
 from waveproof.backend.gcn.machine import Function, MachineBlock
-from waveproof.backend.gcn.occupancy import vgprs_at_same_occupancy
+from waveproof.backend.gcn.occupancy import vgprs_at_same_occupancy, vgprs_for
 from waveproof.backend.passes.aliasing import Aliasing
 
 _SCALAR_BUDGET = 72
-_MARGIN = 4  # registers left to the allocator, whose tuples do not pack perfectly
+_WINDOW = 400  # how far a bundle may move up, which keeps the pass linear
+# Registers left to the allocator, whose tuples do not pack perfectly. The first usually does.
+MARGINS = (4, 12, 28)
 
 
-def schedule(function: Function, liveness: Liveness, aliasing: Aliasing, vgpr_limit: int) -> None:
-    graphs = {b: dependence_graph(b, aliasing) if b.bundles else [] for b in function.blocks}
-    trackers = {b: _Pressure(function, b, nodes, liveness) for b, nodes in graphs.items() if nodes}
-    profiles = {b: tracker.copy().profile(graphs[b]) for b, tracker in trackers.items()}
-    peak = max(map(max, profiles.values()), default=0)
-    budget = min(vgpr_limit, vgprs_at_same_occupancy(peak + _MARGIN, function.target)) - _MARGIN
-    for block, nodes in graphs.items():
-        if any(node.bundle.latency for node in nodes):
-            nodes = _hide_latency(nodes, trackers[block], profiles[block], budget)
-        middle = [op for node in nodes for op in node.bundle.ops]
-        block.ops = block.opening + middle + block.closing
-        block.opening, block.bundles, block.closing = [], [], []
+class Scheduler:
+    """`goal` is the most VGPRs that cost no more occupancy than the kernel must lose anyway."""
+
+    def __init__(
+        self, function: Function, liveness: Liveness, aliasing: Aliasing, vgpr_limit: int
+    ) -> None:
+        target = function.target
+        self._function = function
+        self._orders = {b: dependence_graph(b, aliasing) for b in function.blocks if b.bundles}
+        self._pressure = {
+            block: _Pressure(function, block, nodes, liveness)
+            for block, nodes in self._orders.items()
+        }
+        self._profiles = {b: self._pressure[b].profile(nodes) for b, nodes in self._orders.items()}
+        roomy = min(vgpr_limit, vgprs_for(target.chip.max_waves, target)) - MARGINS[0]
+        for block, profile in self._profiles.items():
+            if max(profile) > roomy and len(profile) > 2:
+                self._try_frugal_order(block)
+        peak = max(map(max, self._profiles.values()), default=0)
+        self.goal = min(vgpr_limit, vgprs_at_same_occupancy(peak + 1, target))
+
+    def _try_frugal_order(self, block: MachineBlock) -> None:
+        frugal = _save_registers(self._orders[block], self._pressure[block].copy())
+        profile = self._pressure[block].profile(frugal)
+        if max(profile) < max(self._profiles[block]):
+            self._orders[block], self._profiles[block] = frugal, profile
+            for index, node in enumerate(frugal):
+                node.index = index
+
+    def run(self, budget: int) -> None:
+        """Set the `ops` of every block."""
+        for block in self._function.blocks:
+            nodes = self._orders.get(block, [])
+            if any(node.bundle.latency for node in nodes):
+                pressure, profile = self._pressure[block].copy(), list(self._profiles[block])
+                nodes = _hide_latency(nodes, pressure, profile, budget)
+            middle = [op for node in nodes for op in node.bundle.ops]
+            block.ops = block.opening + middle + block.closing
 
 
 class _Pressure:
@@ -70,12 +98,15 @@ class _Pressure:
             change[self._tuple_of[unit].file] += 1
         return change
 
+    def has_one_reader(self, unit: int) -> bool:
+        return self._readers[unit] == 1
+
     def profile(self, nodes: list[Node]) -> list[int]:
-        """The VGPRs in use after each of `nodes`. This uses the tracker up."""
-        found = []
+        """The VGPRs in use after each of `nodes`."""
+        tracker, found = self.copy(), []
         for node in nodes:
-            self.issue(node)
-            found.append(self.used["v"])
+            tracker.issue(node)
+            found.append(tracker.used["v"])
         return found
 
     def copy(self) -> _Pressure:
@@ -83,6 +114,45 @@ class _Pressure:
         other._tuple_of, other._readers = self._tuple_of, dict(self._readers)
         other.used = dict(self.used)
         return other
+
+
+def _save_registers(nodes: list[Node], pressure: _Pressure) -> list[Node]:
+    """Another order: nothing before it is needed, unless it frees as many VGPRs as it takes."""
+    missing = [len(node.needs) for node in nodes]
+    done = [False] * len(nodes)
+    readers: dict[int, list[Node]] = {}
+    for node in nodes:
+        for unit in node.uses:
+            readers.setdefault(unit, []).append(node)
+    order: list[Node] = []
+
+    def issue(first: Node) -> None:
+        work = [first]
+        while work:
+            node = work.pop()
+            if done[node.index] or missing[node.index]:
+                continue
+            if node is not first and (not node.uses or pressure.growth(node)["v"] > 0):
+                continue
+            done[node.index] = True
+            order.append(node)
+            pressure.issue(node)
+            for user in node.users:
+                missing[user.index] -= 1
+            work += reversed(node.users)
+            for unit in node.uses:
+                work += readers[unit] if pressure.has_one_reader(unit) else ()
+
+    # Source order decides among the bundles that take no more registers than they free.
+    for wish in [node for node in nodes if not node.users or len(node.uses) > len(node.defs)]:
+        stack = [wish]
+        while stack:
+            waiting = [need for need in stack[-1].needs if not done[need.index]]
+            if waiting:
+                stack += sorted(waiting, key=lambda need: -need.index)
+            else:
+                issue(stack.pop())
+    return order
 
 
 def _hide_latency(
@@ -148,6 +218,3 @@ def _hide_latency(
             if not missing[user.index]:
                 heappush(stalled, (ready_at[user.index], user.index))
     return order
-
-
-_WINDOW = 400  # how far a bundle may move up, which keeps the pass linear

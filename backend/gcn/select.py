@@ -30,13 +30,25 @@ class Selector:
     def __init__(self, values: Values) -> None:
         self.values = values
         self.function, self.graph = values.function, values.graph
+        self._scales: dict[tuple[tuple[Term, ...], int], Op] = {}
         self.used: dict[tuple[Unit, str], int] = {}
 
     def run(self) -> None:
         while self.values.pending:
             request = self.values.pending.pop()
             builder = self.values.builders[request.block]
-            builder.add(self._compute(request), self.graph.rank(request.term, request.block))
+            ops = self._compute(request)
+            if not request.term.op.startswith("div_scale") or not self._joins_twin(request, *ops):
+                builder.add(ops, self.graph.rank(request.term, request.block))
+
+    def _joins_twin(self, request: Request, op: Op) -> bool:
+        """One v_div_scale gives both the scaled value and the flag."""
+        twin = self._scales.setdefault((request.term.args, request.block), op)
+        if twin is not op:
+            operands = list(twin.instruction.operands)
+            operands[request.term.width == 1] = request.register
+            twin.set_operands(tuple(operands))
+        return twin is not op
 
     def _compute(self, request: Request) -> list[Op]:
         term, register, block, is_scalar = request

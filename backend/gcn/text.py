@@ -34,8 +34,9 @@ def show_module(
     for number, (built, blocks) in enumerate(kernels):
         data = listing.data_label(built.name)
         symbols: dict[int, str] = {}
-        for address in built.data_references:
-            symbols |= {address + 4: f"{data}@rel32@lo+4", address + 12: f"{data}@rel32@hi+12"}
+        for here, low, high in built.data_references:
+            symbols[low] = f"{data}@rel32@lo+{low - here}"
+            symbols[high] = f"{data}@rel32@hi+{high - here}"
         parts.append(listing.kernel_start(built.name))
         parts.append(show_code(blocks, target, f".L{number}_", symbols))
         parts.append(listing.kernel_directives(target, built, version))

@@ -6,6 +6,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 _GLOBAL = (Space.GLOBAL, Space.CONSTANT)
+_NOTHING = "nothing"
 _MEMORY = {Space.CONSTANT: Space.GLOBAL}
 
 
@@ -20,6 +21,7 @@ class Aliasing:
         kernel = graph.kernel
         self._objects = {item.name for item in kernel.objects if item.size}
         self._exclusive = {argument.name for argument in kernel.arguments if argument.noalias}
+        self._exclusive |= {item.name for item in kernel.objects if item.space == Space.PRIVATE}
 
     def apart(self, first: Access, second: Access) -> bool:
         """Whether two accesses differ in the memory that they use, whatever their offsets."""
@@ -28,10 +30,12 @@ class Aliasing:
         spaces = {_MEMORY.get(access.space, access.space) for access in (first, second)}
         if len(spaces) == 2 and Space.FLAT not in spaces:
             return True
-        bases = {first.base, second.base}
-        if len(bases) == 1 or "" in bases:
+        return self._distinct(first.base, second.base)
+
+    def _distinct(self, first: str, second: str) -> bool:
+        if first == second or not first or not second:
             return False
-        return bases <= self._objects or not bases.isdisjoint(self._exclusive)
+        return {first, second} <= self._objects or not self._exclusive.isdisjoint((first, second))
 
     def disjoint(self, first: Access, second: Access) -> bool:
         if self.apart(first, second):
@@ -45,19 +49,24 @@ class Aliasing:
     def unclobbered_loads(self) -> set[Statement]:
         """The plain loads of global memory that no write or acquire can come before."""
         graph, flow = self._graph, self._graph.flow
-        clobbering = [block for block in flow.order if any(map(_clobbers, graph.statements(block)))]
-        after: set[int] = set()
-        for block in clobbering:
-            fresh = [successor for successor in flow.successors[block] if successor not in after]
-            after.update(fresh)
-            clobbering.extend(fresh)
+        written: dict[int, set[str]] = {block: set() for block in flow.order}
+        work = dict.fromkeys(reversed(flow.order))
+        while work:
+            block, _ = work.popitem()
+            bases = written[block] | set(map(_written_base, graph.statements(block)))
+            for successor in flow.successors[block]:
+                if not bases <= written[successor]:
+                    written[successor] |= bases
+                    work[successor] = None
         found: set[Statement] = set()
-        for block in flow.order:
-            clobbered = block in after
+        for block, bases in written.items():
             for statement in graph.statements(block):
-                clobbered |= _clobbers(statement)
-                is_global = isinstance(statement, Load) and statement.space in _GLOBAL
-                if is_global and is_plain(statement) and (is_invariant(statement) or not clobbered):
+                bases.add(_written_base(statement))
+                if not (isinstance(statement, Load) and statement.space in _GLOBAL):
+                    continue
+                others = bases - {_NOTHING}
+                untouched = all(self._distinct(statement.base, base) for base in others)
+                if is_plain(statement) and (statement.invariant or untouched):
                     found.add(statement)
         return found
 
@@ -66,7 +75,9 @@ def is_invariant(statement: Statement) -> bool:
     return isinstance(statement, Load) and statement.invariant
 
 
-def _clobbers(statement: Statement) -> bool:
+def _written_base(statement: Statement) -> str:
+    """After an ordered event any memory may have changed, which the empty name stands for."""
     if not is_plain(statement):
-        return True
-    return isinstance(statement, Store) and statement.space not in (Space.LOCAL, Space.PRIVATE)
+        return ""
+    is_global = isinstance(statement, Store) and statement.space in (Space.GLOBAL, Space.FLAT)
+    return statement.base if isinstance(statement, Store) and is_global else _NOTHING

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Kernel, Space
+from waveproof.specs.ir.program import Kernel, Module, Space
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -23,6 +24,20 @@ class Layout:
     data: bytearray = field(default_factory=bytearray)
     data_align: int = 4
     data_writable: bool = False
+
+
+def refuse_shared_variables(module: Module) -> None:
+    """Each kernel has its own copy of its globals, which would be wrong for one that two write."""
+    users: dict[tuple[int, bytes], str] = {}
+    for kernel in module.kernels:
+        for item in kernel.objects:
+            if item.writable and item.space not in (Space.LOCAL, Space.PRIVATE):
+                first = users.setdefault((item.size, item.data), kernel.name)
+                if first != kernel.name:
+                    raise Unsupported(
+                        f"@{first} and @{kernel.name} may share a writable global variable,"
+                        " which is not supported; pass it to them as a buffer"
+                    )
 
 
 def lay_out(kernel: Kernel) -> Layout:
