@@ -1,5 +1,6 @@
 """The `waveproof` command: finds the subcommand, and turns every ending into an exit code."""
 
+import errno
 import importlib
 import os
 import sys
@@ -88,6 +89,11 @@ def _dispatch(arguments: list[str]) -> int:
     return 0
 
 
+def _give_up_output() -> None:
+    """Python flushes again at exit, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def execute(arguments: list[str]) -> int:
     """Carry out a command line, and return its exit code."""
     try:
@@ -97,10 +103,13 @@ def execute(arguments: list[str]) -> int:
     except (KeyboardInterrupt, click.Abort):
         return EXIT_INTERRUPTED
     except BrokenPipeError:
-        # Python flushes again at exit, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _give_up_output()
         return EXIT_CLOSED_PIPE
     except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            _give_up_output()
+            _complain(f"cannot write: {error.strerror}", arguments)
+            return EXIT_REFUSED
         if os.environ.get("WAVEPROOF_TRACEBACK"):
             import traceback
 

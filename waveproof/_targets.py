@@ -107,7 +107,8 @@ def family_of_chip(mcpu: str) -> Family:
     if mcpu in GRAPHICS_ONLY:
         raise Error(f"{mcpu} cannot run compute kernels, which need Evergreen or later")
     names = [name for family in families() for name in family.chips()]
-    nearest = "".join(f"; did you mean {n}?" for n in get_close_matches(mcpu.lower(), names, 1))
+    bare = mcpu.lower().partition(":")[0]  # without the features of a target id
+    nearest = "".join(f"; did you mean {name}?" for name in get_close_matches(bare, names, 1))
     raise Error(f"unknown chip '{mcpu}'{nearest or '.'} `waveproof chips` lists them")
 
 

@@ -173,6 +173,13 @@ def test_a_closed_pipe_ends_quietly(cli):
     assert (child.communicate()[1], child.returncode) == (b"", 141)
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+def test_a_full_disk_is_no_internal_error(cli):
+    with open("/dev/full", "w") as full:
+        child = spawn("chips", stdout=full, stderr=subprocess.PIPE)
+    assert (child.communicate()[1].count(b"\n"), child.returncode) == (1, 2)
+
+
 def test_ctrl_c_ends_quietly(cli):
     os.mkfifo("slow.ll")
     child = spawn(

@@ -75,6 +75,8 @@ def read_input(name: str) -> bytes:
     """The bytes of a file, or of standard input if `name` is `-`."""
     if name != "-":
         return read_file(Path(name))
+    if sys.stdin is None:
+        raise Error("standard input is closed")
     data = sys.stdin.buffer.read(MAX_FILE_SIZE + 1)
     if len(data) > MAX_FILE_SIZE:
         raise Error(f"the input is larger than {MAX_FILE_SIZE >> 20} MiB")
