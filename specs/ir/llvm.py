@@ -20,7 +20,7 @@ _COMMON_LAYOUT = (
     "-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024"
     "-v2048:2048-n32:64-S32-A5-G1"
 )
-_LAYOUTS = {
+LAYOUTS = {
     "amdgcn": "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32" + _COMMON_LAYOUT,
     "r600": "e-p:32:32" + _COMMON_LAYOUT,
 }
@@ -67,7 +67,7 @@ def _read(source: Source, name: str) -> tuple[str | bytes, str]:
 
 def _layout_for(triple: str, stated: str, name: str) -> str:
     """The triple's data layout. A stated one must give types the same sizes and alignments."""
-    layout = _LAYOUTS.get(triple.partition("-")[0])
+    layout = LAYOUTS.get(triple.partition("-")[0])
     if layout is None:
         raise Error(f"{name}: the triple is {triple}, but only amdgcn and r600 are compiled")
     required = {found[1]: found[0] for found in _LAYOUT_ITEM.finditer(layout)}

@@ -1,0 +1,179 @@
+"""Judges one program three ways: the proof, the simulator, and the host against the interpreter."""
+
+import re
+import subprocess
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from waveproof.specs.errors import Error
+from waveproof.specs.ir.reader import read_module
+from waveproof.specs.terms.evaluate import Lanes
+from waveproof.verify.fuzz import coverage, llvm
+from waveproof.verify.fuzz.child import Died, call_in_child
+from waveproof.verify.fuzz.program import KERNEL, Program
+from waveproof.verify.sim.interpreter import interpret
+from waveproof.verify.verdict import Status, Verdict
+
+SECONDS = 60  # of CPU time for one program, after which it counts as a hang
+
+# From the gravest down. `unsound` is wrong code that was proved. `interpreter` is a difference from
+# the host, and `generator` a program that is not free of undefined behaviour.
+KINDS = (
+    *("unsound", "mismatch", "refuted", "crash", "hang"),
+    *("refused", "interpreter", "generator", "unknown"),
+)
+
+
+class Product(Protocol):
+    """Waveproof for one chip. It is sent to other processes, so it must pickle."""
+
+    @property
+    def mcpu(self) -> str: ...
+
+    @property
+    def triple(self) -> str: ...
+
+    @property
+    def wave_size(self) -> int: ...
+
+    def compile(self, text: str) -> bytes: ...
+
+    def prove(self, text: str, binary: bytes) -> Verdict: ...
+
+    def run(
+        self, binary: bytes, kernel: str, items: int, group: int, args: Sequence[Any]
+    ) -> None: ...
+
+
+class Job(NamedTuple):
+    """`compiler` is `waveproof` or `llvm`, and then `llc` may name a program."""
+
+    product: Product
+    compiler: str = "waveproof"
+    llc: str = ""
+
+
+class Fault(NamedTuple):
+    kind: str
+    message: str
+
+    @property
+    def cause(self) -> str:
+        """The message without what changes from one program to the next."""
+        if self.message.startswith("work-item"):
+            return self.kind
+        plain = re.sub(r"`.*`|\(.*|0x[0-9a-f]+|\d+", "", self.message.partition("\n")[0])
+        return f"{self.kind}: {' '.join(plain.split())[:90]}"
+
+
+@dataclass
+class Judgement:
+    status: str = ""
+    fault: Fault | None = None
+    on_host: bool = False
+    reached: set[str] = field(default_factory=set)
+
+
+class _Found(Exception):
+    pass
+
+
+def _expected(job: Job, program: Program) -> Lanes:
+    args = program.arguments()
+    try:
+        kernel = read_module(program.text, track_poison=True).kernels[0]
+        sizes = (program.items,), (program.group_size,)
+        outcome = interpret(kernel, *sizes, args, wave_size=job.product.wave_size)
+    except Error as error:
+        raise _Found("generator", str(error)) from None
+    if (poison := outcome.poison[1]) is not None and poison.any():
+        raise _Found("generator", "the output holds poison")
+    output: Lanes = args[1]
+    return output
+
+
+def _check_on_host(program: Program, expected: Lanes) -> bool:
+    """Whether the host could run the program."""
+    text = llvm.for_host(program)
+    if not text:
+        return False
+    try:
+        found = call_in_child(llvm.run_on_host, program, text, seconds=SECONDS)
+    except Died:
+        return False  # The host lacks an instruction or a library function.
+    if difference := program.difference(found, expected):
+        raise _Found("interpreter", difference)
+    return True
+
+
+def _compile(job: Job, program: Program, judgement: Judgement) -> bytes:
+    product = job.product
+    try:
+        if job.compiler == "llvm":
+            features = f"+wavefrontsize{product.wave_size}" if product.triple != "r600" else ""
+            request = program.text, product.triple, product.mcpu, features, job.llc
+            return call_in_child(llvm.compile_for_gpu, *request, seconds=SECONDS)
+        with coverage.watching() as judgement.reached:
+            binary = product.compile(program.text)
+    except Error as error:
+        raise _Found("refused", str(error)) from None
+    except Died as death:
+        raise _Found("hang" if death.hung else "crash", f"LLVM: {death}") from None
+    except subprocess.TimeoutExpired:
+        raise _Found("hang", "llc did not finish") from None
+    judgement.reached.update(coverage.in_object(binary, product.mcpu))
+    return binary
+
+
+def _misbehaviour(job: Job, program: Program, binary: bytes, expected: Lanes) -> str:
+    args = program.arguments()
+    try:
+        job.product.run(binary, KERNEL, program.items, program.group_size, args)
+    except Error as error:
+        return f"the simulator stopped: {error}"
+    return program.difference(expected, args[1])
+
+
+def _examine(job: Job, program: Program, sought: str, judgement: Judgement) -> None:
+    expected = _expected(job, program)
+    if sought in ("", "interpreter"):
+        judgement.on_host = _check_on_host(program, expected)
+    if sought in ("generator", "interpreter"):
+        return
+    binary = _compile(job, program, judgement)
+    wrong = _misbehaviour(job, program, binary, expected)
+    if sought not in ("mismatch", "refused") and (wrong or sought != "unsound"):
+        verdict = job.product.prove(program.text, binary)
+        judgement.status = verdict.status.value
+        if not wrong and verdict.status in (Status.REFUTED, Status.UNKNOWN):
+            reasons = (f for f in verdict.findings if f.status == verdict.status)
+            said = next((f"{finding.rule}: {finding.message}" for finding in reasons), "")
+            raise _Found(judgement.status, said)
+    if wrong:
+        raise _Found("unsound" if judgement.status == Status.PROVED else "mismatch", wrong)
+
+
+def _judge_here(job: Job, program: Program, sought: str) -> Judgement:
+    judgement = Judgement()
+    try:
+        _examine(job, program, sought, judgement)
+    except _Found as found:
+        judgement.fault = Fault(*found.args)
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        judgement.fault = Fault(
+            "crash", f"{type(error).__name__} in {frame.name} ({place}): {error}"
+        )
+    return judgement
+
+
+def judge(job: Job, program: Program, sought: str = "") -> Judgement:
+    """When only one kind of fault is `sought`, the checks that cannot show it are left out."""
+    try:
+        return call_in_child(_judge_here, job, program, sought, seconds=SECONDS)
+    except Died as death:
+        return Judgement(fault=Fault("hang" if death.hung else "crash", str(death)))

@@ -1,0 +1,44 @@
+"""The whole product, in the form in which the fuzzer drives it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from waveproof._driver import Program, judge, load
+from waveproof._targets import Request, family_of_chip, settle
+from waveproof.specs.gcn.chips import CHIPS
+from waveproof.specs.ir.program import Module
+from waveproof.verify.verdict import KernelVerdict, Verdict, both
+
+
+@dataclass
+class Waveproof:
+    mcpu: str
+    triple: str
+    wave_size: int
+    mattr: str = ""
+    # What the last compile showed about its own decisions, which the bytes do not.
+    _checks: dict[str, KernelVerdict] = field(default_factory=dict)
+
+    @staticmethod
+    def of(mcpu: str, mattr: str) -> Waveproof:
+        from waveproof._gcn import target_for
+
+        request = settle(Request(mcpu, mattr=mattr), Module([]))
+        wave_size = target_for(request, Module([])).wave_size if mcpu in CHIPS else 64
+        return Waveproof(mcpu, request.mtriple, wave_size, mattr)
+
+    def compile(self, text: str) -> bytes:
+        request = Request(self.mcpu, self.triple, self.mattr)
+        built = family_of_chip(self.mcpu).build(Program(text).read(), request, True, None)
+        self._checks = dict(built.checks or {})
+        return built.binary
+
+    def prove(self, text: str, binary: bytes) -> Verdict:
+        kernels = dict(judge(Program(text), binary, self.mcpu).kernels)
+        return Verdict(kernels | {name: both(kernels[name], c) for name, c in self._checks.items()})
+
+    def run(self, binary: bytes, kernel: str, items: int, group: int, args: Sequence[Any]) -> None:
+        load(binary, self.mcpu).run(kernel, (items,), (group,), args, (0, 0, 0))
