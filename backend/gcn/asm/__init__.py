@@ -1,0 +1,35 @@
+"""The assembler and the disassembler for GCN and RDNA. docs/assembler.md describes their language."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from waveproof.backend.gcn.asm.assembler import (
+    Assembled,
+    assemble_code,
+    assemble_with_lines,
+    parse_instructions,
+)
+
+__all__ = ["Assembled", "assemble", "assemble_code", "assemble_with_lines", "parse_instructions"]
+
+
+def assemble(
+    text: str,
+    *,
+    mcpu: str | None = None,
+    mtriple: str | None = None,
+    mattr: str | None = None,
+    link: bool = False,
+    include_dirs: Sequence[Path] = (),
+    filename: str = "<input>",
+) -> bytes:
+    """A relocatable object, or with `link` a loadable one."""
+    return assemble_with_lines(
+        text,
+        mcpu=mcpu,
+        mtriple=mtriple,
+        mattr=mattr,
+        link=link,
+        include_dirs=include_dirs,
+        filename=filename,
+    ).binary
