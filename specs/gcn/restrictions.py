@@ -7,10 +7,16 @@ from waveproof.specs.gcn.formats import GENERATIONS
 from waveproof.specs.gcn.instruction import M0, NULL, VCC, Constant, Instruction, Register
 from waveproof.specs.gcn.opcodes import Opcode, opcode_of
 from waveproof.specs.gcn.operands import LDS_DIRECT, Misfit
-from waveproof.specs.gcn.symbols import SDWA_SELECTS, SDWA_UNUSED, dpp_controls, export_targets
+from waveproof.specs.gcn.symbols import (
+    LAST_ATTRIBUTE,
+    SDWA_SELECTS,
+    SDWA_UNUSED,
+    dpp_controls,
+    export_targets,
+)
 
 _WIDE_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
-_RESTRICTED = re.compile(r"exp$|v_m?qsad|v_wmma|s_waitcnt_.*cnt|v_interp.*mov|v_\w*rev_")
+_RESTRICTED = re.compile(r"exp$|v_m?qsad|v_wmma|s_waitcnt_.*cnt|v_interp|lds_param|v_\w*rev_")
 
 
 def is_restricted(opcode: Opcode, form: str) -> bool:
@@ -37,6 +43,10 @@ def check_values(instruction: Instruction, opcode: Opcode, form: str) -> None:
         generation
     ):
         raise Misfit("this chip has no such DPP control", "dpp_ctrl")
+    for index, slot in enumerate(opcode.operands):
+        operand = operands[index]
+        if slot.field == "attribute" and isinstance(operand, int) and operand // 4 > LAST_ATTRIBUTE:
+            raise Misfit(f"the last attribute is attr{LAST_ATTRIBUTE}", index)
     if name == "exp":
         if operands[0] not in export_targets(generation):
             raise Misfit("this chip has no such export target", 0)

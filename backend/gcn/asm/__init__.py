@@ -10,7 +10,14 @@ from waveproof.backend.gcn.asm.assembler import (
     parse_instructions,
 )
 
-__all__ = ["Assembled", "assemble", "assemble_code", "assemble_with_lines", "parse_instructions"]
+__all__ = [
+    "Assembled",
+    "assemble",
+    "assemble_code",
+    "assemble_with_lines",
+    "disassemble",
+    "parse_instructions",
+]
 
 
 def assemble(
@@ -33,3 +40,10 @@ def assemble(
         include_dirs=include_dirs,
         filename=filename,
     ).binary
+
+
+def disassemble(binary: bytes, mcpu: str | None = None) -> str:
+    """A relocatable or a shared object, as text that assembles again."""
+    from waveproof.backend.gcn.asm import disassembler  # its ELF and YAML libraries load slowly
+
+    return disassembler.disassemble(binary, mcpu)

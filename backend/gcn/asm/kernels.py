@@ -19,7 +19,7 @@ XNACK_MASK, XNACK_SETTINGS = 0x300, {"xnack-": 0x200, "xnack+": 0x300}
 ISA_NOTE = ("AMD", 11)
 TARGET_ID = re.compile(r"amdgcn-([^-]*)-([^-]*)-[^-]*-(\w+)((?::\w+[-+])*)")
 
-_STT_HSA_KERNEL = 10
+STT_HSA_KERNEL = 10
 _REQUIRED = ("next_free_vgpr", "next_free_sgpr")
 _XNACK_FIELD = "reserve_xnack_mask"
 
@@ -51,7 +51,7 @@ def _version(assembly: Assembly, cursor: Cursor) -> None:
 
 
 def _legacy_kernel(assembly: Assembly, cursor: Cursor) -> None:
-    assembly.scope.name(cursor.name()).symbol.kind = _STT_HSA_KERNEL
+    assembly.scope.name(cursor.name()).symbol.kind = STT_HSA_KERNEL
     if assembly.elf.os_abi != E.OSABI_HSA:
         assembly.reset_register_counts()
 

@@ -48,10 +48,14 @@ def _special_name(token: str) -> str | None:
     return next((name for name in (token, f"src_{token}") if name in _SPECIAL_NAMES), None)
 
 
+def is_register_name(token: str) -> bool:
+    return bool(_NUMBERED.fullmatch(token) or _special_name(token))
+
+
 def _at_register(cursor: Cursor, ahead: int = 0) -> bool:
     token = cursor.peek(ahead)
     is_range = token in _FILES and cursor.peek(ahead + 1) == "["
-    return is_range or token == "[" or bool(_NUMBERED.fullmatch(token) or _special_name(token))
+    return is_range or token == "[" or is_register_name(token)
 
 
 def _numbered(file: str, first: int, size: int, isa: str) -> Register:

@@ -1,0 +1,55 @@
+"""`waveproof asm`."""
+
+from pathlib import Path
+
+import click
+
+import waveproof
+from waveproof._commands import common
+
+
+@click.command(epilog="\b\nExample:\n  waveproof asm tuned.s --mcpu gfx1100 --link -o tuned.hsaco")
+@click.argument("source", metavar="IN")
+@common.mcpu_option
+@common.mtriple_option
+@common.mattr_option
+@common.output_option
+@click.option("--link", is_flag=True, help="Write a loadable object, not a relocatable one.")
+@click.option(
+    "-I",
+    "include_dirs",
+    metavar="DIR",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Look here for included files. May be repeated.",
+)
+@click.option(
+    "--filetype",
+    "-filetype",
+    type=click.Choice(["obj", "asm"]),
+    default="obj",
+    help="With asm, print what was assembled.",
+)
+def command(
+    source: str,
+    mcpu: str | None,
+    mtriple: str | None,
+    mattr: str | None,
+    output: str | None,
+    link: bool,
+    include_dirs: tuple[Path, ...],
+    filetype: str,
+) -> None:
+    """Assemble the GCN or RDNA text IN, written as for llvm-mc."""
+    if filetype == "asm":
+        output = output or "-"
+    output = common.output_name(output, source, ".hsaco" if link else ".o")
+    binary = waveproof.assemble(
+        common.source_of(source),
+        mcpu=mcpu,
+        mtriple=mtriple,
+        mattr=mattr,
+        link=link,
+        include_dirs=include_dirs,
+    )
+    common.write_output(output, waveproof.disassemble(binary) if filetype == "asm" else binary)

@@ -1,0 +1,16 @@
+"""`waveproof disasm`."""
+
+import click
+
+import waveproof
+from waveproof._commands import common
+
+
+@click.command(epilog="\b\nExample:\n  waveproof disasm saxpy.hsaco -o saxpy.s")
+@click.argument("object_name", metavar="OBJECT")
+@common.mcpu_option
+@common.output_option
+def command(object_name: str, mcpu: str | None, output: str | None) -> None:
+    """Print OBJECT as text. For GCN and RDNA, that text assembles again."""
+    output = common.output_name(output or "-", object_name, ".s")
+    common.write_output(output, waveproof.disassemble(common.read_input(object_name), mcpu=mcpu))
