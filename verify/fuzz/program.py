@@ -102,17 +102,17 @@ def to_file(program: Program, notes: dict[str, str]) -> str:
 
 def from_file(text: str, name: str) -> tuple[Program, dict[str, str]]:
     fields = _FIELD.findall(text)
-    notes = dict(fields)
+    notes = {key: value for key, value in fields if key != "input"}
     if notes.get("waveproof-fuzz") != str(_VERSION):
         raise Error(f"{name} is not a finding that this version of `waveproof fuzz` can replay")
     try:
-        groups, group_size, record_size, slots = json.loads(notes["launch"])
+        groups, group_size, record_size, slots = json.loads(notes.pop("launch"))
         program = Program(
             _FIELD.sub("", text).strip() + "\n",
             int(groups),
             int(group_size),
             bytes.fromhex("".join(value for key, value in fields if key == "input")),
-            bytes.fromhex(notes["scalars"]),
+            bytes.fromhex(notes.pop("scalars")),
             int(record_size),
             tuple(Slot(int(offset), int(size), str(kind)) for offset, size, kind in slots),
         )

@@ -121,10 +121,11 @@ def _write(w: Writer, rule: Rule) -> tuple[Type, str]:
     return written[rule.pattern]
 
 
-@kind("amdgcn", weight=8)
+@kind("amdgcn", weight=12)
 def rule(w: Writer) -> None:
     unit, chosen = selection_rules()[w.current.step.rule]
     w.current.wants_uniform = unit is not Unit.VECTOR
+    w.current.wants_divergent = unit is Unit.VECTOR and w.chance(70)
     if not chosen.pattern.args:
         return
     type, value = _write(w, chosen)

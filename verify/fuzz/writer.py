@@ -74,6 +74,7 @@ class _Current:
     step: Step
     rng: Random
     wants_uniform: bool = False
+    wants_divergent: bool = False
     is_uniform: bool = True
     counts: dict[str, int] = field(default_factory=dict)
 
@@ -175,6 +176,8 @@ class Writer:
             return edge_literal(rng, type)
         is_uniform = current.wants_uniform or rng.randrange(100) < self.recipe.uniform_percent
         fitting = [v for v in self.pool if v.type == type and (v.is_uniform or not is_uniform)]
+        if current.wants_divergent:
+            is_uniform, fitting = False, [value for value in fitting if not value.is_uniform]
         age, wants_input = int(rng.expovariate(0.4)), rng.random() < 0.15
         chosen = fitting[-1 - age % len(fitting)] if fitting and not wants_input else None
         if key in self.recipe.pins:
