@@ -21,6 +21,7 @@ LOCAL_APERTURE, PRIVATE_APERTURE = 0x1_0000, 0x2_0000
 
 _JUNK = np.random.default_rng(0).integers(0, 256, 65521, np.uint8)
 _PAGE = 4096
+_EVERY_LANE = np.array([True])
 
 
 class Fault(Error):
@@ -171,7 +172,7 @@ class GlobalMemory:
 
     def _in_region(self, regions_below: int, request: Request) -> Lanes | None:
         if regions_below == 0:
-            raise request.fault(request.addresses, self._describe(int(request.addresses[0])))
+            raise request.fault(_EVERY_LANE, self._describe(int(request.addresses[0])))
         region = self.regions[regions_below - 1]
         offsets = request.addresses - np.uint64(region.start)
         content = region.content
@@ -185,7 +186,7 @@ class GlobalMemory:
                 address = int(request.addresses[np.argmax(stray)])
                 raise request.fault(stray, self._describe(address))
         if request.kind != "load" and not region.writable:
-            raise request.fault(offsets >= 0, f"is in {region.name}, which is read-only")
+            raise request.fault(_EVERY_LANE, f"is in {region.name}, which is read-only")
         return _carry_out(request, content, offsets)
 
     def _describe(self, address: int) -> str:

@@ -55,7 +55,7 @@ def _buffer(rng: np.random.Generator, float_width: int) -> Lanes:
 
 
 def _value(
-    rng: np.random.Generator, argument: Argument, widths: dict[Term, int], extent: int
+    rng: np.random.Generator, argument: Argument, widths: dict[Term, int], choices: list[int]
 ) -> bytes:
     size = argument.size
     roots = postorder([inputs.segment_bytes("kernarg", argument.offset, size)] if size else [])
@@ -63,7 +63,6 @@ def _value(
     if float_width:
         return _floats(rng, float_width, size).tobytes()[:size]
     unit = min(argument.align, 8 if size == 8 else 4)
-    choices = [0, 1, 1, 2, 3, extent - 1, extent, extent, extent, 2 * extent]
     return rng.choice(choices, size).astype(f"<u{unit}").tobytes()[:size]
 
 
@@ -78,16 +77,18 @@ def sample_inputs(kernel: Kernel, seed: int) -> Inputs:
         if isinstance(statement, Load) and statement.result in widths
     }
     uses_rows = not {inputs.ITEM_ID[1], inputs.GROUP_ID[1]}.isdisjoint(terms_of(kernel))
-    group = (8, 8) if uses_rows else (64,)
-    if kernel.max_group_size < 64:
-        group = (kernel.max_group_size, 1)[: len(group)]
+    items = min(kernel.max_group_size, 64)
+    group = (8, items // 8) if uses_rows and items >= 8 else (items,)
     local_size = kernel.required_group_size or group
     global_size = [size * (2 if axis <= uses_rows else 1) for axis, size in enumerate(local_size)]
+    extent = global_size[0]
+    small, large = [0, 1, 1, 2, 3], [extent - 1, extent, extent, 2 * extent, 3 * extent]
+    numbers = [small + large, small + large, large, [0, extent, extent], small][seed % 5]
     local_count = sum(argument.space == Space.LOCAL for argument in kernel.arguments)
 
     def draw(argument: Argument) -> Any:
         if argument.space is None:
-            return _value(rng, argument, widths, global_size[0])
+            return _value(rng, argument, widths, numbers)
         if argument.space == Space.LOCAL:
             return Local(_LOCAL_BYTES // local_count)
         return _buffer(rng, buffer_widths.get(argument.name, 0))

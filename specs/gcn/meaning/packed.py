@@ -7,6 +7,7 @@ from waveproof.specs.gcn.instruction import Constant
 from waveproof.specs.gcn.meaning import vector, vector_floats, vector_integers
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.vector_rows import Function, Row
+from waveproof.specs.gcn.operands import INLINE_FLOATS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -40,8 +41,7 @@ def _by_halves(row: Row, cx: Context) -> None:
 
 
 def _inline_floats(code: str) -> list[int]:
-    values = (0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494)
-    return [int.from_bytes(struct.pack(code, value), "little") for value in values]
+    return [int.from_bytes(struct.pack(code, value), "little") for value in INLINE_FLOATS]
 
 
 _INLINE_PAIRS = list(zip(_inline_floats("<f"), _inline_floats("<e"), strict=True))

@@ -1,5 +1,6 @@
 """How a row of the vector ALU meets its operands: modifiers, halves, SDWA and DPP."""
 
+from dataclasses import replace
 from functools import partial
 
 from waveproof.specs.gcn.instruction import EXEC, VCC, Operand, Register
@@ -22,6 +23,9 @@ _KEEP_UPPER_HALF = frozenset(
     | {f"v_{name}_{kind}16" for name in ("min3", "max3", "med3") for kind in "fiu"}
     | {"v_mad_u16", "v_mad_i16", "v_add_nc_i16", "v_sub_nc_i16"}
 )
+
+# Shift distances that may come from either half of a word.
+_HALF_DISTANCES = frozenset({("v_alignbit_b32", 2), ("v_alignbyte_b32", 2)})
 
 
 def with_sign(value: Term, absolute: bool, negate: bool) -> Term:
@@ -47,7 +51,9 @@ def _shaped(cx: Context, position: int, kind: Kind, value: Term) -> Term:
     elif kind.width == 16:
         value = T.extract(value, 16 * cx.flag("op_sel", position), 16)
     elif cx.flag("op_sel", position):
-        raise cx.unsupported("op_sel on a whole word")
+        if (cx.inst.name, position) not in _HALF_DISTANCES:
+            raise cx.unsupported("op_sel on a whole word")
+        value = T.lshr(value, 16)
     absolute, negate = cx.flag("abs", position), cx.flag("neg", position)
     if kind.letter != "f" and (absolute or negate):
         raise cx.unsupported("a sign modifier on an integer")
@@ -73,6 +79,12 @@ def _into_sdwa_part(cx: Context, old: Term, value: Term) -> Term:
     return T.concat(*below, part, *above)
 
 
+def _clears_upper_half(cx: Context) -> bool:
+    if cx.inst.name == "v_sat_pk_u8_i16":
+        return not cx.state.target.has("true16")
+    return cx.state.target.has("zeroes_high_half") and cx.inst.name not in _KEEP_UPPER_HALF
+
+
 def _write(cx: Context, operand: Operand, kind: Kind, value: Term) -> None:
     if kind.letter == "m":
         cx.write_mask(operand, value)
@@ -80,7 +92,7 @@ def _write(cx: Context, operand: Operand, kind: Kind, value: Term) -> None:
         cx.write(operand, _into_sdwa_part(cx, cx.read(operand), value))
     elif kind.width != 16:
         cx.write(operand, value)
-    elif cx.state.target.has("zeroes_high_half") and cx.inst.name not in _KEEP_UPPER_HALF:
+    elif _clears_upper_half(cx):
         cx.write(operand, T.zext(value, 32))
     else:
         cx.write_half(operand, value, cx.flag("op_sel", _DESTINATION_HALF))
@@ -125,6 +137,14 @@ def _ordinary(row: Row, cx: Context) -> None:
     _apply(cx, row, cx.inst.operands[:count], count)
 
 
+def _literal_factor(row: Row, cx: Context) -> None:
+    """The literal is written second, but modifiers count the addend as the second source."""
+    destination, factor, literal, addend = cx.inst.operands
+    reordered = replace(cx.inst, operands=(destination, factor, addend, literal))
+    swapped = row._replace(function=lambda inner, a, c, b: row.function(inner, a, b, c))
+    _ordinary(swapped, replace(cx, inst=reordered))
+
+
 def _compare_to_exec(row: Row, cx: Context) -> None:
     """Older chips name a second destination."""
     named = cx.inst.operands[:-2]
@@ -156,6 +176,7 @@ _COMPARISONS = vector_integers.COMPARISONS | vector_floats.COMPARISONS
 
 HANDLERS: dict[str, Handler] = {
     **{name: partial(_ordinary, row) for name, row in ROWS.items()},
+    **{name: partial(_literal_factor, row) for name, row in ROWS.items() if "mk_" in name},
     **{f"v_cmp_{name}": partial(_ordinary, row) for name, row in _COMPARISONS.items()},
     **{f"v_cmpx_{name}": partial(_compare_to_exec, row) for name, row in _COMPARISONS.items()},
     "v_swap_b32": _swap,

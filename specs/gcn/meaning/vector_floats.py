@@ -98,7 +98,6 @@ def _rows_of_width(w: int) -> dict[str, Row]:
     if w < 64:
         rows |= {
             **{f"v_{name}_{f}": row(one, _op(op)) for name, op in _TRANSCENDENTAL.items()},
-            # The operands of these lie in the order of the plain form.
             **{f"v_{name}_{f}": row(three, _op("fma")) for name in ("fmac", "fmaak", "fmamk")},
             **{f"v_{name}_{f}": row(three, mad) for name in ("mad", "mac", "madak", "madmk")},
             f"v_sub_{f}": row(two, lambda cx, a, b: cx.float("fadd", a, T.fneg(b))),

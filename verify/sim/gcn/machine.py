@@ -56,17 +56,18 @@ class Machine:
         scratch = Scratch(kernel.target, self.registers, job.private_size)
         self.executor = Executor(self.registers, spaces, scratch)
         launched = batch.launched.reshape(-1, wave_size)
-        self._launch(launched, scratch.roots() | self._group_info(launched, group_of_wave))
+        started = batch.launched[::wave_size]
+        self._launch(launched, scratch.roots() | self._group_info(started, group_of_wave))
         start = Position(0, kernel.entry, initial_mode(kernel.descriptor), ())
-        self.schedule = Schedule(group_of_wave, start, launched.any(axis=1), job.waves_apart)
+        self.schedule = Schedule(group_of_wave, start, started, job.waves_apart)
         self.steps_taken = np.zeros(len(group_of_wave), np.int64)
         self.steps_in_turn = 0
         self.address = kernel.entry
 
     @staticmethod
-    def _group_info(launched: Lanes, group_of_wave: Lanes) -> dict[Term, Lanes]:
+    def _group_info(started: Lanes, group_of_wave: Lanes) -> dict[Term, Lanes]:
         """The top bit marks a group's first wave, and the low bits count its waves."""
-        counts = np.bincount(group_of_wave, launched.any(axis=1)).astype(np.int64)
+        counts = np.bincount(group_of_wave, started).astype(np.int64)
         is_first = np.diff(group_of_wave, prepend=-1)
         return {abi.GROUP_INFO: (counts[group_of_wave] | is_first << 31)[:, None]}
 
