@@ -55,7 +55,7 @@ class Order:
                 op = stack[-1]
                 missing = [] if op in done else [o for o in self._needs(op) if o not in done]
                 if missing:
-                    stack += sorted(missing[::-1], key=lambda o: self._depth.get(o, 0))
+                    stack += sorted(missing, key=lambda o: -self._depth.get(o, 0))[::-1]
                 else:
                     done[stack.pop()] = None
                     if op.pop:

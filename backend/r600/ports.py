@@ -68,22 +68,32 @@ def choose_swizzles(
     shape: Shape, limits: ConstantPorts = PAIRED_CONSTANTS
 ) -> tuple[int, ...] | None:
     """A swizzle for each instruction, or None only if no choice at all is legal."""
-    if not constants_fit(shape, limits):
+    if not constants_fit(shape, limits) or _is_crowded(shape):
         return None
-    return _search(shape, 0, [FREE] * (CYCLES * CHANNELS))
+    return _search(shape, 0, [FREE] * (CYCLES * CHANNELS), set())
 
 
-def _search(shape: Shape, instruction: int, ports: list[int]) -> tuple[int, ...] | None:
+def _is_crowded(shape: Shape) -> bool:
+    """Whether a channel has more registers than cycles, which is why most searches would fail."""
+    reads = {read for reads in shape.instructions for read in reads if read.kind is Kind.REGISTER}
+    channels = [read.channel for read in reads]
+    return len(reads) > CYCLES and max(map(channels.count, range(CHANNELS))) > CYCLES
+
+
+def _search(
+    shape: Shape, instruction: int, ports: list[int], failed: set[tuple[int, ...]]
+) -> tuple[int, ...] | None:
     if instruction == len(shape.instructions):
         return ()
-    reads, is_trans = shape.instructions[instruction], shape.is_trans(instruction)
-    tried = []
-    for swizzle, cycles in enumerate(shape.swizzles(instruction)):
-        claimed = ports.copy()
-        # What follows depends only on the ports that are taken, so no state is tried twice.
-        if claim_operands(claimed, reads, cycles, is_trans) and claimed not in tried:
-            rest = _search(shape, instruction + 1, claimed)
-            if rest is not None:
-                return swizzle, *rest
-            tried.append(claimed)
+    # What follows depends only on the ports that are taken, so no state is tried twice.
+    state = (instruction, *ports)
+    if state not in failed:
+        reads, is_trans = shape.instructions[instruction], shape.is_trans(instruction)
+        for swizzle, cycles in enumerate(shape.swizzles(instruction)):
+            claimed = ports.copy()
+            if claim_operands(claimed, reads, cycles, is_trans):
+                rest = _search(shape, instruction + 1, claimed, failed)
+                if rest is not None:
+                    return swizzle, *rest
+        failed.add(state)
     return None

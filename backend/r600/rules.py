@@ -13,7 +13,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.specs.terms.operations import EQUAL, FLUSH, GREATER, LESS, UNORDERED
+from waveproof.specs.terms.operations import EQUAL, FLUSH, FLUSH_RESULT, GREATER, LESS, UNORDERED
 
 
 class Call(NamedTuple):
@@ -279,7 +279,7 @@ RULES: tuple[Rule, ...] = (
     Rule("flt_to_int", "fptosi.32(x.32)", lambda x: op("FLT_TO_INT", op("TRUNC", x))),
     Rule("flt_to_uint", "fptoui.32(x.32)", lambda x: op("FLT_TO_UINT", op("TRUNC", x))),
     _direct("FLT32_TO_FLT16", "fconvert.16(x.32)", lambda t: t.value == FLUSH),
-    _direct("FLT16_TO_FLT32", "fconvert.32(x.16)", lambda t: not _flushes(t)),
+    _direct("FLT16_TO_FLT32", "fconvert.32(x.16)", lambda t: t.value == FLUSH_RESULT),
 )
 
 # How many of its first operands an instruction reads as floats, which may be negated for free.

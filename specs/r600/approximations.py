@@ -9,41 +9,41 @@ import math
 from collections.abc import Callable
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.lemmas.floats import Floats, number
+from waveproof.specs.lemmas.floats import number
+from waveproof.specs.r600.meaning import FLOATS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.operations import OPERATIONS
 
-FLUSHED = "f32 subnormals are flushed to zero, whatever the IR asks"
+FLUSHED = "f32 subnormals are flushed to zero and f16 subnormals are kept, whatever the IR asks"
 _DIVISION = "f32 division is a product with an approximate reciprocal, and not correctly rounded"
 _ROOT = "the f32 square root is the chip's approximation"
 _CIRCULAR = "sine and cosine are the chip's approximations, of an angle reduced in f32"
 
-_FP = Floats(flush_f32=True)
 _ONE = number(1, 32)
 
 
 def _quotient(a: Term, b: Term) -> Term:
-    reciprocal = _FP.op("rcp", b)
-    return reciprocal if a is _ONE else _FP.mul(a, reciprocal)
+    reciprocal = FLOATS.op("rcp", b)
+    return reciprocal if a is _ONE else FLOATS.mul(a, reciprocal)
 
 
 def _remainder(a: Term, b: Term) -> Term:
-    return _FP.add(a, _FP.mul(T.fneg(_FP.op("ftrunc", _quotient(a, b))), b))
+    return FLOATS.add(a, FLOATS.mul(T.fneg(FLOATS.op("ftrunc", _quotient(a, b))), b))
 
 
 def _turns(angle: Term) -> Term:
     """The chips take half a turn at most, in either direction."""
-    return _FP.add(_FP.op("fract", _FP.add(_FP.mul(angle, 1 / math.tau), 0.5)), -0.5)
+    return FLOATS.add(FLOATS.op("fract", FLOATS.add(FLOATS.mul(angle, 1 / math.tau), 0.5)), -0.5)
 
 
 # What each stands for, and the assumption that this makes.
 _APPROXIMATIONS: dict[str, tuple[Callable[..., Term], str]] = {
     **dict.fromkeys(("fdiv", "fdiv_2.5ulp", "fdiv_fast"), (_quotient, _DIVISION)),
-    **dict.fromkeys(("fsqrt", "fsqrt_1ulp", "fsqrt_fast"), (lambda a: _FP.op("sqrt", a), _ROOT)),
+    **dict.fromkeys(("fsqrt", "fsqrt_1ulp", "fsqrt_fast"), (lambda a: FLOATS.op("sqrt", a), _ROOT)),
     "frem": (_remainder, _DIVISION),
-    "fsin": (lambda a: _FP.op("sin", _turns(a)), _CIRCULAR),
-    "fcos": (lambda a: _FP.op("cos", _turns(a)), _CIRCULAR),
+    "fsin": (lambda a: FLOATS.op("sin", _turns(a)), _CIRCULAR),
+    "fcos": (lambda a: FLOATS.op("cos", _turns(a)), _CIRCULAR),
 }
 
 
@@ -59,6 +59,11 @@ def restate(term: Term, assumptions: dict[str, None]) -> Term:
     if 16 in widths and not term.op.endswith(("itofp", "tosi", "toui")):
         raise Unsupported("R600 chips have no half-precision arithmetic, only conversions")
     assumptions[FLUSHED] = None
+    if term.op in ("fmin_ieee", "fmax_ieee"):
+        # The reader gives these only for operands that the IR promises are not NaN.
+        return FLOATS.op(term.op.removesuffix("_ieee"), *term.args)
+    if term.op == "fconvert":
+        return FLOATS.convert(term.args[0], term.width)
     if term.op not in _APPROXIMATIONS:
         return term
     approximation, assumption = _APPROXIMATIONS[term.op]

@@ -7,13 +7,16 @@ the suffix _DX10, gives all ones for true.
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from waveproof.specs.lemmas.floats import Floats
 from waveproof.specs.r600 import abi, program
 from waveproof.specs.r600.program import Alu, Source
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.operations import EQUAL, FLUSH, GREATER, LESS, UNORDERED
+from waveproof.specs.terms.operations import EQUAL, GREATER, LESS, UNORDERED
 
 Meaning = Callable[..., Term]
+
+FLOATS = Floats(flush_f32=True)
 
 
 def word(value: int) -> Term:
@@ -31,20 +34,12 @@ FIXED_SOURCES: dict[int, Term] = {
 }
 
 
-def flushing(op: str, *args: Term) -> Term:
-    return T.floating(op, *args, mode=FLUSH)
-
-
-def compare(outcomes: int, a: Term, b: Term) -> Term:
-    return T.fcmp(outcomes | FLUSH, a, b)
-
-
 # By the suffix that they give to SET, PRED_SET and CND.
 _FLOAT_TESTS: dict[str, Meaning] = {
-    "E": partial(compare, EQUAL),
-    "GT": partial(compare, GREATER),
-    "GE": partial(compare, GREATER | EQUAL),
-    "NE": partial(compare, LESS | GREATER | UNORDERED),
+    "E": partial(FLOATS.compare, EQUAL),
+    "GT": partial(FLOATS.compare, GREATER),
+    "GE": partial(FLOATS.compare, GREATER | EQUAL),
+    "NE": partial(FLOATS.compare, LESS | GREATER | UNORDERED),
 }
 _INTEGER_TESTS: dict[str, Meaning] = {
     "E_INT": T.eq,
@@ -71,18 +66,18 @@ def _conditional(test: Meaning, a: Term, then: Term, otherwise: Term) -> Term:
 
 def _legacy_multiply(a: Term, b: Term) -> Term:
     """Zero times anything, even a NaN, is zero."""
-    has_zero = T.or_(compare(EQUAL, a, ZERO), compare(EQUAL, b, ZERO))
-    return T.ite(has_zero, ZERO, flushing("fmul", a, b))
+    has_zero = T.or_(FLOATS.compare(EQUAL, a, ZERO), FLOATS.compare(EQUAL, b, ZERO))
+    return T.ite(has_zero, ZERO, FLOATS.op("fmul", a, b))
 
 
 def _finite(op: str, a: Term) -> Term:
-    value = flushing(op, a)
+    value = FLOATS.op(op, a)
     return T.ite(T.eq(T.fabs(value), _INFINITY), T.sub(value, 1), value)
 
 
 def _to_integer(op: str, a: Term) -> Term:
     """Sources differ on how these round, so only code that has truncated already is proved."""
-    whole = a.args[0] if a.op == "ftrunc" else flushing("frint", a)
+    whole = a.args[0] if a.op == "ftrunc" else FLOATS.op("frint", a)
     return T.floating(op, whole, width=32)
 
 
@@ -125,7 +120,7 @@ _FLOAT = _pairs(
 
 MEANINGS: dict[str, Meaning] = {
     **{name: partial(T.binary, op) for name, op in _BINARY.items()},
-    **{name: partial(flushing, op) for name, op in _FLOAT.items()},
+    **{name: partial(FLOATS.op, op) for name, op in _FLOAT.items()},
     **{f"SET{name}": partial(_mask, test) for name, test in _INTEGER_TESTS.items()},
     **{f"SET{name}_DX10": partial(_mask, test) for name, test in _FLOAT_TESTS.items()},
     **{
@@ -157,10 +152,10 @@ MEANINGS: dict[str, Meaning] = {
     "MULADD_INT24": lambda a, b, c: T.add(_product24("mul", True, a, b), c),
     "RECIP_UINT": lambda a: T.binary("udiv", ALL_ONES, a),
     "MUL": _legacy_multiply,
-    "MULADD": lambda a, b, c: flushing("fadd", _legacy_multiply(a, b), c),
-    "MULADD_IEEE": lambda a, b, c: flushing("fadd", flushing("fmul", a, b), c),
-    "MAX": lambda a, b: T.ite(compare(GREATER | EQUAL, a, b), a, b),
-    "MIN": lambda a, b: T.ite(compare(LESS, a, b), a, b),
+    "MULADD": lambda a, b, c: FLOATS.op("fadd", _legacy_multiply(a, b), c),
+    "MULADD_IEEE": lambda a, b, c: FLOATS.op("fadd", FLOATS.op("fmul", a, b), c),
+    "MAX": lambda a, b: T.ite(FLOATS.compare(GREATER | EQUAL, a, b), a, b),
+    "MIN": lambda a, b: T.ite(FLOATS.compare(LESS, a, b), a, b),
     "LOG_CLAMPED": partial(_finite, "log2"),
     "RECIP_CLAMPED": partial(_finite, "rcp"),
     "RECIPSQRT_CLAMPED": partial(_finite, "rsq"),
@@ -168,8 +163,8 @@ MEANINGS: dict[str, Meaning] = {
     "FLT_TO_UINT": partial(_to_integer, "fptoui"),
     "INT_TO_FLT": lambda a: T.floating("sitofp", a, width=32),
     "UINT_TO_FLT": lambda a: T.floating("uitofp", a, width=32),
-    "FLT32_TO_FLT16": lambda a: T.zext(T.floating("fconvert", a, mode=FLUSH, width=16), 32),
-    "FLT16_TO_FLT32": lambda a: T.floating("fconvert", T.extract(a, 0, 16), width=32),
+    "FLT32_TO_FLT16": lambda a: T.zext(FLOATS.convert(a, 16), 32),
+    "FLT16_TO_FLT32": lambda a: FLOATS.convert(T.extract(a, 0, 16), 32),
 }
 
 
@@ -188,5 +183,5 @@ def result(instruction: Alu, operands: Sequence[Term]) -> Term:
     """`operands` have their modifiers."""
     value = MEANINGS[instruction.opcode.name](*operands)
     if instruction.clamp:
-        value = flushing("fmin", flushing("fmax", value, ZERO), FLOAT_ONE)
+        value = FLOATS.op("fmin", FLOATS.op("fmax", value, ZERO), FLOAT_ONE)
     return value
