@@ -55,6 +55,10 @@ class Job(NamedTuple):
     compiler: str = "waveproof"
     llc: str = ""
 
+    @property
+    def is_r600(self) -> bool:
+        return self.product.triple.startswith("r600")
+
 
 class Fault(NamedTuple):
     kind: str
@@ -113,7 +117,7 @@ def _compile(job: Job, program: Program, judgement: Judgement) -> bytes:
     product = job.product
     try:
         if job.compiler == "llvm":
-            features = f"+wavefrontsize{product.wave_size}" if product.triple != "r600" else ""
+            features = "" if job.is_r600 else f"+wavefrontsize{product.wave_size}"
             request = program.text, product.triple, product.mcpu, features, job.llc
             return call_in_child(llvm.compile_for_gpu, *request, seconds=SECONDS)
         with coverage.watching() as judgement.reached:

@@ -18,10 +18,9 @@ class Trial(NamedTuple):
 
 def features_for(job: Job) -> frozenset[str]:
     """LLVM may leave out a flush that the IR only allows, so it gets no program that flushes."""
-    is_r600 = job.product.triple == "r600"
-    features = generate.R600_FEATURES if is_r600 else generate.GCN_FEATURES
+    features = generate.R600_FEATURES if job.is_r600 else generate.GCN_FEATURES
     if job.compiler == "llvm":
-        return features - {"floats" if is_r600 else "flush", "exact_frem"}
+        return features - {"floats" if job.is_r600 else "flush", "exact_frem"}
     return features
 
 
