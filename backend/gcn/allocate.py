@@ -41,7 +41,9 @@ def schedule_and_allocate(
         scheduler.run(goal - margin)
         ranges = live_ranges(function, liveness)
         allocation, full = _try(function, ranges, limits)
-        if "s" in full or (not full and allocation.counts["v"] <= goal):
+        if "s" in full and goal == vgpr_limit and margin != MARGINS[-1]:
+            continue  # spilled SGPRs will need VGPRs too
+        if full == ["s"] or (not full and allocation.counts["v"] <= goal):
             break
     else:
         roomier = min(vgpr_limit, vgprs_at_same_occupancy(allocation.counts["v"], function.target))

@@ -31,6 +31,7 @@ class Analysis:
         self.kernel, self.target = kernel, target
         self.layout = lay_out(kernel)
         self.rewriter = Rewriter(GCN_FEATURES | float_features(kernel), self.layout.bindings)
+        self.rewriter.survey(kernel)
         self.addresses: dict[Statement, Address] = {}
         self._whole_addresses: dict[Statement, Term] = {}
         self.graph = graph = Graph(kernel, Flow(kernel), self._needs, self._normal_pieces)

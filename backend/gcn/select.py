@@ -101,6 +101,8 @@ class Selector:
             return graph.flow.loop_of[graph.block[inner]] is loop
 
         def may_own(inner: Term) -> bool:
+            if inner.op == "extract" or (inner.op == "sext" and inner.args[0].op == "extract"):
+                return True  # an instruction that reads part of a register does so for nothing
             return graph.use_count(inner) == 1 and may_share(inner)
 
         for rule in rules_for(term, unit, self.function.target):

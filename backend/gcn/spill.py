@@ -4,6 +4,8 @@ A spilled tuple is stored after each write and loaded before reads. What was jus
 is kept for a few instructions. None of this code touches SCC, so it may go anywhere.
 """
 
+from heapq import heappop, heappush
+
 from waveproof.backend.gcn.machine import Function, MachineBlock, Op, copy, part, words
 from waveproof.backend.gcn.ranges import Range
 from waveproof.backend.passes.layout import round_up
@@ -34,8 +36,7 @@ class Spiller:
             for file, limit in limits.items()
             for whole in self._choose(ranges, costs, file, limit)
         ]
-        for whole in chosen:
-            self._reserve(whole)
+        self._share_slots(chosen, ranges)
         units = {word.first for whole in chosen for word in words(whole)}
         for block in self.function.blocks:
             if any(not units.isdisjoint(op.defs + op.uses) for op in block.ops) or (
@@ -84,6 +85,22 @@ class Spiller:
     def _may_spill(self, whole: Register) -> bool:
         is_free = whole.first not in self._slots and whole.first not in self.function.fixed
         return is_free and whole.first < self._first_temporary
+
+    def _share_slots(self, chosen: list[Register], ranges: dict[int, Range]) -> None:
+        """A tuple takes the place of one of its kind that is dead for good."""
+        spans = []
+        for whole in chosen:
+            segments = [s for word in words(whole) for s in ranges.get(word.first, ())]
+            spans.append((min(s[0] for s in segments), max(s[1] for s in segments), whole))
+        tenants: dict[tuple[str, int], list[tuple[int, Register]]] = {}
+        for start, stop, whole in sorted(spans):
+            earlier = tenants.setdefault((whole.file, whole.size), [])
+            if earlier and earlier[0][0] < start:
+                for word, old in zip(words(whole), words(heappop(earlier)[1]), strict=True):
+                    self._slots[word.first] = self._slots[old.first]
+            else:
+                self._reserve(whole)
+            heappush(earlier, (stop, whole))
 
     def _reserve(self, whole: Register) -> None:
         function = self.function

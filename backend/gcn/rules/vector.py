@@ -1,5 +1,7 @@
 """Rules for integers on the vector unit."""
 
+from collections.abc import Iterator
+
 from waveproof.backend.gcn.rules.rule import Fits, Rule
 from waveproof.backend.gcn.rules.scalar import MASK_RULES
 from waveproof.backend.gcn.rules.variables import (
@@ -75,6 +77,15 @@ def _compares(op: str, x: Term, y: Term) -> list[Rule]:
     ]
 
 
+def _products_of_low_bits() -> Iterator[Rule]:
+    """A 24-bit multiply extends its own operands."""
+    low_a, low_b = (T.sext(T.extract(x, 0, 24), 32) for x in (a, b))
+    for name, other, fits in (("both", low_b, ()), ("one", b, _I24[1:])):
+        product = T.mul(low_a, other)
+        yield Rule(f"mad_low24_{name}", T.add(product, c), "v_mad_i32_i24 d, a, b, c", fits=fits)
+        yield Rule(f"mul_low24_{name}", product, "v_mul_i32_i24 d, a, b", fits=fits)
+
+
 # Each of these is an instruction that the rules after it would only use in part.
 ATOMS = [
     _funnel("funnel_or", "or"),
@@ -101,12 +112,13 @@ ATOMS = [
 
 VECTOR_RULES = [
     *ATOMS,
+    *_products_of_low_bits(),
     Rule("mad_u24", T.add(T.mul(a, b), c), "v_mad_u32_u24 d, a, b, c", fits=_U24),
     Rule("mad_i24", T.add(T.mul(a, b), c), "v_mad_i32_i24 d, a, b, c", fits=_I24),
+    Rule("add_carry", T.add(a, T.zext(p, 32)), "v_add_co_ci_u32 d, _, 0, a, p", shares=True),
     Rule("add3", T.add(T.add(a, b), c), "v_add3_u32 d, a, b, c"),
     Rule("shl_add", T.add(T.shl(a, b), c), "v_lshl_add_u32 d, a, b, c", shares=True),
     Rule("xor_add", T.add(T.xor(a, b), c), "v_xad_u32 d, a, b, c"),
-    Rule("add_carry", T.add(a, T.zext(p, 32)), "v_add_co_ci_u32 d, _, 0, a, p", shares=True),
     Rule("sub_borrow", T.sub(a, T.zext(p, 32)), "v_sub_co_ci_u32 d, _, a, 0, p", shares=True),
     Rule("popcount_add", T.add(T.unary("popcount", a), b), "v_bcnt_u32_b32 d, a, b"),
     Rule("add_shl", T.shl(T.add(a, b), c), "v_add_lshl_u32 d, a, b, c"),
@@ -136,6 +148,11 @@ VECTOR_RULES = [
     ),
     _scaled_index("scaled_index_unsigned", is_signed=False),
     _scaled_index("scaled_index_signed", is_signed=True),
+    Rule(
+        "mad_wide_signed",
+        T.add(T.concat(T.mul(a, b), T.binary("smulh", a, b)), C),
+        "v_mad_i64_i32 d, _, a, b, C",
+    ),
     Rule("mad_wide", T.add(T.mul(A, B), C), "v_mad_u64_u32 d, _, A.0, B.0, C", fits=_U32),
     Rule("mul_wide", T.mul(A, B), "v_mad_u64_u32 d, _, A.0, B.0, 0", fits=_U32),
     Rule(
