@@ -101,9 +101,9 @@ def _sets_vskip(use: Footprint) -> int:
 
 def _wide_store_data(use: Footprint) -> int:
     operands = use.instruction.operands
-    if "buffer" in use.instruction.name and isinstance(operands[-1], Register):
-        return 0
     if not use.kinds & F.STORES:
+        return 0
+    if "buffer" in use.instruction.name and isinstance(operands[-1], Register):
         return 0
     wide = (o for o in operands if isinstance(o, Register) and o.size > 2)
     return register_bits(wide) & use.reads & F.VECTORS
@@ -307,6 +307,12 @@ REPLAYED_RUNS = F.SMEM | F.VMEM
 
 # mad64-overlap. With the feature `mad64_overlap_bug`, the destination overlaps no source.
 NO_OVERLAP = frozenset({"v_mad_u64_u32", "v_mad_i64_i32"})
+
+
+def releases_vgprs(use: Footprint, target: Target) -> bool:
+    """vgprs-released. After this message the wave has no VGPRs, and nothing can mend a use."""
+    is_message = use.instruction.name == "s_sendmsg" and target.chip.isa == "gfx11"
+    return is_message and immediate(use.instruction) & 0xFF == 3
 
 
 def has_wave64_hazards(target: Target) -> bool:

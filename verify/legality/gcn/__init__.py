@@ -18,7 +18,7 @@ from waveproof.verify.verdict import KernelVerdict, Status, worst
 _INDEXED = ("v_movrel", "s_movrel", "v_swaprel", "s_set_gpr_idx_on")
 
 
-def check_kernel(code: CodeObject, name: str, lines: Mapping[int, int] = {}) -> KernelVerdict:
+def check_kernel(code: CodeObject, name: str, lines: Mapping[int, str] = {}) -> KernelVerdict:
     """`lines` gives the source line of the instruction at an address, for the findings."""
     kernel = code.kernels[name]
     target = kernel.target

@@ -2,7 +2,8 @@
 
 It knows the ways in which compilers build one: from `s_getpc_b64` and constants, or from a
 relocated word, and then copied or kept in a lane of a VGPR. A call is taken to preserve whatever
-its caller goes on to use.
+its caller goes on to use. The object may be loaded anywhere, so a plain number is no address, and
+an addition counts only together with its carry.
 """
 
 from collections.abc import Container, Mapping
@@ -21,6 +22,20 @@ class _Place(NamedTuple):
 
     register: Register
     lane: Operand = None
+
+
+class _Value(NamedTuple):
+    """A `number`; the `low` or `high` word of an address in the image; or the `carry` out of
+    adding `addend` to such a low word.
+    """
+
+    kind: str
+    number: int
+    addend: int = 0
+
+
+def _word_of(address: int, word: int) -> _Value:
+    return _Value("high", address % (1 << 64)) if word else _Value("low", address & _WORD)
 
 
 _CARRY = _Place(Register("s", SCC))
@@ -43,21 +58,23 @@ class AddressFinder:
         for address, following in successors.items():
             for successor in following:
                 self.predecessors.setdefault(successor, []).append(address)
-        self.values: dict[tuple[int, _Place], int | None] = {}
+        self.values: dict[tuple[int, _Place], _Value | None] = {}
         self.depth = 0
 
     def pair_before(self, address: int, pair: Operand) -> int | None:
         low, high = self._source(address, pair, 0), self._source(address, pair, 1)
-        return None if low is None or high is None else high << 32 | low
+        if high is None or high.kind != "high" or low != _word_of(high.number, 0):
+            return None
+        return high.number
 
-    def _source(self, address: int, operand: Operand, word: int = 0) -> int | None:
+    def _source(self, address: int, operand: Operand, word: int = 0) -> _Value | None:
         if isinstance(operand, Constant):
-            return operand.bits >> 32 * word & _WORD
+            return _Value("number", operand.bits >> 32 * word & _WORD)
         if isinstance(operand, Register) and operand.file == "s":
             return self._before(address, _Place(Register("s", operand.first + word)))
         return None
 
-    def _before(self, address: int, place: _Place) -> int | None:
+    def _before(self, address: int, place: _Place) -> _Value | None:
         """The value that every path to `address` leaves in `place`."""
         if (address, place) not in self.values:
             self.values[address, place] = None  # which is the answer if it depends on itself
@@ -87,23 +104,17 @@ class AddressFinder:
                     stack.append(earlier)
         return writers
 
-    def _written(self, instruction: Instruction, place: _Place) -> int | None:
+    def _written(self, instruction: Instruction, place: _Place) -> _Value | None:
         address, operands = instruction.address, instruction.operands
         destination = operands[0] if operands else None
         if not isinstance(destination, Register):
             return None
         if instruction.name in ("s_add_u32", "s_addc_u32"):
-            addends = [self._source(address, operand) for operand in operands[1:]]
-            if instruction.name == "s_addc_u32":
-                addends.append(self._before(address, _CARRY))
-            if None in addends:
-                return None
-            total = sum(addend or 0 for addend in addends)
-            return total >> 32 if place == _CARRY else total & _WORD
+            return self._sum(instruction, place)
         word = place.register.first - destination.first
         match instruction.name:
             case "s_getpc_b64":
-                return (address + instruction.size) >> 32 * word & _WORD
+                return _word_of(address + instruction.size, word)
             case "s_mov_b32" | "s_mov_b64":
                 return self._source(address, operands[1], word)
             case "v_writelane_b32" if operands[2] == place.lane:
@@ -115,8 +126,24 @@ class AddressFinder:
                 base = self.pair_before(address, operands[1])
                 offset = instruction.modifiers.get("offset", 0)
                 stored = None if base is None else self.relocated.get(base + offset)
-                return None if stored is None else stored >> 32 * word & _WORD
+                return None if stored is None else _word_of(stored, word)
         return None
+
+    def _sum(self, instruction: Instruction, place: _Place) -> _Value | None:
+        sources = [self._source(instruction.address, each) for each in instruction.operands[1:]]
+        numbers = {value.kind: value.number for value in sources if value}
+        if instruction.name == "s_add_u32":
+            if numbers.keys() != {"low", "number"}:
+                return None
+            if place == _CARRY:
+                return _Value("carry", numbers["low"], numbers["number"])
+            return _word_of(numbers["low"] + numbers["number"], 0)
+        if numbers.keys() != {"high", "number"} or place == _CARRY:
+            return None
+        carry = self._before(instruction.address, _CARRY)
+        if carry is None or (carry.kind, carry.number) != ("carry", numbers["high"] & _WORD):
+            return None
+        return _word_of(numbers["high"] + carry.addend + (numbers["number"] << 32), 1)
 
 
 def _writes_another_lane(instruction: Instruction, place: _Place) -> bool:

@@ -28,6 +28,9 @@ def check_hazards(paths: Paths, target: Target, replays: bool, report: Report) -
             for pair in H.roles(use.instruction.name, use.kinds, target.chip.isa)[0]:
                 if pair in pairs and (contested := pair.first.contests(use)):
                     checker.pair(pair, use, contested)
+    for use in code:
+        if use.kinds & F.MESSAGE and H.releases_vgprs(use, target):
+            checker.released_vgprs(use)
     if replays:
         checker.replayed_runs()
     if H.has_wave64_hazards(target):
@@ -100,6 +103,17 @@ class _Checker:
             yield tuple(further)
 
         self._search(first, (0,) * len(pair.limits), visit)
+
+    def released_vgprs(self, release: Footprint) -> None:
+        def visit(use: Footprint, _: None) -> Iterator[None]:
+            if not (use.reads | use.writes) & F.VECTORS:
+                yield None
+                return
+            user, message = self.report.cite(use.instruction), self.report.cite(release.instruction)
+            text = f"{user} uses a VGPR after {message}; move the message to just before `s_endpgm`"
+            self.report.add("vgprs-released", text, use.instruction.address)
+
+        self._search(release, None, visit)
 
     def replayed_runs(self) -> None:
         """Only a branch, which ends a run, has a successor other than the next instruction."""

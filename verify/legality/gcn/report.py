@@ -14,7 +14,7 @@ _SPECIAL_NAMES = {VCC: "vcc_lo", VCC + 1: "vcc_hi", M0: "m0", EXEC: "exec_lo", E
 class Report:
     """Collects one kernel's findings. `lines` gives the source line at an address, if any."""
 
-    def __init__(self, kernel: str, target: Target, lines: Mapping[int, int]) -> None:
+    def __init__(self, kernel: str, target: Target, lines: Mapping[int, str]) -> None:
         self.kernel = kernel
         self.target = target
         self.lines = lines
@@ -29,7 +29,7 @@ class Report:
         self.add(rule, message, address, Status.PROVED)
 
     def place(self, address: int) -> str:
-        return f"line {self.lines[address]}" if address in self.lines else f"{address:#x}"
+        return self.lines.get(address) or f"{address:#x}"
 
     def text(self, instruction: Instruction) -> str:
         return f"`{show(instruction, self.target)}`"
