@@ -1,4 +1,4 @@
-"""Insert `s_waitcnt`, as late and as weak as is safe.
+"""Insert `s_waitcnt`, as late as is safe and no stronger than the next few instructions need.
 
 Each counter has a queue of what is in flight, youngest first, so that the position of an entry is
 the count that proves it done. Where paths meet, a register keeps the lower of its positions.
@@ -6,7 +6,7 @@ Waits already in the code merge with the new ones, and lose each counter that mu
 """
 
 from collections.abc import Container
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from waveproof.backend.gcn.listing import CodeBlock, flow_forward
 from waveproof.specs.gcn import events as E
@@ -20,6 +20,9 @@ from waveproof.specs.gcn.instruction import NULL, Instruction, Register
 # then once more the registers, for those that may be read but not written.
 _MEMORY = 1 << F.NOT_A_REGISTER
 _READ_ONLY_SHIFT = F.NOT_A_REGISTER + 1
+
+# Sharing a wait saves an instruction, and loses at most this many of overlap with the load.
+_LOOK_AHEAD = 8
 
 _MERGED = ("s_waitcnt", "s_waitcnt_vscnt")
 
@@ -66,6 +69,8 @@ class _Inserter:
                     touched |= _MEMORY
                 if touched & busy:
                     self._require(use, touched, pending, counts)
+                    if counts:
+                        self._look_ahead(self.code[position], index, busy, pending, counts)
             if use.instruction.name == "s_barrier" and self.target.has("barrier_needs_wait"):
                 counts = dict.fromkeys(pending, 0)
             if counts:
@@ -90,6 +95,21 @@ class _Inserter:
                     count = age if E.is_ordered(streams) else 0
                     counts[counter] = min(count, counts.get(counter, count))
                     break
+
+    def _look_ahead(
+        self,
+        code: list[Footprint],
+        index: int,
+        busy: int,
+        pending: _Pending,
+        counts: dict[str, int],
+    ) -> None:
+        """Let a wait serve the next few instructions too, unless that would hold back a load."""
+        for earlier, use in pairwise(code[index : index + 1 + _LOOK_AHEAD]):
+            if earlier.kinds & E.RAISES_A_COUNTER and earlier.writes:
+                return
+            if touched := (use.reads | use.writes) & busy:
+                self._require(use, touched, pending, counts)
 
     def _issue(self, use: Footprint, pending: _Pending) -> int:
         """Queue the events of an instruction, and return what they guard."""

@@ -78,6 +78,16 @@ def test_no_wait_is_needed(text):
     assert waits_in(blocks, GFX1100) == faults(blocks, GFX1100) == []
 
 
+def test_nearby_uses_share_a_wait_unless_a_load_lies_between():
+    def waits(between):
+        blocks = blocks_of(f"{LOAD1} {LOAD2} {USE} {between} v_mov_b32 v4, v2", GFX1100)
+        insert_waits(blocks, GFX1100)
+        return [wait.split()[1] for wait in waits_in(blocks, GFX1100)]
+
+    assert waits("s_nop 0 |" * 7) == ["vmcnt(0)"]
+    assert waits("s_nop 0 |" * 8) == waits(SCALAR) == ["vmcnt(1)", "vmcnt(0)"]
+
+
 def test_finding_names_both_instructions():
     (finding,) = faults(LOAD1 + LOAD2 + "s_waitcnt vmcnt(2) |" + USE + USE + "s_endpgm", GFX1100)
     assert (finding.rule, finding.address) == ("use-before-wait", 0x14)
