@@ -56,6 +56,7 @@ _INPUTS: dict[str, Term] = {
     "amdgcn.queue.ptr": inputs.QUEUE_POINTER,
     "amdgcn.dispatch.id": inputs.DISPATCH_ID,
 }
+_EXTREMES = words("minnum maxnum minimumnum maximumnum")
 _HIDDEN_POINTERS = words("amdgcn.implicitarg.ptr r600.implicitarg.ptr")
 
 # The segment that each of these returns a pointer into.
@@ -87,10 +88,17 @@ def _input(frame: Frame, name: str, width: int) -> Term:
     return T.zext(inputs.ITEM_ID[axis], width)
 
 
+def _is_quiet(never_nan: bool, value: Value) -> bool:
+    """Whether no element is a signalling NaN, so that either kind of minimum will do."""
+    return never_nan or all(scalar.op.startswith(("fmin", "fmax")) for scalar in value)
+
+
 def _pure(frame: Frame, instruction: Instruction, name: str, args: list[Value]) -> Value:
     floats, type = frame.floats(instruction), instruction.type
-    if name in intrinsics.REDUCTIONS:
-        return intrinsics.reduction(name, floats, args)
+    if name in _EXTREMES and all(map(_is_quiet, instruction.never_nan, args)):
+        floats = floats._replace(flags=floats.flags | {"nnan"})
+    if name in intrinsics.WHOLE:
+        return intrinsics.WHOLE[name](floats, *args)
     if name in intrinsics.PAIRS:
         fields = list(zip(intrinsics.PAIRS[name], type.members, strict=True))
     else:
@@ -173,7 +181,7 @@ def call(frame: Frame, instruction: Instruction) -> None:
     name = "asm" if instruction.assembly else intrinsic_name(instruction.word)
     if name.startswith("amdgcn." if frame.outline.is_r600 else "r600."):
         raise Unsupported(f"llvm.{name} does not exist on {frame.outline.triple}")
-    if name in intrinsics.ELEMENTWISE or name in intrinsics.PAIRS or name in intrinsics.REDUCTIONS:
+    if name in intrinsics.ELEMENTWISE or name in intrinsics.PAIRS or name in intrinsics.WHOLE:
         args = [frame.value(operand) for operand in instruction.operands]
         frame.define(instruction, name, args, _pure(frame, instruction, name, args))
     elif name in _INPUTS or name in _ITEM_AXES or name in _HIDDEN_POINTERS:

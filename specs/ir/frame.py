@@ -104,7 +104,7 @@ class Frame:
                 self.outline.parser.pointer(variable.space).width,
                 writable=not variable.constant and space != Space.CONSTANT,
             )
-            found.data = data
+            found.data, found.symbol = data, name
         return self._globals[name]
 
     def _unrelocated(self, operand: Operand) -> Value:

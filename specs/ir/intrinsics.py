@@ -4,13 +4,13 @@ Names have no `llvm.` and no type suffix. Those in `ELEMENTWISE` take and give s
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial, reduce
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir import inputs
+from waveproof.specs.ir import amdgcn
 from waveproof.specs.ir.arithmetic import INTEGER, Floats, float_constant, overflows
-from waveproof.specs.ir.values import Value
+from waveproof.specs.ir.values import Value, bytes_of
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones
@@ -53,51 +53,6 @@ def _saturating_shift(back: str, a: Term, b: Term) -> Term:
     return T.ite(T.eq(T.binary(back, shifted, b), a), shifted, limit)
 
 
-def _bit_field(shift_back: str, a: Term, offset: Term, size: Term) -> Term:
-    size = T.and_(size, a.width - 1)
-    spare = T.neg(size)
-    field = T.binary(shift_back, T.shl(T.binary(shift_back, a, offset), spare), spare)
-    return T.ite(T.eq(size, 0), T.const(0, a.width), field)
-
-
-def _multiply24(is_signed: bool, a: Term, b: Term, width: int) -> Term:
-    wide_a, wide_b = (T.resize(T.extract(x, 0, 24), width, is_signed) for x in (a, b))
-    return T.mul(wide_a, wide_b)
-
-
-def _bytes(a: Term) -> list[Term]:
-    return [T.extract(a, low, 8) for low in range(0, a.width, 8)]
-
-
-def _permute(high: Term, low: Term, selectors: Term) -> Term:
-    sources = _bytes(low) + _bytes(high)
-    signs = [T.ashr(byte, 7) for byte in sources[1::2]]
-    chosen = []
-    for selector in _bytes(selectors):
-        byte = T.const(0xFF, 8)
-        for number, source in enumerate([*sources, *signs, T.const(0, 8)]):
-            byte = T.ite(T.eq(selector, number), source, byte)
-        chosen.append(byte)
-    return T.concat(*chosen)
-
-
-def _first_unlike_sign(a: Term) -> Term:
-    magnitude = T.xor(a, T.ashr(a, a.width - 1))
-    return T.ite(T.eq(magnitude, 0), T.const(-1, a.width), T.unary("clz", magnitude))
-
-
-def _count_below_lane(first_lane: int, mask: Term, base: Term) -> Term:
-    below = T.add(T.shl(T.const(1, 64), T.zext(inputs.LANE_ID, 64)), -1)
-    return T.add(T.unary("popcount", T.and_(mask, T.extract(below, first_lane, 32))), base)
-
-
-def _sum_of_differences(size: int, a: Term, b: Term, total: Term) -> Term:
-    for low in range(0, 32, size):
-        x, y = (T.zext(T.extract(word, low, size), 32) for word in (a, b))
-        total = T.add(total, T.sub(T.binary("umax", x, y), T.binary("umin", x, y)))
-    return total
-
-
 def _copysign(a: Term, b: Term) -> Term:
     return T.or_(T.fabs(a), T.and_(b, 1 << (b.width - 1)))
 
@@ -107,7 +62,7 @@ _ON_BITS: dict[str, Scalar] = {
     "abs": lambda a, _: T.binary("smax", a, T.neg(a)),
     "ctpop": partial(T.unary, "popcount"),
     "bitreverse": partial(T.unary, "bitreverse"),
-    "bswap": lambda a: T.concat(*reversed(_bytes(a))),
+    "bswap": lambda a: T.concat(*reversed(bytes_of(a))),
     "ctlz": partial(_count_zeros, "clz"),
     "cttz": partial(_count_zeros, "ctz"),
     "fshl": partial(_funnel, True),
@@ -122,21 +77,6 @@ _ON_BITS: dict[str, Scalar] = {
     "fabs": T.fabs,
     "copysign": _copysign,
     "is.fpclass": partial(T.floating, "fclass"),
-    "amdgcn.class": partial(T.floating, "fclass"),
-    "amdgcn.trig.preop": partial(T.floating, "trig_preop"),
-    "amdgcn.ubfe": partial(_bit_field, "lshr"),
-    "amdgcn.sbfe": partial(_bit_field, "ashr"),
-    "amdgcn.mulhi.u24": lambda a, b: T.extract(_multiply24(False, a, b, 64), 32, 32),
-    "amdgcn.mulhi.i24": lambda a, b: T.extract(_multiply24(True, a, b, 64), 32, 32),
-    "amdgcn.alignbyte": lambda high, low, count: _funnel(False, high, low, T.shl(count, 3)),
-    "amdgcn.perm": _permute,
-    "amdgcn.sffbh": _first_unlike_sign,
-    "amdgcn.sad.u8": partial(_sum_of_differences, 8),
-    "amdgcn.sad.u16": partial(_sum_of_differences, 16),
-    "amdgcn.mbcnt.lo": partial(_count_below_lane, 0),
-    "amdgcn.mbcnt.hi": partial(_count_below_lane, 32),
-    "amdgcn.is.shared": lambda a: T.eq(T.extract(a, 32, 32), inputs.LOCAL_APERTURE),
-    "amdgcn.is.private": lambda a: T.eq(T.extract(a, 32, 32), inputs.PRIVATE_APERTURE),
     **dict.fromkeys(
         (
             *("expect", "expect.with.probability", "annotation", "ptr.annotation", "ssa.copy"),
@@ -169,19 +109,6 @@ def _ldexp(floats: Floats, a: Term, exponent: Term) -> Term:
     if exponent.width > 32:
         exponent = T.binary("smax", T.binary("smin", exponent, 1 << 16), -(1 << 16))
     return floats.apply("fldexp", a, T.resize(exponent, 32, True))
-
-
-def _median(floats: Floats, a: Term, b: Term, c: Term) -> Term:
-    low, high = floats.apply("fmin_ieee", a, b), floats.apply("fmax_ieee", a, b)
-    median = floats.apply("fmax_ieee", low, floats.apply("fmin_ieee", high, c))
-    any_nan = T.or_(floats.compare(UNORDERED, a, b), floats.compare(UNORDERED, c, c))
-    return T.ite(any_nan, floats.apply("fmin_ieee", low, c), median)
-
-
-def _legacy_multiply(floats: Floats, a: Term, b: Term) -> Term:
-    zero = T.const(0, a.width)
-    any_zero = T.or_(floats.compare(EQUAL, a, zero), floats.compare(EQUAL, b, zero))
-    return T.ite(any_zero, zero, floats.apply("fmul", a, b))
 
 
 def _integer_power(floats: Floats, a: Term, exponent: Term) -> Term:
@@ -226,8 +153,6 @@ _FLOAT: dict[str, Scalar] = {
     "powi": _integer_power,
     "ldexp": _ldexp,
     "amdgcn.ldexp": _ldexp,
-    "amdgcn.fmed3": _median,
-    "amdgcn.fmul.legacy": _legacy_multiply,
 }
 
 
@@ -259,8 +184,9 @@ def _on_floats(meaning: Scalar) -> Scalar:
 
 # Each takes the float context, the width of its result, and its operands.
 ELEMENTWISE: dict[str, Scalar] = {
-    **{name: _on_bits(meaning) for name, meaning in _ON_BITS.items()},
+    **{name: _on_bits(meaning) for name, meaning in (_ON_BITS | amdgcn.ON_BITS).items()},
     **{name: _on_floats(meaning) for name, meaning in _FLOAT.items()},
+    **amdgcn.ELEMENTWISE,
     "ucmp": partial(_three_way, "ult"),
     "scmp": partial(_three_way, "slt"),
     "fptosi.sat": partial(_saturating_conversion, "fptosi"),
@@ -271,13 +197,17 @@ ELEMENTWISE: dict[str, Scalar] = {
     ),
     "objectsize": lambda f, w, pointer, minimum, *_: T.sext(T.not_(minimum), w),
     "amdgcn.frexp.exp": _exponent,
-    "amdgcn.mul.u24": lambda f, w, a, b: _multiply24(False, a, b, w),
-    "amdgcn.mul.i24": lambda f, w, a, b: _multiply24(True, a, b, w),
 }
 
 
 def _with_overflow(op: str, is_signed: bool) -> tuple[Scalar, Scalar]:
     return _on_bits(INTEGER[op]), _on_bits(partial(overflows, op, is_signed))
+
+
+def _fraction(floats: Floats, a: Term) -> Term:
+    rest = floats.apply("fadd", a, T.fneg(floats.apply("ftrunc", a)))
+    is_infinite = T.eq(T.fabs(a), float_constant(math.inf, a.width))
+    return _copysign(T.ite(is_infinite, T.const(0, a.width), rest), a)
 
 
 def _division_scale(op: str) -> Scalar:
@@ -292,21 +222,26 @@ PAIRS: dict[str, tuple[Scalar, Scalar]] = {
         for op in ("add", "sub", "mul")
     },
     "frexp": (ELEMENTWISE["amdgcn.frexp.mant"], _exponent),
+    "modf": (_on_floats(_fraction), ELEMENTWISE["trunc"]),
     "sincos": (ELEMENTWISE["sin"], ELEMENTWISE["cos"]),
     "amdgcn.div.scale": (_division_scale("div_scale"), _division_scale("div_scale_flag")),
 }
 
-REDUCTIONS: dict[str, Scalar] = {
-    f"vector.reduce.{name}": meaning
-    for name, meaning in {
-        **{op: _on_bits(INTEGER[op]) for op in ("add", "mul", "and", "or", "xor")},
-        **{op: ELEMENTWISE[op] for op in ("smin", "smax", "umin", "umax")},
-        **{op: _on_floats(_apply(op)) for op in ("fadd", "fmul", "fmin", "fmax")},
-        **{f"f{op}": ELEMENTWISE[op] for op in ("minimum", "maximum")},
-    }.items()
+
+def _reduce(meaning: Scalar, floats: Floats, *args: Value) -> Value:
+    scalars = [scalar for arg in args for scalar in arg]
+    return (reduce(partial(meaning, floats, scalars[0].width), scalars),)
+
+
+_REDUCING = {
+    **{op: _on_bits(INTEGER[op]) for op in ("add", "mul", "and", "or", "xor")},
+    **{op: ELEMENTWISE[op] for op in ("smin", "smax", "umin", "umax")},
+    **{op: _on_floats(_apply(op)) for op in ("fadd", "fmul", "fmin", "fmax")},
+    **{f"f{op}": ELEMENTWISE[op] for op in ("minimum", "maximum")},
 }
 
-
-def reduction(name: str, floats: Floats, args: Sequence[Value]) -> Value:
-    scalars = [scalar for arg in args for scalar in arg]
-    return (reduce(partial(REDUCTIONS[name], floats, scalars[0].width), scalars),)
+# These take the float context and whole values.
+WHOLE: dict[str, Callable[..., Value]] = {
+    **{f"vector.reduce.{name}": partial(_reduce, meaning) for name, meaning in _REDUCING.items()},
+    **amdgcn.PACKED,
+}

@@ -9,6 +9,7 @@ from functools import reduce
 
 from waveproof.specs.ir.arithmetic import Floats, overflows
 from waveproof.specs.ir.datatypes import Type
+from waveproof.specs.ir.intrinsics import WHOLE
 from waveproof.specs.ir.syntax import Instruction
 from waveproof.specs.ir.values import MOVES, Value, spread
 from waveproof.specs.terms import build as T
@@ -116,9 +117,8 @@ def of_result(
     """The poison of a pure instruction. `op` is its opcode, or the name of its intrinsic."""
     if op in MOVES:
         return _moved(instruction, args, poisons)
-    count = max(map(len, args), default=1)
-    if count > len(result):
-        return (any_of(bit for poison in poisons for bit in poison),)
+    if op in WHOLE:
+        return (any_of(bit for poison in poisons for bit in poison),) * len(result)
     # The fields of a struct result each have an element for every element of the operands.
     return tuple(
         T.or_(

@@ -162,7 +162,7 @@ class Block:
 class MemoryObject:
     """An alloca, an LDS variable or a global. `address` is the root that stands for its place.
 
-    Dynamic LDS has size 0. A global has its initial `data`.
+    Dynamic LDS has size 0. A global has its initial `data`, and its name in the IR as `symbol`.
     """
 
     name: str
@@ -172,6 +172,7 @@ class MemoryObject:
     address: Term
     data: bytes = b""
     writable: bool = True
+    symbol: str = ""
 
 
 @dataclass(eq=False)

@@ -85,6 +85,7 @@ class Instruction:
     labels: tuple[str, ...] = ()
     indices: tuple[int, ...] = ()
     aligns: tuple[int, ...] = ()
+    never_nan: tuple[bool, ...] = ()  # for each argument of a call
     orderings: tuple[str, ...] = ()
     scope: str = ""
     assembly: tuple[str, ...] = ()
@@ -387,7 +388,9 @@ def _call(parser: Parser, opcode: str) -> Instruction:
     parser.at += 1
     while not parser.accept(")") and parser.peek() != "metadata":
         type = parser.type()
-        parsed.aligns += (int(parser.attributes().get("align", 1)),)
+        attributes = parser.attributes()
+        parsed.aligns += (int(attributes.get("align", 1)),)
+        parsed.never_nan += ("nan" in attributes.get("nofpclass", "").split(),)
         parsed.operands.append(parser.value(type))
         parser.accept(",")
     return parsed

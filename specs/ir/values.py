@@ -25,6 +25,10 @@ def pack(value: Value, type: Type) -> Term:
     return T.zext(parts[0] if len(parts) == 1 else T.concat(*parts), 8 * type.store_size)
 
 
+def bytes_of(a: Term) -> list[Term]:
+    return [T.extract(a, low, 8) for low in range(0, a.width, 8)]
+
+
 def spread(value: Value, count: int) -> Value:
     """`value` with `count` elements, where a scalar stands for all of them."""
     return value * count if len(value) == 1 else value

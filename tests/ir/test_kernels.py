@@ -124,6 +124,8 @@ def test_bases_and_spaces_are_followed_through_phis_and_casts():
         ("fdiv float %a, %b, !fpmath !{float 2.5}", "fdiv_2.5ulp"),
         ("fdiv afn float %a, %b", "fdiv_fast"),
         ("call float @llvm.sqrt.f32(float %a), !fpmath !{float 3.0}", "fsqrt_1ulp"),
+        ("call float @llvm.minnum(float nofpclass(nan) %a, float %b)", "fmin"),
+        ("call float @llvm.minnum(float nofpclass(nan) %a, float nofpclass(nan) %b)", "fmin_ieee"),
         ("fadd float %product, %b", "fadd"),
         ("fadd contract float %product, %b", "fmuladd"),
         ("fadd contract float %product, %product", "fadd"),

@@ -89,6 +89,13 @@ def value_of(type, expression):
         ("i32", "call i32 @llvm.amdgcn.sbfe.i32(i32 176, i32 4, i32 4)", 2**32 - 5),
         ("i32", "call i32 @llvm.amdgcn.ubfe.i32(i32 -1, i32 28, i32 8)", 15),
         ("i32", "call i32 @llvm.amdgcn.perm(i32 17, i32 32768, i32 218892292)", 0xFF00FF11),
+        ("i32", "call i32 @llvm.amdgcn.alignbyte(i32 1, i32 512, i32 5)", 0x01000002),
+        ("i32", "call i32 @llvm.amdgcn.lerp(i32 65535, i32 0, i32 1)", 0x7F80),
+        ("i32", "call i32 @llvm.amdgcn.sdot4(i32 767, i32 773, i32 10, i1 false)", 11),
+        ("i32", "call i32 @llvm.amdgcn.udot4(i32 2, i32 2, i32 -2, i1 true)", 2**32 - 1),
+        ("<2 x half>", "call <2 x half> @llvm.amdgcn.cvt.pkrtz(float 1.0e6, float -2051.0)",
+         0xE8017BFF),
+        ("{float, float}", "call {float, float} @llvm.modf.f32(float -2.0)", 0xC000000080000000),
         ("i32", "call i32 @llvm.amdgcn.mul.i24.i32(i32 16777215, i32 5)", 2**32 - 5),
     ],
 )  # fmt: skip
