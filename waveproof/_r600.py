@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from waveproof._targets import Built, Observer, Request
@@ -11,6 +12,7 @@ from waveproof.specs.r600.chips import CHIPS
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
+    from waveproof.backend.r600.pipeline import Record
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
     from waveproof.verify.verdict import KernelVerdict
@@ -28,15 +30,25 @@ def build(module: Module, request: Request, verify: bool, observer: Observer | N
 
     if request.mattr:
         raise Error(f"{request.mcpu} has no features to choose with --mattr")
-    compiled = compile_module(module, CHIPS[request.mcpu], with_witness=verify, observer=observer)
-    checks = None
-    if verify:
-        from waveproof.verify.legality.r600_decisions import cross_check
-
-        checks = {name: cross_check(name, made) for name, made in compiled.decisions.items()}
-        if observer:
-            observer("cross-check", str)
+    solver = None
+    if request.optimize == 3:
+        from waveproof.verify.smt.r600_schedules import shorten as solver
+    chip = CHIPS[request.mcpu]
+    compiled = compile_module(module, chip, with_witness=verify, observer=observer, solver=solver)
+    checks = {
+        name: _second_opinion(name, record) for name, record in compiled.records.items() if verify
+    }
+    if verify and observer:
+        observer("cross-check", str)
     return Built(compiled.binary, compiled.assembly, checks)
+
+
+def _second_opinion(name: str, record: Record) -> KernelVerdict:
+    from waveproof.verify.legality.r600_decisions import cross_check
+
+    verdict = cross_check(name, record.decisions or {})
+    shortest = {"clauses proved shortest": len(record.shortest)} if record.shortest else {}
+    return replace(verdict, counts={**verdict.counts, **shortest})
 
 
 def disassemble(binary: bytes, mcpu: str | None) -> str:

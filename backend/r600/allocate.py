@@ -7,7 +7,7 @@ channel of a register is taken, are both sets of times, kept as the bits of an i
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from waveproof.backend.r600.machine import AluRun, Code, Op, Value
+from waveproof.backend.r600.machine import AluRun, Code, From, Op, Value
 from waveproof.specs.r600.opcodes import OPCODES
 from waveproof.specs.r600.program import CHANNELS
 
@@ -20,10 +20,21 @@ def _moments(code: Code) -> Iterator[list[Op]]:
             yield [step]
 
 
-def _is_written(op: Op, value: Value, code: Code) -> bool:
+def _mark_registers(code: Code) -> None:
     """A result that only PV or PS carries needs no register, unless its format must name one."""
-    must_write = op.name not in OPCODES or OPCODES[op.name].form == "op3"
-    return must_write or value.in_register or value in code.live_out
+    needed: list[Value | None] = [*code.live_out]
+    for step in code.steps:
+        if not isinstance(step, AluRun):
+            needed += [*step.reads(), *step.results]
+            continue
+        for placed in (placed for group in step.groups for placed in group):
+            op = placed.op
+            sources = zip(op.operands, placed.forwarded, strict=True)
+            needed += [o.value for o, slot in sources if slot is None and o.kind is From.VALUE]
+            needed += [v for v in op.results if v and (v.home or OPCODES[op.name].form == "op3")]
+    for value in needed:
+        while value is not None:
+            value.in_register, value = True, value.home
 
 
 def _lifetimes(blocks: Sequence[Code]) -> dict[Value, int]:
@@ -31,6 +42,7 @@ def _lifetimes(blocks: Sequence[Code]) -> dict[Value, int]:
     lives: dict[Value, int] = defaultdict(int)
     now = 0
     for code in blocks:
+        _mark_registers(code)
         spans = {value: [now, now] for value in code.live_in}
         closed = []
         for ops in _moments(code):
@@ -44,9 +56,8 @@ def _lifetimes(blocks: Sequence[Code]) -> dict[Value, int]:
             now += 1
             for op in ops:
                 for result in op.results:
-                    if result is None or not _is_written(op, result, code):
+                    if result is None or not result.in_register:
                         continue
-                    result.in_register = True
                     for value in (result, result.home) if result.home else (result,):
                         closed += [(value, spans[value])] if value in spans else []
                         spans[value] = [now, now]

@@ -8,6 +8,7 @@ from waveproof.backend.r600 import machine as M
 from waveproof.backend.r600 import structure as S
 from waveproof.backend.r600.group import INLINE_SELECTORS, WINDOW_WORDS
 from waveproof.backend.r600.machine import AluRun, Code, From, Op, Operand, Placed, Value
+from waveproof.specs.errors import Unsupported
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.accesses import Place, Read, Write
 from waveproof.specs.r600.chips import Chip
@@ -35,10 +36,11 @@ class Emitter:
     def __init__(self, blocks: Sequence[Code], chip: Chip, next_block: Value) -> None:
         self._blocks, self._chip, self._next = blocks, chip, next_block
         self.program: list[P.Control] = []
-        self.stack_elements = 0
+        self._stack_elements = 0
         self._pushes = 0
         self._breaks: list[list[P.Branch]] = []  # of each open loop
         self._writing: set[str] = set()  # the paths by which an export may still be under way
+        self.shortest: list[P.AluClause] = []
         self._starts: dict[int, int] = {}
         self._in_groups: list[tuple[Op, P.Group, int]] = []
         self._in_fetches: list[tuple[Op, P.Fetch]] = []
@@ -49,6 +51,14 @@ class Emitter:
         is_named = self._chip.has("end_instruction")
         self.program.append(P.Branch("CF_END" if is_named else "NOP", ends=not is_named))
         return encode(self.program, self._chip)
+
+    def stack_entries(self) -> int:
+        entries = -(-self._stack_elements // P.ENTRY_ELEMENTS)
+        if entries > P.MAX_STACK_ENTRIES:
+            raise Unsupported(
+                f"it needs {entries} stack entries; the limit is {P.MAX_STACK_ENTRIES}"
+            )
+        return entries
 
     def add_hints(self, witness: KernelWitness) -> None:
         for block, index in self._starts.items():
@@ -71,7 +81,7 @@ class Emitter:
 
     def _note_depth(self) -> None:
         elements = self._pushes + self._chip.loop_elements * len(self._breaks)
-        self.stack_elements = max(self.stack_elements, elements + self._chip.stack_reserve)
+        self._stack_elements = max(self._stack_elements, elements + self._chip.stack_reserve)
 
     def _nodes(self, nodes: Iterable[S.Node]) -> None:
         for node in nodes:
@@ -205,7 +215,8 @@ class Emitter:
                     self._in_groups.append((placed.op, group, len(group.instructions)))
                 group.instructions.append(_instruction(placed, slot, group.literals, run.windows))
         locks = [P.Lock(0, _LINES * window, _LINES) for window in run.windows] + [P.Lock()] * 2
-        self.program.append(P.AluClause("ALU", groups, tuple(locks[:2])))
+        self.program.append(clause := P.AluClause("ALU", groups, tuple(locks[:2])))
+        self.shortest += [clause] * run.is_shortest
 
 
 def _instruction(placed: Placed, slot: int, literals: list[int], windows: list[int]) -> P.Alu:

@@ -4,7 +4,7 @@ Ports depend on the channels of what is read and on who has slot t, but not on w
 operation has. So those slots, and with them the channels of results, are dealt out at the end.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from waveproof.backend.r600.machine import From, Op, Operand, Placed, Value
@@ -13,6 +13,7 @@ from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.chips import Chip
 from waveproof.specs.r600.group_rules import Kind, Read, Shape
 from waveproof.specs.r600.opcodes import OPCODES, Unit
+from waveproof.specs.r600.schedules import Position
 
 # Every question about ports and constants, with the swizzles found, or None for a refusal.
 Decisions = dict[Shape, tuple[int, ...] | None]
@@ -69,12 +70,35 @@ def _has_slots(vector: Sequence[_Entry], trans: _Entry | None) -> bool:
     return bool(vector) and (free > 0 or trans.channel is None or trans.channel in fixed)
 
 
+def literals_of(op: Op) -> list[int]:
+    numbers = (operand.number for operand in op.operands if operand.kind is From.LITERAL)
+    return [bits for bits in numbers if bits not in INLINE_SELECTORS]
+
+
+def read_of(operand: Operand) -> Read:
+    """Values count as different registers, so any later allocation keeps a group legal."""
+    kind, value = operand.kind, operand.value
+    if kind is From.VALUE:
+        assert value is not None and value.channel is not None
+        return Read(Kind.REGISTER, _FIRST_VALUE + value.number, value.channel)
+    if kind is From.PRIVATE:
+        return Read(Kind.REGISTER, _RELATIVE if value else operand.number, operand.channel)
+    if kind is From.ARGUMENT:
+        return Read(Kind.CONSTANT, *divmod(operand.number, 4))
+    return _QUEUE if kind is From.SELECTOR and operand.number == P.QUEUE_POP else _IMMEDIATE
+
+
 class Group:
     def __init__(
-        self, previous: Mapping[Value, int], windows: Sequence[int], decisions: Decisions | None
+        self, before: Sequence[Placed], windows: Sequence[int], decisions: Decisions | None
     ) -> None:
-        """`previous` has the slot of each result of the group before."""
-        self.previous = previous
+        """`before` is the group that this one follows in its clause."""
+        self._forwarded: dict[Value | None, int] = {
+            value: P.TRANS if P.TRANS in placed.slots else placed.channel
+            for placed in before
+            for value in placed.op.results
+            if value and not value.is_variable
+        }
         self.windows = list(windows)
         self.literals: set[int] = set()
         self._decisions = decisions
@@ -97,11 +121,9 @@ class Group:
 
     def add(self, op: Op, demand: Demand, channel: int | None, may_displace: bool) -> bool:
         """With `may_displace`, this or an earlier ordinary operation may be given slot t."""
-        literals, windows = set(self.literals), self.windows
+        literals, windows = self.literals.union(literals_of(op)), self.windows
         for operand in op.operands:
-            if operand.kind is From.LITERAL and operand.number not in INLINE_SELECTORS:
-                literals.add(operand.number)
-            elif operand.kind is From.ARGUMENT and operand.number // WINDOW_WORDS not in windows:
+            if operand.kind is From.ARGUMENT and operand.number // WINDOW_WORDS not in windows:
                 windows = [*windows, operand.number // WINDOW_WORDS]
         if (
             len(literals) > P.MAX_LITERALS
@@ -109,12 +131,28 @@ class Group:
             or (demand.uses_lds and self._uses_lds)
         ):
             return False
-        entry = _Entry(op, demand, channel, tuple(map(self._read, op.operands)))
+        entry = self._entry(op, demand, channel)
         if not any(self._try(*layout) for layout in self._layouts(entry, may_displace)):
             return False
         self.literals, self.windows = literals, windows
         self._uses_lds |= demand.uses_lds
         return True
+
+    def fill(self, members: Sequence[tuple[Op, Position]], chip: Chip) -> bool:
+        """Make this empty group exactly as given, if that is legal."""
+        entries = {op: self._entry(op, demand_of(op, chip), at.channel) for op, at in members}
+        trans = [entries[op] for op, at in members if at.is_trans]
+        vector = [entries[op] for op, at in members if not at.is_trans]
+        self.literals.update(bits for op in entries for bits in literals_of(op))
+        is_possible = len(self.literals) <= P.MAX_LITERALS and len(trans) <= 1
+        return is_possible and self._try(vector, trans[0] if trans else None)
+
+    def _slot_before(self, operand: Operand) -> int | None:
+        return self._forwarded.get(operand.value) if operand.kind is From.VALUE else None
+
+    def _entry(self, op: Op, demand: Demand, channel: int | None) -> _Entry:
+        reads = (read_of(o) if self._slot_before(o) is None else _FORWARDED for o in op.operands)
+        return _Entry(op, demand, channel, tuple(reads))
 
     def _layouts(
         self, entry: _Entry, may_displace: bool
@@ -144,21 +182,9 @@ class Group:
         self.vector_slots = sum(len(entry.demand.span) or 1 for entry in vector)
         return True
 
-    def _read(self, operand: Operand) -> Read:
-        """Values count as different registers, so any later allocation keeps the group legal."""
-        kind, value = operand.kind, operand.value
-        if kind is From.VALUE:
-            assert value is not None and value.channel is not None
-            if value in self.previous:
-                return _FORWARDED
-            return Read(Kind.REGISTER, _FIRST_VALUE + value.number, value.channel)
-        if kind is From.PRIVATE:
-            return Read(Kind.REGISTER, _RELATIVE if value else operand.number, operand.channel)
-        if kind is From.ARGUMENT:
-            return Read(Kind.CONSTANT, *divmod(operand.number, 4))
-        return _QUEUE if kind is From.SELECTOR and operand.number == P.QUEUE_POP else _IMMEDIATE
-
-    def close(self, load: Sequence[int], lifetimes: Mapping[Op, int]) -> list[Placed]:
+    def close(
+        self, load: Sequence[int] = (0, 0, 0, 0), lifetime: Callable[[Op], int] = lambda op: 0
+    ) -> list[Placed]:
         """The longest-lived results get the channels that have the least `load`."""
         trans = self._trans
         channels = sorted(range(len(P.CHANNELS)), key=load.__getitem__)
@@ -169,7 +195,7 @@ class Group:
             free.sort(key=lambda channel: channel != trans.channel)
         placed = []
         entries = list(zip(self._vector, self._swizzles, strict=False))
-        for entry, swizzle in sorted(entries, key=lambda pair: -lifetimes.get(pair[0].op, 0)):
+        for entry, swizzle in sorted(entries, key=lambda pair: -lifetime(pair[0].op)):
             slots = entry.fixed_slots() or (free.pop(0),)
             taken += slots
             placed.append(self._place(entry, slots, [c for c in channels if c in slots], swizzle))
@@ -181,11 +207,6 @@ class Group:
     def _place(
         self, entry: _Entry, slots: tuple[int, ...], channels: Sequence[int], swizzle: int
     ) -> Placed:
-        forwarded = tuple(
-            self.previous.get(operand.value)
-            if operand.kind is From.VALUE and operand.value
-            else None
-            for operand in entry.op.operands
-        )
+        forwarded = tuple(map(self._slot_before, entry.op.operands))
         channel = channels[0] if entry.channel is None else entry.channel
         return Placed(entry.op, slots, channel, swizzle, forwarded)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -114,6 +115,7 @@ class AluRun:
 
     groups: list[list[Placed]] = field(default_factory=list)
     windows: list[int] = field(default_factory=list)
+    is_shortest: bool = False  # proved so, at -O3
 
 
 @dataclass(eq=False)
@@ -144,3 +146,15 @@ def show_op(op: Op) -> str:
 
     written = ", ".join([operand(op.target)] if op.target else map(name, op.results))
     return f"{written}{' = ' * bool(written)}{op.name} {', '.join(map(operand, op.operands))}"
+
+
+def show_blocks(blocks: Sequence[Code]) -> str:
+    lines = []
+    for number, code in enumerate(blocks):
+        lines.append(f"block {number}:")
+        for step in code.steps or code.ops:
+            if isinstance(step, AluRun):
+                lines += ["  " + " | ".join(show_op(p.op) for p in group) for group in step.groups]
+            else:
+                lines.append(f"  {show_op(step)}")
+    return "".join(f"{line}\n" for line in lines)

@@ -22,7 +22,7 @@ def claim_port(ports: list[int], cycle: int, channel: int, address: int) -> bool
 
 def claim_constant(ports: list[int], address: int, channel: int, channels: int) -> bool:
     """A port carries `channels` adjacent channels of one constant, for the whole group."""
-    wanted = CHANNELS * address + channel - channel % channels
+    wanted = (address << 2) + (channel & -channels)
     for port, held in enumerate(ports):
         if held == FREE:
             ports[port] = wanted

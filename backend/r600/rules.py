@@ -62,6 +62,8 @@ def _direct(opcode: str, pattern: str, guard: Callable[..., bool] | None = None)
 
 
 _ALL = LESS | EQUAL | GREATER | UNORDERED
+# The chips have no "less": for that the operands change places, or the one operand its sign.
+_RELATIONS = {EQUAL: "E", GREATER: "GT", LESS: "GT", GREATER | EQUAL: "GE", LESS | EQUAL: "GE"}
 
 
 def _float_test(outcomes: int, a: Term, b: Term) -> Call:
@@ -76,19 +78,25 @@ def _float_test(outcomes: int, a: Term, b: Term) -> Call:
         return op("OR_INT", op("SETGT_DX10", a, b), op("SETGT_DX10", b, a))
     if outcomes & LESS:
         a, b = b, a
-    name = {EQUAL: "SETE", LESS: "SETGT", GREATER: "SETGT"}.get(outcomes, "SETGE")
-    return op(f"{name}_DX10", a, b)
+    return op(f"SET{_RELATIONS[outcomes]}_DX10", a, b)
 
 
-def _float_choice(c: Term, then: Expression, otherwise: Expression) -> Call:
-    """A comparison with zero needs no instruction of its own, and nor does a negation."""
-    outcomes, (a, b) = c.value & _ALL, c.args
+def _float_choice(c: Term, a: Term, b: Term) -> Call:
+    """A comparison that holds for a NaN is the opposite of one that an instruction makes."""
+    if c.value & UNORDERED:
+        return _float_choice(T.not_(c), b, a)
+    return op("CNDE_INT", _float_test(c.value & _ALL, *c.args), b, a)
+
+
+def _sign_choice(c: Term, x: Term, a: Term, b: Term) -> Call:
+    outcomes = c.value & _ALL
     if outcomes & UNORDERED:
-        outcomes, then, otherwise = _ALL - outcomes, otherwise, then
-    if b.op == "const" and b.value == 0 and outcomes & (LESS | GREATER) != LESS | GREATER:
-        name = {EQUAL: "CNDE", LESS: "CNDGT", GREATER: "CNDGT"}.get(outcomes, "CNDGE")
-        return op(name, T.fneg(a) if outcomes & LESS else a, then, otherwise)
-    return op("CNDE_INT", _float_test(outcomes, a, b), otherwise, then)
+        outcomes, a, b = _ALL - outcomes, b, a
+    return op(f"CND{_RELATIONS[outcomes]}", T.fneg(x) if outcomes & LESS else x, a, b)
+
+
+def _is_one_test(c: Term) -> bool:
+    return _flushes(c) and (c.value & _ALL in _RELATIONS or ~c.value & _ALL in _RELATIONS)
 
 
 # Conditions that a CND instruction tests by itself, and whether it then takes its second operand.
@@ -139,12 +147,8 @@ RULES: tuple[Rule, ...] = (
     Rule("carry", "zext.value(ult(add.32(x, y), x))", lambda x, y: op("ADDC_UINT", x, y)),
     Rule("borrow", "zext.value(ult(x.32, y))", lambda x, y: op("SUBB_UINT", x, y)),
     *(rule for test in _ZERO_TESTS for rule in _zero_test_rules(*test)),
-    Rule(
-        "select.float",
-        "ite.short(c:fcmp(x.32, y), a, b)",
-        lambda c, a, b: _float_choice(c, a, b),
-        lambda c: _flushes(c),
-    ),
+    Rule("select.sign", "ite.short(c:fcmp(x.32, 0), a, b)", _sign_choice, _is_one_test),
+    Rule("select.float", "ite.short(c:fcmp(x.32, y), a, b)", _float_choice, lambda c: _flushes(c)),
     Rule("select", "ite.short(c, a, b)", lambda c, a, b: op("CNDE_INT", c, b, a)),
     Rule("number", "zext.value(p.1)", lambda p: op("AND_INT", p, 1)),
     Rule("mask", "sext.value(p.1)", lambda p: p),

@@ -10,7 +10,7 @@ from collections import defaultdict
 
 from waveproof.backend.r600 import machine as M
 from waveproof.backend.r600.group import Decisions, Group, demand_of
-from waveproof.backend.r600.machine import AluRun, From, Op, Placed, Value, use
+from waveproof.backend.r600.machine import AluRun, Op, Value, use
 from waveproof.backend.r600.order import Order
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.chips import Chip
@@ -132,7 +132,6 @@ class _Scheduler:
     def _end_clause(self) -> None:
         self.clause = AluRun()
         self.words = 0
-        self.previous: dict[Value, int] = {}
         self.address: Value | None = None
 
     def run(self) -> None:
@@ -167,7 +166,7 @@ class _Scheduler:
             return
         source, result = op.operands[0].value if op.is_copy else None, op.results[:1]
         if source and result[0] and self._is_in_place(source, result[0]):
-            result[0].home, source.in_register = source, True
+            result[0].home = source
             self._elide(op)
             self._release(self.later[op] + self.not_earlier[op])
         else:
@@ -209,7 +208,7 @@ class _Scheduler:
         value.channel = channel
         self.load[channel] += 1
         if copy is not None:
-            value.home, value.in_register = _result(copy), True
+            value.home = _result(copy)
             value.home.channel = channel
 
     def _memory(self, ops: list[Op]) -> None:
@@ -219,8 +218,6 @@ class _Scheduler:
         for op in fetches or ops:
             if not self.room.allows(op):
                 continue
-            for value in self.order.reads[op]:
-                value.in_register = True
             copies = self._fetch_results(op)
             self.code.steps.append(op)
             self._take(op)
@@ -250,7 +247,8 @@ class _Scheduler:
         return wishes
 
     def _group(self, candidates: list[Op]) -> None:
-        group = Group(self.previous, self.clause.windows, self.decisions)
+        before = self.clause.groups[-1] if self.clause.groups else ()
+        group = Group(before, self.clause.windows, self.decisions)
         members: dict[Op, Op | None] = {}
         candidates = [self.forced, *candidates] if self.forced else candidates
         self._steer_address(group, candidates)
@@ -313,32 +311,22 @@ class _Scheduler:
         return True
 
     def _commit(self, group: Group, members: dict[Op, Op | None]) -> None:
-        readers = self.room.readers
-        lifetimes = {op: max(readers[_result(op)][-1:], default=0) for op in members if op.results}
-        placed = group.close(self.load, lifetimes)
+        placed = group.close(self.load, self._last_use)
         if not self.clause.groups:
             self.code.steps.append(self.clause)
         self.clause.groups.append(placed)
         self.clause.windows = group.windows
         self.words += group.words
         self.address = self.coming or self.address
-        self.previous, self.forced = {}, None
+        self.forced = next((op.pop for op in members if op.pop), None)
         for each in placed:
-            self._settle(each, members.get(each.op))
+            if each.op.results:
+                self._define(_result(each.op), each.channel, members[each.op])
         for op, copy in members.items():
             self._release(self.later[op] + (self.later[copy] if copy else []))
 
-    def _settle(self, placed: Placed, copy: Op | None) -> None:
-        op = placed.op
-        for operand, slot in zip(op.operands, placed.forwarded, strict=True):
-            if operand.kind is From.VALUE and operand.value and slot is None:
-                operand.value.in_register = True
-        self.forced = op.pop or self.forced
-        if op.results:
-            value = _result(op)
-            self._define(value, placed.channel, copy)
-            if not value.is_variable:
-                self.previous[value] = P.TRANS if P.TRANS in placed.slots else placed.channel
+    def _last_use(self, op: Op) -> int:
+        return max(self.room.readers[_result(op)][-1:], default=0) if op.results else 0
 
 
 def _result(op: Op) -> Value:

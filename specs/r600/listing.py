@@ -1,7 +1,7 @@
 """Machine code as text, in the form that llc prints."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.chips import Chip
@@ -22,7 +22,13 @@ _PREDICATES = ("", "Pred_sel_reserved", "Pred_sel_zero", "Pred_sel_one")
 _UPPER = P.CHANNELS.upper()
 
 
-def listing(chip: Chip, kernels: Sequence[P.MachineKernel], data: bytes = b"") -> str:
+def listing(
+    chip: Chip,
+    kernels: Sequence[P.MachineKernel],
+    data: bytes = b"",
+    shortest: Mapping[str, Sequence[int]] | None = None,
+) -> str:
+    """`shortest` has, by kernel, where the clauses start that are proved to need their groups."""
     lines = ["\t.text"] if data else []
     lines += [f"\t.long\t{value}" for (value,) in struct.iter_unpack("<I", data)]
     for kernel in kernels:
@@ -32,6 +38,8 @@ def listing(chip: Chip, kernels: Sequence[P.MachineKernel], data: bytes = b"") -
         lines += [f"\t.p2align\t{CODE_ALIGNMENT.bit_length() - 1}"]
         lines += [f"\t.type\t{kernel.name},@function", f"{kernel.name}:"]
         lines += [f"\t{line}" for line in program_lines(decode(kernel.code, chip), chip)]
+        for start in shortest[kernel.name] if shortest else ():
+            lines.append(f"\t; the ALU clause at {start} is proved shortest")
         lines.append(f"\t.size\t{kernel.name}, {len(kernel.code)}")
     return "".join(f"{line}\n" for line in lines)
 

@@ -270,7 +270,6 @@ class Waves:
         result = np.zeros(len(enabled), np.uint64)
         if enabled.any():
             request = self._request(kind, size, enabled, operands[0], operands[1:])
-            _check_alignment(request)
             if (rows := self.local.access(request)) is not None:
                 result[enabled] = from_bytes(rows)
         if is_signed:
@@ -290,7 +289,6 @@ class Waves:
                 raise Fault(int(request.lanes[0]), "an atomic's result is read before it arrives")
             rows = to_bytes(np.array([self.returned.pop(slot, 0) for slot in slots]), 4)
         elif fetch.buffer in self.dispatch.buffers:
-            _check_alignment(request)
             read = self.dispatch.buffers[fetch.buffer].access(request)
             assert read is not None
             rows = read
@@ -324,9 +322,3 @@ class Waves:
             if returns and old is not None:
                 slots = data[transfers.RETURN_CHANNEL, active].tolist()
                 self.arriving.update(zip(slots, from_bytes(old).tolist(), strict=True))
-
-
-def _check_alignment(request: Request) -> None:
-    misaligned = request.addresses % min(request.size, 4) != 0
-    if misaligned.any():
-        raise request.fault(misaligned, "is not aligned")
