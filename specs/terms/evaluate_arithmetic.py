@@ -138,7 +138,7 @@ def div_fmas(width: int, a: Lanes, b: Lanes, c: Lanes, scaled: Lanes) -> Lanes:
     The manuals give one factor, which undoes neither direction.
     """
     step = _DIVISION_SCALE[width]
-    return fma(width, a, b, c, np.where(scaled, np.where(np.abs(c) >= 1, step, -step), 0))
+    return fma(width, a, b, c, np.where(scaled, np.where(np.abs(c) >= 2, step, -step), 0))
 
 
 def div_fixup(width: int, quotient: Lanes, denominator: Lanes, numerator: Lanes) -> Lanes:

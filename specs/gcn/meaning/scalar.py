@@ -132,6 +132,7 @@ HANDLERS: dict[str, Handler] = {
     "s_mul_hi_i32": _value("1 2", operation("smulh")),
     "s_min_i32": _both("1 2", lambda a, b: (T.binary("smin", a, b), T.slt(a, b))),
     "s_min_u32": _both("1 2", lambda a, b: (T.binary("umin", a, b), T.ult(a, b))),
+    # The manuals differ on scc after the maximum of equal values. This follows the older ones.
     "s_max_i32": _both("1 2", lambda a, b: (T.binary("smax", a, b), T.slt(b, a))),
     "s_max_u32": _both("1 2", lambda a, b: (T.binary("umax", a, b), T.ult(b, a))),
     "s_abs_i32": _nonzero("1", _absolute),
