@@ -175,6 +175,11 @@ class MemorySelector:
             name = f"ds_{verb}_2addr_{'stride64_' * offsets[2]}{suffix}"
             operands = self._operands(access, group.base, loaded, data, block)
             op = self.function.op(name, *operands, offset0=offsets[0], offset1=offsets[1])
+        elif access.space == Space.FLAT and first.offset:
+            # The register alone decides which memory a flat access goes to.
+            address = self.values.derive(T.add(group.base, first.offset), block, "v")
+            operands = [loaded, address] if loaded else [address, *data]
+            op = self.function.op(f"flat_{verb}_{suffix}", *operands, **self._cache_bits(access))
         else:
             name = f"{_PREFIX[access.space]}_{verb}_{suffix}"
             operands = self._operands(access, group.base, loaded, data, block)

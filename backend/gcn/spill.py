@@ -38,11 +38,12 @@ class Spiller:
         ]
         self._share_slots(chosen, ranges)
         units = {word.first for whole in chosen for word in words(whole)}
+        launched = [whole for whole in chosen if whole.first in self.function.pinned]
         for block in self.function.blocks:
             if any(not units.isdisjoint(op.defs + op.uses) for op in block.ops) or (
                 block is self.function.blocks[0]
             ):
-                self._rewrite(block, units, [w for w in chosen if w.first in self.function.pinned])
+                self._rewrite(block, units, launched)
 
     def _costs(self) -> dict[Register, float]:
         costs: dict[Register, float] = {}
@@ -65,21 +66,22 @@ class Spiller:
             for start, stop, _ in segments if whole.file == file else ():
                 events += [(start, 1, unit), (stop, -1, unit)]
                 lengths[whole] = lengths.get(whole, 0) + stop - start
-        live: dict[int, None] = {}
+        live: set[int] = set()
+        cheapest: list[tuple[float, int]] = []
         chosen: dict[Register, None] = {}
         for _, change, unit in sorted(events):
+            whole = tuple_of[unit]
             if change < 0:
-                live.pop(unit, None)
-            elif tuple_of[unit] not in chosen:
-                live[unit] = None
-            while len(live) > limit:
-                candidates = [tuple_of[u] for u in live if self._may_spill(tuple_of[u])]
-                if not candidates:
-                    break
-                whole = min(candidates, key=lambda w: costs.get(w, 0) / lengths[w])
-                chosen[whole] = None
-                for word in words(whole):
-                    live.pop(word.first, None)
+                live.discard(unit)
+            elif whole not in chosen:
+                live.add(unit)
+                if self._may_spill(whole):
+                    heappush(cheapest, (costs.get(whole, 0) / lengths[whole], unit))
+            while len(live) > limit and cheapest:
+                _, victim = heappop(cheapest)
+                if victim in live:
+                    chosen[tuple_of[victim]] = None
+                    live.difference_update(word.first for word in words(tuple_of[victim]))
         return list(chosen)
 
     def _may_spill(self, whole: Register) -> bool:
@@ -138,15 +140,17 @@ class Spiller:
                 if index < op.written:
                     temporary, since = self._temporary(spilled), at
                     stores += self._move(spilled, temporary, store=True)
-                    recent = {r: kept for r, kept in recent.items() if not _overlap(r, spilled)}
+                    recent = {
+                        other: kept
+                        for other, kept in recent.items()
+                        if at - kept[1] <= _KEPT_FOR and not _overlap(other, spilled)
+                    }
                 elif at - since > _KEPT_FOR:
                     temporary, since = self._temporary(spilled), at
                     ops += self._move(spilled, temporary, store=False)
                 operands[index], recent[spilled] = temporary, (temporary, since)
             op.set_operands(tuple(operands))
             ops += [op, *stores]
-            if op.instruction.name.endswith("exec_b32") or self.function.exec in operands:
-                recent.clear()
         block.ops = ops
 
     def _temporary(self, spilled: Register) -> Register:

@@ -149,13 +149,16 @@ class WavePlan:
         Such lanes need no mask of their own: they drop out, and exec is restored at the join.
         """
         flow = self.flow
+        regions: dict[int, int] = {}
         for join in self.stops:
             if join.block is None or not join.parkers:
                 continue
             fork = flow.dominators.parent[join.block]
             while any(flow.loops_left(fork, join.block)):
                 fork = flow.dominators.parent[fork]
-            if flow.loop_of[fork] is self._loop_around(join.block) and self._is_region(fork, join):
+            same_loop = flow.loop_of[fork] is self._loop_around(join.block)
+            if same_loop and self._is_region(fork, join, regions):
+                regions[self.stop_of[fork].position] = join.position
                 join.restored_from = self.stop_of[fork]
                 join.may_be_empty = False
 
@@ -163,17 +166,21 @@ class WavePlan:
         loop = self.flow.loop_of[block]
         return loop.parent if loop is not None and loop.header == block else loop
 
-    def _is_region(self, fork: int, join: Stop) -> bool:
-        """Whether only `fork` leads to the stops up to `join`, and they lead only to `join`."""
-        first = self.stop_of[fork].position
-        for stop in self.stops[first : join.position + 1]:
-            if stop.block is None:
-                continue
-            sources = self.flow.predecessors[stop.block] if stop.position > first else ()
-            if any(self.stop_of[source].position < first for source in sources):
-                return False
-            targets = stop.direct + stop.parked
-            leaves = not targets or any(target.position > join.position for target in targets)
-            if stop is not join and leaves:
-                return False
+    def _is_region(self, fork: int, join: Stop, regions: dict[int, int]) -> bool:
+        """Whether only `fork` leads to the stops up to `join`, and they lead only to `join`.
+
+        `regions` has the ends of those already found, whose insides need no second look.
+        """
+        first = at = self.stop_of[fork].position
+        while at <= join.position:
+            stop = self.stops[at]
+            if stop.block is not None:
+                sources = self.flow.predecessors[stop.block] if at > first else ()
+                if any(self.stop_of[source].position < first for source in sources):
+                    return False
+                targets = stop.direct + stop.parked
+                leaves = not targets or any(target.position > join.position for target in targets)
+                if stop is not join and leaves:
+                    return False
+            at = regions.get(at, at + 1)
         return True

@@ -28,14 +28,14 @@ class Layout:
 
 def refuse_shared_variables(module: Module) -> None:
     """Each kernel has its own copy of its globals, which would be wrong for one that two write."""
-    users: dict[tuple[int, bytes], str] = {}
+    users: dict[str, str] = {}
     for kernel in module.kernels:
         for item in kernel.objects:
             if item.writable and item.space not in (Space.LOCAL, Space.PRIVATE):
-                first = users.setdefault((item.size, item.data), kernel.name)
+                first = users.setdefault(item.symbol, kernel.name)
                 if first != kernel.name:
                     raise Unsupported(
-                        f"@{first} and @{kernel.name} may share a writable global variable,"
+                        f"@{first} and @{kernel.name} share a writable global, {item.symbol},"
                         " which is not supported; pass it to them as a buffer"
                     )
 
