@@ -13,6 +13,7 @@ import numpy as np
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.llvm import LAYOUTS
 from waveproof.specs.terms.evaluate import Lanes
+from waveproof.verify.fuzz.child import Died
 from waveproof.verify.fuzz.program import KERNEL, Program
 
 _ID = re.compile(r"call i32 @llvm\.(?:amdgcn\.work(item|group)\.id|r600\.read\.t(idig|gid))\.x\(\)")
@@ -55,7 +56,7 @@ def compile_for_gpu(text: str, triple: str, mcpu: str, features: str, llc: str) 
         done = subprocess.run(command, input=text.encode(), capture_output=True, timeout=60)
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-            raise (Error if done.returncode > 0 else RuntimeError)(said or "llc crashed")
+            raise (Error if done.returncode > 0 else Died)(said or "llc crashed")
         return done.stdout
     _start_code_generators()
     target = llvm.Target.from_triple(triple)
@@ -86,11 +87,11 @@ def for_host(program: Program) -> str:
     return text.replace(f"@{KERNEL}(", f"@{KERNEL}(i32 %host.item, i32 %host.group, ")
 
 
-def run_on_host(program: Program, text: str) -> Lanes:
-    """The output, after running the work-items one by one as unoptimised host code."""
+def run_on_host(program: Program, text: str, level: int) -> Lanes:
+    """The output, after running the work-items one by one as host code of this optimisation level."""
     _start_code_generators()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    machine = target.create_target_machine(opt=0)
+    machine = target.create_target_machine(opt=level)
     args = program.arguments()
     values: list[Any] = [
         ctypes.c_void_p(arg.ctypes.data)

@@ -105,12 +105,15 @@ def _check_on_host(program: Program, expected: Lanes) -> bool:
     if not text:
         return False
     try:
-        found = call_in_child(llvm.run_on_host, program, text, seconds=SECONDS)
+        found = call_in_child(llvm.run_on_host, program, text, 0, seconds=SECONDS)
+        if not (difference := program.difference(found, expected)):
+            return True
+        again = call_in_child(llvm.run_on_host, program, text, 2, seconds=SECONDS)
     except Died:
         return False  # The host lacks an instruction or a library function.
-    if difference := program.difference(found, expected):
-        raise _Found("interpreter", difference)
-    return True
+    if program.difference(found, again):
+        return False  # LLVM's code generator for the host has faults too.
+    raise _Found("interpreter", difference)
 
 
 def _compile(job: Job, program: Program, judgement: Judgement) -> bytes:

@@ -111,6 +111,28 @@ def comparison(w: Writer) -> None:
         w.result(type.of_integers(1), truth)
 
 
+@kind(weight=3)
+def zero_test(w: Writer) -> None:
+    """A comparison with zero or a neighbour, and a use that an instruction may have built in."""
+    type, choose = Type(32, w.has("floats") and w.chance(40)), w.rng.choice
+    a, b, c = (w.pick(each, constant=False) for each in (type, I32, I32))
+    if type.is_float:
+        predicate = choose("ou") + choose(("eq", "ne", "lt", "le", "gt", "ge"))
+        holds = w.op(f"fcmp {predicate}", type, a, 0.0)
+    else:
+        test, bound = choose(
+            (("eq", 0), ("ne", 0), ("slt", 0), ("sgt", -1), ("sgt", 0), ("slt", 1))
+        )
+        holds = w.op(f"icmp {test}", type, a, bound)
+    use = choose(("select", "select", "and", "or", "zext", "sext"))
+    if use == "select":
+        w.result(I32, w.select(I32, holds, b, c))
+    elif use in ("and", "or"):
+        w.result(I1, w.op(use, I1, holds, w.op("icmp ult", I32, b, c)))
+    else:
+        w.result(I32, w.resize(holds, I1, 32, use == "sext"))
+
+
 @kind(weight=1)
 def logic(w: Writer) -> None:
     opcode = w.rng.choice(("and", "or", "xor", "add", "icmp eq", "icmp slt"))

@@ -131,7 +131,10 @@ def rule(w: Writer) -> None:
     type, value = _write(w, chosen)
     if chosen.pattern.op in (*_APPROXIMATE, "trig_preop", "frexp_exp", "fcanonicalize"):
         w.output(type, value, is_loose=True)
-    elif unit is Unit.CONDITION:
+    elif type == I1 and unit is not Unit.VECTOR and w.chance(60):
+        # A scalar select reads SCC, and a vector select reads a mask.
+        w.current.wants_uniform = unit is Unit.CONDITION
+        w.current.wants_divergent = unit is Unit.SCALAR
         w.result(I32, w.select(I32, value, w.pick(I32, constant=False), w.pick(I32)))
     else:
         w.result(type, value)
