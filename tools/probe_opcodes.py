@@ -33,6 +33,7 @@ class Probed:
     short: Listed | None = None
     operands: list[str] = field(default_factory=list)
     traits: list[str] = field(default_factory=list)
+    inline_only: int = 0  # a bit for each operand that refuses its format's literal
     used: int = 0  # bits of the specimen that have been explained
 
     @property
@@ -167,6 +168,8 @@ class _Questions:
             "half": "0x3c00",
             "brain": "0x3f80",
             "pair": "0x12345678",
+            "splat": "0x3c003c00",
+            "literal": "0x1234",
         }
         answers = {
             key: self.with_operand(probed.specimen, index, trial) for key, trial in trials.items()
@@ -180,6 +183,8 @@ class _Questions:
             key for key, answer in answers.items() if answer and len(answer.data) == len(moved.data)
         }
         kind = _operand_type(probed, name, size, inline, bool(answers["pair"]))
+        if answers["c"] and not answers["literal"] and probed.general.takes_literal:
+            probed.inline_only |= 1 << index
         if half:
             kind = kind.removeprefix("pk_").replace("32", "16")
         if name == "soffset" and probed.format == "smem":
@@ -261,6 +266,8 @@ def _operand_type(probed: Probed, name: str, size: int, inline: set[str], takes_
         return "mix"
     if "c" not in inline:
         return "f16" if types[-1] == "f16" and not packed else "f32" if "f32" in types else "b32"
+    if "splat" in inline:
+        return "pk_splat_f16"
     pair = "pk_" if takes_pair or packed else ""
     if "half" in inline and "wide" not in inline:
         return pair + "f16"
@@ -312,6 +319,10 @@ def _probe_modifiers(mc: LlvmMc, opcodes: list[Probed]) -> None:
             # Some values of these need other operands, or are printed with a loss.
             if modifier in ("dmask", "dim", "format") or (probed.format == "ds" and mask >> 8):
                 mask = (1 << at.width) - 1
+            if (
+                modifier == "op_sel"
+            ):  # with an accumulator, llvm-mc prints a bit that it does not store
+                mask |= 8 * any(re.match(r"vdst:\w+\.h", each) for each in probed.operands)
             if mask:
                 probed.traits.append(modifier if mask + 1 >> at.width else f"{modifier}={mask:x}")
                 probed.used |= at.spread(mask)
@@ -350,7 +361,7 @@ def probe(mc: LlvmMc, isa: str) -> list[Probed]:
         for operand in probed.operands:
             probed.used |= probed.general.operands[operand.split(":")[0]].mask
     for probed, forms in zip(opcodes, questions.run(questions.forms, opcodes), strict=True):
-        probed.traits += forms
+        probed.traits += forms + [f"no_literal={probed.inline_only:x}"] * bool(probed.inline_only)
     _probe_modifiers(mc, opcodes)
     if F.GENERATIONS[isa] == 11:
         _probe_dual(mc, opcodes)

@@ -1,4 +1,4 @@
-"""From bytes to an instruction. This is part of the trusted base, so it refuses what it does not know.
+"""From bytes to an instruction. Being trusted, this refuses whatever it does not know.
 
 A set bit outside all fields, a reserved value, a misaligned tuple and a register that the chip
 lacks are all errors. An overloaded constant bus is not: the legality check reports that.
@@ -57,8 +57,13 @@ def _opcode_masks(isa: str) -> list[int]:
     return masks
 
 
+def trial_order(opcode: Opcode) -> list[Layout]:
+    """Some layouts take over a code of another's operand, as DPP does. They go first."""
+    return sorted(layouts(opcode), key=lambda each: (-each.size, -each.fixed_mask.bit_count()))
+
+
 @cache
-def _identify(
+def identify(
     bits: int, isa: str, wave_size: int
 ) -> tuple[Opcode, list[tuple[Layout, bool]]] | None:
     """The opcode, and its layouts in this format with whether each is restricted."""
@@ -69,31 +74,36 @@ def _identify(
                 return None
             opcode = find(known, isa, wave_size)
             found = [
-                each for each in layouts(opcode) if each.base & format.prefix_mask == format.prefix
+                each
+                for each in trial_order(opcode)
+                if each.base & format.prefix_mask == format.prefix
             ]
-            # Some layouts take over a code of another's operand, as DPP does. They go first.
-            found.sort(key=lambda each: (-each.size, -each.fixed_mask.bit_count()))
             return opcode, [(each, is_restricted(opcode, each.form)) for each in found]
     return None
 
 
 def _decode(word: int, target: Target, whole_literals: bool) -> Instruction:
     isa = target.chip.isa
-    identified = _identify(word & _opcode_masks(isa)[word >> 23 & 511], isa, target.wave_size)
+    identified = identify(word & _opcode_masks(isa)[word >> 23 & 511], isa, target.wave_size)
     if identified is None:
         return _decode_dual(word, target)
     opcode, candidates = identified
     if opcode.format == "mimg":
         candidates = [(_image_layout(word, opcode, candidates[0][0]), False)]
+    refusal = None
     for layout, restricted in candidates:
         if word & layout.fixed_mask == layout.base:
-            instruction = _unpack(word, opcode, layout)
+            try:
+                instruction = _unpack(word, opcode, layout)
+            except Misfit as misfit:
+                refusal = refusal or misfit  # the code may mean `off` in a later layout
+                continue
             if restricted:
                 check_values(instruction, opcode, layout.form)
             if opcode.has_narrow_source and not whole_literals:
                 _narrow_constants(instruction, layout)
             return instruction
-    raise Misfit(f"{opcode.spelling} with reserved bits set")
+    raise refusal or Misfit(f"{opcode.spelling} with reserved bits set")
 
 
 def _image_layout(word: int, opcode: Opcode, plain: Layout) -> Layout:

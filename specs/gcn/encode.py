@@ -167,10 +167,8 @@ def _fit_dual(
     for index, half in enumerate((first, second)):
         layout = dual_layout(opcode_of(half, target), index)
         if layout is None:
-            which = ("first", "second")[index]
-            raise Misfit(
-                f"{half.name} cannot be the {which} half of a dual instruction in wave{target.wave_size}"
-            )
+            which = f"{('first', 'second')[index]} half"
+            raise Misfit(f"{half.name} is no {which} of a dual issue in wave{target.wave_size}")
         try:
             bits, literal = _pack(half, layout)
         except Misfit as misfit:

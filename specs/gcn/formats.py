@@ -111,7 +111,7 @@ def _format(
     literal: bool = False,
     segment: tuple[Field, int] = (NO_FIELD, 0),
 ) -> Format:
-    """`prefix` is the top bits of the first word. `segment` tells flat, global and scratch apart."""
+    """`prefix` is the top bits of the first word. `segment` parts flat, global and scratch."""
     top = bits(32 - len(prefix), len(prefix))
     field, value = segment
     return Format(
@@ -304,7 +304,7 @@ def long_opcode_bases(isa: str) -> dict[str, int]:
     return bases
 
 
-# The word that follows a short instruction whose src0 is SDWA_CODE. A source has a bit for "scalar".
+# The word after a short instruction whose src0 is SDWA_CODE. A source has a bit for "scalar".
 SDWA_OPERANDS = {
     "src0": Field(((32, 8), (55, 1)), flip=VGPR_CODE),
     "src1": Field(((9, 8), (63, 1)), flip=VGPR_CODE),
@@ -336,8 +336,8 @@ def dpp_modifiers(start: int) -> dict[str, Field]:
     }
 
 
-# The halves of a dual-issue instruction. The low bit of the second destination is not stored, being
-# the inverse of the first's. It is given a place past the end of the instruction and its literal.
+# The halves of a dual-issue instruction. The low bit of the second destination is the inverse
+# of the first's and is not stored. It is given a place past the end of the instruction's literal.
 DUAL_PARITY = (bits(56), bits(96))
 _SECOND_VDST = Field(((96, 1), (49, 7)), bias=VGPR_CODE)
 _DUAL_IMPLIED = {"src2": IMPLIED_VCC, "literal": IMPLIED_LITERAL}

@@ -100,6 +100,11 @@ def plain_layout(opcode: Opcode, format: Format, number: int, form: str = "") ->
         _allowed(format.modifiers, opcode.modifiers | dict.fromkeys(opcode.required, 1)),
         takes_literal=format.takes_literal,
     )
+    if opcode.name in ("v_readlane_b32", "v_readfirstlane_b32"):
+        layout = layout.change("sdst", barred=frozenset({M0}))
+    for index, slot in enumerate(slots):
+        if opcode.inline_only >> index & 1:
+            layout = layout.change(slot.field, barred=frozenset({F.LITERAL_CODE}))
     for name in opcode.required:
         layout = layout.pin(name, 1)
     return layout
@@ -287,7 +292,7 @@ def _exports(layout: Layout) -> Iterator[Layout]:
 
 @cache
 def layouts(opcode: Opcode) -> tuple[Layout, ...]:
-    """All of an opcode's layouts, but for images and dual issue. Of two that fit, the first wins."""
+    """An opcode's layouts, but for images and dual issue. Of two that fit, the first wins."""
     if opcode.forms:
         return tuple(_vector(opcode))
     layout = plain_layout(opcode, F.formats(opcode.isa)[opcode.format], opcode.number)

@@ -6,8 +6,8 @@ A row of a table is `name format cell... operand... | trait...`, with numbers in
 - An operand is `field:type`, then `.h` if gfx11 names halves of it, then `:accepts` where that is
   not the usual for the field (see `Slot`). A field alone holds a plain integer.
 - A trait is a form, a modifier, `modifier=bits` if only some of its bits may be set, `modifier!` if
-  it must be set, `fixed=bits` for bits that are always set, or `dual=number`. A generation ignores
-  the forms and modifiers that it lacks altogether.
+  it must be set, `fixed=bits` for bits that are always set, `no_literal=operands`, or
+  `dual=number`. A generation ignores the forms and modifiers that it lacks altogether.
 """
 
 from __future__ import annotations
@@ -49,6 +49,7 @@ _UNITS = {
     "ldsdir": "lds",
     "exp": "export",
 }
+_NO_MODIFIERS = ("fixed", "no_literal")
 _DESTINATIONS = ("vdst", "sdst", "carry")
 _ACCUMULATES = re.compile(
     r"v_(pk_)?(f?mac|dot\d+(c|acc))_|v_writelane|s_(addk|mulk|cmovk?|bitset[01])_"
@@ -78,6 +79,7 @@ class Opcode:
     modifiers: dict[str, int]
     required: tuple[str, ...]
     fixed_bits: int
+    inline_only: int  # a bit for each operand that takes no literal although its format does
     dual_number: int | None
     implicit: Implicit
     has_narrow_source: bool  # of 16 bits
@@ -95,6 +97,8 @@ def has_trait(isa: str, format: str, trait: str) -> bool:
     """Whether a trait from a table means anything to this format on this generation."""
     name = trait.partition("=")[0].rstrip("!")
     general = formats(isa)["vop3" if format in long_opcode_bases(isa) else format]
+    if name == "no_literal":
+        return general.takes_literal
     return name == "fixed" or name in _FORMS[GENERATIONS[isa]] or name in general.modifiers
 
 
@@ -199,10 +203,11 @@ def find(name: str, isa: str, wave_size: int) -> Opcode:
         modifiers={
             key: bits
             for key, bits in traits.items()
-            if key not in (*forms, "fixed") and key[-1] != "!"
+            if key not in (*forms, *_NO_MODIFIERS) and key[-1] != "!"
         },
         required=tuple(key[:-1] for key in traits if key[-1] == "!"),
         fixed_bits=traits.get("fixed", 0),
+        inline_only=traits.get("no_literal", 0),
         dual_number=traits.get("dual"),
         implicit=implicit_registers(name, format, GENERATIONS[isa], wave_size),
         has_narrow_source=any(slot.bits == 16 and "c" in slot.accepts for slot in operands),

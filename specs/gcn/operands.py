@@ -46,8 +46,8 @@ class Slot:
     """One operand of an opcode.
 
     `field` names its place in the format. `type` says how a constant is read: `b`, `i` or `f` and
-    a width, `pk_` and the type of a half, `mix` for a float of either width, `tile` for a 16 by 16
-    matrix spread over the wave, `mask` or `int`.
+    a width, `pk_` and the type of a half (`pk_splat_` if an inline float fills both), `mix` for a
+    float of either width, `tile` for a 16 by 16 matrix spread over the wave, `mask` or `int`.
     `accepts` has `v` for VGPRs, `s` for scalar registers, `c` for constants, `i` for a plain
     integer and `n` for None. `has_halves` marks a gfx11 operand that names half of a VGPR.
     """
@@ -100,7 +100,7 @@ class Slot:
 
 def float_bits(value: float, type: str) -> int:
     """`value` rounded to the float format in which an operand of `type` reads constants."""
-    if type in ("f16", "pk_f16"):
+    if type.endswith("f16") and "bf16" not in type:
         return int.from_bytes(struct.pack("<e", value), "little")
     if type in ("f64", "i64", "b64"):
         return int.from_bytes(struct.pack("<d", value), "little")
@@ -116,7 +116,7 @@ def _inline_codes(type: str, bits: int) -> dict[int, int]:
     codes = {value: 128 + value for value in range(65)}
     codes |= {-value & ones: 192 + value for value in range(1, 17)}
     for code, number in enumerate(INLINE_FLOATS, FIRST_FLOAT_CODE):
-        codes[float_bits(number, type)] = code
+        codes[float_bits(number, type) * (0x10001 if "splat" in type else 1)] = code
     return codes
 
 
@@ -182,9 +182,7 @@ def check_register(register: Register, isa: str) -> None:
         raise Misfit(f"register is not available on this chip: the last of its kind is {last}")
     alignment = 4 if size > 2 else size
     if first % alignment:
-        raise Misfit(
-            f"invalid register alignment: {size} scalar registers must start at a multiple of {alignment}"
-        )
+        raise Misfit(f"invalid register alignment: it must start at a multiple of {alignment}")
 
 
 def _swap_m0_and_null(number: int, isa: str) -> int:

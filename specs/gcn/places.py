@@ -18,7 +18,7 @@ _DESTINATIONS = ("sdst", "carry")
 
 
 class Place:
-    """`barred` lists scalar registers that the field could hold and the hardware refuses.
+    """`barred` lists scalar registers, or the literal, that the field could hold but may not.
 
     `bits_of` and `operand_of` remember the registers and inline constants seen so far. They are
     what makes encoding and decoding fast.
@@ -31,6 +31,9 @@ class Place:
         self.barred = barred
         self.mask = field.mask
         self.values = field.values
+        self.takes_literal = (
+            LITERAL_CODE in self.values and LITERAL_CODE not in barred and slot.size <= 2
+        )
         self.bits_of: dict[Operand, int] = {}
         self.operand_of: dict[int, Register | Constant] = {}
 
@@ -58,7 +61,7 @@ class Place:
         code, slot = self.field.get(word), self.slot
         if slot.accepts in ("i", "n"):
             return code if slot.accepts == "i" else None
-        if code == LITERAL_CODE and slot.size <= 2:
+        if code == LITERAL_CODE and self.takes_literal:
             self._require("c")
             return Constant(slot.from_literal(literal), True)
         operand: Register | Constant
@@ -92,7 +95,8 @@ class Place:
             fits = register.size == slot.size
         if not fits:
             raise Misfit(f"invalid operand size: expected {slot.size * 32} bits")
-        read_only = register.first > EXEC + 1 and slot.field in _DESTINATIONS
+        is_storage = slot.field in _DESTINATIONS or (slot.field, slot.accepts) == ("ssrc0", "s")
+        read_only = register.first > EXEC + 1 and is_storage
         misplaced = from_lds and (slot.field != "src0" or len(self.field.pieces) != 1)
         if register.file == "s" and (register.first in self.barred or read_only or misplaced):
             raise Misfit("invalid operand: this register cannot be used here")
@@ -101,8 +105,12 @@ class Place:
         return code
 
     def _literal(self, constant: Constant) -> tuple[int, int]:
-        if LITERAL_CODE not in self.values or self.slot.size > 2:
-            raise self._wrong_kind()
+        if not self.takes_literal:
+            raise (
+                Misfit("a literal is not supported here")
+                if LITERAL_CODE in self.values
+                else self._wrong_kind()
+            )
         word = self.slot.to_literal(constant.bits)
         if word is None or (constant.bits >> self.slot.bits and not constant.literal):
             raise Misfit(f"{constant.bits:#x} does not fit a literal of type {self.slot.type}")

@@ -15,8 +15,11 @@ from waveproof.specs.gcn.symbols import (
     export_targets,
 )
 
+_OFF_BUS = (NULL, LDS_DIRECT)
 _WIDE_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
-_RESTRICTED = re.compile(r"exp$|v_m?qsad|v_wmma|s_waitcnt_.*cnt|v_interp|lds_param|v_\w*rev_")
+_RESTRICTED = re.compile(
+    r"exp$|v_m?qsad|s_waitcnt_.*cnt|v_interp|s_set_gpr_idx_(on|mode)|lds_param|v_\w*rev_|v_swap|v_movrels"
+)
 
 
 def is_restricted(opcode: Opcode, form: str) -> bool:
@@ -55,16 +58,15 @@ def check_values(instruction: Instruction, opcode: Opcode, form: str) -> None:
     elif name.startswith(("v_qsad", "v_mqsad")):
         if any(_overlap(operands[0], source) for source in operands[1:]):
             raise Misfit("the destination must differ from all sources", 0)
-    elif name.startswith("v_wmma"):
-        if operands[0] != operands[3] and _overlap(operands[0], operands[3]):
-            raise Misfit("the accumulator must not partly overlap the destination", 3)
     elif name.startswith("s_waitcnt") and generation == 11:
         if operands[0] != Register("s", NULL):
             raise Misfit("the register must be null", 0)
+    elif name.startswith("s_set_gpr_idx") and operands[-1] not in range(16):
+        raise Misfit("the index mode has four bits", len(operands) - 1)
     elif name == "v_interp_mov_f32" and operands[1] not in (0, 1, 2):
         raise Misfit("expected p10, p20 or p0", 1)
-    elif "rev_" in name and name != "v_bfrev_b32" and Register("s", LDS_DIRECT) in operands:
-        raise Misfit("lds_direct cannot be used with reversed operands", opcode.destinations)
+    elif Register("s", LDS_DIRECT) in operands and name != "v_bfrev_b32":
+        raise Misfit("lds_direct cannot be used with this instruction", opcode.destinations)
 
 
 def check_dual_banks(first: Instruction, second: Instruction, target: Target) -> None:
@@ -114,11 +116,10 @@ def check_constant_bus(instruction: Instruction, target: Target, has_literal: bo
     while half is not None:
         opcode = opcode_of(half, target)
         for operand in half.operands[opcode.destinations :]:
-            if isinstance(operand, Register) and operand.file == "s":
-                if operand.first not in (NULL, LDS_DIRECT):
-                    scalars.add(operand)
+            if type(operand) is Register and operand.file == "s" and operand.first not in _OFF_BUS:
+                scalars.add(operand)
         for register in opcode.implicit.reads:
-            if register.first in (VCC, M0):
+            if register.first in (VCC, M0) and register._replace(size=2) not in scalars:
                 scalars.add(register)
         half = half.second
     if len(scalars) + has_literal < 2:

@@ -1,5 +1,7 @@
 """An instruction as text that llvm-mc accepts."""
 
+import struct
+
 from waveproof.specs.gcn import symbols
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.encode import choose_layout
@@ -121,6 +123,10 @@ def _show_value(
     if operand is None:
         return "off"
     if isinstance(operand, Constant):
+        is_modified = (modifiers.get("neg", 0) | modifiers.get("abs", 0)) & slot.modifier_bit
+        if is_modified and slot.type == "f64" and operand.bits not in slot.inline_codes:
+            # llvm-mc takes no modifier on an integer here.
+            return label or repr(struct.unpack("<d", operand.bits.to_bytes(8, "little"))[0])
         return _show_constant(operand, slot, label)
     text = show_register(operand, opcode.isa)
     if slot.has_halves and operand.file == "v":
@@ -162,7 +168,7 @@ def selectable_bits(opcode: Opcode, name: str) -> list[int]:
     if opcode.name.startswith("v_permlane"):
         return [1, 2]
     count = max((slot.modifier_bit.bit_length() for slot in opcode.sources), default=0)
-    bits = [1 << source for source in range(count)]
+    bits = [1 << source for source in range(count)] + [0] * opcode.accumulates
     return bits if opcode.format == "vop3p" or name != "op_sel" else [*bits, 8]
 
 
@@ -177,6 +183,8 @@ def _show_modifiers(instruction: Instruction, opcode: Opcode, layout: Layout) ->
     order: tuple[str, ...] = _ORDER
     if opcode.format in ("mubuf", "mtbuf", "mimg"):
         order = tuple(formats(opcode.isa)[opcode.format].modifiers)
+    if "lds" in opcode.required:
+        order = ("offset", "lds", "glc", "slc")
     if "bvh" in opcode.name and opcode.format == "mimg":
         order = ("a16",)
     if opcode.format == "smem" and None in instruction.operands:

@@ -1,4 +1,4 @@
-"""The assembler and the disassembler for GCN and RDNA. docs/assembler.md describes their language."""
+"""The assembler and the disassembler for GCN and RDNA. See docs/assembler.md."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -73,7 +73,7 @@ def fits(value: int, bits: int) -> bool:
 
 
 def _is_relative(expression: Expression) -> bool:
-    """llvm-mc takes a symbol in a literal as relative to its place, unless another is subtracted."""
+    """A symbol in a literal counts from its place, unless something is subtracted from it."""
     if isinstance(expression, Operation):
         return expression.function is not operator.sub and any(
             map(_is_relative, expression.operands)
@@ -247,10 +247,11 @@ class Assembly:
         symbol, section = name.symbol, name.symbol.section
         if section is None or symbol.binding != E.STB_LOCAL:
             return Relocation(offset, kind, symbol, addend)
-        if kind.name.startswith("GOT") or (section.flags & E.SHF_MERGE and addend):
+        if symbol.name and (
+            kind.name.startswith("GOT") or (section.flags & E.SHF_MERGE and addend)
+        ):
             # These refer to the label itself, and the addend applies afterwards.
-            if symbol.name:
-                name.is_bound = True
-                return Relocation(offset, kind, symbol, addend)
+            name.is_bound = True
+            return Relocation(offset, kind, symbol, addend)
         start = self._section_symbols.setdefault(section, Symbol("", section, kind=E.STT_SECTION))
         return Relocation(offset, kind, start, addend + symbol.value)

@@ -6,6 +6,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from waveproof.backend.gcn.asm import directives, kernels, unlink
@@ -67,6 +68,17 @@ def _reverse(table: dict[str, int], value: int) -> str | None:
     return next((name for name, each in table.items() if each == value), None)
 
 
+def _linkage(name: str, symbol: Symbol, stated: Symbol | None = None) -> str:
+    """The directives for a symbol's binding and visibility, where they differ from `stated`."""
+    before = stated or Symbol("")
+    changes = (
+        symbol.binding != before.binding and _reverse(directives.BINDINGS, symbol.binding),
+        symbol.visibility != before.visibility
+        and _reverse(directives.VISIBILITIES, symbol.visibility),
+    )
+    return "".join(f"\t{directive} {name}\n" for directive in changes if directive)
+
+
 def _wave_size(elf: ElfFile, chip: Chip) -> int:
     for symbol in filter(unlink.is_descriptor, elf.symbols):
         assert symbol.section
@@ -98,6 +110,7 @@ class _Listing:
             s: defaultdict(list) for s in self.sections
         }
         self.pieces: dict[Section, dict[int, _Piece]] = {s: {} for s in self.sections}
+        self.described: dict[Symbol, Symbol] = {}  # the descriptors shown as blocks, by their code
         self._name_symbols()
         self.code = {s: self._decode(s) for s in self.sections if s.flags & E.SHF_EXECINSTR}
         self.starts = {s: [each.address for each in code] for s, code in self.code.items()}
@@ -111,7 +124,7 @@ class _Listing:
 
     def _name_symbols(self) -> None:
         """A linked object may have several local symbols of one name."""
-        taken = set()
+        taken: set[str] = set()
         for symbol in sorted(self.elf.symbols, key=lambda each: each.binding == E.STB_LOCAL):
             section = symbol.section
             is_inside = section is None or (
@@ -135,7 +148,7 @@ class _Listing:
         """No instruction runs across a symbol."""
         data, found = bytes(section.data), []
         bounds = sorted({0, len(data), *self.labels[section]})
-        for offset, stop in zip(bounds, bounds[1:], strict=False):  # noqa: RUF007
+        for offset, stop in pairwise(bounds):
             offset = E.round_up(offset, 4)
             while offset + 4 <= stop:
                 try:
@@ -150,16 +163,8 @@ class _Listing:
         return found
 
     def _label(self, section: Section, offset: int) -> tuple[str, int]:
-        """A local label at or before `offset`, outside any instruction, and the rest of the way."""
+        """A local label at `offset`, or as near as the section allows, and the rest of the way."""
         at = min(max(offset, 0), len(section.data))
-        if section in self.code:
-            starts = self.starts[section]
-            at = starts[bisect_right(starts, at) - 1] if starts and starts[0] <= at else 0
-        elif (
-            any(0 < at - start < piece.size for start, piece in self.pieces[section].items())
-            or section.relocations
-        ):
-            at = 0
         name = f".L{self.sections.index(section)}_{at:x}"
         if name not in self.labels[section][at]:
             self.labels[section][at].append(name)
@@ -212,12 +217,14 @@ class _Listing:
         except Error:
             return
         entered = (entry.symbol.section, entry.symbol.value + entry.addend - D.ENTRY_OFFSET)
-        is_alone = not any(start < offset < start + D.SIZE for offset in self.labels[section])
         is_exact = D.pack_descriptor(descriptor, target) == data and target == self.target
         counts_xnack = self.elf.flags & kernels.XNACK_MASK != kernels.XNACK_SETTINGS["xnack-"]
-        if entered == (code.section, code.value) and is_alone and is_exact and counts_xnack:
+        if entered == (code.section, code.value) and is_exact and counts_xnack:
             block = D.descriptor_directives(self.names[code], descriptor, target, self.version)
-            self.pieces[section][start] = _Piece(D.SIZE, block)
+            self.described[code] = symbol
+            self.pieces[section][start] = _Piece(
+                D.SIZE, block + _linkage(self.names[code], code, symbol)
+            )
             self.labels[section][start].remove(self.names[symbol])
             del pending[entry.offset]
 
@@ -242,14 +249,15 @@ class _Listing:
 
     def _distances(self, section: Section, pending: dict[int, Relocation]) -> dict[int, str]:
         """The literals of long branches and calls within the section, by offset."""
-        found = {}
+        found: dict[int, str] = {}
         for pc, low, high, distance in unlink.relative_addresses(self.code[section]):
             if (
                 low not in pending
                 and high not in pending
                 and 0 <= pc + distance < len(section.data)
             ):
-                way = f"({_with_addend(*self._label(section, pc + distance))}-{self._label(section, pc)[0]})"
+                goal = _with_addend(*self._label(section, pc + distance))
+                way = f"({goal}-{self._label(section, pc)[0]})"
                 found |= {low: f"{way}&0xffffffff", high: f"{way}>>32"}
         return found
 
@@ -337,39 +345,20 @@ class _Listing:
 
     def _symbol(self, symbol: Symbol, name: str) -> Iterator[str]:
         section, end = symbol.section, symbol.value + symbol.size
-        if (
-            section
-            and unlink.is_descriptor(symbol)
-            and name not in self.labels[section][symbol.value]
-        ):
+        if symbol in self.described.values():
             return  # its block says all
-        if symbol.binding != E.STB_LOCAL:
-            yield f"\t{_reverse(directives.BINDINGS, symbol.binding) or '.globl'} {name}\n"
-        if visibility := _reverse(directives.VISIBILITIES, symbol.visibility):
-            yield f"\t{visibility} {name}\n"
+        # A block copies these two from the code to the descriptor.
+        yield _linkage(name, self.described.get(symbol, symbol))
         if symbol.kind == kernels.STT_HSA_KERNEL:
             yield f"\t.amdgpu_hsa_kernel {name}\n"
         elif symbol.kind and (kind := _reverse(directives.SYMBOL_KINDS, symbol.kind)):
             yield f"\t.type {name},@{kind}\n"
         if symbol.absolute:
             yield f"\t.set {name}, {symbol.value}\n"
-        if (
-            section
-            and symbol.kind == E.STT_FUNC
-            and symbol.size
-            and self._is_boundary(section, end)
-        ):
-            self.ends[section][end].append(f"\t.size {name}, .-{name}\n")
+        if section and symbol.kind == E.STT_FUNC and symbol.size and end <= len(section.data):
+            self.ends[section][end].append(name)
         elif symbol.size:
             yield f"\t.size {name}, {symbol.size}\n"
-
-    def _is_boundary(self, section: Section, offset: int) -> bool:
-        pieces = self.pieces[section]
-        covered = any(
-            start in pieces and start + pieces[start].size > offset
-            for start in range(offset - D.SIZE, offset)
-        )
-        return offset <= len(section.data) and not covered
 
     def _section(self, section: Section) -> Iterator[str]:
         flags = "".join(
@@ -389,20 +378,24 @@ class _Listing:
         position = 0
         for offset in sorted({*labels, *ends, *pieces, len(section.data)}):
             if offset < position:
-                if labels[offset] or offset in pieces:
-                    raise Error(
-                        f"cannot show {section.name}: a symbol or a relocation overlaps another at {offset:#x}"
-                    )
+                if offset in pieces:
+                    raise Error(f"relocations overlap at {section.name}+{offset:#x}")
+                inside = _with_addend(".", offset - position)
+                yield from (f"\t.set {label}, {inside}\n" for label in labels[offset])
+                yield from (
+                    f"\t.size {function}, {inside}-{function}\n" for function in ends[offset]
+                )
                 continue
             yield self._plain(section, position, offset)
-            yield from ends[offset]
+            yield from (f"\t.size {function}, .-{function}\n" for function in ends[offset])
             if (
                 offset in entries
                 and offset
                 and offset % D.ENTRY_ALIGN == 0
                 and section.align >= D.ENTRY_ALIGN
             ):
-                yield f"\n\t.p2align {D.ENTRY_ALIGN.bit_length() - 1}\n"  # so that edits above keep it aligned
+                # So that it stays aligned when the code before it is edited.
+                yield f"\n\t.p2align {D.ENTRY_ALIGN.bit_length() - 1}\n"
             yield from (f"{label}:\n" for label in labels[offset])
             size, text = pieces.get(offset, _Piece(0, ""))
             yield text

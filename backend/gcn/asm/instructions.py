@@ -23,12 +23,20 @@ from waveproof.specs.gcn.syntax import default_op_sel_hi
 
 _SUFFIX = re.compile(r"(.*?)(?:_(e32|e64_dpp|e64|sdwa|dpp))?")
 _SDWA_ONLY = ("dst_sel", "dst_unused", "src0_sel", "src1_sel")
-_OTHER_NAMES = {"s_wait_alu": "s_waitcnt_depctr", "export": "exp"}
+_ALIASES = {
+    9: {"v_mul_lo_i32": "v_mul_lo_u32"},
+    11: {
+        **{f"v_{name}_u32": f"v_{name}_nc_u32" for name in ("add", "sub", "subrev")},
+        **{f"v_{name}_i32": f"v_{name}_nc_i32" for name in ("add", "sub")},
+        "v_dot4_i32_i8": "v_dot4_i32_iu8",
+        "v_dot8_i32_i4": "v_dot8_i32_iu4",
+    },
+}
 _DEFAULT_FORMAT = 1
 
 
 class Encoded(NamedTuple):
-    """`unknown` is a branch target or a literal that is filled in later, with its use and column."""
+    """`unknown` is a branch target or a literal to fill in later, with its use and column."""
 
     data: bytes
     unknown: tuple[str, Expression, int] | None = None
@@ -48,18 +56,15 @@ class _Written:
 
 @cache
 def _mnemonics(isa: str) -> dict[str, str]:
-    """A generation takes the spellings of those before it, for the operations that it kept."""
-    own = spellings(isa)
+    """gfx11 also takes the spellings of gfx10, for the operations that it kept."""
+    own, generation = spellings(isa), GENERATIONS[isa]
+    older = spellings("gfx10") if generation == 11 else {}
     kept = set(own.values())
-    found = {
-        other: name
-        for other, name in _OTHER_NAMES.items()
-        if name in kept and GENERATIONS[isa] == 11
-    }
-    for older in ISAS:
-        if GENERATIONS[older] < GENERATIONS[isa]:
-            found |= {spelling: name for spelling, name in spellings(older).items() if name in kept}
-    return found | own
+    return (
+        {spelling: name for spelling, name in older.items() if name in kept}
+        | _ALIASES.get(generation, {})
+        | own
+    )
 
 
 def _mnemonic(assembly: Assembly, cursor: Cursor, word: str, column: int) -> _Written:
@@ -114,7 +119,7 @@ def _read(assembly: Assembly, cursor: Cursor, word: str, column: int) -> _Writte
     return written
 
 
-def _imply_operands(written: _Written, is_dual: bool) -> None:
+def _imply_operands(written: _Written) -> None:
     """Adds what the text may leave out, and moves what it gives as an operand but is a modifier."""
     opcode, arguments, modifiers = written.opcode, written.arguments, written.modifiers
     slots = opcode.operands
@@ -133,14 +138,11 @@ def _imply_operands(written: _Written, is_dual: bool) -> None:
     elif missing == 1 and opcode.unit in ("vmem", "flat") and opcode.destinations:
         if opcode.is_atomic or modifiers.get("lds"):
             arguments.insert(0, Argument(written.column, None))
-    elif missing == 1 and (is_dual or written.suffix in ("", "e32", "dpp", "sdwa")):
-        masks = [
-            index for index, slot in enumerate(slots) if slot.is_mask and slot.field != "carry"
-        ]
-        if masks and "e32" in opcode.forms and opcode.destinations == 1:
-            arguments.insert(
-                masks[0], Argument(written.column, Register("s", VCC, opcode.wave_size // 32))
-            )
+    elif missing > 0 and "e32" in opcode.forms and not written.suffix.startswith("e64"):
+        masks = [index for index, slot in enumerate(slots) if slot.is_mask]
+        vcc = Register("s", VCC, opcode.wave_size // 32)
+        for index in masks if len(masks) == missing else ():
+            arguments.insert(index, Argument(written.column, vcc))
 
 
 def _imply_modifiers(written: _Written) -> None:
@@ -176,7 +178,13 @@ def _forms(written: _Written) -> list[str]:
         return ["sdwa"]
     if opcode.format == "smem" and GENERATIONS[opcode.isa] == 9 and "offset" in modifiers:
         return ["soe" if isinstance(written.arguments[-1].value, Register) else ""]
-    return [form for form in opcode.forms if form in ("e32", "e64")] or [""]
+    # SDWA can clamp some results that the long form cannot.
+    plain = (
+        ("e32", "e64", "sdwa")
+        if "clamp" in modifiers and "clamp" not in opcode.modifiers
+        else ("e32", "e64")
+    )
+    return [form for form in opcode.forms if form in plain] or [""]
 
 
 def _form_defaults(opcode: Opcode, form: str) -> dict[str, int]:
@@ -197,17 +205,19 @@ def _mixed_constant(argument: Argument, slot: Slot, is_narrow: bool) -> Constant
     """A number is read as f16. An inline one has the same value at either width."""
     narrow = replace(slot, type="pk_f16")
     constant = to_constant(argument, narrow)
+    if constant.literal and isinstance(argument.value, int) and -0x8000 <= argument.value < 0:
+        return constant._replace(bits=constant.bits & 0xFFFF)
     if constant.literal or is_narrow:
         return constant
     code = narrow.inline_codes[constant.bits]
     return Constant(next(bits for bits, inline in slot.inline_codes.items() if inline == code))
 
 
-def _operand(argument: Argument, slot: Slot, form: str, modifiers: dict[str, int]) -> Operand:
+def _operand(argument: Argument, slot: Slot, may_fold: bool, modifiers: dict[str, int]) -> Operand:
     """Also adds the operand's own modifiers to `modifiers`."""
     value, bit = argument.value, slot.modifier_bit
     is_number = isinstance(value, int | float)
-    folds = is_number and slot.is_float and form in ("e32", "dual") and not argument.sext
+    folds = is_number and slot.is_float and may_fold and not argument.sext
     for name in () if folds else ("neg", "abs", "sext"):
         if getattr(argument, name):
             if not bit & 7:
@@ -245,9 +255,12 @@ def _build(written: _Written, form: str) -> Instruction:
     if form in ("e32", "dpp", "dpp8", "dual") and "op_sel" in written.modifiers:
         raise Misfit("op_sel is not supported in this form", "op_sel")
     modifiers, operands = _form_defaults(opcode, form) | written.modifiers, []
+    may_fold = (
+        form == "e32" and "e64" in opcode.forms
+    )  # neg(1.0) is -1.0, which saves the long form
     for index, (argument, slot) in enumerate(zip(written.arguments, slots, strict=True)):
         try:
-            operands.append(_operand(argument, slot, form, modifiers))
+            operands.append(_operand(argument, slot, may_fold, modifiers))
         except Misfit as misfit:
             raise Misfit(str(misfit), index) from None
     return Instruction(opcode.name, tuple(operands), modifiers, form)
@@ -255,7 +268,7 @@ def _build(written: _Written, form: str) -> Instruction:
 
 def _encode(assembly: Assembly, halves: list[_Written]) -> tuple[bytes, list[Operand]]:
     for half in halves:
-        _imply_operands(half, len(halves) > 1)
+        _imply_operands(half)
         _imply_modifiers(half)
     forms = ["dual"] if len(halves) > 1 else _forms(halves[0])
     for form in forms:

@@ -13,9 +13,10 @@ from waveproof.specs.gcn.images import DIMENSIONS
 from waveproof.specs.gcn.opcodes import Opcode
 from waveproof.specs.gcn.syntax import selectable_bits
 
-_FLAGS = frozenset(
-    "glc slc dlc gds lds tfe lwe offen idxen unorm da r128 a16 d16 done compr vm row_en high clamp".split()  # noqa: SIM905
-)
+_FLAGS = {
+    *("glc", "slc", "dlc", "gds", "lds", "tfe", "lwe", "offen", "idxen", "unorm", "da", "r128"),
+    *("a16", "d16", "done", "compr", "vm", "row_en", "high", "clamp"),
+}
 _NUMBERS = ("offset0", "offset1", "dmask", "row_mask", "bank_mask", "fi", "wait_exp", "wait_vdst")
 _DPP_CONTROL = re.compile(r"(row|wave)_(sh[lr]|ro[lr]|share|xmask|bcast|newbcast)")
 _MIRRORS = ("row_mirror", "row_half_mirror")
@@ -83,7 +84,8 @@ class Reader:
             case "dpp8":
                 return word, self._packed(8, 3)
             case "bound_ctrl":
-                return word, self._number(range(2)) | 1  # an old spelling has 0 for "set"
+                # Before gfx11, both 0 and 1 set the bit.
+                return word, self._number(range(2)) | (self.generation < 11)
             case "dim":
                 names = [name for name, _, _ in DIMENSIONS]
                 return word, self._named(

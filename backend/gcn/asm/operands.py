@@ -1,4 +1,4 @@
-"""Parses registers and source operands, and reads numbers as the constants that an operand takes."""
+"""Parses registers and source operands, and turns numbers into the constants of an operand."""
 
 from __future__ import annotations
 
@@ -181,7 +181,11 @@ def _rounded(value: float, slot: Slot) -> int:
     """Rounding is fine, but not overflow or underflow."""
     if slot.bits == 64:
         return float_bits(value, slot.type)
-    format = "<e" if slot.type in ("f16", "pk_f16") else "<f"
+    format = (
+        "<e"
+        if slot.type.endswith("16") and slot.type != "pk_b16" and "bf" not in slot.type
+        else "<f"
+    )
     try:
         (rounded,) = struct.unpack(format, struct.pack(format, value))
     except OverflowError:
@@ -191,15 +195,17 @@ def _rounded(value: float, slot: Slot) -> int:
     return float_bits(value, slot.type)
 
 
-def _from_integer(value: int, slot: Slot) -> int:
-    if slot.bits == 64 and value % (1 << 64) in slot.inline_codes:
+def _from_integer(value: int, argument: Argument, slot: Slot) -> int:
+    if slot.bits == 64 and value % (1 << 64) in slot.inline_codes and not argument.lit:
         return value % (1 << 64)
+    if slot.type == "f64" and (argument.neg or argument.abs):
+        raise Misfit("with neg or abs, write an f64 literal as a floating-point number")
     width = min(slot.bits, 32)
     if not fits(value, width):
         raise Misfit(f"{value:#x} does not fit a literal of {width} bits")
     if slot.type == "f64":
         return (value & WORD) << 32
-    if slot.type == "b16" and value < -16:
+    if (slot.type == "b16" and value < -16) or slot.field == "literal":
         return value & WORD  # llvm-mc extends the sign through the literal
     return value % (1 << width)
 
@@ -208,11 +214,22 @@ def to_constant(argument: Argument, slot: Slot, fold_sign: bool = False) -> Cons
     """With `fold_sign`, `neg` and `abs` are applied to the number instead of being encoded."""
     value = argument.value
     assert isinstance(value, int | float)
-    bits = _rounded(value, slot) if isinstance(value, float) else _from_integer(value, slot)
+    bits = (
+        _rounded(value, slot) if isinstance(value, float) else _from_integer(value, argument, slot)
+    )
+    if (
+        fold_sign
+        and slot.type == "f64"
+        and isinstance(value, int)
+        and (argument.neg or argument.abs)
+    ):
+        raise Misfit("neg and abs of an integer need the long form here")
     if fold_sign:
         sign = 1 << (16 if slot.packed else slot.bits) - 1
         bits = (bits & ~sign if argument.abs else bits) ^ (sign if argument.neg else 0)
-    if bits in slot.inline_codes and not argument.lit and slot.field != "literal":
+    # As a 16-bit integer, 0xffff is a literal, and only -1 is inline.
+    is_forced = argument.lit or slot.field == "literal" or (slot.type == "b16" and value > 0x7FFF)
+    if bits in slot.inline_codes and not is_forced:
         return Constant(bits)
     if slot.type == "f64":
         return Constant(bits >> 32 << 32, True)

@@ -78,7 +78,7 @@ def first_word(line: Line) -> str:
 
 
 def _split_arguments(text: str) -> list[tuple[int, str]]:
-    """Each argument and where it starts. A comma ends one, as does a space not beside an operator."""
+    """Each argument and its start. A comma ends one, as does a space not beside an operator."""
     found: list[tuple[int, str]] = []
     start, pieces, depth = 0, list[str](), 0
     for match in _PIECE.finditer(text):
@@ -152,7 +152,7 @@ class Preprocessor:
 
     def block(self, start: Line, ends: Sequence[str], nests: Sequence[str] = ()) -> list[Line]:
         """Takes the lines up to the one that ends a block, and that one."""
-        body, depth = [], 0
+        body, depth = list[Line](), 0
         for line in self._frames[-1].lines:
             word = first_word(line)
             depth += (word in nests) - (word in ends)

@@ -14,7 +14,8 @@ _COMMENT = re.compile(
     rf"({STRING}|{_CHARACTER})|;[^\n]*|//[^\n]*|^[ \t]*#[^\n]*|/\*.*?(?:\*/|\Z)",
     re.DOTALL | re.MULTILINE,
 )
-_FLOAT = r"0[xX][\da-fA-F]*\.?[\da-fA-F]*[pP][-+]?\d+|(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.])|\d+[eE][-+]?\d+"
+_HEX_FLOAT = r"0[xX][\da-fA-F]*(?:\.[\da-fA-F]*)?[pP][-+]?\d+"
+_FLOAT = rf"{_HEX_FLOAT}|(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.])|\d+[eE][-+]?\d+"
 _TOKEN = re.compile(
     rf"{_FLOAT}|{NAME}|\d\w*|{STRING}|{_CHARACTER}|::|<<|>>|<>|[<>=!]=|&&|\|\||\S", re.ASCII
 )

@@ -1,4 +1,4 @@
-"""Recovers the references that linking resolved, so that a listing can be edited and linked again."""
+"""Recovers the references that linking resolved, so that a listing can be edited."""
 
 from collections.abc import Sequence
 
