@@ -235,3 +235,16 @@ def test_a_local_argument_lies_above_the_fixed_lds(assemble):
     assert out[0] == 32
     with pytest.raises(Error, match="outside the 36 bytes of LDS"):
         run(code, "k", (1,), (1,), [out, Local(4)])
+
+
+def test_exec_can_enable_lanes_that_were_not_launched(assemble):
+    body = """
+        v_mov_b32 v2, 7
+        s_mov_b32 exec_lo, -1
+        v_mbcnt_lo_u32_b32 v1, -1, 0
+        v_lshlrev_b32 v1, 2, v1
+        global_store_b32 v1, v2, s[4:5]
+    """
+    got = launch(assemble(START + body), 2, 2, words=32)
+    assert got[:2] == [7, 7]
+    assert len(set(got[2:]) - set(range(32))) == 30

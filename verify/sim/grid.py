@@ -90,13 +90,19 @@ class Grid:
             yield self._batch(first, min(step, total - first), slots, wave_size)
 
     def _batch(self, first: int, count: int, slots: int, wave_size: int) -> Batch:
-        group_of_lane, slot = np.divmod(np.arange(count * slots), slots)
+        # A row is a group and a column a lane. Most values vary in only one of the two.
+        row, slot = np.arange(count)[:, None], np.arange(slots)
         roots: dict[Term, Lanes] = {inputs.LANE_ID: slot % wave_size}
-        group = first + group_of_lane
+        group = first + row
         for axis in range(3):
             group, number = np.divmod(group, self.groups[axis])
             full = self.group_size[axis]
-            slot, item = np.divmod(slot, np.minimum(full, self.size[axis] - number * full))
+            left = self.size[axis] - number * full if self.remainder[axis] else full
+            slot, item = np.divmod(slot, np.minimum(full, left))
             roots[inputs.GROUP_ID[axis]], roots[inputs.ITEM_ID[axis]] = number, item
-        words = {root: value.astype(np.uint64) for root, value in roots.items()}
-        return Batch(wave_size, slot == 0, group_of_lane, words)
+
+        def flat(value: Lanes) -> Lanes:
+            return np.broadcast_to(value, (count, slots)).flatten()
+
+        words = {root: flat(value.astype(np.uint64)) for root, value in roots.items()}
+        return Batch(wave_size, flat(slot == 0), flat(row), words)

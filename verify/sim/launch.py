@@ -1,5 +1,6 @@
 """Runs a kernel of a GCN code object, as the ROCm runtime would."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -23,6 +24,7 @@ MAX_STEPS = 2_000_000  # instructions of one wave
 DYNAMIC_STACK = 16 * 1024  # bytes for each lane of a kernel that cannot bound its stack
 _LARGEST_PRIVATE = 256 * 1024
 _PRIVATE_IN_A_BATCH = 32 << 20
+_SPARSEST_BATCH = 16
 
 _KINDS = {"by_value": "value", "dynamic_shared_pointer": "local"}
 
@@ -53,8 +55,11 @@ def run(
     dispatch = _prepare(loaded, grid, args, private_size)
     load_address = _load(code, dispatch.memory)
     job = Job(Steps(code, loaded), dispatch, load_address, private_size, max_steps, waves_apart)
-    lanes = min(BATCH_LANES, _PRIVATE_IN_A_BATCH // max(private_size, 1))
-    for batch in grid.batches(loaded.target.wave_size, lanes):
+    # Lanes that only fill a wave cost next to nothing, so a batch of small groups can have more.
+    wave_size = loaded.target.wave_size
+    sparseness = min(max(wave_size // math.prod(grid.group_size), 1), _SPARSEST_BATCH)
+    lanes = min(BATCH_LANES * sparseness, _PRIVATE_IN_A_BATCH // max(private_size, 1))
+    for batch in grid.batches(wave_size, lanes):
         Machine(job, batch).run()
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
 from waveproof.specs.ir.program import Space
+from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program
 from waveproof.verify.sim.gcn.registers import Registers
 from waveproof.verify.sim.gcn.scratch import Scratch
@@ -42,10 +43,12 @@ class Executor:
 
     def execute(self, step: Step) -> list[Lanes]:
         """Return the values of the step's `args`, which decide where control goes."""
+        action, registers = step.action, self.registers
+        if action.special in _MOVES or action.special == "writelane":
+            registers.widen()
         args = [] if step.args is None else self.evaluate(step.args)
         for access in step.accesses:
             self._access(step, access, args)
-        action, registers = step.action, self.registers
         if action.moved is not None:
             if action.special == "readfirstlane":
                 registers[action.moved] = _read_first_lane(registers, *args)
@@ -57,13 +60,12 @@ class Executor:
 
     def _write(self, step: Step) -> None:
         registers = self.registers
-        scalars = []
+        scalars: list[tuple[Term, Lanes]] = []
         for (kind, names), value in zip(step.writes, self.evaluate(step.values), strict=True):
             if kind == "v":
                 registers[names[0]] = registers.masked(names[0], value)
             elif kind == "mask":
-                words = registers.mask_words(value)
-                scalars += [(name, words[:, n : n + 1]) for n, name in enumerate(names)]
+                scalars += zip(names, registers.mask_words(value), strict=True)
             else:
                 scalars.append((names[0], value))
         for name, value in scalars:  # last, since exec may be among them
@@ -72,14 +74,14 @@ class Executor:
     def _access(self, step: Step, access: Access, args: list[Lanes]) -> None:
         registers, transfer = self.registers, access.transfer
         address, *words = self.evaluate(access.operands)
-        waves, wave_size = registers.shape
+        waves, columns = registers.shape
         if transfer.scalar:
             places = registers.running.nonzero()[0]
-            lanes, shape = places * wave_size, (waves, 1)
+            lanes, shape = places * registers.wave_size, (waves, 1)
             addresses = registers.by_wave(address)[places] // SCALAR_ALIGNMENT * SCALAR_ALIGNMENT
         else:
-            places = lanes = registers.active.reshape(-1).nonzero()[0]
-            shape = registers.shape
+            places = registers.active.reshape(-1).nonzero()[0]
+            lanes, shape = registers.lane_numbers(places), registers.shape
             if step.action.special == "buffer":
                 address = address + self.scratch.buffer_offset(args)
             addresses = registers.by_lane(address).reshape(-1)[places]
@@ -88,7 +90,7 @@ class Executor:
 
         size, data, expected = transfer.size, None, None
         if words:
-            table = np.empty((waves, wave_size, len(words)), "<u4")
+            table = np.empty((waves, columns, len(words)), "<u4")
             for n, word in enumerate(words):
                 table[:, :, n] = word
             rows = table.reshape(-1, len(words))[places].view(np.uint8)

@@ -49,13 +49,13 @@ class Machine:
         self.job, self.batch = job, batch
         kernel, wave_size = job.steps.kernel, batch.wave_size
         group_of_wave = batch.group_of_lane[::wave_size]
-        self.registers = Registers(len(group_of_wave), wave_size)
+        launched = batch.launched.reshape(-1, wave_size)
+        self.registers = Registers(len(launched), wave_size, int(launched.sum(axis=1).max()))
         spaces = AddressSpaces(
             job.dispatch.memory, batch.group_of_lane, job.dispatch.local_size, job.private_size
         )
         scratch = Scratch(kernel.target, self.registers, job.private_size)
         self.executor = Executor(self.registers, spaces, scratch)
-        launched = batch.launched.reshape(-1, wave_size)
         started = batch.launched[::wave_size]
         self._launch(launched, scratch.roots() | self._group_info(started, group_of_wave))
         start = Position(0, kernel.entry, initial_mode(kernel.descriptor), ())
@@ -75,7 +75,7 @@ class Machine:
         registers, kernel = self.registers, self.job.steps.kernel
         roots |= {root: lanes_of(n, root.width) for root, n in self.job.dispatch.roots.items()}
         for root, value in self.batch.roots.items():
-            by_wave = value.reshape(registers.shape)
+            by_wave = value.reshape(launched.shape)[:, : registers.shape[1]]
             roots[root] = by_wave[:, :1] if root in inputs.GROUP_ID else by_wave
         words = np.packbits(launched, axis=1, bitorder="little").view("<u4").astype(np.uint64)
         for name, column in zip(EXEC_WORDS, words.T, strict=False):

@@ -2,6 +2,9 @@
 
 A vector register is an array with a row for each wave and a column for each lane, and a scalar
 one has a single column. Either may be smaller, and broadcast. Arrays are replaced, never changed.
+
+Small work-groups fill only the first lanes of a wave. The other lanes get their columns when exec
+first enables one, or when an instruction reaches across lanes.
 """
 
 import numpy as np
@@ -30,10 +33,10 @@ EXEC_WORDS = (scalar(EXEC), scalar(EXEC + 1))
 class Registers(dict[Term, Lanes]):
     """A register holds junk until it is written. Writes reach only the `running` waves."""
 
-    def __init__(self, waves: int, wave_size: int) -> None:
+    def __init__(self, waves: int, wave_size: int, columns: int) -> None:
         super().__init__()
-        self.shape = (waves, wave_size)
-        self[LANE] = np.arange(wave_size, dtype=np.uint64)
+        self.shape, self.wave_size = (waves, columns), wave_size
+        self[LANE] = np.arange(columns, dtype=np.uint64)
         self._active: Lanes | None = None
         self._all_active = False
         self.select(np.ones(waves, bool))
@@ -43,6 +46,21 @@ class Registers(dict[Term, Lanes]):
         generator = np.random.default_rng(abs(register.key))
         self[register] = generator.integers(0, 1 << register.width, shape, np.uint64)
         return self[register]
+
+    def widen(self) -> None:
+        """Give every lane a column."""
+        waves, columns = self.shape
+        if columns == self.wave_size:
+            return
+        self.shape, self._active = (waves, self.wave_size), None
+        self[LANE] = np.arange(self.wave_size, dtype=np.uint64)
+        for register in [register for register in self if register.name.startswith("v")]:
+            kept = self.pop(register)
+            self[register][:, :columns] = kept
+
+    def _exec(self) -> Lanes:
+        low, high = EXEC_WORDS
+        return self[low] | self[high] << 32 if self.wave_size == 64 else self[low]
 
     def select(self, running: Lanes) -> None:
         self.running = running
@@ -64,18 +82,22 @@ class Registers(dict[Term, Lanes]):
     def active(self) -> Lanes:
         """The lanes that exec enables in the running waves."""
         if self._active is None:
-            words = self[EXEC_WORDS[0]]
-            if self.shape[1] == 64:
-                words = words | self[EXEC_WORDS[1]] << 32
-            self._active = (words >> self[LANE] & 1).astype(bool) & self.running[:, None]
+            self._active = (self._exec() >> self[LANE] & 1).astype(bool) & self.running[:, None]
             self._all_active = bool(self._active.all())
         return self._active
 
     def first_lane(self) -> int:
         """A lane to name in a message: an active one if there is any."""
         if self.active.any():
-            return int(self.active.argmax())
-        return int(self.running.argmax()) * self.shape[1]
+            return int(self.lane_numbers(self.active.reshape(-1).nonzero()[0])[0])
+        return int(self.running.argmax()) * self.wave_size
+
+    def lane_numbers(self, places: Lanes) -> Lanes:
+        """The batch's numbers for the lanes at these places of a flattened register."""
+        columns = self.shape[1]
+        if columns == self.wave_size:
+            return places
+        return places // columns * self.wave_size + places % columns
 
     def write_scalar(self, register: Term, value: Lanes) -> None:
         """Also writes a vector register regardless of exec."""
@@ -84,13 +106,15 @@ class Registers(dict[Term, Lanes]):
         self[register] = value
         if register in EXEC_WORDS:
             self._active = None
+            if self.shape[1] < self.wave_size and (self._exec() >> self.shape[1]).any():
+                self.widen()
 
     def masked(self, register: Term, value: Lanes) -> Lanes:
         """What a vector register holds once its active lanes are given `value`."""
         active = self.active
         return value if self._all_active else np.where(active, value, self[register])
 
-    def mask_words(self, bits: Lanes) -> Lanes:
-        """A column for each word of the mask that has `bits` in the active lanes."""
-        packed = np.packbits(self.active & bits.astype(bool), axis=1, bitorder="little")
-        return packed.view("<u4").astype(np.uint64)
+    def mask_words(self, bits: Lanes) -> list[Lanes]:
+        """The words of the mask that has `bits` in the active lanes."""
+        mask = (self.active & bits) @ (1 << self[LANE])[:, None]
+        return [mask] if self.wave_size == 32 else [mask & 0xFFFFFFFF, mask >> 32]

@@ -32,7 +32,7 @@ HARDWARE_REGISTERS = {
 
 class Scratch:
     def __init__(self, target: Target, registers: Registers, size: int) -> None:
-        waves, lanes = registers.shape
+        waves, lanes = registers.shape[0], registers.wave_size
         self._target, self._registers, self._size = target, registers, size
         stride = round_up(max(size, 1) * lanes, _WAVE_GRANULE)
         self._offsets = np.arange(1, waves + 1, dtype=np.uint64)[:, None] * np.uint64(stride)
@@ -65,7 +65,7 @@ class Scratch:
             raise Unsupported("no buffer resource but the scratch memory's is modelled")
         base = (words[0] | words[1] << 32) + scalar_offset
         distance = base - (self._offsets + (_BASE | _SWIZZLED))
-        lanes = self._registers.shape[1]
+        lanes = self._registers.wave_size
         if self._anywhere((distance % (4 * lanes) != 0) | (distance > self._size * lanes)):
             raise Error("the resource and the offset miss this wave's scratch memory")
         offset: Lanes = distance // lanes
