@@ -72,6 +72,8 @@ start: /* a comment
   s_mov_b32 s0, outside@gotpcrel32@lo+4
   s_mov_b32 s0, outside
   s_branch exported
+  s_cbranch_execz done
+done: s_mov_b32 s0, done
 .p2align 4
 .globl exported
 exported: end: s_endpgm

@@ -97,7 +97,7 @@ def _read(assembly: Assembly, cursor: Cursor, word: str, column: int) -> _Writte
     while cursor.token not in ("", "::"):
         column = cursor.column
         slot = opcode.operands[len(arguments)] if len(arguments) < len(opcode.operands) else None
-        if modifier := reader.modifier():
+        if modifier := reader.modifier(operands_remain=slot is not None):
             if modifier[0] in written.modifiers:
                 raise cursor.error(f"{modifier[0]} is given twice", column)
             written.modifiers[modifier[0]], written.columns[modifier[0]] = modifier[1], column

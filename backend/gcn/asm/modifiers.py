@@ -38,13 +38,14 @@ class Reader:
         self.opcode = opcode
         self.generation = GENERATIONS[opcode.isa]
 
-    def modifier(self) -> tuple[str, int] | None:
+    def modifier(self, operands_remain: bool) -> tuple[str, int] | None:
         """The next modifier's name and raw value, or None if an operand comes next."""
         cursor, word = self.cursor, self.cursor.token
-        if word in _FLAGS:
-            return cursor.take(), 1
-        if word.startswith("no") and word[2:] in _FLAGS:
-            return cursor.take()[2:], 0
+        flag = word.removeprefix("no")
+        # Where an operand may stand, `done` is a symbol unless the instruction has such a flag.
+        is_own = flag in self.opcode.modifiers or flag in self.opcode.required
+        if flag in _FLAGS and (is_own or not operands_remain):
+            return flag, int(cursor.take() == flag)
         if word in _MIRRORS:
             return "dpp_ctrl", self._dpp_control(cursor.take(), cursor.column)
         if cursor.peek() != ":":
