@@ -1,0 +1,121 @@
+"""Every figure of docs/performance.md, each as a ratio within this run.
+
+    python benchmarks/run.py [--harness FOLDER] [SECTION...]
+
+The sections are start-up, scaling, simulator and quality. The last needs the conformance harness.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from shapes import SHAPES
+
+HERE = Path(__file__).parent
+SAXPY = HERE.parent / "examples" / "saxpy.ll"
+CHIPS = ("gfx900", "gfx1030", "gfx1100", "cypress", "cayman")
+REPEATS = 9
+
+# Run in a process of its own, so that the peak memory is that of one compile.
+_MEASURE = """
+import json, resource, sys, time, waveproof
+from shapes import SHAPES
+make, verify = SHAPES[sys.argv[1]][0], sys.argv[3] == "True"
+waveproof.compile(make(2), mcpu="gfx1100", verify=verify)
+text, start = make(int(sys.argv[2])), time.process_time()
+built = waveproof.compile(text, mcpu="gfx1100", verify=verify)
+assert not verify or built.verdict.status == "proved"
+print(json.dumps([time.process_time() - start, resource.getrusage(0).ru_maxrss]))
+"""
+
+
+def _output(*command: object, cwd: Path | None = None) -> str:
+    words = [str(word) for word in command]
+    return subprocess.run(words, stdout=subprocess.PIPE, text=True, cwd=cwd, check=False).stdout
+
+
+def _best_seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def start_up() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
+        arguments = [str(SAXPY), "-mcpu=gfx1100", "-filetype=obj", "-o", f"{folder}/out"]
+
+        def seconds(command: Sequence[str]) -> float:
+            whole = [*command, *arguments]
+            return _best_seconds(lambda: subprocess.run(whole, env=environment, check=True))
+
+        ours = seconds([sys.executable, "-m", "waveproof", "compile"])
+        theirs = seconds(["llc-22", "-O2"])
+    print(f"whole process on saxpy, over llc's: {ours / theirs:.1f}")
+
+
+def scaling() -> None:
+    for name, (_, size) in SHAPES.items():
+        for verify in (False, True):
+            small, large = (
+                json.loads(_output(sys.executable, "-c", _MEASURE, name, count, verify, cwd=HERE))
+                for count in (size, 10 * size)
+            )
+            time_ratio, memory_ratio = (b / a for a, b in zip(small, large, strict=True))
+            label = f"{name}, {size} to {10 * size}{', verified' * verify}"
+            print(f"{label}: time x{time_ratio:.1f}, peak memory x{memory_ratio:.1f}")
+
+
+def simulator() -> None:
+    import numpy as np
+
+    import waveproof
+
+    count = 1 << 20
+    x, y = np.ones(count, np.float32), np.ones(count, np.float32)
+    binary = waveproof.compile(SAXPY, mcpu="gfx1100").binary
+    args = [np.float32(2), x, y, np.int32(count)]
+    ours = _best_seconds(lambda: waveproof.run(binary, "saxpy", (count,), (256,), args), 3)
+    theirs = _best_seconds(lambda: 2 * x + y)
+    print(f"simulating saxpy on {count} items, over NumPy's own: {ours / theirs:.0f}")
+
+
+def quality(harness: Path | None) -> None:
+    if harness is None:
+        print("quality: skipped, since --harness was not given")
+        return
+    for chip in CHIPS:
+        files = _output(sys.executable, harness / "apps.py", "--mcpu", chip).split()
+        score = _output(sys.executable, harness / "score.py", "--mcpu", chip, "--verify", *files)
+        print(f"{chip}: {score.strip()}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--harness", type=Path, metavar="FOLDER")
+    parser.add_argument("sections", nargs="*", metavar="SECTION")
+    options = parser.parse_args()
+    sections: dict[str, Callable[[], None]] = {
+        "start-up": start_up,
+        "scaling": scaling,
+        "simulator": simulator,
+        "quality": lambda: quality(options.harness),
+    }
+    if unknown := set(options.sections) - set(sections):
+        parser.error(f"no section {min(unknown)}: choose from {', '.join(sections)}")
+    for name in options.sections or sections:
+        sections[name]()
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()
