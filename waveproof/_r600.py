@@ -32,7 +32,9 @@ def build(module: Module, request: Request, verify: bool, observer: Observer | N
         raise Error(f"{request.mcpu} has no features to choose with --mattr")
     solver = None
     if request.optimize == 3:
-        from waveproof.verify.smt.r600_schedules import shorten as solver
+        from waveproof.verify.smt.r600_schedules import shorten
+
+        solver = shorten
     chip = CHIPS[request.mcpu]
     compiled = compile_module(module, chip, with_witness=verify, observer=observer, solver=solver)
     checks = {

@@ -85,11 +85,9 @@ def allocate(blocks: Sequence[Code], reserved: range) -> int:
     rest.sort(key=lambda value: value.partners is None)
     for values in [[value] for value in given] + [value.partners or [value] for value in rest]:
         needs = [(value.channel or 0, lives.get(value, 0)) for value in values]
-        register = values[0].register
-        if register is None:
-            register = 0
-            while any(taken[register][channel] & life for channel, life in needs):
-                register += 1
+        register = values[0].register or 0
+        while values[0].register is None and any(taken[register][c] & life for c, life in needs):
+            register += 1
         for value, (channel, life) in zip(values, needs, strict=True):
             value.register = register
             taken[register][channel] |= life

@@ -99,6 +99,7 @@ def _compile(
     flow = Flow(kernel)
     structure = Structure(kernel, flow)
     rewriter = Rewriter(_FEATURES, {}, _REWRITES)
+    rewriter.survey(kernel)
     graph = Graph(
         kernel,
         flow,

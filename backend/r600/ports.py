@@ -32,7 +32,7 @@ def claim_constant(ports: list[int], address: int, channel: int, channels: int) 
 
 
 def constants_fit(shape: Shape, limits: ConstantPorts) -> bool:
-    ports = [FREE] * limits.count
+    ports = [FREE] * limits.ports
     for reads in shape.instructions:
         for kind, address, channel in reads:
             if kind is Kind.CONSTANT and not claim_constant(

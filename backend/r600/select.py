@@ -202,7 +202,7 @@ class Selection:
         self, opcode: str, operands: list[Operand], block: int, result: Value | None = None
     ) -> Op:
         pairs = {o.number // PAIRED_CONSTANTS.channels for o in operands if o.kind is From.ARGUMENT}
-        if len(pairs) > PAIRED_CONSTANTS.count:
+        if len(pairs) > PAIRED_CONSTANTS.ports:
             plain = operands[2]._replace(negate=False)
             operands[2] = self._in_register(plain, block)._replace(negate=operands[2].negate)
         made = Op(opcode, operands, [result] if result else [])

@@ -45,14 +45,14 @@ class Shape(NamedTuple):
 
 
 class ConstantPorts(NamedTuple):
-    """A group has `count` ports, and each reads `channels` adjacent channels of one constant."""
+    """A group has so many `ports`, and each reads `channels` adjacent channels of one constant."""
 
-    count: int
+    ports: int
     channels: int
 
 
-R600_CONSTANTS = ConstantPorts(count=4, channels=1)
-PAIRED_CONSTANTS = ConstantPorts(count=2, channels=2)  # from R700 on
+R600_CONSTANTS = ConstantPorts(ports=4, channels=1)
+PAIRED_CONSTANTS = ConstantPorts(ports=2, channels=2)  # from R700 on
 
 Operand = tuple[int, int]  # of which instruction, and which one
 
@@ -112,7 +112,7 @@ def constraints(
         is_trans = shape.is_trans(operand[0])
         if read.kind == Kind.QUEUE:
             yield Within("lds-queue", operand, () if is_trans else (0,))
-        if read.kind == Kind.CONSTANT and len(ports) > constant_ports.count:
+        if read.kind == Kind.CONSTANT and len(ports) > constant_ports.ports:
             yield Within("constant-port", operand, ())
         if is_trans and (early > 2 or read.kind in (Kind.REGISTER, Kind.FORWARDED)):
             yield Within("trans-constant", operand, tuple(range(early, 3)))

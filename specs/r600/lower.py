@@ -180,8 +180,8 @@ class _Lowering:
 
     def _read(self, place: Place, address: Term, size: int, **traits: Any) -> Term:
         result = self._fresh(8 * size)
-        shape = {"place": place, "address": address, "size": size, "align": 1, "space": Space.FLAT}
-        self.statements.append(Read(**self._numbered(), result=result, **shape, **traits))
+        traits |= {"place": place, "space": Space.FLAT, "align": 1, **self._numbered()}
+        self.statements.append(Read(address=address, size=size, result=result, **traits))
         return result
 
     def _write(self, name: str, place: Place, *args: Term, **traits: Any) -> None:

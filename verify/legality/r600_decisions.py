@@ -28,7 +28,7 @@ def smtlib(shape: Shape, rules: Sequence[Apart | Within]) -> str:
     Instructions are numbered as they come up, so that like questions have the same text.
     """
     numbers: dict[int, int] = {}
-    lines = []
+    lines: list[str] = []
 
     def reads_in(operand: Operand, cycle: int) -> str:
         instruction, position = operand

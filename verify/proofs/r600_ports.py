@@ -59,22 +59,22 @@ def _port_step(session: Session) -> None:
 
 def _constant_step(limits: ConstantPorts, session: Session) -> None:
     """The invariant: the ports are as the first read of each distinct part left them."""
-    reads = [(_number(f"address{n}"), _number(f"channel{n}", 2)) for n in range(limits.count + 1)]
+    reads = [(_number(f"address{n}"), _number(f"channel{n}", 2)) for n in range(limits.ports + 1)]
     parts = [T.concat(a, T.binary("udiv", channel, limits.channels)) for a, channel in reads]
 
     def claims(count: int, path: Path) -> tuple[list[bool], list[Term], list[Term]]:
-        state, answers, before = [FREE] * limits.count, [], []
+        state, answers, before = [FREE] * limits.ports, [], []
         for address, channel in reads[: count + 1]:
             before = list(map(_term, state))
             numbers = Integer(address, path), Integer(channel, path)
             answers.append(ports.claim_constant(state, *numbers, limits.channels))  # type: ignore[arg-type]
         return answers, before, list(map(_term, state))
 
-    for count in range(limits.count + 1):
+    for count in range(limits.ports + 1):
         distinct = [T.ne(a, b) for a, b in itertools.combinations(parts[:count], 2)]
         repeats = reduce(T.or_, (T.eq(parts[count], part) for part in parts[:count]), T.FALSE)
         for (answers, before, after), facts in explore(partial(claims, count)):
-            is_legal = T.or_(repeats, T.const(count < limits.count, 1))
+            is_legal = T.or_(repeats, T.const(count < limits.ports, 1))
             right = T.eq(is_legal, T.const(all(answers), 1))
             _require(session, "the check and the rule differ", right, (*facts, *distinct))
             same = reduce(T.and_, map(T.eq, before, after))

@@ -225,7 +225,7 @@ class Waves:
         select, channel = source.select, source.channel
         if select < P.REGISTERS:
             if not source.relative:
-                return self.registers[select, channel].copy()
+                return np.array(self.registers[select, channel])
             rows = self.address + select
             rows = np.where((rows >= 0) & (rows < P.REGISTERS), rows, 0)
             found: Lanes = self.registers[rows, channel, np.arange(len(rows))]

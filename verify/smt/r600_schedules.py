@@ -116,7 +116,7 @@ class _Model:
             }
             for t in self.tasks
         ]
-        yield from self._at_most(PAIRED_CONSTANTS.count, pairs)
+        yield from self._at_most(PAIRED_CONSTANTS.ports, pairs)
         yield from self._at_most(
             MAX_LITERALS, [{(bits, 0) for bits in t.literals} for t in self.tasks]
         )

@@ -151,8 +151,11 @@ class Lane:
         statements = [self.statement_at(address) for address in addresses]
         inputs_ = []
         for instruction, statement, at in zip(body, statements, addresses, strict=True):
-            if instruction.predicate:
-                raise Failure("control", "a predicated instruction is not modelled", at)
+            if (
+                instruction.predicate
+                or instruction.updates_mask > instruction.opcode.sets_predicate
+            ):
+                raise Failure("control", "its use of the predicate is not modelled", at)
             values = [self._source(s, group, locks, statement, at) for s in instruction.sources]
             inputs_.append(list(map(meaning.modified, instruction.sources, values)))
         if any(source.select == P.QUEUE_POP for i in body for source in i.sources):
