@@ -88,7 +88,7 @@ def for_host(program: Program) -> str:
 
 
 def run_on_host(program: Program, text: str, level: int) -> Lanes:
-    """The output, after running the work-items one by one as host code of this optimisation level."""
+    """The output, after running the work-items one by one as host code."""
     _start_code_generators()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     machine = target.create_target_machine(opt=level)

@@ -133,6 +133,39 @@ def zero_test(w: Writer) -> None:
         w.result(I32, w.resize(holds, I1, 32, use == "sext"))
 
 
+# In reverse Polish. Letters are operands, `k` is a constant, and `l` and `r` add up to the width.
+_IDIOMS = (
+    "a b xor c and b xor",
+    "a b and a -1 xor c and or",
+    "a k and b k -1 xor and or",
+    "a b and a b or c and or",
+    "a -1 xor b and",
+    "a -1 xor b or",
+    "a l shl b r lshr or",
+    "a r lshr 255 and",
+    "a 65535 and 3 shl b add",
+    "a b add a ult",
+    "a b ult",
+)
+
+
+@kind(weight=3)
+def idiom(w: Writer) -> None:
+    type, left = w.rng.choice((I32, I32, I32, I64)), w.rng.randrange(1, 32)
+    values = {"k": str(edge_integer(w.rng, 31)), "l": str(left), "r": str(type.width - left)}
+    stack: list[str] = []
+    for word in w.rng.choice(_IDIOMS).split():
+        if word.isalpha() and len(word) > 1:
+            b, a = stack.pop(), stack.pop()
+            value = w.op("icmp ult" if word == "ult" else word, type, a, b)
+            stack.append(w.resize(value, I1, type.width) if word == "ult" else value)
+        else:
+            if word.isalpha() and word not in values:
+                values[word] = w.pick(type, constant=False)
+            stack.append(values.get(word, word))
+    w.result(type, stack[0])
+
+
 @kind(weight=1)
 def logic(w: Writer) -> None:
     opcode = w.rng.choice(("and", "or", "xor", "add", "icmp eq", "icmp slt"))

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
+from waveproof.specs.r600.chips import CHIPS as R600_CHIPS
 from waveproof.verify.fuzz import generate
 from waveproof.verify.fuzz.child import call_in_child
 from waveproof.verify.fuzz.oracles import SECONDS, Job, Judgement, judge
@@ -19,6 +20,8 @@ class Trial(NamedTuple):
 def features_for(job: Job) -> frozenset[str]:
     """LLVM may leave out a flush that the IR only allows, so it gets no program that flushes."""
     features = generate.R600_FEATURES if job.is_r600 else generate.GCN_FEATURES
+    if job.is_r600 and R600_CHIPS[job.product.mcpu].has("fma"):
+        features |= {"fma"}
     if job.compiler == "llvm":
         return features - {"floats" if job.is_r600 else "flush", "exact_frem"}
     return features
