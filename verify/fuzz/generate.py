@@ -49,6 +49,8 @@ def recipes(draw: st.DrawFn, available: frozenset[str], rules: Sequence[str] = (
         name for name, percent in _VARIED.items() if draw(st.integers(1, 100)) <= 100 - percent
     }
     features = available - absent
+    if {"r600", "irreducible", "loops"} <= features:  # That backend refuses the two together.
+        features -= {"barriers"}
     kinds = [
         name
         for name, kind in KINDS.items()

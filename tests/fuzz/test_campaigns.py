@@ -1,0 +1,144 @@
+"""Short seeded campaigns, and what they promise about findings, folders and workers."""
+
+import json
+import os
+import signal
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import planted
+import pytest
+from hypothesis import HealthCheck, given, seed, settings
+
+from waveproof._cli import execute
+from waveproof._fuzzing import Waveproof
+from waveproof.specs.ir.reader import read_module
+from waveproof.verify.fuzz import coverage, generate, oracles
+from waveproof.verify.fuzz.child import Died, call_in_child
+from waveproof.verify.fuzz.folder import Folder
+from waveproof.verify.fuzz.program import Program, Slot, from_file, to_file
+from waveproof.verify.fuzz.recipe import smaller
+from waveproof.verify.sim.interpreter import interpret
+from waveproof.verify.verdict import KernelVerdict, Status, Verdict
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture
+def fuzz(capsys, tmp_path):
+    def run(*options, out="out"):
+        code = execute(["fuzz", "--json", "--out", str(tmp_path / out), *map(str, options)])
+        return code, json.loads(capsys.readouterr().out)
+
+    return run
+
+
+@seed(1)
+@settings(max_examples=25, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@given(generate.recipes(generate.GCN_FEATURES, list(coverage.selection_rules())))
+def test_programs_and_their_reductions_are_defined(recipe):
+    program, pinned = generate.render(recipe)
+    assert generate.render(pinned)[0] == program
+    for each in (program, generate.render(next(smaller(pinned, 2))[1])[0]):
+        kernel = read_module(each.text, track_poison=True).kernels[0]
+        outcome = interpret(kernel, (each.items,), (each.group_size,), each.arguments())
+        assert not outcome.poison[1].any()
+
+
+@pytest.mark.parametrize("mcpu", ["gfx900", "gfx1030", "cypress"])
+def test_a_short_campaign_finds_nothing(fuzz, mcpu):
+    code, report = fuzz("--mcpu", mcpu, "--programs", 4, "--seed", 1, "--jobs", 1)
+    assert (code, report["programs"], report["findings"]) == (0, 4, [])
+    assert report["verdicts"]["proved"] and report["run_on_host"]
+    assert all(len(family["missed"]) < family["total"] for family in report["coverage"].values())
+
+
+def test_jobs_and_resuming_change_no_program(fuzz):
+    whole = fuzz("--programs", 4, "--seed", 2, "--jobs", 2, out="whole")[1]
+    fuzz("--programs", 2, "--seed", 2, "--jobs", 1)
+    resumed = fuzz("--programs", 4, "--jobs", 1)[1]
+    assert [resumed[key] for key in ("coverage", "verdicts", "seed")] == [
+        whole[key] for key in ("coverage", "verdicts", "seed")
+    ]
+    code, report = fuzz("--seed", 3)
+    assert code == 2 and "another --seed" in report["error"]
+
+
+def test_a_planted_fault_is_found_shrunk_and_saved(fuzz, tmp_path):
+    finding, _ = planted.hunt("waits: one load short", tmp_path, seed=1, programs=20)
+    assert finding.kind in ("mismatch", "refuted") and finding.instructions < 40
+    assert Folder(tmp_path).load().findings[0] == finding
+    code, report = fuzz("--replay", tmp_path / finding.file)
+    assert (code, report["status"]) == (0, "proved")
+
+
+class Credulous(Waveproof):
+    def compile(self, text):
+        return super().compile(text.replace(" = add ", " = sub "))
+
+    def prove(self, text, binary):
+        return Verdict({"k": KernelVerdict(Status.PROVED)})
+
+
+def test_wrong_code_that_was_proved_is_the_checkers_fault():
+    program, _ = from_file((STORED / "finding.ll").read_text(), "")
+    job = oracles.Job(Credulous("gfx1100", "amdgcn-amd-amdhsa", 32))
+    assert oracles._judge_here(job, program, "unsound").fault.kind == "unsound"
+
+
+def test_stored_files_of_version_1_are_read(fuzz):
+    assert Folder(STORED).load().programs == 3
+    program, notes = from_file((STORED / "finding.ll").read_text(), "")
+    assert from_file(to_file(program, notes), "")[0] == program
+    assert fuzz("--replay", STORED / "finding.ll")[1]["status"] == "proved"
+    assert "damaged" not in fuzz("--replay", __file__)[1]["error"]
+
+
+def test_outputs_may_differ_only_in_nans_and_loose_slots():
+    program = Program("", 1, 1, b"", b"", 8, (Slot(0, 4, "f32"), Slot(4, 4, "loose")))
+    a, b, c = (
+        np.array([words], np.uint32).view(np.uint8)
+        for words in ((0x7FC00000, 1), (0xFFC00001, 2), (0x7F800000, 1))
+    )
+    assert not program.difference(a, b)
+    assert "0x7f800000 at byte 0" in program.difference(a, c)
+    assert replace(program, slots=()).difference(a, b)
+
+
+def test_a_crash_or_a_hang_in_the_child_is_a_result():
+    with pytest.raises(Died, match="status -6"):
+        call_in_child(os.abort, seconds=10)
+    with pytest.raises(Died) as raised:
+        call_in_child(sum, range(1 << 60), seconds=0.1)
+    assert raised.value.hung
+
+
+def test_a_killed_child_is_replaced():
+    first = call_in_child(os.getpid, seconds=10)
+    os.kill(first, signal.SIGKILL)
+    assert call_in_child(os.getpid, seconds=10) != first
+
+
+def test_a_cluster_that_loses_a_worker(fuzz, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    from concurrent.futures import ThreadPoolExecutor
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
+
+        def kill_a_worker():
+            deadline = time.monotonic() + 120
+            while not any(w.processing for w in cluster.scheduler.workers.values()):
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            os.kill(cluster.workers[0].pid, signal.SIGKILL)
+
+        with ThreadPoolExecutor(1) as thread:
+            killed = thread.submit(kill_a_worker)
+            code, report = fuzz(
+                "--programs", 4, "--seed", 2, "--scheduler", cluster.scheduler_address
+            )
+            killed.result()
+    assert (code, report["programs"]) == (0, 4)
