@@ -1,8 +1,13 @@
 """What lemmas take for granted, in the words that a verdict shows."""
 
 RCP = "the f32 reciprocal instruction is within 1 ULP"
+_SAMPLED = " (tested on samples, not proved)"
 
 
 def sampled(claim: str) -> tuple[str]:
     """An assumption that `prove` tests on samples, and does not prove."""
-    return (f"{claim} (tested on samples, not proved)",)
+    return (claim + _SAMPLED,)
+
+
+def is_sampled(assumptions: tuple[str, ...]) -> bool:
+    return any(assumption.endswith(_SAMPLED) for assumption in assumptions)

@@ -25,7 +25,7 @@ _UNSIGNED = {"sdiv": "udiv", "srem": "urem"}
 _QUOTIENT = {"urem": "udiv", "srem": "sdiv"}
 
 # Up to this length of dividend, the error of one float product is less than half of 1 / divisor.
-SHORT_DIVIDEND = 21
+SHORT_DIVIDEND = 20
 
 
 def _widened(t: Term, x: Term, y: Term) -> Term:
@@ -148,14 +148,19 @@ def _by_reciprocal(t: Term, fp: Floats, x: Term, y: Term) -> Term:
     return corrected(t.op, x, y, reciprocal(fp, y))
 
 
+def bring_down(remainder: Term, bit: Term, y: Term) -> tuple[Term, Term]:
+    """One step of long division: the next remainder, and the next bit of the quotient."""
+    longer = T.or_(T.shl(remainder, 1), T.zext(bit, y.width))
+    too_small = T.ult(longer, y)
+    return T.ite(too_small, longer, T.sub(longer, y)), T.not_(too_small)
+
+
 def _bit_by_bit(t: Term, x: Term, y: Term) -> Term:
-    """Long division. The remainder is never longer than the part of x that was brought down."""
+    """The remainder is never longer than the part of x that was brought down."""
     remainder, bits = T.const(0, t.width), []
     for at in reversed(range(t.width)):
-        remainder = T.or_(T.shl(remainder, 1), T.zext(T.extract(x, at, 1), t.width))
-        too_small = T.ult(remainder, y)
-        remainder = T.ite(too_small, remainder, T.sub(remainder, y))
-        bits.append(T.not_(too_small))
+        remainder, bit = bring_down(remainder, T.extract(x, at, 1), y)
+        bits.append(bit)
     return remainder if t.op == "urem" else T.concat(*reversed(bits))
 
 

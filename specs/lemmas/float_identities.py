@@ -71,7 +71,7 @@ LEMMAS = (
         "canonical.result",
         f"fcanonicalize(x:{CANONICAL}(*))",
         lambda x: x,
-        lambda t, x: not t.value & FLUSH or _flushes_result(x),
+        lambda t, x: x.args[0].width in FORMATS and (not t.value & FLUSH or _flushes_result(x)),
     ),
     Lemma("canonical.constant", "fcanonicalize(#c)", lambda c: c, _is_canonical),
     Lemma(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -18,6 +18,7 @@ from waveproof.verify.smt.smtlib import Lowering, script
 
 BUDGET = 100_000_000  # solver steps for one query: about half a minute
 
+Item = TypeVar("Item")
 Method = Literal["smt", "exhaustive", "assumed"]
 
 
@@ -36,7 +37,9 @@ class Session:
     exhaustive: bool = False
     smtlib: Path | None = None
     note: str = ""
+    sampled: bool = False
     queries: int = 0
+    satisfied: str = ""  # the last query that had a model
     random: Random = field(init=False)
 
     def __post_init__(self) -> None:
@@ -45,14 +48,27 @@ class Session:
     def solve(self, text: str, budget: int = BUDGET) -> Mapping[str, int] | None:
         """None if the SMT-LIB assertions contradict each other, and else a model."""
         model = solver.solve(text, budget=budget)
+        if model is None:
+            self.export(text, "unsat")
+        else:
+            self.satisfied = text
+        return model
+
+    def export(self, text: str, status: str) -> None:
         self.queries += 1
         if self.smtlib is not None:
             stem = re.sub(r"[^\w.+-]", "_", self.name)
-            status = "unsat" if model is None else "sat"
             (self.smtlib / f"{stem}.{self.queries}.smt2").write_text(
                 f"(set-logic ALL)\n(set-info :status {status})\n{text}\n(check-sat)\n"
             )
-        return model
+
+    def some(self, items: list[Item], count: int, what: str) -> list[Item]:
+        """All of `items` in an exhaustive run, and else a seeded sample that the note admits to."""
+        if self.exhaustive or len(items) <= count:
+            return items
+        self.sampled = True
+        self.note = f"a seeded sample of {count} of {len(items)} {what}, each for all operands"
+        return self.random.sample(items, count)
 
     def counterexample(
         self,
@@ -76,8 +92,9 @@ class Session:
 class Proof(NamedTuple):
     """`check` returns if the statement holds, and raises `Refuted` if it does not.
 
-    `name` starts with the family, as in `select/`. `subject` is the production function or class
-    that is proved, for its file and line. An `assumed` proof tests samples, and has a `reason`.
+    `name` starts with the family, as in `select/`. `subject` is the production function, class or
+    named row that is proved, for its file and line. An `assumed` proof tests samples, and has a
+    `reason`.
     """
 
     name: str
@@ -88,7 +105,21 @@ class Proof(NamedTuple):
 
     @property
     def place(self) -> str:
+        if not callable(self.subject):
+            return _place_of_row(self.subject)
         code = getattr(inspect.unwrap(self.subject), "__code__", None)
         if code is not None:
             return f"{code.co_filename}:{code.co_firstlineno}"
         return f"{inspect.getsourcefile(self.subject)}:{inspect.getsourcelines(self.subject)[1]}"
+
+
+def _place_of_row(row: Any) -> str:
+    """Data has no line of its own. This is the first that has its name, beside its class."""
+    home = Path(inspect.getfile(type(row)))
+    stem = re.split(r"[\d_]", row.name)[0]
+    for text in (f'"{row.name}"', getattr(row, "code", row.name).split()[0], f'"{stem}'):
+        for path in sorted(home.parent.glob("*.py")):
+            for number, line in enumerate(path.read_text().splitlines(), 1):
+                if text in line:
+                    return f"{path}:{number}"
+    return f"{home}:1"

@@ -22,6 +22,7 @@ class Result(NamedTuple):
     status: str
     method: Method
     seconds: float
+    sampled: bool  # some cases were left to an exhaustive run
     place: str
     detail: str
 
@@ -48,10 +49,12 @@ def attempt(proof: Proof, exhaustive: bool = False, smtlib: Path | None = None) 
         detail = "; ".join(filter(None, (proof.reason, session.note)))
     except Refuted as failure:
         status, detail = "refuted", str(failure)
+        if session.satisfied:
+            session.export(session.satisfied, "sat")
     except Undecided as failure:
         status, detail = "unknown", f"the solver gave up: {failure}"
     seconds = round(time.perf_counter() - start, 3)
-    return Result(proof.name, status, proof.method, seconds, proof.place, detail)
+    return Result(proof.name, status, proof.method, seconds, session.sampled, proof.place, detail)
 
 
 def _attempt_named(name: str, exhaustive: bool, smtlib: Path | None) -> Result:

@@ -71,6 +71,7 @@ class Integer:
         return other.term if isinstance(other, Integer) else T.const(other, self.term.width)
 
     __add__ = __radd__ = _operator("add")
+    __mul__ = __rmul__ = _operator("mul")
     __and__ = __rand__ = _operator("and")
     __or__ = __ror__ = _operator("or")
     __xor__ = __rxor__ = _operator("xor")

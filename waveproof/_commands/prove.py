@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from waveproof._commands import common
+from waveproof._commands import common, pools
 from waveproof.specs.errors import Error
 from waveproof.verify.proofs import runner
 from waveproof.verify.verdict import Status, worst
@@ -18,13 +18,18 @@ _COLUMNS = ("smt", "exhaustive", "assumed", "unknown", "refuted")
 
 
 @contextmanager
-def _processes(jobs: int) -> Iterator[Executor | None]:
-    executor = ProcessPoolExecutor(jobs) if jobs > 1 else None
-    try:
-        yield executor
-    finally:
-        if executor is not None:
-            executor.shutdown(cancel_futures=True)
+def _workers(jobs: int, scheduler: str | None) -> Iterator[Executor | None]:
+    if scheduler is not None:
+        with pools.cluster(scheduler) as (executor, _):
+            yield executor
+    elif jobs == 1:
+        yield None
+    else:
+        processes = ProcessPoolExecutor(jobs)
+        try:
+            yield processes
+        finally:
+            processes.shutdown(cancel_futures=True)
 
 
 def _make_folder(folder: Path) -> None:
@@ -52,6 +57,8 @@ def _summary(results: Sequence[runner.Result]) -> str:
     lines.append(f"{'family':12}" + "".join(f"{column:>12}" for column in _COLUMNS))
     for family, counts in families.items():
         lines.append(f"{family:12}" + "".join(f"{counts[column]:12}" for column in _COLUMNS))
+    if sampled := sum(result.sampled for result in results):
+        lines.append(f"{sampled} of these took a seeded sample of their cases; see --exhaustive.")
     return "\n".join(lines)
 
 
@@ -69,9 +76,15 @@ Examples:
 @click.option(
     "--smtlib", metavar="DIR", type=click.Path(path_type=Path), help="Write each query there."
 )
+@pools.scheduler_option
 @common.json_option
 def command(
-    only: tuple[str, ...], jobs: int | None, exhaustive: bool, smtlib: Path | None, as_json: bool
+    only: tuple[str, ...],
+    jobs: int | None,
+    exhaustive: bool,
+    smtlib: Path | None,
+    scheduler: str | None,
+    as_json: bool,
 ) -> None:
     """Prove the backend's rules, and the lemmas that the checker relies on, for all inputs."""
     names = runner.select(only)
@@ -81,7 +94,7 @@ def command(
     if smtlib is not None:
         _make_folder(smtlib)
     results = []
-    with _processes(min(jobs or os.cpu_count() or 1, len(names))) as executor:
+    with _workers(min(jobs or os.cpu_count() or 1, len(names)), scheduler) as executor:
         coming = runner.run(names, executor, exhaustive, smtlib)
         with common.progress("proving", len(names)) as advance:
             for result in coming:

@@ -59,6 +59,12 @@ def _is_legal_float(term: Term, features: frozenset[str]) -> bool:
     match term.op:
         case "fmin" | "fmax":
             return "minmax" in features
+        case "exp2" | "log2" | "sin" | "cos":
+            return source != 64
+        case "div_scale" | "div_scale_flag" | "div_fmas":
+            return source != 16
+        case "trig_preop":
+            return source == 64
         case "fconvert":
             return 32 in (source, term.width)
         case "sitofp" | "uitofp":

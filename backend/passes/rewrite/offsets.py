@@ -63,6 +63,22 @@ RULES = (
         needs="int64",
     ),
     rule(
+        "offset.sext",
+        "sext.64(add|or.32(x, #c))",
+        lambda x, c: T.add(T.sext(x, 64), T.sext(c, 64)),
+        lambda known, x, c: known.disjoint(x, c) and known.fits(c, 31),
+        pays=_is_offset,
+        needs="int64",
+    ),
+    rule(
+        "offset.short_sext",
+        "sext.64(add.32(x, #c))",
+        lambda x, c: T.add(T.sext(x, 64), T.sext(c, 64)),
+        lambda known, x, c: known.fits_signed(x, 31) and known.fits_signed(c, 31),
+        pays=_is_offset,
+        needs="int64",
+    ),
+    rule(
         "offset.short_sum",
         "add.64(x, y)",
         _short_sum,

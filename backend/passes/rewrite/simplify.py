@@ -4,6 +4,7 @@ from waveproof.backend.passes.rewrite.rule import rule
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import KnownBits
+from waveproof.specs.terms.words import negate_if
 
 
 def _shifted_twice(t: Term, s: Term, x: Term, j: int, k: int) -> Term | None:
@@ -117,8 +118,13 @@ _CHOICES = (
     rule("poison.excluded", "unless_poison(xor(c, -1), ite(c, x, y))", lambda y: y),
     rule(
         "poison.excluded_signed",
+        "unless_poison(xor(c, -1), sub(xor(ite(c, x, y), s), s))",
+        lambda y, s: negate_if(s, y),
+    ),
+    rule(
+        "poison.excluded_overflow",
         "unless_poison(and(xor(c, -1), d), sub(xor(ite(c, x, y), s), s))",
-        lambda y, s: T.sub(T.xor(y, s), s),
+        lambda y, s: negate_if(s, y),
     ),
 )
 

@@ -3,7 +3,7 @@
 from waveproof.specs.ir.program import Access, Kernel, operands
 from waveproof.specs.terms.core import Term, postorder
 
-_LINEAR = frozenset({"add", "sub", "or", "shl", "mul", "zext", "extract"})
+_LINEAR = frozenset({"add", "sub", "or", "shl", "mul", "zext", "sext", "extract"})
 _CARRIES_UPWARD = frozenset({"add", "sub", "mul", "and", "or", "xor", "ite", "zext", "sext"})
 
 
@@ -47,7 +47,8 @@ class Uses:
             term = work.pop()
             if term.op in _LINEAR and term not in self._addresses:
                 self._addresses.add(term)
-                work += term.args
+                # A constant seldom gets out of a sign extension, so none is brought up to one.
+                work += term.args if term.op != "sext" else ()
 
     def inherit(self, old: Term, new: Term) -> None:
         if old in self._addresses:

@@ -1,0 +1,216 @@
+"""`banks/`: wherever an instruction's sources are, the builder makes legal code of equal meaning.
+
+`banks/result/` checks the bank of each operation's result against the rules that can produce it.
+"""
+
+import itertools
+import random
+from collections.abc import Iterator
+from functools import cache, partial
+
+from waveproof.backend.gcn import banks, machine
+from waveproof.backend.gcn.banks import Bank
+from waveproof.backend.gcn.builder import Builder, Value
+from waveproof.backend.gcn.match import match
+from waveproof.backend.gcn.rules import index
+from waveproof.backend.gcn.rules.rule import Rule, Unit
+from waveproof.backend.passes.rewrite import is_legal
+from waveproof.specs.errors import Error
+from waveproof.specs.gcn import opcodes
+from waveproof.specs.gcn.chips import Target
+from waveproof.specs.gcn.encode import encode
+from waveproof.specs.gcn.instruction import Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.operands import Slot
+from waveproof.specs.gcn.syntax import show
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term, intern, postorder
+from waveproof.specs.terms.known_bits import KnownBits
+from waveproof.specs.terms.operations import OPERATIONS
+from waveproof.specs.terms.words import words
+from waveproof.specs.witness import Location
+from waveproof.verify.proofs.equality import prove_case
+from waveproof.verify.proofs.framework import Proof, Refuted, Session
+from waveproof.verify.proofs.instances import Case, Shapes
+from waveproof.verify.proofs.lane import TARGETS, Lane
+from waveproof.verify.proofs.selection import family_rules, static_rules
+
+_COMBINATIONS = 120
+_MAY_BE_SWAPPED = ("v_add_f", "v_mul_f", "v_min_f", "v_max_f")  # so their signs must follow
+
+
+def _mnemonics(rule: Rule, target: Target) -> list[str]:
+    names = (mnemonic.format(mask=target.wave_size) for mnemonic, _ in rule.steps)
+    return [name for name in names if opcodes.lookup(name, target)]
+
+
+def _kinds(slot: Slot, unit: str) -> tuple[str, ...]:
+    """Where a source can be. `shared` and `literal` are the same for each source that has them."""
+    if slot.is_mask:
+        return ("mask",)
+    scalars = ("sgpr", "shared", "inline", "literal", "other literal")
+    return (*scalars, "vgpr", *["mixed"] * (slot.size > 1)) if unit == "valu" else scalars
+
+
+def _physical(operand: Operand) -> Operand:
+    if isinstance(operand, Register) and operand.first >= machine.VIRTUAL:
+        return operand._replace(first=operand.first - machine.VIRTUAL)
+    return operand
+
+
+class _Trial:
+    """One instruction, built from sources in the given places."""
+
+    def __init__(self, name: str, target: Target, kinds: tuple[str, ...], negated: int) -> None:
+        opcode = opcodes.lookup(name, target)
+        assert opcode is not None
+        self.name, self.lane = name, Lane(target)
+        self.function = machine.Function("trial", target)
+        block = machine.MachineBlock("trial")
+        builder = Builder(self.function, block)
+        self._shared = self.function.new("s", 2)
+        self.results = [builder.temporary(slot) for slot in opcode.operands[: opcode.destinations]]
+        self.slots = opcode.operands[opcode.destinations :]
+        self.sources = list(map(self._source, kinds, self.slots, itertools.count()))
+        self.modifiers = {"neg": negated} if negated else {}
+        op = builder.alu(name, self.results, self.sources, dict(self.modifiers))
+        self.code = [self._real(each.instruction) for each in (*block.all_ops(), op)]
+
+    def _source(self, kind: str, slot: Slot, position: int) -> Value:
+        new, size = self.function.new, slot.size
+        match kind:
+            case "inline":
+                return (Constant(7), Constant(0))[:size]
+            case "literal":
+                return (Constant(0), Constant(0x40091234))[-size:]
+            case "other literal":
+                return (Constant(0x1000 + position), Constant(0))[:size]
+            case "shared":
+                return machine.words(self._shared)[:size]
+            case "mixed":
+                return new("v"), new("s")
+        return machine.words(new("v" if kind == "vgpr" else "s", size))
+
+    @staticmethod
+    def _real(instruction: Instruction) -> Instruction:
+        name, operands = instruction.name, tuple(map(_physical, instruction.operands))
+        if name == machine.COPY and isinstance(operands[0], Register):
+            name = f"{operands[0].file}_mov_b32"  # which cannot be encoded from a VGPR to an SGPR
+        return Instruction(name, operands, instruction.modifiers)
+
+    def intended(self) -> dict[Location, Term]:
+        """What the instruction gives when each source is in registers of its own."""
+        lane = Lane(self.lane.target, _next=40)
+        operands = list(map(_physical, self.results))
+        for value, slot in zip(self.sources, self.slots, strict=True):
+            parts = [_physical(word) for word in value]
+            if slot.is_mask and isinstance(parts[0], Register):
+                operands.append(parts[0]._replace(size=slot.size))
+                continue
+            terms = [
+                lane.value(part) if isinstance(part, Register) else T.const(part.bits, 32)
+                for part in parts
+                if isinstance(part, Register | Constant)
+            ]
+            operands.append(lane.holding("v" if "v" in slot.accepts else "s", T.concat(*terms)))
+        before = dict(lane.contents)
+        lane.execute(Instruction(self.name, tuple(operands), self.modifiers))
+        # A scalar instruction is judged by its words, of which a mask is only another view.
+        written = [place for place in lane.contents if place not in before]
+        return {p: lane.read(p) for p in written if p.kind != "mask" or self.name[0] == "v"}
+
+
+def _trials(name: str) -> list[tuple[Target, tuple[str, ...], int]]:
+    found = []
+    for target in TARGETS:
+        if (opcode := opcodes.lookup(name, target)) is not None:
+            slots = opcode.operands[opcode.destinations :]
+            negations = range(4 if name.startswith(_MAY_BE_SWAPPED) else 1)
+            places = itertools.product(*(_kinds(slot, opcode.unit) for slot in slots))
+            found += [(target, *rest) for rest in itertools.product(places, negations)]
+    return found
+
+
+def prove_sources(name: str, session: Session) -> None:
+    proved: set[Case] = set()
+    for target, kinds, negated in session.some(_trials(name), _COMBINATIONS, "placings"):
+        trial = _Trial(name, target, kinds, negated)
+        try:
+            for instruction in trial.code:
+                encode(instruction, target)
+                trial.lane.execute(instruction)
+            for place, expected in trial.intended().items():
+                case = Case(expected, trial.lane.read(place), ())
+                if case not in proved:
+                    prove_case(session, case)
+                    proved.add(case)
+        except (Error, Refuted) as failure:
+            code = "; ".join(show(each, target) for each in trial.code)
+            where = f"{target.chip.name}, wave{target.wave_size}"
+            raise Refuted(f"sources in {', '.join(kinds)} on {where}\n{code}\n{failure}") from None
+
+
+def _legal_nodes(op: str) -> Iterator[Term]:
+    """The operation over variables, in each form that takes an instruction."""
+    shapes = Shapes((1, 8, 16, 32, 64), random.Random(0))
+    for term, _ in shapes.of(f"{op}(*)"):
+        if op == "mul" and term.width == 64:
+            term = T.mul(*(T.zext(word, 64) for word in words(term.args[0])))
+        elif op == "shl" and term.width < 32:
+            term = intern(op, term.width, (term.args[0], T.const(3, term.width)))
+        elif op == "fcmp":
+            term = T.fcmp(term.value | 1, *term.args)
+        is_renaming = op == "concat" or (op == "zext" and term.width == 64)
+        is_low_bits = op == "extract" and term.value % 32 == 0 and term.width > 1
+        if is_legal(term) and not (is_renaming or is_low_bits):
+            yield term
+
+
+def _rule_for(term: Term, unit: Unit, target: Target) -> Rule | None:
+    rules = index.rules_for(term, unit, target)
+    return next((rule for rule in rules if match(rule, term, KnownBits(), lambda _: True)), None)
+
+
+def prove_result(op: str, session: Session) -> None:
+    for term, target, operands in itertools.product(_legal_nodes(op), TARGETS, Bank):
+        bank = banks.bank_of(op, operands)
+        case = f"{term} with {operands.name.lower()} operands on {target.chip.name}"
+        if operands is Bank.VECTOR and bank is not Bank.VECTOR:
+            raise Refuted(f"{case} differs from lane to lane, yet is put in an SGPR or in SCC")
+        units = [Unit.VECTOR]
+        if bank is Bank.SCALAR and op not in banks.READ_BACK:
+            if operands is not Bank.SCALAR:
+                raise Refuted(f"{case}: the scalar unit cannot read a VGPR")
+            units = [Unit.SCALAR, *[Unit.CONDITION] * (term.width == 1)]
+        if not any(_rule_for(term, unit, target) for unit in units):
+            raise Refuted(f"{case} has no rule that always applies in the {bank.name.lower()} bank")
+
+
+def _prove_units(session: Session) -> None:
+    """Only a lane mask may take scalar instructions in a vector rule, and no rule the reverse."""
+    for (unit, rule), target in itertools.product((*static_rules(), *family_rules()), TARGETS):
+        on_masks = all(node.width == 1 for node in postorder((rule.pattern,)))
+        for name in _mnemonics(rule, target):
+            if name.startswith("s_") == (unit is Unit.VECTOR and not on_masks):
+                raise Refuted(f"the {unit.value} rule {rule.name} uses {name}")
+        if unit is Unit.VECTOR and any(mnemonic == "scc" for mnemonic, _ in rule.steps):
+            raise Refuted(f"the vector rule {rule.name} puts a divergent truth value in SCC")
+
+
+@cache
+def _instructions() -> list[str]:
+    rules = [rule for _, rule in (*static_rules(), *family_rules())]
+    names = {name.format(mask=size) for r in rules for name, _ in r.steps for size in (32, 64)}
+    return sorted(names - {"scc", "vcc"})
+
+
+def proofs() -> Iterator[Proof]:
+    for name in _instructions():
+        yield Proof(
+            f"banks/sources/{name}", partial(prove_sources, name), Builder.alu, "exhaustive"
+        )
+    for op, row in OPERATIONS.items():
+        if row.signature[0] != ":" and any(True for _ in _legal_nodes(op)):
+            yield Proof(
+                f"banks/result/{op}", partial(prove_result, op), banks.bank_of, "exhaustive"
+            )
+    yield Proof("banks/units", _prove_units, index.rules_for, "exhaustive")
