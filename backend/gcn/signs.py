@@ -14,7 +14,7 @@ def split_signs(term: Term, with_abs: bool) -> tuple[Term, tuple[str, ...]]:
     sign, inner, mask = 1 << (term.width - 1), term.args[0], term.args[-1].value
     if term.op == "xor" and mask == sign:
         inner, signs = split_signs(inner, with_abs)
-        return (inner, ("abs", "neg")) if "abs" in signs else (term.args[0], ("neg",))
+        return inner, tuple(sorted({"neg"}.symmetric_difference(signs)))
     if with_abs and term.op == "and" and mask == sign - 1:
         return inner, ("abs",)
     if with_abs and term.op == "or" and mask == sign:

@@ -117,3 +117,12 @@ store volatile <8 x i32> %v, ptr %p, align 4
 %w = load volatile <8 x i32>, ptr %p, align 4
 %r = extractelement <8 x i32> %w, i32 6"""
     assert mnemonics(compile_and_compare(kernel(body + STORE))).count("flat_load_b128") == 2
+
+
+def test_negating_a_negated_absolute_value_gives_the_absolute_value():
+    body = """%set = or i32 %x, -2147483648
+%clear = xor i32 %set, -2147483648
+%f = bitcast i32 %clear to float
+%c = fcmp ogt float %f, 0.0
+%r = select i1 %c, i32 1, i32 2"""
+    compile_and_compare(kernel(body + STORE))
