@@ -242,7 +242,10 @@ end:
         (BARRIER, "proved"),
         (edited(BARRIER, "s_barrier", "s_nop 0"), "nothing carries out"),
         (edited(BARRIER, "s_barrier", "s_barrier\ns_barrier"), "the IR has no barrier here"),
-        (edited(BARRIER, "s_endpgm", "s_mov_b32 exec_lo, 0\ns_barrier\ns_endpgm"), "no barrier"),
+        (
+            edited(BARRIER, "s_endpgm", "s_mov_b32 exec_lo, 0\ns_barrier\ns_endpgm"),
+            "no lane active",
+        ),
         (edited(BARRIER, "s_mov_b32 exec_lo, s8", "s_nop 0"), "barrier"),
         (edited(BARRIER_ON_BOTH_SIDES, "    cut join:\n", ""), "effects before its next cut"),
     ],

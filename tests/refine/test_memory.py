@@ -173,12 +173,25 @@ def test_fences_and_atomics(old, new, expected):
     assert expected in outcome(*build(FENCE_IR, edited(FENCE, old, new)))
 
 
-def test_an_access_cannot_cross_a_fence():
-    body = "store i32 %t, global %dst\nfence release\nstore i32 %t, global %src\nret void"
+def test_a_scalar_load_that_no_lane_reaches_still_runs():
+    listing = "s_mov_b32 exec_lo, 0\ns_mov_b64 s[0:1], 0\ns_load_b32 s2, s[0:1], 0\ns_endpgm"
+    assert "with no lane active" in outcome(*build("ret void", listing))
+
+
+def test_a_float_atomic_is_not_the_irs():
+    body = "%old = atomicrmw fadd global %dst, float 0.0 monotonic\nret void"
+    listing = "v_mov_b32 v2, 0\nglobal_atomic_add_f32 v1, v2, s[6:7] @0\ns_endpgm"
+    assert "unknown unmodelled" in outcome(*build(body, listing))
+
+
+@pytest.mark.parametrize("scope", ["agent", "wavefront"])
+def test_an_access_cannot_cross_a_fence(scope):
+    fence = f'fence syncscope("{scope}") release'
+    body = f"store i32 %t, global %dst\n{fence}\nstore i32 %t, global %src\nret void"
     listing = "global_store_b32 v1, v0, s[4:5] @1\nglobal_store_b32 v1, v0, s[6:7] @0\ns_endpgm"
     kernel, code, witness = build(body, listing)
     kernel.arguments[0].noalias = True
-    assert "moved across `fence release`" in outcome(kernel, code, witness)
+    assert f"moved across `{fence}`" in outcome(kernel, code, witness)
 
 
 LOCAL_IR = """
@@ -315,6 +328,7 @@ def test_a_hidden_argument_that_is_read_must_be_listed():
     ("call", "name"),
     [
         ('call void asm sideeffect "s_nop 0", ""()\nret void', "inline assembly"),
+        ("call void @llvm.amdgcn.wave.barrier()\nret void", "llvm.amdgcn.wave.barrier"),
         ("call void @llvm.trap()\nunreachable", "llvm.trap"),
     ],
 )

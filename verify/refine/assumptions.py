@@ -1,6 +1,6 @@
 """What a proof takes for granted, in the words that a verdict shows."""
 
-from waveproof.specs.ir.program import Access, Barrier, Space
+from waveproof.specs.ir.program import Barrier, Space
 from waveproof.verify.refine.source import Source
 
 _ALWAYS = (
@@ -19,7 +19,7 @@ def of(source: Source) -> tuple[str, ...]:
         _FLOATS: source.roots.has_floats,
         _BARRIERS: any(isinstance(each, Barrier) for each in statements),
         _GLOBALS: any(item.writable for _, item in source.layout.placed[Space.GLOBAL]),
-        _UNALIGNED: any(isinstance(each, Access) and each.align < 4 for each in statements),
+        _UNALIGNED: source.has_unaligned_transfer,
     }
     chosen = (assumption for assumption, holds in applies.items() if holds)
     return (*_ALWAYS, *chosen, *source.replay.assumptions)

@@ -5,6 +5,7 @@ the life of the process. Shapes are tried from the smallest up, and a few sample
 the false ones before the solver sees them.
 """
 
+import math
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,20 +17,26 @@ from waveproof.specs.terms.evaluate import Program
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.verify.refine.facts import NO_FACTS, Facts
+from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.roots import Roots, Substitution
 from waveproof.verify.refine.shapes import Shape, deepened, outline, terms_of, unshared_part
 from waveproof.verify.smt.smtlib import is_nonlinear
 from waveproof.verify.smt.solver import Undecided, counterexample
 
-_DEEPENINGS, _MAX_NODES = 7, 400
+_DEEPENINGS, _MAX_NODES, _MAX_EXACT_NODES = 7, 400, 20
 _SAMPLES = 96
+_COST_OF_GIVING_UP = 20_000
 _BUDGET, _EXACT_BUDGET = 3_000_000, 300_000
 
 
 class Prover:
-    """False always means "not shown". `counts` says how each question was settled."""
+    """False always means "not shown". `counts` says how each question was settled.
+
+    `allowance` is the work that is left, in nodes of shapes, whether or not they were in the cache.
+    """
 
     def __init__(self, roots: Roots) -> None:
+        self.allowance = math.inf
         self._roots = roots
         self._same = Substitution(roots, {})
         self.known = KnownBits()
@@ -38,12 +45,14 @@ class Prover:
 
     def identify(self, root: Term, low: int, part: Term) -> None:
         """From now on, take the bits of `root` from `low` up to be `part` on every path."""
-        old, high = self._same(root), low + part.width
+        old, part, high = self._same(root), self._same(part), low + part.width
         if T.extract(old, low, part.width) is not part:
             below = [T.extract(old, 0, low)] if low else []
             above = [T.extract(old, high, root.width - high)] if high < root.width else []
             new = T.concat(*below, part, *above)
-            self._same = Substitution(self._roots, {**self._same.values, root: new})
+            update = Substitution(self._roots, {root: new})
+            values = {each: update(value) for each, value in self._same.values.items()}
+            self._same = Substitution(self._roots, values | {root: new})
 
     def equal(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
         if a is not b and self._same.values:
@@ -77,12 +86,13 @@ class Prover:
     def _search(self, tops: Sequence[Term]) -> bool:
         """Whether the first two are equal where the others hold."""
         for shape in self._shapes(tops):
-            try:
-                if _is_valid(shape):
-                    self.counts["solved shapes"] += 1
-                    return True
-            except Undecided:
-                break  # a larger shape is harder still
+            answer = _answer(shape)
+            self.allowance -= _COST_OF_GIVING_UP if answer is None else len(shape.nodes)
+            if self.allowance < 0:
+                raise Failure("budget", "the search used up its budget")
+            if answer is not False:  # if the solver gave up, a larger shape is harder still
+                self.counts["solved shapes"] += bool(answer)
+                return bool(answer)
         return False
 
     def _shapes(self, tops: Sequence[Term]) -> Iterator[Shape]:
@@ -97,15 +107,9 @@ class Prover:
                 return
 
 
-def _is_valid(shape: Shape) -> bool:
-    answer = _answer(shape)
-    if answer is None:
-        raise Undecided
-    return answer
-
-
 @lru_cache(maxsize=200_000)
 def _answer(shape: Shape) -> bool | None:
+    """None if the solver gave up."""
     a, b, *facts = terms_of(shape)
     claim = T.eq(a, b)
     if _fails_on_samples(reduce(T.or_, map(T.not_, facts), claim)):
@@ -115,7 +119,9 @@ def _answer(shape: Shape) -> bool | None:
             return True
     except Undecided:
         return None
-    if not any(map(is_nonlinear, postorder((claim, *facts)))):
+    if len(shape.nodes) > _MAX_EXACT_NODES or not any(
+        map(is_nonlinear, postorder((claim, *facts)))
+    ):
         return False
     try:
         # This serves where both sides simplify to one product, as the low bits of a wider one do.

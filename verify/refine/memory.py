@@ -7,6 +7,7 @@ machine's order: its address is the IR's, and just the stores that the IR has be
 from bisect import bisect_right, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 from waveproof.specs.gcn.actions import Transfer
@@ -15,8 +16,8 @@ from waveproof.specs.ir.program import (
     Atomic,
     Barrier,
     Fence,
-    Intrinsic,
     Load,
+    Space,
     Statement,
     Store,
 )
@@ -30,9 +31,6 @@ from waveproof.verify.refine.layout import region
 from waveproof.verify.refine.source import Route, Source
 
 _SMALLEST_PAGE = 256  # memory is readable or not in aligned blocks of at least this size
-
-# Intrinsics that only steer a compiler's scheduling.
-_HINTS = frozenset({"amdgcn.wave.barrier", "amdgcn.sched.barrier", "amdgcn.sched.group.barrier"})
 
 
 class Piece(NamedTuple):
@@ -63,9 +61,9 @@ def pieces_of(source: Source, transfer: Transfer, covers: Sequence[Covers]) -> l
     pieces = []
     for number, shift, _ in covers:
         statement = source.statements.get(number)
-        if not isinstance(statement, Access) or _kind(statement) != transfer.kind:
+        if not isinstance(statement, Access) or kind_of(statement) != transfer.kind:
             raise Failure("memory", f"statement {number} is no {transfer.kind}")
-        if region(statement.space) != region(transfer.space):
+        if not can_reach(transfer, statement):
             raise Failure("memory", f"{cite(statement)} is in another address space")
         start, stop = max(0, -shift), min(transfer.size, statement.size - shift)
         is_exact = shift == 0 and statement.size == transfer.size and len(covers) == 1
@@ -76,10 +74,22 @@ def pieces_of(source: Source, transfer: Transfer, covers: Sequence[Covers]) -> l
         raise Failure("memory", f"this {transfer.kind} carries out no statement of the IR")
     pieces.sort(key=lambda piece: (piece.start, piece.stop))
     _check_extent(transfer, pieces)
+    # LDS is aligned to the size of the access, and other memory to a word.
+    natural = min(1 << (transfer.size - 1).bit_length(), 16 if transfer.space == Space.LOCAL else 4)
+    if all((piece.statement.align | piece.shift) % natural for piece in pieces):
+        source.has_unaligned_transfer = True
     return pieces
 
 
-def _kind(statement: Access) -> str:
+def can_reach(transfer: Transfer, statement: Access) -> bool:
+    """A global address is also the flat address of the same byte."""
+    spaces = region(transfer.space), region(statement.space)
+    return spaces[0] == spaces[1] or (
+        spaces == (Space.FLAT, Space.GLOBAL) and not statement.ordering
+    )
+
+
+def kind_of(statement: Access) -> str:
     if isinstance(statement, Atomic):
         return statement.operation
     return "load" if isinstance(statement, Load) else "store"
@@ -115,32 +125,27 @@ def loaded_value(source: Source, transfer: Transfer, pieces: Sequence[Piece]) ->
             done = stop
     if done < transfer.size:
         parts.append(source.roots.junk(8 * (transfer.size - done)))
-    value = T.concat(*parts)
-    for piece in pieces if len(pieces) > 1 else ():
-        _identify(source, pieces, piece, value)
-    return value
+    for first, second in combinations(sorted(pieces, key=lambda each: each.statement.number), 2):
+        if max(first.start, second.start) < min(first.stop, second.stop):
+            _identify(source, first, second)
+    return T.concat(*parts)
 
 
-def _identify(source: Source, pieces: Sequence[Piece], piece: Piece, value: Term) -> None:
-    """Where two loads of one transfer overlap, tell the prover if the IR makes them equal."""
-    load, shift, start, stop = piece
-    assert isinstance(load, Load)
-    part = T.extract(value, 8 * start, 8 * (stop - start))
-    if part is T.extract(load.result, 8 * (start + shift), part.width):
+def _identify(source: Source, first: Piece, second: Piece) -> None:
+    """Two loads overlap in a transfer. Tell the prover, if the IR alone makes them equal there."""
+    one, other = first.statement, second.statement
+    assert isinstance(one, Load) and isinstance(other, Load)
+    route, aliasing = source.within(source.block_of[one]), Aliasing(source)
+    if other not in route.statements or T.add(route.value(one.address), first.shift) is not T.add(
+        route.value(other.address), second.shift
+    ):
         return
-    route = source.within(source.block_of[load])
-    aliasing, statements = Aliasing(source), route.statements
-    address = T.add(route.value(load.address), shift)
-    for other in pieces:
-        if other.statement not in statements:
-            return
-        first, last = sorted((statements.index(load), statements.index(other.statement)))
-        if not all(
-            aliasing.commute(each, load, route) or aliasing.commute(each, other.statement, route)
-            for each in statements[first + 1 : last]
-        ) or address is not T.add(route.value(other.statement.address), other.shift):
-            return
-    source.prover.identify(load.result, 8 * (start + shift), part)
+    low, high = sorted(map(route.statements.index, (one, other)))
+    between = route.statements[low + 1 : high]
+    if all(aliasing.commute(s, one, route) or aliasing.commute(s, other, route) for s in between):
+        start, stop = max(first.start, second.start), min(first.stop, second.stop)
+        part = T.extract(one.result, 8 * (start + first.shift), 8 * (stop - start))
+        source.prover.identify(other.result, 8 * (start + second.shift), part)
 
 
 class Matcher:
@@ -211,11 +216,7 @@ class Matcher:
         return any(self.prover.equal(found, each, self.facts) for each in candidates)
 
     def _check_complete(self, statement: Statement, spans: list[tuple[int, int]]) -> None:
-        if isinstance(statement, Intrinsic):
-            if statement.name not in _HINTS:
-                what = "inline assembly" if statement.name == "asm" else f"llvm.{statement.name}"
-                raise Failure("unmodelled", f"{what} is outside what the proof covers")
-        elif isinstance(statement, Barrier):
+        if isinstance(statement, Barrier):
             if statement not in self.done:
                 raise Failure("barrier", f"nothing carries out {cite(statement)}")
         elif isinstance(statement, Access):

@@ -25,6 +25,9 @@ from waveproof.verify.refine.steps import Replay
 
 _MAX_ROUTES = 256
 
+# Intrinsics that only steer a compiler's scheduling.
+_HINTS = frozenset({"amdgcn.sched.barrier", "amdgcn.sched.group.barrier", "amdgcn.iglp.opt"})
+
 
 def expanded(kernel: Kernel, names: Iterable[str]) -> tuple[Kernel, list[str]]:
     """The kernel after the named expansions, and what they assume."""
@@ -56,11 +59,8 @@ class Route:
 
     @property
     def is_undefined(self) -> bool:
-        """Whether the route runs into `unreachable`. A trap may stop it short of that."""
         last = self.blocks[-1] if self.arrival is None else self.arrival
-        block = self.source.kernel.blocks[last]
-        statements = (*self.statements, *block.statements)
-        return block.unreachable and not any(isinstance(each, Intrinsic) for each in statements)
+        return self.source.kernel.blocks[last].unreachable
 
     @property
     def finishes(self) -> bool:
@@ -123,7 +123,12 @@ class Source:
         self.control = Control(kernel)
         self.statements = {s.number: s for block in kernel.blocks for s in block.statements}
         self.block_of = {s: n for n, block in enumerate(kernel.blocks) for s in block.statements}
+        self.has_unaligned_transfer = False
         self.cut_blocks = {cut.block for cut in witness.cuts}
+        for each in self.statements.values():
+            if isinstance(each, Intrinsic) and each.name not in _HINTS:
+                what = "inline assembly" if each.name == "asm" else f"llvm.{each.name}"
+                raise Failure("unmodelled", f"{what} is outside what the proof covers")
         self._check_cuts(witness.cuts)
 
     def _check_cuts(self, cuts: list[Cut]) -> None:

@@ -47,6 +47,7 @@ def solve(text: str, *, budget: int = DEFAULT_BUDGET) -> Mapping[str, int] | Non
     for create, share in ((z3.SimpleSolver, min(budget, _QUICK_BUDGET)), (z3.Solver, budget)):
         solver = create(ctx=context)
         solver.set("rlimit", share)
+        solver.set("ctrl_c", False)  # or an interrupt would become an answer
         solver.add(assertions)
         answer = solver.check()
         if answer == z3.unsat:

@@ -1,5 +1,7 @@
 """Proving that a kernel's bytes do what its IR says. docs/proof.md states the theorem."""
 
+from collections.abc import Callable
+
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.decode import decode
 from waveproof.specs.gcn.syntax import show
@@ -8,18 +10,27 @@ from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.refine import assumptions
 from waveproof.verify.refine.failure import Failure
+from waveproof.verify.refine.gcn.guide import Guide
 from waveproof.verify.refine.gcn.proof import Proof
-from waveproof.verify.refine.source import expanded
+from waveproof.verify.refine.source import Source, expanded
 from waveproof.verify.verdict import Finding, KernelVerdict, Status
 
 
-def check_kernel(kernel: Kernel, code: CodeObject, witness: KernelWitness | None) -> KernelVerdict:
-    """The verdict holds only together with that of the legality check."""
+def check_kernel(
+    kernel: Kernel,
+    code: CodeObject,
+    witness: KernelWitness | None,
+    guide: Callable[[Source], Guide] | None = None,
+) -> KernelVerdict:
+    """The verdict holds only together with that of the legality check.
+
+    A `guide` takes the place of the witness's `results` and `covers`.
+    """
     try:
         if witness is None:
             raise Failure("witness", "the code object has no witness for this kernel")
         kernel, assumed = expanded(kernel, witness.expansions)
-        proof = Proof(kernel, code, witness)
+        proof = Proof(kernel, code, witness, guide)
         proof.check()
     except Failure as failure:
         return KernelVerdict(failure.status, findings=(_finding(failure, kernel.name, code),))

@@ -11,7 +11,7 @@ from waveproof.specs.ir.program import Access, Load, Space
 from waveproof.specs.objects.model import LoadedKernel
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.witness import Location
+from waveproof.specs.witness import Covers, Location
 from waveproof.verify.refine.aliasing import Aliasing, is_constant, is_plain
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn.code import Code
@@ -20,28 +20,31 @@ from waveproof.verify.refine.gcn.launch import scratch_setup
 from waveproof.verify.refine.memory import Event, Piece, cite, loaded_value, pieces_of
 from waveproof.verify.refine.source import Source
 
+_SEGMENT_ALIGNMENT = 16  # so the rest of a segment's last 16 bytes is readable too
+_FLOAT_ATOMICS = frozenset({"fadd", "fmin", "fmax"})
+
 
 class Accesses:
     """Checks transfers as a lane runs them, and adds those that the IR has to its events."""
 
-    def __init__(self, code: Code, loaded: LoadedKernel, source: Source, busy: set[int]) -> None:
+    def __init__(self, code: Code, loaded: LoadedKernel, source: Source) -> None:
         self.aliasing = Aliasing(source)
         self.scratch_setup = scratch_setup(loaded)
         self._code = code
         self._source = source
-        self._busy = busy
         self._segments = {
             inputs.KERNARG_POINTER: ("kernarg", loaded.descriptor["kernarg_size"]),
             inputs.DISPATCH_POINTER: ("dispatch", inputs.DISPATCH_PACKET_SIZE),
         }
-        self._scalar_loads: dict[int, list[Load]] = {}
-        self._writes: dict[int, list[Access]] = {}
+        self._scalar_loads: dict[int, dict[Load, None]] = {}
+        self._writes: dict[int, dict[Access, None]] = {}
 
-    def carry_out(self, lane: Lane, inst: Instruction, transfer: Transfer, index: int) -> Term:
+    def carry_out(
+        self, lane: Lane, inst: Instruction, transfer: Transfer, covers: Sequence[Covers]
+    ) -> Term:
         """What the transfer reads. The lane's registers are still as before the instruction."""
-        covers = [c for c in self._code.covers.get(inst.address, ()) if c.transfer == index]
-        if transfer.scalar and inst.address not in self._busy:
-            raise Failure("scalar-load", "this may run with no lane active, on any address")
+        if transfer.kind in _FLOAT_ATOMICS:
+            raise Failure("unmodelled", "the chip's float atomics flush, and fail on some memory")
         if transfer.space in (Space.PRIVATE, Space.FLAT):
             self._check_scratch(lane, inst, transfer)
         if not covers and transfer.space == Space.PRIVATE:
@@ -53,7 +56,7 @@ class Accesses:
         if transfer.scalar:
             self._check_scalar_load(lane, inst, transfer, pieces)
         elif transfer.kind != "load":
-            self._writes[inst.address] = statements
+            self._writes.setdefault(inst.address, {}).update(dict.fromkeys(statements))
         for statement in statements:
             self._check_cache_bits(inst, transfer, statement)
         lane.events.append(Event(len(lane.trail) - 1, inst.address, transfer, pieces))
@@ -66,7 +69,7 @@ class Accesses:
         if pointer not in self._segments:
             raise Failure("memory", f"the load from {transfer.address} carries out no statement")
         segment, size = self._segments[pointer]
-        if offset < 0 or offset + transfer.size > size + -size % 4:
+        if offset < 0 or offset + transfer.size > size + -size % _SEGMENT_ALIGNMENT:
             raise Failure("memory", f"this reads outside the {size} bytes of the {segment} segment")
         if transfer.scalar:
             self._check_alignment(lane, inst, [T.const(offset, 64)])
@@ -125,13 +128,13 @@ class Accesses:
     def _check_scalar_load(
         self, lane: Lane, inst: Instruction, transfer: Transfer, pieces: Sequence[Piece]
     ) -> None:
-        loads = []
+        loads = self._scalar_loads.setdefault(inst.address, {})
         for load, _, _, _ in pieces:
             assert isinstance(load, Load)
             if not is_plain(load) or not self.aliasing.is_untouched(load):
                 raise Failure("scalar-load", f"the scalar cache may be stale for {cite(load)}")
-            loads += [] if is_constant(load) else [load]
-        self._scalar_loads[inst.address] = loads
+            if not is_constant(load):
+                loads[load] = None
         is_aligned = any((load.align | shift) % SCALAR_ALIGNMENT == 0 for load, shift, *_ in pieces)
         self._check_alignment(lane, inst, [] if is_aligned else [transfer.address])
 

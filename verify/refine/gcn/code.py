@@ -1,4 +1,4 @@
-"""A kernel's decoded instructions, with the witness's hints moved to their addresses."""
+"""A kernel's decoded instructions, and the cuts among them."""
 
 from functools import cached_property
 
@@ -26,15 +26,12 @@ class Code:
         self.scratch_size = kernel.descriptor["private_segment_fixed_size"]
         self.data_address = witness.data_address
         self.cuts = {entry + cut.address: cut for cut in witness.cuts}
-        self.results = {entry + at: holds for at, holds in witness.results.items()}
-        self.covers = {entry + at: covers for at, covers in witness.covers.items()}
 
         self._report = Report(kernel.name, kernel.target, {})
         self._paths = follow(image, kernel, self._report)
         for finding in self._report.findings:
             raise Failure(finding.rule, finding.message)
-        if self._paths.calls:
-            raise Failure("unmodelled", "calls are outside what the proof covers")
+        self.has_calls = self._paths.calls
         self.uses = self._paths.code
         self.successors = self._paths.successors
         self.leaders = self._paths.joins() | self.cuts.keys()

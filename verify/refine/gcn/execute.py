@@ -27,7 +27,7 @@ from waveproof.verify.refine.gcn.registers import (
     lane_cell,
 )
 
-# The caller sees to these. A jump goes where the legality check found that it does.
+# The caller sees to these.
 _CONTROL = frozenset({"end", "barrier", "jump"})
 
 

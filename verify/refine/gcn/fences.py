@@ -20,7 +20,7 @@ def check_fences(code: Code, trail: Sequence[int], matcher: Matcher) -> None:
         if is_plain(statement):
             continue
         before, after, _ = requirements(statement, code.target)
-        if not before and not after:
+        if not (before or after or isinstance(statement, Fence)):
             continue
         last, first = matcher.window(statement)
         start = -1 if last is None else last

@@ -75,7 +75,10 @@ def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -
         there = [
             each for each in hidden if each[0] < offset + length and offset < each[0] + each[1]
         ]
-        if _is_read(offset, length, used) and (
+        # What the runtime provides only on request has no value that a pointer could rely on.
+        on_request = abi.HIDDEN_ARGUMENTS[kind].unless or kind == "hidden_dynamic_lds_size"
+        is_reached = inputs.KERNARG_POINTER in used and not on_request
+        if (is_reached or _is_read(offset, length, used)) and (
             there != [entry] or offset + length > descriptor["kernarg_size"]
         ):
             raise Failure("metadata", f"{kind} is read, and is not listed at {offset}")
@@ -83,7 +86,7 @@ def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -
 
 def _is_read(offset: int, size: int, used: list[Term]) -> bool:
     words = (inputs.segment_word("kernarg", at) for at in range(offset & ~3, offset + size, 4))
-    return inputs.KERNARG_POINTER in used or any(word in used for word in words)
+    return any(word in used for word in words)
 
 
 def _essentials(argument: Mapping[str, Any]) -> tuple[int, int, str, int]:

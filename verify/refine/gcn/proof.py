@@ -1,5 +1,7 @@
 """The proof of one kernel: every path of the machine against every route that it can go with."""
 
+from collections.abc import Callable
+
 from waveproof.specs.gcn import abi
 from waveproof.specs.ir.program import Barrier, Kernel, Statement
 from waveproof.specs.objects.model import CodeObject
@@ -11,6 +13,7 @@ from waveproof.verify.refine.gcn import launch
 from waveproof.verify.refine.gcn.accesses import Accesses
 from waveproof.verify.refine.gcn.code import Code
 from waveproof.verify.refine.gcn.fences import check_fences
+from waveproof.verify.refine.gcn.guide import Guide, WitnessGuide
 from waveproof.verify.refine.gcn.lane import Lane
 from waveproof.verify.refine.gcn.registers import show_location
 from waveproof.verify.refine.gcn.walk import Walker
@@ -22,7 +25,13 @@ from waveproof.verify.refine.source import Route, Source
 class Proof:
     """`kernel` is the kernel after its expansions. Whatever is not shown raises `Failure`."""
 
-    def __init__(self, kernel: Kernel, image: CodeObject, witness: KernelWitness) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        image: CodeObject,
+        witness: KernelWitness,
+        guide: Callable[[Source], Guide] | None = None,
+    ) -> None:
         self._loaded = loaded = image.kernels[kernel.name]
         launch.check_descriptor(kernel, loaded)
         layout = launch.check_layout(kernel, image, loaded, witness)
@@ -30,15 +39,17 @@ class Proof:
         launch.check_metadata(kernel, loaded, self.source.inputs_used())
         self.code = Code(image, loaded, witness)
         self.barriers: dict[int, dict[Statement, None]] = {}  # what each s_barrier carries out
-        self._wave = Wave(self.code)
-        self._accesses = Accesses(self.code, loaded, self.source, self._wave.busy)
-        self._walker = Walker(self.code, self.source, self._accesses)
+        self._accesses = Accesses(self.code, loaded, self.source)
+        self._guide = guide(self.source) if guide else WitnessGuide(witness, loaded.entry)
+        self._walker = Walker(self.code, self.source, self._accesses, self._guide)
         self._always = tuple(self._accesses.scratch_setup or ())  # part of every cut
         self._missed: list[tuple[Route, Lane]] = []
 
     def check(self) -> None:
         code, walker = self.code, self._walker
-        self._wave.check_progress()
+        wave = Wave(code)
+        wave.check_progress()
+        wave.check_scalar_effects()
         at_entry = abi.entry_registers(self._loaded.descriptor, code.target)
         self._check_from(walker.start(code.entry, at_entry), self.source.entry_routes(), False)
         for address, cut in code.cuts.items():
@@ -46,6 +57,7 @@ class Proof:
                 lane = walker.start(address, (*cut.holds, *self._always))
                 self._check_from(lane, self.source.routes(cut.block), True)
         scalars = [each for each in at_entry if each.location.kind == "s"]
+        self._guide.begin(())
         unused = walker.start(code.entry, scalars, active=False)
         for lane, has_ended in walker.paths(unused, leaves_cut=False):
             if lane.events or not has_ended:
@@ -56,6 +68,7 @@ class Proof:
 
     def _check_from(self, start: Lane, routes: list[Route], leaves_cut: bool) -> None:
         prover = self.source.prover
+        self._guide.begin(routes)
         for lane, has_ended in self._walker.paths(start, leaves_cut=leaves_cut):
             prover.counts["paths"] += 1
             for route in routes:
@@ -78,8 +91,6 @@ class Proof:
         matcher = Matcher(self._accesses.aliasing, route, facts)
         for statement, events in matcher.match(lane.events).items():
             if isinstance(statement, Barrier):
-                if events[0].address not in self._wave.busy:
-                    raise Failure("barrier", "this may run with no lane active", events[0].address)
                 self.barriers.setdefault(events[0].address, {})[statement] = None
         check_fences(self.code, lane.trail, matcher)
         if lane.passed:

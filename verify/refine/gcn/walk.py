@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from waveproof.specs.gcn import footprint
-from waveproof.specs.gcn.actions import Action
+from waveproof.specs.gcn.actions import Action, Transfer
 from waveproof.specs.gcn.instruction import EXEC, VCC, Instruction, Operand, Register
 from waveproof.specs.gcn.meaning import mask_writes
 from waveproof.specs.terms import build as T
@@ -14,6 +14,7 @@ from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn.accesses import Accesses
 from waveproof.verify.refine.gcn.code import Code
 from waveproof.verify.refine.gcn.execute import execute
+from waveproof.verify.refine.gcn.guide import Guide
 from waveproof.verify.refine.gcn.lane import Company, Lane
 from waveproof.verify.refine.gcn.parked import Traveller
 from waveproof.verify.refine.gcn.registers import EXEC_MASK, SCC_VIEW, Registers, show_location
@@ -32,7 +33,8 @@ _MASK_TESTS = {
 
 
 class Walker:
-    def __init__(self, code: Code, source: Source, accesses: Accesses) -> None:
+    def __init__(self, code: Code, source: Source, accesses: Accesses, guide: Guide) -> None:
+        self._guide = guide
         self._code = code
         self._roots = source.roots
         self._prover = source.prover
@@ -82,6 +84,8 @@ class Walker:
                 action = self._step(lane, use.instruction)
             except Failure as failure:
                 raise lane.explain(failure) from None
+            if action.special == "jump" and code.has_calls:
+                following = (self._jump(lane, action.args[0], following),)
             if not following:
                 return []
             if len(following) == 2:
@@ -94,22 +98,22 @@ class Walker:
 
     def _step(self, lane: Lane, inst: Instruction) -> Action:
         lane.trail.append(inst.address)
-        registers, indices = lane.registers, count()
-        action = execute(
-            registers,
-            inst,
-            lambda transfer: self._accesses.carry_out(lane, inst, transfer, next(indices)),
-            active=True,
-        )
+        indices = count()
+
+        def carry_out(transfer: Transfer) -> Term:
+            covers = self._guide.covers(lane, transfer, next(indices))
+            return self._accesses.carry_out(lane, inst, transfer, covers)
+
+        action = execute(lane.registers, inst, carry_out, active=True)
         # A transfer with no result writes no register, so all is still as it was.
-        for index, transfer in enumerate(action.transfers):
+        for transfer in action.transfers:
             if transfer.result is None:
-                self._accesses.carry_out(lane, inst, transfer, index)
+                carry_out(transfer)
         if action.special == "barrier":
             lane.events.append(Event(len(lane.trail) - 1, inst.address))
         if lane.company is not None:
             self._consult_company(lane, lane.company, inst, action)
-        if hints := self._code.results.get(inst.address):
+        if hints := self._guide.results(lane, action):
             self._use_hints(lane, inst, hints)
         return action
 
@@ -191,6 +195,13 @@ class Walker:
         for each, is_taken in lanes:
             each.address = following[not is_taken]
         return [each for each, _ in lanes]
+
+    def _jump(self, lane: Lane, goal: Term, following: tuple[int, ...]) -> int:
+        """The legality check only assumes that a function returns to one of its callers."""
+        for address in following:
+            if self._prover.equal(goal, lane.registers.pc(address)):
+                return address
+        raise Failure("control", f"where {goal} leads is not known", lane.address)
 
     def _follow_exec(self, lane: Lane) -> list[Lane]:
         lane.company = None

@@ -16,12 +16,10 @@ _Masks = frozenset[tuple[int, ...]]
 
 
 class Wave:
-    """`busy` has each instruction before which some lane is active, on every path."""
-
     def __init__(self, code: Code) -> None:
         self._code = code
         self._exec = self._cells(EXEC)
-        self.busy: set[int] = set()
+        self._busy: set[int] = set()  # before these, some lane is active on every path
         self._idle_edges: dict[int, list[int]] = {}
         self._analyze()
 
@@ -40,7 +38,7 @@ class Wave:
             following: tuple[int, ...] = (start,)
             while True:
                 address = following[0]
-                (self.busy.add if self._exec in masks else self.busy.discard)(address)
+                (self._busy.add if self._exec in masks else self._busy.discard)(address)
                 masks = self._after(code.uses[address], masks)
                 following = code.successors[address]
                 if len(following) != 1 or following[0] in code.leaders:
@@ -48,7 +46,7 @@ class Wave:
             edges = self._idle_edges[start] = []
             for position, successor in enumerate(following):
                 # The jump comes first, and then the way on.
-                tested = ("s_cbranch_execnz", "s_cbranch_execz")[position]
+                tested = "s_cbranch_execz" if position else "s_cbranch_execnz"
                 found = masks | {self._exec} if code.instructions[address].name == tested else masks
                 if successor not in code.cuts or self._exec not in found:
                     edges.append(successor)
@@ -85,6 +83,17 @@ class Wave:
 
         writes = mask_writes(inst, self._code.target, bit) or []
         return [first for first, term in writes if term is T.TRUE]
+
+    def check_scalar_effects(self) -> None:
+        """These act whatever exec is, and only an active lane's path shows that they should."""
+        for address in sorted(self._code.uses.keys() - self._busy):
+            use = self._code.uses[address]
+            name = use.instruction.name
+            is_jump = self._code.has_calls and name.startswith(("s_setpc", "s_swappc"))
+            rules = {"barrier": name == "s_barrier", "control": is_jump}
+            rules["scalar-load"] = bool(use.kinds & footprint.SMEM)
+            for rule in filter(rules.get, rules):
+                raise Failure(rule, "this may run with no lane active", address)
 
     def check_progress(self) -> None:
         """Every cycle enters a cut with a lane active, and that lane has advanced in the IR."""
