@@ -180,7 +180,7 @@ LEMMAS = (
         lambda t, x, k: T.lshr(x, k.bit_length() - 1) if t.op == "udiv" else T.and_(x, k - 1),
         lambda k: k.bit_count() == 1,
     ),
-    Lemma("sdiv.power_of_two", "sdiv.whole(x, $k)", _signed_by_power),
+    Lemma("sdiv.power_of_two", "sdiv.word(x, $k)", _signed_by_power),
     Lemma("udiv.constant", "udiv.whole(x, $k)", _unsigned_by_constant, lambda k: k.bit_count() > 1),
     Lemma("sdiv.constant", "sdiv.whole(x, $k)", _signed_by_constant),
     Lemma("rem.quotient", "urem|srem.whole(x, y)", _by_quotient),

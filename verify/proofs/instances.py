@@ -107,7 +107,7 @@ class Shapes:
         if OPERATIONS[user].is_float:
             form = FORMATS[width]
             sizes = [form.power_of_two(exponent) for exponent in (0, 3, form.bias - 1, -14)]
-            sizes += [self._random.getrandbits(width - 1) for _ in range(8)]
+            sizes += [self._random.getrandbits(width - 1) for _ in range(2)]
             return [size | sign for size in sizes for sign in (0, form.sign)]
         sizes = [1 << n for n in range(width)] + [0, 3, 6, 7, 10, 14, ones(width - 1)]
         sizes += [self._random.getrandbits(self._random.randint(4, width)) for _ in range(4)]

@@ -1,0 +1,84 @@
+"""`waveproof prove`, and its page in the manual."""
+
+import json
+import re
+from pathlib import Path
+
+import cvc5
+import pytest
+
+from waveproof._cli import execute
+from waveproof.verify.proofs import runner
+from waveproof.verify.proofs.framework import Proof, Refuted
+from waveproof.verify.smt.solver import Undecided
+
+PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
+
+
+def prove(capsys, *arguments):
+    code = execute(["prove", *arguments])
+    return code, "".join(capsys.readouterr())
+
+
+def test_results_as_json_from_two_processes(capsys):
+    code, text = prove(
+        capsys, "--only", "select/*/add64", "--only", "lemma/fdiv.fast", "-j2", "--json"
+    )
+    report = json.loads(text)
+    assert (code, report["status"]) == (0, "proved")
+    assert [(r["name"], r["status"], r["method"]) for r in report["results"]] == [
+        ("lemma/fdiv.fast", "assumed", "assumed"),
+        ("select/scalar/add64", "proved", "smt"),
+        ("select/vector/add64", "proved", "smt"),
+    ]
+    assert all(r["seconds"] >= 0 for r in report["results"])
+
+
+def test_a_name_that_matches_nothing(capsys):
+    code, text = prove(capsys, "--only", "selects/*")
+    assert code == 2 and "select/*" in text
+
+
+@pytest.mark.parametrize(("failure", "expected"), [(Refuted, 1), (Undecided, 3)])
+def test_a_failure_has_a_place_and_an_exit_code(failure, expected, capsys, monkeypatch):
+    def check(session):
+        raise failure("x = 0x1")
+
+    monkeypatch.setitem(runner.catalog(), "select/wrong", Proof("select/wrong", check, check))
+    code, text = prove(capsys, "--only", "select/wrong")
+    assert code == expected
+    assert re.search(r"test_prove_command.py:\d+: select/wrong: ", text) and "x = 0x1" in text
+
+
+def second_opinion(path):
+    solver = cvc5.Solver(cvc5.TermManager())
+    solver.setOption("rlimit", "2000000")
+    parser = cvc5.InputParser(solver)
+    parser.setFileInput(cvc5.InputLanguage.SMT_LIB_2_6, str(path))
+    answer = ""
+    while not (command := parser.nextCommand()).isNull():
+        answer = command.invoke(solver, parser.getSymbolManager())
+    return answer.strip()
+
+
+def test_cvc5_agrees_with_the_exported_queries(capsys, tmp_path):
+    names = [
+        "select/vector/bit_select*",
+        "select/vector/add64",
+        "select/condition/*64",
+        "select/rewrite/word.high*",
+    ]
+    names += ["lemma/mul.signed_halves", "lemma/r600.canonical", "known-bits/xor"]
+    code, _ = prove(capsys, *(f"--only={name}" for name in names), "-j1", f"--smtlib={tmp_path}")
+    queries = sorted(tmp_path.glob("*.smt2"))
+    assert code == 0 and len(queries) >= 20
+    assert {
+        path.name: answer for path in queries if (answer := second_opinion(path)) != "unsat"
+    } == {}
+
+
+def test_the_examples_in_the_manual():
+    examples = re.findall(r"^```python\n(.*?)^```", PAGE.read_text(), re.M | re.S)
+    assert examples
+    for example in examples:
+        exec(example, {})
