@@ -50,6 +50,8 @@ def build(module: Module, request: Request, verify: bool, observer: Observer | N
 
     if not {"amdpal", "mesa3d"}.isdisjoint(request.mtriple.split("-")):
         raise Unsupported(f"cannot compile for {request.mtriple}: only for {TRIPLE}")
+    if any(kernel.shader for kernel in module.kernels):
+        raise Unsupported("shaders are not supported")
     target = target_for(request, module)
     compiled = compile_module(module, target, with_witness=verify, observer=observer)
     return Built(compiled.binary, compiled.assembly)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir import copies, inputs, intrinsics
+from waveproof.specs.ir import copies, inputs, intrinsics, shader_calls
 from waveproof.specs.ir.frame import Frame
 from waveproof.specs.ir.memory import Place
 from waveproof.specs.ir.program import Barrier, Fence, Intrinsic, Scope
@@ -181,6 +181,8 @@ def call(frame: Frame, instruction: Instruction) -> None:
     name = "asm" if instruction.assembly else intrinsic_name(instruction.word)
     if name.startswith("amdgcn." if frame.outline.is_r600 else "r600."):
         raise Unsupported(f"llvm.{name} does not exist on {frame.outline.triple}")
+    if frame.kernel.shader and shader_calls.read_call(frame, instruction, name):
+        return
     if name in intrinsics.ELEMENTWISE or name in intrinsics.PAIRS or name in intrinsics.WHOLE:
         args = [frame.value(operand) for operand in instruction.operands]
         frame.define(instruction, name, args, _pure(frame, instruction, name, args))

@@ -87,6 +87,8 @@ def scalar_type(kind: str, width: int, space: int = 0) -> Type:
 def pointer_type(space: int, is_r600: bool) -> Type:
     if is_r600 and space < 8:
         return scalar_type("pointer", 32, space)
+    if space == 8 and not is_r600:
+        return Type("pointer", 128, 16, 16, space)  # a buffer resource
     if is_r600 or space not in (0, 1, 3, 4, 5):
         raise Unsupported(f"address space {space} is not supported")
     return scalar_type("pointer", 32 if space in (3, 5) else 64, space)

@@ -161,13 +161,13 @@ class Frame:
         return None
 
     @cached_property
-    def _definitions(self) -> dict[str, Instruction]:
+    def definitions(self) -> dict[str, Instruction]:
         return {instruction.result: instruction for instruction in self.instructions}
 
     def _index(self, pointer: Type, index: Operand) -> Value:
         width = pointer.scalar.width
         if index.text[0] == "%" and index.type.kind == "int" and index.type.width <= width:
-            return (wide_index(index, width, self._definitions, self.value),)
+            return (wide_index(index, width, self.definitions, self.value),)
         return self.value(index)
 
     def compute(self, instruction: Instruction, args: Sequence[Value]) -> Value:

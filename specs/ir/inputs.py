@@ -25,6 +25,16 @@ DISPATCH_PACKET_SIZE = 64
 HIDDEN_ARGUMENTS_SIZE = 256
 
 
+def shader_word(file: str, number: int) -> Term:
+    """A word of a shader's arguments, counted among those of the register file `s` or `v`."""
+    return T.var(f"{file}gpr.{number}", 32)
+
+
+def shader_file(root: Term) -> str:
+    """The file of a root made by `shader_word`, and nothing for any other."""
+    return root.name[0] if root.width == 32 and root.name.startswith(("sgpr.", "vgpr.")) else ""
+
+
 def segment_word(segment: str, offset: int) -> Term:
     """The aligned 32-bit word at byte `offset` of a segment."""
     return T.var(f"{segment}+{offset}", 32)

@@ -21,7 +21,8 @@ _COMMON_LAYOUT = (
     "-v2048:2048-n32:64-S32-A5-G1"
 )
 LAYOUTS = {
-    "amdgcn": "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32" + _COMMON_LAYOUT,
+    "amdgcn": "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p8:128:128"
+    + _COMMON_LAYOUT,
     "r600": "e-p:32:32" + _COMMON_LAYOUT,
 }
 _LAYOUT_ITEM = re.compile(r"(E|p[01345]?(?=:)|[ifva]\d*(?=:)):?(\d*):?(\d*)")

@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir import calls, cfg, poison, signature
+from waveproof.specs.ir import calls, cfg, poison, shader, signature
 from waveproof.specs.ir.builder import Builder
 from waveproof.specs.ir.frame import Frame
 from waveproof.specs.ir.memory import Place, access_fields, synchronization
@@ -23,7 +23,10 @@ _LONGEST_CHAIN = 4
 class _Lowering:
     """Visits blocks in reverse postorder, so that only a phi can name a value not yet seen."""
 
-    def __init__(self, frame: Frame, blocks: dict[str, list[Instruction]]) -> None:
+    def __init__(
+        self, frame: Frame, blocks: dict[str, list[Instruction]], shader: shader.Signature | None
+    ) -> None:
+        self.shader = shader
         self.frame = frame
         self.builder = frame.builder
         self.blocks = blocks
@@ -163,6 +166,10 @@ class _Lowering:
         if not cases:
             builder.jump(self._edge(default))
 
+    def ret(self, instruction: Instruction) -> None:
+        if self.shader and instruction.operands:
+            self.shader.note_return(instruction.operands[0])
+
     def unreachable(self, instruction: Instruction) -> None:
         self.builder.blocks[self.builder.current].unreachable = True
 
@@ -233,7 +240,7 @@ _HANDLERS: dict[str, Callable[[_Lowering, Instruction], None]] = {
     "br": _Lowering.br,
     "switch": _Lowering.switch,
     "unreachable": _Lowering.unreachable,
-    "ret": lambda lowering, instruction: None,
+    "ret": _Lowering.ret,
     "load": _Lowering.load,
     "store": _Lowering.store,
     "atomicrmw": _Lowering.atomic,
@@ -247,17 +254,26 @@ def lower_kernel(outline: Outline, function: Function, track_poison: bool) -> Ke
     definition = f"define {function.prefix}@{function.name}"
     with refusing_in(function.name, definition):
         parameters, attributes, metadata = outline.header(function)
-        kernel = signature.describe(outline, function.name, parameters, attributes, metadata)
+        in_segment = parameters if function.is_kernel else []
+        kernel = signature.describe(outline, function.name, in_segment, attributes, metadata)
     parsed = outline.blocks(function, parameters)
     order = cfg.reverse_postorder(next(iter(parsed)), lambda label: parsed[label][-1].labels)
     blocks = {label: parsed[label] for label in order}
     builder = Builder(track_poison)
     frame = Frame(outline, kernel, builder, [i for block in blocks.values() for i in block])
     with refusing_in(function.name, definition):
-        for parameter, argument in zip(parameters, kernel.arguments, strict=True):
+        in_registers = None if function.is_kernel else shader.Signature(function, frame)
+        if in_registers:
+            in_registers.arguments(parameters)
+        for parameter, argument in zip(in_segment, kernel.arguments, strict=True):
             value, base = signature.parameter_value(parameter, argument)
             frame.values[parameter.name], frame.bases[parameter.name] = value, base
-    _Lowering(frame, blocks).run()
+    _Lowering(frame, blocks, in_registers).run()
+    if in_registers:
+        in_registers.join()
     kernel.blocks, kernel.text = builder.blocks, function.lines
     cfg.tidy(kernel, assume_defined=not track_poison)
+    if in_registers:
+        with refusing_in(function.name, definition):
+            shader.note_uses(kernel)
     return kernel

@@ -134,7 +134,7 @@ class Memory:
         """What `addrspacecast` computes. Null is all ones in LDS and in private memory."""
         if pointer.width == width:
             return pointer
-        if Space.FLAT not in (old_space, new_space):
+        if Space.FLAT not in (old_space, new_space) or max(width, pointer.width) > 64:
             raise Unsupported(f"address space {old_space} cannot be cast to {new_space}")
         if old_space == Space.FLAT:
             return T.ite(T.eq(pointer, 0), T.const(-1, 32), T.extract(pointer, 0, 32))

@@ -191,6 +191,25 @@ class Argument:
 
 
 @dataclass(eq=False)
+class ShaderInput:
+    """A scalar or a vector that comes in VGPRs, as the whole or a part of a `parameter`."""
+
+    parameter: int
+    roots: tuple[Term, ...]
+    used: bool = False
+
+
+@dataclass(eq=False)
+class Shader:
+    """`stage` is `cs`, `ps` and so on. `results` has the file and width of each returned word."""
+
+    stage: str
+    scalar_words: int = 0
+    vector_inputs: list[ShaderInput] = field(default_factory=list)
+    results: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(eq=False)
 class Kernel:
     """Block 0 is the entry and has no predecessor. Every block can be reached from it.
 
@@ -215,6 +234,7 @@ class Kernel:
     sources: dict[Term, str] = field(default_factory=dict)
     pointer_bits: int = 64  # of a global pointer: 32 on R600
     homes: dict[Term, tuple[int, int]] = field(default_factory=dict)
+    shader: Shader | None = None
 
 
 @dataclass(eq=False)
@@ -227,6 +247,7 @@ class Module:
     features: str = ""
     code_object_version: int = 6
     trusted: tuple[str, ...] = ()
+    pal_metadata: bytes | list[tuple[int, int]] | None = None  # MessagePack, or legacy pairs
 
 
 def operands(statement: Statement) -> tuple[Term, ...]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.errors import Error
 from waveproof.specs.ir.llvm import Source, prepare
 from waveproof.specs.ir.lower import lower_kernel
 from waveproof.specs.ir.program import Module
+from waveproof.specs.ir.shader import pal_metadata
 
 
 def read_module(
@@ -16,7 +17,7 @@ def read_module(
     default_triple: str = "",
     name: str = "<input>",
 ) -> Module:
-    """Every kernel of `source`. A `str` is the text itself.
+    """Every kernel and shader of `source`. A `str` is the text itself.
 
     With `track_poison`, `Require` statements say when behaviour is undefined. `default_triple` is
     for a module that names none: amdhsa if not given, or r600 if it calls R600's intrinsics.
@@ -24,12 +25,8 @@ def read_module(
     """
     outline, trusted = prepare(source, libraries, default_triple, name)
     functions = outline.functions.values()
-    for function in functions:
-        if function.is_entry and not function.is_kernel:
-            cause = f"{function.convention} shaders are not supported"
-            raise Unsupported(f"in function {function.name}: {cause}")
     try:
-        kernels = [lower_kernel(outline, f, track_poison) for f in functions if f.is_kernel]
+        kernels = [lower_kernel(outline, f, track_poison) for f in functions if f.is_entry]
     except RecursionError:
         raise Error("the module's named types are nested too deeply") from None
     if not kernels:
@@ -43,4 +40,5 @@ def read_module(
         attributes.get("target-features", ""),
         int(version) // 100 if version.isdigit() else 0,
         trusted,
+        pal_metadata(outline) if kernels[0].shader else None,
     )

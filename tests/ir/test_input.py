@@ -107,7 +107,7 @@ BAD = {
     "the triple is x86_64-linux": WHOLE.replace("amdgcn-amd-amdhsa", "x86_64-linux"),
     "the data layout has E": 'target datalayout = "E"\n' + WHOLE,
     "defines no kernel": "",
-    "amdgpu_ps shaders are not": "define amdgpu_ps void @s() { ret void }",
+    "cannot return an i1": "define amdgpu_ps i1 @s() { ret i1 true }",
     "brackets are nested": "@g = global " + "[1 x " * 100_000,
     "more than 2,000,000 instructions": doubling_calls(40),
     "larger than 64 MiB": WHOLE.replace("[2 x i32] [i32 3, i32 4]", "[99999999 x i32] poison"),
