@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from waveproof.verify.verdict import KernelVerdict
 
 TRIPLE = "amdgcn-amd-amdhsa"
+PAL_TRIPLE = "amdgcn-amd-amdpal"
 SUFFIX = ".hsaco"
 
 _GENERATIONS = {"gfx9": "GCN 5", "gfx10": "RDNA 2", "gfx11": "RDNA 3"}
@@ -45,13 +46,25 @@ def target_for(request: Request, module: Module) -> Target:
     return Target(chip, wave_size)
 
 
-def build(module: Module, request: Request, verify: bool, observer: Observer | None) -> Built:
-    from waveproof.backend.gcn.pipeline import compile_module
+def _is_for_pal(module: Module, triple: str) -> bool:
+    """Kernels are compiled for amdhsa, and shaders for amdpal."""
+    parts = triple.split("-")
+    if "mesa3d" in parts:
+        raise Unsupported(f"cannot compile for {triple}: only for {TRIPLE} and {PAL_TRIPLE}")
+    for kernel in module.kernels:
+        if bool(kernel.shader) != ("amdpal" in parts):
+            what, needed = ("shader", PAL_TRIPLE) if kernel.shader else ("kernel", TRIPLE)
+            cause = f"@{kernel.name} is a {what}, and needs the triple {needed}"
+            raise Unsupported(f"cannot compile for {triple}: {cause}")
+    return "amdpal" in parts
 
-    if not {"amdpal", "mesa3d"}.isdisjoint(request.mtriple.split("-")):
-        raise Unsupported(f"cannot compile for {request.mtriple}: only for {TRIPLE}")
-    if any(kernel.shader for kernel in module.kernels):
-        raise Unsupported("shaders are not supported")
+
+def build(module: Module, request: Request, verify: bool, observer: Observer | None) -> Built:
+    if _is_for_pal(module, request.mtriple):
+        from waveproof.backend.gcn.shader_pipeline import compile_module
+    else:
+        from waveproof.backend.gcn.pipeline import compile_module
+
     target = target_for(request, module)
     compiled = compile_module(module, target, with_witness=verify, observer=observer)
     return Built(compiled.binary, compiled.assembly)

@@ -31,7 +31,11 @@ def define_inputs(values: Values, descriptor: Descriptor) -> list[Op]:
             offsets.setdefault((place[0], values.graph.block[term]), []).append(place[1])
     for (segment, block), wanted in offsets.items():
         _load_segment(values, segment, sorted(wanted), sizes[segment], block)
+    return define_surroundings(values)
 
+
+def define_surroundings(values: Values) -> list[Op]:
+    """The roots that no launch hands over. Returns the instructions that find the globals."""
     function, builder, used = values.function, values.builders[0], values.graph.users
     if inputs.LANE_ID in used:
         _define_lane(values)
@@ -133,9 +137,14 @@ def release_registers(function: Function) -> None:
 
 def scratch_prologue(values: Values) -> list[Op]:
     """Tell the chip where the wave's scratch memory is, if the launch has not."""
-    function = values.function
     low, high = values.registers[abi.SCRATCH_BASE].values()
     offset = values.registers[abi.SCRATCH_WAVE_OFFSET][0]
+    return set_flat_scratch(values.function, low, high, offset)
+
+
+def set_flat_scratch(
+    function: Function, low: Register, high: Register, offset: Register
+) -> list[Op]:
     total = Register("s", FLAT_SCRATCH, 2)
     if not function.target.has("flat_scratch_register"):
         total = function.new("s", 2)

@@ -62,7 +62,7 @@ class _Site:
     def __init__(self, values: Values, intrinsic: Intrinsic, block: int) -> None:
         self.intrinsic, self.function = intrinsic, values.function
         self.builder = values.builders[block]
-        self.args = [values.of(term, block) for term in intrinsic.args]
+        self.args = [values.of(term, block) for term in values.graph.operands[intrinsic]]
         self.outputs = [tuple(values.registers[root].values()) for root in intrinsic.results]
         self.results = [word for output in self.outputs for word in output]
         self.ops: list[Op] = []

@@ -2,8 +2,10 @@
 
 from waveproof.backend.gcn import entry, phis
 from waveproof.backend.gcn.addressing import Address, split_address
+from waveproof.backend.gcn.allocate import Allocation
 from waveproof.backend.gcn.intrinsics import define_intrinsic, is_scalar_intrinsic, select_intrinsic
-from waveproof.backend.gcn.machine import Function
+from waveproof.backend.gcn.listing import CodeBlock
+from waveproof.backend.gcn.machine import Function, Op
 from waveproof.backend.gcn.masks import MaskLowering
 from waveproof.backend.gcn.memory import MemorySelector, stored_terms
 from waveproof.backend.gcn.select import Selector
@@ -18,6 +20,7 @@ from waveproof.specs.gcn import abi
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Access, Intrinsic, Kernel, Load, Statement, Store, operands
+from waveproof.specs.objects.model import Descriptor
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -69,20 +72,21 @@ class Analysis:
 
 
 class Lowering:
-    """`uses_scratch` must be known here, since it decides what the registers hold at entry."""
+    """`uses_scratch` must be known here, since it decides what the registers hold at entry.
+
+    This is a compute kernel's. A shader's overrides the public methods.
+    """
 
     def __init__(self, analysis: Analysis, uses_scratch: bool) -> None:
         kernel, target, graph = analysis.kernel, analysis.target, analysis.graph
-        self.descriptor = abi.describe_kernel(
-            kernel, target, analysis.roots, uses_scratch=uses_scratch
-        )
+        self.descriptor = self.describe(analysis, uses_scratch)
         self.function = Function(kernel.name, target, scratch_size=analysis.layout.private_size)
         values = Values(self.function, graph, analysis.uniformity, analysis.rewriter.known)
         self.selector = Selector(values)
         self.memory = MemorySelector(
             values, analysis.addresses, analysis.aliasing, analysis.scalar_loads
         )
-        self.data_reference = entry.define_inputs(values, self.descriptor)
+        self.data_reference = self.define_inputs(values)
         self._select_effects(values)
         masks = MaskLowering(self.selector)
         masks.run()
@@ -90,9 +94,35 @@ class Lowering:
         masks.drop_short_skips()
         entry.release_registers(self.function)
         if uses_scratch and not target.has("architected_scratch"):
-            prologue = entry.scratch_prologue(values)
-            self.function.blocks[0].opening += prologue
+            self.function.blocks[0].opening += self.scratch_prologue(values)
         self.function.prologue_length = len(self.function.blocks[0].opening)
+
+    def describe(self, analysis: Analysis, uses_scratch: bool) -> Descriptor:
+        kernel, target = analysis.kernel, analysis.target
+        return abi.describe_kernel(kernel, target, analysis.roots, uses_scratch=uses_scratch)
+
+    def define_inputs(self, values: Values) -> list[Op]:
+        return entry.define_inputs(values, self.descriptor)
+
+    def scratch_prologue(self, values: Values) -> list[Op]:
+        return entry.scratch_prologue(values)
+
+    def define_intrinsic(self, values: Values, intrinsic: Intrinsic) -> None:
+        define_intrinsic(values, intrinsic)
+
+    def select_intrinsic(self, values: Values, intrinsic: Intrinsic, block: int, rank: int) -> None:
+        select_intrinsic(values, intrinsic, block, rank)
+
+    @property
+    def reserved_vgprs(self) -> int:
+        """How many `settle` will put above those that are allocated."""
+        return 0
+
+    def settle(self, allocation: Allocation) -> None:
+        """Called once registers are allocated."""
+
+    def finish(self, blocks: list[CodeBlock]) -> None:
+        """Called after the last pass."""
 
     def _select_effects(self, values: Values) -> None:
         graph = values.graph
@@ -105,11 +135,11 @@ class Lowering:
             self.memory.plan(block, ranked[block])
             for _, statement in ranked[block]:
                 if isinstance(statement, Intrinsic):
-                    define_intrinsic(values, statement)
+                    self.define_intrinsic(values, statement)
         for block, statements in ranked.items():
             self.memory.emit(block, statements)
             for rank, statement in statements:
                 if isinstance(statement, Intrinsic):
-                    select_intrinsic(values, statement, block, rank)
+                    self.select_intrinsic(values, statement, block, rank)
         for phi, variable in variables.items():
             phis.pass_incoming(values, phi, variable)

@@ -42,6 +42,12 @@ _ATOMICS = {
 }
 
 
+def atomic_suffix(operation: str, bits: int) -> str:
+    """How the name of an atomic instruction ends, outside LDS."""
+    name, _, letter = _ATOMICS[operation]
+    return f"{name}_{letter}{bits}"
+
+
 def stored_terms(store: Store) -> list[Term]:
     """One for each piece, except that a 64-bit value stays whole."""
     if store.size == 8:
@@ -232,7 +238,7 @@ class MemorySelector:
             raise Unsupported(
                 f"in @{self.function.name}: {atomic.source}: the chip has no such atomic"
             )
-        memory_name, lds_name, letter = _ATOMICS[atomic.operation]
+        _, lds_name, letter = _ATOMICS[atomic.operation]
         suffix, builder = f"{letter}{8 * atomic.size}", self.values.builders[block]
         held = self.values.registers.get(atomic.result)
         result = part(held[0], 0, len(held)) if held else None
@@ -248,7 +254,9 @@ class MemorySelector:
             operands = self._operands(atomic, base, result, data, block)
             op = self.function.op(name, *operands, offset=offset)
         else:
-            name = f"{_PREFIX[atomic.space]}_atomic_{memory_name}_{suffix}"
+            name = (
+                f"{_PREFIX[atomic.space]}_atomic_{atomic_suffix(atomic.operation, 8 * atomic.size)}"
+            )
             data = [builder.register("v", sum(given, ()))]
             operands = [result, *self._operands(atomic, base, None, data, block)]
             modifiers = self._cache_bits(atomic) | {"glc": int(result is not None)}

@@ -49,16 +49,23 @@ def compile_module(
         compile_kernel(kernel, target, with_witness, observer or (lambda stage, text: None))
         for kernel in module.kernels
     ]
+    built, version = [kernel.built for kernel in kernels], module.code_object_version
+    binary = write_code_object(
+        target, built, version, witness_writer(kernels) if with_witness else None
+    )
+    listed = [(kernel.built, kernel.blocks) for kernel in kernels]
+    return Compiled(binary, lambda: show_module(listed, target, version))
 
-    def witness(data_addresses: dict[str, int]) -> bytes:
+
+def witness_writer(kernels: list[CompiledKernel]) -> Callable[[dict[str, int]], bytes]:
+    """The witness can be packed once each kernel's data has its address."""
+
+    def write(data_addresses: dict[str, int]) -> bytes:
         for kernel in kernels:
             kernel.witness.data_address = data_addresses.get(kernel.built.name, 0)
         return witness_format.pack({kernel.built.name: kernel.witness for kernel in kernels})
 
-    built, version = [kernel.built for kernel in kernels], module.code_object_version
-    binary = write_code_object(target, built, version, witness if with_witness else None)
-    listed = [(kernel.built, kernel.blocks) for kernel in kernels]
-    return Compiled(binary, lambda: show_module(listed, target, version))
+    return write
 
 
 def _expand(kernel: Kernel) -> tuple[Kernel, tuple[str, ...]]:
@@ -72,16 +79,19 @@ def _expand(kernel: Kernel) -> tuple[Kernel, tuple[str, ...]]:
 
 
 def compile_kernel(
-    kernel: Kernel, target: Target, with_witness: bool, after: Observer
+    kernel: Kernel,
+    target: Target,
+    with_witness: bool,
+    after: Observer,
+    lower: Callable[[Analysis, bool], Lowering] = Lowering,
 ) -> CompiledKernel:
     kernel, expansions = _expand(kernel)
     analysis = Analysis(kernel, target)
     after("rewrite", lambda: analysis.graph.show())
-    limit = vgpr_limit(kernel, target)
     # Spills show only after allocation, and on some chips scratch memory changes the entry.
     for uses_scratch in (analysis.layout.private_size > 0, True):
-        lowering = Lowering(analysis, uses_scratch)
-        function = lowering.function
+        lowering = lower(analysis, uses_scratch)
+        function, limit = lowering.function, vgpr_limit(kernel, target) - lowering.reserved_vgprs
         after("select", lambda: machine.show(function))  # noqa: B023
         liveness = Liveness(function)
         needs = liveness.lane_needs() if with_witness else {}
@@ -90,6 +100,7 @@ def compile_kernel(
         if uses_scratch or not function.scratch_size or target.has("architected_scratch"):
             break
 
+    lowering.settle(allocation)
     code = to_registers(function, allocation.registers)
     bodies = {
         b: listed for b, listed in code.items() if b.source is not None and listed.instructions
@@ -103,6 +114,7 @@ def compile_kernel(
     hazards.fix_hazards(blocks, target)
     hints.add_hints(blocks, target)
     after("hazards", lambda: show_code(blocks, target))
+    lowering.finish(blocks)
     binary, starts = branches.assemble(blocks, target)
 
     layout, descriptor = analysis.layout, lowering.descriptor

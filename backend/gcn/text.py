@@ -27,18 +27,25 @@ def show_code(
     return "\n".join(lines) + "\n"
 
 
+def show_kernel_code(
+    number: int, built: BuiltKernel, blocks: list[CodeBlock], target: Target
+) -> str:
+    """The instructions of a module's kernel, with labels of its own and its globals by name."""
+    data = listing.data_label(built.name)
+    symbols: dict[int, str] = {}
+    for here, low, high in built.data_references:
+        symbols[low] = f"{data}@rel32@lo+{low - here}"
+        symbols[high] = f"{data}@rel32@hi+{high - here}"
+    return show_code(blocks, target, f".L{number}_", symbols)
+
+
 def show_module(
     kernels: list[tuple[BuiltKernel, list[CodeBlock]]], target: Target, version: int
 ) -> str:
     parts = [listing.header(target, version)]
     for number, (built, blocks) in enumerate(kernels):
-        data = listing.data_label(built.name)
-        symbols: dict[int, str] = {}
-        for here, low, high in built.data_references:
-            symbols[low] = f"{data}@rel32@lo+{low - here}"
-            symbols[high] = f"{data}@rel32@hi+{high - here}"
         parts.append(listing.kernel_start(built.name))
-        parts.append(show_code(blocks, target, f".L{number}_", symbols))
+        parts.append(show_kernel_code(number, built, blocks, target))
         parts.append(listing.kernel_directives(target, built, version))
     parts.append(listing.metadata_directives(target, [built for built, _ in kernels], version))
     return "".join(parts)

@@ -85,5 +85,5 @@ class Uniformity:
                 self.is_scalar(operand, block) for operand in operands
             )
         else:
-            scalar = term not in _PER_LANE
+            scalar = term not in _PER_LANE and inputs.shader_file(term) != "v"
         return Bank.SCALAR if scalar else Bank.VECTOR

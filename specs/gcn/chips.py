@@ -85,6 +85,7 @@ _GFX1100 = Chip(
     | {
         "alu_delays",
         "architected_scratch",
+        "attribute_loads",
         "dual_issue",
         "instruction_prefetch",
         "mad64_overlap_bug",

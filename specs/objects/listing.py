@@ -38,9 +38,13 @@ def header(target: Target, version: int) -> str:
 
 
 def kernel_start(kernel: str) -> str:
-    name = label(kernel)
+    return function_start(kernel, f"\t.protected {label(kernel)}\n")
+
+
+def function_start(function: str, visibility: str = "") -> str:
+    name = label(function)
     return (
-        f"\n\t.text\n\t.protected {name}\n\t.globl {name}\n"
+        f"\n\t.text\n{visibility}\t.globl {name}\n"
         f"\t.p2align {_log2(D.ENTRY_ALIGN)}\n\t.type {name},@function\n{name}:\n"
     )
 
@@ -50,6 +54,11 @@ def kernel_directives(target: Target, built: BuiltKernel, version: int = 6) -> s
     name = label(built.name)
     text = f"\t.size {name}, .-{name}\n\n{_section('.rodata', D.ALIGN)}"
     text += D.descriptor_directives(name, built.descriptor, target, version)
+    return text + globals_directives(built)
+
+
+def globals_directives(built: BuiltKernel) -> str:
+    text = ""
     if built.data or built.data_references:
         data = data_label(built.name)
         text += f"\n{_section(writer.data_section(built), built.data_align)}"

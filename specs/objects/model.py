@@ -12,7 +12,10 @@ Descriptor = dict[str, int]
 
 @dataclass
 class LoadedKernel:
-    """`entry` and `size` delimit its code in the image. `metadata` is its part of the note."""
+    """`entry` and `size` delimit its code in the image. `metadata` is its part of the note.
+
+    A PAL shader has no descriptor, and may run on past its end, into code that the driver adds.
+    """
 
     name: str
     target: Target
@@ -20,6 +23,7 @@ class LoadedKernel:
     size: int
     descriptor: Descriptor
     metadata: dict[str, Any]
+    is_shader: bool = False
 
 
 @dataclass

@@ -10,6 +10,7 @@ from waveproof.specs.objects.elf import ElfFile, Reloc, Segment, Symbol
 from waveproof.specs.objects.elf_reader import read_elf
 from waveproof.specs.objects.metadata import ABI_VERSIONS, find_metadata, kernel_entries
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.specs.objects.pal_stages import Pipeline, wave_size_symbol
 from waveproof.specs.objects.relocate import add_offset_table, resolve
 from waveproof.specs.witness import SECTION
 
@@ -182,7 +183,20 @@ def _functions(elf: ElfFile, code: CodeObject) -> dict[str, LoadedKernel]:
             if section.data and any(section.address in extent for extent in code.executable)
         }
     extents, target = _Extents(elf, code), Target(code.chip, code.chip.wave_size)
-    return {
+    functions = {
         name: LoadedKernel(name, target, entry, extents.size(entry), {}, {})
         for name, entry in entries.items()
     }
+    if elf.os_abi == E.OSABI_PAL and code.metadata:
+        _describe_shaders(elf, code, functions)
+    return functions
+
+
+def _describe_shaders(elf: ElfFile, code: CodeObject, shaders: dict[str, LoadedKernel]) -> None:
+    pipeline = Pipeline(code.metadata)
+    stated = {symbol.name: symbol.value for symbol in elf.symbols if symbol.absolute}
+    for name, shader in shaders.items():
+        size = stated.get(wave_size_symbol(name), 0)
+        if size not in (code.chip.wave_size, 64):
+            size = pipeline.likely_wave_size(name, code.chip)
+        shader.target, shader.is_shader = Target(code.chip, size), True

@@ -56,6 +56,12 @@ def append(section: Section, data: bytes, align: int, filler: int = 0) -> int:
     return len(section.data) - len(data)
 
 
+def end_code(text: Section, target: Target) -> None:
+    if line := code_end_line(target):
+        padding = struct.pack("<I", S_CODE_END) * (PREFETCHED_LINES * line // 4)
+        append(text, padding, line, S_CODE_END)
+
+
 def write_code_object(
     target: Target,
     kernels: list[BuiltKernel],
@@ -74,13 +80,10 @@ def write_code_object(
     for built in kernels:
         entry = _add_kernel(elf, text, sections[".rodata"], built, target)
         if built.data or built.data_references:
-            data[built.name] = _add_data(elf, sections[data_section(built)], built, entry)
+            data[built.name] = add_data(elf, sections[data_section(built)], built, entry)
     if len({symbol.name for symbol in elf.symbols}) < len(elf.symbols):
         raise Error("a kernel's name is also the name of another kernel's descriptor or data")
-    if line := code_end_line(target):
-        append(
-            text, struct.pack("<I", S_CODE_END) * (PREFETCHED_LINES * line // 4), line, S_CODE_END
-        )
+    end_code(text, target)
 
     metadata = hsa_metadata(target.chip, (built.metadata for built in kernels), version)
     used = {symbol.section for symbol in elf.symbols}
@@ -109,7 +112,7 @@ def _add_kernel(
     return entry
 
 
-def _add_data(elf: ElfFile, section: Section, built: BuiltKernel, entry: Symbol) -> Symbol:
+def add_data(elf: ElfFile, section: Section, built: BuiltKernel, entry: Symbol) -> Symbol:
     at = append(section, built.data, built.data_align)
     symbol = Symbol(data_symbol(built.name), section, at, len(built.data), E.STT_OBJECT)
     elf.symbols.append(symbol)

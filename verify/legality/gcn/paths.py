@@ -92,6 +92,8 @@ class _Explorer:
         is_code = is_inside or any(address in span for span in self.object.executable)
         at_end = kernel.size and address == kernel.entry + kernel.size
         came_from_inside = previous is not None and kernel.entry <= previous.address < address
+        if at_end and came_from_inside and kernel.is_shader:
+            return Instruction("s_endpgm", address=address, size=4)  # for the code that follows
         if is_code and address % 4 == 0 and not (at_end and came_from_inside):
             try:
                 instruction = decode(self.object.image, address, kernel.target)

@@ -1,0 +1,56 @@
+"""The GCN and RDNA backend for amdpal, from shaders to a relocatable object."""
+
+from functools import partial
+
+from waveproof.backend.gcn.pipeline import Compiled, Observer, compile_kernel, witness_writer
+from waveproof.backend.gcn.shader import ShaderLowering
+from waveproof.backend.gcn.text import show_kernel_code
+from waveproof.specs.gcn import shader_abi
+from waveproof.specs.gcn.chips import Target
+from waveproof.specs.ir.program import Module
+from waveproof.specs.objects.model import Descriptor
+from waveproof.specs.objects.pal_object import PalObject
+from waveproof.specs.objects.pal_stages import Pipeline
+
+# Several shaders of one stage share its part of the note, which must be enough for each.
+_AMOUNTS = (
+    *("next_free_vgpr", "next_free_sgpr", "reserve_flat_scratch"),
+    *("private_segment_fixed_size", "group_segment_fixed_size"),
+)
+
+
+def compile_module(
+    module: Module, target: Target, *, with_witness: bool, observer: Observer | None = None
+) -> Compiled:
+    pipeline = Pipeline.of_module(module.pal_metadata)
+    lower = partial(ShaderLowering, _placed_inputs(module, pipeline))
+    shaders = [
+        compile_kernel(kernel, target, with_witness, observer or (lambda stage, text: None), lower)
+        for kernel in module.kernels
+    ]
+    most: dict[str, Descriptor] = {}
+    for kernel, shader in zip(module.kernels, shaders, strict=True):
+        stage, launch = shader_abi.shader_of(kernel).stage, shader.built.descriptor
+        earlier = most.get(stage, launch)
+        most[stage] = launch | {n: max(launch[n], earlier[n]) for n in _AMOUNTS if n in launch}
+        pipeline.record(stage, kernel.name, most[stage], target)
+    made = PalObject(target, [shader.built for shader in shaders], pipeline)
+
+    def assembly() -> str:
+        return made.listing(
+            [
+                (s.built, show_kernel_code(n, s.built, s.blocks, target))
+                for n, s in enumerate(shaders)
+            ]
+        )
+
+    return Compiled(made.binary(witness_writer(shaders) if with_witness else None), assembly)
+
+
+def _placed_inputs(module: Module, pipeline: Pipeline) -> int:
+    """The bits of SPI_PS_INPUT_ADDR that every pixel shader will find set."""
+    placed = pipeline.placed_pixel_inputs()
+    for kernel in () if pipeline.has_named_fields else module.kernels:
+        if shader_abi.shader_of(kernel).stage == "ps":
+            placed |= shader_abi.pixel_inputs(kernel)[1]
+    return placed
