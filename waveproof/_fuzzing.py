@@ -6,10 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from waveproof._driver import Program, judge, load
+from waveproof._driver import Program, judge
+from waveproof._gcn import target_for
 from waveproof._targets import Request, family_of_chip, settle
 from waveproof.specs.gcn.chips import CHIPS
 from waveproof.specs.ir.program import Module
+from waveproof.specs.objects.reader import read_code_object
+from waveproof.specs.r600.objects import read_object
+from waveproof.verify.fuzz.program import KERNEL
+from waveproof.verify.fuzz.program import Program as Generated
+from waveproof.verify.sim import launch, r600
 from waveproof.verify.verdict import KernelVerdict, Verdict, both
 
 
@@ -24,8 +30,6 @@ class Waveproof:
 
     @staticmethod
     def of(mcpu: str, mattr: str) -> Waveproof:
-        from waveproof._gcn import target_for
-
         request = settle(Request(mcpu, mattr=mattr), Module([]))
         wave_size = target_for(request, Module([])).wave_size if mcpu in CHIPS else 64
         return Waveproof(mcpu, request.mtriple, wave_size, mattr)
@@ -40,5 +44,9 @@ class Waveproof:
         kernels = dict(judge(Program(text), binary, self.mcpu).kernels)
         return Verdict(kernels | {name: both(kernels[name], c) for name, c in self._checks.items()})
 
-    def run(self, binary: bytes, kernel: str, items: int, group: int, args: Sequence[Any]) -> None:
-        load(binary, self.mcpu).run(kernel, (items,), (group,), args, (0, 0, 0))
+    def run(self, binary: bytes, program: Generated, args: Sequence[Any], steps: int) -> None:
+        launching = KERNEL, (program.items,), (program.group_size,), args
+        if self.mcpu in CHIPS:
+            launch.run(read_code_object(binary, self.mcpu), *launching, max_steps=steps)
+        else:
+            r600.run(read_object(binary, self.mcpu), *launching, max_steps=steps)

@@ -13,11 +13,12 @@ from waveproof.specs.ir.reader import read_module
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.fuzz import coverage, llvm
 from waveproof.verify.fuzz.child import Died, call_in_child
-from waveproof.verify.fuzz.program import KERNEL, Program
+from waveproof.verify.fuzz.program import Program
 from waveproof.verify.sim.interpreter import interpret
 from waveproof.verify.verdict import Status, Verdict
 
 SECONDS = 60  # of CPU time for one program, after which it counts as a hang
+_LEAST_STEPS, _STEPS_AN_OPERATION = 10_000, 40
 
 # From the gravest down. `unsound` is wrong code that was proved. `interpreter` is a difference from
 # the host, and `generator` a program that is not free of undefined behaviour.
@@ -43,9 +44,7 @@ class Product(Protocol):
 
     def prove(self, text: str, binary: bytes) -> Verdict: ...
 
-    def run(
-        self, binary: bytes, kernel: str, items: int, group: int, args: Sequence[Any]
-    ) -> None: ...
+    def run(self, binary: bytes, program: Program, args: Sequence[Any], steps: int) -> None: ...
 
 
 class Job(NamedTuple):
@@ -85,7 +84,8 @@ class _Found(Exception):
     pass
 
 
-def _expected(job: Job, program: Program) -> Lanes:
+def _expected(job: Job, program: Program) -> tuple[Lanes, int]:
+    """The right output, and a number of machine steps that is plenty to compute it."""
     args = program.arguments()
     try:
         kernel = read_module(program.text, track_poison=True).kernels[0]
@@ -95,8 +95,7 @@ def _expected(job: Job, program: Program) -> Lanes:
         raise _Found("generator", str(error)) from None
     if (poison := outcome.poison[1]) is not None and poison.any():
         raise _Found("generator", "the output holds poison")
-    output: Lanes = args[1]
-    return output
+    return args[1], _LEAST_STEPS + _STEPS_AN_OPERATION * outcome.work
 
 
 def _check_on_host(program: Program, expected: Lanes) -> bool:
@@ -135,23 +134,23 @@ def _compile(job: Job, program: Program, judgement: Judgement) -> bytes:
     return binary
 
 
-def _misbehaviour(job: Job, program: Program, binary: bytes, expected: Lanes) -> str:
+def _misbehaviour(job: Job, program: Program, binary: bytes, expected: Lanes, steps: int) -> str:
     args = program.arguments()
     try:
-        job.product.run(binary, KERNEL, program.items, program.group_size, args)
+        job.product.run(binary, program, args, steps)
     except Error as error:
         return f"the simulator stopped: {error}"
     return program.difference(expected, args[1])
 
 
 def _examine(job: Job, program: Program, sought: str, judgement: Judgement) -> None:
-    expected = _expected(job, program)
+    expected, steps = _expected(job, program)
     if sought in ("", "interpreter"):
         judgement.on_host = _check_on_host(program, expected)
     if sought in ("generator", "interpreter"):
         return
     binary = _compile(job, program, judgement)
-    wrong = _misbehaviour(job, program, binary, expected)
+    wrong = _misbehaviour(job, program, binary, expected, steps)
     if sought not in ("mismatch", "refused") and (wrong or sought != "unsound"):
         verdict = job.product.prove(program.text, binary)
         judgement.status = verdict.status.value

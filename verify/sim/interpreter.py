@@ -42,9 +42,11 @@ class Outcome:
     """For each argument that is a buffer, `poison` has a truth value for each of its bytes.
 
     The IR allows any value in a poison byte. None is poison unless the kernel tracks poison.
+    `work` counts the operations that ran, each once for all the work-items that ran it together.
     """
 
     poison: list[Lanes | None]
+    work: int
 
 
 class _Run:
@@ -59,6 +61,7 @@ class _Run:
         self.waiting = np.zeros(len(self.place), bool)
         self.lanes: Lanes = np.arange(0)
         self.values: dict[Term, Lanes] = {}
+        self.work = 0
         self.tracks_poison = any(
             isinstance(statement, Load | Store) and statement.poison is not None
             for block in kernel.blocks
@@ -97,6 +100,7 @@ class _Run:
     def evaluate(self, needs: Needs) -> None:
         values = self.values
         values.update(needs.constants)
+        self.work += len(needs.nodes) + 1
         for root in needs.roots:
             if root in self.roots:
                 values[root] = self.roots[root][self.lanes]
@@ -238,8 +242,10 @@ def interpret(
     """
     grid = Grid(global_size, local_size, global_offset)
     grid.require(kernel.max_group_size, kernel.required_group_size)
-    launch, plan = Launch(kernel, grid, args), Plan(kernel)
+    launch, plan, work = Launch(kernel, grid, args), Plan(kernel), 0
     with np.errstate(all="ignore"):
         for batch in grid.batches(wave_size):
-            _Run(kernel, plan, launch, batch).run(max_steps)
-    return Outcome([launch.poison_of(arg) for arg in args])
+            run = _Run(kernel, plan, launch, batch)
+            run.run(max_steps)
+            work += run.work
+    return Outcome([launch.poison_of(arg) for arg in args], work)
