@@ -165,7 +165,7 @@ def _bit_by_bit(t: Term, x: Term, y: Term) -> Term:
 
 
 LEMMAS = (
-    Lemma("div.widen", "udiv|urem|sdiv|srem(x, y)", _widened, lambda t: t.width % 32 != 0),
+    Lemma("div.widen", "udiv|urem|sdiv|srem.ragged(x, y)", _widened),
     Lemma("div.narrow", "udiv|urem.whole(x, y)", _narrowed, lambda t: t.width >= 64),
     Lemma(
         "div.not_negative",

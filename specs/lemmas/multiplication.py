@@ -87,7 +87,7 @@ LEMMAS = (
         lambda known, x, y: known.fits_signed(x, 32) and known.fits_signed(y, 32),
     ),
     Lemma("mul.words", "mul.long(x, y)", _by_words, lambda t: t.width % 32 == 0),
-    Lemma("mul.widen", "mul.long(x, y)", _widened, lambda t: t.width % 32 != 0),
+    Lemma("mul.widen", "mul.long(x.ragged, y)", _widened),
     Lemma("mulh.signed", "smulh.64(x, y)", _signed_high),
     Lemma("mulh.product", "umulh|smulh(x, y)", _high_by_product, lambda t: t.width != 32),
 )

@@ -22,6 +22,15 @@ from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.operations import OPERATIONS
 
 _ANY = range(1, 1 << 24)
+
+
+class _Ragged:
+    """The widths that do not fill their last word."""
+
+    def __contains__(self, width: object) -> bool:
+        return isinstance(width, int) and width % 32 != 0
+
+
 WIDTHS: dict[str, Container[int]] = {
     "any": _ANY,
     "narrow": range(2, 32),
@@ -31,6 +40,7 @@ WIDTHS: dict[str, Container[int]] = {
     "word": (32, 64),
     "whole": (32, 64, 96, 128),
     "power": (32, 64, 128),
+    "ragged": _Ragged(),
     "odd": range(33, 64),
     "long": range(33, _ANY.stop),
     "wide": range(65, _ANY.stop),

@@ -68,7 +68,7 @@ def test_cvc5_agrees_with_the_exported_queries(capsys, tmp_path):
         "select/condition/*64",
         "select/rewrite/word.high*",
     ]
-    names += ["lemma/mul.signed_halves", "lemma/r600.canonical", "known-bits/xor"]
+    names += ["lemma/mul.offset", "lemma/r600.canonical", "known-bits/xor"]
     code, _ = prove(capsys, *(f"--only={name}" for name in names), "-j1", f"--smtlib={tmp_path}")
     queries = sorted(tmp_path.glob("*.smt2"))
     assert code == 0 and len(queries) >= 20

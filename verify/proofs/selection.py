@@ -109,9 +109,9 @@ def _cases(rule: Rule, unit: Unit, targets: Iterable[Target]) -> dict[Case, Targ
     has_floats = any(OPERATIONS[node.op].is_float for node in postorder((rule.pattern,)))
     modes = list(itertools.product((False, True), repeat=2)) if has_floats else [(False, False)]
     found: dict[Case, Target] = {}
-    for target, mode in itertools.product(targets, modes):
+    for target, (flush_f32, flush_others) in itertools.product(targets, modes):
         if index.exists_on(rule, target):
-            lane = Lane(target, *mode)
+            lane = Lane(target, flush_f32, flush_others)
             sides = _Run(rule, unit, lane).outcome(_in_mode(rule.pattern, lane))
             found.setdefault(Case(*sides, tuple(assuming)), target)
     return found

@@ -26,7 +26,7 @@ RULES: tuple[Rule, ...] = (
     *legalize.RULES,
 )
 
-_Outline = tuple[str | int, ...]
+_Outline = tuple[object, ...]
 
 
 class _Index(dict[_Outline, list[tuple[Pattern, Rule]]]):
@@ -46,7 +46,7 @@ class _Index(dict[_Outline, list[tuple[Pattern, Rule]]]):
 
     def candidates(self, term: Term) -> list[tuple[Pattern, Rule]]:
         args = term.args
-        outline = (term.op, term.width, args[0].width, len(args), *[arg.op for arg in args])
+        outline = (term.op, term.width, args[0].width, *[arg.op for arg in args])
         found = self.get(outline)
         if found is None:
             rules = self._by_operation.get(term.op, ())

@@ -14,10 +14,6 @@ from waveproof.specs.terms.words import ZERO, high, low, sign_mask, whole_words,
 _SIGNED = frozenset({"ashr", "slt", "smin", "smax"})
 
 
-def _is_ragged(x: Term) -> bool:
-    return x.width % 32 != 0
-
-
 def _is_words(x: Term) -> bool:
     return x.width % 32 == 0
 
@@ -126,19 +122,20 @@ def _fill(t: Term, parts: list[Term]) -> Term:
 
 def shifted_words(t: Term, x: Term, k: int) -> Term:
     parts = words(x)
-    count = len(parts)
-    padded = [*[ZERO] * count, *parts, *[_fill(t, parts)] * count]
+    count, fill = len(parts), _fill(t, parts)
+    padded = [*[ZERO] * count, *parts]
     first, right = divmod(t.width + (-k if t.op == "shl" else k), 32)
-    return T.concat(
-        *(
-            T.ashr(parts[-1], right)
-            if t.op == "ashr" and n == 2 * count - 1
-            else _funnel(padded[n], padded[n + 1], right)
-            if n < 2 * count
-            else padded[n]
-            for n in range(first, first + count)
+
+    def word(n: int) -> Term:
+        if n + 1 < len(padded):
+            return _funnel(padded[n], padded[n + 1], right)
+        return (
+            (T.ashr if t.op == "ashr" else T.lshr)(parts[-1], right)
+            if n + 1 == len(padded)
+            else fill
         )
-    )
+
+    return T.concat(*map(word, range(first, first + count)))
 
 
 def _barrel_shifted(t: Term, x: Term, y: Term) -> Term:
@@ -191,17 +188,21 @@ RULES = (
     ),
     rule(
         "widen.shift",
-        "shl|lshr|ashr(x, y)",
+        "shl|lshr|ashr.ragged(x, y)",
         _widened_shift,
-        _is_ragged,
         pays=lambda t, y: t.width > 32 or y.op != "const",
     ),
-    rule("widen.compare", "eq|ult|slt(x, y)", _widened, _is_ragged),
-    rule("widen.extreme", "umin|umax|smin|smax(x, y)", _widened, _is_ragged),
-    rule("widen.sum", "add|sub.long(x, y)", _widened, _is_ragged),
-    rule("widen.count", "popcount|clz|ctz|bitreverse(x)", _widened_count, _is_ragged),
+    rule("widen.compare", "eq|ult|slt(x.ragged, y)", _widened),
+    rule("widen.extreme", "umin|umax|smin|smax.ragged(x, y)", _widened),
+    rule("widen.sum", "add|sub.long(x.ragged, y)", _widened),
+    rule("widen.count", "popcount|clz|ctz|bitreverse.ragged(x)", _widened_count),
     rule("pack.word", "concat.short(*)", _packed),
-    rule("pack.pair", "concat.64(*)", lambda t: T.concat(_packed(low(t)), _packed(high(t)))),
+    rule(
+        "pack.pair",
+        "concat.64(*)",
+        lambda t: T.concat(_packed(low(t)), _packed(high(t))),
+        pays=lambda t: len(t.args) > 2 or t.args[0].width != 32,
+    ),
     rule("extract.straddling", "extract(x.long)", _straddling),
     rule(
         "extract.sign",

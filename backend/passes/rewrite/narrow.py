@@ -8,6 +8,8 @@ from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.specs.terms.words import high, low
 
+_LOW_WORD = T.const(ones(32), 64)
+
 
 def _field(t: Term, width: int) -> Term:
     """The mask of the bits that an `extract` takes."""
@@ -124,7 +126,7 @@ def _on_low_words(t: Term, known: KnownBits, x: Term, y: Term) -> Term | None:
 
 
 def _has_zero_low_word(known: KnownBits, x: Term) -> bool:
-    return known.disjoint(x, T.const(ones(32), 64))
+    return known.disjoint(x, _LOW_WORD)
 
 
 def _on_high_words(t: Term, x: Term, y: Term) -> Term:
@@ -159,7 +161,7 @@ _WORDS = (
         "word.high_bound",
         "ult|slt(x.64, y)",
         _on_high_words,
-        lambda known, x, y: _has_zero_low_word(known, y) or known.covers(x, T.const(ones(32), 64)),
+        lambda known, x, y: _has_zero_low_word(known, y) or known.covers(x, _LOW_WORD),
     ),
     rule(
         "word.high_equal",
@@ -178,6 +180,7 @@ _WORDS = (
         "word.amount",
         "shl|lshr|ashr.64(x, y)",
         lambda t, x, y: T.binary(t.op, x, T.zext(low(y), 64)),
+        pays=lambda y: y.op not in ("const", "zext"),
     ),
     rule(
         "word.masked_amount",
