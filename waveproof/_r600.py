@@ -74,7 +74,12 @@ class LoadedR600:
 
         return check_kernel(self.code, name)
 
-    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict:
+    def wave_size(self, name: str) -> int:
+        return 64
+
+    def refinement(
+        self, kernel: Kernel, witness: KernelWitness | None, budget: int
+    ) -> KernelVerdict:
         from waveproof.verify.refine.r600 import check_kernel
 
         return check_kernel(kernel, self.code, witness)

@@ -216,7 +216,7 @@ def test_llc_code_runs_and_decodes_to_its_own_listing_and_bytes(mcpu):
         return ["".join(line.replace(",", "").split()) for line in lines]
 
     theirs = plain(llc(PLAIN, mcpu, "asm").decode().splitlines())
-    ours = plain(program_lines(program, code.chip))
+    ours = plain(program_lines(decode(code.kernels["k"].code, code.chip), code.chip))
     assert len(ours) > 60
     assert [line for line in ours if line not in theirs and "e+" not in line] == []
 

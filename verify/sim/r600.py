@@ -3,8 +3,9 @@
 Code that breaks a rule of the chip is an error, even where it would give the right answer.
 """
 
+import math
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ from waveproof.specs.errors import Error
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.r600 import abi
 from waveproof.specs.r600.decode import decode
-from waveproof.specs.r600.program import CodeObject
+from waveproof.specs.r600.program import REGISTERS, AluClause, CodeObject, Control
 from waveproof.verify.legality.r600 import check_kernel
 from waveproof.verify.sim.arguments import bind_arguments, natural_parameters
-from waveproof.verify.sim.grid import Grid
+from waveproof.verify.sim.grid import BATCH_LANES, Grid
 from waveproof.verify.sim.memory import GlobalMemory, Slabs
 from waveproof.verify.sim.r600_wave import Dispatch, Waves
 from waveproof.verify.verdict import Status
@@ -61,18 +62,26 @@ def run(
         abi.ARGUMENT_BUFFER: _read_only("the arguments", bytes(bound.segment)),
     }
     constants = np.frombuffer(bound.segment, "<u4").astype(np.uint64)
-    dispatch = Dispatch(kernel, decode(loaded.code, chip), chip, buffers, constants, max_steps)
-    for batch in grid.batches(chip.wave_size):
+    program = decode(loaded.code, chip)
+    # llc does not always declare the registers that it reaches through AR.
+    registers = REGISTERS if _is_indexed(program) else max(loaded.registers, abi.FIRST_PRIVATE_ROW)
+    dispatch = Dispatch(kernel, program, chip, buffers, constants, registers, max_steps)
+    # Lanes that only fill a wave are left out, so small groups come many more to a batch.
+    sparseness = max(chip.wave_size // math.prod(grid.group_size), 1)
+    for batch in grid.batches(chip.wave_size, BATCH_LANES * sparseness):
         local = Slabs("LDS", bound.local_size, batch.group_of_lane)
-        lanes = np.arange(len(batch.launched)).reshape(
-            int(batch.group_of_lane[-1]) + 1, -1, chip.wave_size
-        )
         # The nth waves of all groups run as one. Within a group, waves take turns at barriers.
-        waves = [Waves(dispatch, batch, local, lanes[:, n].ravel()) for n in range(lanes.shape[1])]
-        running: list[Iterator[bool]] = [each.run() for each in waves]
+        shape = (int(batch.group_of_lane[-1]) + 1, -1, chip.wave_size)
+        by_wave = np.arange(len(batch.launched)).reshape(shape).swapaxes(0, 1)
+        running = [Waves(dispatch, batch, local, n[batch.launched[n]]).run() for n in by_wave]
         with np.errstate(all="ignore"):
             while running:
                 running = [each for each in running if next(each, False)]
+
+
+def _is_indexed(program: Sequence[Control]) -> bool:
+    groups = (group for c in program if isinstance(c, AluClause) for group in c.groups)
+    return any(i.opcode.name == "MOVA_INT" for group in groups for i in group.instructions)
 
 
 def _read_only(name: str, content: bytes) -> GlobalMemory:

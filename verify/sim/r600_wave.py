@@ -39,6 +39,7 @@ class Dispatch:
     chip: Chip
     buffers: Mapping[int, GlobalMemory]
     constants: Lanes
+    registers: int
     max_steps: int
 
 
@@ -76,12 +77,12 @@ class Waves:
         count, wave = len(lanes), (lanes // batch.wave_size).astype(np.uint64)
         self.roots = {root: values[lanes] for root, values in batch.roots.items()}
         self.roots |= {abi.ENGINE_ID: wave >> 8, abi.WAVE_SLOT_ID: wave & 255}
-        words = junk(4 * 4 * P.REGISTERS).view("<u4").astype(np.uint64)
-        self.registers = np.repeat(words, count).reshape(P.REGISTERS, 4, count)
+        words = junk(4 * 4 * dispatch.registers).view("<u4").astype(np.uint64)
+        self.registers = np.repeat(words, count).reshape(dispatch.registers, 4, count)
         for place, term in abi.ENTRY_STATE.items():
             self.registers[place // 4, place % 4] = self._evaluate(term)
         self.fixed = {select: self._evaluate(t) for select, t in meaning.FIXED_SOURCES.items()}
-        self.active = batch.launched[lanes]
+        self.active = np.ones(count, bool)
         self.predicate = np.ones(count, bool)
         self.stack: list[_Frame] = []
         self.address = np.zeros(count, np.int64)
