@@ -56,13 +56,13 @@ class _Child:
     def __init__(self) -> None:
         self.calls = 0
         self.log = tempfile.TemporaryFile()  # noqa: SIM115  (closed by `stop`)
-        # In a session of its own, it does not get the terminal's Ctrl-C.
+        # In a process group of its own, it does not get the terminal's Ctrl-C.
         self.process = subprocess.Popen(
             [sys.executable, "-I", "-c", _START, *filter(None, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
-            start_new_session=True,
+            process_group=0,
             env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
         )
         self.stop = weakref.finalize(self, _stop, self.process, self.log)

@@ -1,5 +1,7 @@
 """Steps that compute on floats. A result that the IR leaves open is stored, and never compared."""
 
+import math
+
 from waveproof.verify.fuzz.values import I32, Type, literal
 from waveproof.verify.fuzz.writer import Writer, kind
 
@@ -60,6 +62,19 @@ def float_intrinsic(w: Writer) -> None:
             "ldexp", type, a, (exponents, w.op("ashr", exponents, w.pick(exponents), 24))
         )
     w.result(type, value)
+
+
+@kind("floats")
+def float_parts(w: Writer) -> None:
+    type, name = w.type(True, vectors=False), w.rng.choice(("frexp", "modf"))
+    value, second = _operand(w, type), I32 if name == "frexp" else type
+    if name == "frexp":  # The exponent of an infinity or a NaN is left open.
+        is_finite = w.op("fcmp olt", type, w.call("fabs", type, (type, value)), math.inf)
+        value = w.select(type, is_finite, value, literal(type, 0.0))
+    pair = f"{{{type}, {second}}}"
+    both = w.call(name, pair, (type, value))
+    for position, part in enumerate((type, second)):
+        w.result(part, w.emit(f"extractvalue {pair} {both}, {position}"))
 
 
 @kind("floats", weight=3)

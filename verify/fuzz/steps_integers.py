@@ -268,13 +268,26 @@ def reinterpretation(w: Writer) -> None:
     w.result(new, w.emit(f"bitcast {old} {value} to {new}"))
 
 
+@kind("vectors")
+def aggregate(w: Writer) -> None:
+    """A choice between two structs, and one member of the result."""
+    types = [w.type(), w.type()]
+    struct, built = f"{{{types[0]}, [1 x {types[1]}]}}", []
+    for _ in range(2):
+        first = w.emit(f"insertvalue {struct} poison, {types[0]} {w.pick(types[0])}, 0")
+        built.append(w.emit(f"insertvalue {struct} {first}, {types[1]} {w.pick(types[1])}, 1, 0"))
+    chosen = w.emit(f"select i1 {w.condition()}, {struct} {built[0]}, {struct} {built[1]}")
+    for type, indices in zip(types, ("0", "1, 0"), strict=True):
+        w.result(type, w.emit(f"extractvalue {struct} {chosen}, {indices}"))
+
+
 @kind("amdgcn", weight=2)
 def bit_intrinsic(w: Writer) -> None:
     name, count = w.rng.choice(
         (
             *((name, 3) for name in ("ubfe", "sbfe", "perm", "alignbyte", "sad.u8", "sad.u16")),
             *((name, 2) for name in ("mul.u24", "mul.i24", "mulhi.u24", "mulhi.i24")),
-            ("sffbh", 1),
+            *(("sffbh", 1), ("lerp", 3)),
         )
     )
     w.result(I32, w.call(f"amdgcn.{name}", I32, *((I32, w.pick(I32)) for _ in range(count))))
