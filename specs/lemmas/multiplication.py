@@ -51,8 +51,8 @@ LEMMAS = (
     Lemma("mul.negation", "mul(x, -1)", lambda x: T.neg(x)),
     Lemma(
         "mul.offset",
-        "mul.word(add(x, #c), #d)",
-        lambda x, c, d: T.add(T.mul(x, d), T.mul(c, d)),
+        "mul.word(add(x, #c), y)",
+        lambda x, c, y: T.add(T.mul(x, y), T.mul(c, y)),
     ),
     Lemma("mul.twice", "mul.word(mul(x, #c), #d)", lambda x, c, d: T.mul(x, T.mul(c, d))),
     Lemma("mul.shifted", "shl.word(mul(x, #c), $k)", lambda x, c, k: T.mul(x, T.shl(c, k))),

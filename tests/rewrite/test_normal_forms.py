@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from waveproof.backend.passes.rewrite import GCN_FEATURES, Rewriter, is_legal
+from waveproof.specs.ir.program import Block, Kernel, Space, Store
 from waveproof.specs.lemmas.catalog import LEMMAS
 from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import postorder
 from waveproof.specs.terms.evaluate import Program
 from waveproof.specs.terms.folding import BINARY, UNARY
 from waveproof.specs.terms.known_bits import KnownBits
@@ -64,8 +66,20 @@ def replay(term, steps, memo):
     return memo[term]
 
 
+def kernel_using(term, rng):
+    """Stores the term at addresses that are parts of it, so that they have both uses."""
+    parts = postorder([term])
+    stores = [
+        Store(number=0, space=Space.GLOBAL, address=address, size=1, align=1, value=term)
+        for address in rng.sample(parts, len(parts) // 3)
+    ]
+    return Kernel("k", [Block("entry", statements=stores)])
+
+
 def check(term, features, rng, replayed=True):
     rewriter = Rewriter(features, {})
+    if rng.random() < 0.5:
+        rewriter.survey(kernel_using(term, rng))
     pieces = [term] if term.width == 64 and "int64" in features else words(term)
     normal = [rewriter.normal(piece) for piece in pieces]
     assert all(is_legal(piece, features) for piece in normal), (term, normal)
@@ -115,6 +129,47 @@ def test_conversions(source, width):
                 "fmul", T.floating("sitofp", T.var("n", 32), width=width), T.var("x", width)
             )
             check(T.floating(op, scaled, width=source), features, rng)
+
+
+@pytest.mark.parametrize("op", ["mul", "shl", "lshr", "umulh", "udiv"])
+def test_an_offset_that_has_moved_out_stays_out(op):
+    index = T.zext(T.add(T.zext(T.var("i", 8), 32), 1), 64)
+    for other in (T.var("x", 64), T.zext(T.var("n", 32), 64), index):
+        for seed in range(4):
+            check(T.binary(op, other, index), GCN_FEATURES, random.Random(seed))
+
+
+A, B = T.var("a", 32), T.var("b", 32)
+BASE, SMALL = T.var("base", 64), T.zext(T.var("item", 10), 32)
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        (
+            T.add(BASE, T.shl(T.zext(T.add(SMALL, 3), 64), 2)),
+            T.add(T.add(BASE, T.zext(T.shl(SMALL, 2), 64)), 12),
+        ),
+        (T.extract(T.add(T.zext(A, 64), T.sext(B, 64)), 0, 32), T.add(A, B)),
+        (T.ashr(T.shl(T.zext(A, 64), 32), 30), T.shl(T.concat(A, T.ashr(A, 31)), 2)),
+        (T.slt(T.sext(A, 64), T.sext(B, 64)), T.slt(A, B)),
+        (T.shl(A, T.and_(B, 31)), T.shl(A, B)),
+        (T.and_(SMALL, 0xFFFF), SMALL),
+        (T.binary("udiv", A, 3), T.lshr(T.binary("umulh", A, 0xAAAAAAAB), 1)),
+    ],
+)
+def test_the_short_form(term, expected):
+    assert Rewriter(GCN_FEATURES, {}).normal(term) is expected
+
+
+def test_a_sum_is_not_narrowed_if_its_high_word_is_read():
+    total = T.add(BASE, T.zext(A, 64))
+    store = Store(
+        number=0, space=Space.GLOBAL, address=total, size=4, align=4, value=words(total)[0]
+    )
+    rewriter = Rewriter(GCN_FEATURES, {})
+    rewriter.survey(Kernel("k", [Block("entry", statements=[store])]))
+    assert rewriter.normal(store.value) is store.value
 
 
 def test_bindings_replace_variables():

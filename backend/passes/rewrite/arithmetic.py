@@ -2,6 +2,7 @@
 
 from waveproof.backend.passes.rewrite.legality import is_full_product
 from waveproof.backend.passes.rewrite.rule import lemma
+from waveproof.backend.passes.rewrite.survey import Uses
 from waveproof.specs.lemmas.division import SHORT_DIVIDEND
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import KnownBits
@@ -13,6 +14,11 @@ def _has_cheap_quotient(t: Term, known: KnownBits, x: Term, y: Term) -> bool:
     return t.op == "urem" and t.width == 32 and known.fits(x, SHORT_DIVIDEND)
 
 
+def _distributes(t: Term, uses: Uses, x: Term, y: Term) -> bool:
+    # A factor that `offset.zext` has taken apart must not be put together again, or they loop.
+    return (x.op == "zext" and x.width == 64) or (y.op == "const" and uses.in_address(t))
+
+
 def _is_split_product(t: Term) -> bool:
     return t.width > 64 or not is_full_product(t)
 
@@ -21,7 +27,7 @@ RULES = (
     lemma("mul.bit"),
     lemma("mul.power_of_two"),
     lemma("mul.negation"),
-    lemma("mul.offset", pays=lambda t, uses: uses.in_address(t)),
+    lemma("mul.offset", pays=_distributes),
     lemma("mul.twice", pays=lambda t: t.width == 32),
     lemma("mul.shifted", pays=lambda t, c, k: t.width == 32 or c.value << k < 2**32),
     lemma("mul.low", pays=lambda t, uses: t.args[0] not in uses.whole),

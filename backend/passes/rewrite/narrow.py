@@ -180,7 +180,7 @@ _WORDS = (
         "word.amount",
         "shl|lshr|ashr.64(x, y)",
         lambda t, x, y: T.binary(t.op, x, T.zext(low(y), 64)),
-        pays=lambda y: y.op not in ("const", "zext"),
+        pays=lambda y: y.op not in ("const", "zext", "add"),  # `offset.zext` would undo a sum
     ),
     rule(
         "word.masked_amount",

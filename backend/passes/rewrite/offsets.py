@@ -83,7 +83,7 @@ RULES = (
         "add.64(x, y)",
         _short_sum,
         lambda known, x, y: known.sum_fits(x, y, 32),
-        pays=lambda t, uses, x, y: "const" not in (x.op, y.op) or not uses.in_address(t),
+        pays=lambda x, y: "const" not in (x.op, y.op),
     ),
     rule(
         "offset.gather",
