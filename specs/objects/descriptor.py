@@ -15,7 +15,9 @@ ENTRY_ALIGN = 256
 MAX_USER_SGPRS = 16
 
 _RSRC3, _RSRC1, _RSRC2, _PROPERTIES = 8 * 44, 8 * 48, 8 * 52, 8 * 56
+_PRELOAD = 8 * 58
 _SGPR_GRANULE = 8
+_ACCUMULATOR_GRANULE = 4
 
 
 class Field(NamedTuple):
@@ -50,6 +52,8 @@ _FIELDS = {
     "user_sgpr_dispatch_id": Field(_PROPERTIES + 4, user_sgprs=2),
     "user_sgpr_flat_scratch_init": Field(_PROPERTIES + 5, needs=_NO_FLAT, user_sgprs=2),
     "user_sgpr_private_segment_size": Field(_PROPERTIES + 6, user_sgprs=1),
+    "user_sgpr_kernarg_preload_length": Field(_PRELOAD, 7, needs="accumulators", user_sgprs=1),
+    "user_sgpr_kernarg_preload_offset": Field(_PRELOAD + 7, 9, needs="accumulators"),
     "wavefront_size32": Field(_PROPERTIES + 10, needs="wave32"),
     "uses_dynamic_stack": Field(_PROPERTIES + 11),
     "enable_private_segment": Field(_RSRC2, needs="architected_scratch"),
@@ -61,6 +65,8 @@ _FIELDS = {
     "system_vgpr_workitem_id": Field(_RSRC2 + 11, 2),
     "next_free_vgpr": Field(_RSRC1, 6),
     "next_free_sgpr": Field(_RSRC1 + 6, 4),
+    "accum_offset": Field(_RSRC3, 6, default=4, needs="accumulators"),
+    "tg_split": Field(_RSRC3 + 16, needs="accumulators"),
     "reserve_vcc": Field(0, 0, default=1),
     "reserve_flat_scratch": Field(0, 0, default=1, needs=_NO_FLAT),
     "float_round_mode_32": Field(_RSRC1 + 12, 2),
@@ -101,7 +107,7 @@ def complete(descriptor: Descriptor, target: Target) -> Descriptor:
 
 
 def enabled_user_sgprs(descriptor: Descriptor) -> int:
-    return sum(row.user_sgprs for name, row in _FIELDS.items() if descriptor.get(name))
+    return sum(row.user_sgprs * descriptor.get(name, 0) for name, row in _FIELDS.items())
 
 
 def reserved_sgprs(descriptor: Descriptor, target: Target) -> int:
@@ -126,7 +132,7 @@ def _counts_sgprs(target: Target) -> bool:
 
 
 def _vgpr_unit(target: Target) -> int:
-    return 8 if target.wave_size == 32 else 4
+    return 8 if target.wave_size == 32 or target.has("accumulators") else 4
 
 
 def register_fields(descriptor: Descriptor, target: Target) -> Descriptor:
@@ -142,7 +148,10 @@ def _target_of(descriptor: Descriptor, chip: Chip) -> Target:
 
 def _check(descriptor: Descriptor, target: Target) -> None:
     limits: dict[str, Callable[[int], bool]] = {
-        "next_free_vgpr": lambda count: 0 <= count <= 256,
+        "next_free_vgpr": lambda count: 0 <= count <= (512 if target.has("accumulators") else 256),
+        "accum_offset": lambda first: (
+            first in range(4, min(256, round_up(descriptor["next_free_vgpr"] or 1, 4)) + 1, 4)
+        ),
         "next_free_sgpr": lambda count: 0 <= count <= target.chip.sgprs,
         "user_sgpr_count": lambda count: enabled_user_sgprs(descriptor) <= count <= MAX_USER_SGPRS,
         "system_vgpr_workitem_id": lambda last_axis: 0 <= last_axis <= 2,
@@ -160,6 +169,8 @@ def pack_descriptor(descriptor: Descriptor, target: Target) -> bytes:
     target = _target_of(descriptor, target.chip)
     _check(descriptor, target)
     stored = descriptor | register_fields(descriptor, target)
+    if "accum_offset" in stored:
+        stored["accum_offset"] = stored["accum_offset"] // _ACCUMULATOR_GRANULE - 1
     rows = fields(target.chip).items()
     return sum(stored[name] << row.low for name, row in rows if row.width).to_bytes(SIZE, "little")
 
@@ -178,6 +189,8 @@ def unpack_descriptor(data: bytes, chip: Chip) -> tuple[Descriptor, Target, int]
         raise Error(f"the descriptor sets reserved bit {bit} of byte {byte}")
     target = _target_of(descriptor, chip)
     descriptor["reserve_vcc"] = 1
+    if "accum_offset" in descriptor:
+        descriptor["accum_offset"] = (descriptor["accum_offset"] + 1) * _ACCUMULATOR_GRANULE
     descriptor["next_free_vgpr"] = (descriptor["next_free_vgpr"] + 1) * _vgpr_unit(target)
     if _counts_sgprs(target):
         total = (descriptor["next_free_sgpr"] + 1) * _SGPR_GRANULE

@@ -1,6 +1,7 @@
 """Loads a GCN code object, shared or relocatable, as the ROCm runtime would."""
 
 from bisect import bisect_right
+from collections.abc import Mapping
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.chips import CHIPS, Chip, Target
@@ -15,12 +16,12 @@ from waveproof.specs.objects.relocate import add_offset_table, resolve
 from waveproof.specs.witness import SECTION
 
 
-def chip_of(elf: ElfFile, mcpu: str | None = None) -> Chip:
+def chip_of(elf: ElfFile, mcpu: str | None = None, chips: Mapping[str, Chip] = CHIPS) -> Chip:
     """The chip that the header names. `mcpu` must agree with it, unless it names none."""
     machine = elf.flags & E.EF_MACHINE
-    named = next((chip for chip in CHIPS.values() if chip.elf_machine == machine), None)
-    if named is None and machine == 0 and mcpu in CHIPS:
-        return CHIPS[mcpu]
+    named = next((chip for chip in chips.values() if chip.elf_machine == machine), None)
+    if named is None and machine == 0 and mcpu in chips:
+        return chips[mcpu]
     if named is None or elf.bits != 64:
         raise Unsupported(f"the object is for an unsupported chip (ELF machine {machine:#x})")
     if mcpu and mcpu != named.name:

@@ -45,6 +45,7 @@ def new_object(chip: Chip, os_abi: int = E.OSABI_HSA, version: int = 6) -> ElfFi
     if version not in ABI_VERSIONS:
         raise Error(f"code object version {version} is not supported (4, 5 and 6 are)")
     flags = chip.elf_machine | (E.EF_XNACK_ANY if chip.has("xnack") else 0)
+    flags |= E.EF_SRAMECC_ANY if chip.has("sramecc") else 0
     return ElfFile(flags, os_abi, ABI_VERSIONS[version] if os_abi == E.OSABI_HSA else 0)
 
 
