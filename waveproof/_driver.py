@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from waveproof._collector import rare_collections
 from waveproof._inputs import read_file
 from waveproof._targets import (
+    DEFAULT_BUDGET,
     Loaded,
     Observer,
     Request,
@@ -21,6 +24,9 @@ from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Module
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.verdict import Finding, KernelVerdict, Status, Verdict, both
+
+if TYPE_CHECKING:
+    from waveproof.specs.ir.outline import Outline
 
 
 @dataclass(frozen=True)
@@ -110,12 +116,15 @@ def judge(
     mcpu: str | None,
     *,
     jobs: int = 1,
+    budget: int = DEFAULT_BUDGET,
     observer: Observer | None = None,
 ) -> Verdict:
     """Refinement and legality of every kernel, from the IR and the bytes alone."""
     if jobs < 1:
         raise Error(f"the number of jobs is {jobs}, and must be at least 1")
-    case = _Case(program, binary, mcpu)
+    if budget < 1:
+        raise Error(f"the budget is {budget}, and must be at least 1")
+    case = _Case(program, binary, mcpu, budget)
     names = list(case.kernels)
     if min(jobs, len(names)) == 1:
         return Verdict({name: case.verdict(name, observer) for name in names})
@@ -123,7 +132,7 @@ def judge(
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    start = (_start_worker, (program, binary, mcpu))
+    start = (_start_worker, (program, binary, mcpu, budget))
     with ProcessPoolExecutor(min(jobs, len(names)), get_context("spawn"), *start) as pool:
         verdict = Verdict(dict(zip(names, pool.map(_verdict_in_worker, names), strict=True)))
     if observer:
@@ -134,7 +143,8 @@ def judge(
 class _Case:
     """An object and the IR that it is held against."""
 
-    def __init__(self, program: Program, binary: bytes, mcpu: str | None) -> None:
+    def __init__(self, program: Program, binary: bytes, mcpu: str | None, budget: int) -> None:
+        self.program, self.budget = program, budget
         self.loaded = load(binary, mcpu)
         module = program.read()
         self.kernels = {kernel.name: kernel for kernel in module.kernels}
@@ -167,13 +177,26 @@ class _Case:
             if name not in self.kernels:
                 raise Error(f"the IR has no kernel '{name}', which the object defines")
 
+    @cached_property
+    def _outline(self) -> Outline:
+        from waveproof.specs.ir.llvm import prepare
+
+        program = self.program
+        return prepare(program.source, program.libraries, program.default_triple, program.name)[0]
+
     def verdict(self, name: str, observer: Observer | None = None) -> KernelVerdict:
-        refinement = self.loaded.refinement(self.kernels[name], self.witnesses.get(name))
+        kernel = self.kernels[name]
+        refinement = self.loaded.refinement(kernel, self.witnesses.get(name), self.budget)
         if observer:
             observer("refinement", str)
         verdict = both(refinement, self.loaded.legality(name))
         if observer:
             observer("legality", str)
+        if verdict.status == Status.UNKNOWN and not kernel.shader:
+            from waveproof._unaided import find_counterexample
+
+            if found := find_counterexample(self._outline, name, self.loaded):
+                verdict = both(KernelVerdict(Status.REFUTED, findings=(found,)), verdict)
         return replace(
             verdict,
             assumptions=tuple(dict.fromkeys(verdict.assumptions + self.trusted)),
@@ -184,12 +207,12 @@ class _Case:
 _worker_case: _Case
 
 
-def _start_worker(program: Program, binary: bytes, mcpu: str | None) -> None:
+def _start_worker(program: Program, binary: bytes, mcpu: str | None, budget: int) -> None:
     import signal
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, end with no traceback
     global _worker_case
-    _worker_case = _Case(program, binary, mcpu)
+    _worker_case = _Case(program, binary, mcpu, budget)
 
 
 @rare_collections()

@@ -90,7 +90,16 @@ class LoadedGcn:
 
         return check_kernel(self.code, name)
 
-    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict:
+    def wave_size(self, name: str) -> int:
+        return self.code.kernels[name].target.wave_size
+
+    def refinement(
+        self, kernel: Kernel, witness: KernelWitness | None, budget: int
+    ) -> KernelVerdict:
+        if witness is None and not kernel.shader:
+            from waveproof._unaided import search_proof
+
+            return search_proof(kernel, self.code, budget)
         from waveproof.verify.refine.gcn import check_kernel
 
         return check_kernel(kernel, self.code, witness)

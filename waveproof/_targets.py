@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # Called after each stage of a compile, with the stage's name and a way to get its text.
 Observer = Callable[[str, Callable[[], str]], None]
 
+DEFAULT_BUDGET = 200  # for a search without a witness, in thousands of term nodes
+
 
 @dataclass(frozen=True)
 class Request:
@@ -41,7 +43,11 @@ class Loaded(Protocol):
 
     def legality(self, name: str) -> KernelVerdict: ...
 
-    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict: ...
+    def refinement(
+        self, kernel: Kernel, witness: KernelWitness | None, budget: int
+    ) -> KernelVerdict: ...
+
+    def wave_size(self, name: str) -> int: ...
 
     def view(self, name: str) -> KernelView: ...
 

@@ -6,7 +6,7 @@ import pytest
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import intern, postorder
-from waveproof.specs.terms.evaluate import evaluate
+from waveproof.specs.terms.evaluate import Program, evaluate
 from waveproof.specs.terms.folding import BINARY, UNARY
 from waveproof.specs.terms.operations import FLUSH
 from waveproof.specs.witness import Step
@@ -51,6 +51,16 @@ def test_canonicalizing_is_the_maximum_of_a_value_and_itself(mode):
     one, other = T.floating("fcanonicalize", x, mode=mode), T.floating("fmax_ieee", x, x, mode=mode)
     assert counterexample(T.eq(one, other)) is None
     assert all(evaluate(T.eq(one, other), {x: value}) for value in VALUES)
+
+
+@pytest.mark.parametrize("mode", [0, FLUSH])
+def test_a_half_is_scaled_as_far_by_64_as_by_more(mode):
+    half = T.var("half", 16)
+    clamped = T.binary("smax", T.binary("smin", y, 64), -64)
+    claim = T.eq(*(T.floating("fldexp", half, by, mode=mode) for by in (y, clamped)))
+    assert counterexample(claim) is None
+    for by in (65, 1000, 2**31 - 1, 2**32 - 65, 2**31):
+        assert Program([claim])({half: range(1 << 16), y: by})[0].all()
 
 
 def test_a_counterexample_breaks_the_claim():

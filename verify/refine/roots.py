@@ -22,12 +22,15 @@ _UNIFORM_INPUTS = frozenset(
 
 
 def is_uniform_input(root: Term) -> bool:
-    """Whether a launch gives `root` one value for a whole work-group."""
+    """Whether a launch gives `root` one value for a whole wave."""
+    if inputs.shader_file(root):
+        return inputs.shader_file(root) == "s"
     return root in _UNIFORM_INPUTS or (root.width == 32 and inputs.segment_place(root) is not None)
 
 
 def is_input(root: Term) -> bool:
-    return root in inputs.ITEM_ID or root is inputs.LANE_ID or is_uniform_input(root)
+    by_lane = root in inputs.ITEM_ID or root is inputs.LANE_ID or inputs.shader_file(root) == "v"
+    return by_lane or is_uniform_input(root)
 
 
 class Roots:

@@ -92,6 +92,10 @@ def _uninterpreted(term: Term, args: Sequence[str], known: set[str], lines: list
     op, widths = term.op, [arg.width for arg in term.args]
     if op == "fcanonicalize":  # the maximum of a value and itself quiets and flushes it too
         op, widths, args = "fmax_ieee", widths * 2, [*args, *args]
+    elif op == "fldexp" and term.width == 16:  # any greater scaling gives the same half
+        low, high = literal(2**32 - 64, 32), literal(64, 32)
+        at_least = f"(ite (bvslt {args[1]} {low}) {low} {args[1]})"
+        args = [args[0], f"(ite (bvsgt {args[1]} {high}) {high} {at_least})"]
     function = "_".join(map(str, ("f", op, term.value, term.width, *widths)))
     if function not in known:
         known.add(function)

@@ -6,6 +6,7 @@ import click
 
 from waveproof._commands import common
 from waveproof._driver import Program, judge, request_for
+from waveproof._targets import DEFAULT_BUDGET
 
 
 @click.command(
@@ -23,6 +24,14 @@ Examples:
 @common.include_option
 @common.standard_option
 @common.jobs_option
+@click.option(
+    "--budget",
+    type=click.IntRange(1),
+    default=DEFAULT_BUDGET,
+    metavar="N",
+    show_default=True,
+    help="Bound the search for a proof of code that has no witness.",
+)
 @common.json_option
 @common.report_option
 def command(
@@ -35,6 +44,7 @@ def command(
     includes: tuple[str, ...],
     cl_std: str | None,
     jobs: int,
+    budget: int,
     as_json: bool,
     report: str | None,
 ) -> None:
@@ -48,7 +58,7 @@ def command(
     clang_options = common.clang_options(source, macros, includes, cl_std)
     program = Program.of(common.source_of(source), request, libraries, clang_options)
     with common.progress("proving"):
-        verdict = judge(program, binary, mcpu, jobs=jobs)
+        verdict = judge(program, binary, mcpu, jobs=jobs, budget=budget)
     if report:
         from waveproof._report.page import render
 

@@ -8,10 +8,10 @@ from waveproof.specs.gcn.syntax import show
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
-from waveproof.verify.refine import assumptions
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn.guide import Guide
 from waveproof.verify.refine.gcn.proof import Proof
+from waveproof.verify.refine.gcn.shader import ShaderProof
 from waveproof.verify.refine.source import Source, expanded
 from waveproof.verify.verdict import Finding, KernelVerdict, Status
 
@@ -30,12 +30,12 @@ def check_kernel(
         if witness is None:
             raise Failure("witness", "the code object has no witness for this kernel")
         kernel, assumed = expanded(kernel, witness.expansions)
-        proof = Proof(kernel, code, witness, guide)
+        proof = (ShaderProof if kernel.shader else Proof)(kernel, code, witness, guide)
         proof.check()
     except Failure as failure:
         return KernelVerdict(failure.status, findings=(_finding(failure, kernel.name, code),))
     counts = {"instructions": len(proof.code.instructions), **proof.source.prover.counts}
-    return KernelVerdict(Status.PROVED, (*assumptions.of(proof.source), *assumed), (), counts)
+    return KernelVerdict(Status.PROVED, (*proof.assumptions(), *assumed), (), counts)
 
 
 def _finding(failure: Failure, name: str, code: CodeObject) -> Finding:

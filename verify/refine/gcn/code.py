@@ -4,6 +4,7 @@ from functools import cached_property
 
 from waveproof.specs.gcn.footprint import FIRST_VGPR, SCALARS
 from waveproof.specs.gcn.instruction import Instruction, Register
+from waveproof.specs.gcn.meaning import HANDLERS
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.legality.gcn.paths import follow
@@ -20,6 +21,7 @@ class Code:
 
     def __init__(self, image: CodeObject, kernel: LoadedKernel, witness: KernelWitness) -> None:
         self.target = kernel.target
+        self.handlers = HANDLERS
         self.entry = entry = kernel.entry
         self.flush_f32 = kernel.descriptor["float_denorm_mode_32"] == 0
         self.flush_f16_f64 = kernel.descriptor["float_denorm_mode_16_64"] == 0

@@ -39,7 +39,7 @@ def execute(
     active: bool,
 ) -> Action:
     """Update `registers`. The caller deals with transfers and control, and may know more."""
-    misses = registers.misses
+    registers.misses = []
     try:
         action = describe(inst, registers, loaded)
     except Unsupported as error:
@@ -47,14 +47,14 @@ def execute(
     if action.special and action.special not in _CONTROL:
         _special(registers, inst, action)
     elif inst.name.startswith("s_"):
-        _scalar(registers, inst, action, misses != registers.misses)
+        _scalar(registers, inst, action)
     else:
         for location, term in action.writes:
             registers.write(location, term if active or location.kind != "mask" else T.FALSE)
     return action
 
 
-def _scalar(registers: Registers, inst: Instruction, action: Action, read_junk: bool) -> None:
+def _scalar(registers: Registers, inst: Instruction, action: Action) -> None:
     destination, source = (*inst.operands, None, None)[:2]
     if inst.name == "s_mov_b32" and _is_cell(destination) and _is_cell(source):
         assert isinstance(destination, Register) and isinstance(source, Register)
@@ -65,15 +65,18 @@ def _scalar(registers: Registers, inst: Instruction, action: Action, read_junk: 
         registers.write(location, term)
     if bits is None:
         return
-    if read_junk:
-        # The words are lane masks, of which only this lane's bit is worth following.
-        for location, _ in action.writes:
-            if location != SCC_VIEW:
-                registers.forget(location.number)
-            elif bits:
-                registers.note(SCC_VIEW, T.or_(bits[-1][1], registers.junk(1)))
+    # A word made from junk is a lane mask, of which only this lane's bit is worth following.
+    for location, term in action.writes if registers.misses else ():
+        if location == SCC_VIEW and bits:
+            registers.note(SCC_VIEW, T.or_(bits[-1][1], registers.junk(1)))
+        elif location != SCC_VIEW and _is_near(registers.misses, term):
+            registers.forget(location.number)
     for first, bit in bits:
         registers.note(Location("mask", first), bit)
+
+
+def _is_near(words: list[Term], term: Term, reach: int = 3) -> bool:
+    return term in words or (reach > 0 and any(_is_near(words, a, reach - 1) for a in term.args))
 
 
 def _is_cell(operand: Operand) -> bool:

@@ -25,7 +25,6 @@ _FIXED_FIELDS = {
     "ieee_mode": 1,
     "dx10_clamp": 1,
     "fp16_overflow": 0,
-    "uses_dynamic_stack": 0,
 }
 _SAME_IN_METADATA = (
     ".kernarg_segment_size",

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from waveproof.specs.gcn import abi
 from waveproof.specs.ir.program import Barrier, Kernel, Statement
 from waveproof.specs.objects.model import CodeObject
-from waveproof.specs.witness import KernelWitness
+from waveproof.specs.witness import Holds, KernelWitness
+from waveproof.verify.refine import assumptions
 from waveproof.verify.refine.control import Convergence
 from waveproof.verify.refine.facts import Facts
 from waveproof.verify.refine.failure import Failure
@@ -32,25 +33,35 @@ class Proof:
         witness: KernelWitness,
         guide: Callable[[Source], Guide] | None = None,
     ) -> None:
+        self._prepare(kernel, image, witness)
+        self.barriers: dict[int, dict[Statement, None]] = {}  # what each s_barrier carries out
+        self._guide = guide(self.source) if guide else WitnessGuide(witness, self.code.entry)
+        self._walker = Walker(self.code, self.source, self._accesses, self._guide)
+        self._always = tuple(self._accesses.scratch_setup or ())  # part of every cut
+        self._missed: list[tuple[Route, Lane]] = []
+
+    def _prepare(self, kernel: Kernel, image: CodeObject, witness: KernelWitness) -> None:
+        """This and the next two methods are where a shader's proof differs."""
         self._loaded = loaded = image.kernels[kernel.name]
         launch.check_descriptor(kernel, loaded)
         layout = launch.check_layout(kernel, image, loaded, witness)
         self.source = Source(kernel, witness, layout, keeps_pairs=True)
         launch.check_metadata(kernel, loaded, self.source.inputs_used())
         self.code = Code(image, loaded, witness)
-        self.barriers: dict[int, dict[Statement, None]] = {}  # what each s_barrier carries out
         self._accesses = Accesses(self.code, loaded, self.source)
-        self._guide = guide(self.source) if guide else WitnessGuide(witness, loaded.entry)
-        self._walker = Walker(self.code, self.source, self._accesses, self._guide)
-        self._always = tuple(self._accesses.scratch_setup or ())  # part of every cut
-        self._missed: list[tuple[Route, Lane]] = []
+
+    def _entry_registers(self) -> list[Holds]:
+        return abi.entry_registers(self._loaded.descriptor, self.code.target)
+
+    def assumptions(self) -> tuple[str, ...]:
+        return assumptions.of(self.source)
 
     def check(self) -> None:
         code, walker = self.code, self._walker
         wave = Wave(code)
         wave.check_progress()
         wave.check_scalar_effects()
-        at_entry = abi.entry_registers(self._loaded.descriptor, code.target)
+        at_entry = self._entry_registers()
         self._check_from(walker.start(code.entry, at_entry), self.source.entry_routes(), False)
         for address, cut in code.cuts.items():
             if address in code.instructions:

@@ -64,7 +64,7 @@ def mask_bit(low: Term, high: Term) -> Term:
 
 
 class Registers:
-    """The `State` that instructions are described over. `misses` counts reads of junk words."""
+    """The `State` that instructions are described over. `misses` has the junk words just read."""
 
     def __init__(self, code: Code, roots: Roots) -> None:
         self.code = code
@@ -74,7 +74,7 @@ class Registers:
         self.junk = roots.junk
         self.scalars: Scalars = {}
         self.vectors: dict[Location, Term] = {}  # VGPRs and scratch slots
-        self.misses = 0
+        self.misses: list[Term] = []
         self._is_wide = code.target.wave_size == 64
 
     def copy(self) -> Registers:
@@ -106,8 +106,9 @@ class Registers:
         if kind == "lane":
             location = Location("s", FIRST_LANE_CELL + number)
         word = _APERTURES.get(location.number) or self.view(location)
-        self.misses += word is None
-        return word or self.junk(32)
+        if word is None:
+            self.misses.append(word := self.junk(32))
+        return word
 
     def write(self, location: Location, term: Term) -> None:
         """An instruction's write, which ends what was known of the place."""

@@ -19,7 +19,7 @@ class Wave:
     def __init__(self, code: Code) -> None:
         self._code = code
         self._exec = self._cells(EXEC)
-        self._busy: set[int] = set()  # before these, some lane is active on every path
+        self.busy: set[int] = set()  # before these, some lane is active on every path
         self._idle_edges: dict[int, list[int]] = {}
         self._analyze()
 
@@ -38,7 +38,7 @@ class Wave:
             following: tuple[int, ...] = (start,)
             while True:
                 address = following[0]
-                (self._busy.add if self._exec in masks else self._busy.discard)(address)
+                (self.busy.add if self._exec in masks else self.busy.discard)(address)
                 masks = self._after(code.uses[address], masks)
                 following = code.successors[address]
                 if len(following) != 1 or following[0] in code.leaders:
@@ -86,7 +86,7 @@ class Wave:
 
     def check_scalar_effects(self) -> None:
         """These act whatever exec is, and only an active lane's path shows that they should."""
-        for address in sorted(self._code.uses.keys() - self._busy):
+        for address in sorted(self._code.uses.keys() - self.busy):
             use = self._code.uses[address]
             name = use.instruction.name
             is_jump = self._code.has_calls and name.startswith(("s_setpc", "s_swappc"))

@@ -13,9 +13,11 @@ from waveproof.specs.witness import KernelWitness, Step
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn import check_kernel
 from waveproof.verify.refine.gcn.launch import check_descriptor, check_layout
+from waveproof.verify.refine.source import Source
+from waveproof.verify.refine.unaided.barriers import unreleased_store
 from waveproof.verify.refine.unaided.guesses import Guesser, demanded
 from waveproof.verify.refine.unaided.layouts import layouts
-from waveproof.verify.verdict import KernelVerdict, Status
+from waveproof.verify.verdict import Finding, KernelVerdict, Status
 
 # Gives steps that rewrite these terms, once objects are bound to these addresses.
 Rewriting = Callable[[Sequence[Term], Mapping[Term, Term]], dict[Term, Step]]
@@ -40,18 +42,30 @@ def settle_only(terms: Sequence[Term], bindings: Mapping[Term, Term]) -> dict[Te
     return steps
 
 
-def search(kernel: Kernel, code: CodeObject, rewritings: Sequence[Rewriting]) -> KernelVerdict:
-    """`proved`, or `unknown` with the failure that lies furthest into the code."""
-    failures = []
+def search(
+    kernel: Kernel, code: CodeObject, rewritings: Sequence[Rewriting], budget: int
+) -> KernelVerdict:
+    """If no guess holds, the finding is the failure that lies furthest into the code.
+
+    `budget` bounds the prover's work on each guess, in thousands of nodes.
+    """
+    if broken := unreleased_store(kernel, code):
+        return KernelVerdict(Status.REFUTED, findings=(broken,))
+
+    def guide(source: Source) -> Guesser:
+        source.prover.allowance = 1000 * budget
+        return Guesser(source)
+
+    failures: list[Finding] = []
     for witness in _witnesses(kernel, code, (settle_only, *rewritings)):
-        verdict = check_kernel(kernel, code, witness, Guesser)
+        verdict = check_kernel(kernel, code, witness, guide)
         if verdict.status == Status.PROVED:
             return verdict
         failures += verdict.findings
         if verdict.findings[0].rule in _FINAL_RULES:
             break
     # A guess at what a fence stands between is no ground for refuting.
-    furthest = max(failures, key=lambda finding: finding.address or 0)
+    furthest = max(reversed(failures), key=lambda finding: finding.address or 0)
     return KernelVerdict(Status.UNKNOWN, findings=(replace(furthest, status=Status.UNKNOWN),))
 
 

@@ -1,0 +1,86 @@
+"""Checking that a launch, as a PAL note asks for it, is the one that a shader's IR expects."""
+
+from dataclasses import replace
+
+from waveproof.specs.gcn import shader_abi
+from waveproof.specs.ir.program import Kernel, Space
+from waveproof.specs.objects.model import CodeObject, Descriptor
+from waveproof.specs.objects.pal_stages import Pipeline
+from waveproof.verify.legality.gcn.shader import shortfalls
+from waveproof.verify.refine.failure import Failure
+from waveproof.verify.refine.gcn import launch
+from waveproof.verify.refine.gcn.code import Code
+
+_LARGEST_LDS = 64 * 1024
+
+
+class ShaderLaunch:
+    """`loaded` has the note's part as its descriptor. What the note leaves open is `assumed`."""
+
+    def __init__(self, kernel: Kernel, image: CodeObject) -> None:
+        self._kernel, self._shader = kernel, shader_abi.shader_of(kernel)
+        loaded, pipeline, stage = (
+            image.kernels[kernel.name],
+            Pipeline(image.metadata),
+            self._shader.stage,
+        )
+        stated = pipeline.launch(stage, loaded.target) if loaded.is_shader else None
+        if stated is None:
+            raise Failure("metadata", f"the object has no PAL note that describes a {stage} stage")
+        self.assumed = ["the driver fills the registers of the arguments, and sets exec"]
+        if stage not in pipeline.stages_of(kernel.name, is_alone=len(image.kernels) == 1):
+            self.assumed.append(f"the driver runs {kernel.name} as the {stage} stage")
+        size = loaded.target.wave_size
+        if pipeline.wave_size(stage) not in (None, size):
+            raise Failure("metadata", f"the code is for waves of {size}, and the note is not")
+        if pipeline.wave_size(stage) is None and loaded.target.has("wave32"):
+            self.assumed.append(f"the driver launches waves of {size}, which the note does not say")
+        wanted = shader_abi.describe_shader(kernel, loaded.target, uses_scratch=False)
+        self._stated = wanted | {"group_segment_fixed_size": _LARGEST_LDS} | stated
+        self._note_omissions(stated)
+        # The two modes that differ from a kernel's are seen to in `check_code`.
+        as_kernel = self._stated | {"ieee_mode": 1, "dx10_clamp": 1}
+        self.loaded = replace(loaded, descriptor=as_kernel)
+        launch.check_descriptor(kernel, self.loaded)
+        if stage == "ps":
+            self._check_pixel_inputs(stated["ps_input_ena"], stated["ps_input_addr"])
+        self._counts = stated
+
+    def _note_omissions(self, stated: Descriptor) -> None:
+        if "float_denorm_mode_32" not in stated:
+            self.assumed.append("the driver sets the IR's float mode, which the note does not give")
+        uses_lds = any(item.space == Space.LOCAL for item in self._kernel.objects)
+        if uses_lds and "group_segment_fixed_size" not in stated:
+            self.assumed.append("the driver provides the LDS, which the note cannot ask for")
+        if shader_abi.has_unusual_inputs(self._shader):
+            self.assumed.append("earlier code provides the pixel inputs that are not the chip's")
+
+    def _check_pixel_inputs(self, enabled: int, placed: int) -> None:
+        if shader_abi.used_pixel_inputs(self._shader) & ~enabled:
+            raise Failure("metadata", "SPI_PS_INPUT_ENA lacks an input that the shader reads")
+        if enabled & ~placed:
+            raise Failure("metadata", "SPI_PS_INPUT_ADDR lacks an input that is enabled")
+        if shader_abi.would_hang(enabled):
+            raise Failure(
+                "metadata", "SPI_PS_INPUT_ENA lacks the interpolation that the chip needs"
+            )
+
+    @property
+    def placed(self) -> int:
+        return self._stated.get("ps_input_addr", 0)
+
+    @property
+    def has_ieee_mode(self) -> bool:
+        return bool(self._stated["ieee_mode"])
+
+    def check_code(self, code: Code) -> None:
+        for rule, message in shortfalls(code.uses.values(), self._counts, code.target):
+            raise Failure(rule, message)
+        _, filled = shader_abi.vector_registers(self._kernel, self.placed)
+        if filled > self._counts["next_free_vgpr"]:
+            raise Failure("vgpr-count", f"the note asks for fewer VGPRs than the {filled} inputs")
+        modes = {"omod": "ieee_mode", "clamp": "dx10_clamp"}
+        for address, inst in code.instructions.items():
+            for modifier, mode in modes.items():
+                if inst.modifiers.get(modifier) and not self._stated[mode]:
+                    raise Failure("unmodelled", f"{modifier} is modelled only with {mode}", address)

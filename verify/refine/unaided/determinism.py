@@ -1,0 +1,205 @@
+"""Running the IR only where it allows one outcome, so that any other outcome is a fault.
+
+The interpreter already knows poison and undefined behaviour. This adds races, and what floats
+leave open: NaN payloads, flushing, fusing, approximation and the sign of a minimum of zeros.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from waveproof.specs.errors import Error
+from waveproof.specs.ir.lower import lower_kernel
+from waveproof.specs.ir.outline import Outline
+from waveproof.specs.ir.program import Access, Intrinsic, Kernel, Load, Require, Space, Statement
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.evaluate import Lanes, function_of
+from waveproof.specs.terms.float_formats import FORMATS
+from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT, OPERATIONS
+from waveproof.verify.refine.layout import region
+from waveproof.verify.sim.compare import Inputs
+from waveproof.verify.sim.grid import Grid
+from waveproof.verify.sim.interpreter import _Run as Run
+from waveproof.verify.sim.interpreter_memory import Launch
+from waveproof.verify.sim.interpreter_plan import Needs, Plan
+from waveproof.verify.sim.memory import Request
+
+_MAX_STEPS = 2000
+_APPROXIMATE = frozenset({"rcp", "rsq", "sqrt", "exp2", "log2", "sin", "cos"})
+_FREEZE = re.compile(r"= freeze (.*?)(, !.*)?$")
+_FAST_MATH = re.compile(r' (nsz|arcp|contract|afn|reassoc|fast) |-fp-math"="true"')
+
+
+class Open(Error):
+    """The IR allows more than one outcome on these inputs.
+
+    If some `lanes` are to blame, `words` has what they loaded, by argument and index.
+    """
+
+    def __init__(self, reason: str, lanes: Lanes | None = None) -> None:
+        super().__init__(reason)
+        self.lanes = lanes
+        self.words: dict[int, Lanes] = {}
+
+
+def strict_kernel(outline: Outline, name: str) -> Kernel | None:
+    """The kernel with poison tracked even through `freeze`, or None if too much is left open."""
+    function = next(each for each in outline.functions.values() if each.name == name)
+    if _FAST_MATH.search("\n".join((*function.lines, *outline.definitions.values()))):
+        return None
+    lines = [_FREEZE.sub(r"= select i1 true, \1, \1", line) for line in function.lines]
+    kernel = lower_kernel(outline, replace(function, lines=lines), True)
+    statements = (statement for block in kernel.blocks for statement in block.statements)
+    # After a branch, which lanes run an intrinsic together is the compiler's choice.
+    if len(kernel.blocks) > 1 and any(isinstance(each, Intrinsic) for each in statements):
+        return None
+    return kernel
+
+
+class Touch(NamedTuple):
+    access: Access
+    lanes: Lanes
+    addresses: Lanes
+
+
+class Result(NamedTuple):
+    """For each argument that is a buffer, where it was and which of its bytes are poison."""
+
+    args: Sequence[Any]
+    addresses: dict[int, int]
+    poison: dict[int, Lanes]
+    writes: list[Touch]
+
+
+class _StrictRun(Run):
+    """One work-group."""
+
+    touches: list[Touch]  # since the last barrier
+    history: list[Touch]  # of global memory
+
+    def request(self, kind: str, access: Access) -> Request:
+        request = super().request(kind, access)
+        touch = Touch(access, request.lanes, request.addresses)
+        if access.space != Space.PRIVATE:
+            self.touches.append(touch)
+        if region(access.space) in (Space.GLOBAL, Space.FLAT):
+            self.history.append(touch)
+        return request
+
+    def release(self) -> None:
+        self.check_races()
+        super().release()
+
+    def check_races(self) -> None:
+        """Atomics count too, since their order is open."""
+        spaces = {region(touch.access.space) for touch in self.touches}
+        if {Space.FLAT, Space.LOCAL} <= spaces and self.batch.launched.sum() > 1:
+            raise Open("a flat access may race with one to LDS")
+        for is_local in (False, True):
+            touches = [t for t in self.touches if (t.access.space == Space.LOCAL) == is_local]
+            if touches and _has_race(touches):
+                raise Open("two work-items race")
+        self.touches = []
+
+    def carry_out(self, statement: Statement) -> list[Lanes]:
+        if isinstance(statement, Require):
+            self._reject(self.each(statement.condition) == 0, statement.reason)
+        return super().carry_out(statement)
+
+    def evaluate(self, needs: Needs) -> None:
+        super().evaluate(needs)
+        for term, _ in needs.nodes:
+            if OPERATIONS[term.op].is_float:
+                for is_open in self._openings(term):
+                    self._reject(is_open, f"the result of {term.op} is open")
+
+    def _reject(self, chosen: Lanes, reason: str) -> None:
+        if chosen.any():
+            raise Open(reason, self.lanes[np.broadcast_to(chosen, self.lanes.shape)])
+
+    def _openings(self, term: Term) -> Iterator[Lanes]:
+        """For each way in which a float operation can be open, the lanes where it is."""
+        row, args = OPERATIONS[term.op], [self.values[arg] for arg in term.args]
+        if term.op == "fmuladd":
+            widths = (term.width, term.width)
+            product = function_of("fmul", term.width, term.value, widths)(args[0], args[1])
+            split = function_of("fadd", term.width, term.value, widths)(product, args[2])
+            yield split != self.values[term]
+        elif row.loose or term.op in _APPROXIMATE:
+            raise Open(f"the accuracy of {term.op} is open")
+        letters = zip((*term.args, term), row.signature.replace(":", ""), strict=True)
+        floats = [each for each, letter in letters if letter in "wx"]
+        for each in floats[term.op.endswith("itofp") : len(floats) - term.op.startswith("fpto")]:
+            form = FORMATS[each.width]
+            size = self.values[each] & np.uint64(form.sign - 1)
+            if term.value & (FLUSH | FLUSH_RESULT):
+                yield (size != 0) & (size < 1 << form.fraction_bits)
+            if term.op not in ("fcmp", "fclass"):
+                yield size > form.infinity
+        if term.op.startswith(("fmin", "fmax")):
+            yield (args[0] != args[1]) & ((args[0] | args[1]) == FORMATS[term.width].sign)
+
+
+def _bytes_of(touch: Touch) -> Lanes:
+    """A row of addresses for each lane."""
+    return touch.addresses[:, None] + np.arange(touch.access.size, dtype=np.uint64)
+
+
+def _has_race(touches: Sequence[Touch]) -> bool:
+    rows = []
+    for touch in touches:
+        access, lanes, places = touch.access, touch.lanes, _bytes_of(touch).ravel()
+        is_write = np.full(len(places), not isinstance(access, Load), np.uint64)
+        rows.append(np.stack((places, lanes.repeat(access.size).astype(np.uint64), is_write)))
+    places, lanes, is_write = np.concatenate(rows, axis=1)
+    order = np.argsort(places, kind="stable")
+    starts = np.flatnonzero(np.r_[True, np.diff(places[order]) != 0])
+    is_shared = np.minimum.reduceat(lanes[order], starts) != np.maximum.reduceat(
+        lanes[order], starts
+    )
+    return bool((is_shared & (np.maximum.reduceat(is_write[order], starts) != 0)).any())
+
+
+def copied(args: Sequence[Any]) -> list[Any]:
+    return [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
+
+
+def only_outcome(kernel: Kernel, inputs: Inputs, wave_size: int) -> Result:
+    """Run one work-group on copies of the buffers. Raises `Error` if no one outcome is due."""
+    grid, args = (
+        Grid(inputs.global_size, inputs.local_size, inputs.global_offset),
+        copied(inputs.args),
+    )
+    grid.require(kernel.max_group_size, kernel.required_group_size)
+    launch = Launch(kernel, grid, args)
+    (batch,) = grid.batches(wave_size)
+    run = _StrictRun(kernel, Plan(kernel), launch, batch)
+    run.touches, run.history = [], []
+    starts = {
+        number: next(
+            r.start for r in launch.dispatch.memory.regions if np.may_share_memory(r.content, arg)
+        )
+        for number, arg in enumerate(args)
+        if isinstance(arg, np.ndarray)
+    }
+    try:
+        with np.errstate(all="ignore"):
+            run.run(_MAX_STEPS)
+    except Open as error:
+        if error.lanes is not None and run.history:
+            read = np.concatenate(
+                [
+                    _bytes_of(touch)[np.isin(touch.lanes, error.lanes)].ravel()
+                    for touch in run.history
+                ]
+            )
+            for number, start in starts.items():
+                words = (read - np.uint64(start)) // 4
+                error.words[number] = np.unique(words[words < len(args[number])])
+        raise
+    run.check_races()
+    poison = {n: bits for n, arg in enumerate(args) if (bits := launch.poison_of(arg)) is not None}
+    return Result(args, starts, poison, [t for t in run.history if not isinstance(t.access, Load)])
