@@ -71,6 +71,7 @@ _PIXEL_INPUTS = (
 _LDS_FIELDS = {"cs": (15, 9), "ps": (8, 8)}  # of RSRC2
 _FP16_OVERFLOW = {"ls": 30, "hs": 30, "es": 31, "gs": 31, "vs": 31, "ps": 29, "cs": 26}  # in RSRC1
 _LDS_UNIT, _SCRATCH_UNIT = 512, 16
+_PLENTY = 256  # registers, where the note has no count
 _PIPELINES = "amdpal.pipelines"
 
 
@@ -203,11 +204,11 @@ class Pipeline:
             launch = self._read_fields(stage, fields)
         else:
             launch = self._read_registers(stage, target.chip)
-            vgprs = min(vgprs, (launch["next_free_vgpr"] + 1) * 256 // target.wave_size)
+            vgprs = min(vgprs or _PLENTY, (launch["next_free_vgpr"] + 1) * 256 // target.wave_size)
             if target.has("flat_scratch_register"):
-                sgprs = min(sgprs, (launch["next_free_sgpr"] + 1) * 8)
+                sgprs = min(sgprs or _PLENTY, (launch["next_free_sgpr"] + 1) * 8)
         launch["private_segment_fixed_size"] = scratch * launch["enable_private_segment"]
-        return launch | {"next_free_vgpr": vgprs, "next_free_sgpr": sgprs}
+        return launch | {"next_free_vgpr": vgprs or _PLENTY, "next_free_sgpr": sgprs or _PLENTY}
 
     def _read_registers(self, stage: str, chip: Chip) -> Descriptor:
         row = STAGES[stage]
@@ -246,14 +247,19 @@ class Pipeline:
         stated = self._find(".hardware_stages", f".{stage}").get(".wavefront_size")
         return _count(stated) if stated in (32, 64) else None
 
+    def stages_of(self, name: str, is_alone: bool = False) -> list[str]:
+        """Those that name the function. The only stage of a note also has the only function."""
+        symbols = {
+            s: self._find(".hardware_stages", f".{s}").get(".entry_point_symbol") for s in STAGES
+        }
+        if any(symbols.values()):
+            return [stage for stage, symbol in symbols.items() if symbol == name]
+        present = [stage for stage, row in STAGES.items() if row.resources in self.registers]
+        return present if is_alone and len(present) == 1 else []
+
     def likely_wave_size(self, name: str, chip: Chip) -> int:
         """For the function `name`, whose stage a note need not tell."""
-        named = [
-            stage
-            for stage in STAGES
-            if self._find(".hardware_stages", f".{stage}").get(".entry_point_symbol") == name
-        ]
-        sizes = map(self.wave_size, named or STAGES) if chip.has("wave32") else ()
+        sizes = map(self.wave_size, self.stages_of(name) or STAGES) if chip.has("wave32") else ()
         return next(filter(None, sizes), chip.wave_size)
 
 

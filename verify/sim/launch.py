@@ -53,7 +53,7 @@ def run(
     )
     private_size = _private_size(loaded)
     dispatch = _prepare(loaded, grid, args, private_size)
-    load_address = _load(code, dispatch.memory)
+    load_address = load_image(code, dispatch.memory)
     job = Job(Steps(code, loaded), dispatch, load_address, private_size, max_steps, waves_apart)
     # Lanes that only fill a wave cost next to nothing, so a batch of small groups can have more.
     wave_size = loaded.target.wave_size
@@ -107,7 +107,7 @@ def _prepare(kernel: LoadedKernel, grid: Grid, args: Sequence[Any], private_size
     )
 
 
-def _load(code: CodeObject, memory: GlobalMemory) -> int:
+def load_image(code: CodeObject, memory: GlobalMemory) -> int:
     """Map a fresh copy of the image, and return its address."""
     image = bytearray(code.image)
     base = memory.reserve(len(image))

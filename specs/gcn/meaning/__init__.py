@@ -4,7 +4,7 @@ A meaning is stated as plainly as it can be, so that it is often the very term t
 The float mode is taken to be a compute kernel's: round to nearest even, IEEE and DX10 clamp on.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from waveproof.specs.gcn.actions import Action, State, Transfer
 from waveproof.specs.gcn.instruction import Instruction
@@ -24,18 +24,21 @@ HANDLERS: dict[str, Handler] = {
 
 
 def describe(
-    inst: Instruction, state: State, loaded: Callable[[Transfer], Term] | None = None
+    inst: Instruction,
+    state: State,
+    loaded: Callable[[Transfer], Term] | None = None,
+    handlers: Mapping[str, Handler] = HANDLERS,
 ) -> Action:
     """What `inst` does in `state`. Raises `Unsupported` for what has no meaning here.
 
     `loaded` gives the term for what a transfer reads. Without it that is a variable, whose name
-    depends only on the transfer's position and size.
+    depends only on the transfer's position and size. A shader has `handlers` of its own.
     """
     action = Action()
     for half in (inst, inst.second):
         if half is not None:
             context = Context(half, state, action, loaded)
-            handler = HANDLERS.get(half.name)
+            handler = handlers.get(half.name)
             if handler is None:
                 raise context.unsupported()
             handler(context)

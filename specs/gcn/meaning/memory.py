@@ -20,8 +20,8 @@ from waveproof.specs.terms.core import Term
 SCALAR_ALIGNMENT = 4
 
 _WORDS = {"b32": 4, "b64": 8, "b96": 12, "b128": 16}
-_LOADS = {"u8": 1, "i8": 1, "u16": 2, "i16": 2, **_WORDS}
-_STORES = {"b8": 1, "b16": 2, **_WORDS}
+LOADS = {"u8": 1, "i8": 1, "u16": 2, "i16": 2, **_WORDS}
+STORES = {"b8": 1, "b16": 2, **_WORDS}
 
 # By the mnemonic's word and the first letter of its type.
 _ATOMICS = {
@@ -34,6 +34,7 @@ _ATOMICS = {
     **{(op, "i"): op for op in ("min", "max")},
     **{(op, letter): letter + op for op in ("min", "max") for letter in "uf"},
 }
+MEMORY_ATOMICS = _ATOMICS | {("swap", "b"): "xchg", ("cmpswap", "b"): "cmpxchg"}
 
 _Place = tuple[Space, Term]
 _Addressing = Callable[[Context, tuple[Operand, ...]], _Place]
@@ -79,7 +80,7 @@ def _place(cx: Context, addressing: _Addressing, operands: tuple[Operand, ...]) 
 
 def _load(addressing: _Addressing, kind: str, half: int | None, cx: Context) -> None:
     """With `half`, the value goes to that half of the register, and the other is kept."""
-    destination, size = cx.inst.operands[0], _LOADS[kind]
+    destination, size = cx.inst.operands[0], LOADS[kind]
     value = cx.fetch(Transfer("load", *_place(cx, addressing, cx.inst.operands[1:]), size))
     if half is None:
         cx.write(destination, T.resize(value, max(32, 8 * size), kind[0] == "i"))
@@ -148,9 +149,9 @@ def _scalar_load(size: int, cx: Context) -> None:
 
 def _transfers(prefix: str, addressing: _Addressing) -> dict[str, Handler]:
     rows: dict[str, Handler] = {}
-    for kind in _LOADS:
+    for kind in LOADS:
         rows[f"{prefix}_load_{kind}"] = partial(_load, addressing, kind, None)
-    for kind, size in _STORES.items():
+    for kind, size in STORES.items():
         rows[f"{prefix}_store_{kind}"] = partial(_store, addressing, size, 0)
 
     def half_name(verb: str, kind: str, d16: str) -> str:
@@ -162,15 +163,14 @@ def _transfers(prefix: str, addressing: _Addressing) -> dict[str, Handler]:
         for kind in ("u8", "i8", "u16"):
             rows[half_name("load", kind, d16)] = partial(_load, addressing, kind, half)
     for kind in ("b8", "b16"):
-        rows[half_name("store", kind, "d16_hi")] = partial(_store, addressing, _STORES[kind], 16)
+        rows[half_name("store", kind, "d16_hi")] = partial(_store, addressing, STORES[kind], 16)
     return rows
 
 
 def _atomics(prefix: str, addressing: _Addressing) -> dict[str, Handler]:
-    kinds = _ATOMICS | {("swap", "b"): "xchg", ("cmpswap", "b"): "cmpxchg"}
     rows: dict[str, Handler] = {
         f"{prefix}_atomic_{word}_{letter}{width}": partial(_atomic, addressing, kind, width)
-        for (word, letter), kind in kinds.items()
+        for (word, letter), kind in MEMORY_ATOMICS.items()
         for width in (32, 64)
     }
     rows[f"{prefix}_atomic_csub_u32"] = partial(_atomic, addressing, "usub_sat", 32)

@@ -12,6 +12,7 @@ from waveproof.verify.legality.gcn.operands import check_operands
 from waveproof.verify.legality.gcn.paths import Paths, follow
 from waveproof.verify.legality.gcn.report import Report
 from waveproof.verify.legality.gcn.resources import check_resources
+from waveproof.verify.legality.gcn.shader import check_shader
 from waveproof.verify.legality.gcn.waits import check_waits
 from waveproof.verify.verdict import KernelVerdict, Status, worst
 
@@ -30,6 +31,8 @@ def check_kernel(code: CodeObject, name: str, lines: Mapping[int, str] = {}) -> 
     check_operands(paths, target, report)
     if kernel.descriptor:
         check_resources(paths, kernel, replays, report)
+    elif kernel.is_shader:
+        check_shader(paths, code, kernel, report)
     else:
         report.note("no-descriptor", "with no descriptor, registers and memory sizes go unchecked")
     findings = tuple(report.findings)

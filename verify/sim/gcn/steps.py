@@ -10,7 +10,7 @@ from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.decode import decode
 from waveproof.specs.gcn.footprint import FIRST_VGPR, VECTORS, Footprint
 from waveproof.specs.gcn.instruction import Instruction
-from waveproof.specs.gcn.meaning import control, describe
+from waveproof.specs.gcn.meaning import HANDLERS, control, describe
 from waveproof.specs.gcn.meaning.integers import bits_at, pieces
 from waveproof.specs.gcn.syntax import show
 from waveproof.specs.objects.model import CodeObject, Descriptor, LoadedKernel
@@ -107,6 +107,7 @@ class Steps:
 
     def __init__(self, code: CodeObject, kernel: LoadedKernel) -> None:
         self.code, self.kernel, self.target = code, kernel, kernel.target
+        self.handlers = HANDLERS
         self._instructions: dict[int, Instruction] = {}
         self._steps: dict[tuple[int, int, int | None], Step] = {}
 
@@ -157,7 +158,7 @@ class Steps:
             )
             return T.concat(*loaded[-count:])
 
-        action = describe(inst, state, load)
+        action = describe(inst, state, load, self.handlers)
         values = [value for _, value in action.writes]
         if opcode.unit == "valu":
             _check_mode(inst, values, state, mode)
