@@ -14,11 +14,13 @@ from llvm_mc import Listed, LlvmMc
 
 from waveproof.specs.gcn import formats as F
 
-_REGISTER = re.compile(r"([vs])(?:(\d+)|\[(\d+):(\d+)\])(\.l)?")
+_REGISTER = re.compile(r"([vsa])(?:(\d+)|\[(\d+):(\d+)\])(\.l)?")
 _TYPE = re.compile(r"(?<=_)(bf|[fiub])(\d+)(?=_|$)")
 _SOURCES = ("src0", "src1", "src2")
 # These have a register in the destination's field, and only read it.
 _NO_DESTINATION = re.compile(r"s_cmpk|s_setreg|s_waitcnt|s_cbranch|.*_(store|atomic)_?")
+_MATRIX = re.compile(r"v_s?mfma")
+_MATRIX_MODIFIERS = {"cbsz", "abid", "blgp"}
 _BRANCH = re.compile(r"s_(c?branch|call|subvector)")
 
 
@@ -45,7 +47,7 @@ def split(text: str) -> tuple[str, list[str], str]:
     """The mnemonic, the operands and the trailing modifiers."""
     mnemonic, _, rest = text.partition(" ")
     operands = re.split(r", (?![^(]*\))", rest) if rest else []
-    if not operands or operands[0] == "gds" or re.match(r"(offset|glc)\b", operands[0]):
+    if not operands or operands[0] == "gds" or re.match(r"(offset|glc|sc\d)\b", operands[0]):
         return mnemonic, [], rest
     last = re.match(r"(\w+\([^)]*\)|\S+) ?(.*)", operands[-1])
     assert last
@@ -62,8 +64,8 @@ def _templates(name: str, format: F.Format, isa: str) -> Iterator[int]:
     elif name in ("flat", "global", "scratch"):
         for saddr, glc in product((F.NO_SADDR[F.GENERATIONS[isa]], 0), (1, 0)):
             word = operands["saddr"].put(saddr) | modifiers["glc"].put(glc)
-            if name == "scratch" and isa == "gfx11":
-                yield word | F.SCRATCH_HAS_VADDR.mask
+            if name == "scratch" and isa in F.SCRATCH_HAS_VADDR:
+                yield word | F.SCRATCH_HAS_VADDR[isa].mask
             yield word
     elif name in ("mubuf", "mtbuf"):
         yield from (modifiers["offen"].mask, modifiers["offen"].mask | modifiers["glc"].mask, 0)
@@ -161,8 +163,9 @@ class _Questions:
         file, _, first, last, half = register.groups()
         size = int(last) - int(first) + 1 if last else 1
         trials = {
-            "v": f"v[112:{111 + size}]" if size > 1 else f"v112{half or ''}",
+            "v": f"v[160:{159 + size}]" if size > 1 else f"v112{half or ''}",
             "s": f"s[64:{63 + size}]",
+            "a": f"a[112:{111 + size}]",
             "c": "1",
             "wide": "0x3f800000",
             "half": "0x3c00",
@@ -179,6 +182,10 @@ class _Questions:
             return "?"
         name = _field_name(probed, index, file, moved.word ^ probed.specimen.word)
         accepts = "".join(key for key in "vsc" if answers[key] or key == file)
+        if file == "a":
+            accepts = "a"
+        elif _MATRIX.match(probed.name) and (name, probed.name[:3]) != ("src2", "v_s"):
+            accepts = accepts.replace("v", "va")  # the result and the addend move together
         inline = {
             key for key, answer in answers.items() if answer and len(answer.data) == len(moved.data)
         }
@@ -189,7 +196,13 @@ class _Questions:
             kind = kind.removeprefix("pk_").replace("32", "16")
         if name == "soffset" and probed.format == "smem":
             accepts = "s"
-        usual = "vsc" if name in _SOURCES else "sc" if name in ("ssrc0", "ssrc1") else file
+        usual = (
+            "vsc"
+            if name in _SOURCES
+            else "sc"
+            if name in ("ssrc0", "ssrc1")
+            else file.replace("a", "v")
+        )
         return f"{name}:{kind}{'.h' if half else ''}" + ("" if accepts == usual else f":{accepts}")
 
     def _other_operand(self, probed: Probed, index: int, text: str) -> str:
@@ -215,8 +228,8 @@ class _Questions:
             return ["e64"] if self.ask(f"{probed.name}_e64") else []
         if probed.short:
             operands = ", ".join(split(probed.short.text)[1])
-            for form, tail in (("sdwa", ""), ("dpp", lanes)):
-                if self.ask(f"{probed.name}_{form} {operands} {tail}"):
+            for form, tail in (("sdwa", ""), ("dpp", lanes), ("dpp", "row_newbcast:1")):
+                if self.ask(f"{probed.name}_{form} {operands} {tail}") and form not in found:
                     found.append(form)
         if "e64" in probed.traits:
             operands = ", ".join(split(probed.specimen.text)[1])
@@ -247,6 +260,10 @@ def _operand_type(probed: Probed, name: str, size: int, inline: set[str], takes_
         return "mask"
     if name == "src2" and mnemonic.startswith("v_cndmask"):
         return "mask"
+    if size == 2 and re.match(r"v_pk_\w+_[fb]32", mnemonic):
+        return f"pk_{types[-1]}"
+    if _MATRIX.match(mnemonic) and (size > 1 or name == "src2"):
+        return f"b{32 * size}"
     if mnemonic.startswith("v_wmma") and name in ("vdst", "src2"):
         return "tile"
     if size == 2 and name in (*_SOURCES, "ssrc0", "ssrc1", "vdst") and (vector or name != "vdst"):
@@ -256,7 +273,9 @@ def _operand_type(probed: Probed, name: str, size: int, inline: set[str], takes_
     packed = mnemonic.startswith(("v_pk_", "v_dot2"))
     if name not in _SOURCES:
         result = types[0] if name == "vdst" else "b32"
-        if re.match(r"v_interp_p1", mnemonic):
+        if re.match(r"v_cvt_(pk|sr)_(fp|bf)8", mnemonic):
+            return "b32"
+        if mnemonic.startswith("v_interp_p1"):
             return "f32"
         if result.endswith("16") and "_sad_" not in mnemonic:
             pair = mnemonic.startswith(("v_pk_", "v_cvt_pk"))
@@ -289,7 +308,10 @@ def _candidate_modifiers(probed: Probed) -> dict[str, F.Field]:
         if re.match(r"ds_(read2|write2|wrxchg2|.*2addr)", name)
         else {"offset0", "offset1"}
     )
-    if probed.format == "vop3p":
+    if _MATRIX.match(name):
+        unfit |= set(probed.general.modifiers) - _MATRIX_MODIFIERS
+    elif probed.format == "vop3p":
+        unfit |= _MATRIX_MODIFIERS
         unfit |= {"neg_lo", "neg_hi"} if "_mix" in name else {"neg", "abs"}
     return {
         modifier: at

@@ -115,6 +115,32 @@ CHIPS: dict[str, Chip] = {
     )
 }
 
+_GFX942 = Chip(
+    name="gfx942",
+    isa="gfx942",
+    elf_machine=0x4C,
+    wave_size=64,
+    sgprs=102,
+    constant_bus=1,
+    vgpr_granule=8,
+    vgpr_file=512,
+    max_waves=8,
+    offset_bits=13,
+    features=frozenset(
+        {
+            "accumulators",
+            "architected_scratch",
+            "flat_scratch_register",
+            "packed_item_ids",
+            "sdwa",
+            "sramecc",
+            "xnack",
+        }
+    ),
+)
+# Those beyond CHIPS can only be assembled and disassembled.
+ASSEMBLER_CHIPS = CHIPS | {_GFX942.name: _GFX942}
+
 
 @dataclass(frozen=True)
 class Target:

@@ -9,6 +9,7 @@ _PIECES: dict[str, dict[str, tuple[tuple[int, int], ...]]] = {
     "gfx10": {"vmcnt": ((0, 4), (14, 2)), "expcnt": ((4, 3),), "lgkmcnt": ((8, 6),)},
     "gfx11": {"vmcnt": ((10, 6),), "expcnt": ((0, 3),), "lgkmcnt": ((4, 6),)},
 }
+_PIECES["gfx942"] = _PIECES["gfx9"]
 
 
 def counter_limits(target: Target) -> dict[str, int]:

@@ -7,7 +7,7 @@ an opcode uses one.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -278,14 +278,36 @@ def _export(generation: int) -> Format:
     return _format("110001" if generation == 9 else "111110", 8, NO_FIELD, operands, flags)
 
 
-GENERATIONS = {"gfx9": 9, "gfx10": 10, "gfx11": 11}
+GENERATIONS = {"gfx9": 9, "gfx10": 10, "gfx11": 11, "gfx942": 9}
+
+
+def is_cdna(isa: str) -> bool:
+    """CDNA is gfx9 without graphics, and with matrix instructions and accumulator registers."""
+    return isa == "gfx942"
+
+
+def _cdna(gfx9: dict[str, Format]) -> dict[str, Format]:
+    """`glc` and `slc` of vector memory keep their bits, and are spelled `sc0` and `nt`."""
+    flat = (_flags(sc1=25), "lds")
+    matrix = {"cbsz": bits(8, 3), "abid": bits(11, 4), "blgp": bits(61, 3)}
+    changes = {
+        **dict.fromkeys(("flat", "global", "scratch"), flat),
+        "mubuf": (_flags(sc1=15), "tfe"),
+        "mtbuf": (_flags(sc1=53), ""),
+        "vop3p": (matrix, ""),
+    }
+    found = {name: each for name, each in gfx9.items() if name not in ("mimg", "exp", "vintrp")}
+    for name, (added, removed) in changes.items():
+        kept = {key: at for key, at in found[name].modifiers.items() if key != removed}
+        found[name] = replace(found[name], modifiers=kept | added)
+    return found
 
 
 @cache
 def formats(isa: str) -> dict[str, Format]:
     """Where prefixes nest, the longer comes first."""
     generation = GENERATIONS[isa]
-    return {
+    found = {
         **_scalar(generation),
         **_vector(generation),
         **_flat(generation),
@@ -293,6 +315,7 @@ def formats(isa: str) -> dict[str, Format]:
         "ds": _data_share(generation),
         "exp": _export(generation),
     }
+    return _cdna(found) if is_cdna(isa) else found
 
 
 def long_opcode_bases(isa: str) -> dict[str, int]:
@@ -359,8 +382,16 @@ DUAL_HALVES = (
 )
 
 SMEM_HAS_OFFSET, SMEM_HAS_BOTH, SMEM_LONE_SOFFSET = bits(17), bits(14), bits(32, 7)  # gfx9
-SCRATCH_HAS_VADDR = bits(55)  # gfx11
+SCRATCH_HAS_VADDR = {"gfx11": bits(55), "gfx942": bits(13)}  # where it may have both addresses
 EXPORT_ENABLES = bits(0, 4)
 IMAGE_EXTRA_WORDS = {10: bits(1, 2), 11: bits(0)}  # words of further address registers
 NO_SADDR = {9: 0x7F, 10: 0x7D, 11: 0x7C}
 NO_SCRATCH_ADDRESS = 0x7F  # the saddr of a gfx10 scratch access with no register at all
+
+# On CDNA, each bit moves a group of operands from VGPRs to accumulators.
+_DATA = ("vdst", "vdata", "data0", "data1")
+ACCUMULATOR_BITS: dict[str, dict[int, tuple[str, ...]]] = {
+    **{name: {55: _DATA} for name in ("flat", "global", "scratch", "mubuf", "mtbuf")},
+    "ds": {25: _DATA},
+    "vop3p": {15: ("vdst", "src2"), 59: ("src0",), 60: ("src1",)},
+}

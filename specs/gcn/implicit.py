@@ -13,7 +13,7 @@ _READS = {
     VCC: r"v_div_fmas|s_cbranch_vcc",
     EXEC: rf"s_cbranch_exec|{_SAVES_EXEC}",
     M0: r"[sv]_movrel|v_swaprel|s_sendmsg(halt)?$|s_ttracedata$|s_set_gpr_idx_(on|idx|mode)"
-    r"|lds_|ds_(append|consume|gws|ordered|\w+_addtid)|\w+_lds_|v_interp_(p1|p2|mov|p1l.)_(legacy_)?f\d+$",
+    r"|lds_|ds_(append|consume|gws|ordered|\w+_addtid)|\w+_lds_|v_interp",
 }
 _WRITES = {
     SCC: r"s_(add[ck]?|subb?|min|max|abs|absdiff|lshl|lshr|ashr|bfe|not|wqm|quadmask)_"
@@ -36,7 +36,7 @@ class Implicit(NamedTuple):
     swaps: bool
 
 
-def implicit_registers(name: str, format: str, generation: int, wave_size: int) -> Implicit:
+def implicit_registers(name: str, format: str, isa: str, wave_size: int) -> Implicit:
     mask_size = wave_size // 32
     if name.startswith("s_") and name.endswith(("_b32", "_b64")):
         mask_size = int(name[-2:]) // 32  # s_and_saveexec_b32 touches exec_lo at any wave size
@@ -48,10 +48,11 @@ def implicit_registers(name: str, format: str, generation: int, wave_size: int) 
             if re.match(pattern, name)
         ]
 
-    reads = matching(_READS)
+    # gfx11 interpolates from VGPRs that lds_param_load has filled.
+    reads = [] if format == "vinterp" else matching(_READS)
     if not name.startswith("s_") and not re.match(_IGNORES_EXEC, name):
         reads.append(Register("s", EXEC, mask_size))
-    if generation == 9 and (format in ("flat", "scratch") or name.startswith("s_scratch")):
+    if isa == "gfx9" and (format in ("flat", "scratch") or name.startswith("s_scratch")):
         reads.append(Register("s", FLAT_SCRATCH, 2))
     m0 = Register("s", M0)
     return Implicit(

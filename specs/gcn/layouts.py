@@ -17,6 +17,7 @@ from waveproof.specs.gcn.formats import Field, Format
 from waveproof.specs.gcn.instruction import EXEC, M0, NULL
 from waveproof.specs.gcn.opcodes import Opcode
 from waveproof.specs.gcn.places import Place, absent, place
+from waveproof.specs.gcn.symbols import SDWA_SELECTS
 
 _M0_AND_EXEC = frozenset({M0, EXEC, EXEC + 1})
 _MEANS_OFF = frozenset({NULL, EXEC + 1})
@@ -91,7 +92,10 @@ class Layout:
 
 def plain_layout(opcode: Opcode, format: Format, number: int, form: str = "") -> Layout:
     """Each operand and modifier of the opcode in the format's field of the same name."""
-    slots = [replace(slot, accepts=slot.accepts.replace("n", "")) for slot in opcode.operands]
+    slots = [
+        replace(slot, accepts=slot.accepts.replace("n", "").replace("va", "v"))
+        for slot in opcode.operands
+    ]
     layout = Layout(
         form,
         format.size,
@@ -146,6 +150,9 @@ def _sdwa(opcode: Opcode, short: Layout) -> Iterator[Layout]:
     modifiers = _allowed(F.SDWA_MODIFIERS, allowed)
     layout = replace(short, form="sdwa", size=8, modifiers=modifiers, takes_literal=False)
     layout = layout.with_bits(F.SDWA_CODE)
+    if opcode.name.endswith(("_fp8", "_bf8")):  # these always write the whole destination
+        whole = layout.pin("dst_sel", SDWA_SELECTS.index("DWORD")).pin("dst_unused", 0)
+        layout = replace(whole, pinned={})
     for name, at in F.SDWA_OPERANDS.items():
         layout = layout.change(name, at)
     yield layout
@@ -234,8 +241,9 @@ def _flat_addresses(opcode: Opcode, layout: Layout) -> Iterator[Layout]:
             vector_only,
             both.change("vaddr", bits=32).change("saddr", barred=_MEANS_OFF | {EXEC}),
         )
-    elif generation == 11:
-        yield from (each.with_bits(F.SCRATCH_HAS_VADDR.mask) for each in (vector_only, both))
+    elif opcode.isa in F.SCRATCH_HAS_VADDR:
+        has_vaddr = F.SCRATCH_HAS_VADDR[opcode.isa].mask
+        yield from (each.with_bits(has_vaddr) for each in (vector_only, both))
         yield from (each.without("vaddr") for each in (vector_only, both))
     else:
         yield from (vector_only, both.without("vaddr"))
@@ -293,6 +301,26 @@ def _exports(layout: Layout) -> Iterator[Layout]:
 @cache
 def layouts(opcode: Opcode) -> tuple[Layout, ...]:
     """An opcode's layouts, but for images and dual issue. Of two that fit, the first wins."""
+    found = _vgpr_layouts(opcode)
+    either = {
+        slot.field: slot.accepts.replace("v", "")
+        for slot in opcode.operands
+        if "va" in slot.accepts
+    }
+    for bit, group in F.ACCUMULATOR_BITS[opcode.format].items() if either else ():
+        for layout in found:
+            moved = [
+                place.slot.field
+                for place in layout.places
+                if place.mask and place.slot.field in group and place.slot.field in either
+            ]
+            for name in moved:
+                layout = layout.change(name, accepts=either[name])
+            found += (layout.with_bits(1 << bit),) if moved else ()
+    return found
+
+
+def _vgpr_layouts(opcode: Opcode) -> tuple[Layout, ...]:
     if opcode.forms:
         return tuple(_vector(opcode))
     layout = plain_layout(opcode, F.formats(opcode.isa)[opcode.format], opcode.number)

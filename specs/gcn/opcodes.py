@@ -19,12 +19,18 @@ from functools import cache
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.formats import GENERATIONS, formats, long_opcode_bases
+from waveproof.specs.gcn.formats import (
+    ACCUMULATOR_BITS,
+    GENERATIONS,
+    formats,
+    is_cdna,
+    long_opcode_bases,
+)
 from waveproof.specs.gcn.implicit import Implicit, implicit_registers
 from waveproof.specs.gcn.instruction import NULL, Instruction, Register
 from waveproof.specs.gcn.operands import Slot
 
-ISAS = ("gfx9", "gfx10", "gfx11")
+ISAS = ("gfx9", "gfx10", "gfx11", "gfx942")
 TABLES = {
     "scalar": ("sop1", "sop2", "sopc", "sopk", "sopp", "smem"),
     "vector": ("vop1", "vop2", "vop3", "vop3p", "vintrp", "vinterp"),
@@ -52,7 +58,8 @@ _UNITS = {
 _NO_MODIFIERS = ("fixed", "no_literal")
 _DESTINATIONS = ("vdst", "sdst", "carry")
 _ACCUMULATES = re.compile(
-    r"v_(pk_)?(f?mac|dot\d+(c|acc))_|v_writelane|s_(addk|mulk|cmovk?|bitset[01])_"
+    r"v_(pk_)?(f?mac|dot\d+(c|acc))_|v_smfmac|v_writelane|v_cvt_pkaccum"
+    r"|s_(addk|mulk|cmovk?|bitset[01]|subvector)_"
 )
 
 
@@ -97,6 +104,8 @@ def has_trait(isa: str, format: str, trait: str) -> bool:
     """Whether a trait from a table means anything to this format on this generation."""
     name = trait.partition("=")[0].rstrip("!")
     general = formats(isa)["vop3" if format in long_opcode_bases(isa) else format]
+    if trait == "gds" and is_cdna(isa):
+        return False  # only the instructions that require it have it
     if name == "no_literal":
         return general.takes_literal
     return name == "fixed" or name in _FORMS[GENERATIONS[isa]] or name in general.modifiers
@@ -163,12 +172,19 @@ def _slot(text: str, format: str, isa: str, wave_size: int) -> Slot:
     elif type == "tile":
         bits = 256 * 32 // wave_size
     else:
-        bits = 32 if type == "mix" or type.startswith("pk_") else int(type.lstrip("bif"))
+        bits = 32 if type == "mix" else int(re.sub(r"\D", "", type)) * (2 if "pk_" in type else 1)
     if not accepts:
         usual = {"src0": "vsc", "src1": "vsc", "src2": "vsc", "ssrc0": "sc", "ssrc1": "sc"}
         accepts = usual.get(field, "c" if field == "literal" else "v" if field[0] in "vd" else "s")
     if field == "saddr" or (field, format) == ("soffset", "smem") or format == "exp":
         accepts += "n"
+    is_memory = _UNITS[format] != "valu" and format in ACCUMULATOR_BITS
+    if (
+        is_cdna(isa)
+        and is_memory
+        and any(field in group for group in ACCUMULATOR_BITS[format].values())
+    ):
+        accepts += "a"
     return Slot(field, type, accepts, bits, bool(halves) and GENERATIONS[isa] == 11)
 
 
@@ -199,7 +215,8 @@ def find(name: str, isa: str, wave_size: int) -> Opcode:
         forms=forms,
         operands=operands,
         destinations=sum(slot.field in _DESTINATIONS for slot in operands),
-        accumulates=bool(_ACCUMULATES.match(name)),
+        accumulates=bool(_ACCUMULATES.match(name))
+        or (name, format) == ("v_interp_p2_f32", "vintrp"),
         modifiers={
             key: bits
             for key, bits in traits.items()
@@ -209,7 +226,7 @@ def find(name: str, isa: str, wave_size: int) -> Opcode:
         fixed_bits=traits.get("fixed", 0),
         inline_only=traits.get("no_literal", 0),
         dual_number=traits.get("dual"),
-        implicit=implicit_registers(name, format, GENERATIONS[isa], wave_size),
+        implicit=implicit_registers(name, format, isa, wave_size),
         has_narrow_source=any(slot.bits == 16 and "c" in slot.accepts for slot in operands),
     )
 
@@ -240,7 +257,8 @@ def reads(instruction: Instruction, target: Target) -> list[Register]:
     """The registers that an instruction reads, named or not.
 
     A destination counts where the result is computed from it. It does not count where part of it
-    is merely left alone: other lanes, or the other half under a 16-bit result.
+    is merely left alone: other lanes, or the other half under a 16-bit result. The register
+    that a `movrel` instruction reaches through m0 is not known, and its base is listed.
     """
     opcode = opcode_of(instruction, target)
     modifiers = instruction.modifiers
@@ -262,6 +280,8 @@ def writes(instruction: Instruction, target: Target) -> list[Register]:
         # Buffer, image and scalar atomics return the old value in their data registers.
         data = _registers(instruction.operands)[0]
         found.append(data._replace(size=data.size // 2) if "cmpswap" in opcode.name else data)
+    elif opcode.name.startswith("ds_bvh_stack"):
+        found += _registers(instruction.operands[1:2])  # it moves its stack pointer
     found += opcode.implicit.writes
     if instruction.second is not None:
         found += writes(instruction.second, target)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.formats import GENERATIONS, VGPR_CODE
+from waveproof.specs.gcn.formats import GENERATIONS, VGPR_CODE, is_cdna
 from waveproof.specs.gcn.instruction import (
     EXEC,
     EXECZ,
@@ -48,8 +48,9 @@ class Slot:
     `field` names its place in the format. `type` says how a constant is read: `b`, `i` or `f` and
     a width, `pk_` and the type of a half (`pk_splat_` if an inline float fills both), `mix` for a
     float of either width, `tile` for a 16 by 16 matrix spread over the wave, `mask` or `int`.
-    `accepts` has `v` for VGPRs, `s` for scalar registers, `c` for constants, `i` for a plain
-    integer and `n` for None. `has_halves` marks a gfx11 operand that names half of a VGPR.
+    `accepts` has `v` for VGPRs, `a` for accumulators, `s` for scalar registers, `c` for constants,
+    `i` for a plain integer and `n` for None.
+    `has_halves` marks a gfx11 operand that names half of a VGPR.
     """
 
     field: str
@@ -62,6 +63,11 @@ class Slot:
     def size(self) -> int:
         """How many registers it takes."""
         return (self.bits + 31) // 32
+
+    @property
+    def constant_bits(self) -> int:
+        """How wide a constant is. Packed f32 and operands of over 64 bits take one of 32."""
+        return 32 if self.packed or self.bits > 64 else self.bits
 
     @property
     def is_float(self) -> bool:
@@ -83,7 +89,7 @@ class Slot:
     @property
     def inline_codes(self) -> dict[int, int]:
         """The code of each value that needs no literal."""
-        return _inline_codes(self.type, self.bits)
+        return _inline_codes(self.type, self.constant_bits)
 
     def from_literal(self, word: int) -> int:
         """What the operation makes of a 32-bit literal. A 16-bit one reads the low half of this."""
@@ -111,8 +117,7 @@ def float_bits(value: float, type: str) -> int:
 @cache
 def _inline_codes(type: str, bits: int) -> dict[int, int]:
     # A 16-bit integer operand gets the f32 pattern of an inline float and reads its low half.
-    # Operands of over 64 bits repeat a 32-bit constant.
-    ones = (1 << (bits if bits <= 64 else 32)) - 1
+    ones = (1 << bits) - 1
     codes = {value: 128 + value for value in range(65)}
     codes |= {-value & ones: 192 + value for value in range(1, 17)}
     for code, number in enumerate(INLINE_FLOATS, FIRST_FLOAT_CODE):
@@ -147,7 +152,8 @@ def special_registers(isa: str) -> dict[str, Register]:
     else:
         singles["null"] = NULL
     if generation < 11:
-        singles |= {"src_vccz": VCCZ, "src_execz": EXECZ, "src_lds_direct": LDS_DIRECT}
+        singles |= {"src_vccz": VCCZ, "src_execz": EXECZ}
+        singles |= {} if is_cdna(isa) else {"src_lds_direct": LDS_DIRECT}
         singles["src_pops_exiting_wave_id"] = POPS_EXITING_WAVE_ID
     found = {name: Register("s", number) for name, number in singles.items()}
     for name, number in pairs.items():
@@ -167,9 +173,11 @@ def has_any_size(register: Register) -> bool:
 def check_register(register: Register, isa: str) -> None:
     """Raises Misfit for a register that the chip lacks or that is misaligned."""
     file, first, size = register
-    if file == "v":
+    if file == "v" or (file == "a" and is_cdna(isa)):
         if first < 0 or first + size > VGPR_COUNT:
-            raise Misfit(f"register index is out of range: the last VGPR is v{VGPR_COUNT - 1}")
+            raise Misfit(f"register index is out of range: the last is {file}{VGPR_COUNT - 1}")
+        if size > 1 and first % 2 and is_cdna(isa):
+            raise Misfit("invalid register alignment: it must start at a multiple of 2")
         return
     if file != "s":
         raise Misfit(f"this chip has no `{file}` registers")
@@ -191,14 +199,14 @@ def _swap_m0_and_null(number: int, isa: str) -> int:
 
 def register_code(register: Register, isa: str) -> int:
     check_register(register, isa)
-    if register.file == "v":
+    if register.file != "s":
         return VGPR_CODE + register.first
     return _swap_m0_and_null(register.first, isa)
 
 
-def code_register(code: int, size: int, isa: str) -> Register:
+def code_register(code: int, size: int, isa: str, vector_file: str = "v") -> Register:
     if code >= VGPR_CODE:
-        register = Register("v", code - VGPR_CODE, size)
+        register = Register(vector_file, code - VGPR_CODE, size)
     else:
         register = Register("s", _swap_m0_and_null(code, isa), size)
     check_register(register, isa)

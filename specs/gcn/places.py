@@ -13,7 +13,14 @@ from waveproof.specs.gcn.operands import (
     register_code,
 )
 
-_KINDS = {"v": "a VGPR", "s": "a scalar register", "c": "a constant", "i": "an integer", "n": "off"}
+_KINDS = {
+    "v": "a VGPR",
+    "a": "an accumulator",
+    "s": "a scalar register",
+    "c": "a constant",
+    "i": "an integer",
+    "n": "off",
+}
 _DESTINATIONS = ("sdst", "carry")
 
 
@@ -70,7 +77,7 @@ class Place:
             self._require("c")
             operand = Constant(values[code])
         else:
-            operand = code_register(code, slot.size, self.isa)
+            operand = code_register(code, slot.size, self.isa, "a" if "a" in slot.accepts else "v")
             self._register_code(operand)
         self.operand_of[word & self.mask] = operand
         return operand
@@ -82,7 +89,7 @@ class Place:
     def _wrong_kind(self) -> Misfit:
         if self.slot.is_mask and not self.mask:
             return Misfit(f"invalid operand: expected {'vcc' if self.slot.size == 2 else 'vcc_lo'}")
-        kinds = self.slot.accepts if self.field.bias != VGPR_CODE else "v"
+        kinds = [kind for kind in self.slot.accepts if kind in "va" or self.field.bias != VGPR_CODE]
         return Misfit("invalid operand: expected " + " or ".join(_KINDS[kind] for kind in kinds))
 
     def _register_code(self, register: Register) -> int:
@@ -112,7 +119,7 @@ class Place:
                 else self._wrong_kind()
             )
         word = self.slot.to_literal(constant.bits)
-        if word is None or (constant.bits >> self.slot.bits and not constant.literal):
+        if word is None or (constant.bits >> self.slot.constant_bits and not constant.literal):
             raise Misfit(f"{constant.bits:#x} does not fit a literal of type {self.slot.type}")
         return self.field.put(LITERAL_CODE), word
 

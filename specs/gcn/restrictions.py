@@ -3,12 +3,13 @@
 import re
 
 from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.formats import GENERATIONS
+from waveproof.specs.gcn.formats import GENERATIONS, is_cdna
 from waveproof.specs.gcn.instruction import M0, NULL, VCC, Constant, Instruction, Register
 from waveproof.specs.gcn.opcodes import Opcode, opcode_of
 from waveproof.specs.gcn.operands import LDS_DIRECT, Misfit
 from waveproof.specs.gcn.symbols import (
     LAST_ATTRIBUTE,
+    ROW_BROADCAST,
     SDWA_SELECTS,
     SDWA_UNUSED,
     dpp_controls,
@@ -18,7 +19,7 @@ from waveproof.specs.gcn.symbols import (
 _OFF_BUS = (NULL, LDS_DIRECT)
 _WIDE_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
 _RESTRICTED = re.compile(
-    r"exp$|v_m?qsad|s_waitcnt_.*cnt|v_interp|s_set_gpr_idx_(on|mode)|lds_param|v_\w*rev_|v_swap|v_movrels"
+    r"exp$|v_m?qsad|v_mfma|ds_gws|s_waitcnt_.*cnt|v_interp|s_set_gpr_idx_(on|mode)|lds_param|v_\w*rev_|v_swap|v_movrels"
 )
 
 
@@ -42,10 +43,13 @@ def check_values(instruction: Instruction, opcode: Opcode, form: str) -> None:
             choices = SDWA_UNUSED if modifier == "dst_unused" else SDWA_SELECTS
             if modifiers.get(modifier, 0) >= len(choices):
                 raise Misfit(f"invalid {modifier} value", modifier)
-    elif form in ("dpp", "e64_dpp") and modifiers.get("dpp_ctrl", 0) not in dpp_controls(
-        generation
-    ):
-        raise Misfit("this chip has no such DPP control", "dpp_ctrl")
+    elif form in ("dpp", "e64_dpp"):
+        control = modifiers.get("dpp_ctrl", 0)
+        if control not in dpp_controls(opcode.isa):
+            raise Misfit("this chip has no such DPP control", "dpp_ctrl")
+        is_wide = any(slot.size == 2 and not slot.is_mask for slot in opcode.operands)
+        if is_wide and is_cdna(opcode.isa) and control < ROW_BROADCAST:
+            raise Misfit("a 64-bit operation takes no DPP control but row_newbcast", "dpp_ctrl")
     for index, slot in enumerate(opcode.operands):
         operand = operands[index]
         if slot.field == "attribute" and isinstance(operand, int) and operand // 4 > LAST_ATTRIBUTE:
@@ -58,6 +62,18 @@ def check_values(instruction: Instruction, opcode: Opcode, form: str) -> None:
     elif name.startswith(("v_qsad", "v_mqsad")):
         if any(_overlap(operands[0], source) for source in operands[1:]):
             raise Misfit("the destination must differ from all sources", 0)
+    elif name.startswith("v_mfma"):
+        if (
+            opcode.operands[0].size > 4
+            and operands[0] != operands[3]
+            and _overlap(operands[0], operands[3])
+        ):
+            raise Misfit("the addend must not partly overlap the destination", 3)
+    elif name.startswith("ds_gws"):
+        if is_cdna(opcode.isa) and any(
+            isinstance(each, Register) and each.first % 2 for each in operands
+        ):
+            raise Misfit("invalid register alignment: it must be even here", 0)
     elif name.startswith("s_waitcnt") and generation == 11:
         if operands[0] != Register("s", NULL):
             raise Misfit("the register must be null", 0)

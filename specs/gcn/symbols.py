@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from waveproof.specs.gcn.formats import Field, bits
+from waveproof.specs.gcn.formats import GENERATIONS, Field, bits, is_cdna
 
 SDWA_SELECTS = ("BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD")
 SDWA_UNUSED = ("UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE")
@@ -11,6 +11,8 @@ OUTPUT_MODIFIERS = ("mul:1", "mul:2", "mul:4", "div:2")
 INTERPOLATION_PARAMETERS = ("p10", "p20", "p0")
 CHANNELS = "xyzw"
 LAST_ATTRIBUTE = 32
+ROW_BROADCAST = 0x150  # the first of 16 DPP controls, the only ones that move 64 bits
+CDNA_SPELLINGS = {"glc": "sc0", "slc": "nt"}  # in vector memory instructions
 INDEX_MODES = ("SRC0", "SRC1", "SRC2", "DST")
 SWIZZLE_MODES = ("QUAD_PERM", "BITMASK_PERM", "BROADCAST", "SWAP", "REVERSE", "FFT", "ROTATE")
 MICROCODE_VERSIONS = {
@@ -104,6 +106,12 @@ def hardware_registers(isa: str) -> dict[int, str]:
         "gfx10": trap | rdna | {25: "POPS_PACKER"},
         "gfx11": rdna | snapshot,
     }
+    counters = ("DATA", "DATA1", "PC_LO", "PC_HI")
+    own["gfx942"] = (
+        own["gfx9"]
+        | {20: "XCC_ID"}
+        | {21 + n: f"SQ_PERF_SNAPSHOT_{name}" for n, name in enumerate(counters)}
+    )
     return {
         number: f"HW_REG_{name}"
         for number, name in (common | {15: "SH_MEM_BASES"} | own[isa]).items()
@@ -133,7 +141,7 @@ def messages(generation: int) -> dict[int, str]:
 
 
 @cache
-def dpp_controls(generation: int) -> dict[int, str]:
+def dpp_controls(isa: str) -> dict[int, str]:
     found = {
         value: "quad_perm:[" + ",".join(str(value >> 2 * lane & 3) for lane in range(4)) + "]"
         for value in range(0x100)
@@ -141,7 +149,9 @@ def dpp_controls(generation: int) -> dict[int, str]:
     for base, name in ((0x100, "row_shl"), (0x110, "row_shr"), (0x120, "row_ror")):
         found |= {base + count: f"{name}:{count}" for count in range(1, 16)}
     found |= {0x140: "row_mirror", 0x141: "row_half_mirror"}
-    if generation == 9:
+    if is_cdna(isa):
+        found |= {ROW_BROADCAST + lane: f"row_newbcast:{lane}" for lane in range(16)}
+    if GENERATIONS[isa] == 9:
         found |= {
             0x130: "wave_shl:1",
             0x134: "wave_rol:1",

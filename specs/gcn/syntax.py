@@ -5,7 +5,7 @@ import struct
 from waveproof.specs.gcn import symbols
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.encode import choose_layout
-from waveproof.specs.gcn.formats import GENERATIONS, formats
+from waveproof.specs.gcn.formats import formats, is_cdna
 from waveproof.specs.gcn.images import DIMENSIONS
 from waveproof.specs.gcn.immediates import show_immediate
 from waveproof.specs.gcn.instruction import TTMP, Constant, Instruction, Operand, Register
@@ -23,12 +23,38 @@ from waveproof.specs.gcn.operands import (
 
 # llvm-mc wants modifiers in this order. Those of buffers and images follow their format's.
 _ORDER = (
-    *("offset", "offset0", "offset1", "gds", "glc", "slc", "dlc", "lds", "done", "compr", "vm"),
+    *(
+        "offset",
+        "offset0",
+        "offset1",
+        "gds",
+        "glc",
+        "slc",
+        "dlc",
+        "sc1",
+        "lds",
+        "done",
+        "compr",
+        "vm",
+    ),
+    *("cbsz", "abid", "blgp"),
     *("row_en", "high", "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "clamp", "omod", "wait_exp"),
     *("wait_vdst", "dst_sel", "dst_unused", "src0_sel", "src1_sel", "dpp_ctrl", "dpp8"),
     *("row_mask", "bank_mask", "bound_ctrl", "fi"),
 )
-_NUMBERS = ("offset", "offset0", "offset1", "format", "wait_exp", "wait_vdst", "bound_ctrl", "fi")
+_NUMBERS = (
+    "cbsz",
+    "abid",
+    "blgp",
+    "offset",
+    "offset0",
+    "offset1",
+    "format",
+    "wait_exp",
+    "wait_vdst",
+    "bound_ctrl",
+    "fi",
+)
 _SHOWN_WHEN_ZERO = (
     *("dst_sel", "dst_unused", "src0_sel", "src1_sel", "dpp_ctrl", "dpp8", "row_mask", "bank_mask"),
     *("dim", "format"),
@@ -140,13 +166,14 @@ def _show_constant(constant: Constant, slot: Slot, label: str | None) -> str:
         if code < FIRST_FLOAT_CODE:
             return str(code - 128 if code <= 192 else 192 - code)
         number = INLINE_FLOATS[code - FIRST_FLOAT_CODE]
-        return repr(number) if slot.bits == 64 else repr(round(number, 8))
+        return repr(number) if slot.constant_bits == 64 else repr(round(number, 8))
     if label is not None:
         return label
     word = slot.to_literal(constant.bits)
     if word is None:
         return f"{constant.bits:#x}"
-    if slot.type == "b16" and word >> 15 == 0x1FFFF:
+    extends_sign = slot.bits == 16 and (slot.type == "b16" or slot.field == "literal")
+    if extends_sign and word >> 15 == 0x1FFFF:
         return str(word - (1 << 32))
     looks_inline = code is not None or (slot.type == "f64" and word <= 64)
     return f"lit({word:#x})" if looks_inline else f"{word:#x}"
@@ -168,7 +195,9 @@ def selectable_bits(opcode: Opcode, name: str) -> list[int]:
     if opcode.name.startswith("v_permlane"):
         return [1, 2]
     count = max((slot.modifier_bit.bit_length() for slot in opcode.sources), default=0)
-    bits = [1 << source for source in range(count)] + [0] * opcode.accumulates
+    if opcode.name.startswith("v_cvt_sr"):
+        count = 3  # the last two entries choose a byte of the destination
+    bits = [1 << source for source in range(count)] + [0] * opcode.name.startswith("v_fmac")
     return bits if opcode.format == "vop3p" or name != "op_sel" else [*bits, 8]
 
 
@@ -182,7 +211,8 @@ def _show_modifiers(instruction: Instruction, opcode: Opcode, layout: Layout) ->
     values = dict(instruction.modifiers)
     order: tuple[str, ...] = _ORDER
     if opcode.format in ("mubuf", "mtbuf", "mimg"):
-        order = tuple(formats(opcode.isa)[opcode.format].modifiers)
+        fields = formats(opcode.isa)[opcode.format].modifiers
+        order = tuple(sorted(fields, key=lambda name: name == "lds"))
     if "lds" in opcode.required:
         order = ("offset", "lds", "glc", "slc")
     if "bvh" in opcode.name and opcode.format == "mimg":
@@ -205,6 +235,8 @@ def _show_modifiers(instruction: Instruction, opcode: Opcode, layout: Layout) ->
 
 
 def _show_modifier(name: str, value: int, opcode: Opcode) -> str:
+    if name == "blgp" and opcode.name.endswith("f64"):
+        return f"neg:[{value & 1},{value >> 1 & 1},{value >> 2}]"
     if name in _NUMBERS:
         return f"{name}:{value:#x}" if opcode.format == "smem" else f"{name}:{value}"
     match name:
@@ -220,9 +252,14 @@ def _show_modifier(name: str, value: int, opcode: Opcode) -> str:
         case "dst_unused":
             return f"{name}:{symbols.SDWA_UNUSED[value]}"
         case "dpp_ctrl":
-            return symbols.dpp_controls(GENERATIONS[opcode.isa])[value]
+            return symbols.dpp_controls(opcode.isa)[value]
         case "dpp8":
             return f"dpp8:[{','.join(str(value >> 3 * lane & 7) for lane in range(8))}]"
         case "dim":
             return f"dim:SQ_RSRC_IMG_{DIMENSIONS[value][0]}"
-    return name
+    return spelled_modifier(name, opcode)
+
+
+def spelled_modifier(name: str, opcode: Opcode) -> str:
+    is_respelled = is_cdna(opcode.isa) and opcode.format != "smem"
+    return symbols.CDNA_SPELLINGS.get(name, name) if is_respelled else name

@@ -38,9 +38,10 @@ def deliberate(text, ours, theirs, message):
         ):
             return "some inline constants in SDWA, DPP and matrix operands"
         if re.match(
-            r"v_(read|write)lane_b32_e64|buffer_store_lds|v_interp_p2_f16.*op_sel.*clamp", text
+            r"v_(read|write)lane_b32_e64|buffer_store_lds|v_cvt.*8_sdwa.*UNUSED_PAD|v_interp_p2_f16.*op_sel.*clamp",
+            text,
         ):
-            return "a redundant suffix, or modifiers in another order"
+            return "a redundant suffix or modifier, or modifiers in another order"
     elif "lit(" in text and len(ours) > len(theirs):
         return "lit() beside neg or abs"
     return None

@@ -1,9 +1,9 @@
 """Draws the text of an instruction: mostly valid, with a fault now and then."""
 
 from waveproof.specs.gcn import symbols
-from waveproof.specs.gcn.formats import GENERATIONS, formats
+from waveproof.specs.gcn.formats import GENERATIONS, formats, is_cdna
 from waveproof.specs.gcn.images import DIMENSIONS, address_sizes
-from waveproof.specs.gcn.syntax import selectable_bits
+from waveproof.specs.gcn.syntax import selectable_bits, spelled_modifier
 
 SPECIALS = {
     1: "vcc_lo vcc_hi exec_lo exec_hi m0 null src_scc vccz shared_base"
@@ -33,7 +33,7 @@ SWIZZLES = (
 FORMATS = """22 [BUF_FMT_32_32_FLOAT] [BUF_FMT_10_10_10_2_SINT] [BUF_NUM_FORMAT_SNORM]
     [BUF_DATA_FORMAT_16_16,BUF_NUM_FORMAT_UINT]"""
 DPP_CONTROLS = """quad_perm:[3,0,1,1] row_shl:3 row_ror:15 row_mirror row_bcast:31 wave_shr:1
-    row_share:0 row_xmask:9"""
+    row_share:0 row_xmask:9 row_newbcast:2"""
 FLAGS_IN_ORDER = (
     "offset",
     "offset0",
@@ -42,6 +42,7 @@ FLAGS_IN_ORDER = (
     "glc",
     "slc",
     "dlc",
+    "sc1",
     "lds",
     "done",
     "compr",
@@ -68,7 +69,7 @@ class Drawer:
         first = self.pick(
             (self.random.randrange(100), self.random.randrange(256 if file == "v" else 106))
         )
-        if file == "s" and not self.chance(0.03):
+        if (file == "s" or is_cdna(self.opcode.isa)) and not self.chance(0.03):
             first -= first % min(size, 4)
         size += self.chance(0.01)
         return f"{file}{first}" if size == 1 else f"{file}[{first}:{first + size - 1}]"
@@ -128,6 +129,11 @@ class Drawer:
             found.append("clamp")
         if self.chance(0.15 if "omod" in allowed or form == "sdwa" else 0.01):
             found.append(self.pick("mul:2 mul:4 div:2"))
+        found += [
+            f"{name}:{self.pick('1 3 7')}"
+            for name in ("cbsz", "abid", "blgp")
+            if name in allowed and self.chance(0.3)
+        ]
         if "wait_exp" in allowed:
             found.append(f"wait_exp:{self.random.randrange(8)}")
         if form == "sdwa":
@@ -167,12 +173,16 @@ class Drawer:
             case "dim":
                 self.values[name] = self.random.randrange(len(DIMENSIONS))
                 return f"dim:{self.pick(('SQ_RSRC_IMG_', ''))}{DIMENSIONS[self.values[name]][0]}"
-        return name
+        return spelled_modifier(name, self.opcode)
 
     def memory_modifiers(self):
         opcode = self.opcode
         fields = formats(opcode.isa)[opcode.format].modifiers
-        order = fields if opcode.format in ("mubuf", "mtbuf", "mimg") else FLAGS_IN_ORDER
+        order = (
+            sorted(fields, key=lambda name: name == "lds")
+            if opcode.format in ("mubuf", "mtbuf", "mimg")
+            else FLAGS_IN_ORDER
+        )
         if "bvh" in opcode.name and opcode.format == "mimg":
             order = ["a16"]
         odds = {"dim": 1, "dmask": 0.9, "lds": 0.1, "compr": 0} | dict.fromkeys(

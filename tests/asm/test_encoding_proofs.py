@@ -38,7 +38,7 @@ def test_a_register_that_decodes_as_another(monkeypatch):
     monkeypatch.setattr(
         places,
         "code_register",
-        lambda code, size, isa: real(300 if code == 301 else code, size, isa),
+        lambda code, *rest: real(300 if code == 301 else code, *rest),
     )
     try:
         assert status("operands") == "refuted"

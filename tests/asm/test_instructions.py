@@ -13,7 +13,7 @@ from support import tool
 from waveproof.backend.gcn.asm import assemble_code, parse_instructions
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn import opcodes
-from waveproof.specs.gcn.chips import CHIPS, Target
+from waveproof.specs.gcn.chips import ASSEMBLER_CHIPS, CHIPS, Target
 from waveproof.specs.gcn.counters import pack_waitcnt, unpack_waitcnt
 from waveproof.specs.gcn.decode import decode
 from waveproof.specs.gcn.encode import encode, is_inline
@@ -24,7 +24,8 @@ from waveproof.specs.gcn.syntax import show, show_register
 GFX9, GFX10, GFX11 = (
     Target(CHIPS[n], CHIPS[n].wave_size) for n in ("gfx900", "gfx1030", "gfx1100")
 )
-TARGETS = [GFX9, GFX10, GFX11, Target(GFX11.chip, 64)]
+CDNA = Target(ASSEMBLER_CHIPS["gfx942"], 64)
+TARGETS = [GFX9, GFX10, GFX11, Target(GFX11.chip, 64), CDNA]
 every_target = pytest.mark.parametrize(
     "target", TARGETS, ids=lambda t: f"{t.chip.name}-{t.wave_size}"
 )
@@ -186,6 +187,14 @@ def test_scratch_through_v0_is_not_taken_for_a_scalar_address(target):
         (GFX11, "v_readlane_b32 s0, v1, 3", "v1", "s0"),
         (GFX9, "v_cmpx_eq_u32 s[2:3], v0, v1", "v0 v1 exec", "s[2:3] exec"),
         (GFX9, "v_div_fmas_f32 v0, v1, v2, v3", "v1 v2 v3 vcc exec", "v0"),
+        (
+            CDNA,
+            "v_smfmac_f32_16x16x32_f16 a[0:3], v[0:1], a[4:7], v7",
+            "a[0:3] v[0:1] a[4:7] v7 exec",
+            "a[0:3]",
+        ),
+        (GFX9, "v_interp_p2_f32 v0, v1, attr0.x", "v0 v1 m0 exec", "v0"),
+        (GFX11, "v_interp_p2_f32 v0, v1, v2, v3", "v1 v2 v3 exec_lo", "v0"),
         (GFX9, "v_swap_b32 v0, v1", "v0 v1 exec", "v0 v1"),
         (GFX10, "ds_add_u32 v0, v1 gds", "v0 v1 exec_lo m0", ""),
         (GFX10, "buffer_atomic_cmpswap v[2:3], off, s[4:7], 0 glc", "v[2:3] s[4:7] exec_lo", "v2"),
@@ -246,6 +255,9 @@ def test_wait_counts(target, immediate):
         (GFX11, "s_add_u32 s0, 100, 200", "200", "only one literal"),
         (GFX9, "s_waitcnt lgkmcnt(16)", "16", "expected 0 to 15"),
         (GFX9, "s_load_b32 s0, s[0:1], 0", "s_load", "did you mean s_load_dword"),
+        (CDNA, "v_mov_b64 v[1:2], 0", "v[1", "multiple of 2"),
+        (CDNA, "ds_write2_b32 v0, a1, v2", "v2", "expected an accumulator"),
+        (GFX9, "v_mov_b32 a0, 0", "a0", "no `a` registers"),
         (GFX11, "v_mvo_b32 v0, v1", "v_mvo", "did you mean v_mov_b32"),
         (GFX11, "v_mov_b32 v0, v1, v2", "v2", "too many operands"),
     ],

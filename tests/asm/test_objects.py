@@ -184,7 +184,7 @@ def agrees(text, chip, triple=HSA, *options):
     return listing
 
 
-@pytest.mark.parametrize("chip", ["gfx900", "gfx1030", "gfx1100"])
+@pytest.mark.parametrize("chip", ["gfx900", "gfx1030", "gfx1100", "gfx942"])
 @pytest.mark.parametrize(
     "case", ["two_back_edges", "lds_wait_dropped", "sdiv64_narrowed", "reload_before_exec"]
 )

@@ -119,7 +119,7 @@ class Assembly:
             self.scope.assign(name, 0)
 
     def count_register(self, register: Register) -> None:
-        name = self.scope.names[self._counters.get(register.file, self._counters["v"])]
+        name = self.scope.names[self._counters[register.file]]
         if not isinstance(name.formula, int):
             raise Error(f"{name.symbol.name} must be an absolute expression")
         name.formula = max(name.formula, register.first + register.size)

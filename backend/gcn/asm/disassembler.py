@@ -15,7 +15,7 @@ from waveproof.backend.gcn.asm.expressions import SPECIFIERS
 from waveproof.backend.gcn.asm.operands import is_register_name
 from waveproof.specs import witness
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.chips import Chip, Target
+from waveproof.specs.gcn.chips import ASSEMBLER_CHIPS, Chip, Target
 from waveproof.specs.gcn.decode import decode
 from waveproof.specs.gcn.instruction import Constant, Instruction
 from waveproof.specs.gcn.opcodes import opcode_of
@@ -51,7 +51,7 @@ class _Piece(NamedTuple):
 def disassemble(binary: bytes, mcpu: str | None = None) -> str:
     """Takes a relocatable or a shared object. The witness is left out: edits would outdate it."""
     elf = read_elf(binary)
-    return "".join(_Listing(elf, chip_of(elf, mcpu)).parts())
+    return "".join(_Listing(elf, chip_of(elf, mcpu, ASSEMBLER_CHIPS)).parts())
 
 
 def _quoted(name: str) -> str:
@@ -218,7 +218,7 @@ class _Listing:
             return
         entered = (entry.symbol.section, entry.symbol.value + entry.addend - D.ENTRY_OFFSET)
         is_exact = D.pack_descriptor(descriptor, target) == data and target == self.target
-        counts_xnack = self.elf.flags & kernels.XNACK_MASK != kernels.XNACK_SETTINGS["xnack-"]
+        counts_xnack = ":xnack-" not in self._target_id() or self.target.has("architected_scratch")
         if entered == (code.section, code.value) and is_exact and counts_xnack:
             block = D.descriptor_directives(self.names[code], descriptor, target, self.version)
             self.described[code] = symbol
@@ -328,8 +328,7 @@ class _Listing:
 
     def _target_id(self) -> str:
         system = _reverse(kernels.SYSTEMS, self.elf.os_abi) or "unknown"
-        xnack = _reverse(kernels.XNACK_SETTINGS, self.elf.flags & kernels.XNACK_MASK)
-        return M.target_id(self.target.chip, system) + (f":{xnack}" if xnack else "")
+        return M.target_id(self.target.chip, system) + kernels.feature_suffix(self.elf)
 
     def parts(self) -> Iterator[str]:
         if self.target.wave_size != self.target.chip.wave_size:

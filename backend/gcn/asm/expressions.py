@@ -14,7 +14,7 @@ from waveproof.backend.gcn.asm.source import Cursor, Line, is_name, unescape
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.objects.descriptor import reserved_sgprs
-from waveproof.specs.objects.elf import Reloc, Section, Symbol
+from waveproof.specs.objects.elf import Reloc, Section, Symbol, round_up
 
 SPECIFIERS = {
     "abs32@lo": Reloc.ABS32_LO,
@@ -85,6 +85,10 @@ def _divide(left: int, right: int) -> int:
     if right == 0:
         raise Error("division by zero")
     return abs(left) // abs(right) * (-1 if (left < 0) != (right < 0) else 1)
+
+
+def _unified_count(accumulators: int, vgprs: int) -> int:
+    return round_up(vgprs, 4) + accumulators if accumulators else vgprs
 
 
 def _comparison(holds: Callable[[int, int], bool]) -> Callable[[int, int], int]:
@@ -212,11 +216,15 @@ class Scope:
             "max": (None, lambda *values: max(values)),
             "or": (None, lambda *values: reduce(operator.or_, values)),
             "alignto": (2, lambda value, unit: _divide(value + unit - 1, unit) * unit),
-            "totalnumvgprs": (2, max),
+            "totalnumvgprs": (2, _unified_count if target.has("accumulators") else max),
             "extrasgprs": (
                 3,
                 lambda vcc, flat, _: reserved_sgprs(
-                    {"reserve_vcc": int(vcc != 0), "reserve_flat_scratch": flat}, target
+                    {
+                        "reserve_vcc": int(vcc != 0),
+                        "reserve_flat_scratch": flat or target.has("architected_scratch"),
+                    },
+                    target,
                 ),
             ),
         }

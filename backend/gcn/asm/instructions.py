@@ -16,6 +16,7 @@ from waveproof.backend.gcn.asm.source import Cursor
 from waveproof.specs.gcn.encode import encode
 from waveproof.specs.gcn.formats import GENERATIONS
 from waveproof.specs.gcn.instruction import VCC, Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.layouts import layouts
 from waveproof.specs.gcn.opcodes import ISAS, Opcode, find, spellings
 from waveproof.specs.gcn.operands import Misfit, Slot
 from waveproof.specs.gcn.symbols import SDWA_SELECTS, SDWA_UNUSED
@@ -24,8 +25,13 @@ from waveproof.specs.gcn.syntax import default_op_sel_hi
 _SUFFIX = re.compile(r"(.*?)(?:_(e32|e64_dpp|e64|sdwa|dpp))?")
 _SDWA_ONLY = ("dst_sel", "dst_unused", "src0_sel", "src1_sel")
 _ALIASES = {
-    9: {"v_mul_lo_i32": "v_mul_lo_u32"},
-    11: {
+    "gfx9": {"v_mul_lo_i32": "v_mul_lo_u32"},
+    "gfx10": {},
+    "gfx942": {
+        "v_mul_lo_i32": "v_mul_lo_u32",
+        **{f"v_accvgpr_{name}": f"v_accvgpr_{name}_b32" for name in ("read", "write")},
+    },
+    "gfx11": {
         **{f"v_{name}_u32": f"v_{name}_nc_u32" for name in ("add", "sub", "subrev")},
         **{f"v_{name}_i32": f"v_{name}_nc_i32" for name in ("add", "sub")},
         "v_dot4_i32_i8": "v_dot4_i32_iu8",
@@ -60,11 +66,15 @@ def _mnemonics(isa: str) -> dict[str, str]:
     own, generation = spellings(isa), GENERATIONS[isa]
     older = spellings("gfx10") if generation == 11 else {}
     kept = set(own.values())
-    return (
-        {spelling: name for spelling, name in older.items() if name in kept}
-        | _ALIASES.get(generation, {})
-        | own
-    )
+    found = {spelling: name for spelling, name in older.items() if name in kept}
+    # Earlier CDNA chips wrote v_mfma_f32_32x32x4_2b_bf16 as v_mfma_f32_32x32x4bf16_1k.
+    for name in (name for name in own if name.startswith(("v_mfma", "v_smfmac"))):
+        plain = re.sub(r"(x\d+)(_\d+b)?_", r"\1", name)
+        found[plain] = name
+        found |= (
+            {f"{plain}_1k": name} if name.startswith("v_mfma") and name.endswith("bf16") else {}
+        )
+    return found | _ALIASES[isa] | own
 
 
 def _mnemonic(assembly: Assembly, cursor: Cursor, word: str, column: int) -> _Written:
@@ -196,7 +206,7 @@ def _form_defaults(opcode: Opcode, form: str) -> dict[str, int]:
     defaults = {
         f"{slot.field}_sel": whole for slot in opcode.sources if slot.field in ("src0", "src1")
     }
-    if opcode.format != "vopc":
+    if any("dst_sel" in layout.modifiers for layout in layouts(opcode)):
         defaults |= {"dst_sel": whole, "dst_unused": SDWA_UNUSED.index("UNUSED_PRESERVE")}
     return defaults
 
@@ -204,6 +214,8 @@ def _form_defaults(opcode: Opcode, form: str) -> dict[str, int]:
 def _mixed_constant(argument: Argument, slot: Slot, is_narrow: bool) -> Constant:
     """A number is read as f16. An inline one has the same value at either width."""
     narrow = replace(slot, type="pk_f16")
+    if isinstance(argument.value, int) and 0x8000 <= argument.value <= 0xFFFF:
+        argument = replace(argument, value=argument.value - 0x10000)
     constant = to_constant(argument, narrow)
     if constant.literal and isinstance(argument.value, int) and -0x8000 <= argument.value < 0:
         return constant._replace(bits=constant.bits & 0xFFFF)

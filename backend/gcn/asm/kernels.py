@@ -15,13 +15,25 @@ from waveproof.specs.objects import metadata as M
 from waveproof.specs.objects.writer import new_object
 
 SYSTEMS = {"amdhsa": E.OSABI_HSA, "amdpal": E.OSABI_PAL, "mesa3d": E.OSABI_MESA3D}
-XNACK_MASK, XNACK_SETTINGS = 0x300, {"xnack-": 0x200, "xnack+": 0x300}
+# Each feature of a target has two bits of the ELF flags, from this one up: absent, any, off or on.
+_FEATURE_BITS = {"sramecc": 10, "xnack": 8}
+_SETTINGS = {"-": 2, "+": 3}
 ISA_NOTE = ("AMD", 11)
 TARGET_ID = re.compile(r"amdgcn-([^-]*)-([^-]*)-[^-]*-(\w+)((?::\w+[-+])*)")
 
 STT_HSA_KERNEL = 10
 _REQUIRED = ("next_free_vgpr", "next_free_sgpr")
 _XNACK_FIELD = "reserve_xnack_mask"
+
+
+def feature_suffix(elf: E.ElfFile) -> str:
+    """What follows the chip in the object's target, such as `:xnack-`."""
+    return "".join(
+        f":{name}{sign}"
+        for name, low in _FEATURE_BITS.items()
+        for sign, setting in _SETTINGS.items()
+        if elf.flags >> low & 3 == setting
+    )
 
 
 def _require_system(assembly: Assembly, system: str) -> None:
@@ -39,9 +51,11 @@ def _target(assembly: Assembly, cursor: Cursor) -> str:
             f"this target is not the one asked for, which is {chip.name} with its triple", column
         )
     for feature in found[4].split(":")[1:]:
-        if feature not in XNACK_SETTINGS or not chip.has("xnack"):
-            raise cursor.error(f"{chip.name} has no feature {feature[:-1]}", column)
-        assembly.elf.flags = assembly.elf.flags & ~XNACK_MASK | XNACK_SETTINGS[feature]
+        name, setting = feature[:-1], _SETTINGS[feature[-1]]
+        if name not in _FEATURE_BITS or not chip.has(name):
+            raise cursor.error(f"{chip.name} has no feature {name}", column)
+        low = _FEATURE_BITS[name]
+        assembly.elf.flags = assembly.elf.flags & ~(3 << low) | setting << low
     return text
 
 
@@ -120,7 +134,7 @@ def _descriptor_fields(assembly: Assembly, lines: list[Line]) -> dict[str, tuple
                 raise Error(f"{directive} is given twice")
             given[name] = line, assembly.scope.parse(cursor)
             cursor.end()
-    for name in _REQUIRED:
+    for name in (*_REQUIRED, *["accum_offset"] * chip.has("accumulators")):
         if name not in given:
             raise Error(f"the kernel needs .amdhsa_{name}")
     return given
@@ -133,7 +147,7 @@ def _pack_descriptor(
     for name, (line, expression) in given.items():
         with blaming(line):
             values[name] = evaluator.absolute(expression)
-    xnack = target.has("xnack") and assembly.elf.flags & XNACK_MASK != XNACK_SETTINGS["xnack-"]
+    xnack = target.has("xnack") and ":xnack-" not in feature_suffix(assembly.elf)
     for name, expected in ((_XNACK_FIELD, xnack), ("wavefront_size32", target.wave_size == 32)):
         if values.get(name, expected) != expected:
             raise given[name][0].error(f"this must be {expected:d} to agree with the target")

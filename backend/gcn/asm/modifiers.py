@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 from waveproof.backend.gcn.asm.assembly import Assembly
 from waveproof.backend.gcn.asm.expressions import Expression
@@ -11,13 +12,25 @@ from waveproof.specs.gcn.counters import counter_limits, pack_waitcnt
 from waveproof.specs.gcn.formats import GENERATIONS, Field
 from waveproof.specs.gcn.images import DIMENSIONS
 from waveproof.specs.gcn.opcodes import Opcode
-from waveproof.specs.gcn.syntax import selectable_bits
+from waveproof.specs.gcn.syntax import selectable_bits, spelled_modifier
 
 _FLAGS = {
     *("glc", "slc", "dlc", "gds", "lds", "tfe", "lwe", "offen", "idxen", "unorm", "da", "r128"),
-    *("a16", "d16", "done", "compr", "vm", "row_en", "high", "clamp"),
+    *("a16", "d16", "sc1", "done", "compr", "vm", "row_en", "high", "clamp"),
 }
-_NUMBERS = ("offset0", "offset1", "dmask", "row_mask", "bank_mask", "fi", "wait_exp", "wait_vdst")
+_NUMBERS = (
+    "cbsz",
+    "abid",
+    "blgp",
+    "offset0",
+    "offset1",
+    "dmask",
+    "row_mask",
+    "bank_mask",
+    "fi",
+    "wait_exp",
+    "wait_vdst",
+)
 _DPP_CONTROL = re.compile(r"(row|wave)_(sh[lr]|ro[lr]|share|xmask|bcast|newbcast)")
 _MIRRORS = ("row_mirror", "row_half_mirror")
 _ATTRIBUTE = re.compile(r"attr(\d{1,9})\.([xyzw])")
@@ -27,6 +40,11 @@ _SWIZZLE_LANES = 32
 def _by_name(names: Sequence[str] | Mapping[int, str]) -> dict[str, int]:
     pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
     return {name: value for value, name in pairs}
+
+
+@cache
+def _flags(opcode: Opcode) -> dict[str, str]:
+    return {spelled_modifier(name, opcode): name for name in _FLAGS}
 
 
 class Reader:
@@ -41,11 +59,11 @@ class Reader:
     def modifier(self, operands_remain: bool) -> tuple[str, int] | None:
         """The next modifier's name and raw value, or None if an operand comes next."""
         cursor, word = self.cursor, self.cursor.token
-        flag = word.removeprefix("no")
+        flag = _flags(self.opcode).get(word.removeprefix("no"), "")
         # Where an operand may stand, `done` is a symbol unless the instruction has such a flag.
         is_own = flag in self.opcode.modifiers or flag in self.opcode.required
-        if flag in _FLAGS and (is_own or not operands_remain):
-            return flag, int(cursor.take() == flag)
+        if flag and (is_own or not operands_remain):
+            return flag, int(not cursor.take().startswith("no"))
         if word in _MIRRORS:
             return "dpp_ctrl", self._dpp_control(cursor.take(), cursor.column)
         if cursor.peek() != ":":
@@ -57,7 +75,7 @@ class Reader:
 
     def _valued(self, word: str, column: int) -> tuple[str, int]:
         cursor = self.cursor
-        if word in _NUMBERS:
+        if word in _NUMBERS and not (word == "blgp" and self.opcode.name.endswith("f64")):
             return word, self._number()
         if _DPP_CONTROL.fullmatch(word):
             return "dpp_ctrl", self._dpp_control(f"{word}:{self._number()}", column)
@@ -71,6 +89,8 @@ class Reader:
                 if any(entries[len(bits) :]):
                     raise cursor.error(f"{word} has {len(bits)} entries here", column)
                 return word, sum(bit for bit, entry in zip(bits, entries, strict=False) if entry)
+            case "neg" if self.opcode.name.startswith("v_mfma_f64"):
+                return "blgp", self._packed(3, 1)
             case "mul" | "div":
                 factor = f"{word}:{self._number()}".replace("div:1", "mul:1")
                 if factor not in S.OUTPUT_MODIFIERS:
@@ -136,7 +156,7 @@ class Reader:
         return sum(lane << width * index for index, lane in enumerate(lanes))
 
     def _dpp_control(self, text: str, column: int) -> int:
-        value = _by_name(S.dpp_controls(self.generation)).get(text)
+        value = _by_name(S.dpp_controls(self.opcode.isa)).get(text)
         if value is None:
             raise self.cursor.error(f"this chip has no DPP control {text}", column)
         return value

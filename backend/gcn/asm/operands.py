@@ -22,8 +22,8 @@ from waveproof.specs.gcn.operands import (
     special_registers,
 )
 
-_NUMBERED = re.compile(r"(v|s|ttmp)(\d{1,9})(?:\.([lh]))?")
-_FILES = ("v", "s", "ttmp")
+_NUMBERED = re.compile(r"(v|s|ttmp|acc|a)(\d{1,9})(?:\.([lh]))?")
+_FILES = ("v", "s", "ttmp", "a", "acc")
 _TUPLE_SIZES = (*range(1, 13), 16, 32)
 _SPECIAL_NAMES = {name for isa in GENERATIONS for name in special_registers(isa)} | {
     f"{name}{half}" for name in ("tba", "tma") for half in ("", "_lo", "_hi")
@@ -67,7 +67,9 @@ def _numbered(file: str, first: int, size: int, isa: str) -> Register:
         raise Misfit(
             f"register is not available on this chip: the last of its kind is {file}{count - 1}"
         )
-    register = Register("s", TTMP + first, size) if file == "ttmp" else Register(file, first, size)
+    register = (
+        Register("s", TTMP + first, size) if file == "ttmp" else Register(file[0], first, size)
+    )
     check_register(register, isa)
     return register
 
@@ -132,7 +134,7 @@ def _register(assembly: Assembly, cursor: Cursor) -> tuple[Register, str]:
         register = _numbered(file, first, size, isa)
     except Misfit as misfit:
         raise cursor.error(str(misfit), column) from None
-    if file != "ttmp":
+    if file in ("v", "s"):
         assembly.count_register(register)
     return register, half
 
@@ -179,7 +181,7 @@ def parse_argument(assembly: Assembly, cursor: Cursor) -> Argument:
 
 def _rounded(value: float, slot: Slot) -> int:
     """Rounding is fine, but not overflow or underflow."""
-    if slot.bits == 64:
+    if slot.constant_bits == 64:
         return float_bits(value, slot.type)
     format = (
         "<e"
@@ -196,7 +198,7 @@ def _rounded(value: float, slot: Slot) -> int:
 
 
 def _from_integer(value: int, argument: Argument, slot: Slot) -> int:
-    if slot.bits == 64 and value % (1 << 64) in slot.inline_codes and not argument.lit:
+    if slot.constant_bits == 64 and value % (1 << 64) in slot.inline_codes and not argument.lit:
         return value % (1 << 64)
     if slot.type == "f64" and (argument.neg or argument.abs):
         raise Misfit("with neg or abs, write an f64 literal as a floating-point number")
@@ -225,7 +227,7 @@ def to_constant(argument: Argument, slot: Slot, fold_sign: bool = False) -> Cons
     ):
         raise Misfit("neg and abs of an integer need the long form here")
     if fold_sign:
-        sign = 1 << (16 if slot.packed else slot.bits) - 1
+        sign = 1 << slot.constant_bits - 1
         bits = (bits & ~sign if argument.abs else bits) ^ (sign if argument.neg else 0)
     # As a 16-bit integer, 0xffff is a literal, and only -1 is inline.
     is_forced = argument.lit or slot.field == "literal" or (slot.type == "b16" and value > 0x7FFF)
@@ -233,6 +235,6 @@ def to_constant(argument: Argument, slot: Slot, fold_sign: bool = False) -> Cons
         return Constant(bits)
     if slot.type == "f64":
         return Constant(bits >> 32 << 32, True)
-    if slot.bits == 64 and isinstance(value, float):
+    if slot.constant_bits == 64 and isinstance(value, float):
         raise Misfit("a 64-bit integer operand takes a float only as an inline constant")
     return Constant(slot.from_literal(bits & WORD), True)
