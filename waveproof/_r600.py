@@ -80,8 +80,11 @@ class LoadedR600:
     def refinement(
         self, kernel: Kernel, witness: KernelWitness | None, budget: int
     ) -> KernelVerdict:
+        from waveproof.specs.r600.program import parameters_of
         from waveproof.verify.refine.r600 import check_kernel
 
+        # A search for a counterexample may follow, and must pass arguments where the IR has them.
+        self.code.kernels[kernel.name].parameters = parameters_of(kernel.arguments)
         return check_kernel(kernel, self.code, witness)
 
     def view(self, name: str) -> KernelView:

@@ -35,4 +35,4 @@ def find_counterexample(outline: Outline, name: str, loaded: Loaded) -> Finding 
     from waveproof.verify.refine.unaided.determinism import strict_kernel
 
     kernel = strict_kernel(outline, name)
-    return kernel and Hunt(kernel, loaded.run, loaded.wave_size(name)).find()
+    return Hunt(kernel, loaded.run, loaded.wave_size(name)).find() if kernel else None

@@ -131,7 +131,8 @@ def _compile(
     code = emitter.run(structure.body)
     emitter.add_hints(record.witness)
     record.shortest = [clause.groups[0].address // P.WORD for clause in emitter.shortest]
-    return P.MachineKernel(kernel.name, code, registers, emitter.stack_entries(), local_size)
+    stack, parameters = emitter.stack_entries(), P.parameters_of(kernel.arguments)
+    return P.MachineKernel(kernel.name, code, registers, stack, local_size, parameters)
 
 
 def _roomy(least: int) -> int:

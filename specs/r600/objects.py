@@ -1,5 +1,10 @@
-"""The ELF32 object that llc writes for these chips, and Mesa loads."""
+"""The ELF32 object that llc writes for these chips, and Mesa loads.
 
+It has no metadata. So that the simulator need not guess how a structure is aligned, we add a local
+symbol `KERNEL.argN.KIND` for each parameter, with its offset and size. Mesa ignores these.
+"""
+
+import re
 import struct
 from collections.abc import Sequence
 
@@ -8,12 +13,13 @@ from waveproof.specs.errors import Error
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf_writer import write_elf
 from waveproof.specs.r600.chips import CHIPS, Chip, find_chip
-from waveproof.specs.r600.program import CodeObject, MachineKernel
+from waveproof.specs.r600.program import CodeObject, MachineKernel, Parameter
 
 CONFIG_SECTION = ".AMDGPU.config"
 CODE_ALIGNMENT = 256
 _RESOURCES, _SHADER_CONTROL, _LDS_WORDS = 0x288D4, 0x2880C, 0x288E8
 _RECORD = struct.Struct("<6I")
+_PARAMETER = re.compile(r"(.*)\.arg\d+\.(value|buffer|local)", re.DOTALL)
 
 
 def is_r600_object(binary: bytes) -> bool:
@@ -39,6 +45,9 @@ def write_object(
         text.data += bytes(-len(text.data) % CODE_ALIGNMENT)
         extent = len(text.data), len(kernel.code)
         elf.symbols.append(E.Symbol(kernel.name, text, *extent, E.STT_FUNC, E.STB_GLOBAL))
+        for n, (kind, offset, size) in enumerate(kernel.parameters):
+            name = f"{kernel.name}.arg{n}.{kind}"
+            elf.symbols.append(E.Symbol(name, None, offset, size, absolute=True))
         text.data += kernel.code
         config.data += _RECORD.pack(*config_words(kernel))
     if hints is not None:
@@ -73,6 +82,9 @@ def read_object(binary: bytes, mcpu: str | None = None) -> CodeObject:
         registers, stack = values[_RESOURCES] & 0xFF, values[_RESOURCES] >> 8 & 0xFF
         local_size = 4 * values[_LDS_WORDS]
         kernels[symbol.name] = MachineKernel(symbol.name, code, registers, stack, local_size)
+    for symbol in elf.symbols:
+        if symbol.absolute and (found := _PARAMETER.fullmatch(symbol.name)) and found[1] in kernels:
+            kernels[found[1]].parameters += (Parameter(found[2], symbol.value, symbol.size),)
     hints = elf.section(witness.SECTION)
     return CodeObject(chip, kernels, image, bytes(hints.data) if hints else None)
 

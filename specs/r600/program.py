@@ -3,10 +3,11 @@
 An `address` counts bytes from the kernel's entry. A jump's `target` is an index in that list.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from waveproof.specs.ir.program import Argument, Space
 from waveproof.specs.r600.chips import Chip
 from waveproof.specs.r600.opcodes import Opcode, Unit
 
@@ -156,15 +157,32 @@ class Branch(Control):
     pops: int = 0
 
 
+class Parameter(NamedTuple):
+    """`kind` is `value`, `buffer` or `local`. `offset` is in constant buffer 0."""
+
+    kind: str
+    offset: int
+    size: int
+
+
+def parameters_of(arguments: Iterable[Argument]) -> tuple[Parameter, ...]:
+    kinds = {None: "value", Space.LOCAL: "local"}
+    return tuple(Parameter(kinds.get(a.space, "buffer"), a.offset, a.size) for a in arguments)
+
+
 @dataclass
 class MachineKernel:
-    """`registers`, `stack_entries` and `local_size` (in bytes) are what the kernel declares."""
+    """`registers`, `stack_entries` and `local_size` (in bytes) are what the kernel declares.
+
+    An object from llc does not say what the `parameters` are.
+    """
 
     name: str
     code: bytes
     registers: int
     stack_entries: int
     local_size: int
+    parameters: tuple[Parameter, ...] = ()
 
 
 @dataclass

@@ -18,7 +18,9 @@ import backend_kernels
 import waveproof
 from waveproof.backend.r600 import structure
 from waveproof.specs.r600 import chips
+from waveproof.specs.r600.objects import read_object
 from waveproof.specs.r600.opcodes import ATOMICS
+from waveproof.verify.sim.r600 import run
 
 STORE = "\n  store i32 %r, ptr addrspace(1) %dst\n  ret void"
 
@@ -229,3 +231,30 @@ def test_the_same_input_gives_the_same_bytes_with_or_without_a_proof():
     assert plain[0].binary == plain[1].binary
     assert plain[0].assembly == proved(BUSY, "cayman").assembly
     assert re.search(r"LOOP_START_DX10 @\d+", waveproof.disassemble(plain[0].binary))
+
+
+def test_the_object_says_where_a_structure_is_passed():
+    text = for_r600("""
+define amdgpu_kernel void @k(ptr addrspace(1) %out, { i32, i32, i32, i32 } %s) {
+  %last = extractvalue { i32, i32, i32, i32 } %s, 3
+  store i32 %last, ptr addrspace(1) %out
+  ret void
+}""")
+    binary, out = proved(text, "cypress").binary, np.zeros(1, np.uint32)
+    assert b"k.arg0.buffer\0k.arg1.value\0" in binary
+    waveproof.run(binary, "k", (1,), (1,), [out, np.arange(4, dtype=np.uint32).tobytes()])
+    assert out[0] == 3
+    with pytest.raises(waveproof.Error, match="takes 2 arguments, not 1"):
+        waveproof.run(binary, "k", (1,), (1,), [out])
+
+
+def test_the_simulator_stops_a_stray_access_and_an_endless_loop():
+    binary = proved(BUSY, "cayman").binary
+    with pytest.raises(waveproof.Error, match=r"work-item \(3, 0, 0\).*offset 12 of argument 1"):
+        waveproof.run(binary, "k", (4,), (4,), [backend_kernels.inputs(), np.zeros(3, np.uint32)])
+    spin = kernel(
+        "br label %spin\nspin:\n store volatile i32 0, ptr addrspace(1) %dst\nbr label %spin"
+    )
+    args = [backend_kernels.inputs(), np.zeros(1, np.uint32)]
+    with pytest.raises(waveproof.Error, match="still running after 100 steps"):
+        run(read_object(proved(spin, "cayman").binary), "k", (1,), (1,), args, max_steps=100)

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from waveproof.specs.errors import Error
+from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.r600 import abi
 from waveproof.specs.r600.decode import decode
 from waveproof.specs.r600.program import REGISTERS, AluClause, CodeObject, Control
 from waveproof.verify.legality.r600 import check_kernel
-from waveproof.verify.sim.arguments import bind_arguments, natural_parameters
+from waveproof.verify.sim.arguments import Parameter, bind_arguments, natural_parameters
 from waveproof.verify.sim.grid import BATCH_LANES, Grid
 from waveproof.verify.sim.memory import GlobalMemory, Slabs
 from waveproof.verify.sim.r600_wave import Dispatch, Waves
@@ -40,13 +40,15 @@ def run(
     for finding in check_kernel(code, kernel).findings:
         if finding.status != Status.PROVED:
             place = "" if finding.address is None else f" at {finding.address:#x}"
-            raise Error(f"kernel {kernel} cannot run: {finding.rule}{place}: {finding.message}")
+            refusal = Error if finding.status == Status.REFUTED else Unsupported
+            raise refusal(f"kernel {kernel} cannot run: {finding.rule}{place}: {finding.message}")
     loaded, chip = code.kernels[kernel], code.chip
     grid = Grid(global_size, local_size, global_offset)
     grid.require(1024, uniform=True)
     if not isinstance(args, list | tuple):
         raise Error(f"the arguments must be a list or a tuple, not {type(args).__name__}")
-    parameters = natural_parameters(args, abi.ARGUMENTS_OFFSET, pointer=4)
+    parameters = [Parameter(*each) for each in loaded.parameters]
+    parameters = parameters or natural_parameters(args, abi.ARGUMENTS_OFFSET, pointer=4)
     bound = bind_arguments(parameters, args, loaded.local_size, pointer_bits=32)
     if bound.local_size > chip.local_size:
         raise Error(

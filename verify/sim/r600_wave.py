@@ -16,6 +16,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program
 from waveproof.verify.sim.grid import Batch
+from waveproof.verify.sim.launch import StepLimit
 from waveproof.verify.sim.memory import (
     Fault,
     GlobalMemory,
@@ -102,7 +103,9 @@ class Waves:
             control = program[index]
             self.steps += 1
             if self.steps > self.dispatch.max_steps:
-                raise Error(f"kernel {name} is still running after {self.dispatch.max_steps} steps")
+                raise StepLimit(
+                    f"kernel {name} is still running after {self.dispatch.max_steps} steps"
+                )
             following = index + 1
             try:
                 if isinstance(control, P.AluClause):

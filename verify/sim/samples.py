@@ -11,6 +11,7 @@ import numpy as np
 
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Argument, Kernel, Load, Space
+from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.specs.terms.operations import OPERATIONS
@@ -54,43 +55,50 @@ def _buffer(rng: np.random.Generator, float_width: int) -> Lanes:
     return rng.integers(low, high, _BUFFER_BYTES // 4, np.uint32)
 
 
-def _value(
-    rng: np.random.Generator, argument: Argument, widths: dict[Term, int], choices: list[int]
-) -> bytes:
-    size = argument.size
-    roots = postorder([inputs.segment_bytes("kernarg", argument.offset, size)] if size else [])
-    float_width = max((widths.get(root, 0) for root in roots), default=0)
-    if float_width:
-        return _floats(rng, float_width, size).tobytes()[:size]
-    unit = min(argument.align, 8 if size == 8 else 4)
+def _integers(rng: np.random.Generator, choices: list[int], size: int, align: int) -> bytes:
+    unit = min(align, 8 if size == 8 else 4)
     return rng.choice(choices, size).astype(f"<u{unit}").tobytes()[:size]
+
+
+def _launch_sizes(kernel: Kernel) -> tuple[list[int], tuple[int, ...]]:
+    uses_rows = not {inputs.ITEM_ID[1], inputs.GROUP_ID[1]}.isdisjoint(terms_of(kernel))
+    items = min(kernel.max_group_size, 64)
+    group = (8, items // 8) if uses_rows and items >= 8 else (items,)
+    local_size = kernel.required_group_size or group
+    return [n * (2 if axis <= uses_rows else 1) for axis, n in enumerate(local_size)], local_size
 
 
 def sample_inputs(kernel: Kernel, seed: int) -> Inputs:
     """A few work-groups, with a megabyte for each buffer."""
     rng = np.random.default_rng(seed)
     widths = _float_widths(kernel)
-    buffer_widths = {
-        statement.base: widths[statement.result]
-        for block in kernel.blocks
-        for statement in block.statements
-        if isinstance(statement, Load) and statement.result in widths
-    }
-    uses_rows = not {inputs.ITEM_ID[1], inputs.GROUP_ID[1]}.isdisjoint(terms_of(kernel))
-    items = min(kernel.max_group_size, 64)
-    group = (8, items // 8) if uses_rows and items >= 8 else (items,)
-    local_size = kernel.required_group_size or group
-    global_size = [size * (2 if axis <= uses_rows else 1) for axis, size in enumerate(local_size)]
+    loads = [s for block in kernel.blocks for s in block.statements if isinstance(s, Load)]
+    buffer_widths = {load.base: widths[load.result] for load in loads if load.result in widths}
+    global_size, local_size = _launch_sizes(kernel)
     extent = global_size[0]
     small, large = [0, 1, 1, 2, 3], [extent - 1, extent, extent, 2 * extent, 3 * extent]
     numbers = [small + large, small + large, large, [0, extent, extent], small][seed % 5]
     local_count = sum(argument.space == Space.LOCAL for argument in kernel.arguments)
 
     def draw(argument: Argument) -> Any:
-        if argument.space is None:
-            return _value(rng, argument, widths, numbers)
+        size = argument.size
         if argument.space == Space.LOCAL:
             return Local(_LOCAL_BYTES // local_count)
-        return _buffer(rng, buffer_widths.get(argument.name, 0))
+        if not size:
+            return b""
+        own = inputs.segment_bytes("kernarg", argument.offset, size)
+        if argument.space is None:
+            if width := max(widths.get(term, 0) for term in postorder([own])):
+                return _floats(rng, width, size).tobytes()[:size]
+            return _integers(rng, numbers, size, argument.align)
+        buffer = _buffer(rng, buffer_widths.get(argument.name, 0))
+        # An integer at a fixed place in a buffer is most likely a field of a block of parameters.
+        for load in loads:
+            base, offset = T.split_offset(load.address)
+            is_field = base is own and 0 <= offset <= _BUFFER_BYTES - load.size
+            if is_field and load.result not in widths and load.size <= 8:
+                field = _integers(rng, numbers, load.size, load.align)
+                buffer.view(np.uint8)[offset : offset + load.size] = list(field)
+        return buffer
 
     return Inputs(global_size, local_size, [draw(argument) for argument in kernel.arguments])
