@@ -148,7 +148,8 @@ def _ballot(site: _Site) -> None:
     function = site.function
     lanes = function.new("s", function.target.mask_size)
     site.emit("s_and_b{mask}", lanes, function.exec, site.builder.register("s", site.args[0]))
-    site.ops += map(copy, site.results, (*words(lanes), Constant(0)))
+    halves: list[Register | Constant] = [*words(lanes), Constant(0)]
+    site.ops += map(copy, site.results, halves)
 
 
 def _permute(site: _Site) -> None:

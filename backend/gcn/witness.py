@@ -5,6 +5,8 @@ from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.backend.gcn.machine import Function, MachineBlock
 from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
 
+_MASKS = ("mask", "lane_mask")
+
 
 def _holds(function: Function, allocation: Allocation, unit: int, live: bool) -> list[Holds]:
     found = []
@@ -28,13 +30,21 @@ def describe_code(
 ) -> None:
     """`bodies` are those that have code, and `needs` what is live at their starts."""
     held: dict[int, list[Holds]] = {}
+    # A uniform truth value may be read from its first word alone. It is then no whole mask.
+    last_word = function.target.mask_size - 1
     for block, listed in bodies.items():
         if block.source and listed in starts:
             for unit in needs[block]:
                 if unit not in held:
                     held[unit] = _holds(function, allocation, unit, live=True)
-            holds = tuple(item for unit in needs[block] for item in held[unit])
-            witness.cuts.append(Cut(starts[listed], block.source, holds))
+            live = set(needs[block])
+            at_cut = tuple(
+                item
+                for unit in needs[block]
+                for item in held[unit]
+                if item.location.kind not in _MASKS or unit + last_word in live
+            )
+            witness.cuts.append(Cut(starts[listed], block.source, at_cut))
     address_of = {}
     for listed in starts:
         for instruction in listed.instructions:

@@ -20,7 +20,7 @@ def chip_of(elf: ElfFile, mcpu: str | None = None, chips: Mapping[str, Chip] = C
     """The chip that the header names. `mcpu` must agree with it, unless it names none."""
     machine = elf.flags & E.EF_MACHINE
     named = next((chip for chip in chips.values() if chip.elf_machine == machine), None)
-    if named is None and machine == 0 and mcpu in chips:
+    if named is None and machine == 0 and mcpu and mcpu in chips:
         return chips[mcpu]
     if named is None or elf.bits != 64:
         raise Unsupported(f"the object is for an unsupported chip (ELF machine {machine:#x})")

@@ -97,7 +97,8 @@ class Registers(dict[Term, Lanes]):
         columns = self.shape[1]
         if columns == self.wave_size:
             return places
-        return places // columns * self.wave_size + places % columns
+        numbers: Lanes = places // columns * self.wave_size + places % columns
+        return numbers
 
     def write_scalar(self, register: Term, value: Lanes) -> None:
         """Also writes a vector register regardless of exec."""

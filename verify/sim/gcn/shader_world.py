@@ -90,7 +90,7 @@ class World(AddressSpaces):
         parameters = self.attributes.view("<u4")[primitive, attribute].astype(np.uint64)
         if request.kind == E.INTERP_MOV:
             # A parameter load gives the fourth lane of a quad nothing of use.
-            return np.choose(own, [*parameters.T, np.uint64(0xFFFFFFFF)])
+            return np.asarray(np.choose(own, [*parameters.T, np.uint64(0xFFFFFFFF)]))
         is_first = request.kind == E.INTERP_P1
         factor = parameters[:, _P10 if is_first else _P20]
         addend = parameters[:, _P0] if is_first else words[:, 3]
