@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from waveproof._api import check
 from waveproof._driver import Program, judge
 from waveproof._gcn import target_for
 from waveproof._targets import Request, family_of_chip, settle
@@ -39,6 +40,9 @@ class Waveproof:
         built = family_of_chip(self.mcpu).build(Program(text).read(), request, True, None)
         self._checks = dict(built.checks or {})
         return built.binary
+
+    def check(self, binary: bytes) -> Verdict:
+        return check(binary, mcpu=self.mcpu)
 
     def prove(self, text: str, binary: bytes) -> Verdict:
         kernels = dict(judge(Program(text), binary, self.mcpu).kernels)

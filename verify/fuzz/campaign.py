@@ -17,6 +17,7 @@ _SHRINK_GRACE = 120  # seconds past the campaign's end
 _SAVE_INTERVAL = 2
 # Wrong output says nothing of its cause until it is shrunk. Past this many, it is only counted.
 _MOST_UNEXPLAINED = 30
+_IN_LLVM = ("crash: LLVM", "hang: LLVM")  # shrinking these needs no proof
 
 
 @dataclass
@@ -77,7 +78,8 @@ class Campaign:
             if number < programs and time.monotonic() < self._deadline:
                 seed = f"{state.settings['seed']}/{number}"
                 rules = self._wanted_rules(state.reached[number % SHARDS])
-                self._running[self.executor.submit(trials.try_seed, self.job, seed, rules)] = number
+                job = self.job._replace(proves=number % state.settings.get("prove-every", 1) == 0)
+                self._running[self.executor.submit(trials.try_seed, job, seed, rules)] = number
         return bool(self._running)
 
     def _wanted_rules(self, reached: set[str]) -> list[str]:
@@ -136,7 +138,8 @@ class Campaign:
             task.tries_left = 0
         if task.tries_left > 0 and time.monotonic() < self._deadline + _SHRINK_GRACE:
             kind = task.finding.kind
-            self._running[self.executor.submit(trials.try_recipe, self.job, candidate, kind)] = task
+            job = self.job._replace(proves=not task.cause.startswith(_IN_LLVM))
+            self._running[self.executor.submit(trials.try_recipe, job, candidate, kind)] = task
         elif task.cause == task.finding.kind:
             self._explain(task)
 

@@ -47,6 +47,11 @@ class State:
         return sum(self.done)
 
 
+def replay_command(path: str, settings: dict[str, Any]) -> str:
+    llc = ["--llc", settings["llc"]] if settings.get("llc") else []
+    return shlex.join(["waveproof", "fuzz", *llc, "--replay", path])
+
+
 class Folder:
     """Each file appears whole or not at all, so a campaign may be killed at any time."""
 
@@ -105,7 +110,7 @@ class Folder:
     def save_finding(self, finding: Finding, program: Program, settings: dict[str, Any]) -> None:
         notes = {
             finding.kind: finding.message,
-            "replay": f"waveproof fuzz --replay {shlex.quote(str(self.path / finding.file))}",
+            "replay": replay_command(str(self.path / finding.file), settings),
             "settings": json.dumps(settings),
         }
         self._write(finding.file, to_file(program, notes))

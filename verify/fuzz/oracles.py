@@ -20,10 +20,11 @@ from waveproof.verify.verdict import Status, Verdict
 SECONDS = 60  # of CPU time for one program, after which it counts as a hang
 _LEAST_STEPS, _STEPS_AN_OPERATION = 10_000, 40
 
-# From the gravest down. `unsound` is wrong code that was proved. `interpreter` is a difference from
-# the host, and `generator` a program that is not free of undefined behaviour.
+# From the gravest down. `unsound` is wrong code that was proved, and `illegal` code that breaks a
+# rule of the chip. `interpreter` is a difference from the host, and `generator` a program that is
+# not free of undefined behaviour.
 KINDS = (
-    *("unsound", "mismatch", "refuted", "crash", "hang"),
+    *("unsound", "mismatch", "illegal", "refuted", "crash", "hang"),
     *("refused", "interpreter", "generator", "unknown"),
 )
 
@@ -42,17 +43,23 @@ class Product(Protocol):
 
     def compile(self, text: str) -> bytes: ...
 
+    def check(self, binary: bytes) -> Verdict: ...
+
     def prove(self, text: str, binary: bytes) -> Verdict: ...
 
     def run(self, binary: bytes, program: Program, args: Sequence[Any], steps: int) -> None: ...
 
 
 class Job(NamedTuple):
-    """`compiler` is `waveproof` or `llvm`, and then `llc` may name a program."""
+    """`compiler` is `waveproof` or `llvm`, and then `llc` may name a program.
+
+    Without `proves`, code that ran well is only checked for legality.
+    """
 
     product: Product
     compiler: str = "waveproof"
     llc: str = ""
+    proves: bool = True
 
     @property
     def is_r600(self) -> bool:
@@ -68,7 +75,8 @@ class Fault(NamedTuple):
         """The message without what changes from one program to the next."""
         if self.message.startswith("work-item"):
             return self.kind
-        plain = re.sub(r"`.*`|\(.*|0x[0-9a-f]+|\d+", "", self.message.partition("\n")[0])
+        line = re.sub(r"Cannot select: .*? = (\w+).*", r"Cannot select \1", self.message)
+        plain = re.sub(r"`.*`|\(.*|0x[0-9a-f]+|\d+", "", line.partition("\n")[0])
         return f"{self.kind}: {' '.join(plain.split())[:90]}"
 
 
@@ -129,7 +137,7 @@ def _compile(job: Job, program: Program, judgement: Judgement) -> bytes:
     except Died as death:
         raise _Found("hang" if death.hung else "crash", f"LLVM: {death}") from None
     except subprocess.TimeoutExpired:
-        raise _Found("hang", "llc did not finish") from None
+        raise _Found("hang", "LLVM: llc did not finish") from None
     judgement.reached.update(coverage.in_object(binary, product.mcpu))
     return binary
 
@@ -143,6 +151,11 @@ def _misbehaviour(job: Job, program: Program, binary: bytes, expected: Lanes, st
     return program.difference(expected, args[1])
 
 
+def _reason(verdict: Verdict) -> str:
+    reasons = (each for each in verdict.findings if each.status == verdict.status)
+    return next((f"{finding.rule}: {finding.message}" for finding in reasons), "")
+
+
 def _examine(job: Job, program: Program, sought: str, judgement: Judgement) -> None:
     expected, steps = _expected(job, program)
     if sought in ("", "interpreter"):
@@ -150,16 +163,27 @@ def _examine(job: Job, program: Program, sought: str, judgement: Judgement) -> N
     if sought in ("generator", "interpreter"):
         return
     binary = _compile(job, program, judgement)
-    wrong = _misbehaviour(job, program, binary, expected, steps)
-    if sought not in ("mismatch", "refused") and (wrong or sought != "unsound"):
-        verdict = job.product.prove(program.text, binary)
-        judgement.status = verdict.status.value
-        if not wrong and verdict.status in (Status.REFUTED, Status.UNKNOWN):
-            reasons = (f for f in verdict.findings if f.status == verdict.status)
-            said = next((f"{finding.rule}: {finding.message}" for finding in reasons), "")
-            raise _Found(judgement.status, said)
+    if sought == "refused":
+        return
+    wrong = "" if sought == "illegal" else _misbehaviour(job, program, binary, expected, steps)
     if wrong:
+        if sought != "mismatch":
+            judgement.status = job.product.prove(program.text, binary).status.value
         raise _Found("unsound" if judgement.status == Status.PROVED else "mismatch", wrong)
+    if sought in ("mismatch", "unsound"):
+        return
+    # A proof includes the check for legality, which then runs only to name the fault.
+    verdict = (
+        job.product.prove(program.text, binary) if job.proves and sought != "illegal" else None
+    )
+    judgement.status = verdict.status.value if verdict else ""
+    if verdict is None or verdict.status == Status.REFUTED:
+        legality = job.product.check(binary)
+        if legality.status == Status.REFUTED:
+            judgement.status = legality.status.value
+            raise _Found("illegal", _reason(legality))
+    if verdict and verdict.status in (Status.REFUTED, Status.UNKNOWN):
+        raise _Found(judgement.status, _reason(verdict))
 
 
 def _judge_here(job: Job, program: Program, sought: str) -> Judgement:

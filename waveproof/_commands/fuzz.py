@@ -20,7 +20,7 @@ from waveproof._inputs import read_file
 from waveproof.specs.decoding import decode_text
 from waveproof.specs.errors import Error
 from waveproof.verify.fuzz.campaign import Campaign
-from waveproof.verify.fuzz.folder import Folder, State
+from waveproof.verify.fuzz.folder import Folder, State, replay_command
 from waveproof.verify.fuzz.oracles import KINDS, Job, judge
 from waveproof.verify.fuzz.program import from_file
 from waveproof.verify.verdict import Status
@@ -28,9 +28,13 @@ from waveproof.verify.verdict import Status
 _DEFAULTS = {"mcpu": "gfx1100", "mattr": "", "compiler": "waveproof"}
 _DEFAULT_SECONDS = 60
 _LONGEST_LIST = 12
+_PROVE_EVERY_FOR_LLVM = 50  # with no witness, a proof costs as much as running dozens of programs
 
 
 def _job(settings: dict[str, Any], llc: str) -> Job:
+    # A file never chooses the program that is run.
+    if not llc and settings["compiler"] == "llvm" and settings.get("llc"):
+        raise Error(f"this was tested with --llc {settings['llc']}: pass that option again")
     if llc and not shutil.which(llc):
         raise Error(f"cannot run {llc}: no such program")
     return Job(
@@ -59,7 +63,8 @@ def _state(folder: Folder, given: dict[str, Any]) -> State:
     """That of the folder's campaign, if it has one, and else a new one."""
     state = folder.load()
     if state is None:
-        return State(_DEFAULTS | {"seed": secrets.randbelow(1 << 32)} | given)
+        every = _PROVE_EVERY_FOR_LLVM if given.get("compiler") == "llvm" else 1
+        return State(_DEFAULTS | {"seed": secrets.randbelow(1 << 32), "prove-every": every} | given)
     for name, value in given.items():
         if state.settings.get(name) != value:
             raise Error(
@@ -138,7 +143,7 @@ def _text(report: dict[str, Any]) -> Iterator[str]:
         yield f"{family}: {entry['total'] - len(missed)} of {entry['total']} reached{never}"
     for finding in report["findings"]:
         yield f"{finding['kind']} ({finding['count']} programs): {finding['message']}"
-        yield f"  {finding['instructions']} instructions: waveproof fuzz --replay {finding['file']}"
+        yield f"  {finding['instructions']} instructions: {replay_command(finding['file'], report)}"
     yield f"{len(report['findings']) or 'no'} findings; resume with --out {report['folder']}"
 
 
@@ -160,6 +165,12 @@ Examples:
     "-j", "--jobs", metavar="N", type=click.IntRange(1), help="Processes. By default, one a core."
 )
 @click.option("--out", metavar="DIR", type=click.Path(path_type=Path), help="A folder to resume.")
+@click.option(
+    "--prove-every",
+    metavar="N",
+    type=click.IntRange(1),
+    help=f"Prove one program in N. By default 1, and {_PROVE_EVERY_FOR_LLVM} for LLVM's code.",
+)
 @click.option("--strict", is_flag=True, help="Count an unknown verdict as a finding.")
 @click.option("--replay", metavar="FILE", type=click.Path(path_type=Path), help="Judge a finding.")
 @pools.scheduler_option
@@ -179,8 +190,8 @@ def command(
     """Compile, prove and run random programs, and shrink those that fail."""
     if llc and settings["compiler"] == "waveproof":
         raise click.UsageError("--llc is for --compiler llvm.")
-    given = {name: value for name, value in settings.items() if value is not None}
-    given |= {"compiler": "llvm"} if llc else {}
+    given = {name.replace("_", "-"): value for name, value in settings.items() if value is not None}
+    given |= {"compiler": "llvm", "llc": llc} if llc else {}
     if replay:
         raise click.exceptions.Exit(_replay(replay, given, llc, as_json))
     folder = Folder(out or _new_folder(given.get("mcpu", _DEFAULTS["mcpu"])))
