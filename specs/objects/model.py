@@ -39,6 +39,7 @@ class CodeObject:
     metadata: dict[str, Any]
     witness: bytes | None = None
     relocations: list[tuple[int, int]] = field(default_factory=list)  # place, address stored there
+    open_words: list[int] = field(default_factory=list)  # in shaders, for the driver to fill in
 
 
 @dataclass

@@ -71,7 +71,6 @@ _PIXEL_INPUTS = (
 _LDS_FIELDS = {"cs": (15, 9), "ps": (8, 8)}  # of RSRC2
 _FP16_OVERFLOW = {"ls": 30, "hs": 30, "es": 31, "gs": 31, "vs": 31, "ps": 29, "cs": 26}  # in RSRC1
 _LDS_UNIT, _SCRATCH_UNIT = 512, 16
-_PLENTY = 256  # registers, where the note has no count
 _PIPELINES = "amdpal.pipelines"
 
 
@@ -194,30 +193,33 @@ class Pipeline:
         row, fields = STAGES[stage], self._find(".hardware_stages", f".{stage}")
         if not (fields if self.has_named_fields else row.resources in self.registers):
             return None
-        vgprs, sgprs, scratch = (
-            _count(fields[count])
-            if count in fields
-            else self.register(key + list(STAGES).index(stage))
-            for count, key in _LEGACY_COUNTS.items()
-        )
+        counts = {}
+        for name, first in _LEGACY_COUNTS.items():
+            key = first + list(STAGES).index(stage)
+            if name in fields or key in self.registers:
+                counts[name] = _count(fields[name]) if name in fields else self.register(key)
         if self.has_named_fields:
             launch = self._read_fields(stage, fields)
         else:
-            launch = self._read_registers(stage, target.chip)
-            vgprs = min(vgprs or _PLENTY, (launch["next_free_vgpr"] + 1) * 256 // target.wave_size)
-            if target.has("flat_scratch_register"):
-                sgprs = min(sgprs or _PLENTY, (launch["next_free_sgpr"] + 1) * 8)
-        launch["private_segment_fixed_size"] = scratch * launch["enable_private_segment"]
-        return launch | {"next_free_vgpr": vgprs or _PLENTY, "next_free_sgpr": sgprs or _PLENTY}
+            launch = self._read_registers(stage, target)
+        for file in ("vgpr", "sgpr"):
+            if (count := counts.get(f".{file}_count")) is not None:
+                launch[f"next_free_{file}"] = min(count, launch.get(f"next_free_{file}", count))
+        scratch = counts.get(".scratch_memory_size", 0) * launch["enable_private_segment"]
+        return launch | {"private_segment_fixed_size": scratch}
 
-    def _read_registers(self, stage: str, chip: Chip) -> Descriptor:
+    def _read_registers(self, stage: str, target: Target) -> Descriptor:
         row = STAGES[stage]
         first, second = self.register(row.resources), self.register(row.resources + 1)
         launch = {name: _field(first, *place) for name, place in _RSRC1.items()}
+        launch["next_free_vgpr"] = (launch["next_free_vgpr"] + 1) * 256 // target.wave_size
+        sgpr_blocks = launch.pop("next_free_sgpr") + 1
+        if target.has("flat_scratch_register"):  # on later chips a wave gets every SGPR
+            launch["next_free_sgpr"] = sgpr_blocks * 8
         launch["enable_private_segment"] = second & 1
         if stage in _LDS_FIELDS:
             blocks = _field(second, *_LDS_FIELDS[stage])
-            launch["group_segment_fixed_size"] = blocks * _lds_unit(stage, chip)
+            launch["group_segment_fixed_size"] = blocks * _lds_unit(stage, target.chip)
         if stage == "ps":
             launch |= {name: self.register(key) for name, key in _PIXEL_REGISTERS.items()}
         launch["fp16_overflow"] = first >> _FP16_OVERFLOW[stage] & 1
@@ -233,6 +235,9 @@ class Pipeline:
         if ".float_mode" in fields:
             mode = _count(fields[".float_mode"]) << _FLOAT_MODE["float_round_mode_32"][0]
             launch |= {name: _field(mode, *place) for name, place in _FLOAT_MODE.items()}
+        if stage == "ps":
+            extra = _count(self._find(".graphics_registers").get(".ps_extra_lds_size"))
+            launch["group_segment_fixed_size"] = min(launch["group_segment_fixed_size"], extra)
         for name in _PIXEL_REGISTERS if stage == "ps" else ():
             flags = self._find(".graphics_registers", f".spi_{name}")
             named = enumerate(_PIXEL_INPUTS)

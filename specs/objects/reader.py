@@ -15,6 +15,8 @@ from waveproof.specs.objects.pal_stages import Pipeline, wave_size_symbol
 from waveproof.specs.objects.relocate import add_offset_table, resolve
 from waveproof.specs.witness import SECTION
 
+_ABSOLUTE_WORDS = (Reloc.ABS32, Reloc.ABS32_LO, Reloc.ABS32_HI)
+
 
 def chip_of(elf: ElfFile, mcpu: str | None = None, chips: Mapping[str, Chip] = CHIPS) -> Chip:
     """The chip that the header names. `mcpu` must agree with it, unless it names none."""
@@ -46,6 +48,7 @@ def read_code_object(binary: bytes, mcpu: str | None = None) -> CodeObject:
     """
     elf = read_elf(binary)
     chip, version = chip_of(elf, mcpu), version_of(elf)
+    open_words = _take_open_words(elf)
     segments, image = _map(elf, binary) if elf.segments else _place(elf)
     witness = elf.section(SECTION)
     code = CodeObject(
@@ -58,9 +61,26 @@ def read_code_object(binary: bytes, mcpu: str | None = None) -> CodeObject:
         metadata=find_metadata(elf),
         witness=bytes(witness.data) if witness else None,
         relocations=_pointers(elf, segments),
+        open_words=[section.address + offset for section, offset in open_words],
     )
     code.kernels = _kernels(elf, code) or _functions(elf, code)
+    if open_words and not all(kernel.is_shader for kernel in code.kernels.values()):
+        raise Unsupported("only a shader with a PAL note may have an absolute address in its code")
     return code
+
+
+def _take_open_words(elf: ElfFile) -> list[tuple[E.Section, int]]:
+    """A PAL driver puts absolute addresses, and constants of its own, into the code."""
+    taken = []
+    for section in elf.sections if elf.os_abi == E.OSABI_PAL and not elf.segments else ():
+        if section.flags & E.SHF_EXECINSTR:
+            every, section.relocations = section.relocations, []
+            for each in every:
+                if each.kind in _ABSOLUTE_WORDS and each.symbol and not each.symbol.absolute:
+                    taken.append((section, each.offset))
+                else:
+                    section.relocations.append(each)
+    return taken
 
 
 def _extent(segment: Segment) -> range:

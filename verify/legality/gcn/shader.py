@@ -5,17 +5,20 @@ from collections.abc import Iterable, Iterator
 from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.footprint import Footprint
-from waveproof.specs.gcn.instruction import FLAT_SCRATCH
+from waveproof.specs.gcn.instruction import FLAT_SCRATCH, Constant, Instruction
 from waveproof.specs.objects.descriptor import reserved_sgprs
 from waveproof.specs.objects.model import CodeObject, Descriptor, LoadedKernel
 from waveproof.specs.objects.pal_stages import Pipeline
 from waveproof.verify.legality.gcn.paths import Paths
 from waveproof.verify.legality.gcn.report import Report
+from waveproof.verify.verdict import Status
 
 
 def check_shader(paths: Paths, code: CodeObject, shader: LoadedKernel, report: Report) -> None:
     if shader.entry + shader.size in paths.code:
         report.note("runs-on", "the shader does not end, but runs on into the code after it")
+    for use in paths.code.values() if code.open_words else ():
+        _check_open_words(use.instruction, code.open_words, report)
     pipeline = Pipeline(code.metadata)
     for stage in pipeline.stages_of(shader.name, is_alone=len(code.kernels) == 1):
         launch = pipeline.launch(stage, shader.target)
@@ -23,6 +26,16 @@ def check_shader(paths: Paths, code: CodeObject, shader: LoadedKernel, report: R
             shortfalls(paths.code.values(), launch, shader.target) if launch else ()
         ):
             report.add(rule, message)
+
+
+def _check_open_words(instruction: Instruction, places: list[int], report: Report) -> None:
+    """Whatever the driver puts in a literal, the instruction stays the same in other ways."""
+    start, last = instruction.address, instruction.address + instruction.size - 4
+    has_literal = last > start and instruction.name.startswith(("s_mov_b32", "v_mov_b32", "s_add"))
+    has_literal &= any(isinstance(operand, Constant) for operand in instruction.operands)
+    if any(start - 4 < at < last + 4 and not (has_literal and at == last) for at in places):
+        message = f"a relocation changes {report.cite(instruction)}"
+        report.add("relocation", message, start, Status.UNKNOWN)
 
 
 def shortfalls(

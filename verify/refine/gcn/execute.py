@@ -41,7 +41,7 @@ def execute(
     """Update `registers`. The caller deals with transfers and control, and may know more."""
     registers.misses = []
     try:
-        action = describe(inst, registers, loaded)
+        action = describe(inst, registers, loaded, registers.code.handlers)
     except Unsupported as error:
         raise Failure("unmodelled", str(error)) from None
     if action.special and action.special not in _CONTROL:

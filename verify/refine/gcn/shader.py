@@ -175,10 +175,10 @@ class _ShaderAccesses(Accesses):
         for address, inst in speaking.items():
             if address not in busy or address not in known:
                 raise Failure("effect", "this may run with no lane active", address)
-            if inst.name == "s_sendmsg" and address in code.reached_from(address):
-                raise Failure(
-                    "unmodelled", "a message in a loop is outside what is covered", address
-                )
+            # One lane's path cannot show that the wave makes no more trips than the IR's.
+            if address in code.reached_from(address):
+                message = "an export or a message in a loop is outside what the proof covers"
+                raise Failure("unmodelled", message, address)
             if inst.name == "exp" and inst.modifiers.get("done"):
                 for later in sorted(code.reached_from(address) & speaking.keys()):
                     if speaking[later].name == "exp" and _kind(speaking[later]) == _kind(inst):

@@ -34,6 +34,13 @@ class ShaderCode(Code):
         self.end = loaded.entry + loaded.size
         if self.end in self.instructions and not shader.results:
             raise Failure("control", "a shader that returns nothing must end with s_endpgm")
+        if image.open_words:
+            raise Failure("unmodelled", "the driver changes the code when it loads it")
+        # A driver keeps nothing of the object's code but the shader's own bytes.
+        for address, inst in self.instructions.items():
+            is_inside = loaded.entry <= address <= self.end - inst.size
+            if not is_inside and (address, inst.name) != (self.end, "s_endpgm"):
+                raise Failure("control", "this lies outside the shader's symbol", address)
         self.handlers = graphics.SHADER_HANDLERS | {"s_endpgm": partial(self._leave, shader)}
         if self.target.has("attribute_loads"):
             self._hide_whole_quads()

@@ -12,6 +12,7 @@ from waveproof.verify.refine.gcn import launch
 from waveproof.verify.refine.gcn.code import Code
 
 _LARGEST_LDS = 64 * 1024
+_DRIVER = "the driver fills the registers of the arguments, sets exec, and enables no trap"
 
 
 class ShaderLaunch:
@@ -27,7 +28,10 @@ class ShaderLaunch:
         stated = pipeline.launch(stage, loaded.target) if loaded.is_shader else None
         if stated is None:
             raise Failure("metadata", f"the object has no PAL note that describes a {stage} stage")
-        self.assumed = ["the driver fills the registers of the arguments, and sets exec"]
+        counts = ["vgpr", *["sgpr"] * loaded.target.has("flat_scratch_register")]
+        for file in (file for file in counts if f"next_free_{file}" not in stated):
+            raise Failure("metadata", f"the note does not say how many {file.upper()}s to provide")
+        self.assumed = [_DRIVER]
         if stage not in pipeline.stages_of(kernel.name, is_alone=len(image.kernels) == 1):
             self.assumed.append(f"the driver runs {kernel.name} as the {stage} stage")
         size = loaded.target.wave_size

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from waveproof.specs.errors import Error
+from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn import abi, shader_abi
 from waveproof.specs.gcn.instruction import Instruction, Register
 from waveproof.specs.gcn.meaning import graphics
@@ -60,6 +60,8 @@ def run_shader(
     words = sum(len(each.roots) for each in shader.vector_inputs)
     if (len(scalars), len(vectors)) != (shader.scalar_words, words):
         raise Error(f"{kernel.name} takes {shader.scalar_words} scalar and {words} vector words")
+    if code.open_words:
+        raise Unsupported("the code has an absolute address, which a driver must fill in")
     loaded = code.kernels[kernel.name]
     launch = _launch_of(code, kernel)
     loaded = replace(loaded, descriptor=launch | {"ieee_mode": 1})
@@ -91,7 +93,7 @@ def _launch_of(code: CodeObject, kernel: Kernel) -> Descriptor:
     if stage == "ps" and shader_abi.would_hang(stated["ps_input_ena"]):
         raise Error("SPI_PS_INPUT_ENA lacks the interpolation that the chip needs")
     wanted = shader_abi.describe_shader(kernel, loaded.target, uses_scratch=False)
-    return wanted | {"group_segment_fixed_size": LARGEST_LDS} | stated
+    return wanted | {"group_segment_fixed_size": LARGEST_LDS, "next_free_vgpr": 256} | stated
 
 
 def _fill_registers(

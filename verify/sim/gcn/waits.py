@@ -21,11 +21,18 @@ class Load(NamedTuple):
 InFlight = tuple[Load, ...]
 
 
+def _not_awaited(loads: InFlight, step: Step) -> InFlight:
+    """An interpolation has a wait built in, which comes before its own reads."""
+    for counter, count in step.awaits.items():
+        loads = tuple(x for x in loads if x.event.counter != counter or x.later < count)
+    return loads
+
+
 def early_use(loads: InFlight, step: Step) -> tuple[Load, str] | None:
     """A load whose destination the step touches, and what the step does to it."""
     footprint = step.footprint
     touched = footprint.reads | footprint.writes
-    for load in loads:
+    for load in _not_awaited(loads, step):
         clash = load.event.results & touched
         if clash and load.port and load.port == events.write_port(footprint):
             clash &= footprint.reads
@@ -38,8 +45,7 @@ def early_use(loads: InFlight, step: Step) -> tuple[Load, str] | None:
 
 def advance(loads: InFlight, step: Step) -> InFlight:
     """What is in flight after the step."""
-    for counter, count in step.awaits.items():
-        loads = tuple(x for x in loads if x.event.counter != counter or x.later < count)
+    loads = _not_awaited(loads, step)
     for event in step.events:
         if events.is_ordered(event.stream):
             loads = tuple(
