@@ -18,6 +18,9 @@ from waveproof.specs.objects.metadata import (
 )
 from waveproof.specs.objects.metadata_text import parse_metadata, show_metadata
 
+# A shader has no descriptor from which an assembler could learn its wave size.
+WAVE64_DIRECTIVE = "\t.set .Lwavefront_size, 64\n"
+
 _PIPELINES, _REGISTERS = "amdpal.pipelines", ".registers"
 _NAMED_KEY = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,18})(\s.*|\(.*)?")
 

@@ -11,7 +11,7 @@ from waveproof.specs.objects.elf import ElfFile, Section, Symbol
 from waveproof.specs.objects.elf_writer import write_elf
 from waveproof.specs.objects.metadata import metadata_note, note_section, target_id
 from waveproof.specs.objects.model import BuiltKernel
-from waveproof.specs.objects.pal import legacy_note, pal_directives
+from waveproof.specs.objects.pal import WAVE64_DIRECTIVE, legacy_note, pal_directives
 from waveproof.specs.objects.pal_stages import Pipeline, wave_size_symbol
 from waveproof.specs.witness import SECTION
 
@@ -68,6 +68,7 @@ class PalObject:
         """Each shader comes with the text of its instructions."""
         triple = target_id(self._target.chip, "amdpal")
         parts = [f'\t.amdgcn_target "{triple}"\n']
+        parts += [WAVE64_DIRECTIVE] * (self._target.wave_size != self._target.chip.wave_size)
         parts += (f"\t.set {listing.label(n)}, {self._target.wave_size}\n" for n in self._untold)
         for built, code in shaders:
             name = listing.label(built.name)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.chips import Chip, Target
 from waveproof.specs.objects import descriptor as D
-from waveproof.specs.objects.elf import round_up
+from waveproof.specs.objects.elf import ElfFile, round_up
 from waveproof.specs.objects.metadata import Metadata, merged_registers, unpack_metadata
 from waveproof.specs.objects.model import Descriptor
 
@@ -271,3 +271,10 @@ class Pipeline:
 def wave_size_symbol(name: str) -> str:
     """An absolute symbol of this name overrides `likely_wave_size`."""
     return f"{name}.wavefront_size"
+
+
+def wave_size_of(name: str, elf: ElfFile, pipeline: Pipeline, chip: Chip) -> int:
+    """That in which the code of the function `name` is to be read."""
+    symbol = wave_size_symbol(name)
+    stated = next((s.value for s in elf.symbols if s.absolute and s.name == symbol), 0)
+    return stated if stated in (chip.wave_size, 64) else pipeline.likely_wave_size(name, chip)

@@ -11,7 +11,7 @@ from waveproof.specs.objects.elf import ElfFile, Reloc, Segment, Symbol
 from waveproof.specs.objects.elf_reader import read_elf
 from waveproof.specs.objects.metadata import ABI_VERSIONS, find_metadata, kernel_entries
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
-from waveproof.specs.objects.pal_stages import Pipeline, wave_size_symbol
+from waveproof.specs.objects.pal_stages import Pipeline, wave_size_of
 from waveproof.specs.objects.relocate import add_offset_table, resolve
 from waveproof.specs.witness import SECTION
 
@@ -215,9 +215,6 @@ def _functions(elf: ElfFile, code: CodeObject) -> dict[str, LoadedKernel]:
 
 def _describe_shaders(elf: ElfFile, code: CodeObject, shaders: dict[str, LoadedKernel]) -> None:
     pipeline = Pipeline(code.metadata)
-    stated = {symbol.name: symbol.value for symbol in elf.symbols if symbol.absolute}
     for name, shader in shaders.items():
-        size = stated.get(wave_size_symbol(name), 0)
-        if size not in (code.chip.wave_size, 64):
-            size = pipeline.likely_wave_size(name, code.chip)
+        size = wave_size_of(name, elf, pipeline, code.chip)
         shader.target, shader.is_shader = Target(code.chip, size), True

@@ -57,17 +57,20 @@ class Subject:
         self.text, self.mcpu, self.build = path.read_text(), mcpu, build
         self.kernel = read_module(self.text).kernels[0]
         self.binary = build(self.text, mcpu)
+        self.locate("k")
+        self.launches = list(launches(self.text))
+        self.expected = outputs(self.code, self.launches)
+
+    def locate(self, name):
         self.code = read_code_object(self.binary)
-        self.loaded = self.code.kernels["k"]
+        self.loaded = self.code.kernels[name]
         self.target = self.loaded.target
         entry, end = self.loaded.entry, self.loaded.entry + self.loaded.size
-        self.start = self.binary.index(self.code.image[entry:end])
+        self.start = self.binary.index(self.code.image[entry : min(end, entry + 16)])
         self.instructions = []
         while entry < end:
             self.instructions.append(decode(self.code.image, entry, self.target))
             entry += self.instructions[-1].size
-        self.launches = list(launches(self.text))
-        self.expected = outputs(self.code, self.launches)
 
     def patched(self, inst, data):
         at = self.start + inst.address - self.loaded.entry

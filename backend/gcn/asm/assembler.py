@@ -26,7 +26,9 @@ from waveproof.specs.objects.elf_writer import write_elf
 from waveproof.specs.objects.writer import new_object
 
 _STATED_TARGET = re.compile(r'\s*\.(?:amdgcn_target|amd_amdgpu_isa)\s*"([^"]*)"')
-_STATED_WAVE64 = re.compile(r"\s*\.amdhsa_wavefront_size32\s+0\s*")
+_STATED_WAVE64 = re.compile(
+    r"\s*(\.amdhsa_wavefront_size32\s+0|\.set\s+\.Lwavefront_size\s*,\s*64)\s*"
+)
 _WAVE_SIZES = {"+wavefrontsize32": 32, "+wavefrontsize64": 64}
 
 

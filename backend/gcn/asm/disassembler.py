@@ -28,7 +28,8 @@ from waveproof.specs.objects import metadata as M
 from waveproof.specs.objects.elf import ElfFile, Reloc, Relocation, Section, Symbol
 from waveproof.specs.objects.elf_reader import read_elf
 from waveproof.specs.objects.metadata_text import show_metadata
-from waveproof.specs.objects.pal import pal_directives
+from waveproof.specs.objects.pal import WAVE64_DIRECTIVE, pal_directives
+from waveproof.specs.objects.pal_stages import Pipeline, wave_size_of
 from waveproof.specs.objects.reader import chip_of, version_of
 from waveproof.specs.objects.writer import S_CODE_END, S_NOP
 
@@ -88,6 +89,9 @@ def _wave_size(elf: ElfFile, chip: Chip) -> int:
             ].wave_size
         except Error:
             continue
+    if elf.os_abi == E.OSABI_PAL and (metadata := M.find_metadata(elf)):
+        names = [symbol.name for symbol in elf.symbols if symbol.kind == E.STT_FUNC]
+        return max(wave_size_of(name, elf, Pipeline(metadata), chip) for name in names or [""])
     return chip.wave_size
 
 
@@ -333,6 +337,7 @@ class _Listing:
     def parts(self) -> Iterator[str]:
         if self.target.wave_size != self.target.chip.wave_size:
             yield "; llvm-mc needs -mattr=+wavefrontsize64\n"
+            yield WAVE64_DIRECTIVE * (self.elf.os_abi == E.OSABI_PAL)
         yield f'\t.amdgcn_target "{self._target_id()}"\n'
         if self.version:
             yield f"\t.amdhsa_code_object_version {self.version}\n"

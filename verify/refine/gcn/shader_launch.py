@@ -27,7 +27,9 @@ class ShaderLaunch:
         )
         stated = pipeline.launch(stage, loaded.target) if loaded.is_shader else None
         if stated is None:
-            raise Failure("metadata", f"the object has no PAL note that describes a {stage} stage")
+            raise Failure(
+                "metadata", f"the object has no PAL note that describes its {stage} stage"
+            )
         counts = ["vgpr", *["sgpr"] * loaded.target.has("flat_scratch_register")]
         for file in (file for file in counts if f"next_free_{file}" not in stated):
             raise Failure("metadata", f"the note does not say how many {file.upper()}s to provide")

@@ -89,7 +89,7 @@ def _launch_of(code: CodeObject, kernel: Kernel) -> Descriptor:
     loaded, stage = code.kernels[kernel.name], shader_abi.shader_of(kernel).stage
     stated = Pipeline(code.metadata).launch(stage, loaded.target) if loaded.is_shader else None
     if stated is None:
-        raise Error(f"the object has no PAL note that describes a {stage} stage")
+        raise Error(f"the object has no PAL note that describes its {stage} stage")
     if stage == "ps" and shader_abi.would_hang(stated["ps_input_ena"]):
         raise Error("SPI_PS_INPUT_ENA lacks the interpolation that the chip needs")
     wanted = shader_abi.describe_shader(kernel, loaded.target, uses_scratch=False)
