@@ -14,7 +14,7 @@ SECTION = ".waveproof.witness"
 class Location(NamedTuple):
     """A place for up to 32 bits. The kinds on GCN are:
 
-    `v`, `s`  a vector or scalar register
+    `v`, `s`  a vector or scalar register; accumulator n is `v` 256 + n
     `mask`    this lane's bit of the lane mask that starts at a scalar register
     `scc`     the scalar condition, with number 0
     `slot`    the word at a byte offset of the lane's scratch memory

@@ -19,7 +19,7 @@ TRIPLE = "amdgcn-amd-amdhsa"
 PAL_TRIPLE = "amdgcn-amd-amdpal"
 SUFFIX = ".hsaco"
 
-_GENERATIONS = {"gfx9": "GCN 5", "gfx10": "RDNA 2", "gfx11": "RDNA 3"}
+_GENERATIONS = {"gfx9": "GCN 5", "gfx942": "CDNA 3", "gfx10": "RDNA 2", "gfx11": "RDNA 3"}
 _WAVE_SIZES = {"+wavefrontsize32": 32, "+wavefrontsize64": 64}
 _HARMLESS_FEATURES = ("", "-wavefrontsize32", "-wavefrontsize64")
 

@@ -63,7 +63,7 @@ class Builder:
             return first
         whole = self.function.tuple_of[first.first]
         inside = first.first + len(value) <= whole.first + whole.size
-        aligned = file == "v" or first.first % min(len(value), 4) == 0
+        aligned = first.first % self.function.target.alignment(file, len(value)) == 0
         if inside and aligned and all(word == part(first, at) for at, word in enumerate(value)):
             return Register(file, first.first, len(value))
         return None

@@ -31,7 +31,7 @@ def coalesce(function: Function, ranges: dict[int, R.Range]) -> list[Web]:
             whole = function.tuple_of[unit]
             units = range(whole.first, whole.first + whole.size)
             web = Web(whole.file, [list(ranges.get(member, ())) for member in units])
-            web.align = min(whole.size, 4) if whole.file == "s" else 1
+            web.align = function.target.alignment(whole.file, whole.size)
             web.pinned = function.pinned.get(whole.first)
             web.prefers_vcc = whole.first in function.lane_masks
             web.units = {member: member - whole.first for member in units}

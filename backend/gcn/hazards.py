@@ -13,6 +13,7 @@ from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn import hazards as H
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.footprint import Footprint
+from waveproof.specs.gcn.hazard_rows import Pair
 from waveproof.specs.gcn.instruction import Constant, Instruction, Register
 
 Danger = TypeVar("Danger")
@@ -59,14 +60,14 @@ def _track(
 class _Open(NamedTuple):
     """`progress` counts towards each limit of the pair."""
 
-    pair: H.Pair
+    pair: Pair
     first: Footprint
     contested: int
     progress: tuple[int, ...]
 
 
 class _Pairs:
-    def __init__(self, pairs: list[H.Pair], target: Target) -> None:
+    def __init__(self, pairs: list[Pair], target: Target) -> None:
         self.pairs = pairs
         self.isa = target.chip.isa
         self.opening_kinds = 0
@@ -87,7 +88,7 @@ class _Pairs:
         kind = max(pair.fix for pair, _ in met)
         if kind == F.ANY:
             states = max(pair.limits[0].distance - progress[0] for pair, progress in met)
-            return Instruction("s_nop", (states - 1,))
+            return H.no_ops(states)[0]
         if kind == F.VALU:
             return Instruction("v_nop")
         if kind == F.COMPUTES:

@@ -18,6 +18,7 @@ from waveproof.specs.gcn import abi
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.lemmas.expansions import EXPANSIONS
+from waveproof.specs.objects.descriptor import set_vector_counts
 from waveproof.specs.objects.model import BuiltKernel
 from waveproof.specs.objects.writer import write_code_object
 from waveproof.specs.witness import KernelWitness
@@ -122,8 +123,10 @@ def compile_kernel(
     descriptor["private_segment_fixed_size"] = (function.scratch_size + 3) & ~3
     if function.scratch_size and target.has("architected_scratch"):
         descriptor["enable_private_segment"] = 1
-    for file, count in allocation.counts.items():
-        descriptor[f"next_free_{file}gpr"] = max(descriptor[f"next_free_{file}gpr"], count)
+    counts = allocation.counts
+    descriptor["next_free_sgpr"] = max(descriptor["next_free_sgpr"], counts["s"])
+    vgprs = max(descriptor["next_free_vgpr"], counts["v"])
+    set_vector_counts(descriptor, vgprs, counts.get("a", 0))
     metadata = abi.kernel_metadata(kernel, target, descriptor, analysis.roots)
     built = BuiltKernel(kernel.name, binary, descriptor, metadata, bytes(layout.data))
     built.data_align, built.data_writable = layout.data_align, layout.data_writable

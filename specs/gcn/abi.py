@@ -201,6 +201,8 @@ def kernel_metadata(
         metadata[".reqd_workgroup_size"] = list(kernel.required_group_size)
     if kernel.attributes.get("uniform-work-group-size") == "true":
         metadata[".uniform_work_group_size"] = 1
+    if "accum_offset" in descriptor:
+        metadata[".agpr_count"] = D.allocated_vectors(descriptor)["a"]
     if "workgroup_processor_mode" in descriptor:
         metadata[".workgroup_processor_mode"] = descriptor["workgroup_processor_mode"]
     return metadata

@@ -1,4 +1,4 @@
-"""The GCN and RDNA chips, as rows of data. Passes ask for a feature, never for a name."""
+"""The GCN, CDNA and RDNA chips, as rows of data. Passes ask for a feature, never for a name."""
 
 from dataclasses import dataclass, replace
 
@@ -57,6 +57,32 @@ _GFX900 = Chip(
         {"sdwa", "xnack", "flat_scratch_register", "barrier_needs_wait", "zeroes_high_half"}
     ),
 )
+_GFX942 = Chip(
+    name="gfx942",
+    isa="gfx942",
+    elf_machine=0x4C,
+    wave_size=64,
+    sgprs=102,
+    constant_bus=1,
+    vgpr_granule=8,
+    vgpr_file=512,
+    max_waves=8,
+    offset_bits=13,
+    features=frozenset(
+        {
+            "accumulators",
+            "aligned_vgprs",
+            "architected_scratch",
+            "flat_scratch_register",
+            "packed_item_ids",
+            "scratch_without_address",
+            "sdwa",
+            "sramecc",
+            "xnack",
+            "zeroes_high_half",
+        }
+    ),
+)
 _GFX1030 = Chip(
     name="gfx1030",
     isa="gfx10",
@@ -103,6 +129,7 @@ CHIPS: dict[str, Chip] = {
         _variant(_GFX900, "gfx902", 0x2D),
         _variant(_GFX900, "gfx909", 0x31),
         _variant(_GFX900, "gfx90c", 0x32),
+        _GFX942,
         _GFX1030,
         _variant(_GFX1030, "gfx1031", 0x37),
         _variant(_GFX1030, "gfx1032", 0x38),
@@ -114,32 +141,6 @@ CHIPS: dict[str, Chip] = {
         _variant(_GFX1100, "gfx1101", 0x46, without="sixteen_initial_sgprs"),
     )
 }
-
-_GFX942 = Chip(
-    name="gfx942",
-    isa="gfx942",
-    elf_machine=0x4C,
-    wave_size=64,
-    sgprs=102,
-    constant_bus=1,
-    vgpr_granule=8,
-    vgpr_file=512,
-    max_waves=8,
-    offset_bits=13,
-    features=frozenset(
-        {
-            "accumulators",
-            "architected_scratch",
-            "flat_scratch_register",
-            "packed_item_ids",
-            "sdwa",
-            "sramecc",
-            "xnack",
-        }
-    ),
-)
-# Those beyond CHIPS can only be assembled and disassembled.
-ASSEMBLER_CHIPS = CHIPS | {_GFX942.name: _GFX942}
 
 
 @dataclass(frozen=True)
@@ -156,3 +157,9 @@ class Target:
 
     def has(self, feature: str) -> bool:
         return feature in self.chip.features
+
+    def alignment(self, file: str, size: int) -> int:
+        """A tuple of `size` registers starts at a multiple of this."""
+        if file == "s":
+            return min(size, 4)
+        return min(size, 2) if "aligned_vgprs" in self.chip.features else 1

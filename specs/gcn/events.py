@@ -69,8 +69,8 @@ def events(use: Footprint, target: Target) -> tuple[Event, ...]:
 
 
 def _vector_events(use: Footprint, target: Target) -> tuple[Event, ...]:
-    if not use.instruction.operands:
-        return ()  # a cache invalidation is not known to count
+    if not use.instruction.operands and use.instruction.name != "buffer_wbl2":
+        return ()  # unlike a write-back, a cache invalidation is not known to count
     only_stores = use.kinds & F.STORES and not use.writes
     counter = "vscnt" if only_stores and target.has("store_counter") else "vmcnt"
     if not use.kinds & F.FLAT:

@@ -1,6 +1,7 @@
 """An instruction reduced to what timing rules look at: its kinds and the registers it touches.
 
 Sets are integers, for speed. Scalar register n is bit n, and vector register n is bit 256 + n.
+Accumulators count as vector registers, from `FIRST_ACCUMULATOR` on.
 """
 
 import re
@@ -10,13 +11,22 @@ from typing import NamedTuple
 
 from waveproof.specs.gcn import opcodes
 from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.instruction import EXEC, M0, NULL, VCC, Instruction, Operand, Register
+from waveproof.specs.gcn.instruction import (
+    EXEC,
+    FIRST_ACCUMULATOR,
+    M0,
+    NULL,
+    VCC,
+    Instruction,
+    Operand,
+    Register,
+)
 
 FIRST_VGPR = 256
 SCALARS = (1 << 128) - 1  # with vcc, m0 and exec, but no read-only source such as scc
-VECTORS = ((1 << 256) - 1) << FIRST_VGPR
+VECTORS = ((1 << 512) - 1) << FIRST_VGPR
 VCC_BITS, M0_BIT, EXEC_BITS = 3 << VCC, 1 << M0, 3 << EXEC
-NOT_A_REGISTER = 512  # bits from here on are free for rules to give a meaning
+NOT_A_REGISTER = 768  # bits from here on are free for rules to give a meaning
 
 ANY = 1 << 0
 SALU = 1 << 1
@@ -40,6 +50,8 @@ VA_VDST, VM_VSRC, SA_SDST, VA_SDST, VA_VCC = (1 << n for n in range(15, 20))
 _DEPCTR_FIELDS = {VA_VDST: 0xF000, VM_VSRC: 0x1C, SA_SDST: 0x1, VA_SDST: 0xE00, VA_VCC: 0x2}
 _DEPCTR_NO_WAIT = 0xFF9F
 
+_FIRST_BITS = {"s": 0, "v": FIRST_VGPR, "a": FIRST_VGPR + FIRST_ACCUMULATOR}
+_SPECIAL_NAMES = {VCC: "vcc_lo", VCC + 1: "vcc_hi", M0: "m0", EXEC: "exec_lo", EXEC + 1: "exec_hi"}
 _READ_M0 = frozenset({"gds", "lds", "row_en"})
 _UNIT_KINDS = {
     "salu": SALU,
@@ -49,12 +61,13 @@ _UNIT_KINDS = {
     "flat": VMEM | FLAT,
     "export": EXPORT,
 }
+TRANSCENDENTAL_NAMES = r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_"
 _NAME_KINDS = (
     (r"ds_", DS),
     (r"lds_", LDS_DIRECT),
     (r"s_sendmsg", MESSAGE),
     (r"s_waitcnt($|_.*cnt$)|s_wait_idle", WAIT),
-    (r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_", TRANSCENDENTAL),
+    (TRANSCENDENTAL_NAMES, TRANSCENDENTAL),
     (r"v_(?!nop$)", COMPUTES),
     (r".*_(store|atomic)", STORES),
 )
@@ -117,7 +130,7 @@ def _shape(name: str, isa: str, wave_size: int) -> _Shape:
 class _RegisterBits(dict[Register, int]):
     def __missing__(self, register: Register) -> int:
         file, first, size = register
-        bits = ((1 << size) - 1) << (first if file == "s" else first + FIRST_VGPR)
+        bits = ((1 << size) - 1) << first + _FIRST_BITS[file]
         self[register] = 0 if (file, first) == ("s", NULL) else bits
         return self[register]
 
@@ -132,6 +145,18 @@ def register_bits(operands: Iterable[Operand]) -> int:
         if type(operand) is Register:
             bits |= _BITS[operand]
     return bits
+
+
+def register_name(bits: int) -> str:
+    """The lowest register of a set."""
+    number = (bits & -bits).bit_length() - 1
+    file = next(file for file in "avs" if number >= _FIRST_BITS[file])
+    return _SPECIAL_NAMES.get(number, f"{file}{number - _FIRST_BITS[file]}")
+
+
+def vector_count(bits: int, file: str) -> int:
+    """The highest register of the file `v` or `a` in a set, plus one."""
+    return (bits >> _FIRST_BITS[file] & (1 << FIRST_ACCUMULATOR) - 1).bit_length()
 
 
 def immediate(instruction: Instruction) -> int:

@@ -4,87 +4,46 @@ Most are pairs, and are rows of `PAIRS`. The rest have a shape of their own, and
 figures are here. Every distance is taken over all paths, back edges included.
 """
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 from waveproof.specs.gcn import footprint as F
+from waveproof.specs.gcn.cdna_hazards import CDNA_PAIRS
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.footprint import Footprint, immediate, register_bits
-from waveproof.specs.gcn.instruction import Register
+from waveproof.specs.gcn.hazard_rows import (
+    VALU_WRITES_SCALAR,
+    WIDE_STORE,
+    Limit,
+    Pair,
+    Side,
+    fixed,
+    operands,
+    reads,
+    states,
+    vectors_used,
+    writes,
+)
+from waveproof.specs.gcn.instruction import Instruction, Register
 
-
-class Side(NamedTuple):
-    """An instruction of one of `kinds` whose name starts with a match of `names`.
-
-    `contests` gives the registers at stake. Two sides clash if they have one in common.
-    """
-
-    kinds: int
-    contests: Callable[[Footprint], int]
-    names: str = ""
-
-    def admits(self, name: str, kinds: int) -> bool:
-        return bool(kinds & self.kinds) and re.match(self.names, name) is not None
-
-
-class Limit(NamedTuple):
-    """The danger is over once this many instructions of one of `kinds` have come between."""
-
-    kinds: int
-    distance: int
-
-
-@dataclass(frozen=True, eq=False)
-class Pair:
-    """`then` may not follow `first` until one of `limits` is reached.
-
-    `fix` is the kind of instruction to put between: ANY for `s_nop`, COMPUTES for a move, VALU for
-    `v_nop`, or a field of `s_waitcnt_depctr`. `excused` gets both instructions and the progress
-    towards each limit, and may allow the pair after all.
-    """
-
-    name: str
-    isa: str
-    cause: str
-    first: Side
-    then: Side
-    limits: tuple[Limit, ...]
-    fix: int = F.ANY
-    excused: Callable[[Footprint, Footprint, tuple[int, ...]], bool] | None = None
+_LONGEST_NOP = 16
 
 
 def wait_states(between: Footprint) -> int:
     """How far an instruction counts towards a limit on ANY."""
     instruction = between.instruction
-    return (immediate(instruction) & 15) + 1 if instruction.name == "s_nop" else 1
+    return immediate(instruction) % _LONGEST_NOP + 1 if instruction.name == "s_nop" else 1
 
 
+def no_ops(count: int) -> list[Instruction]:
+    """The fewest instructions that give `count` wait states."""
+    lengths = (min(left, _LONGEST_NOP) for left in range(count, 0, -_LONGEST_NOP))
+    return [Instruction("s_nop", (length - 1,)) for length in lengths]
+
+
+_GFX9 = ("gfx9", "gfx942")
 _HARDWARE_MODE, _HARDWARE_TRAP_STATUS, _VSKIP_BIT = 1, 3, 28
 _LDS_DIRECT_SOURCE = Register("s", 254)
 _ALWAYS = 1 << F.NOT_A_REGISTER
-
-
-def _reads(bits: int) -> Callable[[Footprint], int]:
-    return lambda use: use.reads & bits
-
-
-def _writes(bits: int) -> Callable[[Footprint], int]:
-    return lambda use: use.writes & bits
-
-
-def _fixed(bits: int) -> Callable[[Footprint], int]:
-    return lambda _: bits
-
-
-def _operands(*positions: int) -> Callable[[Footprint], int]:
-    return lambda use: register_bits(use.instruction.operands[n] for n in positions)
-
-
-def _vectors_used(use: Footprint) -> int:
-    return (use.reads | use.writes) & F.VECTORS
 
 
 def _hardware_register(use: Footprint) -> int:
@@ -99,21 +58,12 @@ def _sets_vskip(use: Footprint) -> int:
     return _ALWAYS if field & 63 == _HARDWARE_MODE and low <= _VSKIP_BIT < low + width else 0
 
 
-def _wide_store_data(use: Footprint) -> int:
-    operands = use.instruction.operands
-    if not use.kinds & F.STORES:
-        return 0
-    if "buffer" in use.instruction.name and isinstance(operands[-1], Register):
-        return 0
-    wide = (o for o in operands if isinstance(o, Register) and o.size > 2)
-    return register_bits(wide) & use.reads & F.VECTORS
-
-
 def _early_m0_read(use: Footprint) -> int:
     instruction = use.instruction
     reads_early = (
         instruction.name.startswith(("s_sendmsg", "s_ttracedata", "s_movrel", "v_interp"))
         or "_addtid" in instruction.name
+        or "_load_lds_" in instruction.name
         or "gds" in instruction.modifiers
         or "lds" in instruction.modifiers
         or _LDS_DIRECT_SOURCE in instruction.operands
@@ -128,130 +78,125 @@ def _waits_by_field(first: Footprint, then: Footprint, between: tuple[int, ...])
     return then.instruction.modifiers.get("wait_vdst", 0) <= allowed
 
 
-def _states(count: int) -> tuple[Limit, ...]:
-    return (Limit(F.ANY, count),)
-
-
 # These wait for every earlier VALU result before they issue.
 DRAINS_VALU = F.VA_VDST | F.VMEM | F.DS | F.EXPORT
 
-_VALU_WRITES_SCALAR = Side(F.VALU, _writes(F.SCALARS))
 _SETS_REGISTER = Side(F.ANY, _hardware_register, "s_setreg")
-_LDS_DIRECT_WRITES = Side(F.LDS_DIRECT, _writes(F.VECTORS))
+_LDS_DIRECT_WRITES = Side(F.LDS_DIRECT, writes(F.VECTORS))
 _VECTOR_UNITS = F.VALU | F.VMEM | F.DS | F.EXPORT
 
 PAIRS = (
     Pair(
         "valu-sgpr-vmem",
-        "gfx9",
+        _GFX9,
         "vector memory reads an SGPR too soon after a VALU instruction wrote it",
-        _VALU_WRITES_SCALAR,
-        Side(F.VMEM, _reads(F.SCALARS)),
-        _states(5),
+        VALU_WRITES_SCALAR,
+        Side(F.VMEM, reads(F.SCALARS)),
+        states(5),
     ),
     Pair(
         "valu-sgpr-lane-select",
-        "gfx9",
+        _GFX9,
         "a lane number is read too soon after a VALU instruction wrote it",
-        _VALU_WRITES_SCALAR,
-        Side(F.VALU, _operands(2), "v_(read|write)lane"),
-        _states(4),
+        VALU_WRITES_SCALAR,
+        Side(F.VALU, operands(2), "v_(read|write)lane"),
+        states(4),
     ),
     Pair(
         "valu-vcc-div-fmas",
-        "gfx9",
+        _GFX9,
         "v_div_fmas reads vcc too soon after a VALU instruction wrote it",
-        _VALU_WRITES_SCALAR,
-        Side(F.VALU, _fixed(F.VCC_BITS), "v_div_fmas"),
-        _states(4),
+        VALU_WRITES_SCALAR,
+        Side(F.VALU, fixed(F.VCC_BITS), "v_div_fmas"),
+        states(4),
     ),
     Pair(
         "valu-exec-dpp",
-        "gfx9",
+        _GFX9,
         "DPP comes too soon after a VALU instruction wrote exec",
-        _VALU_WRITES_SCALAR,
-        Side(F.DPP, _fixed(F.EXEC_BITS)),
-        _states(5),
+        VALU_WRITES_SCALAR,
+        Side(F.DPP, fixed(F.EXEC_BITS)),
+        states(5),
     ),
     Pair(
         "vgpr-dpp",
-        "gfx9",
+        _GFX9,
         "DPP reads a VGPR too soon after it was written",
-        Side(_VECTOR_UNITS, _writes(F.VECTORS)),
-        Side(F.DPP, _reads(F.VECTORS)),
-        _states(2),
+        Side(_VECTOR_UNITS, writes(F.VECTORS)),
+        Side(F.DPP, reads(F.VECTORS)),
+        states(2),
     ),
     Pair(
         "wide-store-data",
-        "gfx9",
+        ("gfx9",),
         "a VALU instruction overwrites the data of a store of more than 64 bits",
-        Side(F.VMEM, _wide_store_data, "(?!image)"),
-        Side(F.VALU, _writes(F.VECTORS)),
-        _states(1),
+        WIDE_STORE,
+        Side(F.VALU, writes(F.VECTORS)),
+        states(1),
     ),
     Pair(
         "salu-m0",
-        "gfx9",
+        _GFX9,
         "m0 is used too soon after a SALU instruction wrote it",
-        Side(F.SALU, _writes(F.M0_BIT)),
+        Side(F.SALU, writes(F.M0_BIT)),
         Side(F.ANY, _early_m0_read),
-        _states(1),
+        states(1),
     ),
     Pair(
         "setreg",
-        "gfx9",
+        _GFX9,
         "a hardware register is accessed too soon after s_setreg",
         _SETS_REGISTER,
         Side(F.ANY, _hardware_register, "s_[gs]etreg"),
-        _states(2),
+        states(2),
     ),
     Pair(
         "setreg-vskip",
-        "gfx9",
+        _GFX9,
         "a vector instruction comes too soon after MODE.vskip was set",
         Side(F.ANY, _sets_vskip, "s_set(reg|vskip)"),
-        Side(_VECTOR_UNITS, _fixed(_ALWAYS)),
-        _states(2),
+        Side(_VECTOR_UNITS, fixed(_ALWAYS)),
+        states(2),
     ),
     Pair(
         "setreg-rfe",
-        "gfx9",
+        _GFX9,
         "s_rfe comes too soon after TRAPSTS was set",
         _SETS_REGISTER,
-        Side(F.ANY, _fixed(_ALWAYS << _HARDWARE_TRAP_STATUS), "s_rfe"),
-        _states(1),
+        Side(F.ANY, fixed(_ALWAYS << _HARDWARE_TRAP_STATUS), "s_rfe"),
+        states(1),
     ),
     Pair(
         "float-atomic-denorm-mode",
-        "gfx10",
+        ("gfx10",),
         "s_denorm_mode comes too soon after a floating-point atomic",
-        Side(F.VMEM, _fixed(_ALWAYS), r".*_atomic_(f|.*_f\d\d$)"),
-        Side(F.ANY, _fixed(_ALWAYS), "s_denorm_mode"),
+        Side(F.VMEM, fixed(_ALWAYS), r".*_atomic_(f|.*_f\d\d$)"),
+        Side(F.ANY, fixed(_ALWAYS), "s_denorm_mode"),
         (Limit(F.ANY, 3), Limit(F.VALU | F.WAIT, 1)),
     ),
     Pair(
         "transcendental-use",
-        "gfx11",
+        ("gfx11",),
         "a VALU instruction reads the result of a transcendental too soon",
-        Side(F.TRANSCENDENTAL, _writes(F.VECTORS)),
-        Side(F.VALU, _reads(F.VECTORS)),
+        Side(F.TRANSCENDENTAL, writes(F.VECTORS)),
+        Side(F.VALU, reads(F.VECTORS)),
         (Limit(F.VALU, 6), Limit(F.TRANSCENDENTAL, 2), Limit(DRAINS_VALU, 1)),
         F.VA_VDST,
     ),
     Pair(
         "cmpx-permlane",
-        "gfx11",
+        ("gfx11",),
         "v_permlane is the first VALU instruction after v_cmpx",
-        Side(F.VALU, _fixed(_ALWAYS), "v_cmpx"),
-        Side(F.VALU, _fixed(_ALWAYS), "v_permlane"),
+        Side(F.VALU, fixed(_ALWAYS), "v_cmpx"),
+        Side(F.VALU, fixed(_ALWAYS), "v_permlane"),
         (Limit(F.COMPUTES, 1),),
         F.COMPUTES,
     ),
     Pair(
         "valu-lds-direct",
-        "gfx11",
+        ("gfx11",),
         "an LDS direct load overwrites a VGPR in use by a VALU, and its wait_vdst is too high",
-        Side(F.VALU, _vectors_used),
+        Side(F.VALU, vectors_used),
         _LDS_DIRECT_WRITES,
         (Limit(F.VALU, 15), Limit(F.TRANSCENDENTAL, 15), Limit(DRAINS_VALU, 1)),
         F.VA_VDST,
@@ -259,22 +204,23 @@ PAIRS = (
     ),
     Pair(
         "memory-lds-direct",
-        "gfx11",
+        ("gfx11",),
         "an LDS direct load overwrites a VGPR in use by a memory instruction",
-        Side(F.VMEM | F.DS, _vectors_used),
+        Side(F.VMEM | F.DS, vectors_used),
         _LDS_DIRECT_WRITES,
         (Limit(F.VALU | F.EXPORT | F.VM_VSRC, 1),),
         F.VM_VSRC,
     ),
     Pair(
         "wmma-source",
-        "gfx11",
+        ("gfx11",),
         "a WMMA reads the result of the one before as matrix A or B",
-        Side(F.VALU, _writes(F.VECTORS), "v_wmma"),
-        Side(F.VALU, _operands(1, 2), "v_wmma"),
+        Side(F.VALU, writes(F.VECTORS), "v_wmma"),
+        Side(F.VALU, operands(1, 2), "v_wmma"),
         (Limit(F.VALU, 1),),
         F.VALU,
     ),
+    *CDNA_PAIRS,
 )
 
 
@@ -293,7 +239,7 @@ def pairs_in(code: list[Footprint], target: Target) -> list[Pair]:
 @cache
 def roles(name: str, kinds: int, isa: str) -> tuple[tuple[Pair, ...], tuple[Pair, ...]]:
     """The rows in which an instruction can be `first`, and those in which it can be `then`."""
-    rows = [pair for pair in PAIRS if pair.isa == isa]
+    rows = [pair for pair in PAIRS if isa in pair.isas]
     return (
         tuple(pair for pair in rows if pair.first.admits(name, kinds)),
         tuple(pair for pair in rows if pair.then.admits(name, kinds)),

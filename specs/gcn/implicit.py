@@ -21,7 +21,7 @@ _WRITES = {
     EXEC: rf"v_cmpx_|{_SAVES_EXEC}",
     M0: r"s_set_gpr_idx_(on|idx|mode)",
 }
-_IGNORES_EXEC = r"v_(read|write)lane|v_nop|buffer_(gl._inv|wbinv)"
+_IGNORES_EXEC = r"v_(read|write)lane|v_nop|buffer_(gl._inv|wbinv|inv|wbl2)"
 
 
 class Implicit(NamedTuple):

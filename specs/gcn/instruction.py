@@ -10,6 +10,9 @@ FLAT_SCRATCH, VCC, TTMP, M0, NULL, EXEC = 102, 106, 108, 124, 125, 126
 SHARED_BASE, SHARED_LIMIT, PRIVATE_BASE, PRIVATE_LIMIT = 235, 236, 237, 238
 VCCZ, EXECZ, SCC = 251, 252, 253
 
+# Where vector registers of both files are numbered together, accumulator n is this plus n.
+FIRST_ACCUMULATOR = 256
+
 
 class Register(NamedTuple):
     """`size` consecutive 32-bit registers of the file `s` or `v` (`a` for accumulators)."""

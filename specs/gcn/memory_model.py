@@ -1,7 +1,8 @@
 """What surrounds an access or a fence, so that the caches and counters keep the IR's ordering.
 
 The sequences are those of LLVM's memory model for AMDGPU, in WGP mode: a work-group may span two
-L0 caches. They are also enough in CU mode. System scope needs no more than agent scope.
+L0 caches. They are also enough in CU mode. gfx942's are those of "Memory Model GFX942" in LLVM 22's
+AMDGPUUsage, without `tg_split`, as llc 22 writes them. Its `sc0` and `nt` are `glc` and `slc` here.
 """
 
 from collections.abc import Mapping
@@ -29,9 +30,10 @@ class Wait(NamedTuple):
 
 
 class Invalidate(NamedTuple):
-    """The cache instruction of this name runs."""
+    """The cache instruction of this name runs, with at least these `bits`. It may write back."""
 
     name: str
+    bits: tuple[str, ...] = ()
 
 
 Item = Wait | Invalidate
@@ -49,21 +51,35 @@ class _Level(NamedTuple):
     """How the waves of one scope come to agree on global memory.
 
     `in_order`: they share one cache that keeps vector accesses in order, so none is waited for.
+    `invalidate` and `write_back` list instructions, which all take `cache_bits`.
     """
 
     in_order: bool
     load_bits: str
     invalidate: str
+    store_bits: str = ""
+    atomic_bits: str = ""
+    write_back: str = ""
+    cache_bits: str = ""
 
 
 class _Model(NamedTuple):
-    """The last two fields give the bits of a load, then of a store."""
+    """`volatile` and `nontemporal` give the bits of a load, then of a store.
+
+    With no `system`, that scope needs no more than `agent`.
+    """
 
     store_counter: str
     group: _Level
     agent: _Level
     volatile: tuple[str, str]
     nontemporal: tuple[str, str]
+    system: _Level | None = None
+
+    def level(self, scope: Scope) -> _Level:
+        if scope == Scope.GROUP:
+            return self.group
+        return self.system if self.system and scope == Scope.SYSTEM else self.agent
 
 
 _MODELS = {
@@ -73,6 +89,14 @@ _MODELS = {
         agent=_Level(False, "glc", "buffer_wbinvl1_vol"),
         volatile=("glc", ""),
         nontemporal=("glc slc", "glc slc"),
+    ),
+    "gfx942": _Model(
+        store_counter="vmcnt",
+        group=_Level(True, "glc", "", "glc"),
+        agent=_Level(False, "sc1", "buffer_inv", "sc1", "", "buffer_wbl2", "sc1"),
+        system=_Level(False, "glc sc1", "buffer_inv", "glc sc1", "sc1", "buffer_wbl2", "glc sc1"),
+        volatile=("glc sc1", "glc sc1"),
+        nontemporal=("slc", "slc"),
     ),
     "gfx10": _Model(
         store_counter="vscnt",
@@ -102,8 +126,9 @@ def requirements(statement: Statement, target: Target) -> Requirements:
     if isinstance(statement, Fence):
         if statement.scope < Scope.GROUP:
             return _NOTHING
-        level = model.group if statement.scope == Scope.GROUP else model.agent
-        return Requirements(_drain(model, level), _invalidate(level) if statement.acquires else ())
+        level = model.level(statement.scope)
+        before = (_write_back(level) if statement.releases else ()) + _drain(model, level)
+        return Requirements(before, _invalidate(level) if statement.acquires else ())
     if not isinstance(statement, Access):
         return _NOTHING
     # No other work-item sees private memory, so there an ordering asks for nothing.
@@ -115,7 +140,7 @@ def requirements(statement: Statement, target: Target) -> Requirements:
 def instructions(item: Item, target: Target) -> list[Instruction]:
     """Fresh instructions that establish `item`."""
     if isinstance(item, Invalidate):
-        return [Instruction(item.name)]
+        return [Instruction(item.name, modifiers=dict.fromkeys(item.bits, 1))]
     code = []
     if packed := dict.fromkeys(item.counters - {"vscnt"}, 0):
         code.append(Instruction("s_waitcnt", (pack_waitcnt(target, **packed),)))
@@ -128,8 +153,10 @@ def _ordered(access: Access, model: _Model) -> Requirements:
     if access.scope < Scope.GROUP or access.ordering == "unordered":
         return _NOTHING
     is_local = access.space == Space.LOCAL
-    level = model.group if is_local or access.scope == Scope.GROUP else model.agent
-    before = _drain(model, level) if access.releases else ()
+    level = model.group if is_local else model.level(access.scope)
+    before: tuple[Item, ...] = ()
+    if access.releases:
+        before = (() if isinstance(access, Load) else _write_back(level)) + _drain(model, level)
     after: tuple[Item, ...] = ()
     if access.acquires and not isinstance(access, Store):
         counters = ["lgkmcnt"] if access.space in (Space.LOCAL, Space.FLAT) else []
@@ -137,8 +164,9 @@ def _ordered(access: Access, model: _Model) -> Requirements:
             # An atomic counts as a load if it returns the old value, and as a store if not.
             counters += ["vmcnt"] if isinstance(access, Load) else ["vmcnt", model.store_counter]
         after = _wait(*counters) + _invalidate(level)
-    bits = level.load_bits if isinstance(access, Load) and not is_local else ""
-    return Requirements(before, after, _bits(bits))
+    bits = level.store_bits if isinstance(access, Store) else level.atomic_bits
+    bits = level.load_bits if isinstance(access, Load) else bits
+    return Requirements(before, after, _bits("" if is_local else bits))
 
 
 def _unordered(access: Access, model: _Model) -> Requirements:
@@ -163,7 +191,15 @@ def _wait(*counters: str) -> tuple[Item, ...]:
 
 
 def _invalidate(level: _Level) -> tuple[Item, ...]:
-    return tuple(Invalidate(name) for name in level.invalidate.split())
+    return _cache_instructions(level.invalidate, level)
+
+
+def _write_back(level: _Level) -> tuple[Item, ...]:
+    return _cache_instructions(level.write_back, level)
+
+
+def _cache_instructions(names: str, level: _Level) -> tuple[Item, ...]:
+    return tuple(Invalidate(name, tuple(level.cache_bits.split())) for name in names.split())
 
 
 def _bits(names: str) -> dict[str, int]:

@@ -127,6 +127,23 @@ def allocated_sgprs(descriptor: Descriptor, target: Target) -> int:
     return round_up(total, _SGPR_GRANULE) if _counts_sgprs(target) else total
 
 
+def allocated_vectors(descriptor: Descriptor) -> dict[str, int]:
+    """A wave's registers of the files `v` and `a`. Accumulators have the top of the allocation."""
+    # Shared VGPRs follow a wave's own, in blocks of 8.
+    total = descriptor["next_free_vgpr"] + 8 * descriptor.get("shared_vgpr_count", 0)
+    plain = descriptor.get("accum_offset", total)
+    return {"v": plain, "a": max(total - plain, 0)}
+
+
+def set_vector_counts(descriptor: Descriptor, vgprs: int, accumulators: int) -> None:
+    """Ask for so many registers of each file."""
+    descriptor["next_free_vgpr"] = vgprs
+    if "accum_offset" in descriptor:
+        descriptor["accum_offset"] = round_up(max(vgprs, 1), _ACCUMULATOR_GRANULE)
+    if accumulators:
+        descriptor["next_free_vgpr"] = descriptor["accum_offset"] + accumulators
+
+
 def _counts_sgprs(target: Target) -> bool:
     return target.has("flat_scratch_register")
 

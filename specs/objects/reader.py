@@ -1,7 +1,6 @@
 """Loads a GCN code object, shared or relocatable, as the ROCm runtime would."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.chips import CHIPS, Chip, Target
@@ -18,12 +17,12 @@ from waveproof.specs.witness import SECTION
 _ABSOLUTE_WORDS = (Reloc.ABS32, Reloc.ABS32_LO, Reloc.ABS32_HI)
 
 
-def chip_of(elf: ElfFile, mcpu: str | None = None, chips: Mapping[str, Chip] = CHIPS) -> Chip:
+def chip_of(elf: ElfFile, mcpu: str | None = None) -> Chip:
     """The chip that the header names. `mcpu` must agree with it, unless it names none."""
     machine = elf.flags & E.EF_MACHINE
-    named = next((chip for chip in chips.values() if chip.elf_machine == machine), None)
-    if named is None and machine == 0 and mcpu and mcpu in chips:
-        return chips[mcpu]
+    named = next((chip for chip in CHIPS.values() if chip.elf_machine == machine), None)
+    if named is None and machine == 0 and mcpu and mcpu in CHIPS:
+        return CHIPS[mcpu]
     if named is None or elf.bits != 64:
         raise Unsupported(f"the object is for an unsupported chip (ELF machine {machine:#x})")
     if mcpu and mcpu != named.name:

@@ -13,7 +13,7 @@ from support import tool
 from waveproof.backend.gcn.asm import assemble_code, parse_instructions
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn import opcodes
-from waveproof.specs.gcn.chips import ASSEMBLER_CHIPS, CHIPS, Target
+from waveproof.specs.gcn.chips import CHIPS, Target
 from waveproof.specs.gcn.counters import pack_waitcnt, unpack_waitcnt
 from waveproof.specs.gcn.decode import decode
 from waveproof.specs.gcn.encode import encode, is_inline
@@ -24,7 +24,7 @@ from waveproof.specs.gcn.syntax import show, show_register
 GFX9, GFX10, GFX11 = (
     Target(CHIPS[n], CHIPS[n].wave_size) for n in ("gfx900", "gfx1030", "gfx1100")
 )
-CDNA = Target(ASSEMBLER_CHIPS["gfx942"], 64)
+CDNA = Target(CHIPS["gfx942"], 64)
 TARGETS = [GFX9, GFX10, GFX11, Target(GFX11.chip, 64), CDNA]
 every_target = pytest.mark.parametrize(
     "target", TARGETS, ids=lambda t: f"{t.chip.name}-{t.wave_size}"

@@ -17,7 +17,7 @@ from waveproof.backend.gcn.asm.kernels import (
 from waveproof.backend.gcn.asm.preprocessor import Preprocessor
 from waveproof.backend.gcn.asm.source import Cursor, Line, read_lines
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.chips import ASSEMBLER_CHIPS, Target
+from waveproof.specs.gcn.chips import CHIPS, Target
 from waveproof.specs.gcn.decode import decode
 from waveproof.specs.gcn.instruction import Instruction
 from waveproof.specs.objects import elf as E
@@ -93,12 +93,12 @@ def _settle_target(
     mcpu = mcpu or (named[3] if named else None)
     if mcpu is None:
         raise Error("the assembly names no chip: choose one with --mcpu")
-    if mcpu not in ASSEMBLER_CHIPS:
-        raise Error(f"cannot assemble for '{mcpu}': the chips are {', '.join(ASSEMBLER_CHIPS)}")
+    if mcpu not in CHIPS:
+        raise Error(f"cannot assemble for '{mcpu}': the chips are {', '.join(CHIPS)}")
     parts = (mtriple or (stated if named else "amdgcn-amd-amdhsa")).split("-")
     if parts[0] != "amdgcn":
         raise Error(f"the triple is {mtriple}, but {mcpu} needs amdgcn")
-    chip = ASSEMBLER_CHIPS[mcpu]
+    chip = CHIPS[mcpu]
     wave_size = 64 if any(_STATED_WAVE64.fullmatch(line.code) for line in lines) else chip.wave_size
     for feature in (mattr or "").split(","):
         if feature and "+" + feature[1:] not in _WAVE_SIZES:

@@ -15,7 +15,7 @@ from waveproof.backend.gcn.asm.expressions import SPECIFIERS
 from waveproof.backend.gcn.asm.operands import is_register_name
 from waveproof.specs import witness
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.chips import ASSEMBLER_CHIPS, Chip, Target
+from waveproof.specs.gcn.chips import Chip, Target
 from waveproof.specs.gcn.decode import decode
 from waveproof.specs.gcn.instruction import Constant, Instruction
 from waveproof.specs.gcn.opcodes import opcode_of
@@ -52,7 +52,7 @@ class _Piece(NamedTuple):
 def disassemble(binary: bytes, mcpu: str | None = None) -> str:
     """Takes a relocatable or a shared object. The witness is left out: edits would outdate it."""
     elf = read_elf(binary)
-    return "".join(_Listing(elf, chip_of(elf, mcpu, ASSEMBLER_CHIPS)).parts())
+    return "".join(_Listing(elf, chip_of(elf, mcpu)).parts())
 
 
 def _quoted(name: str) -> str:

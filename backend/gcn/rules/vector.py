@@ -156,6 +156,10 @@ VECTOR_RULES = [
     Rule("mad_wide", T.add(T.mul(A, B), C), "v_mad_u64_u32 d, _, A.0, B.0, C", fits=_U32),
     Rule("mul_wide", T.mul(A, B), "v_mad_u64_u32 d, _, A.0, B.0, 0", fits=_U32),
     Rule(
+        "shl_add64", T.add(T.shl(A, K), C), "v_lshl_add_u64 d, A, K.0, C", T.ult(K, 5), shares=True
+    ),
+    Rule("add64_whole", T.add(A, B), "v_lshl_add_u64 d, A, 0, B"),
+    Rule(
         "add64", T.add(A, B), "v_add_co_u32 d.0, t0, A.0, B.0; v_add_co_ci_u32 d.1, _, A.1, B.1, t0"
     ),
     Rule(

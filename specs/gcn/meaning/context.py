@@ -8,6 +8,7 @@ from waveproof.specs.gcn.actions import Action, State, Transfer
 from waveproof.specs.gcn.instruction import (
     EXEC,
     EXECZ,
+    FIRST_ACCUMULATOR,
     NULL,
     PRIVATE_BASE,
     PRIVATE_LIMIT,
@@ -74,8 +75,11 @@ class Context:
         return operand & 0xFFFF
 
     def register(self, operand: Operand) -> Register:
-        if not isinstance(operand, Register) or operand.file not in ("s", "v"):
+        """An accumulator comes back as a register of the file `v`."""
+        if not isinstance(operand, Register):
             raise self.unsupported("this operand")
+        if operand.file == "a":
+            return Register("v", FIRST_ACCUMULATOR + operand.first, operand.size)
         return operand
 
     def whole_mask(self, first: int) -> Term:

@@ -80,6 +80,8 @@ def _place(cx: Context, addressing: _Addressing, operands: tuple[Operand, ...]) 
 
 def _load(addressing: _Addressing, kind: str, half: int | None, cx: Context) -> None:
     """With `half`, the value goes to that half of the register, and the other is kept."""
+    if half is not None and cx.state.target.has("sramecc"):
+        raise cx.unsupported("SRAM ECC, which decides what becomes of the other half,")
     destination, size = cx.inst.operands[0], LOADS[kind]
     value = cx.fetch(Transfer("load", *_place(cx, addressing, cx.inst.operands[1:]), size))
     if half is None:

@@ -1,9 +1,9 @@
-"""Instructions on pairs of 16-bit values, mixed precision, and integer dot products."""
+"""Instructions on pairs of 16-bit or 32-bit values, mixed precision, and integer dot products."""
 
 import struct
 from functools import partial
 
-from waveproof.specs.gcn.instruction import Constant
+from waveproof.specs.gcn.instruction import Constant, Operand
 from waveproof.specs.gcn.meaning import vector, vector_floats, vector_integers
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.vector_rows import Function, Row
@@ -13,6 +13,7 @@ from waveproof.specs.terms.core import Term
 
 # The instruction that each applies to both halves.
 _BY_HALVES = {
+    **{f"v_pk_{op}_f32": f"v_{op}_f32" for op in ("add", "mul", "fma")},
     **{f"v_pk_{op}_{k}16": f"v_{op}_nc_{k}16" for op in ("add", "sub") for k in "iu"},
     **{f"v_pk_{op}_{k}16": f"v_{op}_{k}16" for op in ("min", "max") for k in "fiu"},
     **{
@@ -25,6 +26,20 @@ _BY_HALVES = {
 }
 
 
+def _half(cx: Context, source: Operand, width: int, is_high: bool) -> Term:
+    if width == 32 and is_high and isinstance(source, Constant) and source.bits:
+        raise cx.unsupported("the upper word of a constant")
+    return T.extract(cx.read(source, 2 * width), width * is_high, width)
+
+
+def _move_words(cx: Context) -> None:
+    """Each source gives one word, and `op_sel` says which."""
+    cx.refuse("neg_lo", "neg_hi", "clamp")
+    destination, *sources = cx.inst.operands
+    words = (_half(cx, source, 32, cx.flag("op_sel", n)) for n, source in enumerate(sources))
+    cx.write(destination, T.concat(*words))
+
+
 def _by_halves(row: Row, cx: Context) -> None:
     destination, *sources = cx.inst.operands
     if row.sources[0].letter != "f":
@@ -32,7 +47,7 @@ def _by_halves(row: Row, cx: Context) -> None:
     halves = []
     for select, negate in (("op_sel", "neg_lo"), ("op_sel_hi", "neg_hi")):
         args = [
-            T.extract(cx.read(source), 16 * cx.flag(select, n), 16)
+            _half(cx, source, row.sources[n].width, cx.flag(select, n))
             for n, source in enumerate(sources)
         ]
         args = [vector.with_sign(arg, False, cx.flag(negate, n)) for n, arg in enumerate(args)]
@@ -90,6 +105,7 @@ def _without_dpp(handler: Handler, cx: Context) -> None:
 
 
 _HANDLERS: dict[str, Handler] = {
+    "v_pk_mov_b32": _move_words,
     **{name: partial(_by_halves, vector.ROWS[plain]) for name, plain in _BY_HALVES.items()},
     **{
         f"v_{name}_{suffix}": partial(_mixed, vector.ROWS[f"v_{name}_f32"].function, half)

@@ -64,7 +64,7 @@ def _implied(cx: Context, kind: Kind) -> Term:
     if kind.letter == "m":
         return cx.read_mask(Register("s", VCC))
     low = 16 * (kind.width == 16 and cx.flag("op_sel", _DESTINATION_HALF))
-    return T.extract(cx.read(cx.inst.operands[0]), low, kind.width)
+    return T.extract(cx.read(cx.inst.operands[0], max(kind.width, 32)), low, kind.width)
 
 
 def _into_sdwa_part(cx: Context, old: Term, value: Term) -> Term:

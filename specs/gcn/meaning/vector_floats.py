@@ -136,6 +136,7 @@ ROWS: dict[str, Row] = {
             *(cx.float("fcanonicalize", a) if cx.flushes(16) else a for a in args)
         ),
     ),
+    "v_fmac_f64": row(alike("f64", 3), _op("fma")),
     "v_rcp_iflag_f32": row(alike("f32", 1), _op("rcp")),
     "v_trig_preop_f64": row("f64 u32: f64", _op("trig_preop")),
     "v_mul_dx9_zero_f32": row(alike("f32", 2), partial(_zero_wins, _op("fmul"))),

@@ -158,6 +158,12 @@ def _mad(a: Term, b: Term, c: Term) -> Term:
     return T.add(T.mul(a, b), c)
 
 
+def _shift_and_add(a: Term, distance: Term, b: Term) -> Term:
+    """Three bits of the distance count, and one above 4 shifts nothing."""
+    bits = T.zext(T.extract(distance, 0, 3), 64)
+    return T.add(T.ite(T.ult(bits, 5), T.shl(a, bits), a), b)
+
+
 def _dot(width: int, a_signed: bool, b_signed: bool, a: Term, b: Term, c: Term) -> Term:
     """Only the low words of `a` and `b` count, so that `_arithmetic` may widen them."""
     xs, ys = (pieces(T.extract(word, 0, 32), width) for word in (a, b))
@@ -236,7 +242,10 @@ ROWS: dict[str, Row] = {
     "v_sat_pk_u8_i16": plain(
         "u32: u16", lambda a: T.concat(*(integers.saturate(x, 8, False) for x in pieces(a, 16)))
     ),
-    "v_dot4c_i32_i8": dot_product(8, True, True, "i32"),
+    **{f"v_dot{32 // w}c_i32_i{w}": dot_product(w, True, True, "i32") for w in (4, 8, 16)},
+    **{f"v_accvgpr_{way}_b32": plain("u32: u32", lambda a: a) for way in ("read", "write", "mov")},
+    "v_mov_b64": plain("u64: u64", lambda a: a),
+    "v_lshl_add_u64": plain("u64 u32 u64: u64", _shift_and_add),
 }
 
 COMPARISONS: dict[str, Row] = {

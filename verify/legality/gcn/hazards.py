@@ -9,10 +9,10 @@ from typing import TypeVar
 from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn import hazards as H
 from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.footprint import Footprint
-from waveproof.specs.gcn.instruction import Instruction
+from waveproof.specs.gcn.footprint import Footprint, register_name
+from waveproof.specs.gcn.hazard_rows import Pair
 from waveproof.verify.legality.gcn.paths import Paths
-from waveproof.verify.legality.gcn.report import Report, register_name
+from waveproof.verify.legality.gcn.report import Report
 
 Progress = TypeVar("Progress", bound=Hashable)
 
@@ -59,8 +59,8 @@ class _Checker:
         key = then.instruction.address, rule
         if key in self.worst and self.worst[key][0] >= lacking:
             return
-        filler = Instruction("s_nop", (lacking - 1,)) if fix == F.ANY else F.depctr(fix)
-        remedy = _FILLERS.get(fix) or self.report.text(filler)
+        fillers = H.no_ops(lacking) if fix == F.ANY else [F.depctr(fix)]
+        remedy = _FILLERS.get(fix) or " and ".join(map(self.report.text, fillers))
         both = f"{self.report.cite(first.instruction)}, then {self.report.cite(then.instruction)}"
         self.worst[key] = lacking, f"{cause}: {both}; insert {remedy} before the second"
 
@@ -83,7 +83,7 @@ class _Checker:
                     for further in visit(code[following], progress):
                         stack.append((following, further))
 
-    def pair(self, pair: H.Pair, first: Footprint, contested: int) -> None:
+    def pair(self, pair: Pair, first: Footprint, contested: int) -> None:
         isa = self.target.chip.isa
 
         def visit(use: Footprint, between: tuple[int, ...]) -> Iterator[tuple[int, ...]]:

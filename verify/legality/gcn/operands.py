@@ -2,11 +2,11 @@
 
 from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.footprint import Footprint, register_bits
+from waveproof.specs.gcn.footprint import Footprint, register_bits, register_name
 from waveproof.specs.gcn.hazards import NO_OVERLAP
 from waveproof.specs.gcn.restrictions import constant_bus_fault
 from waveproof.verify.legality.gcn.paths import Paths
-from waveproof.verify.legality.gcn.report import Report, register_name
+from waveproof.verify.legality.gcn.report import Report
 
 
 def check_operands(paths: Paths, target: Target, report: Report) -> None:

@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping
 
-from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.instruction import EXEC, M0, VCC, Instruction
+from waveproof.specs.gcn.instruction import Instruction
 from waveproof.specs.gcn.syntax import show
 from waveproof.verify.verdict import Finding, Status
-
-_SPECIAL_NAMES = {VCC: "vcc_lo", VCC + 1: "vcc_hi", M0: "m0", EXEC: "exec_lo", EXEC + 1: "exec_hi"}
 
 
 class Report:
@@ -36,11 +33,3 @@ class Report:
 
     def cite(self, instruction: Instruction) -> str:
         return f"{self.text(instruction)} at {self.place(instruction.address)}"
-
-
-def register_name(bits: int) -> str:
-    """The lowest register of a set."""
-    number = (bits & -bits).bit_length() - 1
-    if number >= F.FIRST_VGPR:
-        return f"v{number - F.FIRST_VGPR}"
-    return _SPECIAL_NAMES.get(number, f"s{number}")

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from waveproof.specs.gcn import abi
 from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn.events import write_port
-from waveproof.specs.gcn.footprint import Footprint
-from waveproof.specs.gcn.instruction import FLAT_SCRATCH
-from waveproof.specs.objects.descriptor import allocated_sgprs
+from waveproof.specs.gcn.footprint import Footprint, register_name
+from waveproof.specs.gcn.instruction import FIRST_ACCUMULATOR, FLAT_SCRATCH
+from waveproof.specs.objects.descriptor import allocated_sgprs, allocated_vectors, set_vector_counts
 from waveproof.specs.objects.elf import round_up
-from waveproof.specs.objects.model import LoadedKernel
+from waveproof.specs.objects.model import Descriptor, LoadedKernel
 from waveproof.verify.legality.gcn.local_memory import check_local_memory
 from waveproof.verify.legality.gcn.paths import Paths
-from waveproof.verify.legality.gcn.report import Report, register_name
+from waveproof.verify.legality.gcn.report import Report
 
-_SIMDS_PER_CU = {"gfx9": 4, "gfx10": 2, "gfx11": 2}
+_SIMDS_PER_CU = {"gfx9": 4, "gfx942": 4, "gfx10": 2, "gfx11": 2}
 _SEGMENTS = ("group_segment_fixed_size", "private_segment_fixed_size")
 
 
@@ -40,12 +40,13 @@ def _check_registers(
     if target.has("flat_scratch_register"):
         # The special registers lie at the top of the allocation, in a fixed order.
         reserved = 2 if (read | written) & F.VCC_BITS else 0
-        reserved = 6 if written >> FLAT_SCRATCH & 3 else 4 if replays else reserved
+        has_scratch_base = written >> FLAT_SCRATCH & 3 or target.has("architected_scratch")
+        reserved = 6 if has_scratch_base else 4 if replays else reserved
         sgprs = allocated_sgprs(descriptor, target) - reserved
-    # Shared VGPRs follow a wave's own, in blocks of 8.
-    vgprs = descriptor["next_free_vgpr"] + 8 * descriptor.get("shared_vgpr_count", 0)
+    vectors = allocated_vectors(descriptor)
     files = (
-        ("vgpr", F.FIRST_VGPR, 256, vgprs, 0),
+        ("vgpr", F.FIRST_VGPR, 256, vectors["v"], 0),
+        ("agpr", F.FIRST_VGPR + FIRST_ACCUMULATOR, 256, vectors["a"], 0),
         ("sgpr", 0, target.chip.sgprs, sgprs, reserved),
     )
     for file, first, most, allowed, extra in files:
@@ -58,12 +59,22 @@ def _check_registers(
             beside = f" beside {extra} reserved ones" if extra else ""
             message = (
                 f"{report.cite(user)} uses {register_name(highest)}, but the descriptor allows "
-                f"{allowed} {file.upper()}s{beside}; set `.amdhsa_next_free_{file} {count}`"
+                f"{allowed} {file.upper()}s{beside}; set {_counts_for(file, count, descriptor)}"
             )
             report.add(f"{file}-count", message, user.address)
         elif count > (stated := kernel.metadata.get(f".{file}_count", count)):
             message = f"the code uses {count} {file.upper()}s, but `.{file}_count` is {stated}"
             report.note("metadata", message)
+
+
+def _counts_for(file: str, count: int, descriptor: Descriptor) -> str:
+    """The directives that give a wave `count` registers of `file`."""
+    if file == "sgpr" or "accum_offset" not in descriptor:
+        return f"`.amdhsa_next_free_{file} {count}`"
+    vectors, mended = allocated_vectors(descriptor) | {file[0]: count}, dict(descriptor)
+    set_vector_counts(mended, vectors["v"], vectors["a"])
+    changed = (name for name, value in mended.items() if value > descriptor[name])
+    return " and ".join(f"`.amdhsa_{name} {mended[name]}`" for name in changed)
 
 
 def _check_scratch(code: list[Footprint], kernel: LoadedKernel, report: Report) -> None:

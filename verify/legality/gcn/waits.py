@@ -22,9 +22,9 @@ from waveproof.specs.gcn.events import (
     largest_counts,
     write_port,
 )
-from waveproof.specs.gcn.footprint import Footprint
+from waveproof.specs.gcn.footprint import Footprint, register_name
 from waveproof.verify.legality.gcn.paths import Paths
-from waveproof.verify.legality.gcn.report import Report, register_name
+from waveproof.verify.legality.gcn.report import Report
 
 _ALL_COUNTERS = frozenset(COUNTERS)
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from waveproof.specs.gcn.memory_model import Invalidate, Item, requirements
+from waveproof.specs.gcn.instruction import Instruction
+from waveproof.specs.gcn.memory_model import Invalidate, Item, instructions, requirements
+from waveproof.specs.gcn.syntax import show
 from waveproof.specs.ir.program import Fence, Statement
 from waveproof.verify.refine.aliasing import is_plain
 from waveproof.verify.refine.failure import Failure
@@ -32,6 +34,11 @@ def check_fences(code: Code, trail: Sequence[int], matcher: Matcher) -> None:
             _meet(code, trail, statement, after, max(times), first)
 
 
+def _does(instruction: Instruction, item: Invalidate) -> bool:
+    is_named = instruction.name in (item.name, _STRONGER.get(item.name))
+    return is_named and all(map(instruction.modifiers.get, item.bits))
+
+
 def _meet(
     code: Code,
     trail: Sequence[int],
@@ -50,10 +57,9 @@ def _meet(
 
     for item in items:
         if isinstance(item, Invalidate):
-            names = (item.name, _STRONGER.get(item.name))
             later = range(time + 1, stop)
-            time = next((at for at in later if code.instructions[trail[at]].name in names), stop)
-            missing = item.name
+            time = next((at for at in later if _does(code.instructions[trail[at]], item)), stop)
+            missing = show(instructions(item, code.target)[0], code.target)
         else:
             pending = item.counters - idle(time)
             while pending and (time := time + 1) < stop:

@@ -26,6 +26,8 @@ _FIXED_FIELDS = {
     "dx10_clamp": 1,
     "fp16_overflow": 0,
 }
+# The first spreads a group over several caches, and the second gives the code another entry.
+_UNMODELLED_FIELDS = ("tg_split", "user_sgpr_kernarg_preload_length")
 _SAME_IN_METADATA = (
     ".kernarg_segment_size",
     ".group_segment_fixed_size",
@@ -40,6 +42,7 @@ def check_descriptor(kernel: Kernel, loaded: LoadedKernel) -> None:
     if not descriptor:
         raise Failure("descriptor", "the kernel has no descriptor")
     wanted = _FIXED_FIELDS | {name: 0 for name in descriptor if name.startswith("exception_")}
+    wanted |= {name: 0 for name in _UNMODELLED_FIELDS if name in descriptor}
     wanted["float_denorm_mode_32"] = 0 if kernel.flush_f32 else 3
     wanted["float_denorm_mode_16_64"] = 0 if kernel.flush_f16_f64 else 3
     for name, value in wanted.items():

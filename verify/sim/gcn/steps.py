@@ -8,11 +8,12 @@ from waveproof.specs.gcn import events, opcodes
 from waveproof.specs.gcn.actions import Action, Transfer
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.decode import decode
-from waveproof.specs.gcn.footprint import FIRST_VGPR, VECTORS, Footprint
+from waveproof.specs.gcn.footprint import Footprint, vector_count
 from waveproof.specs.gcn.instruction import Instruction
 from waveproof.specs.gcn.meaning import HANDLERS, control, describe
 from waveproof.specs.gcn.meaning.integers import bits_at, pieces
 from waveproof.specs.gcn.syntax import show
+from waveproof.specs.objects.descriptor import allocated_vectors
 from waveproof.specs.objects.model import CodeObject, Descriptor, LoadedKernel
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
@@ -178,10 +179,11 @@ class Steps:
         )
 
     def _check_allocation(self, footprint: Footprint) -> None:
-        used = ((footprint.reads | footprint.writes) & VECTORS).bit_length() - FIRST_VGPR
-        allocated = self.kernel.descriptor["next_free_vgpr"]
-        if used > allocated:
-            raise Error(f"v{used - 1} is beyond the {allocated} VGPRs that the kernel asks for")
+        for file, allocated in allocated_vectors(self.kernel.descriptor).items():
+            used = vector_count(footprint.reads | footprint.writes, file)
+            if used > allocated:
+                asked = f"{allocated} {file.upper()}GPRs that the kernel asks for"
+                raise Error(f"{file}{used - 1} is beyond the {asked}")
 
 
 def _access(transfer: Transfer) -> Access:

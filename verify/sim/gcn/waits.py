@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from waveproof.specs.gcn import events
-from waveproof.specs.gcn.footprint import FIRST_VGPR
+from waveproof.specs.gcn.footprint import register_name
 from waveproof.verify.sim.gcn.steps import Step
 
 _OLD_ENOUGH = 64  # more than any counter can hold
@@ -37,9 +37,8 @@ def early_use(loads: InFlight, step: Step) -> tuple[Load, str] | None:
         if clash and load.port and load.port == events.write_port(footprint):
             clash &= footprint.reads
         if clash:
-            bit = (clash & -clash).bit_length() - 1
-            name = f"s{bit}" if bit < FIRST_VGPR else f"v{bit - FIRST_VGPR}"
-            return load, f"{name} is {'read' if footprint.reads >> bit & 1 else 'overwritten'}"
+            verb = "read" if footprint.reads & clash & -clash else "overwritten"
+            return load, f"{register_name(clash)} is {verb}"
     return None
 
 
