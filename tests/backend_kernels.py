@@ -8,7 +8,13 @@ import waveproof
 from waveproof.specs.ir.reader import read_module
 from waveproof.verify.sim.interpreter import interpret
 
-TARGETS = [("gfx900", None), ("gfx1030", None), ("gfx1100", None), ("gfx1100", "+wavefrontsize64")]
+TARGETS = [
+    ("gfx900", None),
+    ("gfx942", None),
+    ("gfx1030", None),
+    ("gfx1100", None),
+    ("gfx1100", "+wavefrontsize64"),
+]
 ITEMS = 80  # more than a wave, and not a whole number of them
 
 

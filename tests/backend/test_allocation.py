@@ -13,7 +13,9 @@ def resources(built):
 def test_vectors_spill_to_scratch_within_the_waves_asked_for(target):
     built = compile_and_compare(crowded(110, "%src", '"amdgpu-waves-per-eu"="16"'), *target)
     assert resources(built)[".private_segment_fixed_size"] > 0
-    assert resources(built)[".vgpr_count"] <= {"gfx900": 24, "gfx1030": 64}.get(target[0], 96)
+    assert resources(built)[".vgpr_count"] <= {"gfx900": 24, "gfx942": 64, "gfx1030": 64}.get(
+        target[0], 96
+    )
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -11,6 +11,7 @@ from waveproof.verify.legality.gcn import check_kernel
 from waveproof.verify.verdict import Status
 
 GFX900 = Target(CHIPS["gfx900"], 64)
+GFX942 = Target(CHIPS["gfx942"], 64)
 GFX1030 = Target(CHIPS["gfx1030"], 32)
 GFX1100 = Target(CHIPS["gfx1100"], 32)
 GFX1100_WAVE64 = Target(CHIPS["gfx1100"], 64)
@@ -68,6 +69,8 @@ def object_of(image, target, metadata=None, **fields):
         "user_sgpr_count": 15,
         "group_segment_fixed_size": 65536,
     }
+    if target.has("accumulators"):
+        roomy |= {"next_free_vgpr": 512, "accum_offset": 256}
     descriptor = complete(roomy | fields, target)
     kernel = LoadedKernel("k", target, 0, len(image), descriptor, metadata or {})
     return CodeObject(target.chip, 6, image, [range(len(image))], [], {"k": kernel}, {})

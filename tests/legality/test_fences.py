@@ -51,8 +51,18 @@ ROWS = {
         ("s_waitcnt", "s_waitcnt_vscnt", "dlc s_waitcnt_vscnt"),
     ),
 }
+# The same for gfx942, whose `sc0` is `glc` here. System scope needs more there than agent scope.
+CDNA_ROWS = {
+    "release to the group": "s_waitcnt glc",
+    "release to the agent": "buffer_wbl2 buffer_wbl2.sc1 s_waitcnt sc1",
+    "acquire from the group": "glc",
+    "acquire from the agent": "sc1 s_waitcnt buffer_inv buffer_inv.sc1",
+    "barrier": "s_waitcnt s_barrier",
+    "volatile load": "glc sc1 s_waitcnt",
+    "volatile store": "glc sc1 s_waitcnt",
+}
 CHIPS = ("gfx900", "gfx1030", "gfx1100")
-CACHE_BITS = ("glc", "slc", "dlc")
+CACHE_BITS = ("glc", "slc", "dlc", "sc1")
 
 
 def kernel(body):
@@ -75,8 +85,11 @@ def removals(binary):
         instruction = decode(original, offset, loaded.target)
         name, modifiers = instruction.name, instruction.modifiers
         has_begun |= name.startswith(("global_", "ds_"))
+        prefix = f"{name}." if name.startswith("buffer_") else ""
         edits = {
-            bit: encode(replace(instruction, modifiers={**modifiers, bit: 0}), loaded.target)
+            prefix + bit: encode(
+                replace(instruction, modifiers={**modifiers, bit: 0}), loaded.target
+            )
             for bit in CACHE_BITS
             if bit in modifiers
         }
@@ -90,23 +103,38 @@ def removals(binary):
         offset += instruction.size
 
 
-@pytest.mark.parametrize("mcpu", CHIPS)
-@pytest.mark.parametrize("row", ROWS)
-def test_each_item_is_emitted_and_demanded(row, mcpu):
-    body, needs = ROWS[row]
+def demanded(body, mcpu):
     built = waveproof.compile(kernel(body), mcpu=mcpu, verify=True)
     assert built.verdict.status == "proved"
-    demanded = {
+    return {
         item
         for item, binary in removals(built.binary)
         if waveproof.validate(kernel(body), binary).status != "proved"
     }
-    assert demanded == set(needs[CHIPS.index(mcpu)].split())
+
+
+@pytest.mark.parametrize("mcpu", [*CHIPS, "gfx942"])
+@pytest.mark.parametrize("row", ROWS)
+def test_each_item_is_emitted_and_demanded(row, mcpu):
+    body, needs = ROWS[row]
+    wanted = needs[CHIPS.index(mcpu)] if mcpu in CHIPS else CDNA_ROWS[row]
+    assert demanded(body, mcpu) == set(wanted.split())
+
+
+def test_system_scope_needs_both_bits_on_gfx942():
+    body = f"{STORE}\n%x = atomicrmw add {P}, i32 1 acq_rel\n{STORE}"
+    caches = [name + bit for name in ("buffer_wbl2", "buffer_inv") for bit in ("", ".glc", ".sc1")]
+    assert demanded(body, "gfx942") == {*caches, "sc1", "s_waitcnt"}
 
 
 @pytest.mark.parametrize(
     ("mcpu", "bits"),
-    [("gfx900", "glc slc glc slc"), ("gfx1030", "slc glc slc"), ("gfx1100", "slc dlc glc slc dlc")],
+    [
+        ("gfx942", "slc slc"),
+        ("gfx900", "glc slc glc slc"),
+        ("gfx1030", "slc glc slc"),
+        ("gfx1100", "slc dlc glc slc dlc"),
+    ],
 )
 def test_nontemporal_bits_are_emitted(mcpu, bits):
     """They are only hints, so no check demands them."""

@@ -3,6 +3,7 @@
 import pytest
 from legality.listings import (
     GFX900,
+    GFX942,
     GFX1030,
     GFX1100,
     GFX1100_WAVE64,
@@ -26,6 +27,7 @@ USE = "v_add_f32 v2, v1, v1"
 WMMA = "v_wmma_f32_16x16x16_f16"
 SELECT = "v_cndmask_b32 v0, v1, v2, s[2:3] |"
 SPLIT = "v_mov_b32 v1, 0 | {} s_mov_b64 exec, -1 | v_mov_b32 v2, 0 | {} v_add_f32 v3, v1, v2"
+MFMA = "v_mfma_f32_16x16x16_f16 a[0:3], v[0:1], v[2:3], a[4:7]"
 VA_VDST = "s_waitcnt_depctr depctr_va_vdst(0)"
 
 # The rule, the chip, the code, and what goes before its last instruction.
@@ -74,6 +76,23 @@ ROWS = [
         "global_load_dword v4, v[0:1], off | global_store_dword v[0:1], v2, off",
         "s_nop 0",
     ),
+    (
+        "valu-sgpr-valu",
+        GFX942,
+        "v_cmp_eq_u32 vcc, v0, v1 | v_cndmask_b32 v0, v1, v2, vcc",
+        "s_nop 1",
+    ),
+    ("valu-exec-whole-wave", GFX942, f"v_cmpx_eq_u32 vcc, v0, v1 | {MFMA}", "s_nop 3"),
+    ("valu-vgpr-readlane", GFX942, MOVE + "v_readfirstlane_b32 s0, v20", "s_nop 0"),
+    ("transcendental-use", GFX942, RCP + USE, "s_nop 0"),
+    ("partial-result", GFX942, f"v_mov_b32_sdwa v1, v0 dst_sel:WORD_1 | {USE}", "s_nop 0"),
+    ("packed-result", GFX942, f"v_pk_mul_f32 v[0:1], v[2:3], v[4:5] | {USE}", "s_nop 0"),
+    ("dot-result", GFX942, f"v_dot4c_i32_i8 v1, v2, v3 | {USE}", "s_nop 2"),
+    ("salu-m0", GFX942, "s_mov_b32 m0, 0 | global_load_lds_dword v[0:1], off", "s_nop 0"),
+    ("valu-vgpr-matrix", GFX942, f"v_accvgpr_write_b32 a7, 0 | {MFMA}", "s_nop 1"),
+    ("matrix-result", GFX942, f"{MFMA} | v_accvgpr_read_b32 v9, a3", "s_nop 6"),
+    ("matrix-addend", GFX942, f"{MFMA} | {MFMA.replace('a[4:7]', 'a[2:5]')}", "s_nop 4"),
+    ("matrix-addend-overwrite", GFX942, f"{MFMA} | v_accvgpr_write_b32 a4, 0", "s_nop 2"),
     (
         "float-atomic-denorm-mode",
         GFX1030,
@@ -134,6 +153,10 @@ HARMLESS = [
     (GFX900, "buffer_store_dwordx4 v[0:3], off, s[0:3], s4 | v_mov_b32 v0, 0"),
     (GFX900, "s_setreg_b32 hwreg(1, 4, 2), s0 | v_mov_b32 v0, 0"),
     (GFX900, "global_load_dword v0, v[0:1], off | s_load_dword s0, s[0:1], 0"),
+    (GFX942, f"{MFMA} | v_mov_b32 v3, 0 | v_accvgpr_read_b32 v9, a4"),
+    (GFX942, f"{MFMA} | {MFMA.replace('a[4:7]', 'a[0:3]')}"),
+    (GFX942, "v_dot4c_i32_i8 v1, v2, v3 | v_dot4c_i32_i8 v1, v2, v3"),
+    (GFX942, RCP + "v_sqrt_f32 v2, v1"),
     (GFX1030, RCP + USE),
     (GFX1100, f"{RCP} {MOVE * 6} {USE}"),
     (GFX1100, f"{RCP} v_rcp_f32 v5, v0 | v_rcp_f32 v6, v0 | {USE}"),

@@ -10,7 +10,13 @@ import waveproof
 
 @pytest.mark.parametrize(
     ("mcpu", "mattr"),
-    [("gfx900", ""), ("gfx1030", ""), ("gfx1100", ""), ("gfx1100", "+wavefrontsize64")],
+    [
+        ("gfx900", ""),
+        ("gfx942", ""),
+        ("gfx1030", ""),
+        ("gfx1100", ""),
+        ("gfx1100", "+wavefrontsize64"),
+    ],
 )
 def test_every_kernel_is_proved(mcpu, mattr):
     for path in SOURCES:

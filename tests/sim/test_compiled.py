@@ -17,7 +17,7 @@ from waveproof.verify.sim.launch import run
 from waveproof.verify.sim.samples import sample_inputs
 
 CASES = sorted((Path(__file__).parent.parent / "cases").glob("*.ll"))
-TARGETS = [("gfx900", 64), ("gfx1030", 32), ("gfx1100", 32), ("gfx1100", 64)]
+TARGETS = [("gfx900", 64), ("gfx942", 64), ("gfx1030", 32), ("gfx1100", 32), ("gfx1100", 64)]
 
 
 def llc(source, mcpu="gfx1100", wave_size=32):

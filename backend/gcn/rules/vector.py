@@ -156,7 +156,12 @@ VECTOR_RULES = [
     Rule("mad_wide", T.add(T.mul(A, B), C), "v_mad_u64_u32 d, _, A.0, B.0, C", fits=_U32),
     Rule("mul_wide", T.mul(A, B), "v_mad_u64_u32 d, _, A.0, B.0, 0", fits=_U32),
     Rule(
-        "shl_add64", T.add(T.shl(A, K), C), "v_lshl_add_u64 d, A, K.0, C", T.ult(K, 5), shares=True
+        "shl_add64",
+        T.add(T.shl(A, K), C),
+        "v_lshl_add_u64 d, A, n, C",
+        guard=T.ult(K, 5),
+        where={"n": T.extract(K, 0, 32)},
+        shares=True,
     ),
     Rule("add64_whole", T.add(A, B), "v_lshl_add_u64 d, A, 0, B"),
     Rule(
