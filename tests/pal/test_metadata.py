@@ -113,3 +113,35 @@ def test_the_messagepack_form_wins_over_the_legacy_one():
 def test_damaged_metadata_is_refused(metadata, cause):
     with pytest.raises(waveproof.Error, match=cause):
         waveproof.compile(sample("es", "gfx900") + metadata, mcpu="gfx900", mtriple=TRIPLE)
+
+
+PAIRS = ", ".join(f"<2 x float> %p{n}" for n in range(3))
+PIXEL = f"{PAIRS}, <3 x float> %pull, {PAIRS.replace('%p', '%l')}, " + ", ".join(
+    f"float %f{n}" for n in range(9)
+)
+LDS = "store volatile float %f1, ptr addrspace(3) @lds\n"
+
+
+@pytest.mark.parametrize("form", ["legacy", "2.6", "3.0"])
+@pytest.mark.parametrize(
+    ("body", "attributes"),
+    [
+        ("ret float 1.0", ""),
+        ("ret float %f4", ""),
+        ("ret float %f8", '"InitialPSInputAddr"="0x24"'),
+        ("%j = extractelement <2 x float> %l1, i32 1\n%s = fadd float %j, %f4\nret float %s", ""),
+        (f"{LDS}ret float %f2", '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'),
+        ("ret float %f1", '"amdgpu-ieee"="true" "target-features"="+cumode"'),
+    ],
+    ids=["no-input", "w-alone", "placed", "linear-and-w", "lds-and-flush", "modes"],
+)
+def test_pixel_inputs_and_modes_are_llcs(form, body, attributes):
+    text = (
+        "@lds = addrspace(3) global [300 x float] poison\n"
+        f"define amdgpu_ps float @main({PIXEL}) {attributes} {{\n{body}\n}}\n{given(form, 'ps')}"
+    )
+    built = build(text, "gfx1100")
+    ours, theirs = map(waveproof.read_metadata, (built.binary, llc(text, "gfx1100")))
+    for metadata in (ours, theirs):
+        take_counts(metadata, "ps")
+    assert (ours, built.verdict.status) == (theirs, "proved")

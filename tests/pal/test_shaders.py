@@ -160,3 +160,38 @@ def test_the_model_agrees_with_llc(stage, mcpu):
 def test_what_is_not_supported_is_refused_by_name(mcpu, parameters, body, cause):
     with pytest.raises(waveproof.Error, match=cause):
         build(f"define amdgpu_ps void @main({parameters}) {{\n{body}\nret void\n}}", mcpu)
+
+
+RARER_EFFECTS = """; scalars: IN OUT 0
+define amdgpu_ps <2 x float> @main(<4 x i32> inreg %in, <4 x i32> inreg %out, i32 inreg %m0,
+                                   <2 x i32> %ids) {
+  %id = extractelement <2 x i32> %ids, i32 0
+  %at = shl i32 %id, 4
+  %wide = call <2 x i32> @llvm.amdgcn.raw.buffer.load.v2i32(<4 x i32> %in, i32 %at, i32 0, i32 0)
+  %pair = bitcast <2 x i32> %wide to i64
+  %sum = call i64 @llvm.amdgcn.raw.buffer.atomic.add.i64(i64 %pair, <4 x i32> %out, i32 %at, i32 0, i32 0)
+  %old = call i32 @llvm.amdgcn.raw.buffer.atomic.cmpswap.i32(i32 %id, i32 77, <4 x i32> %out, i32 %at, i32 8, i32 0)
+  %far = add i32 %at, 900
+  %edge = call float @llvm.amdgcn.raw.buffer.load.f32(<4 x i32> %in, i32 %far, i32 0, i32 0)
+  %flat = call float @llvm.amdgcn.interp.mov(i32 2, i32 1, i32 1, i32 %m0)
+  %halves = bitcast i32 %old to <2 x half>
+  call void @llvm.amdgcn.exp.compr.v2f16(i32 0, i32 15, <2 x half> %halves, <2 x half> %halves, i1 true, i1 true)
+  %first = insertelement <2 x float> poison, float %edge, i32 0
+  %both = insertelement <2 x float> %first, float %flat, i32 1
+  ret <2 x float> %both
+}"""  # noqa: E501
+
+
+@pytest.mark.parametrize("mcpu", ["gfx900", "gfx1030"])
+def test_rarer_effects_run_as_in_llcs_code(mcpu):
+    built = build(RARER_EFFECTS, mcpu)
+    assert built.verdict.status == "proved"
+    outputs, out = run(RARER_EFFECTS, built.binary)
+    assert (outputs, out) == run(RARER_EFFECTS, llc(RARER_EFFECTS, mcpu))
+    assert out[2:180:4] == list(range(LANES))
+    assert outputs[44].returned == (0, *bits(ATTRIBUTES[0, 5, 2]))  # beyond the buffer's end
+
+
+def test_a_flat_access_reserves_no_registers_for_scratch_memory():
+    text = "define amdgpu_cs void @main(ptr %p) {\nstore i32 1, ptr %p\nret void\n}"
+    assert build(text, "gfx900").verdict.status == "proved"

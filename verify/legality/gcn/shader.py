@@ -42,12 +42,13 @@ def shortfalls(
     code: Iterable[Footprint], launch: Descriptor, target: Target
 ) -> Iterator[tuple[str, str]]:
     """A rule and a message for each register file of which the launch provides too little."""
-    used = 0
+    used = written = 0
     for use in code:
-        used |= use.reads | use.writes
+        used, written = used | use.reads | use.writes, written | use.writes
     needed = {"vgpr": ((used & F.VECTORS) >> F.FIRST_VGPR).bit_length()}
     if target.has("flat_scratch_register"):  # on later chips a wave gets every SGPR
-        reserved = reserved_sgprs({"reserve_flat_scratch": used >> FLAT_SCRATCH & 3}, target)
+        # Every flat access reads flat_scratch, which matters only once it is set up.
+        reserved = reserved_sgprs({"reserve_flat_scratch": written >> FLAT_SCRATCH & 3}, target)
         needed["sgpr"] = (used & (1 << target.chip.sgprs) - 1).bit_length() + reserved
     for file, count in needed.items():
         if count > (given := launch.get(f"next_free_{file}", count)):
