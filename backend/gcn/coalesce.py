@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from waveproof.backend.gcn import ranges as R
 from waveproof.backend.gcn.machine import COPY, Function
 
-_WIDEST = 16
+_WIDEST = 32
 
 
 @dataclass(eq=False)

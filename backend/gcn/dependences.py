@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from waveproof.backend.gcn.machine import Bundle, MachineBlock
 from waveproof.backend.passes.aliasing import Aliasing, is_plain
-from waveproof.specs.ir.program import Access, Load
+from waveproof.specs.ir.program import Access, Load, MatrixProduct
 
 _LOOK_BACK = 48  # accesses compared with each new one; older ones count as conflicts
 
@@ -67,6 +67,8 @@ def _order_memory(nodes: list[Node], aliasing: Aliasing) -> None:
     loads: list[Node] = []
     for node in nodes:
         first = node.bundle.statements[0]
+        if isinstance(first, MatrixProduct):
+            continue
         if isinstance(first, Load) and is_plain(first):
             recent = writes[: -_LOOK_BACK - 1 : -1]
             conflict = next((w for w in recent if _conflict(node, w, aliasing)), None)

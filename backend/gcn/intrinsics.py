@@ -5,11 +5,12 @@ from collections.abc import Callable
 from waveproof.backend.gcn import inline_assembly
 from waveproof.backend.gcn.builder import Value
 from waveproof.backend.gcn.machine import Op, Word, copy, words
+from waveproof.backend.gcn.matrix import select_product
 from waveproof.backend.gcn.memory import SHORT_LATENCY
 from waveproof.backend.gcn.values import Values, constant, word_count
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.instruction import M0, Constant, Register
-from waveproof.specs.ir.program import Intrinsic, Statement
+from waveproof.specs.ir.program import Intrinsic, MatrixProduct, Statement
 
 _SCALAR_RESULTS = frozenset(
     f"amdgcn.{name}"
@@ -42,6 +43,9 @@ def define_intrinsic(values: Values, intrinsic: Intrinsic) -> None:
 
 
 def select_intrinsic(values: Values, intrinsic: Intrinsic, block: int, rank: int) -> None:
+    if isinstance(intrinsic, MatrixProduct):
+        select_product(values, intrinsic, block, rank)
+        return
     site = _Site(values, intrinsic, block)
     if intrinsic.name not in _CODE:
         raise site.refusal(f"llvm.{intrinsic.name} is not supported")

@@ -8,7 +8,7 @@ from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import copies, inputs, intrinsics, shader_calls
 from waveproof.specs.ir.frame import Frame
 from waveproof.specs.ir.memory import Place
-from waveproof.specs.ir.program import Barrier, Fence, Intrinsic, Scope
+from waveproof.specs.ir.program import Barrier, Fence, Intrinsic, MatrixProduct, Scope
 from waveproof.specs.ir.signature import kernarg_address
 from waveproof.specs.ir.syntax import Instruction, words
 from waveproof.specs.ir.values import Value, spread
@@ -165,6 +165,15 @@ def _statement(frame: Frame, instruction: Instruction, name: str) -> None:
     frame.values[instruction.result] = results
 
 
+def _matrix_product(frame: Frame, instruction: Instruction) -> None:
+    operands = [T.concat(*frame.value(operand)) for operand in instruction.operands]
+    args = tuple(T.extract(each, low, 32) for each in operands for low in range(0, each.width, 32))
+    results = tuple(frame.builder.root(width) for _, width in instruction.type.scalars)
+    name = instruction.word.removeprefix("@llvm.")
+    frame.builder.emit(MatrixProduct(number=0, name=name, args=args, results=results))
+    frame.values[instruction.result] = results
+
+
 def _refusal(frame: Frame, callee: str) -> Unsupported:
     if callee[0] != "@":
         return Unsupported("indirect calls are not supported")
@@ -190,6 +199,8 @@ def call(frame: Frame, instruction: Instruction) -> None:
         frame.define(instruction, name, (), (_input(frame, name, instruction.type.width),))
     elif name in _EFFECTS:
         _EFFECTS[name](frame, instruction)
+    elif name.startswith("amdgcn.mfma."):
+        _matrix_product(frame, instruction)
     elif name in _STATEMENTS or name == "asm":
         _statement(frame, instruction, name)
     elif name in _HINTS or name.startswith("dbg."):

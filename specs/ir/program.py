@@ -128,6 +128,14 @@ class Intrinsic(Statement):
 
 
 @dataclass(eq=False, kw_only=True)
+class MatrixProduct(Intrinsic):
+    """An `amdgcn.mfma` intrinsic. A whole wave runs it together, and it touches no memory.
+
+    `args` are the words of A, B and C, and then its constants. `results` are the words of D.
+    """
+
+
+@dataclass(eq=False, kw_only=True)
 class Require(Statement):
     """Behaviour is undefined unless `condition` holds. Only read when poison is tracked."""
 

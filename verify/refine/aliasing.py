@@ -7,6 +7,7 @@ from waveproof.specs.ir.program import (
     Atomic,
     Barrier,
     Load,
+    MatrixProduct,
     Space,
     Statement,
     Store,
@@ -49,6 +50,8 @@ class Aliasing:
 
     def commute(self, first: Statement, second: Statement, route: Route) -> bool:
         if is_constant(first) or is_constant(second):
+            return True
+        if isinstance(first, MatrixProduct) or isinstance(second, MatrixProduct):
             return True
         if not isinstance(first, Access) or not isinstance(second, Access):
             # A fence or a barrier means nothing to memory that no other work-item sees.

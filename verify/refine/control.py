@@ -5,7 +5,7 @@ A set of blocks is an integer with a bit for each.
 
 from collections.abc import Callable, Container
 
-from waveproof.specs.ir.program import Barrier, Kernel
+from waveproof.specs.ir.program import Barrier, Kernel, MatrixProduct
 
 
 class Control:
@@ -72,7 +72,7 @@ class Convergence:
     The IR has all work-items meet at the same barrier in the same trip of each loop around it. So
     a lane that could reach a barrier only in a later trip would, by missing it, have made the
     program undefined. That holds as long as no lane gets a trip ahead of one that waits, and only
-    the `watched` headers show when one does.
+    the `watched` headers show when one does. A matrix operation counts as a barrier of the wave.
     """
 
     def __init__(self, control: Control, watched: Container[int]) -> None:
@@ -81,7 +81,7 @@ class Convergence:
         with_barrier = {
             number
             for number, block in enumerate(control.blocks)
-            if any(isinstance(statement, Barrier) for statement in block.statements)
+            if any(isinstance(statement, Barrier | MatrixProduct) for statement in block.statements)
         }
         headers = range(len(control.blocks)) if with_barrier else ()
         loops = {header: control.loop(header) for header in headers if header in watched}

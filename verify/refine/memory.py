@@ -17,6 +17,7 @@ from waveproof.specs.ir.program import (
     Barrier,
     Fence,
     Load,
+    MatrixProduct,
     Space,
     Statement,
     Store,
@@ -44,12 +45,17 @@ class Piece(NamedTuple):
 
 @dataclass(eq=False)
 class Event:
-    """A transfer, or with none a barrier. `time` is its instruction's position on the path."""
+    """A transfer, a matrix `product` of `operands`, or with neither a barrier.
+
+    `time` is its instruction's position on the path.
+    """
 
     time: int
     address: int
     transfer: Transfer | None = None
     pieces: Sequence[Piece] = ()
+    product: MatrixProduct | None = None
+    operands: Sequence[Term] = ()
 
 
 def cite(statement: Statement) -> str:
@@ -164,6 +170,9 @@ class Matcher:
         barriers = (each for each in self.route.statements if isinstance(each, Barrier))
         spans: dict[Statement, list[tuple[int, int]]] = {}
         for event in events:
+            if event.product is not None:
+                self._check_product(event, event.product)
+                continue
             if event.transfer is None:
                 if (barrier := next(barriers, None)) is None:
                     raise Failure("barrier", "the IR has no barrier here", event.address)
@@ -178,6 +187,17 @@ class Matcher:
             self._check_complete(each, sorted(spans.get(each, ())))
         self._check_order()
         return self.done
+
+    def _check_product(self, event: Event, product: MatrixProduct) -> None:
+        if product not in self.position or product in self.done:
+            message = f"a work-item that comes this way does not run {cite(product)} here"
+            raise Failure("matrix", message, event.address)
+        for found, operand in zip(event.operands, product.args, strict=True):
+            wanted = self.route.value(operand)
+            if not self.prover.equal(found, wanted, self.facts):
+                message = f"the operand {found} was not shown to be {wanted}, for {cite(product)}"
+                raise Failure("matrix", message, event.address)
+        self.done[product] = [event]
 
     def _check_piece(self, event: Event, transfer: Transfer, piece: Piece) -> None:
         statement, shift, start, stop = piece
@@ -216,9 +236,10 @@ class Matcher:
         return any(self.prover.equal(found, each, self.facts) for each in candidates)
 
     def _check_complete(self, statement: Statement, spans: list[tuple[int, int]]) -> None:
-        if isinstance(statement, Barrier):
+        if isinstance(statement, Barrier | MatrixProduct):
             if statement not in self.done:
-                raise Failure("barrier", f"nothing carries out {cite(statement)}")
+                rule = "barrier" if isinstance(statement, Barrier) else "matrix"
+                raise Failure(rule, f"nothing carries out {cite(statement)}")
         elif isinstance(statement, Access):
             if isinstance(statement, Load) and is_plain(statement):
                 return

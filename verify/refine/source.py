@@ -10,7 +10,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from waveproof.specs.ir.program import Intrinsic, Kernel, Phi, Statement, operands, results
+from waveproof.specs.ir.program import (
+    Intrinsic,
+    Kernel,
+    MatrixProduct,
+    Phi,
+    Statement,
+    operands,
+    results,
+)
 from waveproof.specs.lemmas.expansions import EXPANSIONS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -126,7 +134,8 @@ class Source:
         self.has_unaligned_transfer = False
         self.cut_blocks = {cut.block for cut in witness.cuts}
         for each in self.statements.values():
-            if isinstance(each, Intrinsic) and each.name not in _HINTS:
+            is_covered = isinstance(each, MatrixProduct)
+            if isinstance(each, Intrinsic) and not is_covered and each.name not in _HINTS:
                 what = "inline assembly" if each.name == "asm" else f"llvm.{each.name}"
                 raise Failure("unmodelled", f"{what} is outside what the proof covers")
         self._check_cuts(witness.cuts)

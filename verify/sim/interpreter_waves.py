@@ -1,11 +1,15 @@
 """The intrinsics that look across the lanes of a wave, for the interpreter."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.matrix import BY_INTRINSIC, LANES, Matrix
 from waveproof.specs.terms.evaluate import Lanes
+from waveproof.verify.sim.matrix import multiply
 from waveproof.verify.sim.memory import Fault
 
 
@@ -55,7 +59,20 @@ def _gather(active: Active, address: Lanes, value: Lanes) -> list[Lanes]:
     return [np.where(is_active, value[positions], np.uint64(0))]
 
 
+def _multiply(matrix: Matrix, active: Active, *args: Lanes) -> list[Lanes]:
+    *words, cbsz, abid, blgp = args
+    modifiers = [int(each[0]) for each in (cbsz, abid, blgp)]
+    if active.wave_size != LANES or not matrix.accepts(*modifiers):
+        raise Unsupported("this matrix operation has no meaning here")
+    waves = active.lanes // LANES
+    is_short = np.bincount(waves)[waves] < LANES
+    if is_short.any():
+        raise Fault(int(active.lanes[np.argmax(is_short)]), "a lane of the wave is inactive")
+    return multiply(matrix, words, modifiers)
+
+
 WAVE_OPERATIONS: dict[str, Callable[..., list[Lanes]]] = {
+    **{name: partial(_multiply, matrix) for name, matrix in BY_INTRINSIC.items()},
     "amdgcn.readfirstlane": _read_first,
     "amdgcn.readlane": _read_lane,
     "amdgcn.writelane": _write_lane,

@@ -8,7 +8,16 @@ from collections.abc import Callable, Mapping
 
 from waveproof.specs.gcn.actions import Action, State, Transfer
 from waveproof.specs.gcn.instruction import Instruction
-from waveproof.specs.gcn.meaning import control, cross_lane, masks, memory, packed, scalar, vector
+from waveproof.specs.gcn.meaning import (
+    control,
+    cross_lane,
+    masks,
+    matrix,
+    memory,
+    packed,
+    scalar,
+    vector,
+)
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.masks import mask_writes
 from waveproof.specs.gcn.meaning.memory import SCALAR_ALIGNMENT
@@ -18,7 +27,7 @@ __all__ = ["HANDLERS", "SCALAR_ALIGNMENT", "describe", "mask_writes"]
 
 HANDLERS: dict[str, Handler] = {
     name: handler
-    for family in (control, scalar, masks, vector, packed, cross_lane, memory)
+    for family in (control, scalar, masks, vector, packed, cross_lane, matrix, memory)
     for name, handler in family.HANDLERS.items()
 }
 

@@ -27,6 +27,7 @@ class Code:
         self.flush_f16_f64 = kernel.descriptor["float_denorm_mode_16_64"] == 0
         self.scratch_size = kernel.descriptor["private_segment_fixed_size"]
         self.data_address = witness.data_address
+        self.covers = {entry + address: each for address, each in witness.covers.items()}
         self.cuts = {entry + cut.address: cut for cut in witness.cuts}
 
         self._report = Report(kernel.name, kernel.target, {})

@@ -100,6 +100,9 @@ def _special(registers: Registers, inst: Instruction, action: Action) -> None:
     destination, source = (*inst.operands, None, None)[:2]
     constants = [arg.value if arg.op == "const" else None for arg in action.args]
     match action.special, constants, destination, source:
+        case "matrix", _, _, _:
+            for location, _ in action.writes:
+                registers.write(location, registers.junk(32))  # the caller may know more
         case "readfirstlane", _, Register(), _:
             registers.forget(destination.first)
         case "readlane", [_, int(lane)], Register(), Register():

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from waveproof.specs.gcn import footprint
 from waveproof.specs.gcn.instruction import EXEC
+from waveproof.specs.gcn.matrix import BY_MNEMONIC
 from waveproof.specs.gcn.meaning import HANDLERS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
@@ -126,7 +127,7 @@ class Traveller:
                 except Failure as failure:
                     failure.address = address
                     raise
-                if action.special == "barrier":
+                if action.special in ("barrier", "matrix"):
                     barriers.append(address)
                 if use.writes & footprint.EXEC_BITS:
                     bit = state.read(EXEC_MASK)
@@ -149,6 +150,8 @@ class Traveller:
     def _is_inert(self, use: footprint.Footprint) -> bool:
         """A known vector instruction that writes nothing but VGPRs of active lanes."""
         inst = use.instruction
+        if inst.name in BY_MNEMONIC:
+            return False
         is_vector = inst.name in HANDLERS and not inst.name.startswith("s_")
         return is_vector and not use.writes & self._code.cell_bits and "gds" not in inst.modifiers
 

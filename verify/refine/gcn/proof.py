@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from waveproof.specs.gcn import abi
-from waveproof.specs.ir.program import Barrier, Kernel, Statement
+from waveproof.specs.gcn.matrix import BY_MNEMONIC
+from waveproof.specs.ir.program import Barrier, Kernel, MatrixProduct, Statement
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import Holds, KernelWitness
 from waveproof.verify.refine import assumptions
@@ -34,7 +35,8 @@ class Proof:
         guide: Callable[[Source], Guide] | None = None,
     ) -> None:
         self._prepare(kernel, image, witness)
-        self.barriers: dict[int, dict[Statement, None]] = {}  # what each s_barrier carries out
+        # What each s_barrier or matrix instruction carries out.
+        self.barriers: dict[int, dict[Statement, None]] = {}
         self._guide = guide(self.source) if guide else WitnessGuide(witness, self.code.entry)
         self._walker = Walker(self.code, self.source, self._accesses, self._guide)
         self._always = tuple(self._accesses.scratch_setup or ())  # part of every cut
@@ -101,7 +103,7 @@ class Proof:
             raise Failure("control", f"a lane {found} here when the IR {wanted}, given {given}")
         matcher = Matcher(self._accesses.aliasing, route, facts)
         for statement, events in matcher.match(lane.events).items():
-            if isinstance(statement, Barrier):
+            if isinstance(statement, Barrier | MatrixProduct):
                 self.barriers.setdefault(events[0].address, {})[statement] = None
         check_fences(self.code, lane.trail, matcher)
         if lane.passed:
@@ -124,6 +126,8 @@ class Proof:
         for address, inst in self.code.instructions.items():
             if inst.name == "s_barrier" and address not in self.barriers:
                 raise Failure("barrier", "this carries out no barrier of the IR", address)
+            if inst.name in BY_MNEMONIC and address not in self.barriers:
+                raise Failure("matrix", "this carries out no matrix operation of the IR", address)
         convergence = Convergence(source.control, source.cut_blocks)
         for route, lane in self._missed if self.barriers else ():
             if lane.events_before_passing != len(lane.events):

@@ -16,6 +16,7 @@ from waveproof.verify.refine.gcn.code import Code
 from waveproof.verify.refine.gcn.execute import execute
 from waveproof.verify.refine.gcn.guide import Guide
 from waveproof.verify.refine.gcn.lane import Company, Lane
+from waveproof.verify.refine.gcn.matrix import Products
 from waveproof.verify.refine.gcn.parked import Traveller
 from waveproof.verify.refine.gcn.registers import EXEC_MASK, SCC_VIEW, Registers, show_location
 from waveproof.verify.refine.memory import Event
@@ -40,6 +41,7 @@ class Walker:
         self._prover = source.prover
         self._accesses = accesses
         self._traveller = Traveller(code, source.roots)
+        self._products = Products(source, code.covers)
         self._doubts = 0
 
     def start(self, address: int, holds: Sequence[Holds], *, active: bool = True) -> Lane:
@@ -111,6 +113,8 @@ class Walker:
                 carry_out(transfer)
         if action.special == "barrier":
             lane.events.append(Event(len(lane.trail) - 1, inst.address))
+        elif action.special == "matrix":
+            self._products.carry_out(lane, inst, action)
         if lane.company is not None:
             self._consult_company(lane, lane.company, inst, action)
         if hints := self._guide.results(lane, action):

@@ -4,6 +4,7 @@ from heapq import heappop, heappush
 
 from waveproof.specs.gcn import footprint
 from waveproof.specs.gcn.instruction import EXEC, NULL, Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.matrix import BY_MNEMONIC
 from waveproof.specs.gcn.meaning import mask_writes
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -91,6 +92,7 @@ class Wave:
             name = use.instruction.name
             is_jump = self._code.has_calls and name.startswith(("s_setpc", "s_swappc"))
             rules = {"barrier": name == "s_barrier", "control": is_jump}
+            rules["matrix"] = name in BY_MNEMONIC
             rules["scalar-load"] = bool(use.kinds & footprint.SMEM)
             for rule in filter(rules.get, rules):
                 raise Failure(rule, "this may run with no lane active", address)

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.matrix import BY_MNEMONIC, MODIFIERS
 from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
 from waveproof.specs.ir.program import Space
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program
+from waveproof.verify.sim import matrix
 from waveproof.verify.sim.gcn.registers import Registers
 from waveproof.verify.sim.gcn.scratch import Scratch
 from waveproof.verify.sim.gcn.steps import Access, Step
@@ -44,7 +47,7 @@ class Executor:
     def execute(self, step: Step) -> list[Lanes]:
         """Return the values of the step's `args`, which decide where control goes."""
         action, registers = step.action, self.registers
-        if action.special in _MOVES or action.special == "writelane":
+        if action.special in _MOVES or action.special in ("writelane", "matrix"):
             registers.widen()
         args = [] if step.args is None else self.evaluate(step.args)
         for access in step.accesses:
@@ -52,11 +55,21 @@ class Executor:
         if action.moved is not None:
             if action.special == "readfirstlane":
                 registers[action.moved] = _read_first_lane(registers, *args)
+            elif action.special == "matrix":
+                registers.update(zip(action.moved.args, self._multiply(step, args), strict=True))
             elif action.special in _MOVES:
                 registers[action.moved] = _MOVES[action.special](registers, *args)
         if step.writes:
             self._write(step)
         return args
+
+    def _multiply(self, step: Step, args: list[Lanes]) -> list[Lanes]:
+        registers, count = self.registers, len(MODIFIERS)
+        if not registers.active[registers.running].all():
+            raise Unsupported("a matrix instruction is modelled only with every lane active")
+        words = [registers.by_lane(word) for word in args[:-count]]
+        modifiers = [term.value for term in step.action.args[-count:]]
+        return matrix.multiply(BY_MNEMONIC[step.instruction.name], words, modifiers)
 
     def _write(self, step: Step) -> None:
         registers = self.registers
