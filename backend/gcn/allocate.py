@@ -70,6 +70,7 @@ def _with_spills(
         if not full:
             allocation.spilled = spiller.finish(allocation.registers, allocation.counts["v"])
             allocation.counts["v"] += spiller.lane_registers
+            allocation.counts["a"] = spiller.accumulators
             return allocation
     raise Unsupported(f"in @{function.name}: the kernel does not fit in {limits['v']} VGPRs")
 

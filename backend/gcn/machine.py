@@ -128,6 +128,7 @@ class Function:
     wave_masks: set[int] = field(default_factory=set)
     lane_masks: set[int] = field(default_factory=set)
     scratch_size: int = 0
+    spare_accumulators: int = 0  # how many may hold spilled VGPRs
     prologue_length: int = 0  # ops at the entry that must come before any use of scratch memory
     next_unit: int = VIRTUAL
 

@@ -29,9 +29,20 @@ def vgprs_at_same_occupancy(vgprs: int, target: Target) -> int:
 
 
 def vgpr_limit(kernel: Kernel, target: Target) -> int:
+    return vgprs_for(_least_waves(kernel, target), target)
+
+
+def accumulator_limit(kernel: Kernel, target: Target) -> int:
+    """Accumulators get what a wave may have beyond the most VGPRs that it can name."""
+    if not target.has("accumulators"):
+        return 0
+    return max(_file(target)[0] // _least_waves(kernel, target) - MOST_VGPRS, 0)
+
+
+def _least_waves(kernel: Kernel, target: Target) -> int:
     """The largest work-group must fit, and so must the waves that the IR asks for."""
     waves = -(-kernel.max_group_size // (target.wave_size * _SIMDS_PER_GROUP))
     asked = kernel.attributes.get("amdgpu-waves-per-eu", "").partition(",")[0]
     if asked.isascii() and asked.isdigit():
         waves = max(waves, min(int(asked), target.chip.max_waves))
-    return vgprs_for(waves, target)
+    return max(waves, 1)

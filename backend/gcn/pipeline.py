@@ -8,7 +8,7 @@ from waveproof.backend.gcn.allocate import schedule_and_allocate
 from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.backend.gcn.liveness import Liveness
 from waveproof.backend.gcn.lowering import Analysis, Lowering
-from waveproof.backend.gcn.occupancy import vgpr_limit
+from waveproof.backend.gcn.occupancy import accumulator_limit, vgpr_limit
 from waveproof.backend.gcn.physical import to_registers
 from waveproof.backend.gcn.text import show_code, show_module
 from waveproof.backend.gcn.witness import describe_code
@@ -93,6 +93,7 @@ def compile_kernel(
     for uses_scratch in (analysis.layout.private_size > 0, True):
         lowering = lower(analysis, uses_scratch)
         function, limit = lowering.function, vgpr_limit(kernel, target) - lowering.reserved_vgprs
+        function.spare_accumulators = accumulator_limit(kernel, target)
         after("select", lambda: machine.show(function))  # noqa: B023
         liveness = Liveness(function)
         needs = liveness.lane_needs() if with_witness else {}

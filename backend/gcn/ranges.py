@@ -18,6 +18,7 @@ def live_ranges(function: Function, liveness: Liveness) -> dict[int, Range]:
     same_as, variables = _single_copies(function), function.variables
     # For each unit with an open segment: its start, its last read or write so far, and its value.
     current: dict[int, list[int]] = {}
+    carried: set[int] = set()  # VGPR variables, whose values last up to the next body
     position = live = 0
     for block in function.blocks:
         live_in, live_out = liveness.live_in[block], liveness.live_out[block]
@@ -33,6 +34,10 @@ def live_ranges(function: Function, liveness: Liveness) -> dict[int, Range]:
             _close(ranges, unit, current.pop(unit))
         for unit in liveness.units(live_in & ~live):
             current[unit] = [position, position, same_as.get(unit, unit)]
+        if block.source is not None:
+            for unit in carried & current.keys():
+                _forget_value(ranges, unit, current, position)
+            carried.clear()
         written = []
         for op in block.ops:
             position += 2
@@ -51,13 +56,22 @@ def live_ranges(function: Function, liveness: Liveness) -> dict[int, Range]:
             if unit in current and not liveness.is_live_out(unit, block):
                 _close(ranges, unit, current.pop(unit))
             elif unit in current and unit in variables:
-                # Other predecessors of the next block may give a variable other values.
-                _close(ranges, unit, [current[unit][0], position, current[unit][2]])
-                current[unit] = [position, position, unit]
+                if function.tuple_of[unit].file == "v":
+                    carried.add(unit)
+                else:
+                    _forget_value(ranges, unit, current, position)
         live = live_out
     for unit, (start, _, value) in current.items():
         _close(ranges, unit, [start, position, value])
     return ranges
+
+
+def _forget_value(
+    ranges: dict[int, Range], unit: int, current: dict[int, list[int]], position: int
+) -> None:
+    """Other predecessors of the next block may give a variable other values."""
+    _close(ranges, unit, [current[unit][0], position, current[unit][2]])
+    current[unit] = [position, position, unit]
 
 
 def _is_register_copy(op: Op) -> bool:

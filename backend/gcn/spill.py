@@ -1,4 +1,4 @@
-"""Spilling: SGPRs to lanes of spare VGPRs, and VGPRs to scratch memory.
+"""Spilling: SGPRs to lanes of spare VGPRs, and VGPRs to accumulators or else scratch memory.
 
 A spilled tuple is stored after each write and loaded before reads. What was just stored or loaded
 is kept for a few instructions. None of this code touches SCC, so it may go anywhere.
@@ -9,7 +9,7 @@ from heapq import heappop, heappush
 from waveproof.backend.gcn.machine import Function, MachineBlock, Op, copy, part, words
 from waveproof.backend.gcn.ranges import Range
 from waveproof.backend.passes.layout import round_up
-from waveproof.specs.gcn.instruction import Constant, Operand, Register
+from waveproof.specs.gcn.instruction import FIRST_ACCUMULATOR, Constant, Operand, Register
 from waveproof.specs.witness import Location
 
 _KEPT_FOR = 12  # instructions
@@ -19,7 +19,8 @@ _LOOP_WEIGHT = 8
 class Spiller:
     def __init__(self, function: Function) -> None:
         self.function = function
-        self._slots: dict[int, int] = {}  # a scratch offset for a VGPR, a lane number for an SGPR
+        self.accumulators = 0  # how many are in use
+        self._slots: dict[int, Location] = {}  # lanes count from the first of the spare VGPRs
         self._lanes_used = 0
         self._lane_ops: list[Op] = []
         self._first_temporary = function.next_unit
@@ -109,13 +110,20 @@ class Spiller:
         if whole.file == "s":
             # Both halves of a lane mask go in one VGPR.
             self._lanes_used = round_up(self._lanes_used, min(whole.size, 2))
+        has_accumulators = self.accumulators + whole.size <= function.spare_accumulators
         for word in words(whole):
             if whole.file == "s":
-                self._slots[word.first] = self._lanes_used
+                self._slots[word.first] = Location("lane", self._lanes_used)
                 self._lanes_used += 1
+            elif has_accumulators:
+                self._slots[word.first] = Location("v", FIRST_ACCUMULATOR + self.accumulators)
+                self.accumulators += 1
             else:
-                self._slots[word.first] = round_up(function.scratch_size, 4)
-                function.scratch_size = self._slots[word.first] + 4
+                offset = round_up(function.scratch_size, 4)
+                self._slots[word.first], function.scratch_size = (
+                    Location("slot", offset),
+                    offset + 4,
+                )
 
     def _rewrite(self, block: MachineBlock, units: set[int], launched: list[Register]) -> None:
         ops: list[Op] = []
@@ -163,11 +171,14 @@ class Spiller:
 
     def _move(self, spilled: Register, temporary: Register, store: bool) -> list[Op]:
         function = self.function
-        if spilled.file == "v":
-            return self._scratch_move(self._slots[spilled.first], temporary, store)
+        kind, number = self._slots[spilled.first]
+        if kind == "slot":
+            return self._scratch_move(number, temporary, store)
+        if kind == "v":
+            return self._accumulator_move(number - FIRST_ACCUMULATOR, temporary, store)
         ops = []
         for old, word in zip(words(spilled), words(temporary), strict=True):
-            index, lane = divmod(self._slots[old.first], function.target.wave_size)
+            index, lane = divmod(self._slots[old.first].number, function.target.wave_size)
             vgpr = Register("v", index)
             name, pair = (
                 ("v_writelane_b32", (vgpr, word)) if store else ("v_readlane_b32", (word, vgpr))
@@ -175,6 +186,14 @@ class Spiller:
             ops.append(function.op(name, *pair, Constant(lane)))
             ops[-1].is_move = True
         self._lane_ops += ops
+        return ops
+
+    def _accumulator_move(self, first: int, data: Register, store: bool) -> list[Op]:
+        name, ops = f"v_accvgpr_{'write' if store else 'read'}_b32", []
+        for number, word in enumerate(words(data), first):
+            kept = Register("a", number)
+            ops.append(self.function.op(name, *((kept, word) if store else (word, kept))))
+            ops[-1].is_move = True
         return ops
 
     def _scratch_move(self, offset: int, data: Register, store: bool) -> list[Op]:
@@ -200,11 +219,9 @@ class Spiller:
                 else operand
                 for operand in op.instruction.operands
             )
-        places = {}
-        for unit, slot in self._slots.items():
-            if self.function.tuple_of[unit].file == "v":
-                places[unit] = Location("slot", slot)
-            else:
+        places = dict(self._slots)
+        for unit, (kind, slot) in self._slots.items():
+            if kind == "lane":
                 index, lane = divmod(slot, self.function.target.wave_size)
                 places[unit] = Location("lane", 64 * (first_lane_register + index) + lane)
         return places
