@@ -8,6 +8,7 @@ from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.backend.gcn.machine import Function, Op
 from waveproof.backend.gcn.masks import MaskLowering
 from waveproof.backend.gcn.memory import MemorySelector, stored_terms
+from waveproof.backend.gcn.packing import pack_floats
 from waveproof.backend.gcn.select import Selector
 from waveproof.backend.gcn.uniformity import Uniformity
 from waveproof.backend.gcn.values import Values
@@ -91,6 +92,7 @@ class Lowering:
         masks = MaskLowering(self.selector)
         masks.run()
         self.selector.run()
+        pack_floats(values)
         masks.drop_short_skips()
         entry.release_registers(self.function)
         if uses_scratch and not target.has("architected_scratch"):
