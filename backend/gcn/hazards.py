@@ -2,10 +2,13 @@
 
 Each kind of hazard is a tracker: a set of the dangers that are still open flows forward through
 the code, and a fix goes just before the instruction that would meet one. Only a fix for a pair
-can open a new danger, so pairs go first. Nothing inserted has to be taken back.
+can open a new danger, so pairs go first. Nothing inserted has to be taken back. Where a
+later VALU instruction can stand in for a no-op, it is moved up instead.
 """
 
 import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from waveproof.backend.gcn.listing import CodeBlock, flow_forward
@@ -17,6 +20,8 @@ from waveproof.specs.gcn.hazard_rows import Pair
 from waveproof.specs.gcn.instruction import Constant, Instruction, Register
 
 Danger = TypeVar("Danger")
+
+_LOOK_AHEAD = 16
 
 
 class _Tracker(Protocol, Generic[Danger]):
@@ -30,7 +35,10 @@ class _Tracker(Protocol, Generic[Danger]):
 def fix_hazards(blocks: list[CodeBlock], target: Target) -> None:
     code = [[Footprint(i, target) for i in block.instructions] for block in blocks]
     if pairs := H.pairs_in([use for uses in code for use in uses], target):
-        _track(_Pairs(pairs, target), blocks, code, target)
+        # Under indexing by m0, an instruction does not name the registers that it uses.
+        names = {use.instruction.name for uses in code for use in uses}
+        may_move = not any(name.startswith(("s_set_gpr_idx", "v_movrel")) for name in names)
+        _track(_Pairs(pairs, target), blocks, code, target, may_move)
     if H.has_wave64_hazards(target):
         _track(_MaskWrites(), blocks, code, target)
         _track(_PartialForwarding(), blocks, code, target)
@@ -41,13 +49,21 @@ def fix_hazards(blocks: list[CodeBlock], target: Target) -> None:
 
 
 def _track(
-    tracker: _Tracker[Danger], blocks: list[CodeBlock], code: list[list[Footprint]], target: Target
+    tracker: _Tracker[Danger],
+    blocks: list[CodeBlock],
+    code: list[list[Footprint]],
+    target: Target,
+    may_move: bool = False,
 ) -> None:
     def run_block(position: int, dangers: frozenset[Danger]) -> frozenset[Danger]:
-        fixed = []
-        for use in code[position]:
+        fixed, left = [], code[position][::-1]
+        while left:
+            use = left.pop()
             while dangers and (fix := tracker.fix(dangers, use)):
-                fixed.append(Footprint(fix, target))
+                stand_in = None
+                if may_move and fix.name == "s_nop":
+                    stand_in = _take_independent(use, left, partial(tracker.fix, dangers))
+                fixed.append(stand_in or Footprint(fix, target))
                 dangers = tracker.advance(dangers, fixed[-1])
             fixed.append(use)
             dangers = tracker.advance(dangers, use)
@@ -55,6 +71,20 @@ def _track(
         return dangers
 
     flow_forward(blocks, frozenset[Danger](), run_block, operator.or_)
+
+
+def _take_independent(
+    use: Footprint, left: list[Footprint], fix: Callable[[Footprint], Instruction | None]
+) -> Footprint | None:
+    """Remove from `left`, which is in reverse, a VALU instruction that can go before `use`."""
+    reads, writes = use.reads, use.writes
+    for distance, later in enumerate(left[: -_LOOK_AHEAD - 1 : -1], 1):
+        if not use.kinds & later.kinds & F.VALU:
+            break
+        if not (later.reads & writes or later.writes & (reads | writes) or fix(later)):
+            return left.pop(-distance)
+        reads, writes = reads | later.reads, writes | later.writes
+    return None
 
 
 class _Open(NamedTuple):

@@ -214,6 +214,21 @@ def test_distance_is_that_of_the_shortest_path(text):
     assert faults(blocks, GFX900) == []
 
 
+@pytest.mark.parametrize(
+    ("later", "is_moved"),
+    [
+        ("v_mov_b32 v7, v3", True),
+        ("v_mov_b32 v7, v2", False),
+        ("s_waitcnt 0 | v_mov_b32 v7, v3", False),
+    ],
+)
+def test_independent_work_stands_in_for_a_no_op(later, is_moved):
+    blocks = blocks_of(f"{RCP} {USE} | {later} | s_endpgm", GFX942)
+    fix_hazards(blocks, GFX942)
+    assert lines_of(blocks, GFX942)[1] == ("v_mov_b32_e32 v7, v3" if is_moved else "s_nop 0")
+    assert faults(blocks, GFX942) == []
+
+
 def test_runs_are_not_replayed_with_xnack_off():
     text = "s_load_dword s4, s[0:1], 0 | s_load_dword s0, s[2:3], 0 | s_endpgm"
     code = object_of(image_of(blocks_of(text, GFX900), GFX900), GFX900)
