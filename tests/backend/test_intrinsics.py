@@ -10,7 +10,8 @@ CROSS_LANE = {
     "writelane": "%n = and i32 %u, 7\n%r = call i32 @llvm.amdgcn.writelane(i32 %u, i32 %n, i32 %x)",
     "ballot": "%c = trunc i32 %x to i1\n%b = call i64 @llvm.amdgcn.ballot.i64(i1 %c)\n"
     "%h = lshr i64 %b, 20\n%r = trunc i64 %h to i32",
-    "ds.bpermute": "%a = and i32 %x, 60\n%r = call i32 @llvm.amdgcn.ds.bpermute(i32 %a, i32 %x)",
+    "ds.bpermute": "%n = and i32 %x, 3\n%l = xor i32 %n, %t\n%a = shl i32 %l, 2\n"
+    "%r = call i32 @llvm.amdgcn.ds.bpermute(i32 %a, i32 %x)",
 }
 
 

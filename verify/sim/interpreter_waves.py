@@ -55,7 +55,12 @@ def _ballot(active: Active, bit: Lanes) -> list[Lanes]:
 
 
 def _gather(active: Active, address: Lanes, value: Lanes) -> list[Lanes]:
-    positions, is_active = active.find(address >> np.uint64(2))
+    numbers = address >> np.uint64(2)
+    crosses = (numbers.astype(np.int64) ^ active.lanes) % active.wave_size >= 32
+    if crosses.any():
+        cause = "whether a permute reaches the other half of a wave depends on the chip"
+        raise Fault(int(active.lanes[np.argmax(crosses)]), cause)
+    positions, is_active = active.find(numbers)
     return [np.where(is_active, value[positions], np.uint64(0))]
 
 
