@@ -43,7 +43,7 @@ def many_blocks(size: int) -> str:
     lines = ["  br label %b0", "b0:"]
     for n in range(size):
         lines += [
-            f"  %c{n} = icmp ult i32 %v{n}, {n * 2654435761 % 2**31}",
+            f"  %c{n} = icmp ult i32 %v{n}, {(n + 1) * 2654435761 % 2**31}",
             f"  br i1 %c{n}, label %then{n}, label %b{n + 1}",
             f"then{n}:",
             *_load(n),
@@ -60,7 +60,7 @@ def deep_nesting(size: int) -> str:
     lines = ["  br label %b0", "b0:"]
     for n in range(size):
         lines += [
-            f"  %c{n} = icmp ult i32 %v{n}, {n * 2654435761 % 2**31}",
+            f"  %c{n} = icmp ult i32 %v{n}, {(n + 1) * 2654435761 % 2**31}",
             f"  br i1 %c{n}, label %b{n + 1}, label %join{n}",
             f"b{n + 1}:",
             f"  %v{n + 1} = mul i32 %v{n}, {2 * n + 3}",
@@ -78,6 +78,27 @@ def deep_nesting(size: int) -> str:
     return _kernel(lines, inner)
 
 
+def nested_loops(size: int) -> str:
+    """Loops with divergent exits, each inside the one before."""
+    lines = ["  br label %b0", "b0:", "  br label %b1"]
+    for n in range(1, size + 1):
+        lines += [
+            f"b{n}:",
+            f"  %v{n} = phi i32 [ %v{n - 1}, %b{n - 1} ], [ %x{n}, %latch{n} ]",
+            f"  br label %b{n + 1}" if n < size else f"  br label %latch{n}",
+        ]
+    inner = f"%v{size}"
+    for n in range(size, 0, -1):
+        lines += [
+            f"latch{n}:",
+            f"  %x{n} = mul i32 {inner}, {2 * n + 1}",
+            f"  %c{n} = icmp ult i32 %x{n}, {n * 2654435761 % 2**20}",
+            f"  br i1 %c{n}, label %b{n}, label %latch{n - 1}",
+        ]
+        inner = f"%x{n}"
+    return _kernel([*lines, "latch0:"], inner)
+
+
 def high_pressure(size: int) -> str:
     """Values that are all computed before the first can be used."""
     lines = [f"  %v{n + 1} = mul i32 %v{n}, %v{max(n - 1, 0)}" for n in range(size)]
@@ -92,5 +113,6 @@ SHAPES: dict[str, tuple[Callable[[int], str], int]] = {
     "long block": (long_block, 400),
     "many blocks": (many_blocks, 200),
     "deep nesting": (deep_nesting, 150),
+    "nested loops": (nested_loops, 50),
     "high pressure": (high_pressure, 500),
 }

@@ -3,11 +3,14 @@
     {"version": 1, "terms": [row, ...], "kernels": {name: {field: ...}}}
 
 A row is `["const", width, bytes]`, `["var", width, name]` or `[op, width, value, operand, ...]`.
-A term is referred to by its row, and an operand's row comes before its user's. Nothing that is
-read is trusted: each term is rebuilt by the ordinary constructors, after its signature is checked.
+A term is referred to by its row, and an operand's row comes before its user's. A cut is
+`[address, block, dropped, added]`, which says how its claims differ from the last cut's. Nothing
+that is read is trusted: each term is rebuilt by the ordinary constructors, after its signature is
+checked.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 from typing import Any, TypeVar
 
 import msgpack
@@ -21,6 +24,7 @@ from waveproof.specs.witness import Covers, Cut, Holds, KernelWitness, Location,
 
 VERSION = 1
 MAX_WIDTH = 1 << 20
+MAX_CLAIMS = 100_000_000
 
 _FLOAT_WIDTHS = (16, 32, 64)
 _OUTCOMES = operations.LESS | operations.EQUAL | operations.GREATER | operations.UNORDERED
@@ -57,6 +61,15 @@ class _TableWriter:
     def holds(self, facts: Iterable[Holds]) -> list[list[Any]]:
         return [[*location, self.term(term)] for location, term in facts]
 
+    def _cuts(self, cuts: Iterable[Cut]) -> Iterator[list[Any]]:
+        last: dict[Holds, None] = {}
+        for cut in cuts:
+            claims = dict.fromkeys(cut.holds)
+            dropped = filterfalse(claims.__contains__, last)
+            added = filterfalse(last.__contains__, claims)
+            yield [cut.address, cut.block, self.holds(dropped), self.holds(added)]
+            last = claims
+
     def kernel(self, witness: KernelWitness) -> dict[str, Any]:
         steps = witness.steps.items()
         return {
@@ -64,7 +77,7 @@ class _TableWriter:
             "layout": witness.layout,
             "data_address": witness.data_address,
             "steps": [[self.term(old), self.term(new), lemma] for old, (new, lemma) in steps],
-            "cuts": [[cut.address, cut.block, self.holds(cut.holds)] for cut in witness.cuts],
+            "cuts": list(self._cuts(witness.cuts)),
             "results": [[at, self.holds(facts)] for at, facts in witness.results.items()],
             "covers": list(witness.covers.items()),
         }
@@ -157,13 +170,21 @@ class _TableReader:
                 self.term(old): self._step(self.term(old), self.term(new), lemma)
                 for old, new, lemma in _rows(stored["steps"])
             },
-            cuts=[
-                Cut(_count(address), _count(block), self.holds(facts))
-                for address, block, facts in _rows(stored["cuts"])
-            ],
+            cuts=list(self._cuts(stored["cuts"])),
             results={_count(at): self.holds(facts) for at, facts in _rows(stored["results"])},
             covers={_count(at): self._covers(rows) for at, rows in _rows(stored["covers"])},
         )
+
+    def _cuts(self, rows: object) -> Iterator[Cut]:
+        claims: dict[Holds, None] = {}
+        total = 0
+        for address, block, dropped, added in _rows(rows):
+            for claim in self.holds(dropped):
+                claims.pop(claim, None)
+            claims.update(dict.fromkeys(self.holds(added)))
+            if (total := total + len(claims)) > MAX_CLAIMS:
+                raise ValueError(f"a kernel's cuts make more than {MAX_CLAIMS:,} claims")
+            yield Cut(_count(address), _count(block), tuple(claims))
 
     def _step(self, old: Term, new: Term, lemma: object) -> Step:
         if old.width != new.width:

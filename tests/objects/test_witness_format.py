@@ -11,13 +11,17 @@ from waveproof.specs.witness import Covers, Cut, Holds, KernelWitness, Location,
 
 X = T.var("x", 32)
 WIDE = T.concat(X, T.const(1 << 70, 96))
+KEPT = Holds(Location("s", 4), X)
 SAMPLE = {
     "k": KernelWitness(
         expansions=("memcpy",),
         layout={"tile": 64},
         data_address=4096,
         steps={T.mul(X, 2): Step(T.shl(X, 1)), T.binary("udiv", X, 4): Step(T.lshr(X, 2), "div")},
-        cuts=[Cut(24, 1, (Holds(Location("v", 3), T.floating("fsqrt", X, mode=FLUSH)),))],
+        cuts=[
+            Cut(24, 1, (Holds(Location("v", 3), T.floating("fsqrt", X, mode=FLUSH)), KEPT)),
+            Cut(32, 2, (KEPT,)),
+        ],
         results={8: (Holds(Location("mask", 106), T.eq(WIDE, 0)),)},
         covers={16: (Covers(2, -4, 1),)},
     )
@@ -28,8 +32,8 @@ STORED_VERSION_1 = bytes.fromhex(
     "2000000194a5667371727420100093a5636f6e737460c40900000000000000004095a6636f6e636174cc80000009"
     "93a5636f6e7374cc80c40095a2657101000a0ba76b65726e656c7381a16b87aa657870616e73696f6e7391a66d65"
     "6d637079a66c61796f757481a474696c6540ac646174615f61646472657373cd1000a5737465707392930204a093"
-    "0607a3646976a463757473919318019193a1760308a7726573756c74739192089193a46d61736b6a0ca6636f7665"
-    "7273919210919302fc01"
+    "0607a3646976a46375747392941801909293a176030893a17304009420029193a176030890a7726573756c747391"
+    "92089193a46d61736b6a0ca6636f76657273919210919302fc01"
 )
 
 

@@ -80,17 +80,17 @@ class Substitution:
     def __init__(self, roots: Roots, values: Mapping[Term, Term]) -> None:
         self.values = values
         self._roots = roots
-        self._replaced = roots.of_all(values)
+        self.replaced = roots.of_all(values)
         self._done = dict(values)
 
     def __contains__(self, term: object) -> bool:
         """Whether there is nothing left to do for `term`."""
         assert isinstance(term, Term)
-        return term in self._done or not self._roots.of(term) & self._replaced
+        return term in self._done or not self._roots.of(term) & self.replaced
 
     def __call__(self, term: Term) -> Term:
         done = self._done
-        if self._replaced and term not in self:
+        if self.replaced and term not in self:
             for node in postorder((term,), self):
                 done[node] = T.rebuild(node, [done.get(arg, arg) for arg in node.args])
         return done.get(term, term)

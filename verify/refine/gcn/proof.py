@@ -16,6 +16,7 @@ from waveproof.verify.refine.gcn.accesses import Accesses
 from waveproof.verify.refine.gcn.code import Code
 from waveproof.verify.refine.gcn.fences import check_fences
 from waveproof.verify.refine.gcn.guide import Guide, WitnessGuide
+from waveproof.verify.refine.gcn.invariants import Invariant, Invariants
 from waveproof.verify.refine.gcn.lane import Lane
 from waveproof.verify.refine.gcn.registers import show_location
 from waveproof.verify.refine.gcn.walk import Walker
@@ -40,6 +41,8 @@ class Proof:
         self._guide = guide(self.source) if guide else WitnessGuide(witness, self.code.entry)
         self._walker = Walker(self.code, self.source, self._accesses, self._guide)
         self._always = tuple(self._accesses.scratch_setup or ())  # part of every cut
+        self._invariants = Invariants(self.code, self.source.roots)
+        self._at_cut: dict[int, Invariant] = {}
         self._missed: list[tuple[Route, Lane]] = []
 
     def _prepare(self, kernel: Kernel, image: CodeObject, witness: KernelWitness) -> None:
@@ -64,14 +67,15 @@ class Proof:
         wave.check_progress()
         wave.check_scalar_effects()
         at_entry = self._entry_registers()
-        self._check_from(walker.start(code.entry, at_entry), self.source.entry_routes(), False)
+        self._check_from(code.entry, self._invariants.of(at_entry), self.source.entry_routes())
         for address, cut in code.cuts.items():
             if address in code.instructions:
-                lane = walker.start(address, (*cut.holds, *self._always))
-                self._check_from(lane, self.source.routes(cut.block), True)
+                routes = self.source.routes(cut.block)
+                self._check_from(address, self._invariant(address), routes, leaves_cut=True)
         scalars = [each for each in at_entry if each.location.kind == "s"]
         self._guide.begin(())
-        unused = walker.start(code.entry, scalars, active=False)
+        walker.traveller.takes_shortcuts = False
+        unused = walker.start(code.entry, self._invariants.of(scalars), active=False)
         for lane, has_ended in walker.paths(unused, leaves_cut=False):
             if lane.events or not has_ended:
                 address = lane.events[0].address if lane.events else lane.address
@@ -79,7 +83,27 @@ class Proof:
         self._accesses.check_pending_scalar_loads()
         self._check_missed_barriers()
 
-    def _check_from(self, start: Lane, routes: list[Route], leaves_cut: bool) -> None:
+    def _invariant(self, address: int) -> Invariant:
+        if address not in self._at_cut:
+            claims = (*self.code.cuts[address].holds, *self._always)
+            self._at_cut[address] = self._invariants.of(claims)
+        return self._at_cut[address]
+
+    def _check_from(
+        self, address: int, invariant: Invariant, routes: list[Route], leaves_cut: bool = False
+    ) -> None:
+        """A shortcut forgets what its code writes, so a failure after one gets a second try."""
+        walker, traveller = self._walker, self._walker.traveller
+        traveller.takes_shortcuts, traveller.took_shortcut = True, False
+        try:
+            self._check_paths(walker.start(address, invariant), routes, leaves_cut)
+        except Failure:
+            if not traveller.took_shortcut:
+                raise
+            traveller.takes_shortcuts = False
+            self._check_paths(walker.start(address, invariant), routes, leaves_cut)
+
+    def _check_paths(self, start: Lane, routes: list[Route], leaves_cut: bool) -> None:
         prover = self.source.prover
         self._guide.begin(routes)
         for lane, has_ended in self._walker.paths(start, leaves_cut=leaves_cut):
@@ -110,12 +134,13 @@ class Proof:
             self._missed.append((route, lane))
         if cut is None:
             return
-        if unmet := route.unmet(cut.holds, lane.registers.held, facts):
+        claims = self._invariant(lane.address).in_doubt(lane.registers, route.on_arrival.replaced)
+        if unmet := route.unmet(claims, lane.registers.held, facts):
             holds, wanted_term = unmet
+            if holds in self._always:
+                raise Failure("scratch", "flat_scratch is not set up here")
             where, held = show_location(holds.location), lane.registers.held(holds)
             raise Failure("value", f"{where} is {held} here, not shown to be {wanted_term}")
-        if route.unmet(self._always, lane.registers.held, facts):
-            raise Failure("scratch", "flat_scratch is not set up here")
 
     def _name(self, block: int) -> str:
         return f"block {self.source.kernel.blocks[block].name}"

@@ -15,10 +15,11 @@ from waveproof.verify.refine.gcn.accesses import Accesses
 from waveproof.verify.refine.gcn.code import Code
 from waveproof.verify.refine.gcn.execute import execute
 from waveproof.verify.refine.gcn.guide import Guide
+from waveproof.verify.refine.gcn.invariants import Invariant
 from waveproof.verify.refine.gcn.lane import Company, Lane
 from waveproof.verify.refine.gcn.matrix import Products
 from waveproof.verify.refine.gcn.parked import Traveller
-from waveproof.verify.refine.gcn.registers import EXEC_MASK, SCC_VIEW, Registers, show_location
+from waveproof.verify.refine.gcn.registers import EXEC_MASK, SCC_VIEW, show_location
 from waveproof.verify.refine.memory import Event
 from waveproof.verify.refine.source import Source
 
@@ -37,19 +38,14 @@ class Walker:
     def __init__(self, code: Code, source: Source, accesses: Accesses, guide: Guide) -> None:
         self._guide = guide
         self._code = code
-        self._roots = source.roots
         self._prover = source.prover
         self._accesses = accesses
-        self._traveller = Traveller(code, source.roots)
+        self.traveller = Traveller(code, source.roots)
         self._products = Products(source, code.covers)
         self._doubts = 0
 
-    def start(self, address: int, holds: Sequence[Holds], *, active: bool = True) -> Lane:
-        registers, company = Registers(self._code, self._roots), Company(set())
-        for each in sorted(holds, key=lambda each: each.term.width):
-            registers.assume(each)
-            if each.location.kind in ("s", "scc", "lane"):
-                company.share(each.term)
+    def start(self, address: int, invariant: Invariant, *, active: bool = True) -> Lane:
+        registers, company = invariant.assumed()
         registers.write(EXEC_MASK, T.const(active, 1))
         return Lane(address, registers, company if active else None)
 
@@ -224,7 +220,7 @@ class Walker:
         while cases:
             lane, asked = cases.pop()
             scalars = lane.registers.scalars
-            journey = self._traveller.travel(lane.address, scalars, asked < _MAX_QUESTIONS)
+            journey = self.traveller.travel(lane.address, scalars, asked < _MAX_QUESTIONS)
             if journey.question is not None:
                 cases += [(each, asked + 1) for each, _ in _cases(lane, journey.question)]
                 continue
