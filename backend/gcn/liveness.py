@@ -6,10 +6,14 @@ with a bit for each unit that some block reads before writing it.
 """
 
 from collections.abc import Iterable
+from itertools import compress
 
 from waveproof.backend.gcn.machine import Function, MachineBlock
 
 LiveSets = dict[MachineBlock, int]
+
+_DENSE = 20  # with a member in this many bits, reading every bit beats picking the members out
+_DIGIT_VALUES = bytes.maketrans(b"01", b"\0\1")
 
 
 class Liveness:
@@ -39,6 +43,9 @@ class Liveness:
         return found
 
     def units(self, members: int) -> list[int]:
+        if members.bit_count() * _DENSE > members.bit_length():
+            digits = format(members, "b").encode().translate(_DIGIT_VALUES)
+            return list(compress(self._units[: len(digits)][::-1], digits))
         found = []
         while members:
             top = members.bit_length() - 1

@@ -154,8 +154,9 @@ class WavePlan:
             if join.block is None or not join.parkers:
                 continue
             fork = flow.dominators.parent[join.block]
-            while any(flow.loops_left(fork, join.block)):
-                fork = flow.dominators.parent[fork]
+            # All blocks of a loop have the same dominators outside it.
+            while left := next(flow.loops_left(fork, join.block), None):
+                fork = flow.dominators.parent[left.header]
             same_loop = flow.loop_of[fork] is self._loop_around(join.block)
             if same_loop and self._is_region(fork, join, regions):
                 regions[self.stop_of[fork].position] = join.position

@@ -1,11 +1,12 @@
 """What the compiler tells the checker about its code."""
 
+from collections.abc import Iterable
+from itertools import chain, filterfalse
+
 from waveproof.backend.gcn.allocate import Allocation
 from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.backend.gcn.machine import Function, MachineBlock
 from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
-
-_MASKS = ("mask", "lane_mask")
 
 
 def _holds(function: Function, allocation: Allocation, unit: int, live: bool) -> list[Holds]:
@@ -20,6 +21,17 @@ def _holds(function: Function, allocation: Allocation, unit: int, live: bool) ->
     return found
 
 
+def _with_whole_masks(held: dict[int, list[Holds]], units: list[int]) -> list[list[Holds]]:
+    """A uniform truth value may be read from its first word alone, and the second then dies."""
+    live = set(units)
+    return [
+        held[unit]
+        if unit + 1 in live
+        else [each for each in held[unit] if each.location.kind not in ("mask", "lane_mask")]
+        for unit in units
+    ]
+
+
 def describe_code(
     witness: KernelWitness,
     function: Function,
@@ -30,21 +42,16 @@ def describe_code(
 ) -> None:
     """`bodies` are those that have code, and `needs` what is live at their starts."""
     held: dict[int, list[Holds]] = {}
-    # A uniform truth value may be read from its first word alone. It is then no whole mask.
-    last_word = function.target.mask_size - 1
     for block, listed in bodies.items():
         if block.source and listed in starts:
-            for unit in needs[block]:
-                if unit not in held:
-                    held[unit] = _holds(function, allocation, unit, live=True)
-            live = set(needs[block])
-            at_cut = tuple(
-                item
-                for unit in needs[block]
-                for item in held[unit]
-                if item.location.kind not in _MASKS or unit + last_word in live
-            )
-            witness.cuts.append(Cut(starts[listed], block.source, at_cut))
+            live = needs[block]
+            for unit in filterfalse(held.__contains__, live):
+                held[unit] = _holds(function, allocation, unit, live=True)
+            lists: Iterable[list[Holds]] = map(held.__getitem__, live)
+            if function.target.mask_size == 2:
+                lists = _with_whole_masks(held, live)
+            claims = tuple(chain.from_iterable(lists))
+            witness.cuts.append(Cut(starts[listed], block.source, claims))
     address_of = {}
     for listed in starts:
         for instruction in listed.instructions:

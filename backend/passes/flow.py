@@ -30,13 +30,31 @@ class Dominators:
     def __init__(self, order: Sequence[int], predecessors: Sequence[Sequence[int]]) -> None:
         self._position = {node: at for at, node in enumerate(order)}
         self.parent = {order[0]: order[0]}
-        changed = True
-        while changed:
-            changed = False
-            for node in order[1:]:
-                known = [source for source in predecessors[node] if source in self.parent]
-                if known and self.parent.get(node) != (found := self.common(*known)):
-                    self.parent[node], changed = found, True
+        self._refine(order, predecessors)
+        if not self._is_settled(order, predecessors):
+            while self._refine(order, predecessors):
+                pass
+
+    def _refine(self, order: Sequence[int], predecessors: Sequence[Sequence[int]]) -> bool:
+        changed = False
+        for node in order[1:]:
+            known = [source for source in predecessors[node] if source in self.parent]
+            if known and self.parent.get(node) != (found := self.common(*known)):
+                self.parent[node], changed = found, True
+        return changed
+
+    def _is_settled(self, order: Sequence[int], predecessors: Sequence[Sequence[int]]) -> bool:
+        """Whether each node's parent is above all its predecessors, as when loops have one entry."""
+        if len(self.parent) < len(order):
+            return False
+        below = {node: 1 << node for node in order}
+        for node in reversed(order[1:]):
+            below[self.parent[node]] |= below[node]
+        return all(
+            below[self.parent[node]] >> source & 1
+            for node in order[1:]
+            for source in predecessors[node]
+        )
 
     def common(self, first: int, *others: int) -> int:
         """The nearest node that dominates all of these."""

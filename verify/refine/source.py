@@ -150,7 +150,7 @@ class Source:
         for cut in cuts:
             if not 0 <= cut.block < len(blocks):
                 raise Failure("witness", f"a cut names block {cut.block}, and there is none")
-            mentioned = roots.of_all(each.term for each in cut.holds)
+            mentioned = roots.of_all({each.term: None for each in cut.holds})
             if early := mentioned & ~(defined[cut.block] | phis[cut.block] | roots.inputs):
                 name, block = roots.members(early)[0].name, blocks[cut.block].name
                 raise Failure("witness", f"the cut of {block} mentions {name}, not defined there")

@@ -23,6 +23,7 @@ from waveproof.verify.refine.gcn.stretches import Stretch, Stretches, apply
 from waveproof.verify.refine.roots import Roots
 
 _LONG = 32  # stretches. A shorter way is followed exactly, since a shortcut forgets more.
+_MAX_SEARCH = 32
 
 
 @dataclass
@@ -113,7 +114,7 @@ class Traveller:
         """Travel knowing nothing, and keep the last place through which all ways lead."""
         frontier = _Frontier(start, {})
         length, changed, passed = 0, 0, frozenset[int]()
-        for _ in range(_LONG):
+        for _ in range(_MAX_SEARCH):
             if not frontier.pending:
                 return
             address, before = frontier.pop()

@@ -248,6 +248,10 @@ def _cases(lane: Lane, condition: Term) -> list[tuple[Lane, bool]]:
     for each, _ in cases:
         scalars = each.registers.scalars
         for view, term in scalars.items():
-            if term.width == 1 and (bit := each.facts.simplify(term)).op == "const":
+            if (
+                term.op != "const"
+                and term.width == 1
+                and (bit := each.facts.simplify(term)).op == "const"
+            ):
                 scalars[view] = bit
     return [case for case in cases if not case[0].facts.absurd]

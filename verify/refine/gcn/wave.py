@@ -1,5 +1,6 @@
 """What holds of the wave as a whole: where exec is not empty, and that it cannot spin for ever."""
 
+from functools import lru_cache
 from heapq import heappop, heappush
 
 from waveproof.specs.gcn import footprint
@@ -10,7 +11,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn.code import Code
-from waveproof.verify.refine.gcn.registers import FIRST_LANE_CELL, lane_cell
+from waveproof.verify.refine.gcn.registers import lane_cell
 
 # The cells of lane masks in which some bit is set.
 _Masks = frozenset[tuple[int, ...]]
@@ -68,7 +69,7 @@ class Wave:
                 if source in mask and (destination not in mask or source == destination)
             }
             return frozenset(kept | moved)
-        kept = {mask for mask in masks if not any(_is_written(use, cell) for cell in mask)}
+        kept = set(filter(_cells_in(use.writes & self._code.cell_bits).isdisjoint, masks))
         if inst.name.startswith("s_"):
             for each in (*inst.operands[1:3], Register("s", EXEC)):
                 if isinstance(each, Register) and self._cells(each.first) in masks:
@@ -115,10 +116,17 @@ class Wave:
             raise Failure("progress", message, min(entering))
 
 
-def _is_written(use: footprint.Footprint, cell: int) -> bool:
-    if cell >= FIRST_LANE_CELL:
-        cell = footprint.FIRST_VGPR + (cell - FIRST_LANE_CELL) // 64
-    return bool(use.writes >> cell & 1)
+@lru_cache(maxsize=1024)
+def _cells_in(registers: int) -> frozenset[int]:
+    """The cells of the registers that have a bit in this part of a footprint."""
+    cells: set[int] = set()
+    for number in range(registers.bit_length()):
+        if registers >> number & 1:
+            vgpr = number - footprint.FIRST_VGPR
+            cells.update(
+                range(lane_cell(vgpr, 0), lane_cell(vgpr + 1, 0)) if vgpr >= 0 else [number]
+            )
+    return frozenset(cells)
 
 
 def _cell_move(inst: Instruction, wave_size: int) -> tuple[int, int] | None:
