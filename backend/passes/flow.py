@@ -44,7 +44,7 @@ class Dominators:
         return changed
 
     def _is_settled(self, order: Sequence[int], predecessors: Sequence[Sequence[int]]) -> bool:
-        """Whether each node's parent is above all its predecessors, as when loops have one entry."""
+        """Whether each node's parent is above all its predecessors, as in reducible graphs."""
         if len(self.parent) < len(order):
             return False
         below = {node: 1 << node for node in order}

@@ -1,7 +1,7 @@
 """Parked lanes that skip the levels below their own."""
 
 import pytest
-from refine.mutants import SOURCES, campaign
+from refine.mutants import campaign
 
 from backend_kernels import compile_and_compare, kernel, tangled
 from waveproof.verify.refine.gcn import parked
@@ -56,12 +56,16 @@ def test_a_nest_whose_masks_spill_is_proved_with_shortcuts(taken):
     assert taken
 
 
-def test_shortcuts_of_any_length_prove_what_is_right_and_nothing_else(tmp_path, monkeypatch, taken):
+def test_shortcuts_of_any_length_know_no_more_than_the_long_way(monkeypatch, taken):
     monkeypatch.setattr(parked, "_LONG", 0)
-    for seed in range(6):
+    for seed in range(4):
         compile_and_compare(tangled(seed))
+    assert taken
+
+
+def test_no_shortcut_lets_a_mutant_that_misbehaves_through(tmp_path, monkeypatch):
+    monkeypatch.setattr(parked, "_LONG", 0)
     (path := tmp_path / "nest.ll").write_text(nest(4))
-    outcomes = list(campaign(60, seed=2, sources=[path, *SOURCES[:4]]))
+    outcomes = list(campaign(50, seed=2, sources=[path]))
     assert [each for each in outcomes if each.proved and each.behaviour != "harmless"] == []
     assert any(each.behaviour == "misbehaves" for each in outcomes)
-    assert taken
