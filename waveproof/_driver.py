@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,13 +13,13 @@ from waveproof._inputs import read_file
 from waveproof._targets import (
     DEFAULT_BUDGET,
     Loaded,
-    Observer,
     Request,
     architecture,
     family_of_binary,
     family_of_chip,
     settle,
 )
+from waveproof.backend.driving import Observer, unobserved
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Module
 from waveproof.specs.witness import KernelWitness
@@ -95,13 +95,27 @@ def build(
     if observer:
         observer("read", lambda: _show_module(module))
     request = settle(request, module)
-    built = family_of_chip(request.mcpu).build(module, request, verify or with_witness, observer)
+    family, with_witness = family_of_chip(request.mcpu), verify or with_witness
+    if min(_checked_jobs(jobs), len(module.kernels)) < 2:
+        built = family.build(module, request, with_witness, observer or unobserved, map)
+    else:
+        from waveproof._workers import spread
+
+        built = family.build(module, request, with_witness, unobserved, partial(spread, jobs))
+        if observer:
+            observer("kernels", str)
     if not verify:
         return built.binary, built.listing, None
     kernels = dict(judge(program, built.binary, request.mcpu, jobs=jobs, observer=observer).kernels)
     for name, checked in (built.checks or {}).items():
         kernels[name] = both(kernels[name], checked)
     return built.binary, built.listing, Verdict(kernels)
+
+
+def _checked_jobs(jobs: int) -> int:
+    if jobs < 1:
+        raise Error(f"the number of jobs is {jobs}, and must be at least 1")
+    return jobs
 
 
 def _show_module(module: Module) -> str:
@@ -120,8 +134,7 @@ def judge(
     observer: Observer | None = None,
 ) -> Verdict:
     """Refinement and legality of every kernel, from the IR and the bytes alone."""
-    if jobs < 1:
-        raise Error(f"the number of jobs is {jobs}, and must be at least 1")
+    _checked_jobs(jobs)
     if budget < 1:
         raise Error(f"the budget is {budget}, and must be at least 1")
     case = _Case(program, binary, mcpu, budget)

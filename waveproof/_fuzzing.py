@@ -10,6 +10,7 @@ from waveproof._api import check
 from waveproof._driver import Program, judge
 from waveproof._gcn import target_for
 from waveproof._targets import Request, family_of_chip, settle
+from waveproof.backend.driving import unobserved
 from waveproof.specs.gcn.chips import CHIPS
 from waveproof.specs.ir.program import Module
 from waveproof.specs.objects.reader import read_code_object
@@ -37,7 +38,8 @@ class Waveproof:
 
     def compile(self, text: str) -> bytes:
         request = Request(self.mcpu, self.triple, self.mattr)
-        built = family_of_chip(self.mcpu).build(Program(text).read(), request, True, None)
+        module = Program(text).read()
+        built = family_of_chip(self.mcpu).build(module, request, True, unobserved, map)
         self._checks = dict(built.checks or {})
         return built.binary
 

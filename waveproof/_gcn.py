@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from waveproof._targets import Built, Observer, Request
+from waveproof._targets import Built, Request
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.chips import CHIPS, Target
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
+    from waveproof.backend.driving import Observer, Spread
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
     from waveproof.verify.verdict import KernelVerdict
@@ -59,14 +60,16 @@ def _is_for_pal(module: Module, triple: str) -> bool:
     return "amdpal" in parts
 
 
-def build(module: Module, request: Request, verify: bool, observer: Observer | None) -> Built:
+def build(
+    module: Module, request: Request, verify: bool, observer: Observer, spread: Spread
+) -> Built:
     if _is_for_pal(module, request.mtriple):
         from waveproof.backend.gcn.shader_pipeline import compile_module
     else:
         from waveproof.backend.gcn.pipeline import compile_module
 
     target = target_for(request, module)
-    compiled = compile_module(module, target, with_witness=verify, observer=observer)
+    compiled = compile_module(module, target, with_witness=verify, observer=observer, spread=spread)
     return Built(compiled.binary, compiled.assembly)
 
 

@@ -6,12 +6,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from waveproof._targets import Built, Observer, Request
+from waveproof._targets import Built, Request
 from waveproof.specs.errors import Error
 from waveproof.specs.r600.chips import CHIPS
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
+    from waveproof.backend.driving import Observer, Spread
     from waveproof.backend.r600.pipeline import Record
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
@@ -25,7 +26,9 @@ def chips() -> Mapping[str, str]:
     return {name: f"VLIW{4 + chip.has('trans_slot')}" for name, chip in CHIPS.items()}
 
 
-def build(module: Module, request: Request, verify: bool, observer: Observer | None) -> Built:
+def build(
+    module: Module, request: Request, verify: bool, observer: Observer, spread: Spread
+) -> Built:
     from waveproof.backend.r600.pipeline import compile_module
 
     if request.mattr:
@@ -36,11 +39,13 @@ def build(module: Module, request: Request, verify: bool, observer: Observer | N
 
         solver = shorten
     chip = CHIPS[request.mcpu]
-    compiled = compile_module(module, chip, with_witness=verify, observer=observer, solver=solver)
+    compiled = compile_module(
+        module, chip, with_witness=verify, observer=observer, spread=spread, solver=solver
+    )
     checks = {
         name: _second_opinion(name, record) for name, record in compiled.records.items() if verify
     }
-    if verify and observer:
+    if verify:
         observer("cross-check", str)
     return Built(compiled.binary, compiled.assembly, checks)
 

@@ -10,12 +10,10 @@ from waveproof.specs.errors import Error
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
+    from waveproof.backend.driving import Observer, Spread
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
     from waveproof.verify.verdict import KernelVerdict
-
-# Called after each stage of a compile, with the stage's name and a way to get its text.
-Observer = Callable[[str, Callable[[], str]], None]
 
 DEFAULT_BUDGET = 200  # for a search without a witness, in thousands of term nodes
 
@@ -80,7 +78,7 @@ class Family(Protocol):
         """A short description of each chip, by name."""
 
     def build(
-        self, module: Module, request: Request, verify: bool, observer: Observer | None
+        self, module: Module, request: Request, verify: bool, observer: Observer, spread: Spread
     ) -> Built: ...
 
     def load(self, binary: bytes, mcpu: str | None) -> Loaded: ...

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+from waveproof.backend.driving import Observer, Spread, unobserved
 from waveproof.backend.gcn import branches, dual, hazards, hints, inline_assembly, machine, waits
 from waveproof.backend.gcn.allocate import schedule_and_allocate
-from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.backend.gcn.liveness import Liveness
 from waveproof.backend.gcn.lowering import Analysis, Lowering
 from waveproof.backend.gcn.occupancy import accumulator_limit, vgpr_limit
 from waveproof.backend.gcn.physical import to_registers
-from waveproof.backend.gcn.text import show_code, show_module
+from waveproof.backend.gcn.text import show_code, show_kernel_code, show_module
 from waveproof.backend.gcn.witness import describe_code
 from waveproof.backend.passes.layout import refuse_shared_variables
 from waveproof.specs import witness_format
@@ -25,8 +26,6 @@ from waveproof.specs.witness import KernelWitness
 
 _EXPANSIONS = ("private-atomics", "atomic-loops")
 
-Observer = Callable[[str, Callable[[], str]], None]
-
 
 @dataclass
 class Compiled:
@@ -37,24 +36,29 @@ class Compiled:
 @dataclass
 class CompiledKernel:
     built: BuiltKernel
-    blocks: list[CodeBlock]
+    code: Callable[[], str]
     witness: KernelWitness
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return CompiledKernel, (self.built, self.code().__str__, self.witness)
 
 
 def compile_module(
-    module: Module, target: Target, *, with_witness: bool, observer: Observer | None = None
+    module: Module,
+    target: Target,
+    *,
+    with_witness: bool,
+    observer: Observer = unobserved,
+    spread: Spread = map,
 ) -> Compiled:
-    """`observer` is called with each stage's name and a function that gives its text form."""
     refuse_shared_variables(module)
-    kernels = [
-        compile_kernel(kernel, target, with_witness, observer or (lambda stage, text: None))
-        for kernel in module.kernels
-    ]
+    work = partial(compile_kernel, target, with_witness, observer, Lowering)
+    kernels = list(spread(work, list(enumerate(module.kernels))))
     built, version = [kernel.built for kernel in kernels], module.code_object_version
     binary = write_code_object(
         target, built, version, witness_writer(kernels) if with_witness else None
     )
-    listed = [(kernel.built, kernel.blocks) for kernel in kernels]
+    listed = [(kernel.built, kernel.code) for kernel in kernels]
     return Compiled(binary, lambda: show_module(listed, target, version))
 
 
@@ -80,13 +84,14 @@ def _expand(kernel: Kernel) -> tuple[Kernel, tuple[str, ...]]:
 
 
 def compile_kernel(
-    kernel: Kernel,
     target: Target,
     with_witness: bool,
     after: Observer,
-    lower: Callable[[Analysis, bool], Lowering] = Lowering,
+    lower: Callable[[Analysis, bool], Lowering],
+    numbered: tuple[int, Kernel],
 ) -> CompiledKernel:
-    kernel, expansions = _expand(kernel)
+    number, source = numbered
+    kernel, expansions = _expand(source)
     analysis = Analysis(kernel, target)
     after("rewrite", lambda: analysis.graph.show())
     # Spills show only after allocation, and on some chips scratch memory changes the entry.
@@ -138,4 +143,4 @@ def compile_kernel(
     if with_witness:
         describe_code(witness, function, allocation, needs, bodies, starts)
     after("emit", lambda: show_code(blocks, target))
-    return CompiledKernel(built, blocks, witness)
+    return CompiledKernel(built, partial(show_kernel_code, number, built, blocks, target), witness)

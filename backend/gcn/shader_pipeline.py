@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from waveproof.backend.gcn.pipeline import Compiled, Observer, compile_kernel, witness_writer
+from waveproof.backend.driving import Observer, Spread, unobserved
+from waveproof.backend.gcn.pipeline import Compiled, compile_kernel, witness_writer
 from waveproof.backend.gcn.shader import ShaderLowering
-from waveproof.backend.gcn.text import show_kernel_code
 from waveproof.specs.gcn import shader_abi
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.ir.program import Module
@@ -20,14 +20,17 @@ _AMOUNTS = (
 
 
 def compile_module(
-    module: Module, target: Target, *, with_witness: bool, observer: Observer | None = None
+    module: Module,
+    target: Target,
+    *,
+    with_witness: bool,
+    observer: Observer = unobserved,
+    spread: Spread = map,
 ) -> Compiled:
     pipeline = Pipeline.of_module(module.pal_metadata)
     lower = partial(ShaderLowering, _placed_inputs(module, pipeline))
-    shaders = [
-        compile_kernel(kernel, target, with_witness, observer or (lambda stage, text: None), lower)
-        for kernel in module.kernels
-    ]
+    work = partial(compile_kernel, target, with_witness, observer, lower)
+    shaders = list(spread(work, list(enumerate(module.kernels))))
     most: dict[str, Descriptor] = {}
     for kernel, shader in zip(module.kernels, shaders, strict=True):
         stage, launch = shader_abi.shader_of(kernel).stage, shader.built.descriptor
@@ -37,12 +40,7 @@ def compile_module(
     made = PalObject(target, [shader.built for shader in shaders], pipeline)
 
     def assembly() -> str:
-        return made.listing(
-            [
-                (s.built, show_kernel_code(n, s.built, s.blocks, target))
-                for n, s in enumerate(shaders)
-            ]
-        )
+        return made.listing([(shader.built, shader.code()) for shader in shaders])
 
     return Compiled(made.binary(witness_writer(shaders) if with_witness else None), assembly)
 

@@ -1,5 +1,7 @@
 """The compiler's output as assembly."""
 
+from collections.abc import Callable
+
 from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.specs.gcn import syntax
 from waveproof.specs.gcn.chips import Target
@@ -40,12 +42,12 @@ def show_kernel_code(
 
 
 def show_module(
-    kernels: list[tuple[BuiltKernel, list[CodeBlock]]], target: Target, version: int
+    kernels: list[tuple[BuiltKernel, Callable[[], str]]], target: Target, version: int
 ) -> str:
     parts = [listing.header(target, version)]
-    for number, (built, blocks) in enumerate(kernels):
+    for built, code in kernels:
         parts.append(listing.kernel_start(built.name))
-        parts.append(show_kernel_code(number, built, blocks, target))
+        parts.append(code())
         parts.append(listing.kernel_directives(target, built, version))
     parts.append(listing.metadata_directives(target, [built for built, _ in kernels], version))
     return "".join(parts)

@@ -1,10 +1,12 @@
 """From a module to an ELF object for Evergreen or Cayman."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from waveproof.backend.driving import Observer, Spread, unobserved
 from waveproof.backend.passes.flow import Flow
 from waveproof.backend.passes.graph import Graph
 from waveproof.backend.passes.rewrite import Rewriter
@@ -12,7 +14,7 @@ from waveproof.backend.passes.rewrite.rule import lemma
 from waveproof.backend.r600.allocate import allocate
 from waveproof.backend.r600.emit import Emitter
 from waveproof.backend.r600.group import Decisions
-from waveproof.backend.r600.layout import place_objects
+from waveproof.backend.r600.layout import Places, place_objects
 from waveproof.backend.r600.machine import show_blocks
 from waveproof.backend.r600.order import Order
 from waveproof.backend.r600.phis import connect_blocks
@@ -33,8 +35,6 @@ from waveproof.specs.r600.objects import write_object
 from waveproof.specs.r600.schedules import Shortener
 from waveproof.specs.terms.words import words
 from waveproof.specs.witness import KernelWitness
-
-Observer = Callable[[str, Callable[[], str]], None]
 
 _FEATURES = frozenset({"minmax", "flush_f32"})
 _REWRITES = tuple(
@@ -68,17 +68,17 @@ def compile_module(
     chip: Chip,
     *,
     with_witness: bool,
-    observer: Observer | None = None,
+    observer: Observer = unobserved,
+    spread: Spread = map,
     solver: Shortener | None = None,
 ) -> Compiled:
-    data, kernels = bytearray(), []
-    records = {k.name: Record(decisions={} if with_witness else None) for k in module.kernels}
-    show = observer or (lambda stage, text: None)
+    data, placed = bytearray(), []
     for kernel in module.kernels:
-        try:
-            kernels.append(_compile(kernel, chip, data, records[kernel.name], show, solver))
-        except Unsupported as error:
-            raise Unsupported(f"kernel {kernel.name}: {error}") from None
+        with _named_in_refusals(kernel):
+            placed.append((kernel, place_objects(kernel, chip, data)))
+    compiled = list(spread(partial(_compile_placed, chip, with_witness, observer, solver), placed))
+    kernels = [kernel for kernel, _ in compiled]
+    records = {kernel.name: record for kernel, record in compiled}
     witnesses = {name: record.witness for name, record in records.items()}
     hints = witness_format.pack(witnesses) if with_witness else None
     shortest = {name: record.shortest for name, record in records.items()}
@@ -86,15 +86,36 @@ def compile_module(
     return Compiled(write_object(chip, kernels, bytes(data), hints), assembly, records)
 
 
+@contextmanager
+def _named_in_refusals(kernel: Kernel) -> Iterator[None]:
+    try:
+        yield
+    except Unsupported as error:
+        raise Unsupported(f"kernel {kernel.name}: {error}") from None
+
+
+def _compile_placed(
+    chip: Chip,
+    with_witness: bool,
+    show: Observer,
+    solver: Shortener | None,
+    placed: tuple[Kernel, Places],
+) -> tuple[P.MachineKernel, Record]:
+    source, places = placed
+    record = Record(decisions={} if with_witness else None)
+    with _named_in_refusals(source):
+        return _compile(source, chip, places, record, show, solver), record
+
+
 def _compile(
     source: Kernel,
     chip: Chip,
-    data: bytearray,
+    places: Places,
     record: Record,
     show: Observer,
     solver: Shortener | None,
 ) -> P.MachineKernel:
-    record.witness.layout, private, local_size = place_objects(source, chip, data)
+    record.witness.layout, private, local_size = places
     kernel = lower(source, record.witness.layout).kernel
     flow = Flow(kernel)
     structure = Structure(kernel, flow)

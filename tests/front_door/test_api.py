@@ -58,10 +58,28 @@ def test_the_ir_may_name_the_chip_and_the_wave_size(saxpy):
     assert metadata["amdhsa.kernels"][0][".wavefront_size"] == 64
 
 
-def test_jobs_give_the_same_verdict(saxpy):
+def test_jobs_give_the_same_code_and_verdict(saxpy):
     alone = waveproof.compile(saxpy + SECOND, mcpu="gfx1100", verify=True)
     shared = waveproof.compile(saxpy + SECOND, mcpu="gfx1100", verify=True, jobs=2)
     assert (shared.binary, shared.verdict) == (alone.binary, alone.verdict)
+    assert shared.assembly == alone.assembly
+
+
+def chain(name, operation, type_="i32"):
+    """A kernel whose one term is far deeper than Python's stack."""
+    steps = "".join(f"%v{n + 1} = {operation} {type_} %v{n}, %v{n}\n" for n in range(1200))
+    return (
+        f"define amdgpu_kernel void @{name}(ptr addrspace(1) %p, {type_} %v0) {{\n{steps}"
+        f"store {type_} %v1200, ptr addrspace(1) %p\nret void\n}}\n"
+    )
+
+
+def test_jobs_carry_deep_terms_and_refusals():
+    text = chain("a", "mul") + chain("b", "fmul", "float")
+    alone, shared = (waveproof.compile(text, mcpu="cypress", jobs=jobs) for jobs in (1, 2))
+    assert shared.binary == alone.binary
+    with pytest.raises(waveproof.Error, match="kernel c: double"):
+        waveproof.compile(text + chain("c", "fmul", "double"), mcpu="cypress", jobs=2)
 
 
 def test_threads_do_not_disturb_each_other(saxpy):

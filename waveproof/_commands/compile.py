@@ -106,6 +106,7 @@ def command(
     request = Request(mcpu or "", mtriple or "", mattr or "", optimize)
     program = Program.of(common.source_of(source), request, libraries, clang_options)
     stages = _Stages(print_after)
+    jobs = 1 if print_after else jobs  # other processes' stages cannot be seen
     with common.progress("compiling and proving") if verify and not print_after else nullcontext():
         binary, listing, verdict = build(
             program, request, verify=verify, jobs=jobs, observer=stages, with_witness=bool(report)
