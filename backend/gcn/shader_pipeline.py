@@ -5,6 +5,7 @@ from functools import partial
 from waveproof.backend.driving import Observer, Spread, unobserved
 from waveproof.backend.gcn.pipeline import Compiled, compile_kernel, witness_writer
 from waveproof.backend.gcn.shader import ShaderLowering
+from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn import shader_abi
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.ir.program import Module
@@ -27,6 +28,9 @@ def compile_module(
     observer: Observer = unobserved,
     spread: Spread = map,
 ) -> Compiled:
+    if target.has("accumulators"):
+        # A PAL note cannot say where the accumulators start.
+        raise Unsupported(f"shaders are not compiled for {target.chip.name}, which has no graphics")
     pipeline = Pipeline.of_module(module.pal_metadata)
     lower = partial(ShaderLowering, _placed_inputs(module, pipeline))
     work = partial(compile_kernel, target, with_witness, observer, lower)

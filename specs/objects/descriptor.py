@@ -148,13 +148,13 @@ def _counts_sgprs(target: Target) -> bool:
     return target.has("flat_scratch_register")
 
 
-def _vgpr_unit(target: Target) -> int:
+def vgpr_unit(target: Target) -> int:
     return 8 if target.wave_size == 32 or target.has("accumulators") else 4
 
 
 def register_fields(descriptor: Descriptor, target: Target) -> Descriptor:
     """The two register counts as RSRC1 stores them: granules, less one."""
-    vgprs = (max(descriptor["next_free_vgpr"], 1) - 1) // _vgpr_unit(target)
+    vgprs = (max(descriptor["next_free_vgpr"], 1) - 1) // vgpr_unit(target)
     sgprs = allocated_sgprs(descriptor, target) // _SGPR_GRANULE - 1
     return {"next_free_vgpr": vgprs, "next_free_sgpr": sgprs if _counts_sgprs(target) else 0}
 
@@ -208,7 +208,7 @@ def unpack_descriptor(data: bytes, chip: Chip) -> tuple[Descriptor, Target, int]
     descriptor["reserve_vcc"] = 1
     if "accum_offset" in descriptor:
         descriptor["accum_offset"] = (descriptor["accum_offset"] + 1) * _ACCUMULATOR_GRANULE
-    descriptor["next_free_vgpr"] = (descriptor["next_free_vgpr"] + 1) * _vgpr_unit(target)
+    descriptor["next_free_vgpr"] = (descriptor["next_free_vgpr"] + 1) * vgpr_unit(target)
     if _counts_sgprs(target):
         total = (descriptor["next_free_sgpr"] + 1) * _SGPR_GRANULE
         free = total - reserved_sgprs(descriptor, target)

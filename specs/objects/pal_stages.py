@@ -212,7 +212,7 @@ class Pipeline:
         row = STAGES[stage]
         first, second = self.register(row.resources), self.register(row.resources + 1)
         launch = {name: _field(first, *place) for name, place in _RSRC1.items()}
-        launch["next_free_vgpr"] = (launch["next_free_vgpr"] + 1) * 256 // target.wave_size
+        launch["next_free_vgpr"] = (launch["next_free_vgpr"] + 1) * D.vgpr_unit(target)
         sgpr_blocks = launch.pop("next_free_sgpr") + 1
         if target.has("flat_scratch_register"):  # on later chips a wave gets every SGPR
             launch["next_free_sgpr"] = sgpr_blocks * 8

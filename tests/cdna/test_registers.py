@@ -58,3 +58,9 @@ def test_pairs_of_floats_are_packed():
 """
     built = compile_and_compare(kernel("  %slot = alloca i64, addrspace(5)" + body), "gfx942")
     assert {"v_pk_mul_f32", "v_pk_add_f32", "v_pk_fma_f32"} <= set(mnemonics(built))
+
+
+def test_shaders_are_refused():
+    with pytest.raises(waveproof.Error, match="shaders are not compiled for gfx942"):
+        text = "define amdgpu_cs void @main() { ret void }"
+        waveproof.compile(text, mcpu="gfx942", mtriple="amdgcn-amd-amdpal")

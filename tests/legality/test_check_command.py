@@ -57,7 +57,7 @@ def test_input_without_code_is_refused():
         check(".data\n.long 1", "--mcpu", "gfx900")
 
 
-@pytest.mark.parametrize("mcpu", ["gfx900", "gfx1030", "gfx1100"])
+@pytest.mark.parametrize("mcpu", ["gfx900", "gfx942", "gfx1030", "gfx1100"])
 def test_llcs_code_passes_until_a_wait_is_deleted(mcpu):
     for case in CASES[::3]:
         llc = [tool("llc-22"), "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", case, "-o", "-"]
