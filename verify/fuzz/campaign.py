@@ -10,9 +10,9 @@ from waveproof.verify.fuzz import coverage, trials
 from waveproof.verify.fuzz.folder import SHARDS, Finding, Folder, State
 from waveproof.verify.fuzz.oracles import Fault, Job
 from waveproof.verify.fuzz.recipe import Recipe, walk
-from waveproof.verify.fuzz.trials import Trial
+from waveproof.verify.fuzz.trials import Candidate, Trial
 
-_SHRINK_TRIES = 300
+_SHRINK_TRIES = 400
 _SHRINK_GRACE = 120  # seconds past the campaign's end
 _SAVE_INTERVAL = 2
 # Wrong output says nothing of its cause until it is shrunk. Past this many, it is only counted.
@@ -25,7 +25,7 @@ class _Shrinking:
     finding: Finding
     cause: str
     best: Recipe
-    search: Generator[Recipe, Recipe | None, None]
+    search: Generator[Candidate, Recipe | None, None]
     tries_left: int = _SHRINK_TRIES
 
 
@@ -139,7 +139,9 @@ class Campaign:
         if task.tries_left > 0 and time.monotonic() < self._deadline + _SHRINK_GRACE:
             kind = task.finding.kind
             job = self.job._replace(proves=not task.cause.startswith(_IN_LLVM))
-            self._running[self.executor.submit(trials.try_recipe, job, candidate, kind)] = task
+            below = task.finding.instructions if candidate.is_variant else math.inf
+            future = self.executor.submit(trials.try_recipe, job, candidate.recipe, kind, below)
+            self._running[future] = task
         elif task.cause == task.finding.kind:
             self._explain(task)
 

@@ -15,6 +15,7 @@ from waveproof.verify.fuzz import (  # noqa: F401  (they fill KINDS)
     steps_floats,
     steps_integers,
     steps_memory,
+    steps_rare,
     steps_rules,
 )
 from waveproof.verify.fuzz.llvm import promote_variables
@@ -33,7 +34,7 @@ _VARIED = {
 _COMMON = frozenset(_VARIED) - {"amdgcn", "flat", "flush", "waves"}
 GCN_FEATURES = _COMMON | {
     *("amdgcn", "flat", "flush", "waves", "all_atomics", "spills", "f16", "f64", "fma"),
-    *("exact_fdiv", "exact_sqrt", "exact_frem"),
+    *("exact_fdiv", "exact_sqrt", "exact_frem", "dots"),
 }
 R600_FEATURES = _COMMON | {"r600"}
 

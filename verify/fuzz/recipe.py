@@ -9,6 +9,8 @@ from typing import NamedTuple
 # A step's number, and a count within that step. It names a value, or an operand.
 Key = tuple[int, int]
 
+_SALTS = 24  # that shrinking tries for each step
+
 
 class Step(NamedTuple):
     """`salt` settles every choice that the step makes. `rule` is for steps that aim at one."""
@@ -77,3 +79,24 @@ def smaller(recipe: Recipe, chunk: int) -> Iterator[tuple[object, Recipe]]:
             yield f"size {size}", replace(recipe, group_size=size)
     if "flush" in recipe.features:
         yield "flush", replace(recipe, features=recipe.features - {"flush"})
+
+
+def _salted(steps: Steps, number: int, salt: int) -> Steps:
+    return tuple(
+        step._replace(
+            salt=salt if step.number == number else step.salt,
+            bodies=tuple(_salted(body, number, salt) for body in step.bodies),
+        )
+        for step in steps
+    )
+
+
+def variants(recipe: Recipe) -> Iterator[tuple[object, Recipe]]:
+    """Recipes of the same steps with other choices, which may make a shorter program."""
+    yield "words", replace(recipe, types=("i32",), features=recipe.features - {"vectors"})
+    yield "arguments", replace(recipe, uniform_percent=85)
+    yield "constants", replace(recipe, constant_percent=90)
+    for salt in range(_SALTS):
+        for step in walk(recipe.steps):
+            steps = _salted(recipe.steps, step.number, salt)
+            yield (step.number, salt), replace(recipe, steps=steps)

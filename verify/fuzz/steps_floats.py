@@ -9,6 +9,7 @@ _PREDICATES = (
     *(f"{order}{test}" for order in "ou" for test in ("eq", "ne", "lt", "le", "gt", "ge")),
     *("ord", "uno"),
 )
+_ROUNDINGS = ("floor", "ceil", "trunc", "rint", "nearbyint", "round", "roundeven")
 
 
 def _operand(w: Writer, type: Type) -> str:
@@ -45,7 +46,7 @@ def float_intrinsic(w: Writer) -> None:
     type, style, choose = w.type(True), w.rng.randrange(7), w.rng.choice
     a, b, c = _operands(w, type, 3)
     if style < 2:
-        value = w.call(choose(("floor", "ceil", "trunc", "rint", "round", "roundeven")), type, a)
+        value = w.call(choose(_ROUNDINGS), type, a)
     elif style == 2 and w.has("fma"):
         value = w.call("fma", type, a, b, c)
     elif style == 3:

@@ -254,7 +254,7 @@ def shuffle(w: Writer) -> None:
 @kind("vectors")
 def reduction(w: Writer) -> None:
     type = _vector_type(w, False)
-    name = w.rng.choice(("add", "mul", "and", "or", "xor", "smin", "umax"))
+    name = w.rng.choice(("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax"))
     w.result(type.scalar, w.call(f"vector.reduce.{name}", type.scalar, (type, w.pick(type))))
 
 
@@ -297,7 +297,7 @@ def bit_intrinsic(w: Writer) -> None:
 def across_lanes(w: Writer) -> None:
     if not w.is_convergent:
         return
-    style, value = w.rng.randrange(4), (I32, w.pick(I32, constant=False))
+    style, value = w.rng.randrange(6), (I32, w.pick(I32, constant=False))
     w.current.is_uniform = False  # Waves of one group may differ.
     if style == 0:
         w.result(I64, w.call("amdgcn.ballot", I64, (I1, w.op("icmp slt", I32, value[1], 0))))
@@ -305,5 +305,8 @@ def across_lanes(w: Writer) -> None:
         w.result(I32, w.call("amdgcn.readfirstlane", I32, value))
     elif style == 2:
         w.result(I32, w.call("amdgcn.readlane", I32, value, (I32, "0")))
+    elif style == 3:
+        w.result(I32, w.call("amdgcn.ds.bpermute", I32, (I32, "0"), value))
     else:
-        w.result(I32, w.call("amdgcn.mbcnt.lo", I32, value, (I32, w.pick(I32))))
+        name = f"amdgcn.mbcnt.{'lo' if style == 4 else 'hi'}"
+        w.result(I32, w.call(name, I32, value, (I32, w.pick(I32))))

@@ -5,12 +5,13 @@ Those are an exchange through LDS between barriers, and an atomic that commutes 
 
 from typing import NamedTuple
 
-from waveproof.verify.fuzz.values import I8, I32, I64, Type, edge_bytes
+from waveproof.verify.fuzz.values import I1, I8, I32, I64, Type, edge_bytes
 from waveproof.verify.fuzz.writer import CONSTANT, GLOBAL, LOCAL, PRIVATE, Writer, kind
 
 _REGION = 64
 _COMMUTING = ("add", "sub", "and", "or", "xor", "min", "max", "umin", "umax")
 _OTHER_ATOMICS = ("xchg", "cmpxchg", "nand", "uinc_wrap", "udec_wrap", "usub_cond", "usub_sat")
+_FLOAT_ATOMICS = ("fadd", "fadd", "fsub", "fminimum", "fmaximum")
 _SCOPES = ('syncscope("workgroup")', 'syncscope("agent")', 'syncscope("agent-one-as")', "")
 _ORDERINGS = ("monotonic", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 
@@ -129,6 +130,14 @@ def block_transfer(w: Writer) -> None:
     w.do(_copy(name, target, source, w.small(size) if w.chance(40) else w.rng.randint(1, size)))
 
 
+@kind("memory flat amdgcn")
+def space_test(w: Writer) -> None:
+    pointer = _own(w)
+    flat = pointer.name if pointer.type == "ptr" else w.emit(f"addrspacecast {pointer} to ptr")
+    w.current.is_uniform = False
+    w.result(I1, w.call(f"amdgcn.is.{w.rng.choice(('shared', 'private'))}", I1, ("ptr", flat)))
+
+
 def _synchronization(w: Writer) -> str:
     return f"{w.rng.choice(_SCOPES)} {w.rng.choice(_ORDERINGS)}"
 
@@ -153,7 +162,7 @@ def own_atomic(w: Writer) -> None:
 
 @kind("atomics all_atomics floats")
 def float_atomic(w: Writer) -> None:
-    type, operation = w.type(True, vectors=False), w.rng.choice(("fadd", "fsub"))
+    type, operation = w.type(True, vectors=False), w.rng.choice(_FLOAT_ATOMICS)
     address = w.offset(GLOBAL, "%own.out", w.slot(type.width // 8, 8, f"f{type.width}"))
     operands = f"{GLOBAL} {address}, {type} {w.pick(type)} {_synchronization(w)}"
     w.current.is_uniform = False

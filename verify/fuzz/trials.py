@@ -1,5 +1,6 @@
 """The tasks that a campaign hands to its executor, and the search for a smaller failing program."""
 
+import math
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from waveproof.verify.fuzz import generate
 from waveproof.verify.fuzz.child import call_in_child
 from waveproof.verify.fuzz.oracles import SECONDS, Job, Judgement, judge
 from waveproof.verify.fuzz.program import Program
-from waveproof.verify.fuzz.recipe import Recipe, smaller, walk
+from waveproof.verify.fuzz.recipe import Recipe, smaller, variants, walk
 
 
 class Trial(NamedTuple):
@@ -17,18 +18,31 @@ class Trial(NamedTuple):
     judgement: Judgement
 
 
+class Candidate(NamedTuple):
+    """A variant lacks no step, so it is of use only if its program is shorter."""
+
+    recipe: Recipe
+    is_variant: bool
+
+
 def features_for(job: Job) -> frozenset[str]:
-    """LLVM may leave out a flush that the IR only allows, so it gets no program that flushes."""
+    """LLVM may leave out a flush that the IR only allows, so it gets no program that flushes.
+
+    It has dot products only where the chip has them.
+    """
     features = generate.R600_FEATURES if job.is_r600 else generate.GCN_FEATURES
     if job.is_r600 and R600_CHIPS[job.product.mcpu].has("fma"):
         features |= {"fma"}
     if job.compiler == "llvm":
-        return features - {"floats" if job.is_r600 else "flush", "exact_frem"}
+        return features - {"floats" if job.is_r600 else "flush", "exact_frem", "dots"}
     return features
 
 
-def try_recipe(job: Job, recipe: Recipe, sought: str = "") -> Trial:
+def try_recipe(job: Job, recipe: Recipe, sought: str = "", below: float = math.inf) -> Trial:
+    """The program is judged only if its count of instructions is `below` a limit."""
     program, pinned = call_in_child(generate.render, recipe, seconds=SECONDS)
+    if program.instructions >= below:
+        return Trial(pinned, program, Judgement())
     return Trial(pinned, program, judge(job, program, sought))
 
 
@@ -39,21 +53,22 @@ def try_seed(job: Job, seed: str, rules: Sequence[str]) -> Trial:
     )
 
 
-def shrink(recipe: Recipe) -> Generator[Recipe, Recipe | None, None]:
-    """Yields candidates. Send back each one, pinned, if it still fails, and else None."""
-    chunk, failed, has_shrunk = max(len(list(walk(recipe.steps))) // 2, 1), set[object](), False
+def shrink(recipe: Recipe) -> Generator[Candidate, Recipe | None, None]:
+    """Send back each candidate's recipe, pinned, if it still fails, and else None."""
+    chunk, tried, has_shrunk = max(len(list(walk(recipe.steps))) // 2, 1), set[object](), False
+    varied: set[object] = set()
     while True:
-        cut, candidate = next(
-            (entry for entry in smaller(recipe, chunk) if entry[0] not in failed), (None, recipe)
-        )
-        if cut is not None:
-            failed.add(cut)
-            accepted = yield candidate
-            if accepted is not None:
+        if found := next((each for each in smaller(recipe, chunk) if each[0] not in tried), None):
+            tried.add(found[0])
+            if accepted := (yield Candidate(found[1], False)):
                 recipe, has_shrunk = accepted, True
         elif chunk > 1:
             chunk //= 2
         elif has_shrunk:
-            failed, has_shrunk = set(), False
+            tried, has_shrunk = set(), False
+        elif found := next((each for each in variants(recipe) if each[0] not in varied), None):
+            varied.add(found[0])
+            if accepted := (yield Candidate(found[1], True)):
+                recipe, has_shrunk = accepted, True
         else:
             return
