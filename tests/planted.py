@@ -80,15 +80,19 @@ class Faulty(Waveproof):
             return super().compile(text)
 
 
+def job_for(fault):
+    product = Waveproof.of(FAULTS[fault][0], "")
+    return Job(Faulty(product.mcpu, product.triple, product.wave_size, fault=fault))
+
+
 class _Found(Exception):
     pass
 
 
 def hunt(fault, path, seed, programs):
     """The first finding after shrinking, or None, and the seconds until it was found."""
-    product = Waveproof.of(FAULTS[fault][0], "")
-    job = Job(Faulty(product.mcpu, product.triple, product.wave_size, fault=fault))
-    state = State({"mcpu": product.mcpu, "seed": seed})
+    job = job_for(fault)
+    state = State({"mcpu": job.product.mcpu, "seed": seed})
     start, found_after = time.monotonic(), []
 
     def progress(state):

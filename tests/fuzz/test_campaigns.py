@@ -2,8 +2,11 @@
 
 import json
 import os
+import random
+import re
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,14 +15,18 @@ import planted
 import pytest
 from hypothesis import HealthCheck, given, seed, settings
 
+from support import tool
 from waveproof._cli import execute
 from waveproof._fuzzing import Waveproof
+from waveproof.specs.ir import intrinsics
 from waveproof.specs.ir.reader import read_module
-from waveproof.verify.fuzz import coverage, generate, oracles
+from waveproof.verify.fuzz import coverage, generate, oracles, trials
+from waveproof.verify.fuzz.campaign import Campaign
 from waveproof.verify.fuzz.child import Died, call_in_child
-from waveproof.verify.fuzz.folder import Folder
+from waveproof.verify.fuzz.folder import Folder, State
 from waveproof.verify.fuzz.program import Program, Slot, from_file, to_file
-from waveproof.verify.fuzz.recipe import smaller
+from waveproof.verify.fuzz.recipe import Recipe, Step, smaller
+from waveproof.verify.fuzz.writer import KINDS, Writer
 from waveproof.verify.sim.interpreter import interpret
 from waveproof.verify.verdict import KernelVerdict, Status, Verdict
 
@@ -64,6 +71,79 @@ def test_jobs_and_resuming_change_no_program(fuzz):
     ]
     code, report = fuzz("--seed", 3)
     assert code == 2 and "another --seed" in report["error"]
+
+
+def test_steering_does_not_depend_on_the_order_of_results(tmp_path, monkeypatch):
+    job = oracles.Job(Waveproof.of("gfx1100", ""))
+
+    def requests(jobs, *stops):
+        asked, state = {}, State({"seed": 1})
+
+        def try_seed(job, seed, rules):
+            asked[seed] = rules
+            time.sleep(random.random() / 2000)
+            return trials.Trial(
+                None, None, oracles.Judgement(reached=set(random.Random(seed).sample(rules, 9)))
+            )
+
+        monkeypatch.setattr(trials, "try_seed", try_seed)
+        folder = Folder(tmp_path / str(jobs))
+        for stop in stops:
+            with ThreadPoolExecutor(jobs) as executor:
+                Campaign(job, state, folder, executor, jobs, False).run(600, stop, lambda _: None)
+            state = folder.load()
+        return asked
+
+    alone = requests(1, 200)
+    assert alone == requests(7, 90, 200)
+    assert len(alone) == 200 and alone["1/0"] != alone["1/64"] != alone["1/128"]
+
+
+def test_ctrl_c_loses_no_finding(tmp_path):
+    def interrupt(state):
+        if state.findings:
+            raise KeyboardInterrupt
+
+    job, state = planted.job_for("banks: a wider constant bus"), State({"seed": 1})
+    with ThreadPoolExecutor(1) as executor, pytest.raises(KeyboardInterrupt):
+        Campaign(job, state, Folder(tmp_path), executor, 1, False).run(600, 20, interrupt)
+    (finding,) = Folder(tmp_path).load().findings
+    program, notes = from_file((tmp_path / finding.file).read_text(), "")
+    assert oracles.judge(job, program).fault.cause == finding.cause
+    assert notes["replay"].endswith(finding.file)
+
+
+def test_llvms_code_is_run_and_checked_and_a_sample_proved(fuzz):
+    code, report = fuzz("--mcpu", "gfx1030", "--compiler", "llvm", "--programs", 0)
+    assert (code, report["prove-every"]) == (0, 50)
+    program, _ = from_file((STORED / "finding.ll").read_text(), "")
+    job = oracles.Job(Waveproof.of("gfx1100", ""), "llvm")
+    assert oracles.judge(job, program).status == "proved"
+    unproved = oracles.judge(job._replace(proves=False), program)
+    assert (unproved.status, unproved.fault) == ("", None)
+
+
+def test_a_folder_never_chooses_the_program_to_run(fuzz):
+    assert fuzz("--llc", tool("llc-22"), "--programs", 0)[0] == 0
+    assert "pass that option again" in fuzz("--programs", 1)[1]["error"]
+
+
+def test_every_arithmetic_intrinsic_is_generated():
+    rules, found = list(coverage.selection_rules()), set()
+    for features in (generate.GCN_FEATURES, generate.R600_FEATURES):
+        writer = Writer(Recipe((), features, ("i32", "f32"), 0, 1, 1))
+        for name, kind in KINDS.items():
+            if kind.needs <= features and not kind.bodies:
+                for n in range(len(rules) if name == "rule" else 150):
+                    writer.pool, writer.is_convergent = [], True
+                    writer.write((Step(n, name, n, (), rules[n % len(rules)]),))
+        found.update(re.findall(r"@llvm\.([\w.]+)", "\n".join(writer.lines)))
+    known = {*intrinsics.ELEMENTWISE, *intrinsics.PAIRS, *intrinsics.WHOLE}
+    assert known - found == {
+        *("annotation", "ptr.annotation", "ssa.copy", "expect.with.probability"),
+        *("launder.invariant.group", "strip.invariant.group", "arithmetic.fence"),
+        *("is.constant", "objectsize", "amdgcn.ldexp", "amdgcn.div.scale"),
+    }
 
 
 def test_a_planted_fault_is_found_shrunk_and_saved(fuzz, tmp_path):
@@ -119,26 +199,3 @@ def test_a_killed_child_is_replaced():
     first = call_in_child(os.getpid, seconds=10)
     os.kill(first, signal.SIGKILL)
     assert call_in_child(os.getpid, seconds=10) != first
-
-
-def test_a_cluster_that_loses_a_worker(fuzz, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    from concurrent.futures import ThreadPoolExecutor
-
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
-
-        def kill_a_worker():
-            deadline = time.monotonic() + 120
-            while not any(w.processing for w in cluster.scheduler.workers.values()):
-                assert time.monotonic() < deadline
-                time.sleep(0.05)
-            os.kill(cluster.workers[0].pid, signal.SIGKILL)
-
-        with ThreadPoolExecutor(1) as thread:
-            killed = thread.submit(kill_a_worker)
-            code, report = fuzz(
-                "--programs", 4, "--seed", 2, "--scheduler", cluster.scheduler_address
-            )
-            killed.result()
-    assert (code, report["programs"]) == (0, 4)

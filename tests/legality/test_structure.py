@@ -177,6 +177,11 @@ def test_scratch(enable, size, legal):
     assert rules(f"{SCRATCH_STORE} | s_endpgm", GFX1100, **fields) == ["scratch-size"] * (not legal)
 
 
+def test_a_path_for_private_pointers_may_never_be_taken():
+    code = f"s_mov_b64 s[6:7], src_private_base | {SCRATCH_STORE} | s_endpgm"
+    assert [(f.rule, f.status) for f in faults(code, GFX1100)] == [("scratch-size", "unknown")]
+
+
 def test_samples_and_loads_need_memory_ordered():
     load = "global_load_b32 v1, v0, s[0:1] |"
     sample = "image_sample v2, v0, s[0:7], s[8:11] dmask:1 dim:SQ_RSRC_IMG_1D |"

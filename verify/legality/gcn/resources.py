@@ -6,13 +6,14 @@ from waveproof.specs.gcn import abi
 from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn.events import write_port
 from waveproof.specs.gcn.footprint import Footprint, register_name
-from waveproof.specs.gcn.instruction import FIRST_ACCUMULATOR, FLAT_SCRATCH
+from waveproof.specs.gcn.instruction import FIRST_ACCUMULATOR, FLAT_SCRATCH, PRIVATE_BASE, Register
 from waveproof.specs.objects.descriptor import allocated_sgprs, allocated_vectors, set_vector_counts
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import Descriptor, LoadedKernel
 from waveproof.verify.legality.gcn.local_memory import check_local_memory
 from waveproof.verify.legality.gcn.paths import Paths
 from waveproof.verify.legality.gcn.report import Report
+from waveproof.verify.verdict import Status
 
 _SIMDS_PER_CU = {"gfx9": 4, "gfx942": 4, "gfx10": 2, "gfx11": 2}
 _SEGMENTS = ("group_segment_fixed_size", "private_segment_fixed_size")
@@ -84,6 +85,12 @@ def _check_scratch(code: list[Footprint], kernel: LoadedKernel, report: Report) 
     enable = "system_sgpr_private_segment_wavefront_offset"
     if kernel.target.has("architected_scratch"):
         enable = "enable_private_segment"
+    # Code that asks whether a flat pointer is private has a path for that, which no lane may take.
+    operands = (operand for use in code for operand in use.instruction.operands)
+    asks = size == 0 and any(
+        isinstance(o, Register) and o[:2] == ("s", PRIVATE_BASE) for o in operands
+    )
+    status = Status.UNKNOWN if asks else Status.REFUTED
     for use in code:
         access = use.instruction
         if not access.name.startswith("scratch_"):
@@ -99,7 +106,7 @@ def _check_scratch(code: list[Footprint], kernel: LoadedKernel, report: Report) 
             )
         else:
             continue
-        report.add("scratch-size", f"{report.cite(access)} {problem}", access.address)
+        report.add("scratch-size", f"{report.cite(access)} {problem}", access.address, status)
         return
 
 
