@@ -60,6 +60,8 @@ def _with_spills(
     spiller = Spiller(function)
     slack = {"s": 0, "v": 0}
     left = dict(limits)
+    if "v" in full and spiller.house_sums(ranges):
+        ranges, full = live_ranges(function, Liveness(function)), []
     for _ in range(_ROUNDS):
         for file in full:
             slack[file] += 2 + slack[file] // 2

@@ -6,10 +6,12 @@ is kept for a few instructions. None of this code touches SCC, so it may go anyw
 
 from heapq import heappop, heappush
 
-from waveproof.backend.gcn.machine import Function, MachineBlock, Op, copy, part, words
+from waveproof.backend.gcn.coalesce import coalesce
+from waveproof.backend.gcn.machine import COPY, Function, MachineBlock, Op, copy, part, words
 from waveproof.backend.gcn.ranges import Range
 from waveproof.backend.passes.layout import round_up
 from waveproof.specs.gcn.instruction import FIRST_ACCUMULATOR, Constant, Operand, Register
+from waveproof.specs.gcn.matrix import BY_MNEMONIC
 from waveproof.specs.witness import Location
 
 _KEPT_FOR = 12  # instructions
@@ -38,6 +40,29 @@ class Spiller:
             for whole in self._choose(ranges, costs, file, limit)
         ]
         self._share_slots(chosen, ranges)
+        self._spill(chosen)
+
+    def house_sums(self, ranges: dict[int, Range]) -> bool:
+        """Move the webs that matrix instructions add to into accumulators. Says if any went."""
+        function = self.function
+        ops = (op for block in function.blocks for op in block.ops)
+        sums = [_sums_of(op) for op in ops if op.instruction.name in BY_MNEMONIC]
+        # An instruction has its addend and its result in one file.
+        movable = {each[0].first for each in sums if len(set(each)) == 1}
+        stuck = function.fixed - movable
+        chosen: dict[Register, None] = {}
+        for web in coalesce(function, ranges) if movable else ():
+            first = self.accumulators + (web.remainder - self.accumulators) % web.align
+            fits = first + len(web.lanes) <= function.spare_accumulators and web.pinned is None
+            if fits and not movable.isdisjoint(web.units) and stuck.isdisjoint(web.units):
+                self.accumulators = first + len(web.lanes)
+                for unit, offset in web.units.items():
+                    self._slots[unit] = Location("v", FIRST_ACCUMULATOR + first + offset)
+                    chosen[function.tuple_of[unit]] = None
+        self._spill(list(chosen))
+        return bool(chosen)
+
+    def _spill(self, chosen: list[Register]) -> None:
         units = {word.first for whole in chosen for word in words(whole)}
         launched = [whole for whole in chosen if whole.first in self.function.pinned]
         for block in self.function.blocks:
@@ -138,6 +163,12 @@ class Spiller:
             if units.isdisjoint(op.defs + op.uses):
                 ops.append(op)
                 continue
+            if self._copies_in_place(op):
+                recent.clear()
+                continue
+            if op.instruction.name in BY_MNEMONIC and op.defs and op.defs[0] in units:
+                self._add_in_place(op)
+                recent.clear()
             operands = list(op.instruction.operands)
             stores: list[Op] = []
             for index in reversed(range(len(operands))):
@@ -160,6 +191,16 @@ class Spiller:
             op.set_operands(tuple(operands))
             ops += [op, *stores]
         block.ops = ops
+
+    def _copies_in_place(self, op: Op) -> bool:
+        if op.instruction.name != COPY or not op.uses:
+            return False
+        return self._slots.get(op.defs[0]) == self._slots.get(op.uses[0])
+
+    def _add_in_place(self, op: Op) -> None:
+        result = _sums_of(op)[0]
+        kept = Register("a", self._slots[result.first].number - FIRST_ACCUMULATOR, result.size)
+        op.set_operands(tuple(kept if each == result else each for each in op.instruction.operands))
 
     def _temporary(self, spilled: Register) -> Register:
         function = self.function
@@ -225,6 +266,11 @@ class Spiller:
                 index, lane = divmod(slot, self.function.target.wave_size)
                 places[unit] = Location("lane", 64 * (first_lane_register + index) + lane)
         return places
+
+
+def _sums_of(op: Op) -> list[Register]:
+    """A matrix instruction's result, and its addend unless that is a constant."""
+    return [each for each in op.instruction.operands[::3] if isinstance(each, Register)]
 
 
 def _overlap(first: Register, second: Register) -> bool:

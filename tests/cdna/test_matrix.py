@@ -5,6 +5,7 @@ import runpy
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
@@ -143,6 +144,61 @@ def test_part_of_a_wave_is_not_simulated():
 def test_refusals_name_their_cause(text, mcpu, cause):
     with pytest.raises(waveproof.Error, match=cause):
         waveproof.compile(text, mcpu=mcpu)
+
+
+def tangle(seed, sums):
+    """A loop with `sums` accumulators, of which some are scaled, swapped, reset or multiplied."""
+    random, type, pointer = Random(seed), "<16 x float>", "ptr addrspace(1)"
+    phis, body, ends = [], [], []
+    for n in range(sums):
+        place = f"getelementptr [512 x float], {pointer} %out, i32 %t, i32 {16 * n}"
+        start = random.choice(("zeroinitializer", "%first"))
+        passed = random.choice((n, n, n, random.randrange(sums)))
+        phis.append(f"%s{n} = phi {type} [{start}, %entry], [%d{passed}, %loop]")
+        scale = random.choice(("1.0", "1.0", "1.0", "2.0"))
+        factor = random.choice(("%x", "%x", "1.0", f"%e{n}"))
+        addend = random.choice((f"%s{n}",) * 5 + (f"%m{n}", "zeroinitializer"))
+        body += [
+            f"%e{n} = extractelement {type} %s{n}, i32 {random.randrange(16)}",
+            f"%m{n} = fmul {type} %s{n}, splat (float {scale})",
+            f"%d{n} = call {type} @llvm.amdgcn.mfma.f32.32x32x2f32(float {factor}, float %x, "
+            f"{type} {addend}, i32 0, i32 0, i32 0)",
+        ]
+        ends += [f"%at{n} = {place}", f"store {type} %d{n}, {pointer} %at{n}, align 4"]
+    lines = [
+        f"define amdgpu_kernel void @k({pointer} %in, {pointer} %out, i32 %trips)",
+        '"amdgpu-flat-work-group-size"="1,64" {',
+        "entry: %t = call i32 @llvm.amdgcn.workitem.id.x()",
+        f"%own = getelementptr float, {pointer} %in, i32 %t",
+        f"%first = load {type}, {pointer} %own, align 4",
+        "br label %loop",
+        "loop: %i = phi i32 [0, %entry], [%next, %loop]",
+        *phis,
+        f"%from = getelementptr float, {pointer} %own, i32 %i",
+        f"%x = load float, {pointer} %from",
+        *body,
+        "%next = add i32 %i, 1",
+        "%more = icmp ult i32 %next, %trips",
+        "br i1 %more, label %loop, label %done",
+        "done:",
+        *ends,
+        "ret void }",
+    ]
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize(("seed", "sums"), [(0, 3), (1, 5), (2, 17), (3, 20)])
+def test_sums_move_to_accumulators_when_vgprs_run_out(seed, sums):
+    text = tangle(seed, sums)
+    built = waveproof.compile(text, mcpu="gfx942", verify=True)
+    assert built.verdict.status == "proved"
+    assert ("v_mfma_f32_32x32x2_f32 a[" in built.assembly) == (sums > 16)
+    given = np.random.default_rng(seed).integers(-2, 3, 128).astype(np.float32)
+    found, expected = np.zeros((2, 64 * 512), np.float32)
+    waveproof.run(built.binary, "k", (64,), (64,), [given, found, np.int32(3)])
+    (meaning,) = read_module(text).kernels
+    interpret(meaning, (64,), (64,), [given, expected, np.int32(3)], wave_size=64)
+    assert expected.any() and (found == expected).all()
 
 
 def edited(binary, name, change):
