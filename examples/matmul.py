@@ -19,8 +19,12 @@ def compare_with_numpy(binary: bytes, m: int = 64, n: int = 96, k: int = 128) ->
     np.testing.assert_array_equal(c, a.astype(np.float32) @ b.astype(np.float32))
 
 
-if __name__ == "__main__":
+def main() -> None:
     built = waveproof.compile(SOURCE, mcpu="gfx942", verify=True)
     print("verdict:", built.verdict.status)
     compare_with_numpy(built.binary)
     print("the product equals NumPy's")
+
+
+if __name__ == "__main__":
+    main()

@@ -237,7 +237,7 @@ def test_a_changed_operation_is_not_proved(mutation):
 def test_the_example_keeps_its_sums_in_place():
     built = waveproof.compile(EXAMPLE["SOURCE"], mcpu="gfx942", verify=True)
     assert built.verdict.status == "proved"
-    EXAMPLE["compare_with_numpy"](built.binary)
+    EXAMPLE["main"]()
     assert "v_mov" not in built.assembly.partition("v_mfma")[2].partition("s_cbranch")[0]
 
 
