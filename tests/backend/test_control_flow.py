@@ -60,3 +60,28 @@ def test_each_lane_leaves_a_loop_with_its_own_scalars_and_truth_values(target):
 def test_a_branch_that_cannot_reach_is_relayed(seed, monkeypatch):
     monkeypatch.setattr(branches, "_REACH", range(-24, 24))
     assert "_relay" in compile_and_compare(tangled(seed)).assembly
+
+
+def test_a_loop_may_start_at_the_same_instruction_as_the_one_around_it():
+    built = compile_and_compare(
+        kernel("""
+  br label %outer
+outer:
+  %a = phi i32 [ %u, %entry ], [ %d, %latch ]
+  br label %inner
+inner:
+  %b = phi i32 [ %a, %outer ], [ %c, %inner ]
+  %c = lshr i32 %b, 1
+  %again = trunc i32 %c to i1
+  br i1 %again, label %inner, label %latch
+latch:
+  %d = lshr i32 %c, 2
+  %more = icmp ugt i32 %d, 999
+  br i1 %more, label %outer, label %done
+done:
+  %r = add i32 %d, %x
+  store i32 %r, ptr addrspace(1) %dst
+  ret void""")
+    )
+    jumps = [line.split()[-1] for line in built.assembly.splitlines() if "s_cbranch" in line]
+    assert len(jumps) == 2 and len(set(jumps)) == 1

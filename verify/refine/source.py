@@ -1,7 +1,8 @@
 """The IR's side of a proof: what a work-item does between one cut and the next.
 
 A root's own name serves as its value under its latest definition. That is sound because a cut
-mentions only roots whose definitions dominate it, and no route from it defines one of them again.
+mentions only roots whose definitions dominate it, and no route from it loads one of them again.
+The phis that a route passes are replaced by their values.
 """
 
 from __future__ import annotations
@@ -186,7 +187,8 @@ class Source:
                     found.append(Route(self, route.blocks, conditions, route.inner, target))
                     continue
                 block = self.kernel.blocks[target]
-                if target in route.blocks or self.control.dominates(target, start):
+                loads_again = block.statements and self.control.dominates(target, start)
+                if target in route.blocks or loads_again:
                     raise Failure("witness", f"the loop through {block.name} needs a cut there")
                 inner = Substitution(self.roots, route.passed(block.phis))
                 stack.append(Route(self, (*route.blocks, target), conditions, inner))
