@@ -1,10 +1,12 @@
 """The `waveproof` command: finds the subcommand, and turns every ending into an exit code."""
 
 import errno
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -124,4 +126,13 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a name may be in any script
-    sys.exit(execute(sys.argv[1:]))
+    gc.freeze()
+    with rare_collections():
+        code = execute(sys.argv[1:])
+        if sys.argv[1:2] == ["compile"] and "multiprocessing" not in sys.modules:
+            # Nothing is left to clean up, and freeing each object takes as long as a small compile.
+            with suppress(OSError):
+                sys.stdout.flush()
+                sys.stderr.flush()
+            os._exit(code)
+    sys.exit(code)

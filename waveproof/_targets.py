@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Protocol
 
 from waveproof.specs.errors import Error
@@ -96,8 +97,8 @@ def families() -> Iterator[Family]:
 
 
 def family_of_binary(binary: bytes) -> Family:
-    gcn, r600 = families()
-    return r600 if binary.startswith(b"\x7fELF\x01") else gcn  # only R600 has 32-bit objects
+    is_r600 = binary.startswith(b"\x7fELF\x01")  # only R600 has 32-bit objects
+    return next(islice(families(), is_r600, None))
 
 
 def family_of_chip(mcpu: str) -> Family:

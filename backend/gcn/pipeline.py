@@ -12,9 +12,7 @@ from waveproof.backend.gcn.lowering import Analysis, Lowering
 from waveproof.backend.gcn.occupancy import accumulator_limit, vgpr_limit
 from waveproof.backend.gcn.physical import to_registers
 from waveproof.backend.gcn.text import show_code, show_kernel_code, show_module
-from waveproof.backend.gcn.witness import describe_code
 from waveproof.backend.passes.layout import refuse_shared_variables
-from waveproof.specs import witness_format
 from waveproof.specs.gcn import abi
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.ir.program import Kernel, Module
@@ -64,6 +62,7 @@ def compile_module(
 
 def witness_writer(kernels: list[CompiledKernel]) -> Callable[[dict[str, int]], bytes]:
     """The witness can be packed once each kernel's data has its address."""
+    from waveproof.specs import witness_format
 
     def write(data_addresses: dict[str, int]) -> bytes:
         for kernel in kernels:
@@ -141,6 +140,8 @@ def compile_kernel(
         built.data_references.append((here, low, high))
     witness = KernelWitness(expansions, layout.offsets, steps=analysis.rewriter.steps)
     if with_witness:
+        from waveproof.backend.gcn.witness import describe_code
+
         describe_code(witness, function, allocation, needs, bodies, starts)
     after("emit", lambda: show_code(blocks, target))
     return CompiledKernel(built, partial(show_kernel_code, number, built, blocks, target), witness)

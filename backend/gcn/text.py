@@ -1,11 +1,9 @@
-"""The compiler's output as assembly."""
+"""The compiler's output as assembly. Most compiles need none, so the syntax is imported late."""
 
 from collections.abc import Callable
 
 from waveproof.backend.gcn.listing import CodeBlock
-from waveproof.specs.gcn import syntax
 from waveproof.specs.gcn.chips import Target
-from waveproof.specs.objects import listing
 from waveproof.specs.objects.model import BuiltKernel
 
 
@@ -16,6 +14,8 @@ def show_code(
     symbols: dict[int, str] | None = None,
 ) -> str:
     """`symbols` replaces the literal of the instruction at each of its addresses."""
+    from waveproof.specs.gcn import syntax
+
     targets = {block.target for block in blocks}
     lines = []
     for block in blocks:
@@ -33,6 +33,8 @@ def show_kernel_code(
     number: int, built: BuiltKernel, blocks: list[CodeBlock], target: Target
 ) -> str:
     """The instructions of a module's kernel, with labels of its own and its globals by name."""
+    from waveproof.specs.objects import listing
+
     data = listing.data_label(built.name)
     symbols: dict[int, str] = {}
     for here, low, high in built.data_references:
@@ -44,6 +46,8 @@ def show_kernel_code(
 def show_module(
     kernels: list[tuple[BuiltKernel, Callable[[], str]]], target: Target, version: int
 ) -> str:
+    from waveproof.specs.objects import listing
+
     parts = [listing.header(target, version)]
     for built, code in kernels:
         parts.append(listing.kernel_start(built.name))

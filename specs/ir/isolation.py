@@ -1,7 +1,6 @@
 """Reads in a child process whatever could make LLVM abort or crash the caller's."""
 
 import re
-import subprocess
 import sys
 
 from waveproof.specs.errors import Error
@@ -36,6 +35,8 @@ _CHAIN_LINK = re.compile(rb"=\s*(?:type|distinct|!)|alias")
 
 
 def _run(mode: str, data: bytes, failure: str) -> bytes:
+    import subprocess  # most text needs no child, and this import is slow
+
     command = [sys.executable, "-I", "-c", _CHILD, mode, *filter(None, sys.path)]
     try:
         child = subprocess.run(command, input=data, capture_output=True, timeout=_SECONDS)

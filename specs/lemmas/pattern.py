@@ -73,6 +73,13 @@ def parse(text: str) -> Pattern:
     return pattern
 
 
+def top_operations(text: str) -> list[str]:
+    """The operations that a pattern may start with, found without parsing all of it."""
+    head = _HEAD.fullmatch(text.partition("(")[0])
+    assert head is not None
+    return head[2].split("|")
+
+
 def _parse(tokens: list[str]) -> Pattern:
     head = _HEAD.fullmatch(tokens.pop())
     assert head is not None

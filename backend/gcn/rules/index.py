@@ -37,17 +37,18 @@ def rules_for(term: Term, unit: Unit, target: Target) -> tuple[Rule, ...]:
 
 @cache
 def _by_operands(shape: _Shape, operations: frozenset[str], target: Target) -> tuple[Rule, ...]:
-    return tuple(rule for rule in _by_shape(*shape, target) if rule.inner_operations <= operations)
+    rules = (rule for rule in _by_shape(*shape) if rule.inner_operations <= operations)
+    return tuple(rule for rule in rules if exists_on(rule, target))
 
 
 @cache
 def _by_shape(
-    op: str, width: int, inner_width: int, field: _Field | None, unit: Unit, target: Target
+    op: str, width: int, inner_width: int, field: _Field | None, unit: Unit
 ) -> tuple[Rule, ...]:
     return tuple(
         rule
         for rule in (*TABLES[unit], *_narrow(op, width, inner_width, field, unit))
-        if rule.pattern.op == op and rule.pattern.width == width and exists_on(rule, target)
+        if rule.pattern.op == op and rule.pattern.width == width
     )
 
 

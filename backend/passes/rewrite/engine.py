@@ -10,7 +10,7 @@ from waveproof.specs.ir.program import Kernel
 from waveproof.specs.lemmas.catalog import LEMMAS
 from waveproof.specs.lemmas.floats import Floats
 from waveproof.specs.lemmas.lemma import Lemma, call
-from waveproof.specs.lemmas.pattern import Pattern, match
+from waveproof.specs.lemmas.pattern import Pattern, match, top_operations
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.known_bits import KnownBits
@@ -34,23 +34,26 @@ class _Index(dict[_Outline, list[tuple[Pattern, Rule]]]):
 
     def __init__(self, features: frozenset[str], extra: tuple[Rule, ...]) -> None:
         mode = Floats("flush_f32" in features, "flush_f16_f64" in features)
-        self._by_operation: dict[str, list[tuple[Pattern, Rule]]] = {}
+        self._by_operation: dict[str, list[Rule]] = {}
         for rule in (*extra, *RULES):
             if rule.unless in features or (rule.needs and rule.needs not in features):
                 continue
             if isinstance(rule.identity, Lemma) and rule.identity.needs_mode:
                 rule = rule._replace(identity=LEMMAS[rule.identity.name + mode.suffix])
-            for shape in rule.identity.shapes:
-                for op in shape.ops:
-                    self._by_operation.setdefault(op, []).append((shape, rule))
+            for op in top_operations(rule.identity.pattern):
+                self._by_operation.setdefault(op, []).append(rule)
 
     def candidates(self, term: Term) -> list[tuple[Pattern, Rule]]:
         args = term.args
         outline = (term.op, term.width, args[0].width, *[arg.op for arg in args])
         found = self.get(outline)
         if found is None:
-            rules = self._by_operation.get(term.op, ())
-            found = self[outline] = [entry for entry in rules if _may_match(entry[0], term)]
+            found = self[outline] = [
+                (shape, rule)
+                for rule in self._by_operation.get(term.op, ())
+                for shape in rule.identity.shapes
+                if _may_match(shape, term)
+            ]
         return found
 
 
