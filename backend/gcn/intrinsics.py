@@ -9,13 +9,28 @@ from waveproof.backend.gcn.matrix import select_product
 from waveproof.backend.gcn.memory import SHORT_LATENCY
 from waveproof.backend.gcn.values import Values, constant, word_count
 from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn import opcodes
 from waveproof.specs.gcn.instruction import M0, Constant, Register
 from waveproof.specs.ir.program import Intrinsic, MatrixProduct, Statement
 
 _SCALAR_RESULTS = frozenset(
     f"amdgcn.{name}"
-    for name in ("readfirstlane", "readlane", "ballot", "wavefrontsize", "s.getreg")
-)
+    for name in (
+        *("readfirstlane", "readlane", "ballot", "wavefrontsize", "s.getreg"),
+        *("s.memtime", "s.memrealtime", "s.sendmsg.rtn"),
+    )
+) | {"readcyclecounter", "readsteadycounter"}
+# Instructions that take the intrinsic's arguments as they are. Their meaning is not modelled.
+_OPAQUE = {
+    **{f"amdgcn.cube{part}": f"v_cube{part}_f32" for part in ("id", "ma", "sc", "tc")},
+    "amdgcn.cvt.pk.u8": "v_cvt_pk_u8_f32",
+    "amdgcn.qsad.pk.u16.u8": "v_qsad_pk_u16_u8",
+    "amdgcn.mqsad.pk.u16.u8": "v_mqsad_pk_u16_u8",
+    "amdgcn.s.memtime": "s_memtime",
+    "amdgcn.s.memrealtime": "s_memrealtime",
+}
+_SHADER_CYCLES = 29 | 19 << 11  # all 20 bits of that hardware register
+_GET_REAL_TIME = 131  # a message
 # Instructions whose one operand is the intrinsic's constant argument.
 _IMMEDIATES = {
     "amdgcn.s.sleep": "s_sleep",
@@ -75,7 +90,20 @@ class _Site:
         return Unsupported(f"in @{self.function.name}: {self.intrinsic.source}: {cause}")
 
     def emit(self, name: str, *operands: Word | int, **modifiers: int) -> None:
-        self.ops.append(self.function.op(name, *operands, **modifiers))
+        self.ops.append(self.op(name, *operands, **modifiers))
+
+    def op(self, name: str, *operands: Word | int, **modifiers: int) -> Op:
+        if not self.has(name):
+            raise self.refusal(f"{self.function.target.chip.name} has no {name}")
+        return self.function.op(name, *operands, **modifiers)
+
+    def has(self, name: str) -> bool:
+        target = self.function.target
+        return opcodes.lookup(name.format(mask=target.wave_size), target) is not None
+
+    @property
+    def whole_result(self) -> Register:
+        return self.results[0]._replace(size=len(self.results))
 
     def immediate(self, index: int) -> int:
         term = self.intrinsic.args[index]
@@ -131,7 +159,7 @@ def _write_lane(site: _Site) -> None:
 def _in_place(site: _Site, result: Register, old: Word, name: str, *sources: Word) -> Op:
     """An instruction that leaves `old` in the lanes that it does not write."""
     both = site.function.new_fixed("v")
-    op = Op(site.function.op(name, both, *sources).instruction, 1, hidden=(both,))
+    op = Op(site.op(name, both, *sources).instruction, 1, hidden=(both,))
     site.ops += [copy(both, old), op, copy(result, both)]
     return op
 
@@ -146,6 +174,61 @@ def _update_dpp(site: _Site) -> None:
         instruction = _in_place(site, result, old, "v_mov_b32", site.vector(source)).instruction
         instruction.form = "dpp"
         instruction.modifiers = {name: value for name, value in fields.items() if value}
+
+
+def _move_by_eights(site: _Site) -> None:
+    move = opcodes.lookup("v_mov_b32", site.function.target)
+    if move is None or "dpp8" not in move.forms:
+        raise site.refusal(f"{site.function.target.chip.name} has no DPP8")
+    for result, source in zip(site.results, _joined(site.args[:-1]), strict=True):
+        site.emit("v_mov_b32", result, site.vector(source), dpp8=site.immediate(len(site.args) - 1))
+        site.ops[-1].instruction.form = "dpp8"
+
+
+def _permute_rows(site: _Site) -> None:
+    count, last = len(site.intrinsic.results), len(site.args) - 1
+    name = f"v_{site.intrinsic.name.removeprefix('amdgcn.')}_b32"
+    selectors = [site.builder.register("s", (site.scalar(v[0]),)) for v in site.args[-4:-2]]
+    flags = site.immediate(last - 1) | site.immediate(last) << 1
+    olds, sources = _joined(site.args[:count]), _joined(site.args[count:-4])
+    for result, old, source in zip(site.results, olds, sources, strict=True):
+        op = _in_place(site, result, old, name, site.vector(source), *selectors)
+        op.instruction.modifiers = {"op_sel": flags} if flags else {}
+
+
+def _swap_halves(site: _Site) -> None:
+    for result, source in zip(site.results, _joined(site.args), strict=True):
+        _in_place(site, result, source, "v_permlane64_b32", site.vector(source))
+
+
+def _inverse_ballot(site: _Site) -> None:
+    halves = [*map(site.scalar, site.args[0]), Constant(0)]
+    site.ops += map(copy, site.results, halves)
+
+
+def _opaque(site: _Site) -> None:
+    sources = (site.builder.register("v", value) for value in site.args)
+    site.emit(_OPAQUE[site.intrinsic.name], site.whole_result, *sources)
+    site.ops[-1].early = True  # the sums of differences may not write over their sources
+
+
+def _cycles(site: _Site) -> None:
+    if site.function.target.has("wave32"):
+        site.emit("s_getreg_b32", site.results[0], _SHADER_CYCLES)
+        site.ops.append(copy(site.results[1], Constant(0)))
+    else:
+        site.emit("s_memtime", site.whole_result)
+
+
+def _real_time(site: _Site) -> None:
+    if site.has("s_memrealtime"):
+        site.emit("s_memrealtime", site.whole_result)
+    else:
+        site.emit("s_sendmsg_rtn_b64", site.whole_result, _GET_REAL_TIME)
+
+
+def _ask(site: _Site) -> None:
+    site.emit(f"s_sendmsg_rtn_b{32 * len(site.results)}", site.whole_result, site.immediate(0))
 
 
 def _ballot(site: _Site) -> None:
@@ -186,7 +269,16 @@ _CODE: dict[str, Callable[[_Site], None]] = {
     "amdgcn.writelane": _write_lane,
     "amdgcn.update.dpp": _update_dpp,
     "amdgcn.mov.dpp": _update_dpp,
+    "amdgcn.mov.dpp8": _move_by_eights,
+    "amdgcn.permlane16": _permute_rows,
+    "amdgcn.permlanex16": _permute_rows,
+    "amdgcn.permlane64": _swap_halves,
     "amdgcn.ballot": _ballot,
+    "amdgcn.inverse.ballot": _inverse_ballot,
+    "amdgcn.s.sendmsg.rtn": _ask,
+    "readcyclecounter": _cycles,
+    "readsteadycounter": _real_time,
+    **dict.fromkeys(_OPAQUE, _opaque),
     "amdgcn.ds.bpermute": _permute,
     "amdgcn.ds.permute": _permute,
     "amdgcn.ds.swizzle": _swizzle,

@@ -53,6 +53,12 @@ def _sum_of_differences(size: int, a: Term, b: Term, total: Term) -> Term:
     return total
 
 
+def _masked_differences(a: Term, reference: Term, total: Term) -> Term:
+    """Bytes whose reference is zero do not count."""
+    kept = (T.ite(T.eq(y, 0), y, x) for x, y in zip(bytes_of(a), bytes_of(reference), strict=True))
+    return _sum_of_differences(8, T.concat(*kept), reference, total)
+
+
 def _median(floats: Floats, a: Term, b: Term, c: Term) -> Term:
     low, high = floats.apply("fmin_ieee", a, b), floats.apply("fmax_ieee", a, b)
     median = floats.apply("fmax_ieee", low, floats.apply("fmin_ieee", high, c))
@@ -118,6 +124,10 @@ ON_BITS: dict[str, Callable[..., Term]] = {
     "amdgcn.sffbh": _first_unlike_sign,
     "amdgcn.sad.u8": partial(_sum_of_differences, 8),
     "amdgcn.sad.u16": partial(_sum_of_differences, 16),
+    "amdgcn.sad.hi.u8": lambda a, b, total: T.add(
+        T.shl(_sum_of_differences(8, a, b, T.const(0, 32)), 16), total
+    ),
+    "amdgcn.msad.u8": _masked_differences,
     "amdgcn.mbcnt.lo": partial(_count_below_lane, 0),
     "amdgcn.mbcnt.hi": partial(_count_below_lane, 32),
     "amdgcn.is.shared": lambda a: T.eq(T.extract(a, 32, 32), inputs.LOCAL_APERTURE),

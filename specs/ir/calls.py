@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import copies, inputs, intrinsics, shader_calls
+from waveproof.specs.ir.arithmetic import FCMP, ICMP
 from waveproof.specs.ir.frame import Frame
 from waveproof.specs.ir.memory import Place
 from waveproof.specs.ir.program import Barrier, Fence, Intrinsic, MatrixProduct, Scope
@@ -24,15 +25,26 @@ _HINTS = words(
 )
 
 # These become `Intrinsic` statements.
-_STATEMENTS = words("trap debugtrap ubsantrap readcyclecounter r600.recipsqrt.clamped") | {
+_STATEMENTS = words(
+    "trap debugtrap ubsantrap readcyclecounter readsteadycounter r600.recipsqrt.clamped"
+) | {
     f"amdgcn.{name}"
     for name in words(
-        "readfirstlane readlane writelane ballot inverse.ballot icmp fcmp wave.barrier"
+        "readfirstlane readlane writelane ballot inverse.ballot wave.barrier"
         " ds.bpermute ds.permute ds.swizzle mov.dpp update.dpp mov.dpp8"
-        " permlane16 permlanex16 permlane64 wavefrontsize groupstaticsize endpgm"
+        " permlane16 permlanex16 permlane64 wavefrontsize"
         " s.sendmsg s.sendmsghalt s.sleep s.nop s.setprio s.waitcnt s.getreg s.memtime"
-        " s.memrealtime"
+        " s.memrealtime s.sendmsg.rtn cubeid cubema cubesc cubetc cvt.pk.u8"
+        " qsad.pk.u16.u8 mqsad.pk.u16.u8"
     )
+}
+
+# LLVM's numbers for the predicates of `icmp` and `fcmp`.
+_PREDICATES = {
+    "amdgcn.icmp": dict(enumerate("eq ne ugt uge ult ule sgt sge slt sle".split(), 32)),  # noqa: SIM905
+    "amdgcn.fcmp": dict(
+        enumerate("false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split())  # noqa: SIM905
+    ),
 }
 
 _ITEM_AXES = {
@@ -174,6 +186,20 @@ def _matrix_product(frame: Frame, instruction: Instruction) -> None:
     frame.values[instruction.result] = results
 
 
+def _compare_in_all_lanes(frame: Frame, instruction: Instruction, name: str) -> None:
+    (a,), (b,), (number,) = map(frame.value, instruction.operands)
+    predicate = _PREDICATES[name].get(number.value)
+    if predicate is None:
+        raise Unsupported(f"llvm.{name} has no predicate {number.value}")
+    if name == "amdgcn.icmp":
+        holds = ICMP[predicate](a, b)
+    else:
+        holds = frame.floats(instruction).compare(FCMP[predicate], a, b)
+    results = (frame.builder.root(instruction.type.width),)
+    frame.builder.emit(Intrinsic(number=0, name="amdgcn.ballot", args=(holds,), results=results))
+    frame.values[instruction.result] = results
+
+
 def _refusal(frame: Frame, callee: str) -> Unsupported:
     if callee[0] != "@":
         return Unsupported("indirect calls are not supported")
@@ -201,6 +227,8 @@ def call(frame: Frame, instruction: Instruction) -> None:
         _EFFECTS[name](frame, instruction)
     elif name.startswith("amdgcn.mfma."):
         _matrix_product(frame, instruction)
+    elif name in _PREDICATES:
+        _compare_in_all_lanes(frame, instruction, name)
     elif name in _STATEMENTS or name == "asm":
         _statement(frame, instruction, name)
     elif name in _HINTS or name.startswith("dbg."):

@@ -1,7 +1,12 @@
+import re
+import subprocess
+from types import SimpleNamespace
+
 import pytest
 
 import waveproof
 from backend_kernels import ITEMS, TARGETS, compile_and_compare, inputs, kernel, outputs
+from support import tool
 
 STORE = "\n  store i32 %r, ptr addrspace(1) %dst\n  ret void"
 CROSS_LANE = {
@@ -62,3 +67,72 @@ def test_inline_assembly_gets_its_operands_and_spares_the_rest(text, constraints
 def test_bad_inline_assembly_is_refused(text, constraints, cause):
     with pytest.raises(waveproof.Error, match=f"(?s)@k.*{cause}"):
         waveproof.compile(assembly(text, constraints), mcpu="gfx1100")
+
+
+def llc(text, mcpu, mattr, *options):
+    features = f"-mattr={mattr or ''}"
+    command = [tool("llc-22"), "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", features, *options]
+    return subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout
+
+
+def call(name, args, result="i32"):
+    text = f"%w = call {result} @llvm.{name}({args})\n"
+    if result == "i64":
+        return text + "%h = lshr i64 %w, 31\n%m = xor i64 %h, %w\n%r = trunc i64 %m to i32"
+    return text + f"%r = {'sext' if result == 'i1' else 'bitcast'} {result} %w to i32"
+
+
+_AS_FLOATS = "%f = bitcast i32 %x to float\n%g = bitcast i32 %u to float\n"
+_ROWS = "i32 %t, i32 %x, i32 %u, i32 305419896, i1 0, i1 {}"
+_RDNA = [("gfx1030", None), ("gfx1100", "+wavefrontsize64")]
+_WIDE = [("gfx900", None), ("gfx1100", "+wavefrontsize64")]
+LIKE_LLC = {
+    "icmp": (call("amdgcn.icmp.i64.i32", "i32 %x, i32 %u, i32 38", "i64"), _WIDE),
+    "fcmp": (_AS_FLOATS + call("amdgcn.fcmp.i64.f32", "float %f, float %g, i32 12", "i64"), _WIDE),
+    "inverse": ("%z = sext i32 %u to i64\n" + call("amdgcn.inverse.ballot", "i64 %z", "i1"), _WIDE),
+    "permlane16": (call("amdgcn.permlane16", _ROWS.format(0)), _RDNA),
+    "permlanex16": (call("amdgcn.permlanex16", _ROWS.format(0)), _RDNA),
+    "bounded": (call("amdgcn.permlanex16", _ROWS.format(1)), _RDNA),
+    "dpp8": (call("amdgcn.mov.dpp8", "i32 %x, i32 1234567"), _RDNA),
+    "msad": ("%y = and i32 %u, -65281\n" + call("amdgcn.msad.u8", "i32 %x, i32 %y, i32 %t"), _WIDE),
+    "sad.hi": (call("amdgcn.sad.hi.u8", "i32 %x, i32 %u, i32 %t"), _WIDE),
+}
+
+
+@pytest.mark.parametrize("name", LIKE_LLC)
+def test_an_intrinsic_computes_what_the_code_of_llc_does(name):
+    body, targets = LIKE_LLC[name]
+    text = kernel(body + STORE)
+    for mcpu, mattr in targets:
+        ours = waveproof.compile(text, mcpu=mcpu, mattr=mattr)
+        theirs = SimpleNamespace(binary=llc(text, mcpu, mattr, "-filetype=obj"))
+        assert outputs(ours).tolist() == outputs(theirs).tolist()
+        assert waveproof.check(ours.binary).status == "proved"
+
+
+_THREE_FLOATS = "float %f, float %g, float 2.0"
+UNMODELLED = [
+    ("gfx900", "s_memtime", call("readcyclecounter", "", "i64")),
+    ("gfx1100", "s_getreg_b32", call("readcyclecounter", "", "i64")),
+    ("gfx1030", "s_memrealtime", call("readsteadycounter", "", "i64")),
+    ("gfx1100", "s_sendmsg_rtn_b64", call("readsteadycounter", "", "i64")),
+    ("gfx1100", "s_sendmsg_rtn_b32", call("amdgcn.s.sendmsg.rtn.i32", "i32 128")),
+    ("gfx1100", "v_permlane64_b32", call("amdgcn.permlane64", "i32 %x")),
+    ("gfx1030", "v_cubesc_f32", _AS_FLOATS + call("amdgcn.cubesc", _THREE_FLOATS, "float")),
+    ("gfx900", "v_qsad_pk_u16_u8", call("amdgcn.qsad.pk.u16.u8", "i64 9, i32 %x, i64 1", "i64")),
+]
+
+
+@pytest.mark.parametrize(("mcpu", "mnemonic", "body"), UNMODELLED)
+def test_an_unmodelled_intrinsic_gets_the_instruction_of_llc(mcpu, mnemonic, body):
+    built = waveproof.compile(kernel(body + STORE), mcpu=mcpu, verify=True)
+    listings = built.assembly, llc(kernel(body + STORE), mcpu, None).decode()
+    ours, theirs = (re.search(rf"{mnemonic} .*", each)[0] for each in listings)
+    assert re.findall(r"\(.*\)", ours) == re.findall(r"\(.*\)", theirs)
+    assert built.verdict.status == "unknown"
+    assert waveproof.check(built.binary).status == "proved"
+
+
+def test_an_intrinsic_that_the_chip_lacks_is_refused():
+    with pytest.raises(waveproof.Error, match="gfx900 has no v_permlane16_b32"):
+        waveproof.compile(kernel(LIKE_LLC["permlane16"][0] + STORE), mcpu="gfx900")
