@@ -78,6 +78,10 @@ def _waits_by_field(first: Footprint, then: Footprint, between: tuple[int, ...])
     return then.instruction.modifiers.get("wait_vdst", 0) <= allowed
 
 
+def _is_release(use: Footprint) -> bool:
+    return use.instruction.name == "s_sendmsg" and immediate(use.instruction) & 0xFF == 3
+
+
 # These wait for every earlier VALU result before they issue.
 DRAINS_VALU = F.VA_VDST | F.VMEM | F.DS | F.EXPORT
 
@@ -220,6 +224,14 @@ PAIRS = (
         (Limit(F.VALU, 1),),
         F.VALU,
     ),
+    Pair(
+        "release-without-nop",
+        ("gfx11",),
+        "the message that frees the VGPRs does not follow an s_nop",
+        Side(F.ANY, fixed(_ALWAYS), "(?!s_nop)"),
+        Side(F.MESSAGE, lambda use: _ALWAYS * _is_release(use), "s_sendmsg$"),
+        states(1),
+    ),
     *CDNA_PAIRS,
 )
 
@@ -257,8 +269,7 @@ NO_OVERLAP = frozenset({"v_mad_u64_u32", "v_mad_i64_i32"})
 
 def releases_vgprs(use: Footprint, target: Target) -> bool:
     """vgprs-released. After this message the wave has no VGPRs, and nothing can mend a use."""
-    is_message = use.instruction.name == "s_sendmsg" and target.chip.isa == "gfx11"
-    return is_message and immediate(use.instruction) & 0xFF == 3
+    return target.chip.isa == "gfx11" and _is_release(use)
 
 
 def has_wave64_hazards(target: Target) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-_READ_ONLY = r"\b(src_scc|vccz|shared_base|lds_direct)\b"
+_READ_ONLY = r"\b(src_scc|vccz|shared_base|lds_direct)\b|^s_\w+ [^,]*, null,"
 
 
 def deliberate(text, ours, theirs, message):

@@ -122,6 +122,7 @@ ROWS = [
         f"{WMMA} v[16:23], v[0:7], v[8:15], 0 | {WMMA} v[24:31], v[0:7], v[16:23], 0",
         "v_nop_e32",
     ),
+    ("release-without-nop", GFX1100, f"{MOVE} s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "s_nop 0"),
     ("partial-forwarding", GFX1100_WAVE64, SPLIT.format(MOVE * 2, MOVE * 4), VA_VDST),
     (
         "mask-write",

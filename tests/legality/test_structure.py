@@ -92,7 +92,7 @@ def test_jump_that_is_right_at_only_some_load_addresses_is_unknown(text):
 
 
 def test_vgprs_are_gone_after_their_release():
-    release = "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS) |"
+    release = "s_nop 0 | s_sendmsg sendmsg(MSG_DEALLOC_VGPRS) |"
     assert rules(f"v_mov_b32 v0, 0 | {release} s_endpgm", GFX1100) == []
     assert rules(f"{release} v_mov_b32 v0, 0 | s_endpgm", GFX1100) == ["vgprs-released"]
 
