@@ -66,3 +66,11 @@ def test_the_page_of_python(cli):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", (ROOT / page).read_text())
     assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []
+
+
+def test_the_page_of_shaders(cli):
+    Path("tint.ll").write_text(*blocks("docs/pal.md", "llvm"))
+    printed = follow("docs/pal.md", cli)
+    for shown in "".join(blocks("docs/pal.md", "text")).splitlines():
+        assert shown.removesuffix("...").strip() in printed
+    assert re.search(r"^tint( +\d+){5} +[1-9] +[1-9] ", printed, re.M)  # the registers of the note

@@ -13,7 +13,10 @@ from waveproof._commands import common
 from waveproof._driver import Program, build
 from waveproof._targets import Request, family_of_binary
 from waveproof.specs.errors import Error
+from waveproof.specs.objects.elf import OSABI_PAL
 from waveproof.verify.verdict import Status
+
+_OS_ABI = 7  # its place in an ELF header
 
 
 class _Stages:
@@ -116,6 +119,8 @@ def command(
         click.echo(stages.table(), err=True)
 
     suffix = ".s" if as_text else family_of_binary(binary).SUFFIX
+    if suffix == ".hsaco" and binary[_OS_ABI] == OSABI_PAL:
+        suffix = ".o"
     output = common.output_name(output, source, suffix)
     if report:
         from waveproof._report.page import render

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from waveproof._report.view import Figures, KernelView, Row
 from waveproof.backend.gcn.occupancy import waves_per_simd
@@ -15,6 +15,7 @@ from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.objects.descriptor import reserved_sgprs
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.specs.objects.pal_stages import Pipeline
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import signed
 from waveproof.specs.witness import KernelWitness, Location
@@ -85,6 +86,16 @@ def _occupancy(kernel: LoadedKernel, vgprs: int, sgprs: int) -> tuple[int, str]:
     return limits[cause], cause
 
 
+def _with_resources(code: CodeObject, kernel: LoadedKernel) -> LoadedKernel:
+    """A shader's are in the PAL note, where the count of SGPRs includes the reserved ones."""
+    pipeline = Pipeline(code.metadata)
+    for stage in pipeline.stages_of(kernel.name, is_alone=len(code.kernels) == 1):
+        launch = pipeline.launch(stage, kernel.target) or {}
+        counts = {".sgpr_count": launch.get("next_free_sgpr", 0)}
+        return replace(kernel, descriptor=launch, metadata=counts)
+    return kernel
+
+
 def _figures(kernel: LoadedKernel, code: list[Instruction]) -> Figures:
     descriptor, metadata, target = kernel.descriptor, kernel.metadata, kernel.target
     counted = [i for i in code if i.name and i.name not in _HINTS]
@@ -131,7 +142,7 @@ def view(code: CodeObject, name: str) -> KernelView:
     return _GcnView(
         rows,
         kernel.entry,
-        _figures(kernel, instructions),
+        _figures(_with_resources(code, kernel), instructions),
         {"VGPRs": footprint.VECTORS, "SGPRs": footprint.SCALARS},
         [(count, waves_per_simd(count, target)) for count in range(257)],
         target=target,

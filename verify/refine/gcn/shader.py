@@ -62,6 +62,7 @@ class ShaderProof(Proof):
         self._effects.check_whole_wave()
 
     def assumptions(self) -> tuple[str, ...]:
+        self.source.inputs_used()  # `has_floats` knows only of the terms that have been looked at
         applies = {
             _SIGNALLING: self.source.roots.has_floats and not self._launch.has_ieee_mode,
             _SCRATCH: bool(self._accesses.scratch_setup),
