@@ -162,6 +162,8 @@ class _Case:
         module = program.read()
         self.kernels = {kernel.name: kernel for kernel in module.kernels}
         self._match(module, chip_was_chosen=bool(mcpu) or self.loaded.witness is not None)
+        for kernel in module.kernels:
+            self.loaded.learn(kernel)
         self.trusted = program.trusted + module.trusted
         self.witnesses: dict[str, KernelWitness] = {}
         self.notes: list[Finding] = []

@@ -88,6 +88,9 @@ class LoadedGcn:
         self.kernels: Collection[str] = self.code.kernels
         self.witness = self.code.witness
 
+    def learn(self, kernel: Kernel) -> None:
+        self.code.kernels[kernel.name].has_dynamic_lds = kernel.has_dynamic_lds
+
     def legality(self, name: str) -> KernelVerdict:
         from waveproof.verify.legality.gcn import check_kernel
 

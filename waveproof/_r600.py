@@ -74,6 +74,11 @@ class LoadedR600:
         self.kernels: Collection[str] = self.code.kernels
         self.witness = self.code.witness
 
+    def learn(self, kernel: Kernel) -> None:
+        from waveproof.specs.r600.program import parameters_of
+
+        self.code.kernels[kernel.name].parameters = parameters_of(kernel.arguments)
+
     def legality(self, name: str) -> KernelVerdict:
         from waveproof.verify.legality.r600 import check_kernel
 
@@ -85,11 +90,8 @@ class LoadedR600:
     def refinement(
         self, kernel: Kernel, witness: KernelWitness | None, budget: int
     ) -> KernelVerdict:
-        from waveproof.specs.r600.program import parameters_of
         from waveproof.verify.refine.r600 import check_kernel
 
-        # A search for a counterexample may follow, and must pass arguments where the IR has them.
-        self.code.kernels[kernel.name].parameters = parameters_of(kernel.arguments)
         return check_kernel(kernel, self.code, witness)
 
     def view(self, name: str) -> KernelView:

@@ -40,6 +40,9 @@ class Loaded(Protocol):
     kernels: Collection[str]
     witness: bytes | None
 
+    def learn(self, kernel: Kernel) -> None:
+        """Take from the IR what the object does not say about a launch."""
+
     def legality(self, name: str) -> KernelVerdict: ...
 
     def refinement(

@@ -57,7 +57,7 @@ def _by_axis(name: str, offset: int, size: int) -> dict[str, Hidden]:
 
 
 # Code object version 5 and later. Offsets count from the start of the hidden block.
-HIDDEN_ARGUMENTS = {
+_HIDDEN_ARGUMENTS = {
     **_by_axis("hidden_block_count", 0, 4),
     **_by_axis("hidden_group_size", 12, 2),
     **_by_axis("hidden_remainder", 18, 2),
@@ -74,6 +74,18 @@ HIDDEN_ARGUMENTS = {
     "hidden_shared_base": Hidden(196, 4, "amdgpu-no-queue-ptr"),
     "hidden_queue_ptr": Hidden(200, 8, "amdgpu-no-queue-ptr"),
 }
+_HIDDEN_IN_VERSION_4 = {
+    **_by_axis("hidden_global_offset", 0, 8),
+    "hidden_hostcall_buffer": Hidden(24, 8, "amdgpu-no-hostcall-ptr"),
+    "hidden_default_queue": Hidden(32, 8, "amdgpu-no-default-queue"),
+    "hidden_completion_action": Hidden(40, 8, "amdgpu-no-completion-action"),
+    "hidden_multigrid_sync_arg": Hidden(48, 8, "amdgpu-no-multigrid-sync-arg"),
+}
+_SIZE_IN_VERSION_4 = 56
+
+
+def hidden_arguments(kernel: Kernel) -> dict[str, Hidden]:
+    return _HIDDEN_IN_VERSION_4 if kernel.code_object_version == 4 else _HIDDEN_ARGUMENTS
 
 
 def entry_registers(descriptor: Descriptor, target: Target) -> list[Holds]:
@@ -118,7 +130,9 @@ def describe_kernel(
     offsets = _kernarg_offsets(roots)
     size = max([kernel.explicit_size, *(offset + 4 for offset in offsets)])
     if inputs.KERNARG_POINTER in roots or any(at >= kernel.hidden_offset for at in offsets):
-        size = max(size, kernel.hidden_offset + inputs.HIDDEN_ARGUMENTS_SIZE)
+        is_old = kernel.code_object_version == 4
+        hidden_size = _SIZE_IN_VERSION_4 if is_old else inputs.HIDDEN_ARGUMENTS_SIZE
+        size = max(size, kernel.hidden_offset + hidden_size)
     places = [place for root in roots if (place := inputs.segment_place(root))]
     roots.update(inputs.SEGMENTS[segment] for segment, _ in places)
     if uses_scratch:
@@ -167,7 +181,7 @@ def _argument_metadata(argument: Argument) -> dict[str, Any]:
 def _hidden_metadata(kernel: Kernel, size: int, roots: set[Term]) -> list[dict[str, Any]]:
     offsets = _kernarg_offsets(roots)
     entries = []
-    for kind, (offset, length, unless) in HIDDEN_ARGUMENTS.items():
+    for kind, (offset, length, unless) in hidden_arguments(kernel).items():
         offset += kernel.hidden_offset
         is_read = not offsets.isdisjoint(range(offset, offset + length))
         may_be_read = inputs.KERNARG_POINTER in roots and unless not in kernel.attributes

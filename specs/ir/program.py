@@ -243,6 +243,11 @@ class Kernel:
     pointer_bits: int = 64  # of a global pointer: 32 on R600
     homes: dict[Term, tuple[int, int]] = field(default_factory=dict)
     shader: Shader | None = None
+    code_object_version: int = 6  # it decides the layout of the hidden arguments
+
+    @property
+    def has_dynamic_lds(self) -> bool:
+        return any(item.space == Space.LOCAL and item.size == 0 for item in self.objects)
 
 
 @dataclass(eq=False)

@@ -32,13 +32,12 @@ def read_module(
     if not kernels:
         raise Error("the module defines no kernel: a kernel is a `define amdgpu_kernel` function")
     attributes = kernels[0].attributes
-    version = outline.module_flag("amdhsa_code_object_version") or "600"
     return Module(
         kernels,
         outline.triple,
         attributes.get("target-cpu", ""),
         attributes.get("target-features", ""),
-        int(version) // 100 if version.isdigit() else 0,
+        min(kernel.code_object_version for kernel in kernels),
         trusted,
         pal_metadata(outline) if kernels[0].shader else None,
     )

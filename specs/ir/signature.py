@@ -69,6 +69,7 @@ def describe(
         kernel.explicit_size = start + argument.size
         kernel.arguments.append(argument)
     kernel.hidden_offset = first + align_to(kernel.explicit_size, 4 if outline.is_r600 else 8)
+    kernel.code_object_version = _code_object_version(outline, attributes)
 
     mode = attributes.get("denormal-fp-math", "ieee")
     kernel.flush_f16_f64 = _flushes(mode)
@@ -85,6 +86,14 @@ def describe(
     if not 1 <= kernel.max_group_size <= 1024:
         raise Unsupported(f"a work-group has 1 to 1024 work-items, not {kernel.max_group_size}")
     return kernel
+
+
+def _code_object_version(outline: Outline, attributes: dict[str, str]) -> int:
+    """0 if it is malformed. clang 14 states none, and means version 4, with its 56 hidden bytes."""
+    stated = outline.module_flag("amdhsa_code_object_version")
+    if stated is None:
+        return 4 if attributes.get("amdgpu-implicitarg-num-bytes") == "56" else 6
+    return int(stated) // 100 if stated.isdigit() else 0
 
 
 def kernarg_address(offset: int, width: int) -> Term:

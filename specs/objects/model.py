@@ -15,6 +15,7 @@ class LoadedKernel:
     """`entry` and `size` delimit its code in the image. `metadata` is its part of the note.
 
     A PAL shader has no descriptor, and may run on past its end, into code that the driver adds.
+    Metadata need not say that a kernel `has_dynamic_lds`, so that is set where the IR does.
     """
 
     name: str
@@ -24,6 +25,7 @@ class LoadedKernel:
     descriptor: Descriptor
     metadata: dict[str, Any]
     is_shader: bool = False
+    has_dynamic_lds: bool = False
 
 
 @dataclass

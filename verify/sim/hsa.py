@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.abi import HIDDEN_ARGUMENTS
+from waveproof.specs.gcn.abi import hidden_arguments
+from waveproof.specs.ir.program import Kernel
 from waveproof.specs.ir import inputs
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.terms.core import Term
@@ -40,9 +41,10 @@ class Dispatch:
         return int.from_bytes(self.segments[segment][offset : offset + 4], "little")
 
 
-def all_hidden_arguments(start: int) -> dict[str, tuple[int, int]]:
-    """The offset and size of each, when their block is at `start`."""
-    return {kind: (start + row.offset, row.size) for kind, row in HIDDEN_ARGUMENTS.items()}
+def all_hidden_arguments(kernel: Kernel) -> dict[str, tuple[int, int]]:
+    """The offset and size of each."""
+    rows = hidden_arguments(kernel).items()
+    return {kind: (kernel.hidden_offset + row.offset, row.size) for kind, row in rows}
 
 
 def _hidden_values(grid: Grid, queue: int, dynamic_local: int) -> dict[str, int]:

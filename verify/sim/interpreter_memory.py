@@ -46,7 +46,7 @@ class Launch:
                 grid,
                 parameters_of(kernel.arguments),
                 args,
-                hidden=hsa.all_hidden_arguments(kernel.hidden_offset),
+                hidden=hsa.all_hidden_arguments(kernel),
                 segment_size=kernel.hidden_offset + inputs.HIDDEN_ARGUMENTS_SIZE,
                 fixed_local=ends[Space.LOCAL],
                 private_size=self.private_size,

@@ -47,7 +47,7 @@ def check_local_memory(paths: Paths, kernel: LoadedKernel, report: Report) -> No
         message = f"the descriptor asks for {size} bytes of LDS, and the most is 65536"
         report.add("lds-size", message)
     kinds = [argument.get(".value_kind") for argument in kernel.metadata.get(".args", ())]
-    is_dynamic = any(kind in _DYNAMIC_ARGUMENTS for kind in kinds)
+    is_dynamic = kernel.has_dynamic_lds or any(kind in _DYNAMIC_ARGUMENTS for kind in kinds)
     if is_dynamic or not any(use.kinds & F.DS for use in paths.code.values()):
         return
     joins = paths.joins()
@@ -63,7 +63,8 @@ def check_local_memory(paths: Paths, kernel: LoadedKernel, report: Report) -> No
     if culprit is not None:
         message = (
             f"{report.cite(culprit)} needs at least {needed} bytes of LDS, but the descriptor "
-            f"has {size}; raise `.amdhsa_group_segment_fixed_size`"
+            f"has {size}; raise `.amdhsa_group_segment_fixed_size`, or if the launch adds dynamic "
+            "LDS, list `hidden_dynamic_lds_size` among the arguments"
         )
         report.add("lds-size", message, culprit.address)
 

@@ -78,7 +78,7 @@ def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -
             each for each in hidden if each[0] < offset + length and offset < each[0] + each[1]
         ]
         # What the runtime provides only on request has no value that a pointer could rely on.
-        on_request = abi.HIDDEN_ARGUMENTS[kind].unless or kind == "hidden_dynamic_lds_size"
+        on_request = abi.hidden_arguments(kernel)[kind].unless or kind == "hidden_dynamic_lds_size"
         is_reached = inputs.KERNARG_POINTER in used and not on_request
         if (is_reached or _is_read(offset, length, used)) and (
             there != [entry] or offset + length > descriptor["kernarg_size"]
