@@ -46,6 +46,7 @@ _PREDICATES = {
         enumerate("false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split())  # noqa: SIM905
     ),
 }
+_EXEC_STARTS = {"exec": 0, "exec_lo": 0, "exec_hi": 32}
 
 _ITEM_AXES = {
     f"{prefix}.{letter}": axis
@@ -195,9 +196,21 @@ def _compare_in_all_lanes(frame: Frame, instruction: Instruction, name: str) -> 
         holds = ICMP[predicate](a, b)
     else:
         holds = frame.floats(instruction).compare(FCMP[predicate], a, b)
-    results = (frame.builder.root(instruction.type.width),)
-    frame.builder.emit(Intrinsic(number=0, name="amdgcn.ballot", args=(holds,), results=results))
-    frame.values[instruction.result] = results
+    _ballot(frame, instruction, holds, 0)
+
+
+def _read_register(frame: Frame, instruction: Instruction) -> None:
+    node = instruction.source.partition("(metadata ")[2].partition(")")[0]
+    register = "".join(frame.outline.node(node))
+    if register not in _EXEC_STARTS or _EXEC_STARTS[register] + instruction.type.width > 64:
+        raise Unsupported("only the register exec and its halves can be read")
+    _ballot(frame, instruction, T.TRUE, _EXEC_STARTS[register])
+
+
+def _ballot(frame: Frame, instruction: Instruction, holds: Term, first_lane: int) -> None:
+    lanes = frame.builder.root(first_lane + instruction.type.width)
+    frame.builder.emit(Intrinsic(number=0, name="amdgcn.ballot", args=(holds,), results=(lanes,)))
+    frame.values[instruction.result] = (T.extract(lanes, first_lane, instruction.type.width),)
 
 
 def _refusal(frame: Frame, callee: str) -> Unsupported:
@@ -229,6 +242,8 @@ def call(frame: Frame, instruction: Instruction) -> None:
         _matrix_product(frame, instruction)
     elif name in _PREDICATES:
         _compare_in_all_lanes(frame, instruction, name)
+    elif name == "read_register":
+        _read_register(frame, instruction)
     elif name in _STATEMENTS or name == "asm":
         _statement(frame, instruction, name)
     elif name in _HINTS or name.startswith("dbg."):

@@ -90,6 +90,8 @@ LIKE_LLC = {
     "icmp": (call("amdgcn.icmp.i64.i32", "i32 %x, i32 %u, i32 38", "i64"), _WIDE),
     "fcmp": (_AS_FLOATS + call("amdgcn.fcmp.i64.f32", "float %f, float %g, i32 12", "i64"), _WIDE),
     "inverse": ("%z = sext i32 %u to i64\n" + call("amdgcn.inverse.ballot", "i64 %z", "i1"), _WIDE),
+    "exec": (call("read_register.i64", 'metadata !{!"exec"}', "i64"), _WIDE),
+    "exec_hi": (call("read_register.i32", 'metadata !{!"exec_hi"}'), _WIDE),
     "permlane16": (call("amdgcn.permlane16", _ROWS.format(0)), _RDNA),
     "permlanex16": (call("amdgcn.permlanex16", _ROWS.format(0)), _RDNA),
     "bounded": (call("amdgcn.permlanex16", _ROWS.format(1)), _RDNA),

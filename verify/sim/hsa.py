@@ -7,8 +7,8 @@ from typing import Any
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import hidden_arguments
-from waveproof.specs.ir.program import Kernel
 from waveproof.specs.ir import inputs
+from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.terms.core import Term
 from waveproof.verify.sim.arguments import Parameter, bind_arguments
