@@ -21,7 +21,11 @@ from waveproof.specs.gcn.syntax import show
 from waveproof.specs.objects.reader import read_code_object
 
 CASES = Path(__file__).parents[1] / "cases"
-SOURCES = {"gfx1100": CASES / "lds_wait_dropped.ll", "cypress": CASES / "r600/relative_port.ll"}
+SOURCES = {
+    "gfx1100": CASES / "lds_wait_dropped.ll",
+    "gfx1030": CASES.parent / "pal/shaders/gs.ll",
+    "cypress": CASES / "r600/relative_port.ll",
+}
 TOKEN = re.compile(r"\s+|\w+|.")
 WORDS = ("-1", "4294967296", "1e999", "0x", '"', "(", "]", ":", "\n", "null", "{}", "*a", "\\", "é")
 
@@ -38,7 +42,8 @@ damage = st.lists(st.tuples(places, patches), min_size=1, max_size=4)
 
 @cache
 def compiled(mcpu):
-    return waveproof.compile(SOURCES[mcpu], mcpu=mcpu, verify=True)
+    triple = "amdgcn-amd-amdpal" if SOURCES[mcpu].parent.name == "shaders" else None
+    return waveproof.compile(SOURCES[mcpu], mcpu=mcpu, mtriple=triple, verify=True)
 
 
 def damaged(data, edits):
@@ -58,6 +63,9 @@ def test_objects(mcpu, edits):
     for read in (waveproof.read_metadata, waveproof.disassemble, waveproof.check):
         with suppress(waveproof.Error):
             assert read(binary) is not None
+    if mcpu == "gfx1030":  # for a shader, no search follows a proof that fails
+        with suppress(waveproof.Error):
+            assert waveproof.validate(SOURCES[mcpu], binary).kernels
 
 
 @seed(1)
@@ -69,15 +77,16 @@ def test_witnesses(edits):
         assert isinstance(witness_format.unpack(damaged(stored, edits)), dict)
 
 
+@pytest.mark.parametrize("mcpu", ["gfx1100", "gfx1030"])
 @seed(1)
 @fuzzing
-@given(st.lists(st.tuples(places, places | st.sampled_from(WORDS)), min_size=1, max_size=3))
-def test_assembly_with_its_metadata(edits):
-    tokens = TOKEN.findall(compiled("gfx1100").assembly)
+@given(edits=st.lists(st.tuples(places, places | st.sampled_from(WORDS)), min_size=1, max_size=3))
+def test_assembly_with_its_metadata(mcpu, edits):
+    tokens = TOKEN.findall(compiled(mcpu).assembly)
     for at, new in edits:
         tokens[at * 7919 % len(tokens)] = new if new in WORDS else tokens[new % len(tokens)]
     with suppress(waveproof.Error):
-        assert waveproof.assemble("".join(tokens), mcpu="gfx1100", link=True)[:4] == b"\x7fELF"
+        assert waveproof.assemble("".join(tokens), mcpu=mcpu, link=True)[:4] == b"\x7fELF"
 
 
 @pytest.mark.parametrize("mcpu", ["gfx900", "gfx1030", "gfx1100"])
