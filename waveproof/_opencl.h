@@ -98,6 +98,24 @@ __WP void __wp_barrier(cl_mem_fence_flags spaces, memory_scope scope) { __WP_BAR
 #define get_local_linear_id __wp_local_linear_id
 #endif
 
+// libclc 22 gives events another type than OpenCL C 1.2 has, so its copies cannot be called.
+// Here each work-item copies its share at once, and waiting is a barrier.
+__WP size_t __wp_step(const local void *side, size_t stride) { return 1; }
+__WP size_t __wp_step(const global void *side, size_t stride) { return stride; }
+__WP event_t __wp_event(event_t event) { return event; }
+#define async_work_group_strided_copy(target, source, count, stride, event) ({                   \
+  __typeof__(&*(target)) __to = (target);                                                        \
+  __typeof__(&*(source)) __from = (source);                                                      \
+  size_t __count = (count), __stride = (stride);                                                 \
+  size_t __items = __wp_local_size(0) * __wp_local_size(1) * __wp_local_size(2);                 \
+  for (size_t __at = __wp_local_linear_id(); __at < __count; __at += __items)                    \
+    __to[__at * __wp_step(__to, __stride)] = __from[__at * __wp_step(__from, __stride)];         \
+  __wp_event(event);                                                                             \
+})
+#define async_work_group_copy(target, source, count, event) \
+  async_work_group_strided_copy(target, source, count, 1, event)
+#define wait_group_events(count, events) ((void)(count), (void)(events), __wp_barrier(0))
+
 #define get_local_id __wp_local_id
 #define get_group_id __wp_group_id
 #define get_global_id __wp_global_id

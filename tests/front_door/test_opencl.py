@@ -79,3 +79,21 @@ def test_what_to_install_is_said(cli, monkeypatch):
     assert "calls atomic_add, which needs libclc" in cli("compile reduce.cl --mcpu gfx900").err
     monkeypatch.setenv("PATH", ".")
     assert "saxpy.cl needs clang: install it" in cli("compile saxpy.cl --mcpu gfx900").err
+
+
+@pytest.mark.parametrize("mcpu", ["gfx1100", "cypress"])
+def test_asynchronous_copies(tmp_path, mcpu):
+    tool("clang-22")
+    (source := tmp_path / "copy.cl").write_text("""
+kernel void k(global const int *in, global int *out) {
+  local int tile[100];
+  event_t done = async_work_group_strided_copy(tile, in, 100, 2, 0);
+  wait_group_events(1, &done);
+  done = async_work_group_copy(out, tile + 1, 99, 0);
+  wait_group_events(1, &done);
+}""")
+    built = waveproof.compile(source, mcpu=mcpu, verify=True)
+    assert built.verdict.status == "proved"
+    out = np.zeros(99, np.int32)
+    waveproof.run(built.binary, "k", (8, 9), (8, 9), [np.arange(200, dtype=np.int32), out])
+    assert out.tolist() == list(range(2, 200, 2))
