@@ -86,18 +86,35 @@ def _clamped_rsq(floats: Floats, a: Term) -> Term:
     return floats.apply("fmax_ieee", below, T.fneg(largest))
 
 
-def _dot(size: int, is_signed: bool, floats: Floats, *args: Value) -> Value:
+def _dot(size: int, signs: tuple[bool, ...], floats: Floats, *args: Value) -> Value:
+    """`signs` says whether each factor is signed, and whether the sum is."""
     a, b, total, clamps = (T.concat(*arg) for arg in args)
+    *signed_factors, is_signed = signs
     width = 64 if clamps is T.TRUE else 32
     total = T.resize(total, width, is_signed)
     for low in range(0, 32, size):
-        x, y = (T.resize(T.extract(word, low, size), width, is_signed) for word in (a, b))
+        factors = zip((a, b), signed_factors, strict=True)
+        x, y = (T.resize(T.extract(word, low, size), width, sign) for word, sign in factors)
         total = T.add(total, T.mul(x, y))
     if width == 64 and is_signed:
         total = T.binary("smax", T.binary("smin", total, ones(31)), ~ones(31))
     elif width == 64:
         total = T.binary("umin", total, ones(32))
     return (T.extract(total, 0, 32),)
+
+
+def _mixed_dot(size: int, floats: Floats, *args: Value) -> Value:
+    (a_is_signed,), a, (b_is_signed,), b, *rest = args
+    return _dot(size, (a_is_signed is T.TRUE, b_is_signed is T.TRUE, True), floats, a, b, *rest)
+
+
+def _saturated_halves(is_signed: bool, floats: Floats, *args: Value) -> Value:
+    def saturated(a: Term) -> Term:
+        if is_signed:
+            return T.binary("smax", T.binary("smin", a, ones(15)), ~ones(15))
+        return T.binary("umin", a, ones(16))
+
+    return tuple(T.extract(saturated(a), 0, 16) for (a,) in args)
 
 
 def _halves_toward_zero(floats: Floats, *args: Value) -> Value:
@@ -147,9 +164,12 @@ ELEMENTWISE: dict[str, Callable[..., Term]] = {
 # These take the float context and whole values.
 PACKED: dict[str, Callable[..., Value]] = {
     **{
-        f"amdgcn.{sign}dot{count}": partial(_dot, 32 // count, sign == "s")
+        f"amdgcn.{sign}dot{count}": partial(_dot, 32 // count, (sign == "s",) * 3)
         for sign in "su"
         for count in (2, 4, 8)
     },
+    **{f"amdgcn.sudot{count}": partial(_mixed_dot, 32 // count) for count in (4, 8)},
+    "amdgcn.cvt.pk.i16": partial(_saturated_halves, True),
+    "amdgcn.cvt.pk.u16": partial(_saturated_halves, False),
     "amdgcn.cvt.pkrtz": _halves_toward_zero,
 }

@@ -85,7 +85,9 @@ def intrinsic_name(callee: str) -> str:
     if not callee.startswith("@llvm."):
         return ""
     name = callee.removeprefix("@llvm.")
-    while name not in intrinsics.ELEMENTWISE and (suffix := _TYPE_SUFFIX.search(name)):
+    while (suffix := _TYPE_SUFFIX.search(name)) and not (
+        name in intrinsics.ELEMENTWISE or name in intrinsics.WHOLE
+    ):
         name = name[: suffix.start()]
     return name
 

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
-from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import amdgcn
 from waveproof.specs.ir.arithmetic import INTEGER, Floats, float_constant, overflows
 from waveproof.specs.ir.values import Value, bytes_of
@@ -17,6 +16,8 @@ from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.operations import EQUAL, GREATER, UNORDERED
 
 Scalar = Callable[..., Term]
+
+_TO_NEAREST = 1
 
 
 def _count_zeros(op: str, a: Term, zero_is_poison: Term) -> Term:
@@ -113,7 +114,7 @@ def _ldexp(floats: Floats, a: Term, exponent: Term) -> Term:
 
 def _integer_power(floats: Floats, a: Term, exponent: Term) -> Term:
     if exponent.op != "const":
-        raise Unsupported("llvm.powi needs a constant exponent")
+        return floats.apply("fpow", a, floats.from_integer("sitofp", exponent, a.width))
     is_negative = exponent.value >> (exponent.width - 1)
     one = result = float_constant(1.0, a.width)
     for bit in f"{(T.neg(exponent) if is_negative else exponent).value:b}":
@@ -187,6 +188,8 @@ ELEMENTWISE: dict[str, Scalar] = {
     **{name: _on_bits(meaning) for name, meaning in (_ON_BITS | amdgcn.ON_BITS).items()},
     **{name: _on_floats(meaning) for name, meaning in _FLOAT.items()},
     **amdgcn.ELEMENTWISE,
+    "convert.to.fp16": lambda f, w, a: f.convert(a, 16),
+    "convert.from.fp16": lambda f, w, a: f.convert(a, w),
     "ucmp": partial(_three_way, "ult"),
     "scmp": partial(_three_way, "slt"),
     "fptosi.sat": partial(_saturating_conversion, "fptosi"),
@@ -243,5 +246,7 @@ _REDUCING = {
 # These take the float context and whole values.
 WHOLE: dict[str, Callable[..., Value]] = {
     **{f"vector.reduce.{name}": partial(_reduce, meaning) for name, meaning in _REDUCING.items()},
+    "vector.reverse": lambda floats, value: value[::-1],
+    "get.rounding": lambda floats: (T.const(_TO_NEAREST, 32),),
     **amdgcn.PACKED,
 }

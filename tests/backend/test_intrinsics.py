@@ -83,6 +83,7 @@ def call(name, args, result="i32"):
 
 
 _AS_FLOATS = "%f = bitcast i32 %x to float\n%g = bitcast i32 %u to float\n"
+_SHIFTED = "%y = ashr i32 %x, 15\n"
 _ROWS = "i32 %t, i32 %x, i32 %u, i32 305419896, i1 0, i1 {}"
 _RDNA = [("gfx1030", None), ("gfx1100", "+wavefrontsize64")]
 _WIDE = [("gfx900", None), ("gfx1100", "+wavefrontsize64")]
@@ -92,6 +93,9 @@ LIKE_LLC = {
     "inverse": ("%z = sext i32 %u to i64\n" + call("amdgcn.inverse.ballot", "i64 %z", "i1"), _WIDE),
     "exec": (call("read_register.i64", 'metadata !{!"exec"}', "i64"), _WIDE),
     "exec_hi": (call("read_register.i32", 'metadata !{!"exec_hi"}'), _WIDE),
+    "sudot4": (call("amdgcn.sudot4", "i1 1, i32 %x, i1 0, i32 %u, i32 %x, i1 1"), _RDNA[1:]),
+    "pk.i16": (_SHIFTED + call("amdgcn.cvt.pk.i16", "i32 %y, i32 %t", "<2 x i16>"), _RDNA[:1]),
+    "pk.u16": (_SHIFTED + call("amdgcn.cvt.pk.u16", "i32 %t, i32 %y", "<2 x i16>"), _RDNA[:1]),
     "permlane16": (call("amdgcn.permlane16", _ROWS.format(0)), _RDNA),
     "permlanex16": (call("amdgcn.permlanex16", _ROWS.format(0)), _RDNA),
     "bounded": (call("amdgcn.permlanex16", _ROWS.format(1)), _RDNA),

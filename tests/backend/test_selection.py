@@ -126,3 +126,17 @@ def test_negating_a_negated_absolute_value_gives_the_absolute_value():
 %c = fcmp ogt float %f, 0.0
 %r = select i1 %c, i32 1, i32 2"""
     compile_and_compare(kernel(body + STORE))
+
+
+def test_a_word_of_many_separate_bits_is_proved():
+    body = """
+  %v = load <32 x i32>, ptr addrspace(1) %src, align 4
+  %w = load <32 x i32>, ptr addrspace(1) %in
+  %less = icmp ult <32 x i32> %v, %w
+  %odd = trunc <32 x i32> %v to <32 x i1>
+  %both = or <32 x i1> %less, %odd
+  %turned = call <32 x i1> @llvm.vector.reverse(<32 x i1> %both)
+  %r = bitcast <32 x i1> %turned to i32
+  store i32 %r, ptr addrspace(1) %dst
+  ret void"""
+    compile_and_compare(kernel(body))

@@ -161,7 +161,8 @@ class Shapes:
         if op == "concat":
             cuts = [n for n in self._widths if n < width]
             triples = [(a, b - a, width - b) for a, b in itertools.combinations(cuts, 2)]
-            return [*((n, width - n) for n in cuts), *triples]
+            bits = [(1,) * width] if 3 < width <= 64 else []
+            return [*((n, width - n) for n in cuts), *triples, *bits]
         if op == "extract":
             return [(n,) for n in free if n > width]
         if op in ("zext", "sext"):

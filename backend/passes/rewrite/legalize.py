@@ -13,6 +13,8 @@ from waveproof.specs.terms.words import ZERO, high, low, sign_mask, whole_words,
 
 _SIGNED = frozenset({"ashr", "slt", "smin", "smax"})
 
+_MOST_PARTS = 8  # joined in one step: the checker looks only so far into a term
+
 
 def _is_words(x: Term) -> bool:
     return x.width % 32 == 0
@@ -51,8 +53,11 @@ def _packed(t: Term) -> Term:
     """A `concat` of up to 32 bits, by shifts."""
     if t.op != "concat":
         return t
+    parts, middle = t.args, len(t.args) // 2
+    if len(parts) > _MOST_PARTS:
+        parts = T.concat(*parts[:middle]), T.concat(*parts[middle:])
     total, at = T.const(0, t.width), 0
-    for part in t.args:
+    for part in parts:
         total = T.or_(total, T.shl(T.zext(part, t.width), at))
         at += part.width
     return total
