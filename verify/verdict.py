@@ -20,13 +20,17 @@ def worst(statuses: Iterable[Status]) -> Status:
 
 @dataclass(frozen=True)
 class Finding:
-    """A broken rule or an open obligation. A `status` of `proved` marks a mere note."""
+    """A broken rule or an open obligation. A `status` of `proved` marks a mere note.
+
+    A counterexample has in `replay` the words that follow `waveproof run OBJECT` to show it.
+    """
 
     status: Status
     rule: str
     message: str
     kernel: str = ""
     address: int | None = None
+    replay: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

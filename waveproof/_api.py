@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from waveproof._collector import rare_collections
 from waveproof._inputs import Binary, Source, as_source, read_binary
-from waveproof._targets import DEFAULT_BUDGET
 from waveproof.specs.errors import Error
+from waveproof.verify.refine.unaided.limits import DEFAULT_LIMITS, Limits
 from waveproof.verify.verdict import Status, Verdict
 
 if TYPE_CHECKING:
@@ -94,18 +94,20 @@ def validate(
     mtriple: str | None = None,
     link_bitcode: Iterable[Source] = (),
     jobs: int = 1,
-    budget: int = DEFAULT_BUDGET,
+    budget: int = DEFAULT_LIMITS.budget,
+    unroll: int = DEFAULT_LIMITS.unroll,
 ) -> Verdict:
     """Judge whether `binary`, from any compiler, is legal and does what the IR says.
 
-    `budget` bounds the search for a proof of code that has no witness.
+    `budget` bounds the search for a proof of code that has no witness. A loop whose invariant is
+    not found is followed for `unroll` trips.
     """
     from waveproof._driver import Program, judge, request_for
 
     data = read_binary(binary)
     request = request_for(data, mcpu, mtriple)
     program = Program.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
-    return judge(program, data, mcpu, jobs=jobs, budget=budget)
+    return judge(program, data, mcpu, jobs=jobs, limits=Limits(budget, unroll))
 
 
 @rare_collections()

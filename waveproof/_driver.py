@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from waveproof._collector import rare_collections
 from waveproof._inputs import read_file
 from waveproof._targets import (
-    DEFAULT_BUDGET,
     Loaded,
     Request,
     architecture,
@@ -23,9 +22,11 @@ from waveproof.backend.driving import Observer, unobserved
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Module
 from waveproof.specs.witness import KernelWitness
+from waveproof.verify.refine.unaided.limits import DEFAULT_LIMITS, Limits
 from waveproof.verify.verdict import Finding, KernelVerdict, Status, Verdict, both
 
 if TYPE_CHECKING:
+    from waveproof._unaided import Inquiry
     from waveproof.specs.ir.outline import Outline
 
 
@@ -130,14 +131,12 @@ def judge(
     mcpu: str | None,
     *,
     jobs: int = 1,
-    budget: int = DEFAULT_BUDGET,
+    limits: Limits = DEFAULT_LIMITS,
     observer: Observer | None = None,
 ) -> Verdict:
     """Refinement and legality of every kernel, from the IR and the bytes alone."""
     _checked_jobs(jobs)
-    if budget < 1:
-        raise Error(f"the budget is {budget}, and must be at least 1")
-    case = _Case(program, binary, mcpu, budget)
+    case = _Case(program, binary, mcpu, limits)
     names = list(case.kernels)
     if min(jobs, len(names)) == 1:
         return Verdict({name: case.verdict(name, observer) for name in names})
@@ -145,7 +144,7 @@ def judge(
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    start = (_start_worker, (program, binary, mcpu, budget))
+    start = (_start_worker, (program, binary, mcpu, limits))
     with ProcessPoolExecutor(min(jobs, len(names)), get_context("spawn"), *start) as pool:
         verdict = Verdict(dict(zip(names, pool.map(_verdict_in_worker, names), strict=True)))
     if observer:
@@ -156,8 +155,8 @@ def judge(
 class _Case:
     """An object and the IR that it is held against."""
 
-    def __init__(self, program: Program, binary: bytes, mcpu: str | None, budget: int) -> None:
-        self.program, self.budget = program, budget
+    def __init__(self, program: Program, binary: bytes, mcpu: str | None, limits: Limits) -> None:
+        self.program, self.limits = program, limits
         self.loaded = load(binary, mcpu)
         module = program.read()
         self.kernels = {kernel.name: kernel for kernel in module.kernels}
@@ -199,18 +198,27 @@ class _Case:
         program = self.program
         return prepare(program.source, program.libraries, program.default_triple, program.name)[0]
 
+    def _inquiry(self, name: str) -> Inquiry:
+        from waveproof._unaided import Inquiry
+
+        return Inquiry(self._outline, name, self.loaded)
+
     def verdict(self, name: str, observer: Observer | None = None) -> KernelVerdict:
         kernel = self.kernels[name]
-        refinement = self.loaded.refinement(kernel, self.witnesses.get(name), self.budget)
+        inquiry = None
+        if name in self.witnesses or kernel.shader:
+            refinement = self.loaded.refinement(kernel, self.witnesses.get(name))
+        else:
+            inquiry = self._inquiry(name)
+            refinement = inquiry.proof(self.limits)
         if observer:
             observer("refinement", str)
         verdict = both(refinement, self.loaded.legality(name))
         if observer:
             observer("legality", str)
-        if verdict.status == Status.UNKNOWN and not kernel.shader:
-            from waveproof._unaided import find_counterexample
-
-            if found := find_counterexample(self._outline, name, self.loaded):
+        if verdict.status in (Status.BOUNDED, Status.UNKNOWN) and not kernel.shader:
+            found = (inquiry or self._inquiry(name)).counterexample()
+            if found is not None:
                 verdict = both(KernelVerdict(Status.REFUTED, findings=(found,)), verdict)
         return replace(
             verdict,
@@ -222,12 +230,12 @@ class _Case:
 _worker_case: _Case
 
 
-def _start_worker(program: Program, binary: bytes, mcpu: str | None, budget: int) -> None:
+def _start_worker(program: Program, binary: bytes, mcpu: str | None, limits: Limits) -> None:
     import signal
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, end with no traceback
     global _worker_case
-    _worker_case = _Case(program, binary, mcpu, budget)
+    _worker_case = _Case(program, binary, mcpu, limits)
 
 
 @rare_collections()

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from waveproof.backend.driving import Observer, Spread
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
+    from waveproof.verify.refine.unaided.limits import Limits
+    from waveproof.verify.refine.unaided.models import Question
+    from waveproof.verify.sim.compare import Inputs
+    from waveproof.verify.sim.watch import Watcher
     from waveproof.verify.verdict import KernelVerdict
 
 TRIPLE = "amdgcn-amd-amdhsa"
@@ -99,13 +103,12 @@ class LoadedGcn:
     def wave_size(self, name: str) -> int:
         return self.code.kernels[name].target.wave_size
 
-    def refinement(
-        self, kernel: Kernel, witness: KernelWitness | None, budget: int
-    ) -> KernelVerdict:
-        if witness is None and not kernel.shader:
-            from waveproof._unaided import search_proof
+    def search(self, kernel: Kernel, limits: Limits, questions: list[Question]) -> KernelVerdict:
+        from waveproof.verify.refine.unaided.search import Search
 
-            return search_proof(kernel, self.code, budget)
+        return Search(kernel, self.code, limits, questions).verdict()
+
+    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict:
         from waveproof.verify.refine.gcn import check_kernel
 
         return check_kernel(kernel, self.code, witness)
@@ -114,6 +117,11 @@ class LoadedGcn:
         from waveproof._report.gcn import view
 
         return view(self.code, name)
+
+    def watch(self, name: str, inputs: Inputs, max_steps: int, watcher: Watcher | None) -> None:
+        from waveproof.verify.sim.launch import run
+
+        run(self.code, name, *inputs, max_steps, watcher=watcher)
 
     def run(
         self,

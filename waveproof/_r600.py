@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from waveproof.backend.r600.pipeline import Record
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
+    from waveproof.verify.refine.unaided.limits import Limits
+    from waveproof.verify.refine.unaided.models import Question
+    from waveproof.verify.sim.compare import Inputs
+    from waveproof.verify.sim.watch import Watcher
     from waveproof.verify.verdict import KernelVerdict
 
 TRIPLE = "r600--"
@@ -87,9 +91,10 @@ class LoadedR600:
     def wave_size(self, name: str) -> int:
         return 64
 
-    def refinement(
-        self, kernel: Kernel, witness: KernelWitness | None, budget: int
-    ) -> KernelVerdict:
+    def search(self, kernel: Kernel, limits: Limits, questions: list[Question]) -> KernelVerdict:
+        return self.refinement(kernel, None)
+
+    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict:
         from waveproof.verify.refine.r600 import check_kernel
 
         return check_kernel(kernel, self.code, witness)
@@ -98,6 +103,11 @@ class LoadedR600:
         from waveproof._report.r600 import view
 
         return view(self.code, name)
+
+    def watch(self, name: str, inputs: Inputs, max_steps: int, watcher: Watcher | None) -> None:
+        from waveproof.verify.sim.r600 import run
+
+        run(self.code, name, *inputs, max_steps, watcher=watcher)
 
     def run(
         self,

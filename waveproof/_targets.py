@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from waveproof.backend.driving import Observer, Spread
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
+    from waveproof.verify.refine.unaided.limits import Limits
+    from waveproof.verify.refine.unaided.models import Question
+    from waveproof.verify.sim.compare import Inputs
+    from waveproof.verify.sim.watch import Watcher
     from waveproof.verify.verdict import KernelVerdict
-
-DEFAULT_BUDGET = 200  # for a search without a witness, in thousands of term nodes
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,19 @@ class Loaded(Protocol):
 
     def legality(self, name: str) -> KernelVerdict: ...
 
-    def refinement(
-        self, kernel: Kernel, witness: KernelWitness | None, budget: int
-    ) -> KernelVerdict: ...
+    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict: ...
+
+    def search(self, kernel: Kernel, limits: Limits, questions: list[Question]) -> KernelVerdict:
+        """Refinement with no witness, of a kernel from `with_promises`.
+
+        What was not shown is added to `questions`.
+        """
 
     def wave_size(self, name: str) -> int: ...
 
     def view(self, name: str) -> KernelView: ...
+
+    def watch(self, name: str, inputs: Inputs, max_steps: int, watcher: Watcher | None) -> None: ...
 
     def run(
         self,

@@ -1,38 +1,29 @@
 """What is tried when a witness is missing, or does not lead to a proof."""
 
-from collections.abc import Mapping, Sequence
-
 from waveproof._targets import Loaded
-from waveproof.specs.errors import Error
 from waveproof.specs.ir.outline import Outline
-from waveproof.specs.ir.program import Kernel
-from waveproof.specs.objects.model import CodeObject
-from waveproof.specs.terms.core import Term
-from waveproof.specs.witness import Step
+from waveproof.verify.refine.unaided.limits import Limits
+from waveproof.verify.refine.unaided.models import Question, models
+from waveproof.verify.refine.unaided.trusted.promises import with_promises
 from waveproof.verify.verdict import Finding, KernelVerdict
 
 
-def search_proof(kernel: Kernel, code: CodeObject, budget: int) -> KernelVerdict:
-    """Our own rewriting is one more guess at what another compiler did. Each step is proved."""
-    from waveproof.backend.passes.rewrite import GCN_FEATURES, Rewriter, float_features
-    from waveproof.verify.refine.unaided.search import search
+class Inquiry:
+    """About one kernel. Where the search for a proof got stuck guides the hunt that may follow."""
 
-    def rewriting(terms: Sequence[Term], bindings: Mapping[Term, Term]) -> dict[Term, Step]:
-        rewriter = Rewriter(GCN_FEATURES | float_features(kernel), dict(bindings))
-        try:
-            rewriter.survey(kernel)
-            for term in terms:
-                rewriter.normal(term)
-        except Error:
-            return {}
-        return rewriter.steps
+    def __init__(self, outline: Outline, name: str, loaded: Loaded) -> None:
+        self._outline, self._name, self._loaded = outline, name, loaded
+        self._questions: list[Question] = []
 
-    return search(kernel, code, [rewriting], budget)
+    def proof(self, limits: Limits) -> KernelVerdict:
+        kernel = with_promises(self._outline, self._name)
+        return self._loaded.search(kernel, limits, self._questions)
 
+    def counterexample(self) -> Finding | None:
+        from waveproof.verify.refine.unaided.counterexamples import Hunt
+        from waveproof.verify.refine.unaided.determinism import strict_kernel
 
-def find_counterexample(outline: Outline, name: str, loaded: Loaded) -> Finding | None:
-    from waveproof.verify.refine.unaided.counterexamples import Hunt
-    from waveproof.verify.refine.unaided.determinism import strict_kernel
-
-    kernel = strict_kernel(outline, name)
-    return Hunt(kernel, loaded.run, loaded.wave_size(name)).find() if kernel else None
+        if (kernel := strict_kernel(self._outline, self._name)) is None:
+            return None
+        hunt = Hunt(kernel, self._loaded.watch, self._loaded.wave_size(self._name))
+        return hunt.find(models(self._questions))

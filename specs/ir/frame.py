@@ -90,6 +90,7 @@ class Frame:
                 raise Unsupported(f"{name} is in LDS, which cannot have an initial value")
             new = partial(self.memory.new_object, space, size, width=32)
             self._globals[name] = (new if size else self.memory.dynamic_lds)(variable.align)
+            self._globals[name].symbol = name
         elif initializer is None:
             raise Unsupported(f"the variable {name} is not defined")
         elif space == Space.PRIVATE:

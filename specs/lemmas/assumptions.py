@@ -1,6 +1,9 @@
 """What lemmas take for granted, in the words that a verdict shows."""
 
 RCP = "the f32 reciprocal instruction is within 1 ULP"
+LOW_ESTIMATE = (
+    "LLVM's estimate of 2**32 / y is never too large, as holds of a correctly rounded reciprocal"
+)
 _SAMPLED = " (tested on samples, not proved)"
 
 

@@ -23,6 +23,7 @@ STATED: tuple[Lemma, ...] = (
     *conversions.LEMMAS,
     *float_identities.LEMMAS,
     *float_division.LEMMAS,
+    *float_division.LLVM_LEMMAS,
     *float_functions.LEMMAS,
     *r600.LEMMAS,
 )

@@ -5,7 +5,7 @@ A quotient and a remainder of the same operands are built from the same terms, a
 
 import itertools
 
-from waveproof.specs.lemmas.assumptions import RCP
+from waveproof.specs.lemmas.assumptions import LOW_ESTIMATE, RCP
 from waveproof.specs.lemmas.floats import Floats, to_float, to_integer
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
@@ -148,6 +148,25 @@ def _by_reciprocal(t: Term, fp: Floats, x: Term, y: Term) -> Term:
     return corrected(t.op, x, y, reciprocal(fp, y))
 
 
+def llvm_estimate(fp: Floats, y: Term) -> Term:
+    """Scaled down too little for a reciprocal of which only 1 ULP is known."""
+    return to_integer(fp.mul(fp.op("rcp", to_float(y)), 2.0**32 * (1 - 2.0**-23)))
+
+
+def llvm_corrected(op: str, x: Term, y: Term, z: Term) -> Term:
+    """As `corrected`, with selections."""
+    quotient = umulh(x, z)
+    remainder = T.sub(x, T.mul(quotient, y))
+    for _ in range(2):
+        quotient = T.ite(T.ult(remainder, y), quotient, T.add(quotient, 1))
+        remainder = T.ite(T.ult(remainder, y), remainder, T.sub(remainder, y))
+    return remainder if op == "urem" else T.ite(T.eq(y, 0), T.const(-1, x.width), quotient)
+
+
+def _as_llvm_does(t: Term, fp: Floats, x: Term, y: Term) -> Term:
+    return llvm_corrected(t.op, x, y, newton_step(y, llvm_estimate(fp, y)))
+
+
 def bring_down(remainder: Term, bit: Term, y: Term) -> tuple[Term, Term]:
     """One step of long division: the next remainder, and the next bit of the quotient."""
     longer = T.or_(T.shl(remainder, 1), T.zext(bit, y.width))
@@ -192,5 +211,6 @@ LEMMAS = (
         assumptions=(RCP,),
     ),
     Lemma("udiv.reciprocal", "udiv|urem.word(x, y)", _by_reciprocal, assumptions=(RCP,)),
+    Lemma("udiv.llvm", "udiv|urem.32(x, y)", _as_llvm_does, assumptions=(RCP, LOW_ESTIMATE)),
     Lemma("udiv.bits", "udiv|urem.whole(x, y)", _bit_by_bit, lambda t: t.width > 64),
 )

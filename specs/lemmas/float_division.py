@@ -129,6 +129,10 @@ def _iterated_root(fp: Floats, x: Term) -> Term:
     root, half_inverse = fp.fma(root, error, root), fp.fma(half_inverse, error, half_inverse)
     for _ in range(2):
         root = fp.fma(fp.fma(T.fneg(root), root, x), half_inverse, root)
+    return root
+
+
+def _unless_extreme(x: Term, root: Term) -> Term:
     return T.ite(is_class(x, _ZERO_OR_INFINITY), x, root)
 
 
@@ -139,8 +143,18 @@ def _square_root(fp: Floats, x: Term) -> Term:
     threshold, scale = (2.0**-64, 64) if x.width == 32 else (2.0**-767, 256)
     small = fp.less(x, threshold)
     scaled = fp.ldexp(x, _when(small, scale))
-    root = _nearest_root(fp, scaled) if x.width == 32 else _iterated_root(fp, scaled)
+    root = (
+        _nearest_root(fp, scaled)
+        if x.width == 32
+        else _unless_extreme(scaled, _iterated_root(fp, scaled))
+    )
     return fp.ldexp(root, _when(small, -scale // 2))
+
+
+def _llvm_root(fp: Floats, x: Term) -> Term:
+    small = fp.less(x, 2.0**-767)
+    scaled = fp.ldexp(x, _when(small, 256))
+    return _unless_extreme(scaled, fp.ldexp(_iterated_root(fp, scaled), _when(small, -128)))
 
 
 def _close_root(t: Term, fp: Floats, x: Term) -> Term:
@@ -184,4 +198,14 @@ LEMMAS = (
         assumptions=sampled("the square root instruction is as accurate as the IR asks"),
     ),
     Lemma("fsqrt.settle", "fsqrt_1ulp|fsqrt_fast.64(x)", lambda t, fp, x: fp.op(_EXACT[t.op], x)),
+)
+
+# The same steps as above, in the order that LLVM has. Our compiler uses none of these.
+LLVM_LEMMAS = (
+    Lemma(
+        "fsqrt.llvm",
+        "fsqrt.64(x)",
+        _llvm_root,
+        assumptions=sampled("the refinement steps of a square root round correctly"),
+    ),
 )

@@ -2,11 +2,14 @@
 
 A mutant keeps its size and its addresses. For a larger campaign than the tests run:
 
-    python tests/refine/mutants.py COUNT [SEED]
+    python tests/refine/mutants.py COUNT [SEED] [llc]
+
+With `llc` the code is LLVM's, and has no witness.
 """
 
 import random
 import re
+import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -24,17 +27,22 @@ from waveproof.specs.gcn.decode import decode
 from waveproof.specs.gcn.encode import encode
 from waveproof.specs.gcn.instruction import EXEC, VCC, Constant, Instruction, Register
 from waveproof.specs.gcn.meaning import HANDLERS
+from waveproof.specs.ir.llvm import prepare
 from waveproof.specs.ir.reader import read_module
 from waveproof.specs.objects import descriptor
 from waveproof.specs.objects.reader import read_code_object
 from waveproof.specs.terms import build as T
 from waveproof.verify.legality import gcn as legality
 from waveproof.verify.refine.gcn import check_kernel
+from waveproof.verify.refine.unaided.limits import Limits
+from waveproof.verify.refine.unaided.search import Search
+from waveproof.verify.refine.unaided.trusted.promises import with_promises
 from waveproof.verify.sim import launch
 from waveproof.verify.verdict import Status
 
 HERE = Path(__file__).parent
-SOURCES = sorted((HERE / "kernels").glob("*.ll")) + sorted((HERE.parent / "cases").glob("*.ll"))
+OWN_KERNELS = sorted((HERE / "kernels").glob("*.ll"))
+SOURCES = OWN_KERNELS + sorted((HERE.parent / "cases").glob("*.ll"))
 CHIPS = ("gfx1100", "gfx1100", "gfx1030", "gfx900")
 LANES = 45  # two waves of 32, and in either size some lanes have no work-item
 WORDS = 512
@@ -251,13 +259,21 @@ class Outcome(NamedTuple):
     proved: bool
 
 
+def verdicts(subject, code, rng):
+    yield legality.check_kernel(code, "k")
+    if code.witness is None:
+        kernel = with_promises(prepare(subject.text, (), "", "k")[0], "k")
+        yield Search(kernel, code, Limits(budget=30), []).verdict()
+        return
+    witness = witness_format.unpack(code.witness)["k"]
+    if rng.random() < 0.25:
+        damage_witness(witness, rng)
+    yield check_kernel(subject.kernel, code, witness)
+
+
 def judge(subject, binary, rng):
     code = read_code_object(binary)
-    witness = code.witness and witness_format.unpack(code.witness)["k"]
-    if witness and rng.random() < 0.25:
-        damage_witness(witness, rng)
-    verdicts = (check_kernel(subject.kernel, code, witness), legality.check_kernel(code, "k"))
-    proved = all(verdict.status == Status.PROVED for verdict in verdicts)
+    proved = all(verdict.status == Status.PROVED for verdict in verdicts(subject, code, rng))
     try:
         is_same = outputs(code, subject.launches) == subject.expected
     except Unsupported:
@@ -269,6 +285,15 @@ def judge(subject, binary, rng):
 
 def build_with_witness(text, mcpu):
     return waveproof.compile(text, mcpu=mcpu, verify=True).binary
+
+
+def build_with_llc(text, mcpu, level="-O2"):
+    triple = "amdgcn-amd-amdhsa" if mcpu.startswith("gfx") else "r600"
+    command = ["llc-22", f"-mtriple={triple}", f"-mcpu={mcpu}", level, "-filetype=obj"]
+    done = subprocess.run(command, input=text.encode(), capture_output=True)
+    if done.returncode:
+        raise Error(done.stderr.decode())
+    return done.stdout
 
 
 def campaign(count, seed, build=build_with_witness, sources=SOURCES):
@@ -291,7 +316,8 @@ def campaign(count, seed, build=build_with_witness, sources=SOURCES):
 
 if __name__ == "__main__":
     tally = Counter()
-    for outcome in campaign(int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 0):
+    options = (build_with_llc, OWN_KERNELS) if sys.argv[3:] == ["llc"] else ()
+    for outcome in campaign(int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 0, *options):
         tally[outcome.behaviour, "proved" if outcome.proved else "rejected"] += 1
         if outcome.proved and outcome.behaviour != "harmless":
             print("WRONGLY PROVED:", outcome.description)

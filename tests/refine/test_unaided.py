@@ -2,14 +2,19 @@
 
 import re
 import shlex
-import subprocess
+from collections import Counter
 
 import pytest
-from refine.mutants import HERE
+from refine.mutants import HERE, OWN_KERNELS, build_with_llc, campaign
 
 import waveproof
 from support import tool
 from waveproof._cli import execute
+from waveproof.specs.ir.llvm import prepare
+from waveproof.specs.objects.reader import read_code_object
+from waveproof.verify.refine.unaided.limits import Limits
+from waveproof.verify.refine.unaided.search import Search
+from waveproof.verify.refine.unaided.trusted.promises import with_promises
 
 CASES = sorted((HERE.parent / "cases").glob("*.ll"))
 # Of the builds that each case names, the last.
@@ -21,9 +26,14 @@ MISCOMPILED = [
 
 
 def llc(text, mcpu="gfx1100", level="-O2"):
-    triple = "amdgcn-amd-amdhsa" if mcpu.startswith("gfx") else "r600"
-    command = [tool("llc-22"), f"-mtriple={triple}", f"-mcpu={mcpu}", level, "-filetype=obj"]
-    return subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout
+    tool("llc-22")
+    return build_with_llc(text, mcpu, level)
+
+
+def search(ir, compiled, **limits):
+    """The search for a proof alone, of llc's code for `compiled`."""
+    kernel = with_promises(prepare(ir, (), "", "k")[0], "k")
+    return Search(kernel, read_code_object(llc(compiled)), Limits(**limits), []).verdict()
 
 
 def kernel(body):
@@ -73,14 +83,93 @@ def test_right_code_is_proved(computation):
     assert waveproof.validate(stores(computation), llc(stores(computation))).status == "proved"
 
 
-def test_a_refutation_replays(tmp_path, capsys):
-    binary = llc(stores("%r = ashr i32 %x, 3"))
-    finding = waveproof.validate(stores("%r = lshr i32 %x, 3"), binary).findings[0]
-    pattern = r"word 0 of argument 1 becomes (\w+), .* by `store i32 %r.* `waveproof (.*)`"
-    wrong, command = re.fullmatch(pattern, finding.message).groups()
-    (tmp_path / "k.o").write_bytes(binary)
-    assert execute(shlex.split(command.replace("OBJECT", str(tmp_path / "k.o")))) == 0
+def loop(step, address="%i", trips="%x"):
+    return kernel(f"""
+      br label %loop
+    loop:
+      %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+      %sum = phi i32 [ %t, %entry ], [ %more, %loop ]
+      %scaled = mul nsw i32 %i, %t
+      %at = getelementptr inbounds i32, ptr addrspace(1) %in, i32 {address}
+      %y = load i32, ptr addrspace(1) %at
+      {step}
+      %next = add nuw nsw i32 %i, 1
+      %again = icmp ult i32 %next, {trips}
+      br i1 %again, label %loop, label %done
+    done:
+      store i32 %more, ptr addrspace(1) %dst""")
+
+
+SUM = "%more = add i32 %sum, %y"
+FROM_THE_FOURTH_TRIP = """%late = icmp ugt i32 %i, 2
+    %z = select i1 %late, i32 0, i32 %y
+    %more = add i32 %sum, %z"""
+
+
+@pytest.mark.parametrize("mcpu", ["gfx900", "gfx1100"])
+@pytest.mark.parametrize("address", ["%i", "%scaled"])
+def test_a_loop_is_proved_though_its_index_became_a_pointer(address, mcpu):
+    assert waveproof.validate(loop(SUM, address), llc(loop(SUM, address), mcpu)).status == "proved"
+
+
+def test_a_loop_that_goes_wrong_late_is_bounded_only_below_that_trip():
+    verdicts = [search(loop(SUM), loop(FROM_THE_FOURTH_TRIP), unroll=trips) for trips in (3, 4)]
+    assert [verdict.status for verdict in verdicts] == ["bounded", "unknown"]
+    assert "more than 3 trips" in verdicts[0].findings[0].message
+    assert waveproof.validate(loop(SUM), llc(loop(FROM_THE_FOURTH_TRIP))).status == "refuted"
+
+
+def test_a_bound_that_no_work_item_can_keep_to_is_no_verdict():
+    late = FROM_THE_FOURTH_TRIP.replace("%i, 2", "%i, 5000")
+    assert search(loop(SUM, trips="6000"), loop(late, trips="6000")).status == "unknown"
+
+
+def test_a_function_that_is_called_twice_is_followed():
+    text = stores("%y = call i32 @triple(i32 %x)\n%r = call i32 @triple(i32 %y)")
+    assert waveproof.validate(text, llc(text)).status == "proved"
+
+
+def test_an_index_may_be_taken_not_to_wrap_only_where_the_ir_says_so():
+    text = kernel("""%next = add nsw i32 %x, %t
+      %at = getelementptr i32, ptr addrspace(1) %out, i32 %next
+      store i32 1, ptr addrspace(1) %at""")
+    apart = kernel("""%part = getelementptr i32, ptr addrspace(1) %out, i32 %x
+      %at = getelementptr i32, ptr addrspace(1) %part, i32 %t
+      store i32 1, ptr addrspace(1) %at""")
+    assert waveproof.validate(text, llc(apart)).status == "proved"
+    assert search(text.replace(" nsw", ""), apart).status == "unknown"
+
+
+def test_the_solver_finds_an_input_that_edge_values_miss():
+    right = stores("%r = mul i32 %x, 40503")
+    wrong = stores("""%h = mul i32 %x, 40503
+      %hit = icmp eq i32 %h, 98765
+      %r = select i1 %hit, i32 0, i32 %h""")
+    finding = waveproof.validate(right, llc(wrong)).findings[0]
+    assert f"becomes 0x00000000, and the IR gives {98765:#010x}" in finding.message
+
+
+def test_a_refutation_names_the_instruction_and_replays(tmp_path, capsys):
+    computation = "%y = lshr i32 %x, 3\n%r = mul i32 %y, 77"
+    ir, binary, script = (tmp_path / name for name in ("k.ll", "k.o", "again.sh"))
+    ir.write_text(stores(computation))
+    binary.write_bytes(llc(stores(computation.replace("lshr", "ashr"))))
+    assert execute(["verify", str(ir), str(binary), "--reproducer", str(script)]) == 1
+    pattern = (
+        r"word 0 of argument 1 becomes (\w+), .* by `store i32 %r.* in work-item 0; the first to"
+        r" disagree is `v_ashrrev_i32.*, which gives 0xf\w+ where `%y = lshr i32 %x, 3` is 0x1"
+    )
+    wrong = re.search(pattern, capsys.readouterr().out)[1]
+    assert execute(shlex.split(script.read_text().splitlines()[-1])[1:]) == 0
     assert str(int(wrong, 16)) in capsys.readouterr().out
+
+
+def test_no_mutant_of_llcs_code_that_misbehaves_is_proved():
+    tool("llc-22")
+    outcomes = list(campaign(30, 0, build_with_llc, OWN_KERNELS))
+    assert [each for each in outcomes if each.proved and each.behaviour != "harmless"] == []
+    tally = Counter((each.behaviour, each.proved) for each in outcomes)
+    assert tally["misbehaves", False] > 10 and tally["harmless", True] > 0
 
 
 FLOAT = "%f = bitcast i32 %x to float\n{}\n%r = bitcast float %g to i32"

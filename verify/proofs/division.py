@@ -191,6 +191,34 @@ def by_reciprocal(session: Session, case: Case, lemma: Lemma) -> None:
         _correction(session, case.old.op, x, y, z)
 
 
+def as_llvm_does(session: Session, case: Case, lemma: Lemma) -> None:
+    """As `by_reciprocal`, but that the estimate is low is an assumption, tried on the model."""
+    (x, y), z = case.old.args, T.var("z", 32)
+    estimate, whole = division.llvm_estimate(lemma.mode, y), 1 << 32
+    if case.new is not division.llvm_corrected(
+        case.old.op, x, y, division.newton_step(y, estimate)
+    ):
+        raise Undecided("the lemma is not an estimate, a Newton step and a correction")
+    model = _Rounding({y: 1})
+    claim = f"(< {whole - (whole >> _ESTIMATE_BITS)}.0 (* {y.name} {model.truncated(estimate)}))"
+    _show(session, model.lines, claim, "the estimate can be far too small")
+    if lemma.mode != MODES[0]:
+        return
+    _newton(session, y, z, 1)
+    _correction(session, case.old.op, x, y, z)
+    both = (
+        correct(case.old.op, x, y, z) for correct in (division.corrected, division.llvm_corrected)
+    )
+    if session.counterexample(T.eq(*both)) is not None:
+        raise Refuted("the correction differs from the one that was proved")
+    too_large = Program([T.ne(T.binary("umulh", y, estimate), 0)])
+    stride = 1 if session.exhaustive and case.old.op == "udiv" else 65521
+    for first in range(1, whole, stride << 20):
+        divisors = np.arange(first, min(first + (stride << 20), whole), stride, dtype=np.uint64)
+        if (wrong := too_large({y: divisors})[0]).any():
+            raise Refuted(f"the estimate is too large for {divisors[wrong.argmax()]}")
+
+
 def bit_by_bit(session: Session, case: Case, lemma: Lemma) -> None:
     """By induction: x's leading bits are quotient * y + remainder. Narrow cases test the loop."""
     width, op = case.old.width, case.old.op

@@ -39,6 +39,7 @@ _SLICED = frozenset({"itofp.double", "itofp.leading_half", "fptoi.double", "fpto
 _BY_STEPS = {
     "udiv.short": division.short_dividend,
     "udiv.reciprocal": division.by_reciprocal,
+    "udiv.llvm": division.as_llvm_does,
     "udiv.bits": division.bit_by_bit,
 }
 

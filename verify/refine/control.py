@@ -98,6 +98,10 @@ class Convergence:
             self._leading[block] = self._control.leading_to(block, allowed)
         return not (allowed(*edge) and edge[1] in self._leading[block])
 
+    def is_watched(self, block: int) -> bool:
+        """Whether `block` is the header of a loop with a barrier."""
+        return block in self._loops
+
     def may_miss_block(self, edge: tuple[int, int], block: int) -> bool:
         """Whether other lanes may enter `block` without getting a trip ahead of one on `edge`."""
         if block not in self._loops:

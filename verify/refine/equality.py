@@ -25,7 +25,7 @@ from waveproof.verify.smt.solver import Undecided, counterexample
 
 _DEEPENINGS, _MAX_NODES, _MAX_EXACT_NODES = 7, 400, 20
 _SAMPLES = 96
-_COST_OF_GIVING_UP = 20_000
+_COST_OF_GIVING_UP = 4_000
 _BUDGET, _EXACT_BUDGET = 3_000_000, 300_000
 
 
@@ -34,6 +34,8 @@ class Prover:
 
     `allowance` is the work that is left, in nodes of shapes, whether or not they were in the cache.
     """
+
+    solver_budget = _BUDGET  # for one question
 
     def __init__(self, roots: Roots) -> None:
         self.allowance = math.inf
@@ -86,7 +88,7 @@ class Prover:
     def _search(self, tops: Sequence[Term]) -> bool:
         """Whether the first two are equal where the others hold."""
         for shape in self._shapes(tops):
-            answer = _answer(shape)
+            answer = _answer(shape, self.solver_budget)
             self.allowance -= _COST_OF_GIVING_UP if answer is None else len(shape.nodes)
             if self.allowance < 0:
                 raise Failure("budget", "the search used up its budget")
@@ -108,14 +110,14 @@ class Prover:
 
 
 @lru_cache(maxsize=200_000)
-def _answer(shape: Shape) -> bool | None:
+def _answer(shape: Shape, budget: int) -> bool | None:
     """None if the solver gave up."""
     a, b, *facts = terms_of(shape)
     claim = T.eq(a, b)
     if _fails_on_samples(reduce(T.or_, map(T.not_, facts), claim)):
         return False
     try:
-        if counterexample(claim, facts, budget=_BUDGET) is None:
+        if counterexample(claim, facts, budget=budget) is None:
             return True
     except Undecided:
         return None

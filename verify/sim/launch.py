@@ -17,6 +17,7 @@ from waveproof.verify.sim.grid import BATCH_LANES, LARGEST_GROUP, Grid
 from waveproof.verify.sim.hsa import Dispatch, prepare_dispatch
 from waveproof.verify.sim.local import Local
 from waveproof.verify.sim.memory import GlobalMemory
+from waveproof.verify.sim.watch import Watcher
 
 __all__ = ["MAX_STEPS", "Local", "StepLimit", "run"]
 
@@ -39,6 +40,7 @@ def run(
     max_steps: int = MAX_STEPS,
     *,
     waves_apart: bool = False,
+    watcher: Watcher | None = None,
 ) -> None:
     """Buffers in `args` are updated in place. A fault names its instruction and its lane.
 
@@ -54,7 +56,9 @@ def run(
     private_size = _private_size(loaded)
     dispatch = _prepare(loaded, grid, args, private_size)
     load_address = load_image(code, dispatch.memory)
-    job = Job(Steps(code, loaded), dispatch, load_address, private_size, max_steps, waves_apart)
+    job = Job(
+        Steps(code, loaded), dispatch, load_address, private_size, max_steps, waves_apart, watcher
+    )
     # Lanes that only fill a wave cost next to nothing, so a batch of small groups can have more.
     wave_size = loaded.target.wave_size
     sparseness = min(max(wave_size // math.prod(grid.group_size), 1), _SPARSEST_BATCH)

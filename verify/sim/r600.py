@@ -20,6 +20,7 @@ from waveproof.verify.sim.arguments import Parameter, bind_arguments, natural_pa
 from waveproof.verify.sim.grid import BATCH_LANES, Grid
 from waveproof.verify.sim.memory import GlobalMemory, Slabs
 from waveproof.verify.sim.r600_wave import Dispatch, Waves
+from waveproof.verify.sim.watch import Watcher
 from waveproof.verify.verdict import Status
 
 MAX_STEPS = 20_000_000
@@ -33,6 +34,7 @@ def run(
     args: Sequence[Any],
     global_offset: Sequence[int] = (0, 0, 0),
     max_steps: int = MAX_STEPS,
+    watcher: Watcher | None = None,
 ) -> None:
     """`max_steps` bounds the control instructions and ALU groups that one wave may run."""
     if kernel not in code.kernels:
@@ -67,7 +69,7 @@ def run(
     program = decode(loaded.code, chip)
     # llc does not always declare the registers that it reaches through AR.
     registers = REGISTERS if _is_indexed(program) else max(loaded.registers, abi.FIRST_PRIVATE_ROW)
-    dispatch = Dispatch(kernel, program, chip, buffers, constants, registers, max_steps)
+    dispatch = Dispatch(kernel, program, chip, buffers, constants, registers, max_steps, watcher)
     # Lanes that only fill a wave are left out, so small groups come many more to a batch.
     sparseness = max(chip.wave_size // math.prod(grid.group_size), 1)
     for batch in grid.batches(chip.wave_size, BATCH_LANES * sparseness):

@@ -12,6 +12,7 @@ from waveproof.specs.r600 import abi, meaning, transfers
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.chips import Chip
 from waveproof.specs.r600.decode import is_end
+from waveproof.specs.r600.listing import show_alu
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program
@@ -26,6 +27,7 @@ from waveproof.verify.sim.memory import (
     junk,
     to_bytes,
 )
+from waveproof.verify.sim.watch import Seen, Watcher
 
 _OPERANDS = tuple(T.var(f"operand{n}", 32) for n in range(3))
 _WORD_MASK = np.uint64(0xFFFFFFFF)
@@ -42,6 +44,7 @@ class Dispatch:
     constants: Lanes
     registers: int
     max_steps: int
+    watcher: Watcher | None = None
 
 
 @dataclass
@@ -194,7 +197,7 @@ class Waves:
         """Returns which lanes stay active once the clause is over."""
         body = group.instructions
         results: dict[int, Lanes] = {}
-        outcomes = []
+        outcomes: list[tuple[P.Alu, Lanes, list[Lanes]]] = []
         for slot, instruction in zip(P.slots(body, self.dispatch.chip), body, strict=True):
             values = {
                 operand: self._read(source, group, locks)
@@ -206,6 +209,11 @@ class Waves:
             if instruction.predicate:
                 enabled = enabled & (self.predicate == (instruction.predicate == 3))
             results[slot] = outputs[0]
+            if self.dispatch.watcher and instruction.opcode.form != "lds":
+                at = group.address + P.WORD * len(outcomes)
+                found = np.broadcast_to(outputs[0], enabled.shape)[enabled]
+                place = f"`{show_alu(instruction)}` at {at:#x}"
+                self.dispatch.watcher(Seen((at, 0), place, self.lanes[enabled], found))
             outcomes.append((instruction, enabled, outputs))
         if any(source.select == P.QUEUE_POP for i in body for source in i.sources):
             self.queue.popleft()

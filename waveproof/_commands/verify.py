@@ -1,12 +1,14 @@
 """`waveproof verify`."""
 
+import shlex
 from pathlib import Path
 
 import click
 
 from waveproof._commands import common
 from waveproof._driver import Program, judge, request_for
-from waveproof._targets import DEFAULT_BUDGET
+from waveproof.verify.refine.unaided.limits import DEFAULT_LIMITS, Limits
+from waveproof.verify.verdict import Verdict
 
 
 @click.command(
@@ -27,10 +29,23 @@ Examples:
 @click.option(
     "--budget",
     type=click.IntRange(1),
-    default=DEFAULT_BUDGET,
+    default=DEFAULT_LIMITS.budget,
     metavar="N",
     show_default=True,
     help="Bound the search for a proof of code that has no witness.",
+)
+@click.option(
+    "--unroll",
+    type=click.IntRange(1),
+    default=DEFAULT_LIMITS.unroll,
+    metavar="N",
+    show_default=True,
+    help="Follow a loop whose invariant is not found for this many trips.",
+)
+@click.option(
+    "--reproducer",
+    metavar="OUT.sh",
+    help="If a counterexample is found, write a script that replays it with `waveproof run`.",
 )
 @common.json_option
 @common.report_option
@@ -45,12 +60,18 @@ def command(
     cl_std: str | None,
     jobs: int,
     budget: int,
+    unroll: int,
+    reproducer: str | None,
     as_json: bool,
     report: str | None,
 ) -> None:
     """Prove or refute that OBJECT, from any compiler, is legal and does what the IR of IN says."""
     if source == object_name == "-":
         raise click.UsageError("IN and OBJECT cannot both be standard input.")
+    if reproducer and "-" in (reproducer, object_name):
+        raise click.UsageError("--reproducer needs files, for itself and for OBJECT.")
+    for name in (source, object_name) if reproducer else ():
+        common.output_name(reproducer, name, ".sh")
     if as_json and report == "-":
         raise click.UsageError("--json needs standard output: name a file with --report.")
     binary = common.read_input(object_name)
@@ -58,7 +79,9 @@ def command(
     clang_options = common.clang_options(source, macros, includes, cl_std)
     program = Program.of(common.source_of(source), request, libraries, clang_options)
     with common.progress("proving"):
-        verdict = judge(program, binary, mcpu, jobs=jobs, budget=budget)
+        verdict = judge(program, binary, mcpu, jobs=jobs, limits=Limits(budget, unroll))
+    if reproducer and any(finding.replay for finding in verdict.findings):
+        common.write_output(reproducer, _script(verdict, object_name, mcpu))
     if report:
         from waveproof._report.page import render
 
@@ -66,3 +89,18 @@ def command(
             common.output_name(report, name, ".html")
         common.write_output(report, render(source, program.read(), binary, verdict))
     common.conclude(verdict, as_json, to_stderr=report == "-")
+
+
+def _script(verdict: Verdict, object_name: str, mcpu: str | None) -> str:
+    run = [
+        "waveproof",
+        "run",
+        str(Path(object_name).resolve()),
+        *(["--mcpu", mcpu] if mcpu else []),
+    ]
+    lines = ["#!/bin/sh"]
+    for finding in (each for each in verdict.findings if each.replay):
+        cause = common.printable(finding.message.partition("; replay with")[0])
+        lines += [f"# {line}" for line in cause.splitlines()]
+        lines.append(shlex.join([*run, *finding.replay]))
+    return "\n".join(lines) + "\n"

@@ -33,12 +33,12 @@ def check_kernel(
         proof = (ShaderProof if kernel.shader else Proof)(kernel, code, witness, guide)
         proof.check()
     except Failure as failure:
-        return KernelVerdict(failure.status, findings=(_finding(failure, kernel.name, code),))
+        return KernelVerdict(failure.status, findings=(finding_of(failure, kernel.name, code),))
     counts = {"instructions": len(proof.code.instructions), **proof.source.prover.counts}
     return KernelVerdict(Status.PROVED, (*proof.assumptions(), *assumed), (), counts)
 
 
-def _finding(failure: Failure, name: str, code: CodeObject) -> Finding:
+def finding_of(failure: Failure, name: str, code: CodeObject) -> Finding:
     message, target = failure.message, code.kernels[name].target
     if failure.address is not None:
         try:

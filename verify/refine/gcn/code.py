@@ -7,7 +7,7 @@ from waveproof.specs.gcn.instruction import Instruction, Register
 from waveproof.specs.gcn.meaning import HANDLERS
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.witness import KernelWitness
-from waveproof.verify.legality.gcn.paths import follow
+from waveproof.verify.legality.gcn.paths import Paths, follow
 from waveproof.verify.legality.gcn.report import Report
 from waveproof.verify.legality.gcn.waits import check_waits
 from waveproof.verify.refine.failure import Failure
@@ -31,7 +31,7 @@ class Code:
         self.cuts = {entry + cut.address: cut for cut in witness.cuts}
 
         self._report = Report(kernel.name, kernel.target, {})
-        self._paths = follow(image, kernel, self._report)
+        self._paths = self._follow(image, kernel)
         for finding in self._report.findings:
             raise Failure(finding.rule, finding.message)
         self.has_calls = self._paths.calls
@@ -45,6 +45,9 @@ class Code:
             if inst.name == "v_writelane_b32" and isinstance(inst.operands[0], Register)
         )
         self.cell_bits = SCALARS | sum(1 << FIRST_VGPR + vgpr for vgpr in self.spill_vgprs)
+
+    def _follow(self, image: CodeObject, kernel: LoadedKernel) -> Paths:
+        return follow(image, kernel, self._report)
 
     def cite(self, instruction: Instruction) -> str:
         return self._report.cite(instruction)

@@ -62,10 +62,13 @@ class Proof:
         return assumptions.of(self.source)
 
     def check(self) -> None:
-        code, walker = self.code, self._walker
-        wave = Wave(code)
+        wave = Wave(self.code)
         wave.check_progress()
         wave.check_scalar_effects()
+        self._check_walks()
+
+    def _check_walks(self) -> None:
+        code, walker = self.code, self._walker
         at_entry = self._entry_registers()
         self._check_from(code.entry, self._invariants.of(at_entry), self.source.entry_routes())
         for address, cut in code.cuts.items():

@@ -180,7 +180,7 @@ class Walker:
         self, lane: Lane, inst: Instruction, action: Action, following: tuple[int, ...]
     ) -> list[Lane]:
         taken = action.condition
-        assert taken is not None and following[0] == action.target
+        assert taken is not None
         if inst.name in _MASK_TESTS:
             first, if_any = _MASK_TESTS[inst.name]
             any_set = self._uniform_bit(lane, first)

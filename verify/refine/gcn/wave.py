@@ -14,7 +14,7 @@ from waveproof.verify.refine.gcn.code import Code
 from waveproof.verify.refine.gcn.registers import lane_cell
 
 # The cells of lane masks in which some bit is set.
-_Masks = frozenset[tuple[int, ...]]
+Masks = frozenset[tuple[int, ...]]
 
 
 class Wave:
@@ -30,7 +30,7 @@ class Wave:
 
     def _analyze(self) -> None:
         code = self._code
-        before: dict[int, _Masks] = {code.entry: frozenset({self._exec})}
+        before: dict[int, Masks] = {code.entry: frozenset({self._exec})}
         queue = [code.entry]
         while queue:
             start = heappop(queue)
@@ -52,11 +52,16 @@ class Wave:
                 found = masks | {self._exec} if code.instructions[address].name == tested else masks
                 if successor not in code.cuts or self._exec not in found:
                     edges.append(successor)
-                if successor not in before or not before[successor] <= found:
-                    before[successor] = before.get(successor, found) & found
-                    heappush(queue, successor)
+                old = before.get(successor)
+                if old is None or not old <= found:
+                    before[successor] = found if old is None else self._meet(old, found)
+                    if before[successor] != old:
+                        heappush(queue, successor)
 
-    def _after(self, use: footprint.Footprint, masks: _Masks) -> _Masks:
+    def _meet(self, first: Masks, second: Masks) -> Masks:
+        return first & second
+
+    def _after(self, use: footprint.Footprint, masks: Masks) -> Masks:
         if not use.writes & self._code.cell_bits:
             return masks
         inst = use.instruction

@@ -27,10 +27,13 @@ from waveproof.verify.sim.interpreter_memory import Launch
 from waveproof.verify.sim.interpreter_plan import Needs, Plan
 from waveproof.verify.sim.memory import Request
 
-_MAX_STEPS = 2000
+MAX_STEPS = 1000  # blocks
 _APPROXIMATE = frozenset({"rcp", "rsq", "sqrt", "exp2", "log2", "sin", "cos"})
 _FREEZE = re.compile(r"= freeze (.*?)(, !.*)?$")
 _FAST_MATH = re.compile(r' (nsz|arcp|contract|afn|reassoc|fast) |-fp-math"="true"')
+
+
+Computed = list[tuple[Term, Lanes, Lanes]]  # terms in order, with lanes and their values
 
 
 class Open(Error):
@@ -71,7 +74,7 @@ class Result(NamedTuple):
     args: Sequence[Any]
     addresses: dict[int, int]
     poison: dict[int, Lanes]
-    writes: list[Touch]
+    touches: list[Touch]
 
 
 class _StrictRun(Run):
@@ -79,6 +82,7 @@ class _StrictRun(Run):
 
     touches: list[Touch]  # since the last barrier
     history: list[Touch]  # of global memory
+    computed: Computed | None
 
     def request(self, kind: str, access: Access) -> Request:
         request = super().request(kind, access)
@@ -111,6 +115,9 @@ class _StrictRun(Run):
 
     def evaluate(self, needs: Needs) -> None:
         super().evaluate(needs)
+        if self.computed is not None:
+            terms = (*needs.roots, *(term for term, _ in needs.nodes))
+            self.computed += [(term, self.lanes, self.each(term)) for term in terms]
         for term, _ in needs.nodes:
             if OPERATIONS[term.op].is_float:
                 for is_open in self._openings(term):
@@ -143,7 +150,7 @@ class _StrictRun(Run):
             yield (args[0] != args[1]) & ((args[0] | args[1]) == FORMATS[term.width].sign)
 
 
-def _bytes_of(touch: Touch) -> Lanes:
+def bytes_of(touch: Touch) -> Lanes:
     """A row of addresses for each lane."""
     return touch.addresses[:, None] + np.arange(touch.access.size, dtype=np.uint64)
 
@@ -151,7 +158,7 @@ def _bytes_of(touch: Touch) -> Lanes:
 def _has_race(touches: Sequence[Touch]) -> bool:
     rows = []
     for touch in touches:
-        access, lanes, places = touch.access, touch.lanes, _bytes_of(touch).ravel()
+        access, lanes, places = touch.access, touch.lanes, bytes_of(touch).ravel()
         is_write = np.full(len(places), not isinstance(access, Load), np.uint64)
         rows.append(np.stack((places, lanes.repeat(access.size).astype(np.uint64), is_write)))
     places, lanes, is_write = np.concatenate(rows, axis=1)
@@ -167,7 +174,14 @@ def copied(args: Sequence[Any]) -> list[Any]:
     return [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
 
 
-def only_outcome(kernel: Kernel, inputs: Inputs, wave_size: int) -> Result:
+def only_outcome(
+    kernel: Kernel,
+    inputs: Inputs,
+    wave_size: int,
+    computed: Computed | None = None,
+    *,
+    steps: int = MAX_STEPS,
+) -> Result:
     """Run one work-group on copies of the buffers. Raises `Error` if no one outcome is due."""
     grid, args = (
         Grid(inputs.global_size, inputs.local_size, inputs.global_offset),
@@ -177,7 +191,7 @@ def only_outcome(kernel: Kernel, inputs: Inputs, wave_size: int) -> Result:
     launch = Launch(kernel, grid, args)
     (batch,) = grid.batches(wave_size)
     run = _StrictRun(kernel, Plan(kernel), launch, batch)
-    run.touches, run.history = [], []
+    run.touches, run.history, run.computed = [], [], computed
     starts = {
         number: next(
             r.start for r in launch.dispatch.memory.regions if np.may_share_memory(r.content, arg)
@@ -187,12 +201,12 @@ def only_outcome(kernel: Kernel, inputs: Inputs, wave_size: int) -> Result:
     }
     try:
         with np.errstate(all="ignore"):
-            run.run(_MAX_STEPS)
+            run.run(steps)
     except Open as error:
         if error.lanes is not None and run.history:
             read = np.concatenate(
                 [
-                    _bytes_of(touch)[np.isin(touch.lanes, error.lanes)].ravel()
+                    bytes_of(touch)[np.isin(touch.lanes, error.lanes)].ravel()
                     for touch in run.history
                 ]
             )
@@ -202,4 +216,4 @@ def only_outcome(kernel: Kernel, inputs: Inputs, wave_size: int) -> Result:
         raise
     run.check_races()
     poison = {n: bits for n, arg in enumerate(args) if (bits := launch.poison_of(arg)) is not None}
-    return Result(args, starts, poison, [t for t in run.history if not isinstance(t.access, Load)])
+    return Result(args, starts, poison, run.history)

@@ -35,7 +35,7 @@ def _find(item: MemoryObject, code: CodeObject) -> int:
 def _packings(objects: Sequence[MemoryObject], size: int) -> list[dict[str, int]]:
     """Some orders of the objects that fit, packed from the start or from the first word on."""
     fixed = [item for item in objects if item.size]
-    by_alignment = sorted(fixed, key=lambda item: (-item.align, -item.size))
+    by_alignment = sorted(fixed, key=lambda item: (-item.align, -item.size, item.symbol))
     found: list[dict[str, int]] = []
     for first in (0, 4):
         for order in (by_alignment, fixed, *islice(permutations(fixed), _MAX_GUESSES)):

@@ -1,20 +1,26 @@
 """The values of terms on a few made-up inputs. Terms that agree on all of them may be equal."""
 
 import random
+from collections.abc import Sequence
+from functools import lru_cache
 from zlib import crc32
 
 import numpy as np
 
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.evaluate import Lanes, function_of, lanes_of
-from waveproof.specs.terms.folding import ones, signed
+from waveproof.specs.terms.folding import ones
 
-_COUNT = 48
+_KINDS, _COUNT = 4, 96
+TAME = slice(3, None, _KINDS)  # the samples on which indices seldom overflow
+
+Key = tuple[int, bytes]
 
 
-def _drawn(root: Term) -> list[int]:
-    """A third are small, so that comparisons come out both ways, and a third moderate floats."""
-    rng = random.Random(crc32(root.name.encode(errors="replace")))
+@lru_cache(maxsize=20_000)
+def _drawn(name: str, width: int) -> Lanes:
+    """Any bits; edges, so that comparisons come out both ways; moderate floats; and tame values."""
+    rng = random.Random(crc32(name.encode(errors="replace")))
 
     def word(kind: int) -> int:
         if kind == 0:
@@ -23,7 +29,12 @@ def _drawn(root: Term) -> list[int]:
             return rng.choice((0, 0, 1, 2, 3, rng.randrange(40), ones(32)))
         return rng.getrandbits(1) << 31 | rng.randrange(0x3E000000, 0x42000000)
 
-    return [sum(word(n % 3) << low for low in range(0, root.width, 32)) for n in range(_COUNT)]
+    def value(kind: int) -> int:
+        if kind == TAME.start:
+            return sum(rng.randrange(100) << low for low in range(0, width, 64))
+        return sum(word(kind) << low for low in range(0, width, 32))
+
+    return lanes_of([value(n % _KINDS) & ones(width) for n in range(_COUNT)], width)
 
 
 class Samples:
@@ -39,20 +50,30 @@ class Samples:
         return values[term]
 
     def _compute(self, term: Term) -> Lanes:
-        if not term.args:
-            drawn = _drawn(term) if term.op == "var" else [term.value] * _COUNT
-            return lanes_of([value & ones(term.width) for value in drawn], term.width)
+        if term.op == "var":
+            return _drawn(term.name, term.width)
+        if term.op == "const":
+            return lanes_of(term.value, term.width).repeat(_COUNT)
         widths = tuple(arg.width for arg in term.args)
         function = function_of(term.op, term.width, term.value, widths)
-        return function(*map(self._values.__getitem__, term.args))
+        args = [self._values[arg] for arg in term.args]
+        if term.op == "fmul":  # so that a sign can move out of a product, even of NaNs
+            sign = np.uint64(1 << term.width - 1)
+            return function(args[0] & ~sign, args[1] & ~sign) & ~sign | (args[0] ^ args[1]) & sign
+        return function(*args)
 
-    def key(self, term: Term, width: int | None = None) -> tuple[int, bytes]:
+    def key(self, term: Term, width: int | None = None) -> Key:
         """The same for terms of up to 64 bits whose low `width` bits agree."""
-        width = width or term.width
-        return width, (self.of(term).astype(np.uint64) & np.uint64(ones(width))).tobytes()
+        values = self.of(term).astype(np.uint64, copy=False)
+        if width is None or width == term.width:
+            return term.width, values.tobytes()
+        return width, (values & np.uint64(ones(width))).tobytes()
 
-    def distance(self, first: Term, second: Term) -> int | None:
-        """`first` less `second`, if that is the same on all samples."""
-        gaps = (self.of(first) - self.of(second)) & np.uint64(ones(first.width))
-        gap = int(gaps[0])
-        return signed(gap, first.width) if (gaps == gap).all() else None
+    def tell_apart(self, a: Term, b: Term, facts: Sequence[Term]) -> bool:
+        """Whether the two differ on a sample on which all of `facts` hold."""
+        differs = self.of(a) != self.of(b)
+        for fact in facts:
+            if not differs.any():
+                break
+            differs &= self.of(fact) != 0
+        return bool(differs.any())

@@ -1,85 +1,147 @@
 """Looking for a proof: guesses at a witness are handed to the checker until one holds."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
-from waveproof.specs.ir.program import Kernel
-from waveproof.specs.lemmas.catalog import LEMMAS
+from waveproof.specs.ir.program import Atomic, Kernel, Store
 from waveproof.specs.objects.model import CodeObject
-from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import Term, postorder
-from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.specs.witness import KernelWitness, Step
+from waveproof.specs.witness import KernelWitness
 from waveproof.verify.refine.failure import Failure
-from waveproof.verify.refine.gcn import check_kernel
+from waveproof.verify.refine.gcn import finding_of
 from waveproof.verify.refine.gcn.launch import check_descriptor, check_layout
 from waveproof.verify.refine.source import Source
 from waveproof.verify.refine.unaided.barriers import unreleased_store
-from waveproof.verify.refine.unaided.guesses import Guesser, demanded
+from waveproof.verify.refine.unaided.choices import HABITS, Chooser
+from waveproof.verify.refine.unaided.cuts import CutFinder
+from waveproof.verify.refine.unaided.graph import Graph
+from waveproof.verify.refine.unaided.guesses import Guesser
 from waveproof.verify.refine.unaided.layouts import layouts
+from waveproof.verify.refine.unaided.limits import Limits
+from waveproof.verify.refine.unaided.models import Question
+from waveproof.verify.refine.unaided.trusted.calls import original
+from waveproof.verify.refine.unaided.trusted.proof import UnaidedProof
+from waveproof.verify.refine.unaided.trusted.unrolling import Unrolling
 from waveproof.verify.verdict import Finding, KernelVerdict, Status
 
-# Gives steps that rewrite these terms, once objects are bound to these addresses.
-Rewriting = Callable[[Sequence[Term], Mapping[Term, Term]], dict[Term, Step]]
-
-# Where a failure would be the same with any other steps.
-_FINAL_RULES = frozenset({"unmodelled", "descriptor", "metadata", "progress"})
+# Where a failure would be the same with any other guess.
+_FINAL_RULES = frozenset({"unmodelled", "descriptor", "metadata", "budget"})
+_FEW_BRANCHES = 2  # up to here, all paths are tried before any cut is looked for
 
 
-def settle_only(terms: Sequence[Term], bindings: Mapping[Term, Term]) -> dict[Term, Step]:
-    """The fewest steps: poison is the plain value, and a multiply-add is fused."""
-    steps: dict[Term, Step] = {}
-    normal, known = dict(bindings), KnownBits()
-    fusing = [name for name in LEMMAS if name.startswith("fmuladd.fused")]
-    for term in postorder(terms, normal):
-        normal[term] = old = T.rebuild(term, [normal[arg] for arg in term.args])
-        if old.op == "unless_poison":
-            steps[old] = Step(old.args[1])
-        for name in fusing if old.op == "fmuladd" else ():
-            if (new := LEMMAS[name].apply(old, known)) and new.value == old.value:
-                steps[old] = Step(new, name)
-        normal[term] = steps[old].new if old in steps else old
-    return steps
+class Search:
+    """`kernel` comes from `with_promises`."""
 
+    def __init__(
+        self, kernel: Kernel, code: CodeObject, limits: Limits, questions: list[Question]
+    ) -> None:
+        self._questions = questions
+        self._kernel, self._code, self._limits = kernel, code, limits
+        self._allowance: float = 1000 * limits.budget
+        self._failures: list[Failure] = []
 
-def search(
-    kernel: Kernel, code: CodeObject, rewritings: Sequence[Rewriting], budget: int
-) -> KernelVerdict:
-    """If no guess holds, the finding is the failure that lies furthest into the code.
-
-    `budget` bounds the prover's work on each guess, in thousands of nodes.
-    """
-    if broken := unreleased_store(kernel, code):
-        return KernelVerdict(Status.REFUTED, findings=(broken,))
-
-    def guide(source: Source) -> Guesser:
-        source.prover.allowance = 1000 * budget
-        return Guesser(source)
-
-    failures: list[Finding] = []
-    for witness in _witnesses(kernel, code, (settle_only, *rewritings)):
-        verdict = check_kernel(kernel, code, witness, guide)
-        if verdict.status == Status.PROVED:
+    def verdict(self) -> KernelVerdict:
+        """If no guess holds, the finding is the failure that lies furthest into the code."""
+        if broken := unreleased_store(self._kernel, self._code):
+            return KernelVerdict(Status.REFUTED, findings=(broken,))
+        verdict = self._try(self._kernel)
+        failures = list(self._failures)
+        if verdict is None and not self._is_hopeless():
+            verdict = self._try_unrolled()
+        if verdict is not None:
             return verdict
-        failures += verdict.findings
-        if verdict.findings[0].rule in _FINAL_RULES:
-            break
-    # A guess at what a fence stands between is no ground for refuting.
-    furthest = max(reversed(failures), key=lambda finding: finding.address or 0)
-    return KernelVerdict(Status.UNKNOWN, findings=(replace(furthest, status=Status.UNKNOWN),))
+        furthest = max(
+            failures, key=lambda each: (each.rule == "budget", original(each.address or 0))
+        )
+        furthest.address = furthest.address and original(furthest.address)
+        # A guess at what a fence stands between is no ground for refuting.
+        finding = replace(
+            finding_of(furthest, self._kernel.name, self._code), status=Status.UNKNOWN
+        )
+        return KernelVerdict(Status.UNKNOWN, findings=(finding,))
 
+    def _is_hopeless(self) -> bool:
+        return any(failure.rule in _FINAL_RULES for failure in self._failures)
 
-def _witnesses(
-    kernel: Kernel, code: CodeObject, rewritings: Sequence[Rewriting]
-) -> Iterator[KernelWitness]:
-    loaded, terms = code.kernels[kernel.name], list(demanded(kernel))
-    for offsets in layouts(kernel, code):
-        witness = KernelWitness(layout=offsets)
+    def _try_unrolled(self) -> KernelVerdict | None:
+        blocks, trips = self._kernel.blocks, self._limits.unroll
+        if all(target > n for n, block in enumerate(blocks) for target in block.successors):
+            return None
         try:
-            check_descriptor(kernel, loaded)
-            bindings = check_layout(kernel, code, loaded, witness).bindings
+            unrolling = Unrolling(self._kernel, trips)
         except Failure:
-            yield witness  # the checker will say what is wrong
-            continue
-        for rewriting in rewritings:
-            yield replace(witness, steps=rewriting(terms, bindings))
+            return None
+        # A bound that no work-item can keep to, on its way through some store, would show nothing.
+        for number, block in enumerate(blocks):
+            if number not in unrolling.reached and any(
+                isinstance(s, Store | Atomic) for s in block.statements
+            ):
+                return None
+        verdict = self._try(unrolling.kernel, is_unrolled=True)
+        if verdict is None or unrolling.is_complete:
+            return verdict
+        message = (
+            f"this holds where no work-item makes more than {trips} trips of a loop that it might"
+            " have left; `--unroll` raises the bound"
+        )
+        finding = Finding(Status.BOUNDED, "unroll", message, self._kernel.name)
+        return replace(verdict, status=Status.BOUNDED, findings=(finding,))
+
+    def _try(self, kernel: Kernel, *, is_unrolled: bool = False) -> KernelVerdict | None:
+        for witness in self._witnesses(kernel):
+            try:
+                return self._prove(kernel, witness, is_unrolled)
+            except Failure as failure:
+                self._failures.append(failure)
+            if self._is_hopeless():
+                break
+        return None
+
+    def _witnesses(self, kernel: Kernel) -> Iterator[KernelWitness]:
+        loaded = self._code.kernels[kernel.name]
+        for offsets in layouts(kernel, self._code):
+            witness = KernelWitness(layout=offsets)
+            try:
+                check_descriptor(kernel, loaded)
+                bindings = check_layout(kernel, self._code, loaded, witness).bindings
+            except Failure:
+                yield witness  # the checker will say what is wrong
+                continue
+            tried = []
+            for habit in HABITS:
+                if (steps := Chooser(kernel, bindings, habit).steps) not in tried:
+                    tried.append(steps)
+                    yield replace(witness, steps=steps)
+
+    def _prove(self, kernel: Kernel, witness: KernelWitness, is_unrolled: bool) -> KernelVerdict:
+        proof = UnaidedProof(kernel, self._code, witness)
+        prover = proof.source.prover
+        prover.allowance = self._allowance
+        try:
+            self._check(proof, is_unrolled)
+        except Failure:
+            self._questions += [Question(*each) for each in prover.open_questions]
+            raise
+        finally:
+            self._allowance = prover.allowance
+        counts = {"instructions": len(proof.code.instructions), **prover.counts}
+        return KernelVerdict(Status.PROVED, proof.assumptions(), (), counts)
+
+    def _check(self, proof: UnaidedProof, is_unrolled: bool) -> None:
+        proof.guide = guesser = Guesser(proof.source)
+        graph = Graph(proof.code)
+        if is_unrolled:
+            proof.check_with([], frozenset(graph.loops))
+            return
+        branches = _branches(proof.source)
+        if not graph.loops and not guesser.loops and branches <= _FEW_BRANCHES:
+            try:
+                proof.check_with([])
+                return
+            except Failure as failure:
+                if not branches or failure.rule in _FINAL_RULES:
+                    raise
+        proof.check_with(CutFinder(proof, guesser, graph).find())
+
+
+def _branches(source: Source) -> int:
+    return sum(len(block.successors) > 1 for block in source.kernel.blocks)

@@ -22,6 +22,7 @@ from waveproof.verify.sim.gcn.steps import Step, Steps, initial_mode
 from waveproof.verify.sim.grid import Batch
 from waveproof.verify.sim.hsa import Dispatch
 from waveproof.verify.sim.memory import LOCAL_APERTURE, PRIVATE_APERTURE, AddressSpaces, Fault
+from waveproof.verify.sim.watch import Seen, Watcher
 
 _STEPS_IN_A_TURN = 2000
 _CONTROL = frozenset({"end", "trap", "barrier", "jump", "setreg"})
@@ -42,6 +43,7 @@ class Job:
     private_size: int
     max_steps: int
     waves_apart: bool
+    watcher: Watcher | None = None
 
 
 class Machine:
@@ -118,6 +120,8 @@ class Machine:
                 if step.action.special == "getreg":
                     self._get_register(step, mode)
                 args = self.executor.execute(step)
+            if self.job.watcher:
+                self._report(step, self.job.watcher)
             address += step.instruction.size
             count += 1
             action = step.action
@@ -125,6 +129,20 @@ class Machine:
                 break
         self._count(count, waves)
         self._go_on(step, args, Position(turn, address, mode, in_flight), waves)
+
+    def _report(self, step: Step, watcher: Watcher) -> None:
+        registers, place = self.registers, self.job.steps.place(self.address)
+        active = registers.active.reshape(-1).nonzero()[0]
+        seen = [(registers[names[0]], 0) for kind, names in step.writes if kind in ("v", "s")]
+        for access in step.accesses:
+            seen = []  # what is loaded was computed elsewhere
+            if access.transfer.kind == "store" and access.transfer.address.width == 64:
+                seen.append((self.executor.evaluate(access.operands)[0], access.transfer.size))
+        for number, (value, stored) in enumerate(seen):
+            values = registers.by_lane(value).reshape(-1)[active]
+            watcher(
+                Seen((self.address, number), place, registers.lane_numbers(active), values, stored)
+            )
 
     def _count(self, count: int, waves: Lanes) -> None:
         self.steps_in_turn += count

@@ -1,0 +1,120 @@
+"""Finding, for what an instruction computed, an equal term of the IR to go on with."""
+
+from collections.abc import Hashable, Iterable, Iterator
+
+from waveproof.specs.ir.program import Block, Kernel, operands
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.float_formats import FORMATS
+from waveproof.verify.refine.roots import Roots
+from waveproof.verify.refine.unaided.trusted.reals import is_real
+from waveproof.verify.refine.unaided.trusted.reasoner import Reasoner
+
+_CANDIDATES = 3  # how many terms with the right samples are tried
+
+
+def parts(term: Term) -> list[Term]:
+    """The parts in which the checker asks for a value to be rewritten."""
+    if term.width == 64:
+        return [term]
+    return [T.extract(term, low, min(32, term.width - low)) for low in range(0, term.width, 32)]
+
+
+def demanded_in(kernel: Kernel, number: int) -> Iterator[Term]:
+    block: Block = kernel.blocks[number]
+    terms = [term for statement in block.statements for term in operands(statement)]
+    terms += [block.condition] if block.condition else []
+    terms += [phi.incoming[number] for n in block.successors for phi in kernel.blocks[n].phis]
+    return (part for term in terms for part in parts(term))
+
+
+def demanded(kernel: Kernel) -> list[Term]:
+    return [term for number in range(len(kernel.blocks)) for term in demanded_in(kernel, number)]
+
+
+def in_registers(term: Term) -> list[Term]:
+    """The forms in which a register may hold `term`, or a part of it."""
+    if term.width == 1:
+        return [term, T.not_(term)]
+    if term.width <= 32:
+        return [term]
+    return [T.extract(term, low, min(32, term.width - low)) for low in range(0, term.width, 32)]
+
+
+class Sweeper:
+    """Terms of the IR are indexed by their samples. With fast-math also by their real values."""
+
+    def __init__(self, prover: Reasoner, roots: Roots) -> None:
+        self._prover, self._roots, self._samples = prover, roots, prover.samples
+        self._terms: dict[Hashable, list[Term]] = {}
+        self._indexed: set[Term] = set()
+        self._forms: set[Term] = set()
+        self._widths: list[int] = []
+        self._found: dict[Term, Term] = {}
+
+    def index(self, terms: Iterable[Term]) -> None:
+        for term in postorder(terms, self._indexed):
+            self._indexed.add(term)
+            if term.op == "const":
+                continue
+            forms = in_registers(term)
+            if term.op == "fmul" or (self._prover.reals and is_real(term)):
+                forms += in_registers(T.fneg(term))
+            for form in forms:
+                if form not in self._forms:
+                    self._forms.add(form)
+                    for key in self._keys(form, form.width):
+                        self._terms.setdefault(key, []).append(form)
+                    if 1 < form.width < 32 and form.width not in self._widths:
+                        self._widths = sorted([*self._widths, form.width], reverse=True)
+
+    def _keys(self, term: Term, width: int) -> Iterator[Hashable]:
+        reals = self._prover.reals
+        if width == 1:  # many conditions are false on all samples
+            yield self._samples.key(term), self._roots.of(term)
+            if reals and term.op == "fcmp":
+                yield reals.comparison(term)
+            return
+        yield self._samples.key(term, width)
+        if reals and width == term.width and width in FORMATS and is_real(term):
+            yield frozenset((m, float(f"{factor:.4g}")) for m, factor in reals.of(term).items())
+
+    def better(self, held: Term) -> Term | None:
+        """`held`, with a term of the IR for as many of its bits as can be shown."""
+        if not held.args or held in self._forms:
+            return None
+        if held not in self._found and (found := self._search(held)):
+            self._found[held] = found
+        return self._found.get(held)
+
+    def _search(self, held: Term) -> Term | None:
+        if found := self._match(held):
+            return found
+        values = self._samples.of(held)
+        if (values == values[0]).all():
+            known = self._prover.known.of(held)
+            return T.const(known[1], held.width) if sum(known) + 1 == 1 << held.width else None
+        for width in self._widths if held.width == 32 else ():
+            if (low := self._match(T.extract(held, 0, width))) is None:
+                continue
+            forms = [T.zext(low, 32), T.sext(low, 32)]
+            if width in (8, 16) and self._roots.of(low) & ~self._roots.inputs:
+                rest = T.extract(held, width, 32 - width)
+                forms.append(T.concat(low, self._match(rest) or rest))
+            for better in forms:
+                if self._prover.equal(held, better):
+                    return None if better is held else better
+        return None
+
+    def _match(self, held: Term) -> Term | None:
+        if held in self._forms:
+            return held
+        for key in self._keys(held, held.width):
+            candidates = self._terms.get(key, [])
+            if len(candidates) > _CANDIDATES:
+                near = {*held.args, *(each for arg in held.args for each in arg.args)}
+                candidates = sorted(candidates, key=lambda term: -len(near.intersection(term.args)))
+            for term in candidates[:_CANDIDATES]:
+                if self._prover.equal(held, term):
+                    return term
+        return None

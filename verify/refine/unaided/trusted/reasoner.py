@@ -1,0 +1,218 @@
+"""A prover for terms that were not built with each other in mind."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import permutations
+
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.operations import OPERATIONS
+from waveproof.verify.refine.equality import Prover
+from waveproof.verify.refine.facts import NO_FACTS, Facts
+from waveproof.verify.refine.failure import Failure
+from waveproof.verify.refine.roots import Roots, Substitution
+from waveproof.verify.refine.shapes import Shape, deepened, outline, unshared_part
+from waveproof.verify.refine.unaided.samples import Samples
+from waveproof.verify.refine.unaided.trusted.arithmetic import Arithmetic, conjuncts, has_polynomial
+from waveproof.verify.refine.unaided.trusted.reals import Reals
+
+_CONGRUENCE_DEPTH, _DEEPENINGS, _MAX_NODES = 6, 6, 150
+_NEARNESS, _MAX_PROMISES = 4, 8  # which promises the solver is told of
+
+
+class Reasoner(Prover):
+    """A truth value among the facts may stand for many promises of the IR: see `promise`.
+
+    `reals` is set if fast-math flags allow it. Samples only ever spare the solver a question.
+    """
+
+    solver_budget = 400_000  # many questions are wrong guesses
+
+    def __init__(self, roots: Roots, *, is_relaxed: bool) -> None:
+        super().__init__(roots)
+        self.samples = Samples()
+        self.reals = Reals() if is_relaxed else None
+        self._arithmetic = Arithmetic(self.known)
+        self._promises: dict[Term, tuple[Term, ...]] = {}
+        self._tokens: dict[tuple[Term, ...], Term] = {}
+        self._decided: dict[tuple[Term, ...], bool] = {}
+        self._substitutions: dict[tuple[Term, ...], Substitution] = {}
+        self._last: list[tuple[Term, Facts]] = []
+        self._depth = 0
+
+    def promise(self, conditions: Iterable[Term]) -> Term:
+        """A truth value that holds just if all of `conditions` do."""
+        key = tuple(dict.fromkeys(conditions))
+        if key not in self._tokens:
+            self._tokens[key] = self._roots.junk(1)
+            self._promises[self._tokens[key]] = key
+        return self._tokens[key]
+
+    def promised(self, fact: Term) -> tuple[Term, ...]:
+        return self._promises.get(fact, ())
+
+    def spend(self, work: int) -> None:
+        self.allowance -= work
+        if self.allowance < 0:
+            raise Failure("budget", "the search used up its budget; `--budget` raises it")
+
+    def equal(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
+        is_equal = super().equal(a, b, facts)
+        if not is_equal and a.width == b.width:
+            self._last = [(T.eq(a, b), facts)]
+        return is_equal
+
+    def is_absurd(self, facts: Facts) -> bool:
+        if facts.absurd or self._remembered(T.FALSE, T.TRUE, facts):
+            return True
+        self._last = [*self._last[:1], (T.FALSE, facts)]
+        return False
+
+    @property
+    def open_questions(self) -> list[tuple[Term, tuple[Term, ...]]]:
+        """The last equality and the last contradiction that were not shown, with their facts."""
+        return [
+            (claim, tuple(each for fact in facts.terms for each in self.promised(fact) or (fact,)))
+            for claim, facts in self._last
+        ]
+
+    def _decide(self, a: Term, b: Term, facts: Facts) -> bool:
+        if a is b or a.width != b.width:
+            return super()._decide(a, b, facts)
+        if facts.absurd or (a.width == 1 and facts.simplify(a) is facts.simplify(b)):
+            return True
+        return self._decided.get((a, b)) or self._remembered(a, b, facts)
+
+    def _remembered(self, a: Term, b: Term, facts: Facts) -> bool:
+        if (key := (a, b, *facts.terms)) not in self._decided:
+            self._decided[key] = self._is_shown(a, b, facts)
+        return self._decided[key]
+
+    def _is_shown(self, a: Term, b: Term, facts: Facts) -> bool:
+        tests = [fact for fact in facts.terms if fact not in self._promises]
+        promised = [each for fact in facts.terms for each in self._promises.get(fact, ())]
+        if (same := self._aliases(facts)).replaced & self._roots.of_all((a, b, *tests)):
+            a, b, tests, promised = same(a), same(b), [*map(same, tests)], [*map(same, promised)]
+            return self._decide(a, b, NO_FACTS.also(self._settled(promised), *tests))
+        if self.reals and self.reals.equal(a, b):
+            self.counts["fast-math equalities"] += 1
+            return True
+        if self.samples.tell_apart(a, b, [*tests, *promised]) and not self.reals:
+            return False
+        self.spend(1)
+        if (has_polynomial(a) or has_polynomial(b)) and self._arithmetic.equal(
+            a, b, (*promised, *tests)
+        ):
+            self.counts["equal polynomials"] += 1
+            return True
+        if self._is_congruent(a, b, facts) or self._same_constant(a, b):
+            return True
+        if about := self._roots.of_all((a, b)):
+            tests = [test for test in tests if self._roots.of(test) & about]
+        if self._search((a, b)) or (tests and self._search((a, b, *tests))):
+            return True
+        near = _near((a, b, *tests), _NEARNESS)
+        promised = [each for each in promised if not near.isdisjoint(_near((each,), 3))]
+        tests += promised[-_MAX_PROMISES:]
+        return bool(promised) and self._search((a, b, *tests))
+
+    def _aliases(self, facts: Facts) -> Substitution:
+        """For roots of which something is promised, equal terms that show it."""
+        tokens = tuple(fact for fact in facts.terms if fact in self._promises)
+        if tokens not in self._substitutions:
+            same = Substitution(self._roots, {})
+            for promise in conjuncts(each for token in tokens for each in self._promises[token]):
+                if promise.op == "eq" and (alias := self._alias(promise, same)):
+                    update = Substitution(self._roots, alias)
+                    values = {root: update(value) for root, value in same.values.items()}
+                    same = Substitution(self._roots, alias | values)
+            self._substitutions[tokens] = same
+        return self._substitutions[tokens]
+
+    def _settled(self, promises: Iterable[Term]) -> Term:
+        """A promise whose aliases have been applied."""
+        token = self.promise((T.TRUE, *promises))
+        self._substitutions[token,] = Substitution(self._roots, {})
+        return token
+
+    def _alias(self, equation: Term, same: Substitution) -> dict[Term, Term]:
+        for root, value in permutations(equation.args):
+            if root.op == "and" and root.args[1].op == "const" and value is T.const(0, value.width):
+                root, value = root.args[0], T.and_(root.args[0], ~root.args[1].value)
+                if root.op == "var":
+                    return {root: value}
+            elif (
+                root.op == "var"
+                and root not in same.values
+                and not self._roots.of(root) & self._roots.of(same(value))
+            ):
+                return {root: same(value)}
+        return {}
+
+    def _search(self, tops: Sequence[Term]) -> bool:
+        return not self.samples.tell_apart(tops[0], tops[1], tops[2:]) and super()._search(tops)
+
+    def _shapes(self, tops: Sequence[Term]) -> Iterator[Shape]:
+        """Fewer than a witness gets, since many of these questions have no proof."""
+        part = unshared_part(tops)
+        if part:
+            yield outline(tops, part, any_constants=True)
+        for _ in range(_DEEPENINGS):
+            yield outline(tops, part, self.known)
+            size, part = len(part), deepened(tops, part)
+            if not size < len(part) <= _MAX_NODES:
+                return
+
+    def _is_congruent(self, a: Term, b: Term, facts: Facts) -> bool:
+        """Whether one operation is applied to equal operands."""
+        if self._depth == _CONGRUENCE_DEPTH:
+            return False
+        self._depth += 1
+        try:
+            return any(
+                all(self._decide(x, y, facts) for x, y in pairs) for pairs in _pairings(a, b, facts)
+            )
+        finally:
+            self._depth -= 1
+
+
+def _near(terms: Sequence[Term], reach: int) -> set[Term]:
+    found = set(terms)
+    for _ in range(reach):
+        found |= {arg for term in found for arg in term.args if arg.op != "const"}
+    return found
+
+
+def _pairings(a: Term, b: Term, facts: Facts) -> Iterator[Iterable[tuple[Term, Term]]]:
+    """Ways in which `a` equals `b`, if the terms of each pair are equal."""
+    for side, other in ((a, b), (b, a)):
+        if side.op == "ite" and (known := facts.simplify(side.args[0])).op == "const":
+            chosen = side.args[1 if known.value else 2]
+            yield [(chosen, other) if side is a else (other, chosen)]
+            return
+    (a, a_negated), (b, b_negated) = _as_product(a), _as_product(b)
+    row = OPERATIONS[a.op]
+    if (a.op, a.value, len(a.args)) != (b.op, b.value, len(b.args)) or not a.args or row.loose:
+        return
+    if any(x.width != y.width for x, y in zip(a.args, b.args, strict=True)):
+        return
+    orders = [a.args, (a.args[1], a.args[0], *a.args[2:])] if row.commutes else [a.args]
+    if a_negated != b_negated:
+        if a.op != "fmul":
+            return
+        orders = [(T.fneg(x), y) for x, y in orders]
+    if a.op in ("fmul", "fma"):  # a sign may move from one factor to the other
+        orders += [(T.fneg(x), T.fneg(y), *rest) for x, y, *rest in orders]
+    if a.op == "ite":
+        orders.append((T.not_(a.args[0]), a.args[2], a.args[1]))
+    for args in orders:
+        yield zip(args, b.args, strict=True)
+
+
+def _as_product(term: Term) -> tuple[Term, bool]:
+    """The term as a float product, if it is one, and whether that is then negated."""
+    if term.op == "xor" and term.args[0].op == "fmul" and T.fneg(term) is term.args[0]:
+        return term.args[0], True
+    if term.op == "fadd" and term.args[0] is term.args[1]:
+        two = T.const(1 << (term.width - 2), term.width)
+        return T.floating("fmul", term.args[0], two, mode=term.value), False
+    return term, False
