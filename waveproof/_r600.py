@@ -92,7 +92,9 @@ class LoadedR600:
         return 64
 
     def search(self, kernel: Kernel, limits: Limits, questions: list[Question]) -> KernelVerdict:
-        return self.refinement(kernel, None)
+        from waveproof.verify.refine.unaided.r600 import search
+
+        return search(kernel, self.code, limits, questions)
 
     def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict:
         from waveproof.verify.refine.r600 import check_kernel

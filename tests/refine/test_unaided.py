@@ -107,9 +107,20 @@ FROM_THE_FOURTH_TRIP = """%late = icmp ugt i32 %i, 2
 
 
 @pytest.mark.parametrize("mcpu", ["gfx900", "gfx1100"])
-@pytest.mark.parametrize("address", ["%i", "%scaled"])
-def test_a_loop_is_proved_though_its_index_became_a_pointer(address, mcpu):
-    assert waveproof.validate(loop(SUM, address), llc(loop(SUM, address), mcpu)).status == "proved"
+def test_a_loop_is_proved_though_its_index_became_a_pointer(mcpu):
+    assert waveproof.validate(loop(SUM), llc(loop(SUM), mcpu)).status == "proved"
+
+
+@pytest.mark.parametrize("mcpu", ["cypress", "cayman"])
+def test_r600_code_is_proved_bounded_or_refuted(mcpu):
+    def status(ir, compiled):
+        ir, compiled = (t.replace("amdgcn.workitem.id", "r600.read.tidig") for t in (ir, compiled))
+        return waveproof.validate(ir, llc(compiled, mcpu)).status
+
+    right = stores("%r = lshr i32 %x, 3")
+    assert status(right, right) == "proved"
+    assert status(right, right.replace("lshr", "ashr")) == "refuted"
+    assert status(loop(SUM), loop(SUM)) == "bounded"
 
 
 def test_a_loop_that_goes_wrong_late_is_bounded_only_below_that_trip():

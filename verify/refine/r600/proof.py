@@ -52,7 +52,7 @@ class _Edge:
 
 
 @dataclass
-class _Walk:
+class Walk:
     """`passed` are the control instructions since the cut, and `turns` the trips begun."""
 
     lane: Lane
@@ -132,10 +132,10 @@ class Proof:
             if edge.target is not None and edge.target not in self.cuts:
                 raise Failure("witness", f"{self.kernel.blocks[edge.target].name} has no cut")
         lane = Lane(self.context, registers, dependencies(block.statements))
-        self._walk(_Walk(lane, index, set()), [edge for edge in edges if not edge.facts.absurd])
+        self._walk(Walk(lane, index, set()), [edge for edge in edges if not edge.facts.absurd])
         self.context.prover.counts["blocks"] += 1
 
-    def _walk(self, walk: _Walk, edges: Sequence[_Edge]) -> None:
+    def _walk(self, walk: Walk, edges: Sequence[_Edge]) -> None:
         """The edges share one walk for as long as nothing tells them apart."""
         while True:
             has_arrived = walk.test is None and any(self._is_at_cut(walk, e) for e in edges)
@@ -165,13 +165,13 @@ class Proof:
                 walk.index = self.nesting.following[index]
                 walk.turns += (walk.index,) * (walk.index <= index)
 
-    def _is_at_cut(self, walk: _Walk, edge: _Edge) -> bool:
+    def _is_at_cut(self, walk: Walk, edge: _Edge) -> bool:
         """Blocks may have no code, but no cycle of the IR may go without any."""
         if edge.target is None or self.cuts[edge.target].address != P.WORD * walk.index:
             return False
         return bool(walk.passed) or self._rank[edge.target] > self._rank.get(edge.source, -1)
 
-    def _execute(self, walk: _Walk, block: int) -> None:
+    def _execute(self, walk: Walk, block: int) -> None:
         control, lane, address = self.program[walk.index], walk.lane, P.WORD * walk.index
         under_way, must_wait = self.under_way[walk.index], False
         match control:
@@ -207,13 +207,13 @@ class Proof:
                 return outcome is T.TRUE
         raise Failure("control", f"the IR's branch does not settle the test {test}", address)
 
-    def _check_done(self, walk: _Walk) -> None:
+    def _check_done(self, walk: Walk) -> None:
         for statement in walk.lane.open.values():
             if not is_optional(statement):
                 message = f"`{statement.source}` is not carried out"
                 raise Failure("memory", message, P.WORD * walk.index)
 
-    def _arrive(self, walk: _Walk, edge: _Edge) -> None:
+    def _arrive(self, walk: Walk, edge: _Edge) -> None:
         address = P.WORD * walk.index
         self._check_done(walk)
         if edge.target is None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from waveproof.specs.ir.program import Atomic, Kernel, Store
+from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.refine.failure import Failure
@@ -11,6 +11,7 @@ from waveproof.verify.refine.gcn import finding_of
 from waveproof.verify.refine.gcn.launch import check_descriptor, check_layout
 from waveproof.verify.refine.source import Source
 from waveproof.verify.refine.unaided.barriers import unreleased_store
+from waveproof.verify.refine.unaided.bounds import bounded, unrolled
 from waveproof.verify.refine.unaided.choices import HABITS, Chooser
 from waveproof.verify.refine.unaided.cuts import CutFinder
 from waveproof.verify.refine.unaided.graph import Graph
@@ -20,8 +21,7 @@ from waveproof.verify.refine.unaided.limits import Limits
 from waveproof.verify.refine.unaided.models import Question
 from waveproof.verify.refine.unaided.trusted.calls import original
 from waveproof.verify.refine.unaided.trusted.proof import UnaidedProof
-from waveproof.verify.refine.unaided.trusted.unrolling import Unrolling
-from waveproof.verify.verdict import Finding, KernelVerdict, Status
+from waveproof.verify.verdict import KernelVerdict, Status
 
 # Where a failure would be the same with any other guess.
 _FINAL_RULES = frozenset({"unmodelled", "descriptor", "metadata", "budget"})
@@ -63,28 +63,15 @@ class Search:
         return any(failure.rule in _FINAL_RULES for failure in self._failures)
 
     def _try_unrolled(self) -> KernelVerdict | None:
-        blocks, trips = self._kernel.blocks, self._limits.unroll
+        blocks = self._kernel.blocks
         if all(target > n for n, block in enumerate(blocks) for target in block.successors):
             return None
         try:
-            unrolling = Unrolling(self._kernel, trips)
+            unrolling = unrolled(self._kernel, self._limits.unroll)
         except Failure:
             return None
-        # A bound that no work-item can keep to, on its way through some store, would show nothing.
-        for number, block in enumerate(blocks):
-            if number not in unrolling.reached and any(
-                isinstance(s, Store | Atomic) for s in block.statements
-            ):
-                return None
         verdict = self._try(unrolling.kernel, is_unrolled=True)
-        if verdict is None or unrolling.is_complete:
-            return verdict
-        message = (
-            f"this holds where no work-item makes more than {trips} trips of a loop that it might"
-            " have left; `--unroll` raises the bound"
-        )
-        finding = Finding(Status.BOUNDED, "unroll", message, self._kernel.name)
-        return replace(verdict, status=Status.BOUNDED, findings=(finding,))
+        return verdict and bounded(verdict, unrolling, self._kernel.name)
 
     def _try(self, kernel: Kernel, *, is_unrolled: bool = False) -> KernelVerdict | None:
         for witness in self._witnesses(kernel):

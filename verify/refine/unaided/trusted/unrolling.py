@@ -37,7 +37,7 @@ class Unrolling:
     def __init__(self, kernel: Kernel, limit: int) -> None:
         self.is_complete = True
         self.reached: set[int] = set()
-        self._original, self._limit = kernel.blocks, limit
+        self._original, self.limit = kernel.blocks, limit
         control = Control(kernel)
         loops = {header: control.loop(header) for header in range(len(kernel.blocks))}
         self._loops = {header: body for header, body in loops.items() if body}
@@ -100,4 +100,4 @@ class Unrolling:
         if path.previous in self._loops[header]:
             trips = path.trips[header] + (header in path.could_leave)
         path.trips, path.could_leave = path.trips | {header: trips}, path.could_leave - {header}
-        return trips <= self._limit
+        return trips <= self.limit

@@ -1,0 +1,57 @@
+"""Looking for a proof of R600 code that has no witness."""
+
+from waveproof.specs.errors import Error
+from waveproof.specs.ir.program import Kernel, Space
+from waveproof.specs.r600.program import CodeObject
+from waveproof.specs.witness import KernelWitness
+from waveproof.verify.refine.failure import Failure
+from waveproof.verify.refine.layout import region
+from waveproof.verify.refine.unaided.bounds import bounded, unrolled
+from waveproof.verify.refine.unaided.choices import Chooser
+from waveproof.verify.refine.unaided.limits import Limits
+from waveproof.verify.refine.unaided.models import Question
+from waveproof.verify.refine.unaided.sweeping import Sweeper, demanded
+from waveproof.verify.refine.unaided.trusted.promises import apart
+from waveproof.verify.refine.unaided.trusted.r600 import TreeProof
+from waveproof.verify.verdict import Finding, KernelVerdict, Status
+
+_HABIT = ("fmuladd.split", "div.widen", "udiv.power_of_two", "sdiv.power_of_two")
+
+
+def search(
+    kernel: Kernel, code: CodeObject, limits: Limits, questions: list[Question]
+) -> KernelVerdict:
+    """`kernel` comes from `with_promises`."""
+    try:
+        unrolling = unrolled(kernel, limits.unroll)
+        tree = apart(unrolling.kernel)[0]
+        witness = KernelWitness(layout=_layout(kernel, code))
+        proof = TreeProof(tree, code, witness, lambda lowered: Chooser(lowered, {}, _HABIT).steps)
+        proof.prover.allowance = 1000 * limits.budget
+        sweeper = Sweeper(proof.prover, proof.context.roots)
+        sweeper.index(map(proof.context.replay.normal, demanded(proof.kernel)))
+        try:
+            proof.check_with(sweeper.better)
+        except Failure:
+            questions += [Question(*each) for each in proof.prover.open_questions]
+            raise
+    except Failure as failure:
+        finding = Finding(
+            Status.UNKNOWN, failure.rule, failure.message, kernel.name, failure.address
+        )
+    except Error as error:
+        finding = Finding(Status.UNKNOWN, "unsupported", str(error), kernel.name)
+    else:
+        verdict = KernelVerdict(Status.PROVED, proof.assumptions(), (), dict(proof.prover.counts))
+        return bounded(verdict, unrolling, kernel.name)
+    return KernelVerdict(Status.UNKNOWN, findings=(finding,))
+
+
+def _layout(kernel: Kernel, code: CodeObject) -> dict[str, int]:
+    offsets = {}
+    for item in kernel.objects:
+        if region(item.space) != Space.GLOBAL:
+            message = "variables in LDS or private memory are proved on R600 only with a witness"
+            raise Failure("unmodelled", message)
+        offsets[item.name] = max(code.text.find(item.data.ljust(item.size, b"\0")), 0)
+    return offsets
