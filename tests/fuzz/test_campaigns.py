@@ -176,6 +176,17 @@ def test_stored_files_of_version_1_are_read(fuzz):
     assert "damaged" not in fuzz("--replay", __file__)[1]["error"]
 
 
+def test_the_kernels_that_llc_gets_wrong():
+    page = (STORED.parents[2] / "docs/fuzzing.md").read_text()
+    paths = sorted(STORED.with_name("llc").glob("*.ll"))
+    assert set(re.findall(r"tests/fuzz/llc/(.*)", page)) == {path.name for path in paths} != set()
+    for path in paths:
+        program, notes = from_file(path.read_text(), path.name)
+        job = oracles.Job(Waveproof.of(json.loads(notes["settings"])["mcpu"], ""))
+        judgement = oracles.judge(job, program)
+        assert (judgement.status, judgement.fault) == ("proved", None), path.name
+
+
 def test_outputs_may_differ_only_in_nans_and_loose_slots():
     program = Program("", 1, 1, b"", b"", 8, (Slot(0, 4, "f32"), Slot(4, 4, "loose")))
     a, b, c = (

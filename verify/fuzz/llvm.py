@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import re
+import resource
 import subprocess
 from typing import Any
 
@@ -15,6 +16,8 @@ from waveproof.specs.ir.llvm import LAYOUTS
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.fuzz.child import Died
 from waveproof.verify.fuzz.program import KERNEL, Program
+
+_MOST_MEMORY = 4 << 30
 
 _ID = re.compile(r"call i32 @llvm\.(?:amdgcn\.work(item|group)\.id|r600\.read\.t(idig|gid))\.x\(\)")
 _GPU_ONLY = re.compile(
@@ -51,11 +54,17 @@ def _start_code_generators() -> None:
 
 def compile_for_gpu(text: str, triple: str, mcpu: str, features: str, llc: str) -> bytes:
     """A relocatable object, from the program `llc`, or else from llvmlite's code generator."""
+    # On some R600 input LLVM allocates without end. This process is a child, and llc inherits it.
+    with contextlib.suppress(ValueError):  # there is a lower limit already
+        resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY, _MOST_MEMORY))
     if llc:
         command = [llc, "-O2", f"-mcpu={mcpu}", f"-mattr={features}", "-filetype=obj", "-o", "-"]
         done = subprocess.run(command, input=text.encode(), capture_output=True, timeout=60)
         if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            log = done.stderr.decode(errors="replace").strip()
+            said = log.partition("\n")[0]
+            if said.startswith("PLEASE") and (passes := re.findall("Running pass '.*?'", log)):
+                said = f"a crash while r{passes[-1][1:]}"
             raise (Error if done.returncode > 0 else Died)(said or "llc crashed")
         return done.stdout
     _start_code_generators()
