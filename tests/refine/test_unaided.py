@@ -30,10 +30,10 @@ def llc(text, mcpu="gfx1100", level="-O2"):
     return build_with_llc(text, mcpu, level)
 
 
-def search(ir, compiled, **limits):
+def search(ir, compiled, *options, **limits):
     """The search for a proof alone, of llc's code for `compiled`."""
     kernel = with_promises(prepare(ir, (), "", "k")[0], "k")
-    return Search(kernel, read_code_object(llc(compiled)), Limits(**limits), []).verdict()
+    return Search(kernel, read_code_object(llc(compiled, *options)), Limits(**limits), []).verdict()
 
 
 def kernel(body):
@@ -133,6 +133,21 @@ def test_a_loop_that_goes_wrong_late_is_bounded_only_below_that_trip():
 def test_a_bound_that_no_work_item_can_keep_to_is_no_verdict():
     late = FROM_THE_FOURTH_TRIP.replace("%i, 2", "%i, 5000")
     assert search(loop(SUM, trips="6000"), loop(late, trips="6000")).status == "unknown"
+
+
+def test_an_object_with_other_arguments_is_refused():
+    text = stores("%r = add i32 %x, 1")
+    with pytest.raises(waveproof.Error, match=r"have \[8, 8\] bytes in the IR, but \[8, 8, 4\]"):
+        waveproof.validate(text, llc(text.replace("%out)", "%out, i32 %n)")))
+
+
+@pytest.mark.parametrize("mcpu", ["gfx900", "gfx1100"])
+def test_private_memory_of_unoptimised_code_is_followed(mcpu):
+    text = stores("""%cell = alloca i32, addrspace(5)
+      store volatile i32 %x, ptr addrspace(5) %cell
+      %r = load volatile i32, ptr addrspace(5) %cell""")
+    assert search(text, text, mcpu, "-O0").status == "proved"
+    assert search(text, text.replace("i32 %x, ptr", "i32 %t, ptr"), mcpu, "-O0").status == "unknown"
 
 
 def test_a_function_that_is_called_twice_is_followed():

@@ -76,6 +76,8 @@ class Hunt:
         except (StepLimit, Unsupported):
             raise
         except Error as error:
+            if "work-item" not in str(error):
+                return None  # the launch was refused, and no lane went wrong
             if trace:
                 trace.by_code.clear()
             return _Difference(wanted, str(error))

@@ -115,23 +115,23 @@ class Guesser:
         """The statements that the transfer overlaps on most of the tame samples, and where."""
         if (key := (self.follower, route.blocks)) not in self._addresses:
             accesses = [each for each in route.statements if isinstance(each, Access)]
-            rows = [self._samples.of(route.value(each.address))[TAME] for each in accesses]
+            rows = [self._samples.of(route.value(each.address)) for each in accesses]
             self._addresses[key] = accesses, np.array(rows, np.uint64)
         accesses, addresses = self._addresses[key]
         if not accesses:
             return {}
-        gaps = self._samples.of(transfer.address)[TAME] - addresses
-        gaps = np.sort(gaps.astype(f"i{transfer.address.width // 8}"), axis=1)
-        middle = gaps[:, gaps.shape[1] // 2]
-        votes = (gaps == middle[:, None]).sum(axis=1)
+        gaps = (self._samples.of(transfer.address) - addresses).astype(
+            f"i{transfer.address.width // 8}"
+        )
+        tame = np.sort(gaps[:, TAME], axis=1)
+        middle = tame[:, tame.shape[1] // 2]
+        is_steady = 2 * (tame == middle[:, None]).sum(axis=1) > tame.shape[1]
         found = {}
-        for number in np.flatnonzero((2 * votes > gaps.shape[1]) & (middle > -transfer.size)):
+        for number in np.flatnonzero(is_steady & (middle > -transfer.size)):
             statement, shift = accesses[number], int(middle[number])
-            if (
-                shift < statement.size
-                and kind_of(statement) == transfer.kind
-                and can_reach(transfer, statement)
-            ):
-                found[statement] = shift, votes[number]
-        most = max((count for _, count in found.values()), default=0)
-        return {each: shift for each, (shift, count) in found.items() if count == most}
+            is_alike = kind_of(statement) == transfer.kind and can_reach(transfer, statement)
+            if is_alike and shift < statement.size:
+                found[statement] = shift, int((gaps[number] == shift).sum())
+        # Two indices may agree on tame samples only, and one may overflow on a few of the others.
+        most = max((votes for _, votes in found.values()), default=0)
+        return {each: shift for each, (shift, votes) in found.items() if 5 * votes > 4 * most}

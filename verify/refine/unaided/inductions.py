@@ -34,12 +34,12 @@ class Inductions:
         for term, strides in self._strides[start.width] if moved.any() else ():
             if among is not None and term not in among:
                 continue
-            at = np.abs(strides).argmax()
+            at = np.abs(strides.astype(float)).argmax()
             if (factor := int(moved[at]) // int(strides[at])) and _mostly(
                 moved == factor * strides
             ):
                 factors.append((term, T.const(factor, start.width)))
-            elif abs(strides[at]) == 1 and _mostly(strides == strides[at]) and allows(step):
+            elif strides[at] in (1, -1) and _mostly(strides == strides[at]) and allows(step):
                 factors.append((term, T.mul(step, int(strides[at]))))
         factors.sort(key=lambda pair: (pair[1].op != "const", pair[0].depth))
         symbolic = [pair for pair in factors if pair[1].op != "const"][:2]

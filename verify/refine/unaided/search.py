@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
@@ -25,6 +26,7 @@ from waveproof.verify.verdict import KernelVerdict, Status
 
 # Where a failure would be the same with any other guess.
 _FINAL_RULES = frozenset({"unmodelled", "descriptor", "metadata", "budget"})
+_VALUE_RULES = frozenset({"value", "control", "rewrite"})
 _FEW_BRANCHES = 2  # up to here, all paths are tried before any cut is looked for
 
 
@@ -41,6 +43,7 @@ class Search:
 
     def verdict(self) -> KernelVerdict:
         """If no guess holds, the finding is the failure that lies furthest into the code."""
+        self._match_arguments()
         if broken := unreleased_store(self._kernel, self._code):
             return KernelVerdict(Status.REFUTED, findings=(broken,))
         verdict = self._try(self._kernel)
@@ -59,6 +62,19 @@ class Search:
         )
         return KernelVerdict(Status.UNKNOWN, findings=(finding,))
 
+    def _match_arguments(self) -> None:
+        name = self._kernel.name
+        if (listed := self._code.kernels[name].metadata.get(".args")) is None:
+            return
+        found = [
+            a.get(".size") for a in listed if not a.get(".value_kind", "").startswith("hidden_")
+        ]
+        if found != (wanted := [argument.size for argument in self._kernel.arguments]):
+            raise Error(
+                f"the arguments of '{name}' have {wanted} bytes in the IR,"
+                f" but {found} in the object"
+            )
+
     def _is_hopeless(self) -> bool:
         return any(failure.rule in _FINAL_RULES for failure in self._failures)
 
@@ -74,30 +90,36 @@ class Search:
         return verdict and bounded(verdict, unrolling, self._kernel.name)
 
     def _try(self, kernel: Kernel, *, is_unrolled: bool = False) -> KernelVerdict | None:
-        for witness in self._witnesses(kernel):
-            try:
-                return self._prove(kernel, witness, is_unrolled)
-            except Failure as failure:
-                self._failures.append(failure)
-            if self._is_hopeless():
-                break
+        """A wrong layout shows in an address, and a wrong habit in a value."""
+        for offsets in layouts(kernel, self._code):
+            for number, witness in enumerate(self._witnesses(kernel, offsets)):
+                try:
+                    return self._prove(kernel, witness, is_unrolled)
+                except Failure as failure:
+                    is_in_value = (
+                        failure.message.startswith("the data") or failure.rule in _VALUE_RULES
+                    )
+                    if number == 0 or failure.rule in _FINAL_RULES:
+                        self._failures.append(failure)
+                if self._is_hopeless():
+                    return None
+                if not is_in_value:
+                    break
         return None
 
-    def _witnesses(self, kernel: Kernel) -> Iterator[KernelWitness]:
-        loaded = self._code.kernels[kernel.name]
-        for offsets in layouts(kernel, self._code):
-            witness = KernelWitness(layout=offsets)
-            try:
-                check_descriptor(kernel, loaded)
-                bindings = check_layout(kernel, self._code, loaded, witness).bindings
-            except Failure:
-                yield witness  # the checker will say what is wrong
-                continue
-            tried = []
-            for habit in HABITS:
-                if (steps := Chooser(kernel, bindings, habit).steps) not in tried:
-                    tried.append(steps)
-                    yield replace(witness, steps=steps)
+    def _witnesses(self, kernel: Kernel, offsets: dict[str, int]) -> Iterator[KernelWitness]:
+        loaded, witness = self._code.kernels[kernel.name], KernelWitness(layout=offsets)
+        try:
+            check_descriptor(kernel, loaded)
+            bindings = check_layout(kernel, self._code, loaded, witness).bindings
+        except Failure:
+            yield witness  # the checker will say what is wrong
+            return
+        tried = []
+        for habit in HABITS:
+            if (steps := Chooser(kernel, bindings, habit).steps) not in tried:
+                tried.append(steps)
+                yield replace(witness, steps=steps)
 
     def _prove(self, kernel: Kernel, witness: KernelWitness, is_unrolled: bool) -> KernelVerdict:
         proof = UnaidedProof(kernel, self._code, witness)

@@ -41,6 +41,13 @@ def in_registers(term: Term) -> list[Term]:
     return [T.extract(term, low, min(32, term.width - low)) for low in range(0, term.width, 32)]
 
 
+def _is_high_sum(term: Term) -> bool:
+    """The high words of nearby addresses agree on all samples, and are slow to tell apart."""
+    whole = term.args[0] if term.op == "extract" and term.value == 32 else term
+    is_index = whole.op == "sext" or (whole.op == "shl" and whole.args[0].op == "sext")
+    return whole is not term and (is_index or whole.op == "add")
+
+
 class Sweeper:
     """Terms of the IR are indexed by their samples. With fast-math also by their real values."""
 
@@ -115,6 +122,9 @@ class Sweeper:
                 near = {*held.args, *(each for arg in held.args for each in arg.args)}
                 candidates = sorted(candidates, key=lambda term: -len(near.intersection(term.args)))
             for term in candidates[:_CANDIDATES]:
-                if self._prover.equal(held, term):
+                prover = self._prover
+                if (prover.equal_as_polynomials if _is_high_sum(term) else prover.equal)(
+                    held, term
+                ):
                     return term
         return None

@@ -22,7 +22,7 @@ from waveproof.verify.refine.gcn.registers import EXEC_MASK
 from waveproof.verify.refine.gcn.walk import Walker
 from waveproof.verify.refine.roots import Substitution
 from waveproof.verify.refine.source import Route
-from waveproof.verify.refine.unaided.trusted import reals
+from waveproof.verify.refine.unaided.trusted import buffers, reals
 from waveproof.verify.refine.unaided.trusted.activity import Activity, may_wake
 from waveproof.verify.refine.unaided.trusted.calls import InlinedCode
 from waveproof.verify.refine.unaided.trusted.lone_wave import LoneWaveCode
@@ -109,6 +109,8 @@ class UnaidedProof(Proof):
         has_barrier = any(isinstance(each, Barrier) for each in self.source.statements.values())
         is_lone = has_barrier and kernel.max_group_size <= loaded.target.wave_size
         self.code = (LoneWaveCode if is_lone else InlinedCode)(image, loaded, witness)
+        self.code.handlers = buffers.handlers(self.code, self.source.prover)
+        self.source.roots.inputs |= self.source.roots.of_all(buffers.ROOTS)
         self._invariants = Invariants(self.code, self.source.roots)
         self._joins = self.code.leaders
         self.guide: Guide = WitnessGuide(witness, self.code.entry)
@@ -119,8 +121,8 @@ class UnaidedProof(Proof):
         code.cuts = {code.entry + cut.address: cut for cut in cuts}
         code.leaders = self._joins | code.cuts.keys()
         self.barriers, self._missed, self._at_cut, self._guide = {}, [], {}, self.guide
-        self._accesses = Accesses(code, self._loaded, self.source)
-        self._always = tuple(self._accesses.scratch_setup or ())
+        self._accesses = buffers.BufferAccesses(code, self._loaded, self.source)
+        self._always = ()  # each access checks how scratch memory is set up
         self._walker = UnaidedWalker(code, self.source, self._accesses, self._guide)
         return self._walker
 

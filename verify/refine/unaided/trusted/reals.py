@@ -20,7 +20,7 @@ ASSUMPTION = (
 _Monomial = tuple[tuple[int, int], ...]  # atoms by number, with their powers
 Real = Mapping[_Monomial, float]
 
-_ARITHMETIC = re.compile(r"= f(add|sub|mul|div) |@llvm\.(fma|fmuladd|sqrt)\.")
+_ARITHMETIC = re.compile(r"= f(add|sub|mul|div|cmp) |@llvm\.(fma|fmuladd|sqrt)\.")
 _FLAGS = frozenset({"reassoc", "nnan", "ninf", "nsz", "arcp", "afn"})
 _MAX_MONOMIALS = 120
 _MINIMA, _MAXIMA = ("fmin", "fmin_ieee"), ("fmax", "fmax_ieee")

@@ -16,6 +16,7 @@ from waveproof.verify.refine.unaided.trusted.arithmetic import Arithmetic, conju
 from waveproof.verify.refine.unaided.trusted.reals import Reals
 
 _CONGRUENCE_DEPTH, _DEEPENINGS, _MAX_NODES = 6, 6, 150
+_COST_OF_ASKING = 50  # beyond the size of the question
 _NEARNESS, _MAX_PROMISES = 4, 8  # which promises the solver is told of
 
 
@@ -66,6 +67,9 @@ class Reasoner(Prover):
             return True
         self._last = [*self._last[:1], (T.FALSE, facts)]
         return False
+
+    def equal_as_polynomials(self, a: Term, b: Term) -> bool:
+        return a.width == b.width and self._arithmetic.equal(a, b)
 
     @property
     def open_questions(self) -> list[tuple[Term, tuple[Term, ...]]]:
@@ -157,6 +161,7 @@ class Reasoner(Prover):
         if part:
             yield outline(tops, part, any_constants=True)
         for _ in range(_DEEPENINGS):
+            self.spend(_COST_OF_ASKING)
             yield outline(tops, part, self.known)
             size, part = len(part), deepened(tops, part)
             if not size < len(part) <= _MAX_NODES:
