@@ -2,7 +2,8 @@
 
     python benchmarks/run.py [--harness FOLDER] [SECTION...]
 
-The sections are start-up, scaling, simulator and quality. The last needs the conformance harness.
+The sections are start-up, scaling, simulator, memory and quality. The last two take the application
+kernels from the conformance harness.
 """
 
 import argparse
@@ -19,7 +20,7 @@ from shapes import SHAPES
 
 HERE = Path(__file__).parent
 SAXPY = HERE.parent / "examples" / "saxpy.ll"
-CHIPS = ("gfx900", "gfx1030", "gfx1100", "cypress", "cayman")
+CHIPS = ("gfx900", "gfx942", "gfx1030", "gfx1100", "cypress", "cayman")
 REPEATS = 9
 
 # Run in a process of its own, so that the peak memory is that of one compile.
@@ -32,6 +33,11 @@ text, start = make(int(sys.argv[2])), time.process_time()
 built = waveproof.compile(text, mcpu="gfx1100", verify=verify)
 assert not verify or built.verdict.status == "proved"
 print(json.dumps([time.process_time() - start, resource.getrusage(0).ru_maxrss]))
+"""
+_PEAK = """
+import pathlib, resource, sys, waveproof
+assert waveproof.compile(pathlib.Path(sys.argv[1]), verify=True).verdict.status == "proved"
+print(resource.getrusage(0).ru_maxrss // 1024)
 """
 
 
@@ -89,6 +95,15 @@ def simulator() -> None:
     print(f"simulating saxpy on {count} items, over NumPy's own: {ours / theirs:.0f}")
 
 
+def memory(harness: Path | None) -> None:
+    if harness is None:
+        print("memory: skipped, since --harness was not given")
+        return
+    files = _output(sys.executable, harness / "apps.py", "--mcpu", "gfx1100").split()
+    largest = max(map(Path, files), key=lambda path: path.stat().st_size)
+    print(f"proving {largest.stem}: {_output(sys.executable, '-c', _PEAK, largest).strip()} MB")
+
+
 def quality(harness: Path | None) -> None:
     if harness is None:
         print("quality: skipped, since --harness was not given")
@@ -108,6 +123,7 @@ def main() -> None:
         "start-up": start_up,
         "scaling": scaling,
         "simulator": simulator,
+        "memory": lambda: memory(options.harness),
         "quality": lambda: quality(options.harness),
     }
     if unknown := set(options.sections) - set(sections):

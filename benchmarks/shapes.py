@@ -108,11 +108,11 @@ def high_pressure(size: int) -> str:
     return _kernel(lines, "%s0")
 
 
-# Each with its smaller size, which is chosen to take a few tenths of a second.
+# Each with its smaller size, which takes a tenth of a second or so with its proof.
 SHAPES: dict[str, tuple[Callable[[int], str], int]] = {
     "long block": (long_block, 400),
     "many blocks": (many_blocks, 200),
-    "deep nesting": (deep_nesting, 150),
-    "nested loops": (nested_loops, 50),
+    "deep nesting": (deep_nesting, 50),
+    "nested loops": (nested_loops, 30),
     "high pressure": (high_pressure, 500),
 }

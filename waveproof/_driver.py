@@ -141,12 +141,11 @@ def judge(
     if min(jobs, len(names)) == 1:
         return Verdict({name: case.verdict(name, observer) for name in names})
 
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
+    from waveproof._workers import pool
 
-    start = (_start_worker, (program, binary, mcpu, limits))
-    with ProcessPoolExecutor(min(jobs, len(names)), get_context("spawn"), *start) as pool:
-        verdict = Verdict(dict(zip(names, pool.map(_verdict_in_worker, names), strict=True)))
+    prepare = partial(_start_worker, program, binary, mcpu, limits)
+    with pool(min(jobs, len(names)), prepare) as workers:
+        verdict = Verdict(dict(zip(names, workers.map(_verdict_in_worker, names), strict=True)))
     if observer:
         observer("proofs", str)
     return verdict
@@ -231,9 +230,6 @@ _worker_case: _Case
 
 
 def _start_worker(program: Program, binary: bytes, mcpu: str | None, limits: Limits) -> None:
-    import signal
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, end with no traceback
     global _worker_case
     _worker_case = _Case(program, binary, mcpu, limits)
 
