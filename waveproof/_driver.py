@@ -215,7 +215,7 @@ class _Case:
         verdict = both(refinement, self.loaded.legality(name))
         if observer:
             observer("legality", str)
-        if verdict.status in (Status.BOUNDED, Status.UNKNOWN) and not kernel.shader:
+        if refinement.status in (Status.BOUNDED, Status.UNKNOWN) and not kernel.shader:
             found = (inquiry or self._inquiry(name)).counterexample()
             if found is not None:
                 verdict = both(KernelVerdict(Status.REFUTED, findings=(found,)), verdict)

@@ -1,5 +1,6 @@
 """Looking for a proof: guesses at a witness are handed to the checker until one holds."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -27,6 +28,7 @@ from waveproof.verify.verdict import KernelVerdict, Status
 # Where a failure would be the same with any other guess.
 _FINAL_RULES = frozenset({"unmodelled", "descriptor", "metadata", "budget"})
 _VALUE_RULES = frozenset({"value", "control", "rewrite"})
+_MISPLACED = re.compile(r"no statement|does not run|extent|each byte|slot|overlap|outside")
 _FEW_BRANCHES = 2  # up to here, all paths are tried before any cut is looked for
 
 
@@ -105,6 +107,8 @@ class Search:
                     return None
                 if not is_in_value:
                     break
+            if not _MISPLACED.search(self._failures[-1].message):
+                break
         return None
 
     def _witnesses(self, kernel: Kernel, offsets: dict[str, int]) -> Iterator[KernelWitness]:
