@@ -16,7 +16,8 @@ from waveproof.verify.refine.unaided.limits import Limits
 from waveproof.verify.refine.unaided.search import Search
 from waveproof.verify.refine.unaided.trusted.promises import with_promises
 
-CASES = sorted((HERE.parent / "cases").glob("*.ll"))
+FOUND = HERE.parent.parent / "docs" / "llc"
+CASES = sorted((HERE.parent / "cases").glob("*.ll")) + sorted(FOUND.glob("*.ll"))
 # Of the builds that each case names, the last.
 MISCOMPILED = [
     pytest.param(path, level, mcpu, id=f"{path.stem}{level}-{mcpu}")

@@ -141,18 +141,24 @@ class Source:
                 raise Failure("unmodelled", f"{what} is outside what the proof covers")
         self._check_cuts(witness.cuts)
 
-    def _check_cuts(self, cuts: list[Cut]) -> None:
+    @cached_property
+    def defined(self) -> list[int]:
+        """For each block, the roots that a cut of it may mention besides the inputs."""
         roots, blocks = self.roots, self.kernel.blocks
         phis = [roots.of_all(phi.result for phi in block.phis) for block in blocks]
         own = [roots.of_all(r for s in block.statements for r in results(s)) for block in blocks]
-        defined = self.control.on_all_paths([a | b for a, b in zip(phis, own, strict=True)])
+        before = self.control.on_all_paths([a | b for a, b in zip(phis, own, strict=True)])
+        return [a | b for a, b in zip(before, phis, strict=True)]
+
+    def _check_cuts(self, cuts: list[Cut]) -> None:
+        roots, blocks = self.roots, self.kernel.blocks
         if len({cut.address for cut in cuts}) < len(cuts):
             raise Failure("witness", "two cuts have one address")
         for cut in cuts:
             if not 0 <= cut.block < len(blocks):
                 raise Failure("witness", f"a cut names block {cut.block}, and there is none")
             mentioned = roots.of_all({each.term: None for each in cut.holds})
-            if early := mentioned & ~(defined[cut.block] | phis[cut.block] | roots.inputs):
+            if early := mentioned & ~(self.defined[cut.block] | roots.inputs):
                 name, block = roots.members(early)[0].name, blocks[cut.block].name
                 raise Failure("witness", f"the cut of {block} mentions {name}, not defined there")
 

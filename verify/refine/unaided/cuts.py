@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from waveproof.specs.ir.program import Access, Barrier, Statement, results
+from waveproof.specs.ir.program import Access, Barrier, Statement
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.witness import Cut, Holds, Location
@@ -192,21 +192,12 @@ class CutFinder:
 
     def _generalizer(self, region: _Region, block: int, arrivals: Sequence[Arrival]) -> Generalizer:
         roots = self._source.roots
-        allowed = self._defined[block] | roots.inputs
+        allowed = self._source.defined[block] | roots.inputs
         terms = [term for term in self._terms if not roots.of(term) & ~allowed]
         if region.known:
             terms = list(map(Substitution(roots, region.known), terms))
             allowed = allowed & ~roots.of_all(region.known) | roots.of_all(region.known.values())
         return Generalizer(self._source, arrivals, terms, allowed)
-
-    @cached_property
-    def _defined(self) -> list[int]:
-        """The roots that a cut of each block may mention, besides the inputs."""
-        roots, blocks = self._source.roots, self._source.kernel.blocks
-        phis = [roots.of_all(phi.result for phi in block.phis) for block in blocks]
-        own = [roots.of_all(r for s in block.statements for r in results(s)) for block in blocks]
-        before = self._source.control.on_all_paths([a | b for a, b in zip(phis, own, strict=True)])
-        return [a | b for a, b in zip(before, phis, strict=True)]
 
     def _shown(self, guesses: _Guesses, arrivals: Sequence[Arrival]) -> _Guesses:
         """Without the leading guesses that are not shown on each arrival."""
@@ -222,18 +213,11 @@ class CutFinder:
 
     def _enter_loop(self, region: _Region, address: int, walks: list[_Walk]) -> None:
         block, entries = self._header(address, walks)
-        first = _Region(entries[0].route.on_arrival.values, address)
-        lane = self._proof.lane_at(
-            address, [Holds(at, entries[0].value(at)) for at in locations(walks[0].lane)]
-        )
-        lane.facts = NO_FACTS.also(*filter(self._source.prover.promised, walks[0].lane.facts.terms))
-        self._explore(first, _Walk(lane, self._start(address, block, (), first.known).follower))
-        general = self._generalizer(
-            region, block, [*entries, *self._returns(first, address, block)]
-        )
-        guesses = _loop_guesses(general, self._graph.written(address))
-        phis = [phi.result for phi in self._source.kernel.blocks[block].phis]
+        arrivals = [*entries, *self._first_trip(address, block, entries[0])]
+        general = self._generalizer(region, block, arrivals)
         inductions = Inductions(general)
+        phis = [phi.result for phi in self._source.kernel.blocks[block].phis]
+        guesses = _loop_guesses(general, inductions, self._graph.written(address))
         guesses |= self._invariants(general, (*inductions.relations(phis), *inductions.zeros(phis)))
         for _ in range(_MAX_ROUNDS):
             holds, trip = _first_of(self._shown(guesses, entries)), _Region(region.known, address)
@@ -248,6 +232,16 @@ class CutFinder:
                     self._file(region, walk)
                 return
         raise Failure("loop", "no invariant was found for this loop", address)
+
+    def _first_trip(self, address: int, block: int, entry: Arrival) -> list[Arrival]:
+        """How the lane comes round, with the phis standing for their first values."""
+        trip = _Region(entry.route.on_arrival.values, address)
+        holds = [Holds(place, entry.value(place)) for place in locations(entry.lane)]
+        walk = self._start(address, block, holds, trip.known)
+        invariants = filter(self._source.prover.promised, entry.lane.facts.terms)
+        walk.lane.facts = NO_FACTS.also(*invariants)
+        self._explore(trip, walk)
+        return self._returns(trip, address, block)
 
     def _header(self, address: int, walks: list[_Walk]) -> tuple[int, list[Arrival]]:
         for route in walks[0].follower.possible(walks[0].lane.facts):
@@ -265,8 +259,9 @@ class CutFinder:
         return arrivals
 
 
-def _loop_guesses(generalizer: Generalizer, written: set[Location]) -> _Guesses:
-    inductions = Inductions(generalizer)
+def _loop_guesses(
+    generalizer: Generalizer, inductions: Inductions, written: set[Location]
+) -> _Guesses:
     guesses = {at: generalizer.likely(at) for at in locations(generalizer.arrivals[0].lane)}
     words = [place for place in guesses if place.kind in ("v", "s", "slot")]
     for place in words:

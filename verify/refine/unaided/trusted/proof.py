@@ -8,6 +8,7 @@ from waveproof.specs.ir.program import Barrier, Kernel, Space
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.terms import build as T
 from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
+from waveproof.verify.refine.aliasing import is_plain
 from waveproof.verify.refine.control import Convergence
 from waveproof.verify.refine.facts import Facts
 from waveproof.verify.refine.failure import Failure
@@ -67,7 +68,8 @@ class UnaidedWalker(Walker):
         count = len(lane.events)
         action = super()._step(lane, inst)
         for event in lane.events[count:]:
-            if lane.company is not None and event.transfer is not None:
+            is_plain_access = all(is_plain(piece.statement) for piece in event.pieces)
+            if lane.company is not None and event.transfer is not None and is_plain_access:
                 _share_loaded(lane.company, event.transfer)
         return action
 

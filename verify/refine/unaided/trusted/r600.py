@@ -17,7 +17,9 @@ from waveproof.verify.refine.facts import NO_FACTS, Facts
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.r600.lane import Lane
 from waveproof.verify.refine.r600.proof import Proof, Walk
+from waveproof.verify.refine.roots import Substitution
 from waveproof.verify.refine.steps import Replay
+from waveproof.verify.refine.unaided.trusted.promises import id_bounds
 from waveproof.verify.refine.unaided.trusted.reasoner import Reasoner
 
 _HIDDEN_BYTES = 16  # the number of dimensions, and the global offsets
@@ -106,8 +108,10 @@ class TreeProof(Proof):
 
     def check_with(self, hinter: Hinter) -> None:
         """Raises `Failure` unless a lane ends on every path, having done just what lies on it."""
+        bounded = Substitution(self.context.roots, id_bounds(self.kernel))
+        at_entry = {key: bounded(term) for key, term in abi.ENTRY_STATE.items()}
         for statements, facts in self._paths():
-            lane = _Lane(self.context, abi.ENTRY_STATE, dependencies(statements))
+            lane = _Lane(self.context, at_entry, dependencies(statements))
             lane.hinter, lane.argument_bytes = hinter, self.kernel.hidden_offset + _HIDDEN_BYTES
             lane.never_waits = all(each.name != "WAIT_ACK" for each in self.program)
             walk = Walk(lane, 0, set())
