@@ -151,6 +151,12 @@ def test_private_memory_of_unoptimised_code_is_followed(mcpu):
     assert search(text, text.replace("i32 %x, ptr", "i32 %t, ptr"), mcpu, "-O0").status == "unknown"
 
 
+def test_scalars_are_followed_through_a_spilled_vgpr():
+    assert search(loop(SUM), loop(SUM), "gfx1100", "-O0").status == "proved"
+    wrong = loop(SUM).replace("i32 %i, 1", "i32 %i, 2")
+    assert search(loop(SUM), wrong, "gfx1100", "-O0").status == "unknown"
+
+
 def test_a_function_that_is_called_twice_is_followed():
     text = stores("%y = call i32 @triple(i32 %x)\n%r = call i32 @triple(i32 %y)")
     assert waveproof.validate(text, llc(text)).status == "proved"

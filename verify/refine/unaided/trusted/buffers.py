@@ -7,13 +7,18 @@ from waveproof.specs.gcn import abi
 from waveproof.specs.gcn.actions import Transfer
 from waveproof.specs.gcn.instruction import Instruction, Register
 from waveproof.specs.gcn.meaning.context import Context, Handler
+from waveproof.specs.ir.program import Space
+from waveproof.specs.objects.model import LoadedKernel
 from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Location
 from waveproof.verify.refine.equality import Prover
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn.accesses import Accesses
 from waveproof.verify.refine.gcn.code import Code
 from waveproof.verify.refine.gcn.lane import Lane
+from waveproof.verify.refine.source import Source
+from waveproof.verify.refine.unaided.trusted.calls import InlinedCode
 
 ROOTS = (abi.SCRATCH_BASE, abi.SCRATCH_WAVE_OFFSET, abi.SCRATCH_RESOURCE)
 
@@ -47,7 +52,23 @@ def _as_private(handler: Handler, prover: Prover, cx: Context) -> None:
     cx.special("")
 
 
-class BufferAccesses(Accesses):
+class ScratchAccesses(Accesses):
+    """Also keeps variables and other spills out of the slots that `wave_spills` restated."""
+
+    def __init__(self, code: InlinedCode, loaded: LoadedKernel, source: Source) -> None:
+        super().__init__(code, loaded, source)
+        self._wave_slots = code.wave_slots
+        for slot in code.wave_slots:
+            is_there = self.scratch_setup is not None and 0 <= slot <= code.scratch_size - 4
+            if not is_there or not source.layout.is_free(Space.PRIVATE, slot, 4):
+                raise Failure("layout", f"the spill slot at {slot} is not free scratch memory")
+
+    def _spill(self, lane: Lane, transfer: Transfer) -> Term:
+        start = transfer.address.value
+        if not self._wave_slots.isdisjoint(range(start, start + transfer.size)):
+            raise Failure("layout", f"the spill slot at {start} is also the whole wave's")
+        return super()._spill(lane, transfer)
+
     def _check_scratch(self, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
         if not inst.name.startswith("buffer_"):
             super()._check_scratch(lane, inst, transfer)

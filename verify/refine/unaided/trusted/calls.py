@@ -10,6 +10,7 @@ from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.legality.gcn.paths import Paths
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn.code import Code
+from waveproof.verify.refine.unaided.trusted import wave_spills
 
 _COPY = 1 << 64
 _MAX_NESTING, _MAX_GROWTH = 16, 200_000
@@ -22,8 +23,14 @@ def original(address: int) -> int:
 class InlinedCode(Code):
     """Which jump is a return is a guess. The walk shows that each goes where the graph says."""
 
+    wave_slots: set[int]  # see `wave_spills`
+
     def _follow(self, image: CodeObject, kernel: LoadedKernel) -> Paths:
-        plain = super()._follow(image, kernel)
+        paths = self._inlined(super()._follow(image, kernel), kernel)
+        self.wave_slots = wave_spills.restate(paths, kernel.target)
+        return paths
+
+    def _inlined(self, plain: Paths, kernel: LoadedKernel) -> Paths:
         if not plain.calls:
             return plain
         paths = Paths(plain.entry, calls=True)

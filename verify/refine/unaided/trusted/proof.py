@@ -100,6 +100,7 @@ class UnaidedProof(Proof):
     """Made once for a layout and a rewriting. `witness` has no cuts: `check_with` gets them."""
 
     source: PromisingSource
+    code: InlinedCode
     _walker: UnaidedWalker
 
     def __init__(self, kernel: Kernel, image: CodeObject, witness: KernelWitness) -> None:
@@ -123,7 +124,7 @@ class UnaidedProof(Proof):
         code.cuts = {code.entry + cut.address: cut for cut in cuts}
         code.leaders = self._joins | code.cuts.keys()
         self.barriers, self._missed, self._at_cut, self._guide = {}, [], {}, self.guide
-        self._accesses = buffers.BufferAccesses(code, self._loaded, self.source)
+        self._accesses = buffers.ScratchAccesses(code, self._loaded, self.source)
         self._always = ()  # each access checks how scratch memory is set up
         self._walker = UnaidedWalker(code, self.source, self._accesses, self._guide)
         return self._walker
