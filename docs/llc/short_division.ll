@@ -3,10 +3,17 @@
 ; miscompiled-by: llc-22 -O2 gfx1100
 target triple = "amdgcn-amd-amdhsa"
 
-define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %a, i32 %b) {
-  %x = and i32 %a, 16777215
-  %y = and i32 %b, 16777215
+declare i32 @llvm.amdgcn.workitem.id.x()
+
+define amdgpu_kernel void @k(ptr addrspace(1) %in, ptr addrspace(1) %out) {
+  %t = call i32 @llvm.amdgcn.workitem.id.x()
+  %from = getelementptr <2 x i32>, ptr addrspace(1) %in, i32 %t
+  %pair = load <2 x i32>, ptr addrspace(1) %from
+  %short = and <2 x i32> %pair, <i32 16777215, i32 16777215>
+  %x = extractelement <2 x i32> %short, i32 0
+  %y = extractelement <2 x i32> %short, i32 1
   %q = udiv i32 %x, %y
-  store i32 %q, ptr addrspace(1) %out
+  %to = getelementptr i32, ptr addrspace(1) %out, i32 %t
+  store i32 %q, ptr addrspace(1) %to
   ret void
 }
