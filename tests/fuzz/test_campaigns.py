@@ -99,6 +99,16 @@ def test_steering_does_not_depend_on_the_order_of_results(tmp_path, monkeypatch)
     assert len(alone) == 200 and alone["1/0"] != alone["1/64"] != alone["1/128"]
 
 
+def test_unknown_verdicts_are_counted_by_cause(fuzz, monkeypatch):
+    def try_seed(job, seed, rules):
+        fault = oracles.Fault("unknown", f"paths: too many at {seed[-1]}")
+        return trials.Trial(None, None, oracles.Judgement("unknown", fault))
+
+    monkeypatch.setattr(trials, "try_seed", try_seed)
+    code, report = fuzz("--programs", 3)
+    assert (code, report["unknown_causes"]) == (0, {"paths: too many at": 3})
+
+
 def test_ctrl_c_loses_no_finding(tmp_path):
     def interrupt(state):
         if state.findings:

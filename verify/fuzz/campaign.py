@@ -92,6 +92,8 @@ class Campaign:
         is_finding = fault is not None and (self.strict or fault.kind != "unknown")
         if fault is not None and is_finding:
             self._found(number, trial, fault)
+        elif fault is not None:
+            state.counts[fault.cause] += 1
         state.done[number % SHARDS] += 1
         state.reached[number % SHARDS] |= judgement.reached
         state.counts.update([judgement.status] if judgement.status else [])

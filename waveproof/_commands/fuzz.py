@@ -28,6 +28,7 @@ from waveproof.verify.verdict import Status
 _DEFAULTS = {"mcpu": "gfx1100", "mattr": "", "compiler": "waveproof"}
 _DEFAULT_SECONDS = 60
 _LONGEST_LIST = 12
+_UNKNOWN = "unknown: "
 _PROVE_EVERY_FOR_LLVM = 50  # with no witness, a proof costs as much as running dozens of programs
 
 
@@ -122,6 +123,11 @@ def _report(campaign: Campaign) -> dict[str, Any]:
         "programs": state.programs,
         "seconds": round(state.seconds, 1),
         "verdicts": {status.value: state.counts[status.value] for status in Status},
+        "unknown_causes": {
+            cause.removeprefix(_UNKNOWN): count
+            for cause, count in state.counts.most_common()
+            if cause.startswith(_UNKNOWN)
+        },
         "run_on_host": state.counts["on host"],
         "coverage": families,
         "findings": [vars(f) | {"file": str(campaign.folder.path / f.file)} for f in findings],
@@ -136,6 +142,8 @@ def _text(report: dict[str, Any]) -> Iterator[str]:
     )
     verdicts = ", ".join(f"{count} {status}" for status, count in report["verdicts"].items())
     yield f"verdicts: {verdicts}; {report['run_on_host']} programs also ran on the host"
+    for cause, count in list(report["unknown_causes"].items())[:_LONGEST_LIST]:
+        yield f"  unknown ({count} programs): {cause}"
     for family, entry in report["coverage"].items():
         missed = entry["missed"]
         names = ", ".join(missed[:_LONGEST_LIST]) + ", ..." * (len(missed) > _LONGEST_LIST)
