@@ -39,8 +39,12 @@ class Launches:
         widths = {term.width for term in self._terms} | {value.bit_length() for value in constants}
         widths |= {size - value for value in constants for size in (32, 64)}
         narrow = [width for width in sorted(widths) if 8 <= width <= 64] or [32]
-        for run in range(min(_RUNS, 4 + _MOST_WORK // (len(self._terms) + 1))):
-            sample = sample_inputs(self._kernel, run // 8)
+        size_of_kernel = len(self._terms) + 1
+        runs = min(_RUNS, 4 + _MOST_WORK // size_of_kernel)
+        # In a tiny kernel all lanes may have one value, and runs are cheap.
+        for run in range(max(runs, min(3 * _RUNS, _MOST_WORK // 10 // size_of_kernel))):
+            if run % 8 == 0:
+                sample = sample_inputs(self._kernel, run // 8)
             draw = _drawing(rng, run % 8, narrow[run // 2 % len(narrow)], constants)
             # Arguments tend to be sizes, so they often keep their modest values.
             keeps_values = rng.random() < 0.5
