@@ -7,6 +7,8 @@ from zlib import crc32
 
 import numpy as np
 
+from waveproof.specs.lemmas.floats import number
+from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.evaluate import Lanes, function_of, lanes_of
 from waveproof.specs.terms.folding import ones
@@ -54,6 +56,8 @@ class Samples:
             return _drawn(term.name, term.width)
         if term.op == "const":
             return lanes_of(term.value, term.width).repeat(_COUNT)
+        if term.op == "fadd" and term.args[0] is term.args[1]:
+            return self.of(T.floating("fmul", term.args[0], number(2, term.width), mode=term.value))
         widths = tuple(arg.width for arg in term.args)
         function = function_of(term.op, term.width, term.value, widths)
         args = [self._values[arg] for arg in term.args]

@@ -57,6 +57,7 @@ class Sweeper:
         self._indexed: set[Term] = set()
         self._forms: set[Term] = set()
         self._widths: list[int] = []
+        self._half_found: Term | None = None  # the last sum whose low word was matched
         self._found: dict[Term, Term] = {}
 
     def index(self, terms: Iterable[Term]) -> None:
@@ -122,9 +123,10 @@ class Sweeper:
                 near = {*held.args, *(each for arg in held.args for each in arg.args)}
                 candidates = sorted(candidates, key=lambda term: -len(near.intersection(term.args)))
             for term in candidates[:_CANDIDATES]:
+                is_doubtful = _is_high_sum(term) and term.args[0] is not self._half_found
                 prover = self._prover
-                if (prover.equal_as_polynomials if _is_high_sum(term) else prover.equal)(
-                    held, term
-                ):
+                if (prover.equal_as_polynomials if is_doubtful else prover.equal)(held, term):
+                    if term.op == "extract" and term.value == 0 and term.args[0].op == "add":
+                        self._half_found = term.args[0]
                     return term
         return None
