@@ -153,6 +153,7 @@ def test_every_arithmetic_intrinsic_is_generated():
         *("annotation", "ptr.annotation", "ssa.copy", "expect.with.probability"),
         *("launder.invariant.group", "strip.invariant.group", "arithmetic.fence"),
         *("is.constant", "objectsize", "amdgcn.ldexp", "amdgcn.div.scale"),
+        *("convert.to.fp16", "convert.from.fp16", "get.rounding"),
     }
 
 

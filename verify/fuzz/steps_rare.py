@@ -69,6 +69,23 @@ def dot_product(w: Writer) -> None:
     w.result(I32, w.call(f"amdgcn.{w.rng.choice('su')}dot{count}", I32, *args))
 
 
+@kind("amdgcn dots")
+def rare_packed(w: Writer) -> None:
+    name = w.rng.choice(("sudot4", "sudot8", "sad.hi.u8", "msad.u8", "cvt.pk.i16", "cvt.pk.u16"))
+    type = Type(16, lanes=2) if name.startswith("cvt") else I32
+    args = [(I32, w.pick(I32)) for _ in range(2 if type.lanes else 3)]
+    if name.startswith("sudot"):  # Each factor has a flag for its sign, and the sum one to clamp.
+        first, second, clamps = ((I1, w.rng.choice(("true", "false"))) for _ in range(3))
+        args = [first, args[0], second, *args[1:], clamps]
+    w.result(type, w.call(f"amdgcn.{name}", type, *args))
+
+
+@kind("vectors")
+def reversal(w: Writer) -> None:
+    type = w.type()._replace(lanes=w.rng.choice((2, 3, 4)))
+    w.result(type, w.call("vector.reverse", type, (type, w.pick(type))))
+
+
 @kind()
 def promise(w: Writer) -> None:
     """Hints and flags, all of them true."""
