@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from waveproof.backend.r600.machine import From, Op, Operand, Placed, Value
-from waveproof.backend.r600.ports import choose_swizzles
+from waveproof.backend.r600.ports import choose_swizzles, claim_literal
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.chips import Chip
 from waveproof.specs.r600.group_rules import Kind, Read, Shape
@@ -100,7 +100,7 @@ class Group:
             if value and not value.is_variable
         }
         self.windows = list(windows)
-        self.literals: set[int] = set()
+        self.literals: list[int] = []
         self._decisions = decisions
         self._vector: list[_Entry] = []
         self._trans: _Entry | None = None
@@ -121,12 +121,12 @@ class Group:
 
     def add(self, op: Op, demand: Demand, channel: int | None, may_displace: bool) -> bool:
         """With `may_displace`, this or an earlier ordinary operation may be given slot t."""
-        literals, windows = self.literals.union(literals_of(op)), self.windows
+        literals, windows = self.literals.copy(), self.windows
         for operand in op.operands:
             if operand.kind is From.ARGUMENT and operand.number // WINDOW_WORDS not in windows:
                 windows = [*windows, operand.number // WINDOW_WORDS]
         if (
-            len(literals) > P.MAX_LITERALS
+            not all(claim_literal(literals, bits) for bits in literals_of(op))
             or len(windows) > len(P.WINDOW_BASES)
             or (demand.uses_lds and self._uses_lds)
         ):
@@ -143,8 +143,8 @@ class Group:
         entries = {op: self._entry(op, demand_of(op, chip), at.channel) for op, at in members}
         trans = [entries[op] for op, at in members if at.is_trans]
         vector = [entries[op] for op, at in members if not at.is_trans]
-        self.literals.update(bits for op in entries for bits in literals_of(op))
-        is_possible = len(self.literals) <= P.MAX_LITERALS and len(trans) <= 1
+        claims = (claim_literal(self.literals, b) for op in entries for b in literals_of(op))
+        is_possible = all(claims) and len(trans) <= 1
         return is_possible and self._try(vector, trans[0] if trans else None)
 
     def _slot_before(self, operand: Operand) -> int | None:

@@ -10,6 +10,13 @@ from waveproof.specs.r600.group_rules import PAIRED_CONSTANTS, ConstantPorts, Ki
 
 FREE = -1
 CYCLES, CHANNELS = 3, 4
+LITERAL_WORDS = 4
+
+# For slots x to w and for slot t: by swizzle, the cycle in which each operand is read.
+CYCLE_CHOICES = tuple(
+    [tuple(map(int, digits)) for digits in row.split()]
+    for row in ("012 021 120 102 201 210", "210 122 212 221")
+)
 
 
 def claim_port(ports: list[int], cycle: int, channel: int, address: int) -> bool:
@@ -29,6 +36,13 @@ def claim_constant(ports: list[int], address: int, channel: int, channels: int) 
         if ports[port] == wanted:
             return True
     return False
+
+
+def claim_literal(words: list[int], bits: int) -> bool:
+    """Operands with the same bits share a word."""
+    if bits not in words:
+        words.append(bits)
+    return len(words) <= LITERAL_WORDS
 
 
 def constants_fit(shape: Shape, limits: ConstantPorts) -> bool:
@@ -89,7 +103,7 @@ def _search(
     state = (instruction, *ports)
     if state not in failed:
         reads, is_trans = shape.instructions[instruction], shape.is_trans(instruction)
-        for swizzle, cycles in enumerate(shape.swizzles(instruction)):
+        for swizzle, cycles in enumerate(CYCLE_CHOICES[is_trans]):
             claimed = ports.copy()
             if claim_operands(claimed, reads, cycles, is_trans):
                 rest = _search(shape, instruction + 1, claimed, failed)

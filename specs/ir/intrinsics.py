@@ -172,7 +172,8 @@ def _saturating_conversion(op: str, floats: Floats, width: int, a: Term) -> Term
 
 
 def _exponent(floats: Floats, width: int, a: Term) -> Term:
-    return T.resize(floats.apply("frexp_exp", a), width, True)
+    exponent = floats.apply("frexp_exp", a)
+    return T.resize(T.extract(exponent, 0, 16) if a.width == 16 else exponent, width, True)
 
 
 def _on_bits(meaning: Scalar) -> Scalar:

@@ -140,3 +140,15 @@ def test_a_word_of_many_separate_bits_is_proved():
   store i32 %r, ptr addrspace(1) %dst
   ret void"""
     compile_and_compare(kernel(body))
+
+
+def test_the_exponent_of_a_half_is_proved():
+    body = """
+  %bits = trunc i32 %x to i16
+  %finite = and i16 %bits, 16383
+  %h = bitcast i16 %finite to half
+  %parts = call { half, i32 } @llvm.frexp.f16.i32(half %h)
+  %r = extractvalue { half, i32 } %parts, 1
+  store i32 %r, ptr addrspace(1) %dst
+  ret void"""
+    compile_and_compare(kernel(body))

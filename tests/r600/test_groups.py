@@ -100,19 +100,28 @@ def _ignores_the_channel(state, address, channel, channels):
 
 
 _CLAIM_CONSTANT = ports.claim_constant
+_TWO_CYCLES_SWAPPED = (
+    [(0, 1, 2), (0, 2, 1), (2, 1, 0), (1, 0, 2), (2, 0, 1), (2, 1, 0)],
+    ports.CYCLE_CHOICES[1],
+)
 
 
 @pytest.mark.parametrize(
-    ("proof", "function", "edit"),
+    ("proof", "name", "edit"),
     [
         ("swizzle/port", "claim_port", _forgets_the_address),
         ("swizzle/operands", "claim_port", lambda *_: True),
         ("swizzle/search_of_two", "_is_crowded", lambda shape: len(shape.instructions[1]) == 3),
         ("constants/pairs", "claim_constant", _ignores_the_channel),
+        ("constants/pairs", "FREE", 0),
+        ("constants/literals", "LITERAL_WORDS", 5),
+        ("constants/literals", "LITERAL_WORDS", 3),
+        ("swizzle/operands", "CYCLE_CHOICES", _TWO_CYCLES_SWAPPED),
+        ("swizzle/search_of_full_groups", "_is_crowded", lambda shape: shape.has_trans),
     ],
 )
-def test_an_edit_to_a_check_breaks_its_proof(proof, function, edit, monkeypatch):
-    monkeypatch.setattr(ports, function, edit)
+def test_an_edit_to_a_check_breaks_its_proof(proof, name, edit, monkeypatch):
+    monkeypatch.setattr(ports, name, edit)
     (found,) = (each for each in r600_ports.proofs() if each.name == proof)
     with pytest.raises(Refuted):
         found.check(Session(proof))

@@ -1,21 +1,27 @@
 """The bundler's checks of ports and constants agree with the rules stated as constraints.
 
 The steps that claim a port are run on symbolic addresses, which proves by induction that any
-sequence of them does. What lies between the steps and the search is tried in full on small groups.
+sequence of them does. What lies between the steps and the search is tried in full on small groups,
+and on a sample of full ones.
 """
 
 import itertools
+import random
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
 from waveproof.backend.r600 import ports
-from waveproof.backend.r600.ports import CHANNELS, CYCLES, FREE
+from waveproof.backend.r600.ports import CHANNELS, CYCLES
 from waveproof.specs.r600 import group_rules
 from waveproof.specs.r600.group_rules import ConstantPorts, Kind, Read, Shape, broken_rules
+from waveproof.specs.r600.program import MAX_LITERALS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.verify.legality.r600_decisions import cross_check
 from waveproof.verify.proofs.framework import Proof, Refuted, Session
 from waveproof.verify.proofs.symbolic import Integer, Path, explore
+from waveproof.verify.smt.solver import Undecided
+from waveproof.verify.verdict import Status
 
 _WIDTH = 32
 _OTHER_READS = [Read(kind) for kind in Kind if kind != Kind.REGISTER]
@@ -48,7 +54,7 @@ def _port_step(session: Session) -> None:
     for own, place in enumerate(places):
         for (accepted, after), facts in explore(partial(step, *place)):
             if not accepted:
-                clash = T.and_(T.ne(held[own], FREE), T.ne(held[own], address))
+                clash = T.and_(T.ne(held[own], ports.FREE), T.ne(held[own], address))
                 _require(session, "a read that clashes with none is refused", clash, facts)
                 continue
             kept = [T.eq(after[n], address if n == own else held[n]) for n in range(len(held))]
@@ -63,7 +69,7 @@ def _constant_step(limits: ConstantPorts, session: Session) -> None:
     parts = [T.concat(a, T.binary("udiv", channel, limits.channels)) for a, channel in reads]
 
     def claims(count: int, path: Path) -> tuple[list[bool], list[Term], list[Term]]:
-        state, answers, before = [FREE] * limits.ports, [], []
+        state, answers, before = [ports.FREE] * limits.ports, [], []
         for address, channel in reads[: count + 1]:
             before = list(map(_term, state))
             numbers = Integer(address, path), Integer(channel, path)
@@ -81,6 +87,25 @@ def _constant_step(limits: ConstantPorts, session: Session) -> None:
             _require(session, "a repeated read takes a port", same, (*facts, *distinct, repeats))
 
 
+def _literal_step(session: Session) -> None:
+    """The invariant: the words are the distinct literals that were accepted."""
+    *held, bits = (T.var(f"literal{n}", _WIDTH) for n in range(MAX_LITERALS + 1))
+
+    def claim(before: list[Term], path: Path) -> tuple[bool, list[Term]]:
+        state = [Integer(word, path) for word in before]
+        return ports.claim_literal(state, Integer(bits, path)), list(map(_term, state))  # type: ignore[arg-type]
+
+    for count in range(MAX_LITERALS + 1):
+        before = held[:count]
+        repeats = reduce(T.or_, (T.eq(bits, word) for word in before), T.FALSE)
+        is_legal = T.or_(repeats, T.const(count < MAX_LITERALS, 1))
+        for (accepted, after), facts in explore(partial(claim, before)):
+            right = T.eq(is_legal, T.const(accepted, 1))
+            _require(session, "the check and the rule differ", right, facts)
+            outcomes = {tuple(before): repeats, (*before, bits): T.not_(repeats)}
+            _require(session, "the invariant is lost", outcomes.get(tuple(after), T.FALSE), facts)
+
+
 def _instructions(reads: Sequence[Read], sizes: Sequence[int]) -> list[tuple[Read, ...]]:
     return [each for size in sizes for each in itertools.product(reads, repeat=size)]
 
@@ -92,9 +117,11 @@ def _operands(session: Session) -> None:
     for reads in _instructions(registers + _OTHER_READS, (1, 2, 3)):
         for (first, first_swizzle), is_trans in itertools.product(earlier, (False, True)):
             shape = Shape((first, reads), is_trans)
-            for swizzle, cycles in enumerate(shape.swizzles(1)):
-                state = [FREE] * (CYCLES * CHANNELS)
-                ports.claim_operands(state, first, shape.swizzles(0)[first_swizzle], False)
+            if len(ports.CYCLE_CHOICES[is_trans]) != len(shape.swizzles(1)):
+                raise Refuted("the bundler has another number of swizzles than the chip")
+            for swizzle, cycles in enumerate(ports.CYCLE_CHOICES[is_trans]):
+                state = [ports.FREE] * (CYCLES * CHANNELS)
+                ports.claim_operands(state, first, ports.CYCLE_CHOICES[0][first_swizzle], False)
                 broken = broken_rules(shape, (first_swizzle, swizzle))
                 if ports.claim_operands(state, reads, cycles, is_trans) == bool(broken):
                     raise Refuted(f"{shape} with swizzle {swizzle} breaks {broken or 'no rule'}")
@@ -118,10 +145,34 @@ def _search(session: Session) -> None:
             raise Refuted(f"{shape} has legal swizzles that the search misses")
 
 
+def _full_group(seed: int) -> Shape:
+    """Few registers and channels, so that about half of these have no legal swizzles."""
+    rng = random.Random(seed)
+    kinds = [Kind.REGISTER] * 12 + list(Kind)
+
+    def read() -> Read:
+        return Read(rng.choice(kinds), rng.randrange(3), rng.randrange(3))
+
+    slots = rng.choice((4, 5))
+    instructions = tuple(tuple(read() for _ in range(rng.randint(2, 3))) for _ in range(slots))
+    return Shape(instructions, slots == 5)
+
+
+def _search_of_full_groups(session: Session) -> None:
+    count = 20_000 if session.exhaustive else 400
+    session.sampled, session.note = True, f"a seeded sample of {count} groups"
+    shapes = map(_full_group, range(count))
+    verdict = cross_check("", {shape: ports.choose_swizzles(shape) for shape in shapes})
+    for finding in verdict.findings:
+        raise (Refuted if finding.status == Status.REFUTED else Undecided)(finding.message)
+
+
 def proofs() -> Iterator[Proof]:
     yield Proof("swizzle/port", _port_step, ports.claim_port)
     yield Proof("swizzle/operands", _operands, ports.claim_operands, "exhaustive")
     yield Proof("swizzle/search_of_two", _search, ports.choose_swizzles, "exhaustive")
+    yield Proof("swizzle/search_of_full_groups", _search_of_full_groups, ports.choose_swizzles)
+    yield Proof("constants/literals", _literal_step, ports.claim_literal)
     variants = {"pairs": group_rules.PAIRED_CONSTANTS, "r600": group_rules.R600_CONSTANTS}
     for name, limits in variants.items():
         yield Proof(f"constants/{name}", partial(_constant_step, limits), ports.claim_constant)

@@ -68,6 +68,9 @@ def _arithmetic() -> Iterator[Rule]:
             named = code.replace(",", " ").replace(";", " ").split()
             args = [variable for name, variable in variables.items() if name in named]
             yield Rule(f"{op}{width}", T.floating(op, *args), code.format(w=width))
+    # The reader spells a half's exponent so, since only its low 16 bits can be shown per compile.
+    exponent = T.sext(T.extract(T.floating("frexp_exp", T.var("a", 16)), 0, 16), 32)
+    yield Rule("half_exponent", exponent, "v_frexp_exp_i16_f16 t0, a; v_bfe_i32 d, t0, 0, 16")
     half = T.floating("fldexp", T.var("a", 16), n)
     yield Rule("fldexp16_small", half, "v_ldexp_f16 d, a, n", fits=(Fits(n, 16, is_signed=True),))
     yield Rule("fldexp16", half, "v_med3_i32 t0, n, -64, 64; v_ldexp_f16 d, a, t0")
