@@ -3,8 +3,13 @@
 import pytest
 from refine.by_hand import build, edited, outcome
 
+from waveproof.specs.ir.reader import read_module
 from waveproof.specs.terms import build as T
-from waveproof.specs.witness import Holds, Location
+from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
+from waveproof.verify.refine.failure import Failure
+from waveproof.verify.refine.layout import Layout
+from waveproof.verify.refine.source import Source
+from waveproof.verify.refine.unaided.trusted.source import PromisingSource
 
 COUNT_IR = """
   %limit = load i32, global %src
@@ -259,3 +264,46 @@ def test_a_barrier_cannot_run_while_a_lane_waits_to_reach_it():
     body = edited(body, "join:", "else:\nstore i32 %t, global %src\nbr label %join\njoin:")
     listing = edited(BARRIER_ON_BOTH_SIDES, "join:", "else:\nglobal_store_b32 v1, v0, s[4:5] @1")
     assert "may run without a lane that waits for block" in outcome(*build(body, listing))
+
+
+UNCUT_HEADER = """
+define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %n) {{
+entry:
+  br label %outer
+outer:
+  %a = phi i32 [ %n, %entry ], [ %c, %latch ]
+  br label %inner
+inner:
+  %b = phi i32 [ %a, %outer ], [ %c, %inner ]
+  %c = lshr i32 %b, 1
+  %again = trunc i32 %c to i1
+  br i1 %again, label %inner, label %latch
+latch:
+  store volatile i32 {}, ptr addrspace(1) %out
+  %more = icmp ugt i32 %c, 9
+  br i1 %more, label %outer, label %done
+done:
+  ret void
+}}
+"""
+
+
+def routes_from_the_latch(kind, stored):
+    (kernel,) = read_module(UNCUT_HEADER.format(stored)).kernels
+    names = [block.name.lstrip("%") for block in kernel.blocks]
+    cuts = [Cut(4 * n, names.index(name), ()) for n, name in enumerate(("inner", "latch"))]
+    source = kind(kernel, KernelWitness(), Layout(kernel, {}, {}))
+    source.cut_blocks = {cut.block for cut in cuts}
+    return source.routes(names.index("latch"))
+
+
+def test_a_route_cannot_renew_a_phi_that_it_has_used():
+    """The store would be held against the value of the next trip."""
+    assert len(routes_from_the_latch(Source, "%c")) == 2
+    with pytest.raises(Failure, match="needs a cut"):
+        routes_from_the_latch(Source, "%a")
+
+
+def test_a_route_with_promises_renews_no_phi():
+    with pytest.raises(Failure, match="needs a cut"):
+        routes_from_the_latch(PromisingSource, "%c")

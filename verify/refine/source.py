@@ -2,7 +2,7 @@
 
 A root's own name serves as its value under its latest definition. That is sound because a cut
 mentions only roots whose definitions dominate it, and no route from it loads one of them again.
-The phis that a route passes are replaced by their values.
+A route gives such a phi a new value only if none of its statements has used the old one.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from waveproof.specs.ir.program import (
+    Block,
     Intrinsic,
     Kernel,
     MatrixProduct,
@@ -193,8 +194,8 @@ class Source:
                     found.append(Route(self, route.blocks, conditions, route.inner, target))
                     continue
                 block = self.kernel.blocks[target]
-                loads_again = block.statements and self.control.dominates(target, start)
-                if target in route.blocks or loads_again:
+                is_again = self.control.dominates(target, start)
+                if target in route.blocks or (is_again and not self._may_renew(route, block)):
                     raise Failure("witness", f"the loop through {block.name} needs a cut there")
                 inner = Substitution(self.roots, route.passed(block.phis))
                 stack.append(Route(self, (*route.blocks, target), conditions, inner))
@@ -202,6 +203,15 @@ class Source:
                 name = self.kernel.blocks[start].name
                 raise Failure("witness", f"too many paths lead from {name} to the next cut")
         return found
+
+    def _may_renew(self, route: Route, block: Block) -> bool:
+        """Whether `route` may go on through a block that ran before its start.
+
+        The new values of its phis stand in all of the route's statements, the earlier ones too.
+        """
+        used = self.roots.of_all(term for each in route.statements for term in operands(each))
+        renewed = self.roots.of_all(phi.result for phi in block.phis)
+        return not block.statements and not used & renewed
 
     def _edges(self, route: Route) -> Iterator[tuple[int, tuple[Term, ...]]]:
         block = self.kernel.blocks[route.blocks[-1]]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from waveproof.specs.ir.program import Kernel
+from waveproof.specs.ir.program import Block, Kernel
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Cut, KernelWitness
@@ -34,6 +34,10 @@ class PromisingSource(Source):
 
     def routes(self, start: int) -> list[Route]:
         return [self.promising(route) for route in super().routes(start)]
+
+    def _may_renew(self, route: Route, block: Block) -> bool:
+        """A promise about the old value of a phi would be taken for one about the new."""
+        return False
 
     def promising(self, route: Route) -> Route:
         made = (each for block in route.blocks for each in self._promises[block])
