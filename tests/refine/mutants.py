@@ -287,9 +287,9 @@ def build_with_witness(text, mcpu):
     return waveproof.compile(text, mcpu=mcpu, verify=True).binary
 
 
-def build_with_llc(text, mcpu, level="-O2"):
+def build_with_llc(text, mcpu, level="-O2", filetype="obj"):
     triple = "amdgcn-amd-amdhsa" if mcpu.startswith("gfx") else "r600"
-    command = ["llc-22", f"-mtriple={triple}", f"-mcpu={mcpu}", level, "-filetype=obj"]
+    command = ["llc-22", f"-mtriple={triple}", f"-mcpu={mcpu}", level, f"-filetype={filetype}"]
     done = subprocess.run(command, input=text.encode(), capture_output=True)
     if done.returncode:
         raise Error(done.stderr.decode())

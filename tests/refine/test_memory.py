@@ -104,9 +104,29 @@ def test_scalar_loads():
     assert "may overtake the scalar load" in outcome(*build(SCALAR_IR, pending))
     unaligned = edited(SCALAR_IR, "global %in", "global %in, align 2")
     assert "may not be aligned" in outcome(*build(unaligned, SCALAR))
-    for earlier in ("store i32 0, global %out", "fence acquire"):
-        renumbered = SCALAR.replace("@0", "@1") if "store" in earlier else SCALAR
-        assert "cache may be stale" in outcome(*build(f"{earlier}\n{SCALAR_IR}", renumbered))
+
+
+BARRIER = """fence syncscope("workgroup") release
+    call void @llvm.amdgcn.s.barrier()
+    fence syncscope("workgroup") acquire"""
+
+
+@pytest.mark.parametrize(
+    ("earlier", "may_be_stale"),
+    [
+        ("store i32 0, global %out", True),
+        (f"store i32 0, global %out\n{BARRIER}", True),
+        ("%flag = load atomic i32, global %out acquire, align 4", True),
+        ("%flag = load atomic i32, global %out monotonic, align 4\nfence acquire", True),
+        (f"%flag = load volatile i32, global %out\n{BARRIER}", True),
+        ("%flag = load atomic i32, global %out monotonic, align 4", False),
+        (BARRIER, False),
+    ],
+)
+def test_the_scalar_cache_is_stale_only_after_what_may_publish_a_store(earlier, may_be_stale):
+    renumbered = SCALAR.replace("@0", "@1") if "%out" in earlier else SCALAR
+    found = outcome(*build(f"{earlier}\n{SCALAR_IR}", renumbered))
+    assert ("cache may be stale" in found) == may_be_stale
 
 
 def test_a_scalar_load_needs_an_active_lane_to_vouch_for_its_address():

@@ -5,16 +5,12 @@ import shlex
 from collections import Counter
 
 import pytest
+from refine.foreign import kernel, llc, search, stores
 from refine.mutants import HERE, OWN_KERNELS, build_with_llc, campaign
 
 import waveproof
 from support import tool
 from waveproof._cli import execute
-from waveproof.specs.ir.llvm import prepare
-from waveproof.specs.objects.reader import read_code_object
-from waveproof.verify.refine.unaided.limits import Limits
-from waveproof.verify.refine.unaided.search import Search
-from waveproof.verify.refine.unaided.trusted.promises import with_promises
 
 FOUND = HERE.parent.parent / "docs" / "llc"
 CASES = sorted((HERE.parent / "cases").glob("*.ll")) + sorted(FOUND.glob("*.ll"))
@@ -24,38 +20,6 @@ MISCOMPILED = [
     for path in CASES
     for level, mcpu in re.findall(r"llc-22 (-O\d) (\w+)", path.read_text())[-1:]
 ]
-
-
-def llc(text, mcpu="gfx1100", level="-O2"):
-    tool("llc-22")
-    return build_with_llc(text, mcpu, level)
-
-
-def search(ir, compiled, *options, **limits):
-    """The search for a proof alone, of llc's code for `compiled`."""
-    kernel = with_promises(prepare(ir, (), "", "k")[0], "k")
-    return Search(kernel, read_code_object(llc(compiled, *options)), Limits(**limits), []).verdict()
-
-
-def kernel(body):
-    return f"""
-    define amdgpu_kernel void @k(ptr addrspace(1) %in, ptr addrspace(1) %out) {{
-    entry:
-      %t = call i32 @llvm.amdgcn.workitem.id.x()
-      %src = getelementptr i32, ptr addrspace(1) %in, i32 %t
-      %dst = getelementptr i32, ptr addrspace(1) %out, i32 %t
-      %x = load i32, ptr addrspace(1) %src
-      {body}
-      ret void
-    }}
-    define internal i32 @triple(i32 %x) noinline {{
-      %r = mul i32 %x, 3
-      ret i32 %r
-    }}"""
-
-
-def stores(computation):
-    return kernel(f"{computation}\nstore i32 %r, ptr addrspace(1) %dst")
 
 
 @pytest.mark.parametrize(("path", "level", "mcpu"), MISCOMPILED)

@@ -1,5 +1,7 @@
 """When two statements may change places, and when memory is as the launch left it."""
 
+from collections.abc import Iterator
+from enum import Enum, auto
 from functools import cached_property
 
 from waveproof.specs.ir.program import (
@@ -19,6 +21,16 @@ from waveproof.verify.refine.layout import region
 from waveproof.verify.refine.source import Route, Source
 
 _ANYTHING = ""  # the base of an access that could be anywhere
+
+
+class _Sync(Enum):
+    """It takes both to be ordered after a work-item with which no barrier is shared."""
+
+    SIGNAL = auto()  # an atomic or volatile read
+    ACQUIRE = auto()
+
+
+_Effect = _Sync | str  # or the base of a write to global memory
 
 
 def is_plain(statement: Statement) -> bool:
@@ -89,36 +101,38 @@ class Aliasing:
         """Whether no write to the load's global memory can happen before it, short of a race."""
         if is_constant(load):
             return True
-        bases, before = self._writes
-        return all(
-            self._are_distinct(base, load.base)
-            for number, base in enumerate(bases)
-            if before[load] >> number & 1
-        )
+        effects, before = self._effects
+        earlier = {effect for n, effect in enumerate(effects) if before[load] >> n & 1}
+        if earlier >= set(_Sync):
+            return False  # any work-item of the launch may have written anything
+        return all(self._are_distinct(base, load.base) for base in earlier if isinstance(base, str))
 
     @cached_property
-    def _writes(self) -> tuple[list[str], dict[Statement, int]]:
-        """The bases that are written, and for each statement a bit for each that may come first."""
-        bases: dict[str, int] = {}
+    def _effects(self) -> tuple[list[_Effect], dict[Statement, int]]:
+        """The kernel's effects, and for each statement a bit for each that may come first.
+
+        What other work-items did before a barrier lies on some path to that barrier too.
+        """
+        effects: dict[_Effect, int] = {}
         within: dict[Statement, int] = {}
         own = []
         for block in self._source.kernel.blocks:
-            written = 0
+            done = 0
             for statement in block.statements:
-                within[statement] = written
-                if (base := _written_base(statement)) is not None:
-                    written |= 1 << bases.setdefault(base, len(bases))
-            own.append(written)
+                within[statement] = done
+                for effect in _effects_of(statement):
+                    done |= 1 << effects.setdefault(effect, len(effects))
+            own.append(done)
         before, block_of = self._source.control.on_some_path(own), self._source.block_of
-        return list(bases), {each: bits | before[block_of[each]] for each, bits in within.items()}
+        return list(effects), {each: bits | before[block_of[each]] for each, bits in within.items()}
 
 
-def _written_base(statement: Statement) -> str | None:
-    """After a barrier or an acquire, another work-item may have written anything."""
+def _effects_of(statement: Statement) -> Iterator[_Effect]:
     if isinstance(statement, Barrier) or (
         isinstance(statement, Synchronizing) and statement.acquires
     ):
-        return _ANYTHING
+        yield _Sync.ACQUIRE
+    if isinstance(statement, Load | Atomic) and not is_plain(statement):
+        yield _Sync.SIGNAL
     if isinstance(statement, Store | Atomic) and statement.space in (Space.GLOBAL, Space.FLAT):
-        return statement.base
-    return None
+        yield statement.base

@@ -25,10 +25,11 @@ class Company:
     def __init__(self, shared: set[Term]) -> None:
         self.shared = shared
         self.within_exec: set[int] = set()  # masks that have no bit for an inactive lane
+        self.epoch = object()  # the same for as long as the same lanes are active
 
     def copy(self) -> Company:
         other = Company(set(self.shared))
-        other.within_exec = set(self.within_exec)
+        other.within_exec, other.epoch = set(self.within_exec), self.epoch
         return other
 
     def share(self, term: Term) -> None:

@@ -218,7 +218,9 @@ class CutFinder:
         inductions = Inductions(general)
         phis = [phi.result for phi in self._source.kernel.blocks[block].phis]
         guesses = _loop_guesses(general, inductions, self._graph.written(address))
-        guesses |= self._invariants(general, (*inductions.relations(phis), *inductions.zeros(phis)))
+        limits = inductions.limits(phis) if len(arrivals) > len(entries) else ()
+        facts = (*inductions.relations(phis), *inductions.zeros(phis), *limits)
+        guesses |= self._invariants(general, facts)
         for _ in range(_MAX_ROUNDS):
             holds, trip = _first_of(self._shown(guesses, entries)), _Region(region.known, address)
             self._explore(trip, self._start(address, block, holds, region.known))
@@ -271,11 +273,13 @@ def _loop_guesses(
             guesses[place] += inductions.guesses(generalizer.values(place))
     for place in words:
         below = Location(place.kind, place.number - (4 if place.kind == "slot" else 1))
-        if not guesses[place] and below in guesses:
+        is_moving = len(set(generalizer.values(place))) > 1
+        is_unclear = not guesses[place] or (is_moving and guesses[place][0].depth > 1)
+        if is_unclear and below in guesses:
             pairs = list(map(T.concat, generalizer.values(below), generalizer.values(place)))
             found = list(inductions.guesses(pairs))
             guesses[below] = [T.extract(pair, 0, 32) for pair in found] + guesses[below]
-            guesses[place] = [T.extract(pair, 32, 32) for pair in found]
+            guesses[place] = [T.extract(pair, 32, 32) for pair in found] + guesses[place]
     return {place: terms or generalizer.possible(place) for place, terms in guesses.items()}
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from waveproof.specs.gcn.actions import Action, Transfer
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Access, Load, Space, Statement
+from waveproof.specs.ir.program import Access, Load, Space, Statement, results
 from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.specs.witness import Covers, Holds, Location
 from waveproof.verify.refine.aliasing import Aliasing, is_plain
@@ -38,6 +39,7 @@ class Guesser:
         self._indexed: set[tuple[Follower, tuple[int, ...]]] = set()
         self._addresses: dict[tuple[Follower, tuple[int, ...]], tuple[list[Access], Lanes]] = {}
         self._facts: object = None
+        self._early: set[Term] = set()  # these get the IR's term once that is defined
 
     def follower_from(self, block: int) -> Follower:
         if block not in self._followers:
@@ -61,17 +63,32 @@ class Guesser:
                 self.sweeper.index(map(route.value, demanded_in(kernel, block)))
 
     def results(self, lane: Lane, action: Action) -> Sequence[Holds]:
+        places = [location for location, _ in action.writes]
         if self._facts != (self.follower, lane.facts):
             self._index_ahead(lane)
+            held = (*lane.registers.vectors.items(), *lane.registers.scalars.items())
+            places += [at for at, term in held if term in self._early and at.kind in ("v", "s")]
         hints = []
-        for location, _ in action.writes:
+        for location in dict.fromkeys(places):
             if location.kind == "s" and lane.registers.view(location) is None:
                 location = Location("mask", location.number)
                 if lane.registers.view(Location("low", location.number)) is None:
                     continue
-            if better := self.sweeper.better(lane.registers.read(location)):
-                hints.append(Holds(location, better))
+            if better := self.sweeper.better(term := lane.registers.read(location)):
+                if self._is_early(better, term, lane):
+                    self._early.add(term)
+                else:
+                    hints.append(Holds(location, better))
         return hints
+
+    def _is_early(self, term: Term, held: Term, lane: Lane) -> bool:
+        """Hoisted code may compute the half of a value that does not depend on the loop."""
+        roots = self._source.roots
+        if not (extra := roots.of(term) & ~roots.of(held) & ~roots.inputs):
+            return False
+        route = self.follower.certain(lane.facts)
+        loaded = roots.of_all(root for each in route.statements for root in results(each))
+        return bool(extra & ~loaded & ~self._source.defined[route.blocks[0]])
 
     def covers(self, lane: Lane, transfer: Transfer, index: int) -> Sequence[Covers]:
         base = T.split_offset(transfer.address)[0]

@@ -10,6 +10,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.refine.unaided.holds import Generalizer
 from waveproof.verify.refine.unaided.samples import TAME
+from waveproof.verify.refine.unaided.trusted.arithmetic import conjuncts
 
 _LINEAR = frozenset({"var", "add", "sub", "mul", "shl", "sext", "zext", "extract"})
 _MAX_GUESSES, _MAX_TERMS = 4, 300
@@ -67,12 +68,34 @@ class Inductions:
             first, last = (
                 self._tame(arrival(phi)) for arrival in (self._arrivals[0], self._arrivals[-1])
             )
-            if not (last > first).all() or not _mostly(last - first == last[0] - first[0]):
+            if not (last > first).all() or not _mostly(last - first == (last - first)[0]):
                 continue
             used = int(np.bitwise_or.reduce(first | last))
             for mask in ((used & -used) - 1, int((first >= 0).all()) << phi.width - 1):
                 if mask:
                     yield T.eq(T.and_(phi, int(mask)), 0)
+
+    def limits(self, phis: Sequence[Term]) -> Iterator[Term]:
+        """What the tests on the way round say of the phis, or of a counter's range."""
+        route = self._generalizer.arrivals[-1].route
+        blocks = route.source.kernel.blocks
+        header, latch = blocks[route.arrival or 0], blocks[route.blocks[-1]]
+        normal = route.source.replay.normal
+        renamed = {normal(phi.incoming[route.blocks[-1]]): phi.result for phi in header.phis}
+        if latch.condition is None or len(latch.successors) < 2:
+            return
+        goes_on = T.xor(normal(latch.condition), latch.successors.index(route.arrival or 0))
+        for test in conjuncts([goes_on]):
+            stop = T.not_(test)
+            if stop.op != "eq":
+                known = {old: new for old, new in renamed.items() if old.op != "const"}
+                if (restated := T.substitute(test, known)) is not test:
+                    yield restated
+            elif stop.args[1].op == "const":
+                phi, step = T.split_offset(stop.args[0])
+                if phi in phis and (start := self._arrivals[0](phi)).op == "const":
+                    last = T.add(stop.args[1], -step)
+                    yield T.not_(T.ult(last if start.value <= last.value else start, phi))
 
     def _tame(self, term: Term) -> Lanes:
         return self._samples.of(term)[TAME].astype(f"i{term.width // 8}").astype(np.int64)

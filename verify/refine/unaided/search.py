@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from waveproof.specs.errors import Error
+from waveproof.specs.gcn.decode import decode
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
@@ -107,9 +108,18 @@ class Search:
                     return None
                 if not is_in_value:
                     break
-            if not _MISPLACED.search(self._failures[-1].message):
+            if not self._may_be_misplaced(self._failures[-1]):
                 break
         return None
+
+    def _may_be_misplaced(self, failure: Failure) -> bool:
+        """Whether another layout could help. Those differ only in LDS and in scratch memory."""
+        if failure.address is not None:
+            target = self._code.kernels[self._kernel.name].target
+            name = decode(self._code.image, original(failure.address), target).name
+            if name.startswith(("global_", "s_load")):
+                return False
+        return bool(_MISPLACED.search(failure.message))
 
     def _witnesses(self, kernel: Kernel, offsets: dict[str, int]) -> Iterator[KernelWitness]:
         loaded, witness = self._code.kernels[kernel.name], KernelWitness(layout=offsets)

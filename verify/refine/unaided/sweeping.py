@@ -79,6 +79,9 @@ class Sweeper:
     def _keys(self, term: Term, width: int) -> Iterator[Hashable]:
         reals = self._prover.reals
         if width == 1:  # many conditions are false on all samples
+            test = term.args[0] if T.is_not(term) else term
+            if test.op in ("eq", "ult", "slt") and test.args[0].width <= 64:
+                yield test.op, test is term, frozenset(map(self._samples.key, test.args))
             yield self._samples.key(term), self._roots.of(term)
             if reals and term.op == "fcmp":
                 yield reals.comparison(term)
@@ -122,11 +125,14 @@ class Sweeper:
             if len(candidates) > _CANDIDATES:
                 near = {*held.args, *(each for arg in held.args for each in arg.args)}
                 candidates = sorted(candidates, key=lambda term: -len(near.intersection(term.args)))
+            if self._half_found and (high := T.extract(self._half_found, 32, 32)) in candidates:
+                candidates = [high, *(term for term in candidates if term is not high)]
             for term in candidates[:_CANDIDATES]:
                 is_doubtful = _is_high_sum(term) and term.args[0] is not self._half_found
                 prover = self._prover
                 if (prover.equal_as_polynomials if is_doubtful else prover.equal)(held, term):
-                    if term.op == "extract" and term.value == 0 and term.args[0].op == "add":
-                        self._half_found = term.args[0]
+                    whole = term.args[0] if term.op == "extract" and term.value == 0 else term
+                    if whole is not term and (whole.op, whole.width) == ("add", 64):
+                        self._half_found = whole
                     return term
         return None

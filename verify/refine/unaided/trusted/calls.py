@@ -10,7 +10,9 @@ from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.legality.gcn.paths import Paths
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn.code import Code
-from waveproof.verify.refine.unaided.trusted import wave_spills
+from waveproof.verify.refine.unaided.trusted import scans, wave_spills
+from waveproof.verify.refine.unaided.trusted.elections import Elections
+from waveproof.verify.refine.unaided.trusted.restating import without_havoc
 
 _COPY = 1 << 64
 _MAX_NESTING, _MAX_GROWTH = 16, 200_000
@@ -24,11 +26,19 @@ class InlinedCode(Code):
     """Which jump is a return is a guess. The walk shows that each goes where the graph says."""
 
     wave_slots: set[int]  # see `wave_spills`
+    scans: dict[int, scans.Scan]
+    elections: Elections
 
     def _follow(self, image: CodeObject, kernel: LoadedKernel) -> Paths:
         paths = self._inlined(super()._follow(image, kernel), kernel)
+        self.scans = scans.restate(paths, kernel.target)
+        self.elections = Elections(paths, kernel.target)
         self.wave_slots = wave_spills.restate(paths, kernel.target)
+        paths.code = dict(sorted(paths.code.items()))
         return paths
+
+    def _waiting_paths(self) -> Paths:
+        return without_havoc(self._paths, self.target)
 
     def _inlined(self, plain: Paths, kernel: LoadedKernel) -> Paths:
         if not plain.calls:

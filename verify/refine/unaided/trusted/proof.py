@@ -13,7 +13,6 @@ from waveproof.verify.refine.control import Convergence
 from waveproof.verify.refine.facts import Facts
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn import launch
-from waveproof.verify.refine.gcn.accesses import Accesses
 from waveproof.verify.refine.gcn.code import Code
 from waveproof.verify.refine.gcn.guide import Guide, WitnessGuide
 from waveproof.verify.refine.gcn.invariants import Invariants
@@ -26,8 +25,10 @@ from waveproof.verify.refine.source import Route
 from waveproof.verify.refine.unaided.trusted import buffers, reals
 from waveproof.verify.refine.unaided.trusted.activity import Activity, may_wake
 from waveproof.verify.refine.unaided.trusted.calls import InlinedCode
+from waveproof.verify.refine.unaided.trusted.combining import CombinedAccesses
 from waveproof.verify.refine.unaided.trusted.lone_wave import LoneWaveCode
 from waveproof.verify.refine.unaided.trusted.promises import id_bounds
+from waveproof.verify.refine.unaided.trusted.restating import HAVOC, forget_operands
 from waveproof.verify.refine.unaided.trusted.source import PromisingSource
 
 # A truth value that a cut gives for this place is no register's: it holds whenever a lane is there.
@@ -38,9 +39,10 @@ class UnaidedWalker(Walker):
     """Drops a lane that can be on none of `routes`. It may walk through the loops at `headers`."""
 
     def __init__(
-        self, code: Code, source: PromisingSource, accesses: Accesses, guide: Guide
+        self, code: Code, source: PromisingSource, accesses: CombinedAccesses, guide: Guide
     ) -> None:
         super().__init__(code, source, accesses, guide)
+        self._combiner = accesses.combiner
         self.routes: Sequence[Route] | None = None
         self.headers: frozenset[int] = frozenset()
         self._reasoner = source.prover
@@ -65,8 +67,14 @@ class UnaidedWalker(Walker):
 
     def _step(self, lane: Lane, inst: Instruction) -> Action:
         self._reasoner.spend(1)
-        count = len(lane.events)
+        count, notes = len(lane.events), self._combiner.notes(lane, inst)
         action = super()._step(lane, inst)
+        if results := self._combiner.results:
+            notes += [(at, results[term]) for at, term in action.writes if term in results]
+        for location, term in notes:
+            lane.registers.note(location, term)
+            if lane.company is not None and location.kind == "s":
+                lane.company.share(term)
         for event in lane.events[count:]:
             is_plain_access = all(is_plain(piece.statement) for piece in event.pieces)
             if lane.company is not None and event.transfer is not None and is_plain_access:
@@ -113,6 +121,7 @@ class UnaidedProof(Proof):
         is_lone = has_barrier and kernel.max_group_size <= loaded.target.wave_size
         self.code = (LoneWaveCode if is_lone else InlinedCode)(image, loaded, witness)
         self.code.handlers = buffers.handlers(self.code, self.source.prover)
+        self.code.handlers[HAVOC] = forget_operands
         self.source.roots.inputs |= self.source.roots.of_all(buffers.ROOTS)
         self._invariants = Invariants(self.code, self.source.roots)
         self._joins = self.code.leaders
@@ -124,7 +133,7 @@ class UnaidedProof(Proof):
         code.cuts = {code.entry + cut.address: cut for cut in cuts}
         code.leaders = self._joins | code.cuts.keys()
         self.barriers, self._missed, self._at_cut, self._guide = {}, [], {}, self.guide
-        self._accesses = buffers.ScratchAccesses(code, self._loaded, self.source)
+        self._accesses = CombinedAccesses(code, self._loaded, self.source)
         self._always = ()  # each access checks how scratch memory is set up
         self._walker = UnaidedWalker(code, self.source, self._accesses, self._guide)
         return self._walker
@@ -150,6 +159,8 @@ class UnaidedProof(Proof):
         wave = Activity(self.code)
         wave.check_progress()
         wave.check_scalar_effects()
+        for address in sorted({*self.code.scans, *self.code.elections.steps} - wave.busy):
+            raise Failure("atomic", "this may run with no lane active", address)
         self.walker(cuts).headers = headers
         self._check_walks()
 

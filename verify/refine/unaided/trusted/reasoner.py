@@ -1,23 +1,27 @@
 """A prover for terms that were not built with each other in mind."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import permutations
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.refine.equality import Prover
 from waveproof.verify.refine.facts import NO_FACTS, Facts
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.roots import Roots, Substitution
-from waveproof.verify.refine.shapes import Shape, deepened, outline, unshared_part
+from waveproof.verify.refine.shapes import Shape, deepened, outline, terms_of, unshared_part
 from waveproof.verify.refine.unaided.samples import Samples
 from waveproof.verify.refine.unaided.trusted.arithmetic import Arithmetic, conjuncts, has_polynomial
 from waveproof.verify.refine.unaided.trusted.reals import Reals
 
 _CONGRUENCE_DEPTH, _DEEPENINGS, _MAX_NODES = 6, 6, 150
+_DEEP, _SMALL = 16, 12
+_BITWISE = frozenset({"and", "or", "xor", "shl", "lshr", "extract", "concat"})
 _COST_OF_ASKING = 50  # beyond the size of the question
-_NEARNESS, _MAX_PROMISES = 4, 8  # which promises the solver is told of
+_NEARNESS, _CLOSEST_PROMISES, _LAST_PROMISES = 4, 4, 8  # which promises the solver is told of
 
 
 class Reasoner(Prover):
@@ -69,7 +73,17 @@ class Reasoner(Prover):
         return False
 
     def equal_as_polynomials(self, a: Term, b: Term) -> bool:
-        return a.width == b.width and self._arithmetic.equal(a, b)
+        return a.width == b.width and (self._are_equal_at_top(a, b) or self._arithmetic.equal(a, b))
+
+    def _are_equal_at_top(self, a: Term, b: Term) -> bool:
+        """The polynomial of a whole hash function is slow to find, and seldom needed."""
+        if min(a.depth, b.depth) <= _DEEP:
+            return False
+        part = unshared_part((a, b))
+        if _are_equal_polynomials(outline((a, b), part)):
+            return True
+        is_bitwise = 0 < len(part) <= _SMALL and all(term.op in _BITWISE for term in part)
+        return is_bitwise and self._search((a, b))
 
     @property
     def open_questions(self) -> list[tuple[Term, tuple[Term, ...]]]:
@@ -103,8 +117,8 @@ class Reasoner(Prover):
         if self.samples.tell_apart(a, b, [*tests, *promised]) and not self.reals:
             return False
         self.spend(1)
-        if (has_polynomial(a) or has_polynomial(b)) and self._arithmetic.equal(
-            a, b, (*promised, *tests)
+        if (has_polynomial(a) or has_polynomial(b)) and (
+            self._are_equal_at_top(a, b) or self._arithmetic.equal(a, b, (*promised, *tests))
         ):
             self.counts["equal polynomials"] += 1
             return True
@@ -116,7 +130,8 @@ class Reasoner(Prover):
             return True
         near = _near((a, b, *tests), _NEARNESS)
         promised = [each for each in promised if not near.isdisjoint(_near((each,), 3))]
-        tests += promised[-_MAX_PROMISES:]
+        closest = sorted(promised, key=lambda each: len(_near((each,), _NEARNESS) - near))
+        tests += dict.fromkeys((*closest[:_CLOSEST_PROMISES], *promised[-_LAST_PROMISES:]))
         return bool(promised) and self._search((a, b, *tests))
 
     def _aliases(self, facts: Facts) -> Substitution:
@@ -178,6 +193,12 @@ class Reasoner(Prover):
             )
         finally:
             self._depth -= 1
+
+
+@lru_cache(maxsize=20_000)
+def _are_equal_polynomials(shape: Shape) -> bool:
+    a, b = terms_of(shape)
+    return Arithmetic(KnownBits()).equal(a, b)
 
 
 def _near(terms: Sequence[Term], reach: int) -> set[Term]:

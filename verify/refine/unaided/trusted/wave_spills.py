@@ -5,17 +5,16 @@ of single lanes to or from a VGPR that the code does not use, which stands for t
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.footprint import FIRST_VGPR, Footprint
+from waveproof.specs.gcn.footprint import FIRST_VGPR
 from waveproof.specs.gcn.instruction import EXEC, Constant, Instruction, Register
 from waveproof.specs.terms.folding import ones
 from waveproof.verify.legality.gcn.paths import Paths
+from waveproof.verify.refine.unaided.trusted.restating import substitute
 
 _SPECIAL = 102  # the first scalar register that some chip gives a meaning
-_ADDED = 1 << 128  # between the addresses of added instructions, and beyond those of copies
 
 
 class _Spill(NamedTuple):
@@ -47,15 +46,9 @@ def restate(paths: Paths, target: Target) -> set[int]:
         return set()
     every_lane = sorted(set().union(*lanes.values()))
     for spill in spills:
-        following = paths.successors[spill.end]
-        for address in [at for at in paths.code if spill.start <= at <= spill.end]:
-            del paths.code[address], paths.successors[address]
+        old = sorted(at for at in paths.code if spill.start <= at <= spill.end)
         moves = list(_moves(spill, free[-1 - slots.index(spill.slot)], every_lane, target))
-        for number, inst in enumerate(moves):
-            address = spill.start + number * _ADDED
-            paths.code[address] = Footprint(replace(inst, address=address, size=_ADDED), target)
-            paths.successors[address] = following if inst is moves[-1] else (address + _ADDED,)
-    paths.code = dict(sorted(paths.code.items()))
+        substitute(paths, old, moves, paths.successors[spill.end][0], target)
     return set(slots)
 
 
