@@ -219,10 +219,11 @@ class _Case:
             found = (inquiry or self._inquiry(name)).counterexample()
             if found is not None:
                 verdict = both(KernelVerdict(Status.REFUTED, findings=(found,)), verdict)
+        findings = sorted(verdict.findings, key=lambda finding: finding.status != Status.REFUTED)
         return replace(
             verdict,
             assumptions=tuple(dict.fromkeys(verdict.assumptions + self.trusted)),
-            findings=tuple(replace(f, kernel=name) for f in (*self.notes, *verdict.findings)),
+            findings=tuple(replace(f, kernel=name) for f in (*self.notes, *findings)),
         )
 
 

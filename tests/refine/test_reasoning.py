@@ -9,11 +9,15 @@ from waveproof.specs.ir.arithmetic import overflows
 from waveproof.specs.lemmas.floats import Floats, number
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.evaluate import Program
+from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.specs.terms.operations import GREATER, LESS
 from waveproof.verify.refine.facts import NO_FACTS
 from waveproof.verify.refine.roots import Roots
+from waveproof.verify.refine.shapes import outline, unshared_part
+from waveproof.verify.refine.unaided.trusted import tops
 from waveproof.verify.refine.unaided.trusted.arithmetic import Arithmetic
+from waveproof.verify.refine.unaided.trusted.congruence import as_product
 from waveproof.verify.refine.unaided.trusted.reals import Reals
 from waveproof.verify.refine.unaided.trusted.reasoner import Reasoner
 
@@ -112,6 +116,42 @@ def test_a_sign_moves_between_factors_but_not_out_of_a_sum():
     assert prover.equal(fp.mul(T.fneg(x), y), T.fneg(fp.mul(x, y)))
     assert not prover.equal(fp.mul(T.fneg(x), y), fp.mul(x, y))
     assert not prover.equal(fp.add(T.fneg(x), T.fneg(y)), T.fneg(fp.add(x, y)))
+
+
+@pytest.mark.parametrize("width", FORMATS)
+@pytest.mark.parametrize("flushes", [False, True])
+def test_a_scaling_is_taken_for_a_product_only_where_it_is_one(width, flushes):
+    form, value, choice = FORMATS[width], T.var("value", width), T.var("choice", 1)
+    rng, floats, products = random.Random(0), Floats(flushes, flushes), 0
+    values = [rng.getrandbits(width) >> rng.choice((0, 0, 1, 7)) for _ in range(2000)]
+    inputs = {value: np.array(values, np.uint64), choice: np.arange(2000) % 2}
+    for power in (
+        -form.bias - 1,
+        -form.bias,
+        1 - form.bias,
+        -3,
+        0,
+        6,
+        form.bias - 1,
+        form.bias + 1,
+    ):
+        for exponent in (T.const(power, 32), T.ite(choice, T.const(power, 32), T.const(1, 32))):
+            scaled = floats.ldexp(value, exponent)
+            product, _ = as_product(scaled)
+            products += product.op == "fmul"
+            found, wanted, size = Program([product, scaled, T.fabs(scaled)])(inputs)
+            assert ((found == wanted) | (size > form.infinity)).all()
+    assert products == 10
+
+
+@pytest.mark.parametrize(("bound", "is_equal"), [(0x55555555, True), (0x55555556, False)])
+def test_a_remainder_may_be_tested_with_an_inverse(bound, is_equal):
+    """The wrong bound differs for one value alone, which no sample has."""
+    quotient = T.sub(T.binary("smulh", x, 0x55555556), T.ashr(x, 31))
+    by_inverse = T.ult(T.add(T.mul(x, 0xAAAAAAAB), 0x2AAAAAAA), bound)
+    shape = outline(terms := (by_inverse, T.eq(x, T.mul(quotient, 3))), unshared_part(terms))
+    assert tops.divides_by_constant(shape)
+    assert tops.are_equal_integers(shape) == is_equal
 
 
 @pytest.mark.parametrize(

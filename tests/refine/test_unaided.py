@@ -5,12 +5,14 @@ import shlex
 from collections import Counter
 
 import pytest
-from refine.foreign import kernel, llc, search, stores
+from refine.foreign import edited, kernel, llc, search, search_object, stores
 from refine.mutants import HERE, OWN_KERNELS, build_with_llc, campaign
 
 import waveproof
 from support import tool
 from waveproof._cli import execute
+from waveproof.verify.refine.unaided import cuts
+from waveproof.verify.refine.unaided.trusted import claims
 
 FOUND = HERE.parent.parent / "docs" / "llc"
 CASES = sorted((HERE.parent / "cases").glob("*.ll")) + sorted(FOUND.glob("*.ll"))
@@ -119,6 +121,67 @@ def test_scalars_are_followed_through_a_spilled_vgpr():
     assert search(loop(SUM), loop(SUM), "gfx1100", "-O0").status == "proved"
     wrong = loop(SUM).replace("i32 %i, 1", "i32 %i, 2")
     assert search(loop(SUM), wrong, "gfx1100", "-O0").status == "unknown"
+
+
+WHOLE_WAVE = """v_writelane_b32 v20, s2, 0
+    s_mov_b32 s2, 0
+    s_or_saveexec_b32 s20, {lanes}
+    v_mov_b32 v21, v20
+    s_mov_b32 exec_lo, s20
+    v_readlane_b32 s2, v21, {lane}
+    \\g<0>"""
+
+
+@pytest.mark.parametrize(
+    ("lanes", "lane", "status"), [(-1, 0, "proved"), (-1, 1, "unknown"), (-2, 0, "unknown")]
+)
+def test_scalars_are_followed_through_a_copy_of_all_lanes(lanes, lane, status):
+    text = stores("%r = add i32 %x, 1")
+    binary = edited(text, r"global_store.*s\[2:3\]", WHOLE_WAVE.format(lanes=lanes, lane=lane))
+    assert search_object(text, binary).status == status
+
+
+def test_a_branch_on_vcc_needs_a_value_that_all_lanes_share(monkeypatch):
+    """After a store, llc loads a uniform bound to a VGPR, and tests it for the whole wave."""
+    uniform = loop(SUM, trips="%n").replace(
+        "br label %loop",
+        "store i32 0, ptr addrspace(1) %dst\n%n = load i32, ptr addrspace(1) %in\nbr label %loop",
+        1,
+    )
+    assert "s_cbranch_vcc" in llc(uniform, filetype="asm").decode()
+    assert search(uniform, uniform).status == "proved"
+    own = uniform.replace(
+        "%n = load i32, ptr addrspace(1) %in", "%n = load i32, ptr addrspace(1) %src"
+    )
+    binary = edited(
+        uniform, r"(global_store\S* (v\d+),(.*\n)*?.*global_load\S* v\d+, )v\d+", r"\1\2"
+    )
+    assert search_object(own, binary).status == "unknown"
+
+    def credulous(lane):
+        for term in lane.registers.vectors.values() if lane.company else ():
+            lane.company.share(term)
+        return claims.arrive(lane)
+
+    monkeypatch.setattr(cuts, "arrive", credulous)
+    (finding,) = search_object(own, binary).findings
+    assert re.search(r"the mask in s\d{5} is \S+ here, not shown to be 1", finding.message)
+
+
+def test_a_group_of_one_wave_needs_no_barrier_but_its_waits():
+    text = stores("""%cell = getelementptr i32, ptr addrspace(3) @tile, i32 %t
+      store i32 %x, ptr addrspace(3) %cell
+      fence syncscope("workgroup") release
+      call void @llvm.amdgcn.s.barrier()
+      fence syncscope("workgroup") acquire
+      %r = load i32, ptr addrspace(3) @tile""")
+    text = text.replace("%out) {", '%out) "amdgpu-flat-work-group-size"="1,32" {')
+    text += "\n@tile = internal addrspace(3) global [32 x i32] poison"
+    assert "s_barrier" not in llc(text, filetype="asm").decode()
+    assert search(text, text).status == "proved"
+    assert (
+        search_object(text, edited(text, r"(ds_store.*\n).*s_waitcnt.*", r"\1")).status == "unknown"
+    )
 
 
 def test_a_function_that_is_called_twice_is_followed():

@@ -55,10 +55,7 @@ class Code:
     @cached_property
     def idle_after(self) -> dict[int, frozenset[str]]:
         """The counters that are zero just after each instruction, on every path."""
-        return check_waits(self._waiting_paths(), self.target, Report("", self.target, {}))
-
-    def _waiting_paths(self) -> Paths:
-        return self._paths
+        return check_waits(self._paths, self.target, Report("", self.target, {}))
 
     def idle_before(self, address: int) -> frozenset[str]:
         idle = frozenset({"vmcnt", "lgkmcnt", "vscnt"})

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.lemmas import conversions, float_division, float_functions
 from waveproof.specs.lemmas.catalog import LEMMAS
+from waveproof.specs.lemmas.float_identities import CANONICAL
 from waveproof.specs.lemmas.floats import Floats
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
@@ -17,6 +18,7 @@ from waveproof.verify.refine.unaided.trusted.reals import is_relaxed
 _LLVM = ("udiv.llvm", *(each.name for each in float_division.LLVM_LEMMAS))
 _COMMON = (
     *("minmax.quieted", "canonical.result", "canonical.constant", "canonical.sign"),
+    "canonical.select",
     *("fold.exponent", "fold.significand", "fold.widen"),
     *(each.name for each in (*float_division.LEMMAS, *float_functions.LEMMAS)),
     *("div.widen", "div.not_negative", "udiv.power_of_two", "sdiv.power_of_two"),
@@ -75,7 +77,18 @@ def _pays(lemma: Lemma, term: Term, known: KnownBits) -> bool:
         return term.args[1].op == "const"
     if lemma.name.startswith(("udiv.llvm", "udiv.short", "udiv.reciprocal")):
         return term.args[1].op != "const"
+    if lemma.name.startswith("canonical.select"):
+        return _is_computed(term.args[0])
     return True
+
+
+def _is_computed(value: Term, reach: int = 4) -> bool:
+    """Whether each arm of a choice is a constant or a result, which needs no quieting."""
+    if value.op == "ite":
+        return reach > 0 and all(_is_computed(arm, reach - 1) for arm in value.args[1:])
+    if value.op in ("xor", "and") and value.args[1].op == "const":
+        return _is_computed(value.args[0], reach)
+    return value.op == "const" or value.op in CANONICAL.split("|")
 
 
 def _unguarded(value: Term, reach: int = 4) -> Term:

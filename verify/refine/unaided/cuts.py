@@ -24,7 +24,8 @@ from waveproof.verify.refine.unaided.guesses import Guesser
 from waveproof.verify.refine.unaided.holds import Arrival, Generalizer, locations
 from waveproof.verify.refine.unaided.inductions import Inductions
 from waveproof.verify.refine.unaided.sweeping import demanded
-from waveproof.verify.refine.unaided.trusted.proof import INVARIANT, UnaidedProof
+from waveproof.verify.refine.unaided.trusted.claims import INVARIANT, arrive
+from waveproof.verify.refine.unaided.trusted.proof import UnaidedProof
 
 _MAX_LANES, _MAX_ROUNDS, _LOOKAHEAD = 200, 12, 6
 
@@ -121,7 +122,7 @@ class CutFinder:
                 continue
             general = self._generalizer(region, block, arrivals)
             guesses = {
-                at: general.likely(at) or general.possible(at) for at in locations(walks[0].lane)
+                at: general.likely(at) or general.possible(at) for at in locations(arrivals[0].lane)
             }
             holds = _first_of(self._shown(guesses | self._invariants(general, ()), arrivals))
             held = self._source.roots.of_all(term for _, term in holds)
@@ -181,8 +182,7 @@ class CutFinder:
         for walk in walks:
             if (routes := walk.follower.arrivals(walk.lane.facts, block)) is None:
                 return []
-            arrived = walk.lane.fork()
-            arrived.registers.note(INVARIANT, T.TRUE)
+            arrived = arrive(walk.lane.fork())
             for route in map(self._source.promising, routes):
                 facts = walk.lane.facts.also(*route.conditions)
                 if not _has_done(walk.lane, route.statements):
@@ -278,8 +278,9 @@ def _loop_guesses(
         if is_unclear and below in guesses:
             pairs = list(map(T.concat, generalizer.values(below), generalizer.values(place)))
             found = list(inductions.guesses(pairs))
-            guesses[below] = [T.extract(pair, 0, 32) for pair in found] + guesses[below]
-            guesses[place] = [T.extract(pair, 32, 32) for pair in found] + guesses[place]
+            if not guesses[place]:
+                guesses[below] = [T.extract(pair, 0, 32) for pair in found] + guesses[below]
+            guesses[place] += [T.extract(pair, 32, 32) for pair in found]
     return {place: terms or generalizer.possible(place) for place, terms in guesses.items()}
 
 

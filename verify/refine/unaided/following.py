@@ -8,6 +8,7 @@ from waveproof.verify.refine.source import Route
 from waveproof.verify.refine.unaided.trusted.source import PromisingSource
 
 _MAX_VISITS = 48  # of blocks beyond the branches that a lane has decided
+_COST_OF_DECIDING = 10  # even where the answer is remembered
 
 Edge = tuple[int, tuple[Term, ...]]
 
@@ -90,6 +91,7 @@ class Follower:
         ]
         if not fresh:
             return edges
+        prover.spend(_COST_OF_DECIDING)
         promises = self._source.promising(route).conditions[len(route.conditions) :]
         given = NO_FACTS.also(*filter(prover.promised, facts.terms), *promises)
         edges = [edge for edge in edges if not prover.is_absurd(given.also(*fresh, edge[1][-1]))]

@@ -1,6 +1,6 @@
 """A guide that has no witness, and guesses from sample values as the walk goes."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from waveproof.specs.witness import Covers, Holds, Location
 from waveproof.verify.refine.aliasing import Aliasing, is_plain
 from waveproof.verify.refine.gcn.lane import Lane
 from waveproof.verify.refine.memory import can_reach, kind_of
+from waveproof.verify.refine.roots import Substitution
 from waveproof.verify.refine.source import Route
 from waveproof.verify.refine.unaided.following import Follower
 from waveproof.verify.refine.unaided.samples import TAME
@@ -37,7 +38,7 @@ class Guesser:
         self._followers: dict[int, Follower] = {}
         self.follower = self.follower_from(0)
         self._indexed: set[tuple[Follower, tuple[int, ...]]] = set()
-        self._addresses: dict[tuple[Follower, tuple[int, ...]], tuple[list[Access], Lanes]] = {}
+        self._addresses: dict[Hashable, tuple[list[Access], Lanes]] = {}
         self._facts: object = None
         self._early: set[Term] = set()  # these get the IR's term once that is defined
 
@@ -98,16 +99,19 @@ class Guesser:
         for event in lane.events:
             for statement, shift, start, stop in event.pieces:
                 done.setdefault(statement, set()).update(range(start + shift, stop + shift))
+        same = self._source.prover.aliases(lane.facts)
         for route in self.follower.possible(lane.facts):
-            if covers := self._fit(route, transfer, done):
+            if covers := self._fit(route, transfer, done, same):
                 return covers
             if transfer.space == Space.PRIVATE:
                 break  # most likely a spill
         return ()
 
-    def _fit(self, route: Route, transfer: Transfer, done: _Done) -> list[Covers]:
+    def _fit(
+        self, route: Route, transfer: Transfer, done: _Done, same: Substitution
+    ) -> list[Covers]:
         """The first statements that want these bytes."""
-        shifts = self._shifts(route, transfer)
+        shifts = self._shifts(route, transfer, same)
         covers: list[Covers] = []
         taken: set[int] = set()
         pending: list[Statement] = []  # not yet carried out, and no plain loads
@@ -128,16 +132,19 @@ class Guesser:
                 pending.append(statement)
         return covers
 
-    def _shifts(self, route: Route, transfer: Transfer) -> dict[Access, int]:
-        """The statements that the transfer overlaps on most of the tame samples, and where."""
-        if (key := (self.follower, route.blocks)) not in self._addresses:
+    def _shifts(self, route: Route, transfer: Transfer, same: Substitution) -> dict[Access, int]:
+        """The statements that the transfer overlaps on most of the tame samples, and where.
+
+        `same` says which phis move in step, since samples do not keep to that.
+        """
+        if (key := (self.follower, route.blocks, same)) not in self._addresses:
             accesses = [each for each in route.statements if isinstance(each, Access)]
-            rows = [self._samples.of(route.value(each.address)) for each in accesses]
+            rows = [self._samples.of(same(route.value(each.address))) for each in accesses]
             self._addresses[key] = accesses, np.array(rows, np.uint64)
         accesses, addresses = self._addresses[key]
         if not accesses:
             return {}
-        gaps = (self._samples.of(transfer.address) - addresses).astype(
+        gaps = (self._samples.of(same(transfer.address)) - addresses).astype(
             f"i{transfer.address.width // 8}"
         )
         tame = np.sort(gaps[:, TAME], axis=1)

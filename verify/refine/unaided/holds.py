@@ -14,7 +14,7 @@ from waveproof.verify.refine.source import Route
 from waveproof.verify.refine.unaided.samples import TAME
 from waveproof.verify.refine.unaided.sweeping import in_registers
 from waveproof.verify.refine.unaided.trusted.arithmetic import conjuncts, has_polynomial
-from waveproof.verify.refine.unaided.trusted.proof import INVARIANT
+from waveproof.verify.refine.unaided.trusted.claims import INVARIANT
 from waveproof.verify.refine.unaided.trusted.source import PromisingSource
 
 _MAX_DEPTH, _MAX_POOL, _MAX_GUESSES = 12, 1500, 6

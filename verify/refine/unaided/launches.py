@@ -22,6 +22,7 @@ _RUNS, _MOST_WORK = 64, 100_000  # a large kernel gets fewer runs, by its number
 _REPAIRS, _FEWEST_STEPS = 12, 100
 _PERIOD, _BUFFER_WORDS = 128, 1 << 14  # a buffer repeats, so that a command line can state it
 _FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -7.0, 1.5, 100.0)
+_EDGE_BYTES = (0xFF, 0xFF, 0xFF, 0xFF, 0xFE, 0x80, 0x7F, 1, 0, 0)
 _PLANTINGS = 4  # a value that is loaded may be the address of the next
 
 
@@ -156,6 +157,8 @@ def _drawing(
             return np.array(rng.choice(_FLOATS), f"<f{size}").tobytes()
         if kind == 6:
             return rng.randrange(9).to_bytes(4, "little")
+        if kind == 7:  # for values that start at any byte
+            return bytes(rng.choices(_EDGE_BYTES, k=8))
         near = rng.choice(constants or [0]) + rng.choice((-1, 0, 1))
         value = rng.choice(
             (0, 1, -1, -1, top, -top, top - 1, 2 * top - 1, near, rng.getrandbits(width))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.decode import decode
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
@@ -43,6 +42,7 @@ class Search:
         self._kernel, self._code, self._limits = kernel, code, limits
         self._allowance: float = 1000 * limits.budget
         self._failures: list[Failure] = []
+        self._global_accesses: set[int] = set()
 
     def verdict(self) -> KernelVerdict:
         """If no guess holds, the finding is the failure that lies furthest into the code."""
@@ -114,12 +114,9 @@ class Search:
 
     def _may_be_misplaced(self, failure: Failure) -> bool:
         """Whether another layout could help. Those differ only in LDS and in scratch memory."""
-        if failure.address is not None:
-            target = self._code.kernels[self._kernel.name].target
-            name = decode(self._code.image, original(failure.address), target).name
-            if name.startswith(("global_", "s_load")):
-                return False
-        return bool(_MISPLACED.search(failure.message))
+        return failure.address not in self._global_accesses and bool(
+            _MISPLACED.search(failure.message)
+        )
 
     def _witnesses(self, kernel: Kernel, offsets: dict[str, int]) -> Iterator[KernelWitness]:
         loaded, witness = self._code.kernels[kernel.name], KernelWitness(layout=offsets)
@@ -137,6 +134,11 @@ class Search:
 
     def _prove(self, kernel: Kernel, witness: KernelWitness, is_unrolled: bool) -> KernelVerdict:
         proof = UnaidedProof(kernel, self._code, witness)
+        self._global_accesses = {
+            address
+            for address, inst in proof.code.instructions.items()
+            if inst.name.startswith(("global_", "s_load"))
+        }
         prover = proof.source.prover
         prover.allowance = self._allowance
         try:

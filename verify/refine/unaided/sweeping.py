@@ -48,6 +48,12 @@ def _is_high_sum(term: Term) -> bool:
     return whole is not term and (is_index or whole.op == "add")
 
 
+def _below(term: Term) -> set[Term]:
+    """The operands of a term, and theirs. A half stands for its whole."""
+    args = (term.args[0] if term.op == "extract" else term).args
+    return {*args, *(each for arg in args for each in arg.args)}
+
+
 class Sweeper:
     """Terms of the IR are indexed by their samples. With fast-math also by their real values."""
 
@@ -122,9 +128,9 @@ class Sweeper:
             return held
         for key in self._keys(held, held.width):
             candidates = self._terms.get(key, [])
-            if len(candidates) > _CANDIDATES:
-                near = {*held.args, *(each for arg in held.args for each in arg.args)}
-                candidates = sorted(candidates, key=lambda term: -len(near.intersection(term.args)))
+            if len(candidates) > 1:
+                near = _below(held)
+                candidates = sorted(candidates, key=lambda term: -len(near & _below(term)))
             if self._half_found and (high := T.extract(self._half_found, 32, 32)) in candidates:
                 candidates = [high, *(term for term in candidates if term is not high)]
             for term in candidates[:_CANDIDATES]:

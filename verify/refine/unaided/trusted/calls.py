@@ -4,15 +4,17 @@ A copy lies a multiple of 2 ** 64 above the original. No register can tell the t
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 from waveproof.specs.gcn.footprint import Footprint
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.legality.gcn.paths import Paths
+from waveproof.verify.legality.gcn.report import Report
+from waveproof.verify.legality.gcn.waits import check_waits
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn.code import Code
 from waveproof.verify.refine.unaided.trusted import scans, wave_spills
 from waveproof.verify.refine.unaided.trusted.elections import Elections
-from waveproof.verify.refine.unaided.trusted.restating import without_havoc
 
 _COPY = 1 << 64
 _MAX_NESTING, _MAX_GROWTH = 16, 200_000
@@ -31,14 +33,18 @@ class InlinedCode(Code):
 
     def _follow(self, image: CodeObject, kernel: LoadedKernel) -> Paths:
         paths = self._inlined(super()._follow(image, kernel), kernel)
+        self._real = replace(paths, code=dict(paths.code), successors=dict(paths.successors))
         self.scans = scans.restate(paths, kernel.target)
         self.elections = Elections(paths, kernel.target)
         self.wave_slots = wave_spills.restate(paths, kernel.target)
         paths.code = dict(sorted(paths.code.items()))
         return paths
 
-    def _waiting_paths(self) -> Paths:
-        return without_havoc(self._paths, self.target)
+    @cached_property
+    def idle_after(self) -> dict[int, frozenset[str]]:
+        """Of the instructions that really run. Nothing is known after one that was added."""
+        idle = check_waits(self._real, self.target, Report("", self.target, {}))
+        return {address: idle.get(address, frozenset()) for address in self.uses}
 
     def _inlined(self, plain: Paths, kernel: LoadedKernel) -> Paths:
         if not plain.calls:

@@ -4,16 +4,29 @@ There `s_barrier` does nothing, so putting some back changes nothing, wherever t
 then shows as usual that all lanes pass each of them together.
 """
 
+from functools import cached_property
+
 from waveproof.specs.gcn.footprint import Footprint
 from waveproof.specs.gcn.instruction import Instruction
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.legality.gcn.paths import Paths
 from waveproof.verify.refine.unaided.trusted.calls import InlinedCode
+from waveproof.verify.refine.unaided.trusted.restating import predecessors
 
 _AFTER_BARRIER = "buffer_gl0_inv"  # what is left of the acquire
 
 
 class LoneWaveCode(InlinedCode):
+    @cached_property
+    def idle_after(self) -> dict[int, frozenset[str]]:
+        """A barrier that was put back leaves the counters as they are."""
+        idle, before = super().idle_after, predecessors(self._paths)
+        return idle | {
+            address: frozenset.intersection(*(idle[each] for each in before[address]))
+            for address, inst in self.instructions.items()
+            if inst.name == "s_barrier" and address not in self._real.code
+        }
+
     def _follow(self, image: CodeObject, kernel: LoadedKernel) -> Paths:
         paths = super()._follow(image, kernel)
         names = {address: use.instruction.name for address, use in paths.code.items()}

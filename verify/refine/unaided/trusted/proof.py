@@ -7,7 +7,7 @@ from waveproof.specs.gcn.instruction import Instruction
 from waveproof.specs.ir.program import Barrier, Kernel, Space
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.terms import build as T
-from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
+from waveproof.specs.witness import Cut, Holds, KernelWitness
 from waveproof.verify.refine.aliasing import is_plain
 from waveproof.verify.refine.control import Convergence
 from waveproof.verify.refine.facts import Facts
@@ -22,7 +22,7 @@ from waveproof.verify.refine.gcn.registers import EXEC_MASK
 from waveproof.verify.refine.gcn.walk import Walker
 from waveproof.verify.refine.roots import Substitution
 from waveproof.verify.refine.source import Route
-from waveproof.verify.refine.unaided.trusted import buffers, reals
+from waveproof.verify.refine.unaided.trusted import buffers, claims, reals
 from waveproof.verify.refine.unaided.trusted.activity import Activity, may_wake
 from waveproof.verify.refine.unaided.trusted.calls import InlinedCode
 from waveproof.verify.refine.unaided.trusted.combining import CombinedAccesses
@@ -30,9 +30,6 @@ from waveproof.verify.refine.unaided.trusted.lone_wave import LoneWaveCode
 from waveproof.verify.refine.unaided.trusted.promises import id_bounds
 from waveproof.verify.refine.unaided.trusted.restating import HAVOC, forget_operands
 from waveproof.verify.refine.unaided.trusted.source import PromisingSource
-
-# A truth value that a cut gives for this place is no register's: it holds whenever a lane is there.
-INVARIANT = Location("mask", 256)
 
 
 class UnaidedWalker(Walker):
@@ -80,6 +77,15 @@ class UnaidedWalker(Walker):
             if lane.company is not None and event.transfer is not None and is_plain_access:
                 _share_loaded(lane.company, event.transfer)
         return action
+
+    def _use_hints(self, lane: Lane, inst: Instruction, hints: Sequence[Holds]) -> None:
+        """All lanes in company have the same facts, so what equals a uniform term is uniform."""
+        company, read = lane.company, lane.registers.read
+        uniform = [at for at, _ in hints if company and company.is_uniform(read(at))]
+        super()._use_hints(lane, inst, hints)
+        for location in uniform:
+            assert company is not None
+            company.share(read(location))
 
     def _follow_exec(self, lane: Lane) -> list[Lane]:
         """Lanes that are left when exec only shrinks are still in company."""
@@ -141,12 +147,8 @@ class UnaidedProof(Proof):
     def lane_at(self, address: int, holds: Sequence[Holds] | None = None) -> Lane:
         """An active lane of which `holds` are known, or else as the launch leaves it."""
         holds = self._entry_registers() if holds is None else holds
-        return self._assuming(self._walker.start(address, self._invariants.of(holds)), holds)
-
-    def _assuming(self, lane: Lane, holds: Sequence[Holds]) -> Lane:
-        if invariants := [term for location, term in holds if location == INVARIANT]:
-            lane.facts = lane.facts.also(self.source.prover.promise(invariants))
-        return lane
+        lane = self._walker.start(address, self._invariants.of(holds))
+        return claims.assume(lane, holds, self.source.prover)
 
     def check_with(self, cuts: list[Cut], headers: frozenset[int] = frozenset()) -> None:
         """Raises `Failure` unless the code is right. Only code with no cuts may have `headers`.
@@ -173,14 +175,15 @@ class UnaidedProof(Proof):
         return [Holds(location, bounded(term)) for location, term in super()._entry_registers()]
 
     def _check_pair(self, lane: Lane, has_ended: bool, route: Route, facts: Facts) -> None:
-        lane.registers.note(INVARIANT, T.TRUE)
-        super()._check_pair(lane, has_ended, route, facts)
+        super()._check_pair(claims.arrive(lane), has_ended, route, facts)
 
     def _check_paths(self, start: Lane, routes: list[Route], leaves_cut: bool) -> None:
         self._walker.routes = routes
         holds = self.code.cuts[start.address].holds if leaves_cut else ()
         try:
-            super()._check_paths(self._assuming(start, holds), routes, leaves_cut)
+            super()._check_paths(
+                claims.assume(start, holds, self.source.prover), routes, leaves_cut
+            )
         finally:
             self._walker.routes = None
 

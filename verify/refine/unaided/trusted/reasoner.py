@@ -1,25 +1,25 @@
 """A prover for terms that were not built with each other in mind."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import permutations
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.refine.equality import Prover
 from waveproof.verify.refine.facts import NO_FACTS, Facts
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.roots import Roots, Substitution
-from waveproof.verify.refine.shapes import Shape, deepened, outline, terms_of, unshared_part
+from waveproof.verify.refine.shapes import Shape, deepened, outline, unshared_part
 from waveproof.verify.refine.unaided.samples import Samples
+from waveproof.verify.refine.unaided.trusted import tops
 from waveproof.verify.refine.unaided.trusted.arithmetic import Arithmetic, conjuncts, has_polynomial
+from waveproof.verify.refine.unaided.trusted.congruence import pairings
 from waveproof.verify.refine.unaided.trusted.reals import Reals
 
 _CONGRUENCE_DEPTH, _DEEPENINGS, _MAX_NODES = 6, 6, 150
 _DEEP, _SMALL = 16, 12
 _BITWISE = frozenset({"and", "or", "xor", "shl", "lshr", "extract", "concat"})
+_COST_OF_INTEGERS = 1_000
 _COST_OF_ASKING = 50  # beyond the size of the question
 _NEARNESS, _CLOSEST_PROMISES, _LAST_PROMISES = 4, 4, 8  # which promises the solver is told of
 
@@ -80,7 +80,7 @@ class Reasoner(Prover):
         if min(a.depth, b.depth) <= _DEEP:
             return False
         part = unshared_part((a, b))
-        if _are_equal_polynomials(outline((a, b), part)):
+        if tops.are_equal_polynomials(outline((a, b), part)):
             return True
         is_bitwise = 0 < len(part) <= _SMALL and all(term.op in _BITWISE for term in part)
         return is_bitwise and self._search((a, b))
@@ -108,7 +108,7 @@ class Reasoner(Prover):
     def _is_shown(self, a: Term, b: Term, facts: Facts) -> bool:
         tests = [fact for fact in facts.terms if fact not in self._promises]
         promised = [each for fact in facts.terms for each in self._promises.get(fact, ())]
-        if (same := self._aliases(facts)).replaced & self._roots.of_all((a, b, *tests)):
+        if (same := self.aliases(facts)).replaced & self._roots.of_all((a, b, *tests)):
             a, b, tests, promised = same(a), same(b), [*map(same, tests)], [*map(same, promised)]
             return self._decide(a, b, NO_FACTS.also(self._settled(promised), *tests))
         if self.reals and self.reals.equal(a, b):
@@ -124,6 +124,8 @@ class Reasoner(Prover):
             return True
         if self._is_congruent(a, b, facts) or self._same_constant(a, b):
             return True
+        if self._divide_alike(a, b):
+            return True
         if about := self._roots.of_all((a, b)):
             tests = [test for test in tests if self._roots.of(test) & about]
         if self._search((a, b)) or (tests and self._search((a, b, *tests))):
@@ -134,7 +136,14 @@ class Reasoner(Prover):
         tests += dict.fromkeys((*closest[:_CLOSEST_PROMISES], *promised[-_LAST_PROMISES:]))
         return bool(promised) and self._search((a, b, *tests))
 
-    def _aliases(self, facts: Facts) -> Substitution:
+    def _divide_alike(self, a: Term, b: Term) -> bool:
+        shape = outline((a, b), unshared_part((a, b)))
+        if not tops.divides_by_constant(shape) or self.samples.tell_apart(a, b, ()):
+            return False
+        self.spend(_COST_OF_INTEGERS)
+        return tops.are_equal_integers(shape)
+
+    def aliases(self, facts: Facts) -> Substitution:
         """For roots of which something is promised, equal terms that show it."""
         tokens = tuple(fact for fact in facts.terms if fact in self._promises)
         if tokens not in self._substitutions:
@@ -167,18 +176,18 @@ class Reasoner(Prover):
                 return {root: same(value)}
         return {}
 
-    def _search(self, tops: Sequence[Term]) -> bool:
-        return not self.samples.tell_apart(tops[0], tops[1], tops[2:]) and super()._search(tops)
+    def _search(self, terms: Sequence[Term]) -> bool:
+        return not self.samples.tell_apart(terms[0], terms[1], terms[2:]) and super()._search(terms)
 
-    def _shapes(self, tops: Sequence[Term]) -> Iterator[Shape]:
+    def _shapes(self, terms: Sequence[Term]) -> Iterator[Shape]:
         """Fewer than a witness gets, since many of these questions have no proof."""
-        part = unshared_part(tops)
+        part = unshared_part(terms)
         if part:
-            yield outline(tops, part, any_constants=True)
+            yield outline(terms, part, any_constants=True)
         for _ in range(_DEEPENINGS):
             self.spend(_COST_OF_ASKING)
-            yield outline(tops, part, self.known)
-            size, part = len(part), deepened(tops, part)
+            yield outline(terms, part, self.known)
+            size, part = len(part), deepened(terms, part)
             if not size < len(part) <= _MAX_NODES:
                 return
 
@@ -189,16 +198,10 @@ class Reasoner(Prover):
         self._depth += 1
         try:
             return any(
-                all(self._decide(x, y, facts) for x, y in pairs) for pairs in _pairings(a, b, facts)
+                all(self._decide(x, y, facts) for x, y in pairs) for pairs in pairings(a, b, facts)
             )
         finally:
             self._depth -= 1
-
-
-@lru_cache(maxsize=20_000)
-def _are_equal_polynomials(shape: Shape) -> bool:
-    a, b = terms_of(shape)
-    return Arithmetic(KnownBits()).equal(a, b)
 
 
 def _near(terms: Sequence[Term], reach: int) -> set[Term]:
@@ -206,39 +209,3 @@ def _near(terms: Sequence[Term], reach: int) -> set[Term]:
     for _ in range(reach):
         found |= {arg for term in found for arg in term.args if arg.op != "const"}
     return found
-
-
-def _pairings(a: Term, b: Term, facts: Facts) -> Iterator[Iterable[tuple[Term, Term]]]:
-    """Ways in which `a` equals `b`, if the terms of each pair are equal."""
-    for side, other in ((a, b), (b, a)):
-        if side.op == "ite" and (known := facts.simplify(side.args[0])).op == "const":
-            chosen = side.args[1 if known.value else 2]
-            yield [(chosen, other) if side is a else (other, chosen)]
-            return
-    (a, a_negated), (b, b_negated) = _as_product(a), _as_product(b)
-    row = OPERATIONS[a.op]
-    if (a.op, a.value, len(a.args)) != (b.op, b.value, len(b.args)) or not a.args or row.loose:
-        return
-    if any(x.width != y.width for x, y in zip(a.args, b.args, strict=True)):
-        return
-    orders = [a.args, (a.args[1], a.args[0], *a.args[2:])] if row.commutes else [a.args]
-    if a_negated != b_negated:
-        if a.op != "fmul":
-            return
-        orders = [(T.fneg(x), y) for x, y in orders]
-    if a.op in ("fmul", "fma"):  # a sign may move from one factor to the other
-        orders += [(T.fneg(x), T.fneg(y), *rest) for x, y, *rest in orders]
-    if a.op == "ite":
-        orders.append((T.not_(a.args[0]), a.args[2], a.args[1]))
-    for args in orders:
-        yield zip(args, b.args, strict=True)
-
-
-def _as_product(term: Term) -> tuple[Term, bool]:
-    """The term as a float product, if it is one, and whether that is then negated."""
-    if term.op == "xor" and term.args[0].op == "fmul" and T.fneg(term) is term.args[0]:
-        return term.args[0], True
-    if term.op == "fadd" and term.args[0] is term.args[1]:
-        two = T.const(1 << (term.width - 2), term.width)
-        return T.floating("fmul", term.args[0], two, mode=term.value), False
-    return term, False

@@ -64,16 +64,6 @@ def _footprint(inst: Instruction, target: Target) -> Footprint:
     return use
 
 
-def without_havoc(paths: Paths, target: Target) -> Paths:
-    """For the analysis of waits, which would take a write to a pending register for a wait."""
-    code = {
-        address: Footprint(replace(inst, name="s_nop", operands=(0,)), target)
-        for address, use in paths.code.items()
-        if (inst := use.instruction).name == HAVOC
-    }
-    return replace(paths, code=paths.code | code)
-
-
 def predecessors(paths: Paths) -> dict[int, list[int]]:
     """The entry counts as its own."""
     found: dict[int, list[int]] = {address: [] for address in paths.code}

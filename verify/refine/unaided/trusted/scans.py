@@ -55,8 +55,8 @@ def restate(paths: Paths, target: Target) -> dict[int, Scan]:
         written = 0
         for use in uses:
             written |= use.writes
-        waits = [use.instruction for use in uses if use.kinds & footprint.WAIT]
-        scans[substitute(paths, body, [*waits, havoc(written)], following[1], target)[-1]] = scan
+        substitute(paths, body, [havoc(written)], following[1], target)
+        scans[body[0]] = scan
     return scans
 
 

@@ -1,7 +1,7 @@
-"""A VGPR whose lanes hold spilled scalars, itself spilled with every lane enabled.
+"""A VGPR whose lanes hold spilled scalars, itself spilled or copied with every lane enabled.
 
 The code saves exec, sets all its bits, moves the VGPR, and restores exec. That is restated as moves
-of single lanes to or from a VGPR that the code does not use, which stands for the slot.
+of single lanes. A VGPR that the code does not use stands for each slot in scratch memory.
 """
 
 from collections.abc import Iterator
@@ -10,88 +10,110 @@ from typing import NamedTuple
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.footprint import FIRST_VGPR
 from waveproof.specs.gcn.instruction import EXEC, Constant, Instruction, Register
+from waveproof.specs.gcn.operands import sgpr_count
 from waveproof.specs.terms.folding import ones
+from waveproof.specs.witness import Location
 from waveproof.verify.legality.gcn.paths import Paths
 from waveproof.verify.refine.unaided.trusted.restating import substitute
 
-_SPECIAL = 102  # the first scalar register that some chip gives a meaning
+_PAUSES = ("s_delay_alu", "s_nop", "s_waitcnt")
+
+
+class _Move(NamedTuple):
+    """Each place is a VGPR or a slot."""
+
+    source: Location
+    goal: Location
 
 
 class _Spill(NamedTuple):
-    start: int
-    end: int  # the instruction that restores exec
+    """`addresses` end with the instruction that restores exec."""
+
+    addresses: list[int]
     saved: Register
-    vgpr: int
-    slot: int
-    is_load: bool
+    moves: list[_Move]
 
 
 def restate(paths: Paths, target: Target) -> set[int]:
     """Changes `paths`. Returns the slots, which the caller must keep all else out of."""
-    if not target.has("architected_scratch"):
-        return set()
-    lanes: dict[int, set[int]] = {}
+    lanes: set[int] = set()
+    holders: set[Location] = set()
     used = 0
     for use in paths.code.values():
         used |= use.reads | use.writes
         match use.instruction.name, use.instruction.operands:
             case "v_writelane_b32", (Register(first=vgpr), _, Constant(bits=lane)):
-                lanes.setdefault(vgpr, set()).add(lane % target.wave_size)
+                holders.add(Location("v", vgpr))
+                lanes.add(lane % target.wave_size)
     joins = paths.joins()
     found = (_spill_at(paths, address, joins, target) for address in list(paths.code))
-    spills = [spill for spill in found if spill and spill.vgpr in lanes]
-    free = [vgpr for vgpr in range(256) if not used >> FIRST_VGPR + vgpr & 1]
-    slots = sorted({spill.slot for spill in spills})
+    spills = _of_scalars([spill for spill in found if spill], holders)
+    places = {place for spill in spills for move in spill.moves for place in move}
+    slots = sorted(place for place in places if place.kind == "slot")
+    free = [vgpr for vgpr in reversed(range(256)) if not used >> FIRST_VGPR + vgpr & 1]
     if len(slots) > len(free):
         return set()
-    every_lane = sorted(set().union(*lanes.values()))
+    vgprs = {place: place.number for place in places} | dict(zip(slots, free, strict=False))
     for spill in spills:
-        old = sorted(at for at in paths.code if spill.start <= at <= spill.end)
-        moves = list(_moves(spill, free[-1 - slots.index(spill.slot)], every_lane, target))
-        substitute(paths, old, moves, paths.successors[spill.end][0], target)
-    return set(slots)
+        (following,) = paths.successors[spill.addresses[-1]]
+        restated = list(_by_lanes(spill, vgprs, sorted(lanes), target))
+        substitute(paths, spill.addresses, restated, following, target)
+    return {slot.number for slot in slots}
+
+
+def _of_scalars(spills: list[_Spill], holders: set[Location]) -> list[_Spill]:
+    """Those that move only what can come from `holders`."""
+    moves = [move for spill in spills for move in spill.moves]
+    while more := {move.goal for move in moves if move.source in holders} - holders:
+        holders = holders | more
+    return [spill for spill in spills if all(move.source in holders for move in spill.moves)]
 
 
 def _spill_at(paths: Paths, start: int, joins: set[int], target: Target) -> _Spill | None:
-    found: list[Instruction] = [paths.code[start].instruction]
-    if found[0].name != f"s_or_saveexec_b{target.wave_size}":
+    first, size = paths.code[start].instruction, target.wave_size
+    if first.name != f"s_or_saveexec_b{size}" or first.operands[1] != Constant(ones(size)):
         return None
-    address = start
-    while len(found) < 3:
-        following = paths.successors[address]
-        if len(following) != 1 or (address := following[0]) in joins:
-            return None
-        if (inst := paths.code[address].instruction).name not in (
-            "s_delay_alu",
-            "s_nop",
-            "s_waitcnt",
-        ):
-            found.append(inst)
-    (saved, bits), move, restore = found[0].operands, found[1], found[2]
-    whole = Register("s", EXEC, target.mask_size)
-    is_all = isinstance(bits, Constant) and bits.bits == ones(target.wave_size)
-    is_restored = (restore.name, restore.operands) == (f"s_mov_b{target.wave_size}", (whole, saved))
-    # The data is the one operand, so the address is the offset alone.
-    is_load, slot = move.name == "scratch_load_b32", move.modifiers.get("offset", 0)
-    registers = [
-        each for n, each in enumerate(move.operands) if each is not None or n == (not is_load)
-    ]
-    if not (is_all and is_restored and (is_load or move.name == "scratch_store_b32")):
+    saved = first.operands[0]
+    if not isinstance(saved, Register) or saved.first >= sgpr_count(target.chip.isa):
         return None
-    match saved, registers:
-        case Register(), [Register(file="v", first=vgpr)] if (
-            saved.first < _SPECIAL and slot % 4 == 0
-        ):
-            return _Spill(start, address, saved, vgpr, slot, is_load)
+    spill, whole = _Spill([start], saved, []), Register("s", EXEC, target.mask_size)
+    while len(following := paths.successors[spill.addresses[-1]]) == 1:
+        if following[0] in joins:
+            break
+        spill.addresses.append(following[0])
+        inst = paths.code[following[0]].instruction
+        if (inst.name, inst.operands) == (f"s_mov_b{size}", (whole, saved)):
+            return spill
+        if move := _move_of(inst, target):
+            spill.moves.append(move)
+        elif inst.name not in _PAUSES:
+            break
     return None
 
 
-def _moves(spill: _Spill, stand_in: int, lanes: list[int], target: Target) -> Iterator[Instruction]:
-    source, goal = (stand_in, spill.vgpr) if spill.is_load else (spill.vgpr, stand_in)
+def _move_of(inst: Instruction, target: Target) -> _Move | None:
+    slot = Location("slot", inst.modifiers.get("offset", 0))
+    is_slot = target.has("architected_scratch") and slot.number % 4 == 0
+    match inst.name, inst.operands:
+        case "v_mov_b32", (Register(file="v", first=goal), Register(file="v", first=source)):
+            if not inst.modifiers and inst.form in ("", "e32"):
+                return _Move(Location("v", source), Location("v", goal))
+        case "scratch_load_b32", (Register(file="v", first=goal), None, None) if is_slot:
+            return _Move(slot, Location("v", goal))
+        case "scratch_store_b32", (None, Register(file="v", first=source), None) if is_slot:
+            return _Move(Location("v", source), slot)
+    return None
+
+
+def _by_lanes(
+    spill: _Spill, vgprs: dict[Location, int], lanes: list[int], target: Target
+) -> Iterator[Instruction]:
     word = Register("s", spill.saved.first)
-    for lane in map(Constant, lanes):
-        yield Instruction("v_readlane_b32", (word, Register("v", source), lane))
-        yield Instruction("v_writelane_b32", (Register("v", goal), word, lane))
+    for move in spill.moves:
+        source, goal = (Register("v", vgprs[place]) for place in move)
+        for lane in map(Constant, lanes):
+            yield Instruction("v_readlane_b32", (word, source, lane))
+            yield Instruction("v_writelane_b32", (goal, word, lane))
     yield Instruction("s_cmp_eq_u32", (Constant(0), Constant(0)))  # as exec was full
     whole = Register("s", EXEC, target.mask_size)
     yield Instruction(f"s_mov_b{target.wave_size}", (spill.saved, whole))
