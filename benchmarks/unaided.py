@@ -3,6 +3,7 @@
 import argparse
 import multiprocessing
 import random
+import resource
 import signal
 import subprocess
 import time
@@ -11,6 +12,14 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import waveproof
+
+# On some R600 kernels llc never ends, and takes all the memory that it can get.
+LLC_LIMITS = {resource.RLIMIT_AS: 2 << 30, resource.RLIMIT_CPU: 60, resource.RLIMIT_CORE: 0}
+
+
+def limit_llc() -> None:
+    for kind, limit in LLC_LIMITS.items():
+        resource.setrlimit(kind, (limit, limit))
 
 
 def judge(path: Path, binary: bytes, seconds: float, answer: Connection) -> None:
@@ -26,7 +35,7 @@ def judge(path: Path, binary: bytes, seconds: float, answer: Connection) -> None
 
 def measure(path: Path, options: argparse.Namespace) -> tuple[str, str, float]:
     command = [options.llc, f"-O{options.O}", f"-mcpu={options.mcpu}", "-filetype=obj", "-o", "-"]
-    built = subprocess.run([*command, path], capture_output=True, check=False)
+    built = subprocess.run([*command, path], capture_output=True, check=False, preexec_fn=limit_llc)
     if built.returncode:
         return "llc fails", "", 0
     receiver, sender = multiprocessing.Pipe(duplex=False)
