@@ -237,6 +237,13 @@ def test_runs_are_not_replayed_with_xnack_off():
     assert check_kernel(code, "k").status == "proved"
 
 
+def test_a_replay_finding_cites_a_user_of_the_register_that_it_names():
+    stores = "global_store_dword v[0:1], v5, off | global_store_dword v[0:1], v4, off"
+    loads = "global_load_dword v5, v[0:1], off | global_load_dword v4, v[0:1], off"
+    (finding,) = faults(f"{stores} | {loads} | s_endpgm", GFX900)
+    assert "find v4 overwritten: `global_store_dword v[0:1], v4, off`" in finding.message
+
+
 def test_mad64_may_not_overlap_a_source():
     text = "v_mad_u64_u32 v[0:1], null, v2, v3, v[{}] | v_mov_b32 v6, v1 | s_endpgm"
     assert rules(text.format("1:2"), GFX1100) == ["mad64-overlap"]

@@ -22,13 +22,18 @@ MISCOMPILED = [
     for path in CASES
     for level, mcpu in re.findall(r"llc-22 (-O\d) (\w+)", path.read_text())[-1:]
 ]
+BROKEN_RULES = {
+    "lds_wait_dropped": "fence",
+    "r600_double_write": "double-write",
+    "cayman_lds_size": "lds-size",
+}
 
 
 @pytest.mark.parametrize(("path", "level", "mcpu"), MISCOMPILED)
 def test_known_miscompilations_are_refuted(path, level, mcpu):
     verdict = waveproof.validate(path, llc(path.read_text(), mcpu, level), budget=20)
     assert verdict.status == "refuted"
-    assert verdict.findings[0].rule == ("fence" if "wait" in path.name else "counterexample")
+    assert verdict.findings[0].rule == BROKEN_RULES.get(path.stem, "counterexample")
 
 
 @pytest.mark.parametrize(

@@ -128,6 +128,7 @@ class _Checker:
                 continue
             reads |= use.reads
             clash = reads & (writes | use.writes)
+            clash &= -clash  # one register, so that the finding cites a user of the one it names
             if writes and (clash or use.kinds & F.STORES):
                 cause = "a store joins a run of loads that a page fault may replay"
                 if clash:
