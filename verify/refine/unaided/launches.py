@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -52,8 +53,7 @@ class Launches:
             args: list[Any] = []
             for arg in sample.args:
                 if isinstance(arg, np.ndarray):
-                    pattern = draw(4 * _PERIOD) if draw else arg.tobytes()[: 4 * _PERIOD]
-                    arg = np.resize(np.frombuffer(pattern, np.uint32), _BUFFER_WORDS)
+                    arg = _repeating(draw(4 * _PERIOD) if draw else arg.tobytes())
                 elif isinstance(arg, bytes) and draw and not keeps_values:
                     arg = draw(len(arg))
                 args.append(arg)
@@ -62,6 +62,25 @@ class Launches:
                 size = (min(rng.choice((1, 1, 5)), self._kernel.max_group_size),)
             if self._repair(inputs := Inputs(size, size, args), draw):
                 yield inputs
+        for inputs in islice(self._at_limits(rng, constants), runs // 2):
+            if self._repair(inputs, None):
+                yield inputs
+
+    def _at_limits(self, rng: random.Random, constants: list[int]) -> Iterator[Inputs]:
+        """One scalar argument is at or beside a constant of the kernel, and the rest are modest.
+
+        A buffer meets such values in some lane of most runs, but an argument has one value a run.
+        """
+        sample = sample_inputs(self._kernel, 0)
+        modest = [_repeating(a.tobytes()) if isinstance(a, np.ndarray) else a for a in sample.args]
+        values = sorted({constant + step for constant in constants for step in (-1, 0, 1)})
+        scalars = [(n, len(arg)) for n, arg in enumerate(modest) if isinstance(arg, bytes)]
+        choices = list(product(scalars, values))
+        rng.shuffle(choices)
+        for (number, size), value in choices:
+            args = list(modest)
+            args[number] = (value & ones(8 * size)).to_bytes(size, "little")
+            yield Inputs(sample.local_size, sample.local_size, args)
 
     def _repair(self, inputs: Inputs, draw: Callable[[int], bytes] | None) -> bool:
         """Draw again the words that lead a work-item astray, since one such spoils a whole run.
@@ -169,6 +188,10 @@ def _drawing(
         return b"".join(number() for _ in range(count // 2 + 1))[:count]
 
     return draw if kind else None
+
+
+def _repeating(data: bytes) -> Any:
+    return np.resize(np.frombuffer(data[: 4 * _PERIOD], np.uint32), _BUFFER_WORDS)
 
 
 def _pattern(buffer: Any) -> Any:
