@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from waveproof._api import check
+import numpy as np
+
+from waveproof._api import assemble, check, disassemble, run
+from waveproof._commands.run import parse_argument
 from waveproof._driver import Program, judge
 from waveproof._gcn import target_for
 from waveproof._targets import Request, family_of_chip, settle
 from waveproof.backend.driving import unobserved
+from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.chips import CHIPS
 from waveproof.specs.ir.program import Module
 from waveproof.specs.objects.reader import read_code_object
 from waveproof.specs.r600.objects import read_object
+from waveproof.specs.terms.evaluate import Lanes
+from waveproof.verify.fuzz.pairs.pair import Launch
 from waveproof.verify.fuzz.program import KERNEL
 from waveproof.verify.fuzz.program import Program as Generated
 from waveproof.verify.sim import launch, r600
 from waveproof.verify.verdict import KernelVerdict, Verdict, both
+
+_LITERAL = re.compile(r"^\s*[sv]_(?:mov|mul|add|sub|fma|and|x?or)\w* .*?\b0x([0-9a-f]+)", re.M)
+_ONE_GROUP = re.compile(rf"--kernel {KERNEL} --global (\d+) --local \1((?: [^ -]\S*)+)")
 
 
 @dataclass
@@ -56,3 +67,29 @@ class Waveproof:
             launch.run(read_code_object(binary, self.mcpu), *launching, max_steps=steps)
         else:
             r600.run(read_object(binary, self.mcpu), *launching, max_steps=steps)
+
+    def launch(
+        self, binary: bytes, items: int, args: Sequence[Any], variables: dict[str, Lanes]
+    ) -> None:
+        options: dict[str, Any] = {"variables": variables} if variables else {}
+        if not options.keys() <= inspect.signature(run).parameters.keys():
+            raise Unsupported("the simulator cannot set global variables")
+        run(binary, KERNEL, (items,), (items,), args, mcpu=self.mcpu, **options)
+
+    def launch_of(self, replay: Sequence[str]) -> Launch | None:
+        """A counterexample's launch, if it is one work-group with nothing but arguments."""
+        found = _ONE_GROUP.fullmatch(" ".join(replay))
+        if not found or "null" in replay:
+            return None
+        values = map(parse_argument, found[2].split())
+        args = [np.frombuffer(v, np.uint32)[0] if isinstance(v, bytes) else v for v in values]
+        return Launch(int(found[1]), args, {})
+
+    def nudged(self, binary: bytes, nudge: int) -> bytes:
+        """The code with one literal of its arithmetic a little off, and with no witness."""
+        text = disassemble(binary)
+        if literals := list(_LITERAL.finditer(text)):
+            found = literals[nudge // 4 % len(literals)]
+            value = (int(found[1], 16) + (1, -1, 2, -2)[nudge % 4]) % (1 << 32)
+            text = f"{text[: found.start(1)]}{value:x}{text[found.end(1) :]}"
+        return assemble(text, mcpu=self.mcpu, link=True)

@@ -114,7 +114,9 @@ class Campaign:
         finding = Finding(fault.kind, cause, "", f"{fault.kind}-{number}.ll", number, 0)
         self._keep(finding, trial, fault)
         findings.append(finding)
-        task = _Shrinking(finding, fault.cause, trial.recipe, trials.shrink(trial.recipe))
+        # A pair is short already, and other choices seldom keep its difference.
+        search = trials.shrink(trial.recipe, may_vary=not self.job.against_checker)
+        task = _Shrinking(finding, fault.cause, trial.recipe, search)
         if fault.kind == "hang":
             task.tries_left //= 30
         self._advance(task, None)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from waveproof.specs.errors import Error
+from waveproof.verify.fuzz.pairs.pair import Pair
 from waveproof.verify.fuzz.program import Program, to_file
 
 # Program n belongs to shard n % SHARDS, and is steered only by the earlier programs of its shard.
@@ -107,13 +108,16 @@ class Folder:
         }
         self._write(_STATE, json.dumps(stored))
 
-    def save_finding(self, finding: Finding, program: Program, settings: dict[str, Any]) -> None:
+    def save_finding(
+        self, finding: Finding, program: Program | Pair, settings: dict[str, Any]
+    ) -> None:
         notes = {
             finding.kind: finding.message,
             "replay": replay_command(str(self.path / finding.file), settings),
             "settings": json.dumps(settings),
         }
-        self._write(finding.file, to_file(program, notes))
+        text = program.to_file(notes) if isinstance(program, Pair) else to_file(program, notes)
+        self._write(finding.file, text)
 
     def remove(self, finding: Finding) -> None:
         (self.path / finding.file).unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 import re
 import subprocess
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -13,6 +13,7 @@ from waveproof.specs.ir.reader import read_module
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.fuzz import coverage, llvm
 from waveproof.verify.fuzz.child import Died, call_in_child
+from waveproof.verify.fuzz.pairs.pair import Launch
 from waveproof.verify.fuzz.program import Program
 from waveproof.verify.sim.interpreter import interpret
 from waveproof.verify.verdict import Status, Verdict
@@ -49,17 +50,27 @@ class Product(Protocol):
 
     def run(self, binary: bytes, program: Program, args: Sequence[Any], steps: int) -> None: ...
 
+    def launch(
+        self, binary: bytes, items: int, args: Sequence[Any], variables: dict[str, Lanes]
+    ) -> None: ...
+
+    def launch_of(self, replay: Sequence[str]) -> Launch | None: ...
+
+    def nudged(self, binary: bytes, nudge: int) -> bytes: ...
+
 
 class Job(NamedTuple):
     """`compiler` is `waveproof` or `llvm`, and then `llc` may name a program.
 
-    Without `proves`, code that ran well is only checked for legality.
+    Without `proves`, code that ran well is only checked for legality. `against_checker`
+    asks for pairs of programs, which both compilers compile.
     """
 
     product: Product
     compiler: str = "waveproof"
     llc: str = ""
     proves: bool = True
+    against_checker: bool = False
 
     @property
     def is_r600(self) -> bool:
@@ -73,7 +84,7 @@ class Fault(NamedTuple):
     @property
     def cause(self) -> str:
         """The message without what changes from one program to the next."""
-        if self.message.startswith("work-item"):
+        if self.message.startswith(("work-item", "right code")):
             return self.kind
         line = re.sub(r"Cannot select: .*? = (\w+).*", r"Cannot select \1", self.message)
         plain = re.sub(r"`.*`|\(.*|0x[0-9a-f]+|\d+", "", line.partition("\n")[0])
@@ -88,8 +99,8 @@ class Judgement:
     reached: set[str] = field(default_factory=set)
 
 
-class _Found(Exception):
-    pass
+class Found(Exception):
+    """Ends a judgement with the kind and the message of a fault."""
 
 
 def _expected(job: Job, program: Program) -> tuple[Lanes, int]:
@@ -100,9 +111,9 @@ def _expected(job: Job, program: Program) -> tuple[Lanes, int]:
         sizes = (program.items,), (program.group_size,)
         outcome = interpret(kernel, *sizes, args, wave_size=job.product.wave_size)
     except Error as error:
-        raise _Found("generator", str(error)) from None
+        raise Found("generator", str(error)) from None
     if (poison := outcome.poison[1]) is not None and poison.any():
-        raise _Found("generator", "the output holds poison")
+        raise Found("generator", "the output holds poison")
     return args[1], _LEAST_STEPS + _STEPS_AN_OPERATION * outcome.work
 
 
@@ -120,7 +131,7 @@ def _check_on_host(program: Program, expected: Lanes) -> bool:
         return False  # The host lacks an instruction or a library function.
     if program.difference(found, again):
         return False  # LLVM's code generator for the host has faults too.
-    raise _Found("interpreter", difference)
+    raise Found("interpreter", difference)
 
 
 def _compile(job: Job, program: Program, judgement: Judgement) -> bytes:
@@ -133,11 +144,11 @@ def _compile(job: Job, program: Program, judgement: Judgement) -> bytes:
         with coverage.watching() as judgement.reached:
             binary = product.compile(program.text)
     except Error as error:
-        raise _Found("refused", str(error)) from None
+        raise Found("refused", str(error)) from None
     except Died as death:
-        raise _Found("hang" if death.hung else "crash", f"LLVM: {death}") from None
+        raise Found("hang" if death.hung else "crash", f"LLVM: {death}") from None
     except subprocess.TimeoutExpired:
-        raise _Found("hang", "LLVM: llc did not finish") from None
+        raise Found("hang", "LLVM: llc did not finish") from None
     judgement.reached.update(coverage.in_object(binary, product.mcpu))
     return binary
 
@@ -151,7 +162,7 @@ def _misbehaviour(job: Job, program: Program, binary: bytes, expected: Lanes, st
     return program.difference(expected, args[1])
 
 
-def _reason(verdict: Verdict) -> str:
+def reason(verdict: Verdict) -> str:
     reasons = (each for each in verdict.findings if each.status == verdict.status)
     return next((f"{finding.rule}: {finding.message}" for finding in reasons), "")
 
@@ -169,7 +180,7 @@ def _examine(job: Job, program: Program, sought: str, judgement: Judgement) -> N
     if wrong:
         if sought != "mismatch":
             judgement.status = job.product.prove(program.text, binary).status.value
-        raise _Found("unsound" if judgement.status == Status.PROVED else "mismatch", wrong)
+        raise Found("unsound" if judgement.status == Status.PROVED else "mismatch", wrong)
     if sought in ("mismatch", "unsound"):
         return
     # A proof includes the check for legality, which then runs only to name the fault.
@@ -181,16 +192,18 @@ def _examine(job: Job, program: Program, sought: str, judgement: Judgement) -> N
         legality = job.product.check(binary)
         if legality.status == Status.REFUTED:
             judgement.status = legality.status.value
-            raise _Found("illegal", _reason(legality))
+            raise Found("illegal", reason(legality))
     if verdict and verdict.status in (Status.REFUTED, Status.UNKNOWN):
-        raise _Found(judgement.status, _reason(verdict))
+        raise Found(judgement.status, reason(verdict))
 
 
-def _judge_here(job: Job, program: Program, sought: str) -> Judgement:
+def _judge_here(
+    job: Job, program: Any, sought: str, examine: Callable[..., None] = _examine
+) -> Judgement:
     judgement = Judgement()
     try:
-        _examine(job, program, sought, judgement)
-    except _Found as found:
+        examine(job, program, sought, judgement)
+    except Found as found:
         judgement.fault = Fault(*found.args)
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
@@ -201,9 +214,11 @@ def _judge_here(job: Job, program: Program, sought: str) -> Judgement:
     return judgement
 
 
-def judge(job: Job, program: Program, sought: str = "") -> Judgement:
+def judge(
+    job: Job, program: object, sought: str = "", examine: Callable[..., None] = _examine
+) -> Judgement:
     """When only one kind of fault is `sought`, the checks that cannot show it are left out."""
     try:
-        return call_in_child(_judge_here, job, program, sought, seconds=SECONDS)
+        return call_in_child(_judge_here, job, program, sought, examine, seconds=SECONDS)
     except Died as death:
         return Judgement(fault=Fault("hang" if death.hung else "crash", str(death)))

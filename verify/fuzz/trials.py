@@ -5,16 +5,19 @@ from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
 from waveproof.specs.r600.chips import CHIPS as R600_CHIPS
-from waveproof.verify.fuzz import generate
+from waveproof.verify.fuzz import generate, oracles
 from waveproof.verify.fuzz.child import call_in_child
-from waveproof.verify.fuzz.oracles import SECONDS, Job, Judgement, judge
+from waveproof.verify.fuzz.oracles import SECONDS, Job, Judgement
+from waveproof.verify.fuzz.pairs import generate as pairs
+from waveproof.verify.fuzz.pairs.oracle import examine
+from waveproof.verify.fuzz.pairs.pair import Pair
 from waveproof.verify.fuzz.program import Program
 from waveproof.verify.fuzz.recipe import Recipe, smaller, variants, walk
 
 
 class Trial(NamedTuple):
     recipe: Recipe
-    program: Program
+    program: Program | Pair
     judgement: Judgement
 
 
@@ -38,23 +41,38 @@ def features_for(job: Job) -> frozenset[str]:
     return features
 
 
+def judge(job: Job, program: Program | Pair, sought: str = "") -> Judgement:
+    if isinstance(program, Pair):
+        return oracles.judge(job, program, sought, examine)
+    return oracles.judge(job, program, sought)
+
+
 def try_recipe(job: Job, recipe: Recipe, sought: str = "", below: float = math.inf) -> Trial:
     """The program is judged only if its count of instructions is `below` a limit."""
-    program, pinned = call_in_child(generate.render, recipe, seconds=SECONDS)
+    program: Program | Pair
+    if job.against_checker:
+        program, pinned = pairs.render(recipe)
+    else:
+        program, pinned = call_in_child(generate.render, recipe, seconds=SECONDS)
     if program.instructions >= below:
         return Trial(pinned, program, Judgement())
     return Trial(pinned, program, judge(job, program, sought))
 
 
 def try_seed(job: Job, seed: str, rules: Sequence[str]) -> Trial:
+    if job.against_checker:
+        return try_recipe(job, pairs.draw_recipe(seed, job.product.mcpu))
     features = features_for(job)
     return try_recipe(
         job, call_in_child(generate.draw_recipe, seed, features, rules, seconds=SECONDS)
     )
 
 
-def shrink(recipe: Recipe) -> Generator[Candidate, Recipe | None, None]:
-    """Send back each candidate's recipe, pinned, if it still fails, and else None."""
+def shrink(recipe: Recipe, may_vary: bool = True) -> Generator[Candidate, Recipe | None, None]:
+    """Send back each candidate's recipe, pinned, if it still fails, and else None.
+
+    Unless it `may_vary` their choices, it only leaves steps out.
+    """
     chunk, tried, has_shrunk = max(len(list(walk(recipe.steps))) // 2, 1), set[object](), False
     varied: set[object] = set()
     while True:
@@ -66,6 +84,8 @@ def shrink(recipe: Recipe) -> Generator[Candidate, Recipe | None, None]:
             chunk //= 2
         elif has_shrunk:
             tried, has_shrunk = set(), False
+        elif not may_vary:
+            return
         elif found := next((each for each in variants(recipe) if each[0] not in varied), None):
             varied.add(found[0])
             if accepted := (yield Candidate(found[1], True)):

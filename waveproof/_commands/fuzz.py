@@ -21,12 +21,16 @@ from waveproof.specs.decoding import decode_text
 from waveproof.specs.errors import Error
 from waveproof.verify.fuzz.campaign import Campaign
 from waveproof.verify.fuzz.folder import Folder, State, replay_command
-from waveproof.verify.fuzz.oracles import KINDS, Job, judge
+from waveproof.verify.fuzz.oracles import KINDS, Job
+from waveproof.verify.fuzz.pairs.pair import holds_pair, pair_from_file
 from waveproof.verify.fuzz.program import from_file
+from waveproof.verify.fuzz.trials import judge
 from waveproof.verify.verdict import Status
 
 _DEFAULTS = {"mcpu": "gfx1100", "mattr": "", "compiler": "waveproof"}
 _DEFAULT_SECONDS = 60
+_AGAINST_CHECKER = "against-checker"
+_USUAL_LLC = "llc-22"
 _LONGEST_LIST = 12
 _UNKNOWN = "unknown: "
 _PROVE_EVERY_FOR_LLVM = 50  # with no witness, a proof costs as much as running dozens of programs
@@ -38,13 +42,19 @@ def _job(settings: dict[str, Any], llc: str) -> Job:
         raise Error(f"this was tested with --llc {settings['llc']}: pass that option again")
     if llc and not shutil.which(llc):
         raise Error(f"cannot run {llc}: no such program")
-    return Job(
+    job = Job(
         Waveproof.of(str(settings["mcpu"]), str(settings["mattr"])), settings["compiler"], llc
     )
+    if not settings.get(_AGAINST_CHECKER):
+        return job
+    if job.is_r600:
+        raise Error(f"--against-checker needs a gfx chip, and not {job.product.mcpu}")
+    return job._replace(against_checker=True, llc=llc or shutil.which(_USUAL_LLC) or "")
 
 
 def _replay(path: Path, given: dict[str, Any], llc: str, as_json: bool) -> int:
-    program, notes = from_file(decode_text(read_file(path), str(path), "LLVM IR"), str(path))
+    text = decode_text(read_file(path), str(path), "LLVM IR")
+    program, notes = (pair_from_file if holds_pair(text) else from_file)(text, str(path))
     try:
         settings = _DEFAULTS | json.loads(notes["settings"]) | given
     except (KeyError, TypeError, ValueError):
@@ -64,7 +74,8 @@ def _state(folder: Folder, given: dict[str, Any]) -> State:
     """That of the folder's campaign, if it has one, and else a new one."""
     state = folder.load()
     if state is None:
-        every = _PROVE_EVERY_FOR_LLVM if given.get("compiler") == "llvm" else 1
+        is_sampled = given.get("compiler") == "llvm" and _AGAINST_CHECKER not in given
+        every = _PROVE_EVERY_FOR_LLVM if is_sampled else 1
         return State(_DEFAULTS | {"seed": secrets.randbelow(1 << 32), "prove-every": every} | given)
     for name, value in given.items():
         if state.settings.get(name) != value:
@@ -111,7 +122,8 @@ def _report(campaign: Campaign) -> dict[str, Any]:
     state = campaign.state
     reached = set[str]().union(*state.reached)
     families: dict[str, dict[str, Any]] = {}
-    for goal in campaign.goals if campaign.job.compiler == "waveproof" else ():
+    is_steered = campaign.job.compiler == "waveproof" and not campaign.job.against_checker
+    for goal in campaign.goals if is_steered else ():
         family, _, name = goal.partition("/")
         entry = families.setdefault(family, {"total": 0, "missed": []})
         entry["total"] += 1
@@ -136,12 +148,16 @@ def _report(campaign: Campaign) -> dict[str, Any]:
 
 def _text(report: dict[str, Any]) -> Iterator[str]:
     programs, seconds = report["programs"], report["seconds"]
+    tested = "the checker" if report.get(_AGAINST_CHECKER) else report["compiler"]
     yield (
-        f"{report['mcpu']}, {report['compiler']}, seed {report['seed']}: {programs} programs in"
+        f"{report['mcpu']}, {tested}, seed {report['seed']}: {programs} programs in"
         f" {seconds:.0f} s, {programs / max(seconds, 0.1):.1f} a second"
     )
     verdicts = ", ".join(f"{count} {status}" for status, count in report["verdicts"].items())
-    yield f"verdicts: {verdicts}; {report['run_on_host']} programs also ran on the host"
+    if report.get(_AGAINST_CHECKER):
+        yield f"verdicts on the second programs: {verdicts}"
+    else:
+        yield f"verdicts: {verdicts}; {report['run_on_host']} programs also ran on the host"
     for cause, count in list(report["unknown_causes"].items())[:_LONGEST_LIST]:
         yield f"  unknown ({count} programs): {cause}"
     for family, entry in report["coverage"].items():
@@ -160,12 +176,19 @@ def _text(report: dict[str, Any]) -> Iterator[str]:
 Examples:
   waveproof fuzz --mcpu gfx1100 --seconds 600 --out campaign
   waveproof fuzz --mcpu gfx900 --llc llc-22 --programs 1000 --seed 1
+  waveproof fuzz --mcpu gfx942 --against-checker
   waveproof fuzz --replay campaign/mismatch-17.ll"""
 )
 @click.option("--mcpu", "-mcpu", metavar="CHIP", help="The chip. By default, gfx1100.")
 @common.mattr_option
 @click.option("--compiler", type=click.Choice(["waveproof", "llvm"]), help="The compiler to test.")
 @click.option("--llc", metavar="PROGRAM", default="", help="Test this llc, not llvmlite's LLVM.")
+@click.option(
+    "--against-checker",
+    is_flag=True,
+    default=None,
+    help="Judge each program against the code of a slightly different one.",
+)
 @click.option("--seconds", type=click.FloatRange(0), metavar="N", help="By default, 60.")
 @click.option("--programs", type=click.IntRange(0), metavar="N", help="Stop at this many in all.")
 @click.option("--seed", type=int, metavar="N", help="By default, a random one.")
@@ -196,6 +219,8 @@ def command(
     **settings: Any,
 ) -> None:
     """Compile, prove and run random programs, and shrink those that fail."""
+    if settings["against_checker"] and (settings["compiler"] or settings["prove_every"]):
+        raise click.UsageError("--against-checker uses both compilers, and proves every program.")
     if llc and settings["compiler"] == "waveproof":
         raise click.UsageError("--llc is for --compiler llvm.")
     given = {name.replace("_", "-"): value for name, value in settings.items() if value is not None}
