@@ -13,6 +13,16 @@ from waveproof.specs.terms.core import Term
 # What goes to the destination and to scc. None leaves it alone.
 _Results = tuple[Term | None, Term | None]
 
+# Whether `s_max` of equal values sets scc, and whether a proof may rely on that. The guides to
+# Vega, RDNA 2 and RDNA 3 compare with >, and those to CDNA 3 and RDNA 3.5 with >=. tinygrad's
+# emulator, which is tested against chips, corrects that >= to >.
+_SCC_OF_EQUAL_MAXIMUM = {
+    "gfx9": (False, True),
+    "gfx942": (True, False),
+    "gfx10": (False, True),
+    "gfx11": (False, False),
+}
+
 
 def _describe(sources: list[str], function: Callable[..., _Results], cx: Context) -> None:
     args = []
@@ -63,6 +73,18 @@ def _field(is_signed: bool, a: Term, control: Term) -> Term:
 def _shift_and_add(distance: int, a: Term, b: Term) -> _Results:
     total, carry = integers.add_with_carry(T.shl(a, distance), b)
     return total, T.or_(carry, T.ne(T.lshr(a, 32 - distance), 0))
+
+
+def _maximum(op: str, less: Callable[[Term, Term], Term], cx: Context) -> None:
+    is_set, is_certain = _SCC_OF_EQUAL_MAXIMUM.get(cx.state.target.chip.isa, (False, False))
+
+    def results(a: Term, b: Term) -> _Results:
+        scc = T.not_(less(a, b)) if is_set else less(b, a)
+        if not is_certain:
+            scc = T.unless_poison(T.ne(a, b), scc)
+        return T.binary(op, a, b), scc
+
+    _describe(["1", "2"], results, cx)
 
 
 def _absolute(a: Term) -> Term:
@@ -132,9 +154,8 @@ HANDLERS: dict[str, Handler] = {
     "s_mul_hi_i32": _value("1 2", operation("smulh")),
     "s_min_i32": _both("1 2", lambda a, b: (T.binary("smin", a, b), T.slt(a, b))),
     "s_min_u32": _both("1 2", lambda a, b: (T.binary("umin", a, b), T.ult(a, b))),
-    # The manuals differ on scc after the maximum of equal values. This follows the older ones.
-    "s_max_i32": _both("1 2", lambda a, b: (T.binary("smax", a, b), T.slt(b, a))),
-    "s_max_u32": _both("1 2", lambda a, b: (T.binary("umax", a, b), T.ult(b, a))),
+    "s_max_i32": partial(_maximum, "smax", T.slt),
+    "s_max_u32": partial(_maximum, "umax", T.ult),
     "s_abs_i32": _nonzero("1", _absolute),
     "s_absdiff_i32": _nonzero("1 2", lambda a, b: _absolute(T.sub(a, b))),
     "s_movk_i32": _value("1:signed", lambda a: a),
