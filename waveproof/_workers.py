@@ -6,10 +6,12 @@ import signal
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 from typing import Any, TypeVar
 
 from waveproof._collector import rare_collections
 from waveproof.specs.terms.core import Term, intern, postorder
+from waveproof.verify.smt import export
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -17,11 +19,12 @@ _Result = TypeVar("_Result")
 
 def pool(jobs: int, prepare: Callable[[], None] | None = None) -> ProcessPoolExecutor:
     """Spawned, since a fork is not safe while the caller has other threads."""
-    return ProcessPoolExecutor(jobs, get_context("spawn"), _start, (prepare,))
+    return ProcessPoolExecutor(jobs, get_context("spawn"), _start, (prepare, export.destination()))
 
 
-def _start(prepare: Callable[[], None] | None) -> None:
+def _start(prepare: Callable[[], None] | None, queries: Path | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, end with no traceback
+    export.set_destination(queries)
     if prepare:
         prepare()
 

@@ -4,7 +4,6 @@ A group that it accepted must meet them with its swizzles. For one that it turne
 find that no swizzles do, since the bundler's search claims to be complete.
 """
 
-import functools
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from waveproof.specs.r600.group_rules import (
@@ -16,6 +15,7 @@ from waveproof.specs.r600.group_rules import (
     broken_rules,
     constraints,
 )
+from waveproof.verify.smt.export import cached_answers
 from waveproof.verify.smt.solver import Undecided, solve
 from waveproof.verify.verdict import Finding, KernelVerdict, Status, worst
 
@@ -53,7 +53,7 @@ def smtlib(shape: Shape, rules: Sequence[Apart | Within]) -> str:
     return "\n".join(lines + forbidden)
 
 
-@functools.lru_cache(maxsize=1 << 14)
+@cached_answers(1 << 14)
 def _is_unsatisfiable(text: str) -> bool:
     return solve(text) is None
 

@@ -9,7 +9,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache, reduce
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
@@ -20,6 +20,7 @@ from waveproof.verify.refine.facts import NO_FACTS, Facts
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.roots import Roots, Substitution
 from waveproof.verify.refine.shapes import Shape, deepened, outline, terms_of, unshared_part
+from waveproof.verify.smt.export import cached_answers
 from waveproof.verify.smt.smtlib import is_nonlinear
 from waveproof.verify.smt.solver import Undecided, counterexample
 
@@ -109,7 +110,7 @@ class Prover:
                 return
 
 
-@lru_cache(maxsize=200_000)
+@cached_answers(200_000)
 def _answer(shape: Shape, budget: int) -> bool | None:
     """None if the solver gave up."""
     a, b, *facts = terms_of(shape)

@@ -1,17 +1,19 @@
-"""The solver. Its work is bounded by a count of steps, so no verdict depends on the clock."""
+"""The solver. An answer depends on the query alone, and not on the clock or on earlier queries."""
 
-import threading
 from collections.abc import Mapping, Sequence
 
 import z3
 
 from waveproof.specs.terms.core import Term
+from waveproof.verify.smt import export
 from waveproof.verify.smt.smtlib import Lowering, script
 
 DEFAULT_BUDGET = 3_000_000  # about a second
 _QUICK_BUDGET = 40_000
 
-_thread = threading.local()
+# A context takes 17 MB, and faulting those pages in anew would triple the cost of a small query.
+# Once glibc has seen a block of this size freed, it keeps that much for the next context.
+bytes(24 << 20)
 
 
 class Undecided(Exception):
@@ -39,9 +41,14 @@ def counterexample(
 
 def solve(text: str, *, budget: int = DEFAULT_BUDGET) -> Mapping[str, int] | None:
     """None if the SMT-LIB assertions contradict each other, and else a model of their constants."""
-    if not hasattr(_thread, "context"):
-        _thread.context = z3.Context()
-    context = _thread.context
+    model = _ask(text, budget)
+    export.record(text, "unsat" if model is None else "sat")
+    return model
+
+
+def _ask(text: str, budget: int) -> Mapping[str, int] | None:
+    # Z3 orders its search by the numbers of its terms, which in a used context are any.
+    context = z3.Context()
     assertions = z3.parse_smt2_string(text, ctx=context)
     # The plain core starts fastest, and the full pipeline is far better on hard questions.
     for create, share in ((z3.SimpleSolver, min(budget, _QUICK_BUDGET)), (z3.Solver, budget)):

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
@@ -51,6 +51,12 @@ jobs_option = click.option(
     type=click.IntRange(1),
     default=1,
     help="Processes to share the kernels among.",
+)
+smtlib_option = click.option(
+    "--smtlib",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Write the solver's queries there, for another solver to check.",
 )
 macro_option = click.option(
     "-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="For OpenCL C."
@@ -195,6 +201,14 @@ def conclude(
     else:
         click.echo(verdict_text(verdict), err=to_stderr)
     raise click.exceptions.Exit(EXIT_CODES[verdict.status])
+
+
+def recording_queries(folder: Path | None) -> AbstractContextManager[None]:
+    if folder is None:
+        return nullcontext()
+    from waveproof.verify.smt.export import recording
+
+    return recording(folder)
 
 
 @contextmanager

@@ -67,6 +67,7 @@ Examples:
 @common.include_option
 @common.standard_option
 @common.jobs_option
+@common.smtlib_option
 @common.json_option
 @common.report_option
 @click.option("--stats", is_flag=True, help="Print each kernel's size and resources.")
@@ -93,6 +94,7 @@ def command(
     includes: tuple[str, ...],
     cl_std: str | None,
     jobs: int,
+    smtlib: Path | None,
     as_json: bool,
     report: str | None,
     stats: bool,
@@ -100,6 +102,7 @@ def command(
     time_passes: bool,
 ) -> None:
     """Compile IN, which is LLVM IR as text or bitcode, or OpenCL C in a .cl file."""
+    verify = verify or smtlib is not None
     as_text = as_text or filetype == "asm"
     to_stdout = "-" in (output or source, report)
     if as_json and to_stdout:
@@ -110,7 +113,8 @@ def command(
     program = Program.of(common.source_of(source), request, libraries, clang_options)
     stages = _Stages(print_after)
     jobs = 1 if print_after else jobs  # other processes' stages cannot be seen
-    with common.progress("compiling and proving") if verify and not print_after else nullcontext():
+    bar = common.progress("compiling and proving") if verify and not print_after else nullcontext()
+    with common.recording_queries(smtlib), bar:
         binary, listing, verdict = build(
             program, request, verify=verify, jobs=jobs, observer=stages, with_witness=bool(report)
         )

@@ -12,9 +12,10 @@ import click
 from waveproof._commands import common, pools
 from waveproof.specs.errors import Error
 from waveproof.verify.proofs import runner
+from waveproof.verify.smt import export
 from waveproof.verify.verdict import Status, worst
 
-_COLUMNS = ("smt", "exhaustive", "assumed", "unknown", "refuted")
+_COLUMNS = ("smt", "exhaustive", "sampled", "assumed", "unknown", "refuted")
 
 
 @contextmanager
@@ -32,13 +33,10 @@ def _workers(jobs: int, scheduler: str | None) -> Iterator[Executor | None]:
             processes.shutdown(cancel_futures=True)
 
 
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Error(f"cannot create {folder}: {error.strerror}") from None
-    if not os.access(folder, os.W_OK):
-        raise Error(f"cannot write to {folder}")
+def _column(result: runner.Result) -> str:
+    if result.status != "proved":
+        return result.status
+    return "sampled" if result.sampled else result.method
 
 
 def _summary(results: Sequence[runner.Result]) -> str:
@@ -46,8 +44,7 @@ def _summary(results: Sequence[runner.Result]) -> str:
     lines = []
     families: dict[str, Counter[str]] = {}
     for result in results:
-        column = result.method if result.status == "proved" else result.status
-        families.setdefault(result.name.partition("/")[0], Counter())[column] += 1
+        families.setdefault(result.name.partition("/")[0], Counter())[_column(result)] += 1
         if result.status == "assumed":
             lines.append(f"{result.name}: assumed: {result.detail}")
         elif result.status != "proved":
@@ -57,8 +54,8 @@ def _summary(results: Sequence[runner.Result]) -> str:
     lines.append(f"{'family':12}" + "".join(f"{column:>12}" for column in _COLUMNS))
     for family, counts in families.items():
         lines.append(f"{family:12}" + "".join(f"{counts[column]:12}" for column in _COLUMNS))
-    if sampled := sum(result.sampled for result in results):
-        lines.append(f"{sampled} of these took a seeded sample of their cases; see --exhaustive.")
+    if families["all"]["sampled"]:
+        lines.append("A sampled result holds of the cases that were drawn; --json says which.")
     return "\n".join(lines)
 
 
@@ -73,9 +70,7 @@ Examples:
     "-j", "--jobs", metavar="N", type=click.IntRange(1), help="Processes. By default, one a core."
 )
 @click.option("--exhaustive", is_flag=True, help="Also the sweeps and widths that take minutes.")
-@click.option(
-    "--smtlib", metavar="DIR", type=click.Path(path_type=Path), help="Write each query there."
-)
+@common.smtlib_option
 @pools.scheduler_option
 @common.json_option
 def command(
@@ -92,7 +87,7 @@ def command(
         families = dict.fromkeys(f"{name.partition('/')[0]}/*" for name in runner.select())
         raise Error(f"no proof is named {' or '.join(only)}; try {', '.join(families)}")
     if smtlib is not None:
-        _make_folder(smtlib)
+        export.make_folder(smtlib)
     results = []
     with _workers(min(jobs or os.cpu_count() or 1, len(names)), scheduler) as executor:
         coming = runner.run(names, executor, exhaustive, smtlib)

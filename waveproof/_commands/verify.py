@@ -26,6 +26,7 @@ Examples:
 @common.include_option
 @common.standard_option
 @common.jobs_option
+@common.smtlib_option
 @click.option(
     "--budget",
     type=click.IntRange(1),
@@ -59,6 +60,7 @@ def command(
     includes: tuple[str, ...],
     cl_std: str | None,
     jobs: int,
+    smtlib: Path | None,
     budget: int,
     unroll: int,
     reproducer: str | None,
@@ -78,7 +80,7 @@ def command(
     request = request_for(binary, mcpu, mtriple)
     clang_options = common.clang_options(source, macros, includes, cl_std)
     program = Program.of(common.source_of(source), request, libraries, clang_options)
-    with common.progress("proving"):
+    with common.recording_queries(smtlib), common.progress("proving"):
         verdict = judge(program, binary, mcpu, jobs=jobs, limits=Limits(budget, unroll))
     if reproducer and any(finding.replay for finding in verdict.findings):
         common.write_output(reproducer, _script(verdict, object_name, mcpu))

@@ -5,6 +5,7 @@ from functools import lru_cache
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.verify.refine.shapes import Shape, terms_of
 from waveproof.verify.refine.unaided.trusted.arithmetic import Arithmetic
+from waveproof.verify.smt.export import cached_answers
 from waveproof.verify.smt.integers import Integers
 from waveproof.verify.smt.solver import Undecided, solve
 
@@ -25,7 +26,7 @@ def divides_by_constant(shape: Shape) -> bool:
     return is_small and is_linear and any(node.op != "mul" for node in products)
 
 
-@lru_cache(maxsize=2_000)
+@cached_answers(2_000)
 def are_equal_integers(shape: Shape) -> bool:
     """Compilers differ in how they divide by a constant, and bit-vectors are too slow for that."""
     a, b = terms_of(shape)
