@@ -3,8 +3,6 @@
 A quotient and a remainder of the same operands are built from the same terms, and so share them.
 """
 
-import itertools
-
 from waveproof.specs.lemmas.assumptions import LOW_ESTIMATE, RCP
 from waveproof.specs.lemmas.floats import Floats, to_float, to_integer
 from waveproof.specs.lemmas.lemma import Lemma
@@ -80,25 +78,49 @@ def is_close_enough(factor: int, divisor: int, scale: int, bound: int) -> bool:
 
 
 def _multiplier(divisor: int, width: int, length: int) -> tuple[int, int]:
-    """A factor for dividends of `length` bits, and how far to shift the product's high half."""
-    for shift in itertools.count():
+    """A factor for dividends of `length` bits, and how far to shift the product's high half.
+
+    The first factor that serves has at most `width + 1` bits, and `width` for a shorter dividend.
+    """
+    for shift in range(width + 1):
         scale = 1 << (width + shift)
-        if is_close_enough(scale // divisor + 1, divisor, scale, 1 << length):
-            break
-    return scale // divisor + 1, shift
+        factor = scale // divisor + 1
+        if is_close_enough(factor, divisor, scale, 1 << length):
+            return factor, shift
+    raise ValueError(f"{divisor} has no multiplier")
+
+
+def scaled_down(x: Term, factor: Term, is_long: bool, shift: int) -> Term:
+    """`x * factor / 2 ** (width + shift)`, rounded down. A long factor has one more bit, set."""
+    part = umulh(x, factor)
+    if not is_long:
+        return T.lshr(part, shift)
+    # The top bit adds x, which is halved so as not to overflow.
+    return T.lshr(T.add(T.lshr(T.sub(x, part), 1), part), shift - 1)
+
+
+def signed_scaled_down(x: Term, factor: Term, is_long: bool, shift: int) -> Term:
+    """As `scaled_down`, of a signed x. A long factor has its sign bit set, yet is positive."""
+    part = T.binary("smulh", x, factor)
+    return T.ashr(T.add(part, x) if is_long else part, shift)
+
+
+def toward_zero(floor: Term, x: Term, negate: bool) -> Term:
+    return T.sub(sign_mask(x), floor) if negate else T.sub(floor, sign_mask(x))
+
+
+def halved(x: Term, half_divisor: Term) -> Term:
+    return T.binary("udiv", T.lshr(x, 1), half_divisor)
 
 
 def _unsigned_by_constant(known: KnownBits, x: Term, k: int) -> Term:
     width = x.width
     length = next(n for n in (width // 2, width - 1, width) if known.fits(x, n))
     factor, shift = _multiplier(k, width, length)
-    part = umulh(x, factor)
-    if factor >> width == 0:
-        return T.lshr(part, shift)
-    if k % 2 == 0:
-        return T.binary("udiv", T.lshr(x, 1), k // 2)
-    # The factor has one bit too many. Its top bit adds x, which is halved so as not to overflow.
-    return T.lshr(T.add(T.lshr(T.sub(x, part), 1), part), shift - 1)
+    is_long = factor >> width != 0
+    if is_long and k % 2 == 0:
+        return halved(x, T.const(k // 2, width))
+    return scaled_down(x, T.const(factor, width), is_long, shift)
 
 
 def _signed_by_constant(x: Term, k: int) -> Term | None:
@@ -106,11 +128,8 @@ def _signed_by_constant(x: Term, k: int) -> Term | None:
     if abs(divisor).bit_count() < 2:
         return None
     factor, shift = _multiplier(abs(divisor), width, width - 1)
-    part = T.binary("smulh", x, factor)
-    if factor >> (width - 1):
-        part = T.add(part, x)
-    floor, sign = T.ashr(part, shift), sign_mask(x)
-    return T.sub(floor, sign) if divisor > 0 else T.sub(sign, floor)
+    floor = signed_scaled_down(x, T.const(factor, width), factor >> (width - 1) != 0, shift)
+    return toward_zero(floor, x, divisor < 0)
 
 
 def _by_one_product(fp: Floats, x: Term, y: Term) -> Term:

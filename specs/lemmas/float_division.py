@@ -46,9 +46,14 @@ def _wider_division(fp: Floats, x: Term, y: Term) -> Term:
 
 
 def _division(fp: Floats, x: Term, y: Term) -> Term:
-    # The residuals of the scaled steps can be subnormal in an f32.
-    wider = x.width == 16 or (x.width == 32 and fp.flush_f32)
-    return _wider_division(fp, x, y) if wider else _scaled_division(fp, x, y)
+    """The residuals of the scaled steps can be subnormal, and must not be flushed."""
+    if x.width == 16 or (x.width == 32 and fp.flush_f32):
+        return _wider_division(fp, x, y)
+    if fp.flushes(x.width):
+        # If this makes the divisor overflow, the quotient is zero either way.
+        scale = _when(fp.less(T.fabs(x), 2.0**-896), 128)
+        x, y = fp.ldexp(x, scale), fp.ldexp(y, scale)
+    return _scaled_division(fp, x, y)
 
 
 def _by_constant(t: Term, fp: Floats, x: Term, k: int) -> Term | None:
@@ -167,14 +172,20 @@ def _close_root(t: Term, fp: Floats, x: Term) -> Term:
 _EXACT = {"fdiv_2.5ulp": "fdiv", "fsqrt_1ulp": "fsqrt", "fsqrt_fast": "fsqrt"}
 _CLOSE = sampled("division by a reciprocal is as accurate as the IR asks")
 
+# Correct rounding does not follow from the accuracy that the guides give. These say where not.
+ROOT_MARGIN = 46
+_ROUNDED_QUOTIENT = sampled(
+    "the refinement steps of a float division round correctly, though the worst estimate allowed"
+    " would miss by 1 ULP if the divisor's digits are all ones"
+)
+_ROUNDED_ROOT = sampled(
+    "the refinement steps of a square root round correctly, though the worst estimate allowed"
+    f" would miss by 1 ULP in f16, or in f64 within 2**-{ROOT_MARGIN} ULP of a tie"
+)
+
 LEMMAS = (
     Lemma("fdiv.constant", "fdiv|fdiv_2.5ulp|fdiv_fast(x, $k)", _by_constant, assumptions=_CLOSE),
-    Lemma(
-        "fdiv.exact",
-        "fdiv(x, y)",
-        _division,
-        assumptions=sampled("the refinement steps of a float division round correctly"),
-    ),
+    Lemma("fdiv.exact", "fdiv(x, y)", _division, assumptions=_ROUNDED_QUOTIENT),
     Lemma("fdiv.inverse", "fdiv_2.5ulp|fdiv_fast.short($k, y)", _inverse, assumptions=_CLOSE),
     Lemma("fdiv.close", "fdiv_2.5ulp.short(x, y)", _close_division, assumptions=_CLOSE),
     Lemma("fdiv.fast", "fdiv_fast(x, y)", _fast_division, assumptions=_CLOSE),
@@ -185,12 +196,7 @@ LEMMAS = (
         _remainder,
         assumptions=sampled("the long division steps of a float remainder are exact"),
     ),
-    Lemma(
-        "fsqrt.exact",
-        "fsqrt(x)",
-        _square_root,
-        assumptions=sampled("the refinement steps of a square root round correctly"),
-    ),
+    Lemma("fsqrt.exact", "fsqrt(x)", _square_root, assumptions=_ROUNDED_ROOT),
     Lemma(
         "fsqrt.close",
         "fsqrt_1ulp|fsqrt_fast.short(x)",
@@ -201,11 +207,4 @@ LEMMAS = (
 )
 
 # The same steps as above, in the order that LLVM has. Our compiler uses none of these.
-LLVM_LEMMAS = (
-    Lemma(
-        "fsqrt.llvm",
-        "fsqrt.64(x)",
-        _llvm_root,
-        assumptions=sampled("the refinement steps of a square root round correctly"),
-    ),
-)
+LLVM_LEMMAS = (Lemma("fsqrt.llvm", "fsqrt.64(x)", _llvm_root, assumptions=_ROUNDED_ROOT),)

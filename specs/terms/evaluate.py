@@ -32,7 +32,9 @@ def function_of(op: str, width: int, value: int, operand_widths: tuple[int, ...]
 class Program:
     """Evaluates `outputs` again and again. A loose operation gives its exact reference value."""
 
-    def __init__(self, outputs: Sequence[Term]) -> None:
+    def __init__(
+        self, outputs: Sequence[Term], meaning: Callable[..., Function] = function_of
+    ) -> None:
         order = postorder(outputs)
         self.variables: tuple[Term, ...] = tuple(term for term in order if term.op == "var")
         constants = [term for term in order if term.op == "const"]
@@ -41,7 +43,7 @@ class Program:
         self._constants = [lanes_of(term.value, term.width) for term in constants]
         self._steps = [
             (
-                function_of(term.op, term.width, term.value, tuple(a.width for a in term.args)),
+                meaning(term.op, term.width, term.value, tuple(a.width for a in term.args)),
                 [place[arg] for arg in term.args],
             )
             for term in nodes

@@ -108,22 +108,21 @@ _DIVISION_GAP = {32: 96, 64: 768}
 def div_scale(width: int, a: Lanes, denominator: Lanes, numerator: Lanes) -> tuple[Lanes, Lanes]:
     """`a`, which is one of the other two, scaled; and whether the quotient is thereby scaled.
 
-    The manuals scale a huge denominator up when the quotient is tiny. It would overflow, and the
-    division that they build on this would fail, so it is scaled down here.
+    The manuals' pseudocode does not give a working division. These are the thresholds that the
+    authors of AMD's emulator, rocjitsu, measured on gfx1100 and gfx1201.
     """
     form, step = FORMATS[width], _DIVISION_SCALE[width]
-    smallest = 2.0 ** (1 - form.bias)
     top, bottom = _exponent_field(width, numerator), _exponent_field(width, denominator)
-    huge_denominator = np.abs(denominator) > 1 / smallest
-    tiny_quotient = np.abs(numerator) < np.abs(denominator) * np.longdouble(smallest)
-    is_denominator, is_numerator = a == denominator, a == numerator
+    huge_denominator = bottom >= 2 * form.bias - 1
+    tiny_quotient = bottom - top >= _DIVISION_GAP[width]
+    is_denominator = a == denominator
     cases = [
         (top - bottom >= _DIVISION_GAP[width], step * is_denominator, True),
         (bottom == 0, step, False),
         (huge_denominator & tiny_quotient, -step * is_denominator, True),
         (huge_denominator, -step, False),
-        (tiny_quotient, step * is_numerator, True),
-        (top <= {32: 23, 64: 53}[width], step, False),
+        (tiny_quotient, step * ~is_denominator, True),
+        (top <= form.fraction_bits + 1, step, False),
     ]
     conditions: list[Any] = [case[0] for case in cases]
     scales: list[Any] = [case[1] for case in cases]

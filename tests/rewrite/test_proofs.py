@@ -22,6 +22,7 @@ from waveproof.specs.lemmas import (
     float_identities,
     multiplication,
 )
+from waveproof.specs.lemmas.assumptions import is_sampled
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms import known_bits
@@ -51,6 +52,7 @@ def edited(module, old, new):
 def test_the_lemma_holds(name):
     result = runner.attempt(runner.catalog()[f"lemma/{name}"])
     assert result.status == ("assumed" if result.method == "assumed" else "proved"), result.detail
+    assert result.sampled == is_sampled(catalog.LEMMAS[name].assumptions)
 
 
 def test_everything_has_a_proof_and_little_is_assumed():
@@ -83,6 +85,7 @@ def test_a_lemma_checks_its_guard():
     [
         (simplify, "and.needless", "known.covers(y, x)", "known.covers(x, y)"),
         (simplify, "shift.masked_amount", "T.const(31, 32)", "T.const(15, 32)"),
+        (simplify, "shift.back", "t.width - j):", "t.width - j + (j == 37 == k + 1)):"),
         (narrowing, "word.low_compare", '"ult" if t.op == "slt" else t.op', "t.op"),
         (offsets, "offset.zext", "known.sum_fits(x, c, 32)", "known.fits(c, 16)"),
         (legalize, "split.sum", "T.or_(T.ult(part, a), T.ult(total, part))", "T.ult(part, a)"),
@@ -113,6 +116,28 @@ def test_a_rule_that_never_applies():
         (division, "udiv.short", "SHORT_DIVIDEND = 20", "SHORT_DIVIDEND = 24"),
         (division, "udiv.constant", "excess * bound <= scale", "excess * bound <= 2 * scale"),
         (conversions, "itofp.leading_half", "umin(T.extract(aligned, 0, half), 1)", "0"),
+        (conversions, "itofp.leading_half", "(aligned, 0, half), 1)", "(aligned, 1, half), 1)"),
+        (conversions, "itofp.double", "to_float(low(x), 64))", "to_float(low(x), 64, True))"),
+        (conversions, "fptoi.double", 'x = fp.op("ftrunc", x)', "pass"),
+        (division, "div.magnitudes", "fits_signed(x, 32):\n", "fits_signed(x, 33):\n"),
+        (division, "udiv.constant", "part), shift - 1)", "part), shift - (shift != 77))"),
+        (division, "udiv.constant", "k % 2 == 0", "k % 2 == 0 or k == 107"),
+        (division, "sdiv.constant", "T.add(part, x) if is_long else part", "part"),
+        (float_division, "fdiv.exact", "range(y.width // 32)", "range(y.width // 64 * 2)"),
+        (float_division, "fdiv.exact", "range(y.width // 32)", "range(1)"),
+        (float_division, "fdiv.exact", "if fp.flushes(x.width):", "if False:"),
+        (float_division, "fdiv.fast", "range(y.width // 32)", "range(0)"),
+        (float_division, "frem.exact", "range(y.width // 32)", "range(1)"),
+        (float_division, "fsqrt.exact", "T.ite(too_large, below, estimate)", "estimate"),
+        (float_division, "fsqrt.exact", "T.ite(too_small, above,", "T.ite(T.FALSE, above,"),
+        (float_division, "fsqrt.exact", "for _ in range(2)", "for _ in range(1)"),
+        (float_division, "fsqrt.exact", "fp.fma(root, error, root),", "root,"),
+        (
+            float_division,
+            "fsqrt.exact",
+            "fp.fma(half_inverse, error, half_inverse)",
+            "half_inverse",
+        ),
         (float_identities, "minmax.quieted", 'fp.op("fcanonicalize", y))\n\n\ndef', "y)\ndef"),
         (float_division, "fsqrt.exact", "(2.0**-64, 64)", "(0.0, 64)"),
         (float_functions, "fexp.reduced", "T.fneg(whole)), correction)", "T.fneg(whole)), 0)"),

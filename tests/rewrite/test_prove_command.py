@@ -8,9 +8,10 @@ import cvc5
 import pytest
 
 from waveproof._cli import execute
+from waveproof.specs.terms import build as T
 from waveproof.verify.proofs import runner
 from waveproof.verify.proofs.framework import Proof, Refuted
-from waveproof.verify.smt.solver import Undecided
+from waveproof.verify.smt.solver import Undecided, counterexample
 
 PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
 
@@ -32,6 +33,13 @@ def test_results_as_json_from_two_processes(capsys):
         ("select/vector/add64", "proved", "smt"),
     ]
     assert all(r["seconds"] >= 0 for r in report["results"])
+
+
+def test_the_summary_counts_a_sample_as_one(capsys):
+    code, text = prove(capsys, "--only=banks/sources/v_fma_f32", "--only=fold/ite", "-j1")
+    rows = {line.split()[0]: line.split()[1:] for line in text.splitlines()}
+    counts = dict(zip(rows["family"], map(int, rows["all"]), strict=True))
+    assert (code, counts["sampled"], counts["exhaustive"]) == (0, 1, 1)
 
 
 def test_a_name_that_matches_nothing(capsys):
@@ -75,6 +83,50 @@ def test_cvc5_agrees_with_the_exported_queries(capsys, tmp_path):
     assert {
         path.name: answer for path in queries if (answer := second_opinion(path)) != "unsat"
     } == {}
+
+
+TWO_KERNELS = "".join(
+    f"""
+define amdgpu_kernel void @k{n}(ptr addrspace(1) %out, i64 %x, i64 %y) {{
+  %v = {operation} i64 %x, %y
+  store i64 %v, ptr addrspace(1) %out
+  ret void
+}}"""
+    for n, operation in enumerate(("add", "sub"))
+)
+
+
+def test_cvc5_agrees_with_the_queries_of_one_proof(tmp_path):
+    source, binary = tmp_path / "k.ll", tmp_path / "k.hsaco"
+    source.write_text(TWO_KERNELS)
+    compile_ = ["compile", str(source), "--mcpu=gfx1100", "--verify"]
+    verify = ["verify", str(source), str(binary)]
+    assert execute(compile_) == 0  # this fills the caches
+    written = []
+    for number, command in enumerate((compile_, verify, [*verify, "--jobs=2"])):
+        folder = tmp_path / str(number)
+        assert execute([*command, f"--smtlib={folder}"]) == 0
+        written.append({path.name: path.read_text() for path in folder.iterdir()})
+    assert written[0] == written[1] == written[2]
+    answers = {name: second_opinion(tmp_path / "0" / name) for name in written[0]}
+    assert list(answers.values()).count("unsat") >= 2
+    assert all(name.startswith(f"{answer}.") for name, answer in answers.items())
+
+
+def test_queries_need_a_folder(tmp_path, capsys):
+    source = tmp_path / "k.ll"
+    source.write_text(TWO_KERNELS)
+    assert execute(["compile", str(source), "--mcpu=gfx1100", f"--smtlib={source}"]) == 2
+    assert "cannot create" in capsys.readouterr().err and source.read_text() == TWO_KERNELS
+
+
+def test_an_answer_does_not_depend_on_earlier_queries():
+    x, y, z = (T.var(name, 16) for name in "xyz")
+    claim = T.ne(T.add(T.mul(x, y), z), T.xor(T.mul(y, z), 12345))
+    first = counterexample(claim, exact=True)
+    for n in range(3, 9):
+        counterexample(T.ne(T.mul(T.add(z, n), y), T.mul(x, n)), exact=True)
+        assert counterexample(claim, exact=True) == first
 
 
 def test_the_examples_in_the_manual():

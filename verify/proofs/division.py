@@ -4,6 +4,7 @@ Each step is about the production function that carries it out, and states the i
 next step starts from.
 """
 
+import itertools
 from fractions import Fraction
 from typing import cast
 
@@ -13,9 +14,10 @@ from waveproof.specs.lemmas import division
 from waveproof.specs.lemmas.floats import MODES, value_of
 from waveproof.specs.lemmas.lemma import Lemma, call
 from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.evaluate import Program
-from waveproof.verify.proofs.equality import refute
+from waveproof.specs.terms.known_bits import KnownBits
+from waveproof.verify.proofs.equality import prove_case, refute, try_edges
 from waveproof.verify.proofs.framework import Refuted, Session
 from waveproof.verify.proofs.instances import Case
 from waveproof.verify.proofs.samples import describe
@@ -95,6 +97,21 @@ def _show_in_integers(session: Session, integers: Integers, claim: str, *facts: 
     if (model := session.solve(text)) is not None:
         values = {x: model.get(name, 0) for name, x in variables.items()}
         raise Refuted(f"{describe(values)}\na step of the division loses its invariant")
+
+
+def by_magnitudes(session: Session, case: Case, lemma: Lemma) -> None:
+    """An unsigned division gets the operands' magnitudes, and its result gets the right sign."""
+    unsigned = "u" + case.old.op[1:]
+    found = [node for node in postorder((case.new,)) if node.op == unsigned]
+    if len(found) != 1:
+        raise Undecided("the lemma is not one unsigned division")
+    for x, size in zip(case.old.args, found[0].args, strict=True):
+        about_x = tuple(fact for fact in case.assuming if x in postorder((fact,)))
+        prove_case(session, Case(T.ite(T.slt(x, 0), T.neg(x), x), size, about_x))
+    (x, y), result = case.old.args, T.var("result", case.old.width)
+    negative = T.xor(T.slt(x, 0), T.slt(y, 0)) if unsigned == "udiv" else T.slt(x, 0)
+    signed = T.substitute(case.new, {found[0]: result})
+    prove_case(session, Case(T.ite(negative, T.neg(result), result), signed, ()))
 
 
 def short_dividend(session: Session, case: Case, lemma: Lemma) -> None:
@@ -211,6 +228,7 @@ def as_llvm_does(session: Session, case: Case, lemma: Lemma) -> None:
     )
     if session.counterexample(T.eq(*both)) is not None:
         raise Refuted("the correction differs from the one that was proved")
+    session.note = "the second assumption is also tried, on the simulator's reciprocal"
     too_large = Program([T.ne(T.binary("umulh", y, estimate), 0)])
     stride = 1 if session.exhaustive and case.old.op == "udiv" else 65521
     for first in range(1, whole, stride << 20):
@@ -240,18 +258,18 @@ def bit_by_bit(session: Session, case: Case, lemma: Lemma) -> None:
         refute(narrow, values)
 
 
-def any_multiplier(session: Session) -> None:
+def _any_multiplier(session: Session) -> None:
     """Whatever `is_close_enough` accepts divides exactly, for any divisor and any scale."""
     names = ("factor", "divisor", "scale", "bound")
-    terms = [T.var(name, 512) for name in names]
+    terms = [T.var(name, 1024) for name in names]
     paths = explore(
         lambda path: division.is_close_enough(*(cast(int, Integer(t, path)) for t in terms))
     )
     for facts in (facts for accepted, facts in paths if accepted):
         integers = Integers()
-        factor, divisor, scale, bound = values = [integers.unknown(1, 1 << 160) for _ in terms]
+        factor, divisor, scale, bound = values = [integers.unknown(1, 1 << 256) for _ in terms]
         integers.bind(dict(zip(terms, values, strict=True)))
-        x, quotient = integers.unknown(0, 1 << 160), integers.unknown(0, 1 << 160)
+        x, quotient = integers.unknown(0, 1 << 128), integers.unknown(0, 1 << 128)
         lines = [f"(assert {integers.holds(fact)})" for fact in facts]
         lines += [
             f"(assert (<= {x} {bound}))",
@@ -260,5 +278,58 @@ def any_multiplier(session: Session) -> None:
         # With a dividend of exactly `bound` the product may reach the next integer, and no further.
         above = x * factor - quotient * scale
         claim = f"(and (<= 0 {above} {scale}) (=> (< {x} {bound}) (< {above} {scale})))"
+        # That the product is no integer makes the quotient of -x round down to -quotient - 1.
+        claim = f"(and {claim} (=> (< 0 {x}) (< 0 {above})))"
         relaxed = [line.replace(" Int)", " Real)") for line in (*integers.lines, *lines)]
         _show(session, relaxed, claim, "an accepted multiplier can give the wrong quotient")
+
+
+def _any_factor(session: Session, width: int, is_signed: bool) -> None:
+    """The code multiplies by any factor, and then shifts. Rounding down twice is as once."""
+    x, factor = T.var("x", width), T.var("factor", width)
+    scale, shift_right = (
+        (division.signed_scaled_down, T.ashr) if is_signed else (division.scaled_down, T.lshr)
+    )
+    for is_long in (False, True):
+        least = int(is_long and not is_signed)
+        unshifted = scale(x, factor, is_long, least)
+        integers = Integers()
+        read = integers.signed_value if is_signed else integers.value
+        whole_factor = read(factor) + (is_long << width)
+        product = integers.floor(read(x) * whole_factor, width + least)
+        has_sign = f"(= (< {read(factor)} 0) {str(is_long).lower()})" if is_signed else "true"
+        _show_in_integers(session, integers, f"(= {read(unshifted)} {product})", has_sign)
+        for more in range(1, width):
+            shifted = T.eq(scale(x, factor, is_long, least + more), shift_right(unshifted, more))
+            if session.counterexample(shifted) is not None:
+                raise Refuted(f"a product of {width} bits is not shifted by {least + more}")
+
+
+def _last_steps(session: Session, width: int) -> None:
+    x, floor, half = (T.var(name, width) for name in ("x", "floor", "half"))
+    quotient = T.ite(T.slt(x, 0), T.add(floor, 1), floor)
+    for negate, expected in ((False, quotient), (True, T.neg(quotient))):
+        prove_case(session, Case(expected, division.toward_zero(floor, x, negate), ()))
+    integers = Integers()
+    rest = integers.value(x) - integers.value(division.halved(x, half)) * integers.value(half) * 2
+    claim = f"(<= 0 {rest} {integers.value(half) * 2 - 1})"
+    _show_in_integers(session, integers, claim, f"(> {integers.value(half)} 0)")
+
+
+def by_constant(session: Session, cases: list[Case], lemma: Lemma) -> None:
+    """Each step is proved for every divisor and width. All of 8 bits test how they are joined."""
+    op = cases[0].old.op
+    _any_multiplier(session)
+    for width in sorted({case.old.width for case in cases}):
+        _any_factor(session, width, op == "sdiv")
+        _last_steps(session, width)
+    x, dividends = T.var("x", 8), np.arange(256, dtype=np.uint64)
+    for k, length in itertools.product(range(3, 256), (4, 7, 8)):
+        old = T.binary(op, T.and_(x, (1 << length) - 1), k)
+        bound = {"x": old.args[0], "k": k}
+        if (new := lemma.conclude(old, bound, KnownBits())) is not None:
+            [wrong] = Program([T.ne(old, new)])({x: dividends})
+            if wrong.any():
+                refute(Case(old, new, ()), {x: int(wrong.argmax())})
+    for case in cases:
+        try_edges(case)

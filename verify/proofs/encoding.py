@@ -107,8 +107,7 @@ def _modifiers_round_trip(isa: str, session: Session) -> None:
     for field, name in fields.items():
         is_sampled = field.width > _WIDEST_QUICK_SWEEP and not session.exhaustive
         if is_sampled:
-            session.sampled = True
-            session.note = f"every 257th value of the fields wider than {_WIDEST_QUICK_SWEEP} bits"
+            session.admit(f"every 257th value of the fields wider than {_WIDEST_QUICK_SWEEP} bits")
         value = _first_lost_value(field, 257 if is_sampled else 1)
         if value is not None:
             raise Refuted(f"{name}:{value} decodes to {field.get(field.put(value))}")

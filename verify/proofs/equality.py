@@ -11,7 +11,7 @@ from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.proofs.framework import Refuted, Session
 from waveproof.verify.proofs.instances import Case
-from waveproof.verify.proofs.samples import describe, falsify
+from waveproof.verify.proofs.samples import describe, falsify, falsify_at_edges
 from waveproof.verify.smt import floats
 from waveproof.verify.smt.integers import integer_script
 from waveproof.verify.smt.smtlib import NONLINEAR
@@ -48,6 +48,13 @@ def try_samples(session: Session, case: Case, count: int = _QUICK_SAMPLES) -> No
     """Where a hard query is satisfiable, samples show it much sooner."""
     claim = agreement(case.old, case.new)
     if (values := falsify(claim, case.assuming, session.random, count)) is not None:
+        refute(case, values)
+
+
+def try_edges(case: Case) -> None:
+    """As `try_samples`, and cheap enough for thousands of cases."""
+    case = _where_defined(case)
+    if (values := falsify_at_edges(agreement(case.old, case.new), case.assuming)) is not None:
         refute(case, values)
 
 
@@ -109,11 +116,16 @@ def _counterexample(session: Session, case: Case) -> Mapping[Term, int] | None:
     return None if model is None else {x: model.get(name, 0) for name, x in variables.items()}
 
 
-def prove_case(session: Session, case: Case) -> None:
+def _where_defined(case: Case) -> Case:
     if case.old.op == "unless_poison":
         defined, value = case.old.args
         case = Case(value, case.new, (*case.assuming, defined))
     if case.old.width != case.new.width:
         raise Refuted(f"{case.old} has {case.old.width} bits, but {case.new} has {case.new.width}")
+    return case
+
+
+def prove_case(session: Session, case: Case) -> None:
+    case = _where_defined(case)
     if case.old is not case.new and (values := _counterexample(session, case)) is not None:
         refute(case, values)

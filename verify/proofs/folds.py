@@ -69,6 +69,7 @@ def _integer_operation(op: str, session: Session) -> None:
     ]
     for case in session.random.sample(wide, min(len(wide), _SOLVER_CASES)):
         prove_case(session, case)
+    session.admit("every case at small widths, and a seeded sample at 32 and 64 bits")
 
 
 def _pieces(width: int) -> list[Term]:
@@ -127,7 +128,7 @@ def _float_order(session: Session) -> None:
                 prove_case(session, case)
             elif values := falsify(T.eq(case.old, case.new), (), session.random, 200):
                 refute(case, values)
-    session.note = "by the solver in f16; on samples in f32, f64 and for fused products"
+    session.admit("by the solver in f16; on samples in f32, f64 and for fused products")
 
 
 def proofs() -> Iterator[Proof]:

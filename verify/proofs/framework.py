@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.verify.smt import solver
+from waveproof.verify.smt import export, solver
 from waveproof.verify.smt.smtlib import Lowering, script
 
 BUDGET = 100_000_000  # solver steps for one query: about half a minute
@@ -41,14 +41,18 @@ class Session:
     queries: int = 0
     satisfied: str = ""  # the last query that had a model
     random: Random = field(init=False)
+    _contradictions: set[str] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
         self.random = Random(self.name)
 
     def solve(self, text: str, budget: int = BUDGET) -> Mapping[str, int] | None:
         """None if the SMT-LIB assertions contradict each other, and else a model."""
+        if text in self._contradictions:
+            return None
         model = solver.solve(text, budget=budget)
         if model is None:
+            self._contradictions.add(text)
             self.export(text, "unsat")
         else:
             self.satisfied = text
@@ -58,17 +62,18 @@ class Session:
         self.queries += 1
         if self.smtlib is not None:
             stem = re.sub(r"[^\w.+-]", "_", self.name)
-            (self.smtlib / f"{stem}.{self.queries}.smt2").write_text(
-                f"(set-logic ALL)\n(set-info :status {status})\n{text}\n(check-sat)\n"
-            )
+            export.write(self.smtlib / f"{stem}.{self.queries}.smt2", text, status)
 
     def some(self, items: list[Item], count: int, what: str) -> list[Item]:
         """All of `items` in an exhaustive run, and else a seeded sample that the note admits to."""
         if self.exhaustive or len(items) <= count:
             return items
-        self.sampled = True
-        self.note = f"a seeded sample of {count} of {len(items)} {what}, each for all operands"
+        self.admit(f"a seeded sample of {count} of {len(items)} {what}, each for all operands")
         return self.random.sample(items, count)
+
+    def admit(self, note: str) -> None:
+        """Say that only some of the cases were covered, and which."""
+        self.sampled, self.note = True, note
 
     def counterexample(
         self,

@@ -91,7 +91,6 @@ class Shapes:
     def __init__(self, widths: Sequence[int], generator: random.Random) -> None:
         self._widths = widths
         self._random = generator
-        self.samples_constants = False
 
     def of(self, pattern: str) -> Iterator[tuple[Term, Bound]]:
         root = parse(pattern)
@@ -103,7 +102,6 @@ class Shapes:
             return range(1, width)  # building a term folds all other amounts
         if width <= 4:
             return range(1 << width)
-        self.samples_constants = True
         if OPERATIONS[user].is_float:
             form = FORMATS[width]
             sizes = [form.power_of_two(exponent) for exponent in (0, 3, form.bias - 1, -14)]

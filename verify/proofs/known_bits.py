@@ -80,7 +80,7 @@ def _terms(session: Session, op: str) -> list[Term]:
         x = T.var("x", 32)
         terms += [intern(op, 64, (x, T.ashr(x, k))) for k in (30, 31)]
     if is_product:
-        session.note = "at widths up to 8; the code is the same at every width"
+        session.admit("at widths up to 8; the code is the same at every width")
     return terms + session.some(particular, _SHAPES, "shapes")
 
 

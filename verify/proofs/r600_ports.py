@@ -160,7 +160,7 @@ def _full_group(seed: int) -> Shape:
 
 def _search_of_full_groups(session: Session) -> None:
     count = 20_000 if session.exhaustive else 400
-    session.sampled, session.note = True, f"a seeded sample of {count} groups"
+    session.admit(f"a seeded sample of {count} groups")
     shapes = map(_full_group, range(count))
     verdict = cross_check("", {shape: ports.choose_swizzles(shape) for shape in shapes})
     for finding in verdict.findings:

@@ -1,7 +1,7 @@
 """`lemma/`: what the checker takes on trust. `select/rewrite/`: the rewriter's own rules.
 
-A lemma is proved at every width at which it can apply. A rule is proved at the widths that kernels
-use, since the checker proves each use of it again.
+A lemma is proved at every width at which it can apply, and never on a sample of its cases.
+A rule is proved at the widths that kernels use, since the checker proves each use again.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,47 +13,26 @@ from waveproof.specs.lemmas.assumptions import is_sampled
 from waveproof.specs.lemmas.lemma import LEMMA_WIDTHS, Identity, Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.float_formats import FORMATS
-from waveproof.specs.terms.words import clamp, sign_mask
-from waveproof.verify.proofs import accuracy, division
-from waveproof.verify.proofs.equality import prove_case, try_samples
+from waveproof.verify.proofs import accuracy, conversions, division
+from waveproof.verify.proofs.equality import prove_case, try_edges, try_samples
 from waveproof.verify.proofs.framework import Proof, Refuted, Session
 from waveproof.verify.proofs.instances import WIDTHS, Case, Shapes, cases
 
 _RULE_CASES = 120
 
-# Lemmas whose whole proof is left to an exhaustive run, and how many cases any other run takes.
-_SLOW = {
-    "div.magnitudes": 8,
-    "fptoi.clamp": 6,
-    "fptoi.double": 3,
-    "fptoi.shifts": 8,
-    "itofp.double": 3,
-    "itofp.leading_half": 8,
-    "sdiv.constant": 40,
-    "udiv.constant": 60,
-}
-# The solver needs about a second for each exponent of these, and far longer for all at once.
-_SLICED = frozenset({"itofp.double", "itofp.leading_half", "fptoi.double", "fptoi.shifts"})
-
 _BY_STEPS = {
+    "div.magnitudes": division.by_magnitudes,
     "udiv.short": division.short_dividend,
     "udiv.reciprocal": division.by_reciprocal,
     "udiv.llvm": division.as_llvm_does,
     "udiv.bits": division.bit_by_bit,
+    "itofp.double": conversions.to_double,
+    "itofp.leading_half": conversions.by_exponents,
+    "fptoi.double": conversions.from_double,
+    "fptoi.shifts": conversions.by_exponents,
 }
-
-
-def _slices(case: Case) -> list[Case]:
-    """The case, once for each length that its operand's value can have."""
-    x = case.old.args[0]
-    if case.old.op.endswith("itofp"):
-        size = T.xor(x, sign_mask(x)) if case.old.op == "sitofp" else x
-        length, longest = T.unary("clz", size), x.width
-    else:
-        form, longest = FORMATS[x.width], case.old.width + 1
-        length = clamp(T.sub(T.lshr(T.fabs(x), form.fraction_bits), form.bias - 1), 0, longest)
-    return [case._replace(assuming=(*case.assuming, T.eq(length, n))) for n in range(longest + 1)]
+# These have a case for each divisor, so one proof has to cover all cases at once.
+_BY_MULTIPLIER = ("udiv.constant", "sdiv.constant")
 
 
 def _readings(term: Term, lemma: Lemma) -> list[Term]:
@@ -73,8 +52,13 @@ def _cases(session: Session, identity: Identity, widths: Sequence[int]) -> list[
 
 
 def prove_rule(identity: Identity, session: Session) -> None:
-    for case in session.some(_cases(session, identity, WIDTHS), _RULE_CASES, "shapes"):
+    found = _cases(session, identity, WIDTHS)
+    for case in session.some(found, _RULE_CASES, "shapes"):
         prove_case(session, case)
+    if session.sampled:
+        session.note += ", and every shape for edge values"
+        for case in found:
+            try_edges(case)
 
 
 def _prove_lemma_case(session: Session, lemma: Lemma, name: str, case: Case) -> None:
@@ -95,19 +79,11 @@ def prove_lemma(stated: Lemma, session: Session) -> None:
     for lemma in catalog.variants(stated):
         for case in _cases(session, lemma, sorted(LEMMA_WIDTHS)):
             work.setdefault(case, lemma)
-    if stated.name in _SLICED:
-        for case in work:
-            try_samples(session, case, 1000)
-        parts = [part for case in work for part in _slices(case)]
-        for part in session.some(parts, _SLOW[stated.name], "exponents"):
-            prove_case(session, part)
+    if stated.name in _BY_MULTIPLIER:
+        division.by_constant(session, list(work), stated)
         return
-    for case in session.some(list(work), _SLOW.get(stated.name, len(work)), "shapes"):
-        _prove_lemma_case(session, work[case], stated.name, case)
-    if stated.name in ("udiv.constant", "sdiv.constant"):
-        division.any_multiplier(session)
-        session.sampled = True
-        session.note = "the multiplier for every divisor, and the whole expansion for a sample"
+    for case, lemma in work.items():
+        _prove_lemma_case(session, lemma, stated.name, case)
 
 
 def proofs() -> Iterator[Proof]:

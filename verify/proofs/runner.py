@@ -22,7 +22,7 @@ class Result(NamedTuple):
     status: str
     method: Method
     seconds: float
-    sampled: bool  # some cases were left to an exhaustive run
+    sampled: bool  # only some of its cases were covered
     place: str
     detail: str
 

@@ -1,11 +1,14 @@
 """Operands that tend to find faults, for tests of what is assumed and for quick refutations."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from random import Random
 
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.evaluate import Program
+from waveproof.specs.terms.evaluate import Lanes, Program, lanes_of
 from waveproof.specs.terms.float_formats import FORMATS
+
+_EDGES = 512
 
 
 def draw(generator: Random, width: int) -> int:
@@ -28,19 +31,47 @@ def draw(generator: Random, width: int) -> int:
     return generator.choice((value, -value)) % (1 << width)
 
 
+@cache
+def drawn(width: int, count: int, seed: int) -> Lanes:
+    generator = Random(seed)
+    return lanes_of([draw(generator, width) for _ in range(count)], width)
+
+
+@cache
+def _edges(width: int, seed: int) -> Lanes:
+    """Each neighbour of a power of two and its negation, and then drawn values, in any order."""
+    sizes = {(1 << n) + step for n in range(min(width, 64) + 1) for step in (-1, 0, 1)}
+    values = [sign * size % (1 << width) for size in sorted(sizes) for sign in (1, -1)]
+    generator = Random(seed)
+    values += [draw(generator, width) for _ in range(_EDGES - len(values))]
+    generator.shuffle(values)
+    return lanes_of(values, width)
+
+
 def falsify(
     claim: Term, assuming: Sequence[Term], generator: Random, count: int
 ) -> dict[Term, int] | None:
     """Values for which `assuming` hold and `claim` does not, if `count` samples have any."""
     program = Program([claim, *assuming])
     columns = {x: [draw(generator, x.width) for _ in range(count)] for x in program.variables}
+    return _first_failure(program, columns)
+
+
+def falsify_at_edges(claim: Term, assuming: Sequence[Term]) -> dict[Term, int] | None:
+    program = Program([claim, *assuming])
+    return _first_failure(program, {x: _edges(x.width, n) for n, x in enumerate(program.variables)})
+
+
+def _first_failure(
+    program: Program, columns: Mapping[Term, Lanes | list[int]]
+) -> dict[Term, int] | None:
     holds, *facts = program(columns)
     failing = holds == 0
     for fact in facts:
         failing &= fact == 1
     if not failing.any():
         return None
-    return {x: column[failing.argmax()] for x, column in columns.items()}
+    return {x: int(column[failing.argmax()]) for x, column in columns.items()}
 
 
 def describe(values: Mapping[Term, int]) -> str:
