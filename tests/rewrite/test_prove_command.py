@@ -36,7 +36,7 @@ def test_results_as_json_from_two_processes(capsys):
 
 
 def test_the_summary_counts_a_sample_as_one(capsys):
-    code, text = prove(capsys, "--only=banks/sources/v_fma_f32", "--only=fold/ite", "-j1")
+    code, text = prove(capsys, "--only=banks/sources/s_max_i32", "--only=fold/ite", "-j1")
     rows = {line.split()[0]: line.split()[1:] for line in text.splitlines()}
     counts = dict(zip(rows["family"], map(int, rows["all"]), strict=True))
     assert (code, counts["sampled"], counts["exhaustive"]) == (0, 1, 1)

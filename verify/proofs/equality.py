@@ -117,7 +117,7 @@ def _counterexample(session: Session, case: Case) -> Mapping[Term, int] | None:
 
 
 def _where_defined(case: Case) -> Case:
-    if case.old.op == "unless_poison":
+    if case.old.op == "unless_poison" and case.old is not case.new:
         defined, value = case.old.args
         case = Case(value, case.new, (*case.assuming, defined))
     if case.old.width != case.new.width:
