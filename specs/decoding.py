@@ -1,8 +1,11 @@
 """Source text from the bytes of a file, however an editor or a shell saved it."""
 
 import codecs
+import re
 
 from waveproof.specs.errors import Error
+
+IR = "LLVM IR"
 
 _MARKS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
@@ -17,23 +20,47 @@ _OTHER_KINDS = {
     b"\x1f\x8b": "gzip data",
 }
 
+# A string, a comment, in which a quote starts no string, or the end of a line. Only IR lets a
+# string run over several lines.
+_IR_PARTS = re.compile(r'("[^"]*")|;[^\r\n]*|\r\n?')
+_OTHER_PARTS = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)')|(?:;|//|#)[^\r\n]*|\r\n?""")
+_RAW_BYTE = re.compile(r"\\\\|(\\?)([\r\udc80-\udcff])")
+_NO_BYTE = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
+
 
 def decode_text(source: str | bytes, name: str, kind: str) -> str:
-    """Text with plain newlines and no NUL. `kind` says what was expected, for messages.
+    """Text with plain newlines and no NUL. `kind` says what was expected.
 
-    Bytes are UTF-8 unless they start with a byte-order mark. Those of another encoding can only
-    stand in comments and strings, and each becomes U+FFFD.
+    Bytes are UTF-8 unless they start with a byte-order mark. A string keeps its bytes: those that
+    are not UTF-8 become escapes in IR, and elsewhere the surrogates of `surrogateescape`.
     """
     if isinstance(source, bytes):
         for magic, found in _OTHER_KINDS.items():
             if source.startswith(magic):
                 raise Error(f"{name}: this is {found}, not {kind}")
-        encoding = next((codec for marks, codec in _MARKS if source.startswith(marks)), "utf-8")
-        text = source.decode(encoding, errors="replace")
-    else:
-        text = source.encode(errors="replace").decode()
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        codec = next((codec for marks, codec in _MARKS if source.startswith(marks)), None)
+        source = source.decode(codec or "utf-8", "replace" if codec else "surrogateescape")
+    text = source.removeprefix("\ufeff")
+    if "\r" in text or not text.isascii():
+        text = _NO_BYTE.sub("\ufffd", text)
+        if kind == IR:
+            text = _IR_PARTS.sub(_plain_ir, text).encode(errors="replace").decode()
+        else:
+            text = _OTHER_PARTS.sub(_plain_line_end, text)
     if (at := text.find("\0")) >= 0:
         line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
         raise Error(f"{name}:{line}:{column}: error: a NUL byte cannot appear in {kind} text")
     return text
+
+
+def _plain_line_end(part: re.Match[str]) -> str:
+    return "\n" if part[0][0] == "\r" else part[0]
+
+
+def _plain_ir(part: re.Match[str]) -> str:
+    return _RAW_BYTE.sub(_escaped, part[1]) if part[1] else _plain_line_end(part)
+
+
+def _escaped(byte: re.Match[str]) -> str:
+    """A backslash that starts no escape stands for itself."""
+    return "\\5C" * len(byte[1]) + f"\\{ord(byte[2]) & 0xFF:02X}" if byte[2] else byte[0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,11 +24,21 @@ if TYPE_CHECKING:
 
 
 class Compiled:
-    """What `compile` returns. `verdict` is None unless a proof was asked for."""
+    """What `compile` returns. `verdict` is None unless a proof was asked for.
 
-    def __init__(self, binary: bytes, listing: Callable[[], str], verdict: Verdict | None) -> None:
+    `warnings` say what the object leaves out of the IR.
+    """
+
+    def __init__(
+        self,
+        binary: bytes,
+        listing: Callable[[], str],
+        verdict: Verdict | None,
+        warnings: tuple[str, ...] = (),
+    ) -> None:
         self.binary = binary
         self.verdict = verdict
+        self.warnings = warnings
         self._listing = listing
 
     @cached_property
@@ -41,7 +51,7 @@ class Compiled:
         return f"<Compiled: {len(self.binary)} bytes, {status}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Compiled, (self.binary, self.assembly.__str__, self.verdict)
+        return Compiled, (self.binary, self.assembly.__str__, self.verdict, self.warnings)
 
 
 class VerificationError(Error):
@@ -130,11 +140,16 @@ def run(
     *,
     mcpu: str | None = None,
     global_offset: Sequence[int] = (0, 0, 0),
+    variables: Mapping[str, NDArray[Any]] | None = None,
 ) -> None:
-    """Run a kernel in the simulator. Arrays among `args` are buffers, and are updated in place."""
+    """Run a kernel in the simulator. Arrays among `args` are buffers, and are updated in place.
+
+    So are those of `variables`, which give their contents to the global variables of their names.
+    """
     from waveproof._driver import load
 
-    load(read_binary(binary), mcpu).run(kernel, global_size, local_size, args, global_offset)
+    loaded, given = load(read_binary(binary), mcpu), {} if variables is None else variables
+    loaded.run(kernel, global_size, local_size, args, global_offset, given)
 
 
 def assemble(

@@ -90,8 +90,8 @@ def build(
     jobs: int = 1,
     observer: Observer | None = None,
     with_witness: bool = False,
-) -> tuple[bytes, Callable[[], str], Verdict | None]:
-    """The object, its listing, and its verdict if `verify` is set."""
+) -> tuple[bytes, Callable[[], str], Verdict | None, tuple[str, ...]]:
+    """The object, its listing, its verdict if `verify` is set, and what it leaves out of the IR."""
     module = program.read()
     if observer:
         observer("read", lambda: _show_module(module))
@@ -105,12 +105,18 @@ def build(
         built = family.build(module, request, with_witness, unobserved, partial(spread, jobs))
         if observer:
             observer("kernels", str)
+    ignored = (_not_understood(word) for kernel in module.kernels for word in kernel.unknown)
+    warnings = (*module.notes, *dict.fromkeys(ignored))
     if not verify:
-        return built.binary, built.listing, None
+        return built.binary, built.listing, None, warnings
     kernels = dict(judge(program, built.binary, request.mcpu, jobs=jobs, observer=observer).kernels)
     for name, checked in (built.checks or {}).items():
         kernels[name] = both(kernels[name], checked)
-    return built.binary, built.listing, Verdict(kernels)
+    return built.binary, built.listing, Verdict(kernels), warnings
+
+
+def _not_understood(word: str) -> str:
+    return f"the IR's {word} is not understood, and could matter"
 
 
 def _checked_jobs(jobs: int) -> int:
@@ -164,7 +170,8 @@ class _Case:
             self.loaded.learn(kernel)
         self.trusted = program.trusted + module.trusted
         self.witnesses: dict[str, KernelWitness] = {}
-        self.notes: list[Finding] = []
+        self.whole = self.loaded.whole(module)
+        self.notes = [Finding(Status.PROVED, "left-out", note) for note in module.notes]
         if self.loaded.witness is not None:
             from waveproof.specs.witness_format import unpack
 
@@ -212,7 +219,9 @@ class _Case:
             refinement = inquiry.proof(self.limits)
         if observer:
             observer("refinement", str)
-        verdict = both(refinement, self.loaded.legality(name))
+        if kernel.unknown:
+            refinement = _doubted(refinement, kernel.unknown)
+        verdict = both(both(refinement, self.whole), self.loaded.legality(name))
         if observer:
             observer("legality", str)
         if refinement.status in (Status.BOUNDED, Status.UNKNOWN) and not kernel.shader:
@@ -225,6 +234,12 @@ class _Case:
             assumptions=tuple(dict.fromkeys(verdict.assumptions + self.trusted)),
             findings=tuple(replace(f, kernel=name) for f in (*self.notes, *findings)),
         )
+
+
+def _doubted(refinement: KernelVerdict, words: tuple[str, ...]) -> KernelVerdict:
+    """What the IR means is in doubt, so neither a proof nor a broken rule of it counts."""
+    doubts = (Finding(Status.UNKNOWN, "not-understood", _not_understood(word)) for word in words)
+    return replace(refinement, status=Status.UNKNOWN, findings=tuple(doubts))
 
 
 _worker_case: _Case

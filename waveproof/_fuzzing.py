@@ -44,7 +44,7 @@ class Waveproof:
     @staticmethod
     def of(mcpu: str, mattr: str) -> Waveproof:
         request = settle(Request(mcpu, mattr=mattr), Module([]))
-        wave_size = target_for(request, Module([])).wave_size if mcpu in CHIPS else 64
+        wave_size = target_for(request).wave_size if mcpu in CHIPS else 64
         return Waveproof(mcpu, request.mtriple, wave_size, mattr)
 
     def compile(self, text: str) -> bytes:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from waveproof._targets import Built, Request
 from waveproof.specs.errors import Error, Unsupported
-from waveproof.specs.gcn.chips import CHIPS, Target
+from waveproof.specs.gcn.chips import CHIPS, Target, asked_features
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
@@ -25,8 +25,6 @@ PAL_TRIPLE = "amdgcn-amd-amdpal"
 SUFFIX = ".hsaco"
 
 _GENERATIONS = {"gfx9": "GCN 5", "gfx942": "CDNA 3", "gfx10": "RDNA 2", "gfx11": "RDNA 3"}
-_WAVE_SIZES = {"+wavefrontsize32": 32, "+wavefrontsize64": 64}
-_HARMLESS_FEATURES = ("", "-wavefrontsize32", "-wavefrontsize64")
 
 
 def chips() -> Mapping[str, str]:
@@ -37,18 +35,22 @@ def chips() -> Mapping[str, str]:
     }
 
 
-def target_for(request: Request, module: Module) -> Target:
-    """The IR's features count only on the chip that they were written for."""
-    chip, asked = CHIPS[request.mcpu], request.mattr.split(",")
-    for feature in asked:
-        if feature not in _WAVE_SIZES and feature not in _HARMLESS_FEATURES:
-            raise Error(f"unknown feature '{feature}': --mattr takes {' or '.join(_WAVE_SIZES)}")
-    stated = module.features.split(",") if module.mcpu in ("", chip.name) else []
-    sizes = [_WAVE_SIZES[feature] for feature in stated + asked if feature in _WAVE_SIZES]
-    wave_size = sizes[-1] if sizes else chip.wave_size
-    if wave_size == 32 and not chip.has("wave32"):
-        raise Error(f"{chip.name} has no wave32 mode")
-    return Target(chip, wave_size)
+def target_for(request: Request, kernel: Kernel | None = None) -> Target:
+    chip, asked = CHIPS[request.mcpu], asked_features(request.mattr)
+    stated = kernel.features_on(chip.name) if kernel else {}
+    plain = Target(chip, chip.wave_size, is_pal="amdpal" in request.mtriple.split("-"))
+    return plain.with_features({n: on for n, on in stated.items() if n not in asked} | asked)
+
+
+def _targets(request: Request, module: Module) -> list[Target]:
+    """One for each kernel. An object states its settings once, so all kernels get any one's."""
+    targets = [target_for(request, kernel) for kernel in module.kernels]
+    settings = {item for target in targets for item in target.settings.items()}
+    if len(settings) > len(dict(settings)):
+        raise Error("the kernels ask for opposite settings of xnack or sramecc")
+    if len({target.wave_size for target in targets}) > 1:
+        raise Error("the kernels ask for different wave sizes: choose one with --mattr")
+    return [target.with_features(dict(settings)) for target in targets]
 
 
 def _is_for_pal(module: Module, triple: str) -> bool:
@@ -72,8 +74,10 @@ def build(
     else:
         from waveproof.backend.gcn.pipeline import compile_module
 
-    target = target_for(request, module)
-    compiled = compile_module(module, target, with_witness=verify, observer=observer, spread=spread)
+    targets = _targets(request, module)
+    compiled = compile_module(
+        module, targets, with_witness=verify, observer=observer, spread=spread
+    )
     return Built(compiled.binary, compiled.assembly)
 
 
@@ -93,7 +97,14 @@ class LoadedGcn:
         self.witness = self.code.witness
 
     def learn(self, kernel: Kernel) -> None:
-        self.code.kernels[kernel.name].has_dynamic_lds = kernel.has_dynamic_lds
+        loaded = self.code.kernels[kernel.name]
+        loaded.has_source = True
+        loaded.has_dynamic_lds, loaded.lacks_stack = kernel.has_dynamic_lds, kernel.lacks_stack
+
+    def whole(self, module: Module) -> KernelVerdict:
+        from waveproof.verify.refine.gcn import check_module
+
+        return check_module(module, self.code)
 
     def legality(self, name: str) -> KernelVerdict:
         from waveproof.verify.legality.gcn import check_kernel
@@ -130,10 +141,11 @@ class LoadedGcn:
         local_size: Sequence[int],
         args: Sequence[Any],
         global_offset: Sequence[int],
+        variables: Mapping[str, Any],
     ) -> None:
         from waveproof.verify.sim.launch import run
 
-        run(self.code, name, global_size, local_size, args, global_offset)
+        run(self.code, name, global_size, local_size, args, global_offset, variables=variables)
 
 
 def load(binary: bytes, mcpu: str | None) -> LoadedGcn:

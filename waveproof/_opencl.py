@@ -56,7 +56,9 @@ def _libclc(file_name: str) -> str | None:
 
 def _clang(command: list[str], text: str) -> str:
     try:
-        done = subprocess.run(command, input=text.encode(errors="replace"), capture_output=True)
+        done = subprocess.run(
+            command, input=text.encode(errors="surrogateescape"), capture_output=True
+        )
     except OSError as error:
         raise Error(f"cannot run {command[0]}: {error.strerror}") from None
     if done.returncode:

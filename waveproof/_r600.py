@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from waveproof._targets import Built, Request
 from waveproof.specs.errors import Error
 from waveproof.specs.r600.chips import CHIPS
+from waveproof.verify.verdict import Finding, KernelVerdict, Status
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from waveproof.verify.refine.unaided.models import Question
     from waveproof.verify.sim.compare import Inputs
     from waveproof.verify.sim.watch import Watcher
-    from waveproof.verify.verdict import KernelVerdict
 
 TRIPLE = "r600--"
 SUFFIX = ".o"
@@ -83,6 +83,16 @@ class LoadedR600:
 
         self.code.kernels[kernel.name].parameters = parameters_of(kernel.arguments)
 
+    def whole(self, module: Module) -> KernelVerdict:
+        notes = (
+            Finding(
+                Status.PROVED, "left-out", f"R600 has no symbol for the exported @{item.symbol}"
+            )
+            for item in module.variables
+            if item.is_exported
+        )
+        return KernelVerdict(Status.PROVED, findings=tuple(notes))
+
     def legality(self, name: str) -> KernelVerdict:
         from waveproof.verify.legality.r600 import check_kernel
 
@@ -118,9 +128,12 @@ class LoadedR600:
         local_size: Sequence[int],
         args: Sequence[Any],
         global_offset: Sequence[int],
+        variables: Mapping[str, Any],
     ) -> None:
         from waveproof.verify.sim.r600 import run
 
+        if variables:
+            raise Error("an R600 object has no variables that the host can set")
         run(self.code, name, global_size, local_size, args, global_offset)
 
 

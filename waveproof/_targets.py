@@ -45,6 +45,9 @@ class Loaded(Protocol):
     def learn(self, kernel: Kernel) -> None:
         """Take from the IR what the object does not say about a launch."""
 
+    def whole(self, module: Module) -> KernelVerdict:
+        """What must hold of the object as a whole, for the verdict on any kernel."""
+
     def legality(self, name: str) -> KernelVerdict: ...
 
     def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict: ...
@@ -68,6 +71,7 @@ class Loaded(Protocol):
         local_size: Sequence[int],
         args: Sequence[Any],
         global_offset: Sequence[int],
+        variables: Mapping[str, Any],
     ) -> None: ...
 
 
@@ -137,6 +141,8 @@ def settle(request: Request, module: Module) -> Request:
     mcpu = request.mcpu or module.mcpu
     if not mcpu:
         raise Error("the IR names no chip: choose one with --mcpu (`waveproof chips` lists them)")
+    if " and " in mcpu:
+        raise Error(f"the kernels are for {mcpu}: choose one with --mcpu")
     family = family_of_chip(mcpu)
     for triple in (request.mtriple, module.triple):
         if triple and architecture(triple) != architecture(family.TRIPLE):

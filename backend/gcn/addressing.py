@@ -21,6 +21,8 @@ def offset_range(space: Space, target: Target) -> range:
     limit = 1 << (target.chip.offset_bits - 1)
     if space == Space.LOCAL:
         return range(1 << 16)
+    if space == Space.FLAT:
+        return range(1)  # the register alone decides which memory an access goes to
     return range(-limit if space in (Space.GLOBAL, Space.CONSTANT) else 0, limit)
 
 
@@ -29,7 +31,7 @@ def split_address(access: Access, address: Term, target: Target, known: KnownBit
     base, offset = T.split_offset(address)
     zeros = known.of(address)[0]
     align = max(access.align, ~zeros & (zeros + 1))
-    # The base alone decides which memory a flat access goes to, and a scratch base is unsigned.
+    # A scratch base is unsigned.
     unsigned = access.space != Space.PRIVATE or known.fits(base, 31)
     if access.space == Space.FLAT or not unsigned:
         return Address(address, 0, align)

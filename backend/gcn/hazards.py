@@ -17,7 +17,7 @@ from waveproof.specs.gcn import hazards as H
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.footprint import Footprint
 from waveproof.specs.gcn.hazard_rows import Pair
-from waveproof.specs.gcn.instruction import Constant, Instruction, Register
+from waveproof.specs.gcn.instruction import VCC, Constant, Instruction, Register
 
 Danger = TypeVar("Danger")
 
@@ -119,6 +119,8 @@ class _Pairs:
         if kind == F.ANY:
             states = max(pair.limits[0].distance - progress[0] for pair, progress in met)
             return H.no_ops(states)[0]
+        if kind == F.WHOLE_VCC:
+            return Instruction("s_mov_b64", (Register("s", VCC, 2),) * 2)
         if kind == F.VALU:
             return Instruction("v_nop")
         if kind == F.COMPUTES:

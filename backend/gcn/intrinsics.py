@@ -39,6 +39,9 @@ _IMMEDIATES = {
     "amdgcn.s.waitcnt": "s_waitcnt",
 }
 _TRAPS = {"trap": 2, "ubsantrap": 2, "debugtrap": 3}
+_GET_DOORBELL, _INTERRUPT = 128, 1  # messages
+_DOORBELL_ID, _QUEUE_WAVE_ABORT, _FATAL_HALT = 0x3FF, 0x400, 5
+_BACK_TO_PREVIOUS = 0xFFFE  # a branch distance of -2 words
 
 
 def is_scalar_intrinsic(statement: Statement) -> bool:
@@ -258,6 +261,23 @@ def _wave_size(site: _Site) -> None:
     site.ops.append(copy(site.results[0], *constant(site.function.target.wave_size)))
 
 
+def _trap(site: _Site) -> None:
+    target, is_fatal = site.function.target, site.intrinsic.name != "debugtrap"
+    if target.is_pal:  # there is no trap handler
+        site.ops += [site.op("s_endpgm", 0)] * is_fatal
+        return
+    site.emit("s_trap", _TRAPS[site.intrinsic.name])
+    if is_fatal and target.has("trap_is_no_op"):
+        # Do what the handler would have done: have the queue aborted, and halt for good.
+        doorbell, queue = site.function.new("s"), site.function.new("s")
+        site.emit("s_sendmsg_rtn_b32", doorbell, _GET_DOORBELL)
+        site.emit("s_and_b32", queue, doorbell, Constant(_DOORBELL_ID))
+        site.emit("s_or_b32", Register("s", M0), queue, Constant(_QUEUE_WAVE_ABORT))
+        site.emit("s_sendmsg", _INTERRUPT)
+        site.emit("s_sethalt", _FATAL_HALT)
+        site.emit("s_branch", _BACK_TO_PREVIOUS)
+
+
 def _assembly(site: _Site) -> None:
     site.ops += inline_assembly.select(site.function, site.intrinsic, site.outputs, site.args)
 
@@ -290,5 +310,5 @@ _CODE: dict[str, Callable[[_Site], None]] = {
     **dict.fromkeys(
         _IMMEDIATES, lambda site: site.emit(_IMMEDIATES[site.intrinsic.name], site.immediate(0))
     ),
-    **dict.fromkeys(_TRAPS, lambda site: site.emit("s_trap", _TRAPS[site.intrinsic.name])),
+    **dict.fromkeys(_TRAPS, _trap),
 }

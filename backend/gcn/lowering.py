@@ -1,5 +1,7 @@
 """From a kernel to machine code over virtual registers."""
 
+from collections.abc import Mapping
+
 from waveproof.backend.gcn import entry, phis
 from waveproof.backend.gcn.addressing import Address, split_address
 from waveproof.backend.gcn.allocate import Allocation
@@ -21,19 +23,22 @@ from waveproof.specs.gcn import abi
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Access, Intrinsic, Kernel, Load, Statement, Store, operands
-from waveproof.specs.objects.model import Descriptor
+from waveproof.specs.objects.model import Descriptor, Variable
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 _ARGUMENTS_AT_ENTRY = 56  # words; with more, each is loaded where it is needed
+_WIDEST_ACCESS = 16
 
 
 class Analysis:
     """The kernel's legal terms, each with its block and its bank."""
 
-    def __init__(self, kernel: Kernel, target: Target) -> None:
+    def __init__(self, kernel: Kernel, target: Target, variables: Mapping[str, Variable]) -> None:
         self.kernel, self.target = kernel, target
-        self.layout = lay_out(kernel)
+        self.layout = lay_out(kernel, variables)
+        if kernel.lacks_stack:
+            self.layout.private_size = _WIDEST_ACCESS  # scratch instructions need some memory
         self.rewriter = Rewriter(GCN_FEATURES | float_features(kernel), self.layout.bindings)
         self.rewriter.survey(kernel)
         self.addresses: dict[Statement, Address] = {}

@@ -181,15 +181,15 @@ class MemorySelector:
             name = f"ds_{verb}_2addr_{'stride64_' * offsets[2]}{suffix}"
             operands = self._operands(access, group.base, loaded, data, block)
             op = self.function.op(name, *operands, offset0=offsets[0], offset1=offsets[1])
-        elif access.space == Space.FLAT and first.offset:
-            # The register alone decides which memory a flat access goes to.
-            address = self.values.derive(T.add(group.base, first.offset), block, "v")
-            operands = [loaded, address] if loaded else [address, *data]
-            op = self.function.op(f"flat_{verb}_{suffix}", *operands, **self._cache_bits(access))
         else:
-            name = f"{_PREFIX[access.space]}_{verb}_{suffix}"
-            operands = self._operands(access, group.base, loaded, data, block)
-            op = self.function.op(name, *operands, offset=first.offset, **self._cache_bits(access))
+            name, offset = f"{_PREFIX[access.space]}_{verb}_{suffix}", first.offset
+            if offset in addressing.offset_range(access.space, self.function.target):
+                operands = self._operands(access, group.base, loaded, data, block)
+            else:
+                address, offset = self.values.derive(T.add(group.base, offset), block, "v"), 0
+                operands = [loaded, address] if loaded else [address, *data]
+                operands += [None] * (access.space not in (Space.LOCAL, Space.FLAT))
+            op = self.function.op(name, *operands, offset=offset, **self._cache_bits(access))
         covers = (
             Covers(piece.access.number, run[0].offset - piece.offset + piece.start, index)
             for index, run in enumerate(runs)

@@ -2,10 +2,10 @@
 
 from waveproof.backend.passes.layout import round_up
 from waveproof.specs.gcn.chips import Target
+from waveproof.specs.gcn.limits import simds_per_group
 from waveproof.specs.ir.program import Kernel
 
 MOST_VGPRS = 256
-_SIMDS_PER_GROUP = 4  # a work-group runs on one CU of GCN, or one WGP of RDNA
 
 
 def _file(target: Target) -> tuple[int, int]:
@@ -41,7 +41,7 @@ def accumulator_limit(kernel: Kernel, target: Target) -> int:
 
 def _least_waves(kernel: Kernel, target: Target) -> int:
     """The largest work-group must fit, and so must the waves that the IR asks for."""
-    waves = -(-kernel.max_group_size // (target.wave_size * _SIMDS_PER_GROUP))
+    waves = -(-kernel.max_group_size // (target.wave_size * simds_per_group(target)))
     asked = kernel.attributes.get("amdgpu-waves-per-eu", "").partition(",")[0]
     if asked.isascii() and asked.isdigit():
         waves = max(waves, min(int(asked), target.chip.max_waves))

@@ -1,6 +1,6 @@
 """The GCN and RDNA backend, from kernels to a code object."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,17 +12,18 @@ from waveproof.backend.gcn.lowering import Analysis, Lowering
 from waveproof.backend.gcn.occupancy import accumulator_limit, vgpr_limit
 from waveproof.backend.gcn.physical import to_registers
 from waveproof.backend.gcn.text import show_code, show_kernel_code, show_module
-from waveproof.backend.passes.layout import refuse_shared_variables
-from waveproof.specs.gcn import abi
+from waveproof.backend.passes.layout import lay_out_variables
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn import abi, limits
+from waveproof.specs.gcn.atomics import least_remote_scope
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.lemmas.expansions import EXPANSIONS
 from waveproof.specs.objects.descriptor import set_vector_counts
-from waveproof.specs.objects.model import BuiltKernel
+from waveproof.specs.objects.metadata import hsa_metadata
+from waveproof.specs.objects.model import BuiltKernel, Descriptor, Variable
 from waveproof.specs.objects.writer import write_code_object
 from waveproof.specs.witness import KernelWitness
-
-_EXPANSIONS = ("private-atomics", "atomic-loops")
 
 
 @dataclass
@@ -43,38 +44,43 @@ class CompiledKernel:
 
 def compile_module(
     module: Module,
-    target: Target,
+    targets: Sequence[Target],
     *,
     with_witness: bool,
     observer: Observer = unobserved,
     spread: Spread = map,
 ) -> Compiled:
-    refuse_shared_variables(module)
-    work = partial(compile_kernel, target, with_witness, observer, Lowering)
-    kernels = list(spread(work, list(enumerate(module.kernels))))
+    """`targets` has one for each kernel. They differ in CU mode at most."""
+    data, target = lay_out_variables(module.variables), targets[0]
+    work = partial(compile_kernel, data.variables, with_witness, observer, Lowering)
+    kernels = list(spread(work, list(enumerate(zip(module.kernels, targets, strict=True)))))
     built, version = [kernel.built for kernel in kernels], module.code_object_version
-    binary = write_code_object(
-        target, built, version, witness_writer(kernels) if with_witness else None
-    )
+    formats = module.kernels[0].printf_formats
+    metadata = hsa_metadata(target, (each.metadata for each in built), version, formats)
+    witness = witness_writer(kernels) if with_witness else None
+    binary = write_code_object(target, built, data, metadata, version, witness)
     listed = [(kernel.built, kernel.code) for kernel in kernels]
-    return Compiled(binary, lambda: show_module(listed, target, version))
+    return Compiled(binary, lambda: show_module(listed, data, metadata, target, version))
 
 
-def witness_writer(kernels: list[CompiledKernel]) -> Callable[[dict[str, int]], bytes]:
-    """The witness can be packed once each kernel's data has its address."""
+def witness_writer(kernels: list[CompiledKernel]) -> Callable[[int], bytes]:
+    """The witness can be packed once the data has its address."""
     from waveproof.specs import witness_format
 
-    def write(data_addresses: dict[str, int]) -> bytes:
+    def write(data_address: int) -> bytes:
         for kernel in kernels:
-            kernel.witness.data_address = data_addresses.get(kernel.built.name, 0)
+            kernel.witness.data_address = data_address
         return witness_format.pack({kernel.built.name: kernel.witness for kernel in kernels})
 
     return write
 
 
-def _expand(kernel: Kernel) -> tuple[Kernel, tuple[str, ...]]:
+def _expand(kernel: Kernel, target: Target) -> tuple[Kernel, tuple[str, ...]]:
+    names = ["flat-atomics", "private-atomics", "atomic-loops"]
+    names.append(f"remote-atomics-{least_remote_scope(target).name.lower()}")
+    names += ["aligned-accesses"] * (not abi.allows_unaligned(kernel, target))
     applied = []
-    for name in _EXPANSIONS:
+    for name in names:
         expanded = EXPANSIONS[name].apply(kernel)
         if expanded is not kernel:
             kernel = expanded
@@ -82,16 +88,22 @@ def _expand(kernel: Kernel) -> tuple[Kernel, tuple[str, ...]]:
     return kernel, tuple(applied)
 
 
+def _require_room(kernel: Kernel, descriptor: Descriptor, target: Target) -> None:
+    for _, message in limits.excesses(descriptor, kernel.max_group_size, target):
+        raise Unsupported(f"kernel {kernel.name}: {message}")
+
+
 def compile_kernel(
-    target: Target,
+    variables: Mapping[str, Variable],
     with_witness: bool,
     after: Observer,
     lower: Callable[[Analysis, bool], Lowering],
-    numbered: tuple[int, Kernel],
+    numbered: tuple[int, tuple[Kernel, Target]],
 ) -> CompiledKernel:
-    number, source = numbered
-    kernel, expansions = _expand(source)
-    analysis = Analysis(kernel, target)
+    number, (source, target) = numbered
+    kernel, expansions = _expand(source, target)
+    analysis = Analysis(kernel, target, variables)
+    _require_room(kernel, {"group_segment_fixed_size": analysis.layout.local_size}, target)
     after("rewrite", lambda: analysis.graph.show())
     # Spills show only after allocation, and on some chips scratch memory changes the entry.
     for uses_scratch in (analysis.layout.private_size > 0, True):
@@ -133,8 +145,8 @@ def compile_kernel(
     vgprs = max(descriptor["next_free_vgpr"], counts["v"])
     set_vector_counts(descriptor, vgprs, counts.get("a", 0))
     metadata = abi.kernel_metadata(kernel, target, descriptor, analysis.roots)
-    built = BuiltKernel(kernel.name, binary, descriptor, metadata, bytes(layout.data))
-    built.data_align, built.data_writable = layout.data_align, layout.data_writable
+    _require_room(kernel, descriptor, target)
+    built = BuiltKernel(kernel.name, binary, descriptor, metadata)
     if lowering.data_reference:
         here, low, high = (op.instruction.address for op in lowering.data_reference)
         built.data_references.append((here, low, high))

@@ -25,8 +25,6 @@ class ShaderLowering(Lowering):
         self._shader = shader_abi.shader_of(analysis.kernel)
         self._finds_scratch = uses_scratch and not analysis.target.has("architected_scratch")
         self._wait_at_end: list[Op] = []
-        if analysis.layout.data_writable:
-            raise Unsupported(f"in @{self._kernel.name}: a shader cannot have a writable global")
         super().__init__(analysis, uses_scratch)
 
     def describe(self, analysis: Analysis, uses_scratch: bool) -> Descriptor:

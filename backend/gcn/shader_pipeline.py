@@ -1,10 +1,12 @@
 """The GCN and RDNA backend for amdpal, from shaders to a relocatable object."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from waveproof.backend.driving import Observer, Spread, unobserved
 from waveproof.backend.gcn.pipeline import Compiled, compile_kernel, witness_writer
 from waveproof.backend.gcn.shader import ShaderLowering
+from waveproof.backend.passes.layout import lay_out_variables, require_constants
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn import shader_abi
 from waveproof.specs.gcn.chips import Target
@@ -22,26 +24,30 @@ _AMOUNTS = (
 
 def compile_module(
     module: Module,
-    target: Target,
+    targets: Sequence[Target],
     *,
     with_witness: bool,
     observer: Observer = unobserved,
     spread: Spread = map,
 ) -> Compiled:
+    target = targets[0]
     if target.has("accumulators"):
         # A PAL note cannot say where the accumulators start.
         raise Unsupported(f"shaders are not compiled for {target.chip.name}, which has no graphics")
     pipeline = Pipeline.of_module(module.pal_metadata)
     lower = partial(ShaderLowering, _placed_inputs(module, pipeline))
-    work = partial(compile_kernel, target, with_witness, observer, lower)
-    shaders = list(spread(work, list(enumerate(module.kernels))))
+    for kernel in module.kernels:
+        require_constants(kernel, "a shader")
+    data = lay_out_variables(v for v in module.variables if not (v.may_change or v.pointers))
+    work = partial(compile_kernel, data.variables, with_witness, observer, lower)
+    shaders = list(spread(work, list(enumerate(zip(module.kernels, targets, strict=True)))))
     most: dict[str, Descriptor] = {}
     for kernel, shader in zip(module.kernels, shaders, strict=True):
         stage, launch = shader_abi.shader_of(kernel).stage, shader.built.descriptor
         earlier = most.get(stage, launch)
         most[stage] = launch | {n: max(launch[n], earlier[n]) for n in _AMOUNTS if n in launch}
         pipeline.record(stage, kernel.name, most[stage], target)
-    made = PalObject(target, [shader.built for shader in shaders], pipeline)
+    made = PalObject(target, [shader.built for shader in shaders], data, pipeline)
 
     def assembly() -> str:
         return made.listing([(shader.built, shader.code()) for shader in shaders])

@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 from waveproof.backend.gcn.listing import CodeBlock
 from waveproof.specs.gcn.chips import Target
-from waveproof.specs.objects.model import BuiltKernel
+from waveproof.specs.objects.metadata import Metadata
+from waveproof.specs.objects.model import BuiltKernel, Data
+from waveproof.specs.objects.writer import DATA_SYMBOL
 
 
 def show_code(
@@ -33,18 +35,19 @@ def show_kernel_code(
     number: int, built: BuiltKernel, blocks: list[CodeBlock], target: Target
 ) -> str:
     """The instructions of a module's kernel, with labels of its own and its globals by name."""
-    from waveproof.specs.objects import listing
-
-    data = listing.data_label(built.name)
     symbols: dict[int, str] = {}
     for here, low, high in built.data_references:
-        symbols[low] = f"{data}@rel32@lo+{low - here}"
-        symbols[high] = f"{data}@rel32@hi+{high - here}"
+        symbols[low] = f"{DATA_SYMBOL}@rel32@lo+{low - here}"
+        symbols[high] = f"{DATA_SYMBOL}@rel32@hi+{high - here}"
     return show_code(blocks, target, f".L{number}_", symbols)
 
 
 def show_module(
-    kernels: list[tuple[BuiltKernel, Callable[[], str]]], target: Target, version: int
+    kernels: list[tuple[BuiltKernel, Callable[[], str]]],
+    data: Data,
+    metadata: Metadata,
+    target: Target,
+    version: int,
 ) -> str:
     from waveproof.specs.objects import listing
 
@@ -53,5 +56,5 @@ def show_module(
         parts.append(listing.kernel_start(built.name))
         parts.append(code())
         parts.append(listing.kernel_directives(target, built, version))
-    parts.append(listing.metadata_directives(target, [built for built, _ in kernels], version))
+    parts += listing.variable_directives(data), listing.metadata_directives(target, metadata)
     return "".join(parts)

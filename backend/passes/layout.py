@@ -1,10 +1,12 @@
 """Offsets for a kernel's allocas, LDS variables and globals."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Kernel, Module, Space
+from waveproof.specs.ir.program import Kernel, MemoryObject, Space
+from waveproof.specs.objects.model import Data, Variable
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -21,30 +23,33 @@ class Layout:
     bindings: dict[Term, Term] = field(default_factory=dict)
     local_size: int = 0
     private_size: int = 0
-    data: bytearray = field(default_factory=bytearray)
-    data_align: int = 4
-    data_writable: bool = False
 
 
-def refuse_shared_variables(module: Module) -> None:
-    """Each kernel has its own copy of its globals, which would be wrong for one that two write."""
-    users: dict[str, str] = {}
-    for kernel in module.kernels:
-        for item in kernel.objects:
-            if item.writable and item.space not in (Space.LOCAL, Space.PRIVATE):
-                first = users.setdefault(item.symbol, kernel.name)
-                if first != kernel.name:
-                    raise Unsupported(
-                        f"@{first} and @{kernel.name} share a writable global, {item.symbol},"
-                        " which is not supported; pass it to them as a buffer"
-                    )
-
-
-def lay_out(kernel: Kernel) -> Layout:
+def _in_order(objects: Iterable[MemoryObject]) -> list[MemoryObject]:
     """Strictly aligned objects go first, to save padding, and dynamic LDS after all the rest."""
+    return sorted(objects, key=lambda o: (o.size == 0, -o.align, o.size))
+
+
+def lay_out_variables(objects: Iterable[MemoryObject]) -> Data:
+    """One block for those that are global. The loader writes the addresses in it."""
+    data, variables = Data(), _in_order(item for item in objects if item.is_global)
+    for item in variables:
+        start = round_up(len(data.content), max(item.align, 4))
+        data.content += bytes(start - len(data.content)) + item.data.ljust(item.size, b"\0")
+        data.variables[item.symbol] = Variable(range(start, start + item.size), item.is_exported)
+        data.align = max(data.align, item.align)
+        data.writable |= item.may_change or bool(item.pointers)
+    starts = {symbol: variable.place.start for symbol, variable in data.variables.items()}
+    for item in variables:
+        for offset, (target, addend) in item.pointers.items():
+            data.pointers[starts[item.symbol] + offset] = starts[target.symbol] + addend
+    return data
+
+
+def lay_out(kernel: Kernel, variables: Mapping[str, Variable]) -> Layout:
     layout = Layout()
     dynamic_align = max((o.align for o in kernel.objects if o.size == 0), default=1)
-    for item in sorted(kernel.objects, key=lambda o: (o.size == 0, -o.align, o.size)):
+    for item in _in_order(kernel.objects):
         if item.space == Space.LOCAL:
             offset = round_up(layout.local_size, item.align if item.size else dynamic_align)
             layout.local_size = offset + item.size
@@ -54,11 +59,18 @@ def lay_out(kernel: Kernel) -> Layout:
             layout.private_size = offset + item.size
             address = T.const(offset, item.address.width)
         else:
-            offset = round_up(len(layout.data), max(item.align, 4))
-            layout.data += bytes(offset - len(layout.data)) + item.data.ljust(item.size, b"\0")
-            layout.data_align = max(layout.data_align, item.align)
-            layout.data_writable |= item.writable
+            offset = variables[item.symbol].place.start
             address = T.add(T.resize(inputs.DATA_POINTER, item.address.width), offset)
         layout.offsets[item.name] = offset
         layout.bindings[item.address] = address
     return layout
+
+
+def require_constants(kernel: Kernel, where: str) -> None:
+    """Only amdhsa has a loader that provides variables, and fills in their addresses."""
+    for item in kernel.objects:
+        if item.is_global and (item.may_change or item.pointers):
+            what = "a writable global" if item.writable else "a global that a loader or host sets"
+            raise Unsupported(
+                f"in @{kernel.name}: {where} cannot have {what}, as @{item.symbol} is"
+            )

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from waveproof.backend.passes.layout import lay_out
+from waveproof.backend.passes.layout import lay_out, lay_out_variables, require_constants
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.objects.elf import round_up
@@ -23,7 +23,9 @@ class Places(NamedTuple):
 
 def place_objects(kernel: Kernel, chip: Chip, data: bytearray) -> Places:
     """Appends the kernel's constants to `data`."""
-    layout = lay_out(kernel)
+    require_constants(kernel, "R600")
+    constants = lay_out_variables(kernel.objects)
+    layout = lay_out(kernel, constants.variables)
     if layout.local_size > chip.local_size:
         raise Unsupported(
             f"it needs {layout.local_size} bytes of LDS; the limit is {chip.local_size}"
@@ -36,12 +38,12 @@ def place_objects(kernel: Kernel, chip: Chip, data: bytearray) -> Places:
             f"its {layout.private_size} bytes of private memory need {private.stop} registers; "
             f"the limit is {USABLE_REGISTERS}"
         )
-    if layout.data:
-        data += bytes(round_up(max(len(data), _NULL_GUARD), layout.data_align) - len(data))
+    if constants.content:
+        data += bytes(round_up(max(len(data), _NULL_GUARD), constants.align) - len(data))
     bases = {Space.LOCAL: 0, Space.PRIVATE: start}
     addresses = {
         item.name: bases.get(item.space, len(data)) + layout.offsets[item.name]
         for item in kernel.objects
     }
-    data += layout.data + bytes(-len(layout.data) % 4)
+    data += constants.content + bytes(-len(constants.content) % 4)
     return Places(addresses, private, layout.local_size)

@@ -85,7 +85,19 @@ _SIZE_IN_VERSION_4 = 56
 
 
 def hidden_arguments(kernel: Kernel) -> dict[str, Hidden]:
-    return _HIDDEN_IN_VERSION_4 if kernel.code_object_version == 4 else _HIDDEN_ARGUMENTS
+    table = _HIDDEN_IN_VERSION_4 if kernel.code_object_version == 4 else _HIDDEN_ARGUMENTS
+    if not kernel.printf_formats:
+        return table
+    # In version 4 the two buffers share a place.
+    offset = table.get("hidden_printf_buffer", table["hidden_hostcall_buffer"]).offset
+    rows = {kind: row for kind, row in table.items() if row.offset != offset}
+    rows["hidden_printf_buffer"] = Hidden(offset, 8)
+    return dict(sorted(rows.items(), key=lambda item: item[1].offset))
+
+
+def allows_unaligned(kernel: Kernel, target: Target) -> bool:
+    """ROCm puts the chip in the mode that allows unaligned accesses, and PAL promises nothing."""
+    return kernel.features_on(target.chip.name).get("unaligned-access-mode", not target.is_pal)
 
 
 def entry_registers(descriptor: Descriptor, target: Target) -> list[Holds]:
@@ -144,6 +156,8 @@ def describe_kernel(
         "system_sgpr_workgroup_id_x": 1,
         "system_vgpr_workitem_id": max(axes, default=0),
         "kernarg_size": size,
+        "ieee_mode": int(kernel.ieee_mode),
+        "dx10_clamp": int(kernel.dx10_clamp),
         "enable_private_segment": int(uses_scratch),
         "reserve_flat_scratch": int(uses_scratch),
         "float_denorm_mode_32": _FLUSH_SUBNORMALS if kernel.flush_f32 else _KEEP_SUBNORMALS,

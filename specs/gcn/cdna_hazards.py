@@ -19,6 +19,7 @@ from waveproof.specs.gcn.hazard_rows import (
     reads,
     states,
     vectors_used,
+    wide_store_data,
     writes,
 )
 from waveproof.specs.gcn.instruction import Operand
@@ -210,6 +211,15 @@ CDNA_PAIRS = (
         WIDE_STORE,
         Side(F.VALU, writes(F.VECTORS)),
         states(2),
+    ),
+    # LLVM's pull request 197267 has the measurement. llc 22 lacks this wait.
+    Pair(
+        "wide-store-data",
+        _CDNA,
+        "a VALU instruction overwrites the data of a store of more than 64 bits",
+        Side(F.VMEM, wide_store_data, "t?buffer"),
+        Side(F.VALU, writes(F.VECTORS)),
+        states(1),
     ),
     Pair(
         "valu-vgpr-matrix",

@@ -1,6 +1,9 @@
 """The GCN, CDNA and RDNA chips, as rows of data. Passes ask for a feature, never for a name."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+
+from waveproof.specs.errors import Error
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Chip:
     vgpr_file: int
     max_waves: int
     offset_bits: int  # of a global or scratch access, signed
+    wave_scratch: int  # the most bytes that COMPUTE_TMPRING_SIZE can give a wave
     features: frozenset[str]
 
     def has(self, feature: str) -> bool:
@@ -53,8 +57,16 @@ _GFX900 = Chip(
     vgpr_file=256,
     max_waves=10,
     offset_bits=13,
+    wave_scratch=8191 * 1024,
     features=frozenset(
-        {"sdwa", "xnack", "flat_scratch_register", "barrier_needs_wait", "zeroes_high_half"}
+        {
+            "negative_scratch_offset_bug",
+            "sdwa",
+            "xnack",
+            "flat_scratch_register",
+            "barrier_needs_wait",
+            "zeroes_high_half",
+        }
     ),
 )
 _GFX942 = Chip(
@@ -68,8 +80,12 @@ _GFX942 = Chip(
     vgpr_file=512,
     max_waves=8,
     offset_bits=13,
+    wave_scratch=8191 * 1024,
     features=frozenset(
         {
+            "agent_remote_atomics",
+            "fp8_vop1_bug",
+            "negative_scratch_offset_bug",
             "accumulators",
             "aligned_vgprs",
             "architected_scratch",
@@ -94,7 +110,8 @@ _GFX1030 = Chip(
     vgpr_file=1024,
     max_waves=16,
     offset_bits=12,
-    features=_RDNA | {"sdwa", "scratch_without_address"},
+    wave_scratch=8191 * 1024,
+    features=_RDNA | {"sdwa", "scratch_without_address", "unaligned_scratch_offset_bug"},
 )
 _GFX1100 = Chip(
     name="gfx1100",
@@ -107,6 +124,7 @@ _GFX1100 = Chip(
     vgpr_file=1536,
     max_waves=16,
     offset_bits=13,
+    wave_scratch=32767 * 256,
     features=_RDNA
     | {
         "alu_delays",
@@ -118,6 +136,7 @@ _GFX1100 = Chip(
         "packed_item_ids",
         "scratch_without_address",
         "sixteen_initial_sgprs",
+        "trap_is_no_op",
         "true16",
     },
 )
@@ -143,12 +162,62 @@ CHIPS: dict[str, Chip] = {
 }
 
 
+_WAVE_SIZES = {"wavefrontsize32": 32, "wavefrontsize64": 64}
+SETTABLE = (*_WAVE_SIZES, "cumode", "xnack", "sramecc")
+
+
+def asked_features(mattr: str) -> dict[str, bool]:
+    """The features of an `--mattr`, the last of which count most."""
+    features: dict[str, bool] = {}
+    for feature in filter(None, mattr.split(",")):
+        if feature[0] not in "+-" or feature[1:] not in SETTABLE:
+            choices = ", ".join(f"+{name}" for name in SETTABLE)
+            raise Error(f"unknown feature '{feature}': --mattr takes {choices}, or these with -")
+        features.pop(feature[1:], None)
+        features[feature[1:]] = feature[0] == "+"
+    return features
+
+
 @dataclass(frozen=True)
 class Target:
-    """A chip at one wave size."""
+    """A chip at one wave size, in the modes that code was compiled for.
+
+    Code runs with `xnack` or `sramecc` on or off where that is None.
+    """
 
     chip: Chip
     wave_size: int
+    xnack: bool | None = None
+    sramecc: bool | None = None
+    cu_mode: bool = False
+    is_pal: bool = False
+
+    @property
+    def may_replay(self) -> bool:
+        """Whether a page fault may make memory instructions run again."""
+        return self.has("xnack") and self.xnack is not False
+
+    @property
+    def settings(self) -> dict[str, bool]:
+        """The features that a target id names, in its order."""
+        both = {"sramecc": self.sramecc, "xnack": self.xnack}
+        return {name: is_on for name, is_on in both.items() if is_on is not None}
+
+    def with_features(self, features: Mapping[str, bool]) -> "Target":
+        """Of LLVM's target features, those count that are in `SETTABLE` and that the chip has."""
+        target = self
+        for name, is_on in features.items():
+            if is_on and name in _WAVE_SIZES:
+                target = replace(target, wave_size=_WAVE_SIZES[name])
+            elif name == "cumode" and self.has("wgp_mode"):
+                target = replace(target, cu_mode=is_on)
+            elif name == "xnack" and self.has(name):
+                target = replace(target, xnack=is_on)
+            elif name == "sramecc" and self.has(name):
+                target = replace(target, sramecc=is_on)
+        if target.wave_size == 32 and not self.has("wave32"):
+            raise Error(f"{self.chip.name} has no wave32 mode")
+        return target
 
     @property
     def mask_size(self) -> int:

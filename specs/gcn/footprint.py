@@ -13,10 +13,12 @@ from waveproof.specs.gcn import opcodes
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.instruction import (
     EXEC,
+    EXECZ,
     FIRST_ACCUMULATOR,
     M0,
     NULL,
     VCC,
+    VCCZ,
     Instruction,
     Operand,
     Register,
@@ -46,10 +48,13 @@ DPP = 1 << 14
 # An `s_waitcnt_depctr` that waits for all of: VALU results in VGPRs; the sources of memory
 # instructions; SALU results; VALU results in SGPRs; VALU results in vcc.
 VA_VDST, VM_VSRC, SA_SDST, VA_SDST, VA_VCC = (1 << n for n in range(15, 20))
+WHOLE_VCC = 1 << 20  # it writes both halves
+ZERO_TEST = 1 << 21  # it branches on vccz, or has vccz or execz as a source
 
 _DEPCTR_FIELDS = {VA_VDST: 0xF000, VM_VSRC: 0x1C, SA_SDST: 0x1, VA_SDST: 0xE00, VA_VCC: 0x2}
 _DEPCTR_NO_WAIT = 0xFF9F
 
+_ZERO_FLAGS = 1 << VCCZ | 1 << EXECZ
 _FIRST_BITS = {"s": 0, "v": FIRST_VGPR, "a": FIRST_VGPR + FIRST_ACCUMULATOR}
 _SPECIAL_NAMES = {VCC: "vcc_lo", VCC + 1: "vcc_hi", M0: "m0", EXEC: "exec_lo", EXEC + 1: "exec_hi"}
 _READ_M0 = frozenset({"gds", "lds", "row_en"})
@@ -65,6 +70,7 @@ TRANSCENDENTAL_NAMES = r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_"
 _NAME_KINDS = (
     (r"ds_", DS),
     (r"lds_", LDS_DIRECT),
+    (r"s_cbranch_vcc", ZERO_TEST),
     (r"s_sendmsg", MESSAGE),
     (r"s_waitcnt($|_.*cnt$)|s_wait_idle", WAIT),
     (TRANSCENDENTAL_NAMES, TRANSCENDENTAL),
@@ -98,6 +104,10 @@ class Footprint:
         elif name == "s_waitcnt_depctr":
             waits = ~immediate(instruction)
             kinds |= sum(k for k, field in _DEPCTR_FIELDS.items() if waits & field == field)
+        if writes & VCC_BITS == VCC_BITS:
+            kinds |= WHOLE_VCC
+        if reads & _ZERO_FLAGS:
+            kinds |= ZERO_TEST
         self.instruction = instruction
         self.kinds = kinds
         self.reads = reads

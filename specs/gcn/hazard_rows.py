@@ -70,14 +70,15 @@ def vectors_used(use: Footprint) -> int:
     return (use.reads | use.writes) & F.VECTORS
 
 
-def _wide_store_data(use: Footprint) -> int:
-    given = use.instruction.operands
-    if not use.kinds & F.STORES:
-        return 0
-    if "buffer" in use.instruction.name and isinstance(given[-1], Register):
-        return 0
-    wide = (o for o in given if isinstance(o, Register) and o.size > 2)
-    return register_bits(wide) & use.reads & F.VECTORS
+def wide_store_data(use: Footprint) -> int:
+    wide = (o for o in use.instruction.operands if isinstance(o, Register) and o.size > 2)
+    return register_bits(wide) & use.reads & F.VECTORS if use.kinds & F.STORES else 0
+
+
+def _early_store_data(use: Footprint) -> int:
+    """A buffer store takes a cycle longer to issue if it has an SGPR offset."""
+    name, last = use.instruction.name, use.instruction.operands[-1:]
+    return 0 if "buffer" in name and register_bits(last) else wide_store_data(use)
 
 
 def states(count: int) -> tuple[Limit, ...]:
@@ -85,4 +86,4 @@ def states(count: int) -> tuple[Limit, ...]:
 
 
 VALU_WRITES_SCALAR = Side(F.VALU, writes(F.SCALARS))
-WIDE_STORE = Side(F.VMEM, _wide_store_data, "(?!image)")
+WIDE_STORE = Side(F.VMEM, _early_store_data, "(?!image)")

@@ -23,7 +23,7 @@ from waveproof.specs.gcn.hazard_rows import (
     vectors_used,
     writes,
 )
-from waveproof.specs.gcn.instruction import Instruction, Register
+from waveproof.specs.gcn.instruction import EXECZ, VCCZ, Instruction, Register
 
 _LONGEST_NOP = 16
 
@@ -47,6 +47,8 @@ _ALWAYS = 1 << F.NOT_A_REGISTER
 
 
 def _hardware_register(use: Footprint) -> int:
+    if use.instruction.name == "s_setvskip":
+        return _ALWAYS << _HARDWARE_MODE
     return _ALWAYS << (immediate(use.instruction) & 63)
 
 
@@ -71,6 +73,18 @@ def _early_m0_read(use: Footprint) -> int:
     return F.M0_BIT if reads_early else 0
 
 
+def _tested_for_zero(use: Footprint) -> int:
+    """The masks whose vccz or execz is a source operand."""
+    given = use.instruction.operands
+    return F.VCC_BITS * (Register("s", VCCZ) in given) | F.EXEC_BITS * (
+        Register("s", EXECZ) in given
+    )
+
+
+def _half_of_vcc(use: Footprint) -> int:
+    return F.VCC_BITS if use.writes & F.VCC_BITS and not use.kinds & F.WHOLE_VCC else 0
+
+
 def _waits_by_field(first: Footprint, then: Footprint, between: tuple[int, ...]) -> bool:
     """Transcendentals finish out of turn, so with one in flight only a count of 0 is any use."""
     valus, transcendentals, _ = between
@@ -85,7 +99,7 @@ def _is_release(use: Footprint) -> bool:
 # These wait for every earlier VALU result before they issue.
 DRAINS_VALU = F.VA_VDST | F.VMEM | F.DS | F.EXPORT
 
-_SETS_REGISTER = Side(F.ANY, _hardware_register, "s_setreg")
+_SETS_REGISTER = Side(F.ANY, _hardware_register, "s_set(reg|vskip)")
 _LDS_DIRECT_WRITES = Side(F.LDS_DIRECT, writes(F.VECTORS))
 _VECTOR_UNITS = F.VALU | F.VMEM | F.DS | F.EXPORT
 
@@ -113,6 +127,23 @@ PAIRS = (
         VALU_WRITES_SCALAR,
         Side(F.VALU, fixed(F.VCC_BITS), "v_div_fmas"),
         states(4),
+    ),
+    Pair(
+        "valu-mask-zero",
+        _GFX9,
+        "a VALU instruction reads vccz or execz too soon after another wrote that mask",
+        Side(F.VALU, writes(F.VCC_BITS | F.EXEC_BITS)),
+        Side(F.ZERO_TEST, _tested_for_zero, "v_"),
+        states(5),
+    ),
+    Pair(
+        "stale-vccz",
+        _GFX9,
+        "vccz is used after a write of one half of vcc, which leaves it as it was",
+        Side(F.SALU | F.SMEM | F.VALU, _half_of_vcc),
+        Side(F.ZERO_TEST, lambda use: _tested_for_zero(use) or F.VCC_BITS),
+        (Limit(F.WHOLE_VCC, 1),),
+        F.WHOLE_VCC,
     ),
     Pair(
         "valu-exec-dpp",
@@ -265,6 +296,15 @@ REPLAYED_RUNS = F.SMEM | F.VMEM
 
 # mad64-overlap. With the feature `mad64_overlap_bug`, the destination overlaps no source.
 NO_OVERLAP = frozenset({"v_mad_u64_u32", "v_mad_i64_i32"})
+
+# With the feature `fp8_vop1_bug`, LLVM calls the 32-bit encoding of these unreliable.
+FP8_TO_F32 = frozenset(f"v_cvt_{pk}f32_{kind}" for pk in ("", "pk_") for kind in ("fp8", "bf8"))
+
+
+def is_ignored_trap(use: Footprint, target: Target) -> bool:
+    """trap-ignored. A wave that runs with privilege takes the trap of `llvm.trap` for a no-op."""
+    is_fatal = use.instruction.name == "s_trap" and immediate(use.instruction) == 2
+    return is_fatal and target.has("trap_is_no_op")
 
 
 def releases_vgprs(use: Footprint, target: Target) -> bool:

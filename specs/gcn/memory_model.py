@@ -1,11 +1,12 @@
 """What surrounds an access or a fence, so that the caches and counters keep the IR's ordering.
 
 The sequences are those of LLVM's memory model for AMDGPU, in WGP mode: a work-group may span two
-L0 caches. They are also enough in CU mode. gfx942's are those of "Memory Model GFX942" in LLVM 22's
+L0 caches, and in CU mode it has just one. gfx942's are those of "Memory Model GFX942" in LLVM 22's
 AMDGPUUsage, without `tg_split`, as llc 22 writes them. Its `sc0` and `nt` are `glc` and `slc` here.
 """
 
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 from waveproof.specs.gcn.chips import Target
@@ -117,9 +118,20 @@ _MODELS = {
 _NOTHING = Requirements()
 
 
+@cache
+def _model(target: Target) -> _Model:
+    model = _MODELS[target.chip.isa]
+    if target.cu_mode:
+        model = model._replace(group=_Level(False, "", ""))
+    if target.is_pal:  # only HSA marks the memory that an acquire must reread as volatile
+        whole = model.agent.invalidate.replace("buffer_wbinvl1_vol", "buffer_wbinvl1")
+        model = model._replace(agent=model.agent._replace(invalidate=whole))
+    return model
+
+
 def requirements(statement: Statement, target: Target) -> Requirements:
     """What must hold before and after a statement's own instructions. A fence has none."""
-    model = _MODELS[target.chip.isa]
+    model = _model(target)
     if isinstance(statement, Barrier):
         drained = ("vmcnt", "lgkmcnt") if target.has("barrier_needs_wait") else ()
         return Requirements(before=_wait(*drained))

@@ -40,14 +40,7 @@ def describe_shader(kernel: Kernel, target: Target, *, uses_scratch: bool) -> De
     The caller sets the sizes and raises the counts, which start at zero.
     """
     descriptor = abi.describe_kernel(kernel, target, (), uses_scratch=uses_scratch)
-    descriptor |= {
-        "next_free_vgpr": 0,
-        "next_free_sgpr": 0,
-        "ieee_mode": int(kernel.attributes.get("amdgpu-ieee") == "true"),
-        "dx10_clamp": int(kernel.attributes.get("amdgpu-dx10-clamp") != "false"),
-    }
-    if "+cumode" in kernel.attributes.get("target-features", "") and target.has("wgp_mode"):
-        descriptor["workgroup_processor_mode"] = 0
+    descriptor |= {"next_free_vgpr": 0, "next_free_sgpr": 0}
     if shader_of(kernel).stage == "ps":
         descriptor["ps_input_ena"], descriptor["ps_input_addr"] = pixel_inputs(kernel)
     return descriptor

@@ -1,6 +1,7 @@
 """Appends blocks, statements and fresh roots while one kernel is read."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from waveproof.specs.ir.program import Block, Phi, Require, Statement
 from waveproof.specs.terms import build as T
@@ -14,15 +15,26 @@ class Computed(Statement):
     terms: tuple[Term, ...]
 
 
+class Reading(Enum):
+    """What is made of poison. An approximation of it is safe in one direction only."""
+
+    PLAIN = auto()  # nothing, for the compiler and for a proof with a witness
+    POISON = auto()  # whatever may be poison counts as poison, for the interpreter
+    STRICT = auto()  # so does whatever has several allowed values, for a counterexample
+    PROMISES = auto()  # only what certainly is poison does, so a `Require` may be relied on
+
+
 class Builder:
     """Statements go to the end of block `current`, and cite the line in `source`."""
 
-    def __init__(self, track_poison: bool) -> None:
-        self.track_poison = track_poison
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.track_poison = reading is not Reading.PLAIN
+        self.suspects_poison = reading in (Reading.POISON, Reading.STRICT)
         self.blocks: list[Block] = []
         self.current = 0
         self.source = ""
-        self._roots = 0
+        self._roots = self._poison_roots = 0
 
     def new_block(self, name: str = "") -> int:
         self.blocks.append(Block(name or self.blocks[self.current].name))
@@ -32,8 +44,13 @@ class Builder:
         self._roots += 1
         return T.var(f"%{self._roots}", width)
 
-    def phi(self, width: int) -> Phi:
-        phi = Phi(self.root(width), {})
+    def poison_root(self, width: int) -> Term:
+        """These are counted apart, so that a value has one name in every reading."""
+        self._poison_roots += 1
+        return T.var(f"%poison{self._poison_roots}", width)
+
+    def phi(self, width: int, *, of_poison: bool = False) -> Phi:
+        phi = Phi(self.poison_root(width) if of_poison else self.root(width), {})
         self.blocks[self.current].phis.append(phi)
         self.computed((phi.result,))
         return phi
@@ -45,8 +62,10 @@ class Builder:
     def computed(self, terms: tuple[Term, ...]) -> None:
         self.emit(Computed(number=0, terms=terms))
 
-    def require(self, condition: Term, reason: str) -> None:
-        if self.track_poison and condition is not T.TRUE:
+    def require(self, condition: Term, reason: str, *, is_certain: bool = False) -> None:
+        """Unless the IR `is_certain` to be undefined otherwise, this only sets inputs aside."""
+        applies = self.track_poison if is_certain else self.suspects_poison
+        if applies and condition is not T.TRUE:
             self.emit(Require(number=0, condition=condition, reason=reason))
 
     def jump(self, target: int) -> None:

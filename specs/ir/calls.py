@@ -7,11 +7,12 @@ from functools import lru_cache, partial
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import copies, inputs, intrinsics, shader_calls
 from waveproof.specs.ir.arithmetic import FCMP, ICMP
+from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.frame import Frame
 from waveproof.specs.ir.memory import Place
 from waveproof.specs.ir.program import Barrier, Fence, Intrinsic, MatrixProduct, Scope
 from waveproof.specs.ir.signature import kernarg_address
-from waveproof.specs.ir.syntax import Instruction, words
+from waveproof.specs.ir.syntax import Attributes, Instruction, stated_align, words
 from waveproof.specs.ir.values import Value, spread
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -19,7 +20,7 @@ from waveproof.specs.terms.core import Term
 _TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|p)\d+$")
 
 _HINTS = words(
-    "lifetime.start lifetime.end experimental.noalias.scope.decl invariant.start invariant.end"
+    "experimental.noalias.scope.decl invariant.start invariant.end"
     " donothing sideeffect prefetch var.annotation fake.use pseudoprobe stacksave stackrestore"
     " amdgcn.sched.barrier amdgcn.sched.group.barrier amdgcn.iglp.opt"
 )
@@ -103,14 +104,19 @@ def _input(frame: Frame, name: str, width: int) -> Term:
     return T.zext(inputs.ITEM_ID[axis], width)
 
 
-def _is_quiet(never_nan: bool, value: Value) -> bool:
+def _is_quiet(attributes: Attributes, value: Value) -> bool:
     """Whether no element is a signalling NaN, so that either kind of minimum will do."""
+    never_nan = "nan" in attributes.get("nofpclass", ())
     return never_nan or all(scalar.op.startswith(("fmin", "fmax")) for scalar in value)
 
 
 def _pure(frame: Frame, instruction: Instruction, name: str, args: list[Value]) -> Value:
-    floats, type = frame.floats(instruction), instruction.type
-    if name in _EXTREMES and all(map(_is_quiet, instruction.never_nan, args)):
+    floats, type, kernel = frame.floats(instruction), instruction.type, frame.kernel
+    # Outside IEEE mode the chip takes a signalling NaN for a quiet one.
+    never_signals = not (kernel.ieee_mode or kernel.shader or frame.outline.is_r600)
+    if name in _EXTREMES and (
+        never_signals or all(map(_is_quiet, instruction.attributes[1:], args))
+    ):
         floats = floats._replace(flags=floats.flags | {"nnan"})
     if name in intrinsics.WHOLE:
         return intrinsics.WHOLE[name](floats, *args)
@@ -130,7 +136,8 @@ def _pure(frame: Frame, instruction: Instruction, name: str, args: list[Value]) 
 
 def _place(frame: Frame, instruction: Instruction, position: int) -> Place:
     volatile = instruction.operands[-1].text == "true"
-    return frame.place(instruction.operands[position], instruction.aligns[position], volatile)
+    align = stated_align(instruction.attributes[1 + position])
+    return frame.place(instruction.operands[position], align, volatile, is_certain=False)
 
 
 def _length(frame: Frame, instruction: Instruction) -> Term:
@@ -144,14 +151,23 @@ def _copy(how: Callable[..., None], frame: Frame, instruction: Instruction) -> N
 
 def _fill(frame: Frame, instruction: Instruction) -> None:
     byte = instruction.operands[1]
-    poison = frame.poison(byte)[0] if frame.builder.track_poison else None
+    poison = frame.poison(byte)[0] if frame.builder.suspects_poison else None
     target, length = _place(frame, instruction, 0), _length(frame, instruction)
     copies.fill(frame.memory, target, frame.value(byte)[0], poison, length)
 
 
 def _assume(frame: Frame, instruction: Instruction) -> None:
-    (condition,) = frame.defined(instruction.operands[0], "an assumption")
-    frame.builder.require(condition, "an assumption is false")
+    (condition,) = frame.defined(instruction.operands[0], "an assumption", is_certain=True)
+    frame.builder.require(condition, "an assumption is false", is_certain=True)
+
+
+def _lifetime(frame: Frame, instruction: Instruction) -> None:
+    """An alloca holds nothing at either end of its life."""
+    if frame.builder.reading is Reading.STRICT:
+        item = frame.memory.objects.get(frame.value(instruction.operands[-1])[0])
+        if item is not None:
+            place = Place(item.space, item.address, item.align, item.name)
+            frame.memory.store(place, T.const(0, 8 * item.size), T.const(-1, item.size))
 
 
 def _fenced_barrier(frame: Frame, instruction: Instruction) -> None:
@@ -164,6 +180,7 @@ _EFFECTS: dict[str, Callable[[Frame, Instruction], None]] = {
     **dict.fromkeys(("memcpy", "memcpy.inline"), partial(_copy, copies.copy)),
     **dict.fromkeys(("memset", "memset.inline"), _fill),
     "memmove": partial(_copy, copies.move),
+    **dict.fromkeys(("lifetime.start", "lifetime.end"), _lifetime),
     "assume": _assume,
     "amdgcn.s.barrier": lambda frame, instruction: frame.builder.emit(Barrier(number=0)),
     "r600.group.barrier": _fenced_barrier,
@@ -171,7 +188,8 @@ _EFFECTS: dict[str, Callable[[Frame, Instruction], None]] = {
 
 
 def _statement(frame: Frame, instruction: Instruction, name: str) -> None:
-    args = tuple(scalar for operand in instruction.operands for scalar in frame.value(operand))
+    values = (frame.defined(operand, "an operand") for operand in instruction.operands)
+    args = tuple(scalar for value in values for scalar in value)
     results = tuple(frame.builder.root(width) for _, width in instruction.type.scalars)
     statement = Intrinsic(number=0, name=name, args=args, results=results)
     if instruction.assembly:
@@ -181,7 +199,7 @@ def _statement(frame: Frame, instruction: Instruction, name: str) -> None:
 
 
 def _matrix_product(frame: Frame, instruction: Instruction) -> None:
-    operands = [T.concat(*frame.value(operand)) for operand in instruction.operands]
+    operands = [T.concat(*frame.defined(operand, "an operand")) for operand in instruction.operands]
     args = tuple(T.extract(each, low, 32) for each in operands for low in range(0, each.width, 32))
     results = tuple(frame.builder.root(width) for _, width in instruction.type.scalars)
     name = instruction.word.removeprefix("@llvm.")
@@ -190,7 +208,7 @@ def _matrix_product(frame: Frame, instruction: Instruction) -> None:
 
 
 def _compare_in_all_lanes(frame: Frame, instruction: Instruction, name: str) -> None:
-    (a,), (b,), (number,) = map(frame.value, instruction.operands)
+    (a,), (b,), (number,) = (frame.defined(each, "an operand") for each in instruction.operands)
     predicate = _PREDICATES[name].get(number.value)
     if predicate is None:
         raise Unsupported(f"llvm.{name} has no predicate {number.value}")
@@ -237,6 +255,10 @@ def call(frame: Frame, instruction: Instruction) -> None:
         args = [frame.value(operand) for operand in instruction.operands]
         frame.define(instruction, name, args, _pure(frame, instruction, name, args))
     elif name in _INPUTS or name in _ITEM_AXES or name in _HIDDEN_POINTERS:
+        if "amdgpu-no-" + name.removeprefix("amdgcn.").replace(".", "-") in frame.kernel.attributes:
+            frame.builder.require(
+                T.FALSE, "an attribute says that the kernel does not ask for this"
+            )
         frame.define(instruction, name, (), (_input(frame, name, instruction.type.width),))
     elif name in _EFFECTS:
         _EFFECTS[name](frame, instruction)
@@ -252,3 +274,4 @@ def call(frame: Frame, instruction: Instruction) -> None:
         frame.values[instruction.result] = tuple(T.const(0, w) for _, w in instruction.type.scalars)
     else:
         raise _refusal(frame, instruction.word)
+    frame.promise(instruction.result, instruction.type, instruction.attributes[0])

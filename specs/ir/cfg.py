@@ -17,6 +17,7 @@ from waveproof.specs.ir.program import (
     Store,
     operands,
     results,
+    with_pointees,
 )
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -232,5 +233,6 @@ def tidy(kernel: Kernel, assume_defined: bool) -> None:
     _merge_chains(blocks)
     kernel.blocks = _reachable(blocks)
     live = _drop_dead(kernel.blocks)
-    kernel.objects = [found for found in kernel.objects if found.address in live]
+    reached = with_pointees(found for found in kernel.objects if found.address in live)
+    kernel.objects = [found for found in kernel.objects if found in reached]
     _number(kernel, live)

@@ -2,12 +2,11 @@
 
 import math
 import struct
-from collections.abc import Callable
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir.arithmetic import float_constant
 from waveproof.specs.ir.syntax import Operand, unquote
-from waveproof.specs.ir.values import Value, pack
+from waveproof.specs.ir.values import Value
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -45,24 +44,3 @@ def literal(operand: Operand) -> Value:
     if text.startswith('c"'):
         return tuple(T.const(byte, 8) for byte in unquote(text))
     raise Unsupported(f"the constant {text} is not supported")
-
-
-def initial_bytes(operand: Operand, evaluate: Callable[[Operand], Value]) -> bytes:
-    type = operand.type
-    if operand.text in ZEROS:
-        return bytes(type.size)
-    if operand.text.startswith('c"'):
-        return unquote(operand.text)
-    if type.kind == "array":
-        return b"".join(initial_bytes(element, evaluate) for element in operand.elements)
-    if type.kind == "struct":
-        data = bytearray(type.size)
-        for offset, member in zip(type.offsets, operand.elements, strict=True):
-            data[offset : offset + member.type.size] = initial_bytes(member, evaluate)
-        return bytes(data)
-    if type.kind == "int" and operand.text[-1].isdigit():
-        return (int(operand.text) % (1 << type.width)).to_bytes(type.size, "little")
-    bits = pack(evaluate(operand), type)
-    if bits.op != "const":
-        raise Unsupported("the initial value of a global is not a constant")
-    return bits.value.to_bytes(type.size, "little")

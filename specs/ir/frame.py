@@ -5,28 +5,41 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir import arithmetic, constants, poison
+from waveproof.specs.ir import arithmetic, constants, poison, promises
 from waveproof.specs.ir.arithmetic import Floats
-from waveproof.specs.ir.builder import Builder
+from waveproof.specs.ir.builder import Builder, Reading
 from waveproof.specs.ir.datatypes import Type
 from waveproof.specs.ir.indices import wide_index
-from waveproof.specs.ir.limits import check_object_size
 from waveproof.specs.ir.memory import Memory, Place, element_address
 from waveproof.specs.ir.origins import Origins
 from waveproof.specs.ir.outline import Outline
-from waveproof.specs.ir.program import Kernel, MemoryObject, Space
+from waveproof.specs.ir.program import Kernel
 from waveproof.specs.ir.signature import space_of
-from waveproof.specs.ir.syntax import Instruction, Operand
+from waveproof.specs.ir.syntax import Attributes, Instruction, Operand, words
 from waveproof.specs.ir.values import MOVES, Value, spread
+from waveproof.specs.ir.variables import Variables
 from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.operations import CHOOSES, FAST
 
 _DIVISIONS = frozenset({"udiv", "sdiv", "urem", "srem"})
 _CONTRACTING = frozenset({"contract", "fast"})
+# With all of these, an operation may be computed as on real numbers.
+_FAST = frozenset({"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"})
+_LOOSENING = frozenset({"reassoc", "nsz", "arcp", "contract", "afn", "fast"})
+_RELAXABLE = words(
+    "fadd fsub fmul fdiv fcmp fma fmuladd sqrt minnum maxnum minimumnum maximumnum amdgcn.rcp"
+    " amdgcn.rsq amdgcn.sqrt"
+)
+_SMALLEST_BUFFER = 1 << 16  # bytes, of a launch that is made up for a counterexample
 
 
-def _names_a_global(operand: Operand) -> bool:
-    inner = operand.expression.operands if operand.expression else operand.elements
-    return operand.text[0] == "@" or any(map(_names_a_global, inner))
+def _is_fast(instruction: Instruction) -> bool:
+    return "fast" in instruction.flags or instruction.flags >= _FAST
+
+
+def _marked(term: Term, bit: int) -> Term:
+    return T.make(term.op, term.width, term.args, term.value | bit)
 
 
 class Frame:
@@ -44,7 +57,8 @@ class Frame:
         self.poisons: dict[str, Value] = {}
         self.bases: dict[str, str] = {}
         self._literals: dict[tuple[Type, str], Value] = {}
-        self._globals: dict[str, MemoryObject] = {}
+        self.variables = Variables(outline, self.memory, self.value)
+        self._fused_products: dict[Instruction, Instruction] = {}
         self._plain_floats = Floats(kernel.flush_f32, kernel.flush_f16_f64)
 
     def value(self, operand: Operand) -> Value:
@@ -52,7 +66,7 @@ class Frame:
         if text[0] == "%":
             return self.values[text]
         if text[0] == "@":
-            return (self._global(text).address,)
+            return (self.variables.named(text).address,)
         if expression is not None:
             return self.compute(expression, [self.value(o) for o in expression.operands])
         if text == "splat":
@@ -68,55 +82,43 @@ class Frame:
             return self.poisons[operand.text]
         if operand.text == "aggregate":
             return tuple(bit for element in operand.elements for bit in self.poison(element))
-        return (T.const(operand.text in ("undef", "poison"), 1),) * operand.type.scalar_count
+        is_poison = operand.text == "poison"
+        if self.builder.suspects_poison:
+            inner = operand.expression.operands if operand.expression else operand.elements
+            is_poison |= operand.text == "undef" or any(T.TRUE in self.poison(o) for o in inner)
+        return (T.const(is_poison, 1),) * operand.type.scalar_count
 
-    def defined(self, operand: Operand, role: str) -> Value:
-        """The value of an operand that must not be poison."""
+    def defined(self, operand: Operand, role: str, *, is_certain: bool = False) -> Value:
+        """The value of an operand that must not be poison. See `Builder.require`."""
         if self.builder.track_poison:
-            self.builder.require(T.not_(poison.any_of(self.poison(operand))), f"{role} is poison")
+            is_defined = T.not_(poison.any_of(self.poison(operand)))
+            self.builder.require(is_defined, f"{role} is poison", is_certain=is_certain)
         return self.value(operand)
 
-    def _global(self, name: str) -> MemoryObject:
-        if name in self._globals:
-            return self._globals[name]
-        variable = self.outline.variable(name)
-        space, size, initializer = (
-            space_of(variable.space),
-            variable.type.size,
-            variable.initializer,
-        )
-        if space == Space.LOCAL:
-            if initializer is not None and initializer.text not in ("undef", "poison"):
-                raise Unsupported(f"{name} is in LDS, which cannot have an initial value")
-            new = partial(self.memory.new_object, space, size, width=32)
-            self._globals[name] = (new if size else self.memory.dynamic_lds)(variable.align)
-            self._globals[name].symbol = name
-        elif initializer is None:
-            raise Unsupported(f"the variable {name} is not defined")
-        elif space == Space.PRIVATE:
-            raise Unsupported(f"the global {name} is in the private address space")
-        else:
-            check_object_size(size)
-            data = constants.initial_bytes(initializer, self._unrelocated)
-            found = self._globals[name] = self.memory.new_object(
-                space or Space.GLOBAL,
-                size,
-                variable.align,
-                self.outline.parser.pointer(variable.space).width,
-                writable=not variable.constant and space != Space.CONSTANT,
-            )
-            found.data, found.symbol = data, name
-        return self._globals[name]
+    def promised(self, operand: Operand, made: promises.Promises) -> Value:
+        """The poison of an operand of which attributes or metadata promise something."""
+        bits = self.poison(operand)
+        if not made or not self.builder.suspects_poison:
+            return bits
+        pairs = zip(bits, self.value(operand), strict=True)
+        bits = tuple(poison.any_of((bit, *promises.broken(made, scalar))) for bit, scalar in pairs)
+        if "noundef" in made:
+            self.builder.require(T.not_(poison.any_of(bits)), "a noundef value is poison")
+        for size in (*made.get("dereferenceable", ()), *made.get("dereferenceable_or_null", ())):
+            is_buffer = operand.text in self.bases and int(size) <= _SMALLEST_BUFFER
+            if self.builder.reading is Reading.STRICT and not is_buffer:
+                self.builder.require(T.FALSE, "a pointer may not be dereferenceable")
+        return bits
 
-    def _unrelocated(self, operand: Operand) -> Value:
-        if _names_a_global(operand):
-            raise Unsupported("a global whose initial value holds an address is not supported")
-        return self.value(operand)
+    def promise(self, name: str, type: Type, made: promises.Promises) -> None:
+        """Make poison of the value of this name, where it breaks what is promised of it."""
+        if made and self.builder.suspects_poison and type.scalars:
+            self.poisons[name] = self.promised(Operand(type, name), made)
 
     def _base(self, name: str) -> str:
         if name[0] == "@" and name in self.outline.definitions:
             try:
-                return self._global(name).name
+                return self.variables.named(name).name
             except Unsupported:
                 return ""  # Refused where it is used, with that instruction in the message.
         return self.bases.get(name, "")
@@ -125,8 +127,9 @@ class Frame:
     def _origins(self) -> Origins:
         return Origins(self.instructions, self._base)
 
-    def place(self, pointer: Operand, align: int, volatile: bool) -> Place:
-        (address,) = self.defined(pointer, "the address")
+    def place(self, pointer: Operand, align: int, volatile: bool, *, is_certain: bool) -> Place:
+        """An access `is_certain` to happen unless it is a copy, whose length may be zero."""
+        (address,) = self.defined(pointer, "the address", is_certain=is_certain)
         space, base = self._origins.of(pointer)
         address = T.resize(address, self.outline.parser.pointer(space).width)
         return Place(space_of(space), address, align, base, volatile)
@@ -158,7 +161,9 @@ class Frame:
                     a = tuple(map(T.fneg, a))
                 elif instruction.opcode == "fsub":
                     c = tuple(map(T.fneg, c))
-                return tuple(map(partial(self._plain_floats.apply, "fmuladd"), a, b, c))
+                fused = tuple(map(partial(self._plain_floats.apply, "fmuladd"), a, b, c))
+                self._fused_products[instruction] = product
+                return fused
         return None
 
     @cached_property
@@ -206,16 +211,53 @@ class Frame:
         self, instruction: Instruction, op: str, args: Sequence[Value], value: Value
     ) -> None:
         """Record the value of a pure instruction. `op` is its opcode or its intrinsic."""
+        if self.builder.reading is Reading.PROMISES and _is_fast(instruction):
+            value = self._with_permission(instruction, op, args, value)
         self.values[instruction.result] = value
         self.builder.computed(value)
         if not self.builder.track_poison:
             return
         if op in _DIVISIONS:
-            self.defined(instruction.operands[1], "the divisor")
+            self.defined(instruction.operands[1], "the divisor", is_certain=True)
             for a, b in zip(*args, strict=True):
-                defined = arithmetic.division_defined(op, a, b)
-                self.builder.require(defined, "division by zero, or overflow in a division")
-        poisons = [self.poison(operand) for operand in instruction.operands]
-        self.poisons[instruction.result] = poison.of_result(
-            instruction, op, self._plain_floats, args, poisons, value
-        )
+                reason = "division by zero, or overflow in a division"
+                self.builder.require(arithmetic.division_defined(op, a, b), reason, is_certain=True)
+        self.poisons[instruction.result] = self._poison_of(instruction, op, args, value)
+
+    def _with_permission(
+        self, instruction: Instruction, op: str, args: Sequence[Value], value: Value
+    ) -> Value:
+        """Marks the operation that carries the fast-math flags, and no other."""
+        if op == "select" and instruction.type.scalar.kind == "float":
+            tests = (
+                _marked(t, CHOOSES) if t.op == "fcmp" and t.value & FAST else t for t in args[0]
+            )
+            return MOVES[op](instruction, [tuple(tests), *args[1:]])
+        if op in _RELAXABLE and _is_fast(self._fused_products.get(instruction, instruction)):
+            return tuple(_marked(term, FAST) if term.args else term for term in value)
+        return value
+
+    def _poison_of(
+        self, instruction: Instruction, op: str, args: Sequence[Value], value: Value
+    ) -> Value:
+        reading, is_call = self.builder.reading, instruction.opcode == "call"
+        if reading is Reading.PROMISES and is_call and op not in poison.PROPAGATING:
+            return (T.FALSE,) * len(value)
+        made: Sequence[Attributes] = instruction.attributes[1:] or [{}] * len(args)
+        poisons = list(map(self.promised, instruction.operands, made))
+        if reading is Reading.STRICT and op == "freeze":
+            return poisons[0]
+        if reading is Reading.STRICT and self.is_loose(instruction):
+            return (T.TRUE,) * len(value)
+        bits = poison.of_result(instruction, op, self._plain_floats, args, poisons, value)
+        if reading is Reading.STRICT and instruction.pointee is not None:
+            rows = zip(*(spread(arg, len(value)) for arg in args), strict=True)
+            wraps = (
+                promises.address_wraps(instruction.pointee, instruction.flags, r) for r in rows
+            )
+            return tuple(map(T.or_, bits, map(poison.any_of, wraps)))
+        return bits
+
+    def is_loose(self, instruction: Instruction) -> bool:
+        """Whether its flags or its metadata allow an instruction several results."""
+        return bool(instruction.flags & _LOOSENING) or "!fpmath" in instruction.metadata

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-from waveproof.specs.decoding import decode_text
+from waveproof.specs.decoding import IR, decode_text
 from waveproof.specs.errors import Error
 from waveproof.specs.ir import isolation, limits
 from waveproof.specs.ir.outline import Outline
+from waveproof.specs.ir.survey import survey
 
 Source = str | bytes | Path
 
@@ -27,7 +28,8 @@ LAYOUTS = {
 }
 _LAYOUT_ITEM = re.compile(r"(E|p[01345]?(?=:)|[ifva]\d*(?=:)):?(\d*):?(\d*)")
 _BITCODE_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_TARGET = re.compile(r'target[ \t]+(triple|datalayout)[ \t]*=[ \t]*"([^"\n]*)"')
+_SKIPPED = r'"[^"]*"|;.*'  # what looks like code in a string or a comment is none
+_TARGET = re.compile(rf'target\s+(triple|datalayout)\s*=\s*"([^"]*)"|{_SKIPPED}')
 _PLACE = re.compile(r"<string>:(\d+):(\d+): error: (.*)")
 _ATTRIBUTE_GROUP = re.compile(r"^attributes #.*", re.M)
 _AGAINST_INLINING = re.compile(r'("[^"]*")|\b(?:noinline|optnone)\b')
@@ -37,6 +39,7 @@ _UPGRADES = {
     " call amdgpu_kernel ": " call               ",
     "cc: DW_CC_LLVM_OpenCLKernel": "cc: DW_CC_LLVM_DeviceKernel",
 }
+_OUTDATED = re.compile("|".join((*_UPGRADES, _SKIPPED)))
 
 
 class Prepared(NamedTuple):
@@ -63,7 +66,7 @@ def _read(source: Source, name: str) -> tuple[str | bytes, str]:
     limits.check_size(len(source), name)
     if isinstance(source, bytes) and source.startswith(_BITCODE_MAGICS):
         return source, name
-    return decode_text(source, name, "LLVM IR"), name
+    return decode_text(source, name, IR), name
 
 
 def _layout_for(triple: str, stated: str, name: str) -> str:
@@ -94,13 +97,10 @@ def _parse_error(error: Exception, name: str, added_columns: int) -> Error:
 def _parse(text: str, name: str, default_triple: str, context: Any) -> Any:
     """A verified module, with the triple and data layout that llc would give it."""
     code = limits.check_nesting(text, name)
-    for old, new in _UPGRADES.items():
-        text = text.replace(old, new)
-    stated = {
-        found[1]: found[2]
-        for found in _TARGET.finditer(text)
-        if found[2] and ";" not in text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
-    }
+    if any(old in text for old in _UPGRADES):
+        text = _OUTDATED.sub(lambda found: _UPGRADES.get(found[0], found[0]), text)
+    stated = {key: value for key, value in _TARGET.findall(text) if value}
+    default_triple = default_triple or ("r600" if b"@llvm.r600." in code else "amdgcn-amd-amdhsa")
     triple = stated.get("triple", default_triple)
     layout = _layout_for(triple, stated.get("datalayout", ""), name)
     # The parser needs the layout, to fill in alignments. Sharing a line keeps the line numbers.
@@ -151,7 +151,7 @@ def _link(program: Any, libraries: Sequence[Source], context: Any) -> None:
         try:
             for library in rest:
                 first.link_in(library)
-            _set_linkage(first, "linkonce_any")
+            _set_linkage(first, "linkonce_odr")
             program.link_in(first)
         except RuntimeError as error:
             raise Error(f"the libraries cannot be linked: {str(error).strip()}") from None
@@ -189,7 +189,6 @@ def prepare(
     _configure()
     content, name = _read(source, name)
     text = isolation.printed_bitcode(content, name) if isinstance(content, bytes) else content
-    default_triple = default_triple or ("r600" if "@llvm.r600." in text else "amdgcn-amd-amdhsa")
     trusted = ["parsing and upgrade"]
     with ExitStack() as stack:
         context = stack.enter_context(llvm.create_context())
@@ -199,6 +198,7 @@ def prepare(
             trusted.append("linking")
         text = str(module)
         outline = Outline(text)
+        surveyed = survey(outline)
         if limits.check_calls(outline, name) or " = alloca " in text:
             allowed = _allow_inlining(text)
             if allowed != text:
@@ -206,4 +206,5 @@ def prepare(
             _inline(module, outline)
             outline = Outline(str(module))
             trusted += ["inlining", "SROA", "removal of dead globals"]
+    outline.survey = surveyed
     return Prepared(outline, tuple(f"LLVM's {step}" for step in trusted))

@@ -5,19 +5,26 @@ from functools import reduce
 from typing import Any
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir import calls, cfg, poison, shader, signature
-from waveproof.specs.ir.builder import Builder
+from waveproof.specs.ir import calls, cfg, inputs, poison, promises, shader, signature
+from waveproof.specs.ir.builder import Builder, Reading
+from waveproof.specs.ir.datatypes import Type
 from waveproof.specs.ir.frame import Frame
 from waveproof.specs.ir.memory import Place, access_fields, synchronization
-from waveproof.specs.ir.outline import Function, Outline, refusal, refusing_in
-from waveproof.specs.ir.program import Atomic, Fence, Kernel, Phi, Space
-from waveproof.specs.ir.syntax import Instruction, Operand
+from waveproof.specs.ir.outline import Function, Outline, Parameter, refusal, refusing_in
+from waveproof.specs.ir.program import Argument, Atomic, Fence, Kernel, Phi, Space
+from waveproof.specs.ir.syntax import Instruction, Operand, words
 from waveproof.specs.ir.values import Value, pack, unpack
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 # A switch with more targets than this is first halved by a comparison.
 _LONGEST_CHAIN = 4
+_WIDEST_ATOMIC = 8
+_PRIVATE = T.const(Space.PRIVATE, 32)
+
+_NOT_REMOTE = ("!amdgpu.no.remote.memory", "!amdgpu.no.fine.grained.memory")
+_ALIAS_KINDS = ("!tbaa", "!alias.scope", "!noalias")
+_VALUE_KINDS = words("!range !nonnull !align !noundef !dereferenceable !dereferenceable_or_null")
 
 
 class _Lowering:
@@ -87,7 +94,7 @@ class _Lowering:
             raise Unsupported("an alloca needs a constant size")
         memory, pointer = self.frame.memory, instruction.type
         size = max(instruction.pointee.size * int(count), 1)
-        found = memory.new_object(Space.PRIVATE, size, instruction.aligns[0], 32)
+        found = memory.new_object(Space.PRIVATE, size, instruction.align, 32)
         address = memory.cast(found.address, Space.PRIVATE, pointer.space, pointer.width)
         self.frame.values[instruction.result] = (address,)
         self.frame.bases[instruction.result] = found.name
@@ -98,7 +105,7 @@ class _Lowering:
 
     def _with_poison(self, operand: Operand) -> Value:
         value = self.frame.value(operand)
-        return value + self.frame.poison(operand) if self.builder.track_poison else value
+        return value + self.frame.poison(operand) if self.builder.suspects_poison else value
 
     def _incoming(self, label: str, instruction: Instruction) -> dict[int, Value]:
         operands = dict(zip(instruction.labels, instruction.operands, strict=True))
@@ -108,11 +115,12 @@ class _Lowering:
         }
 
     def phi(self, instruction: Instruction) -> None:
-        widths = [width for _, width in instruction.type.scalars]
-        count = len(widths)
+        """Only a reading that suspects poison follows it through a phi."""
+        builder, type = self.builder, instruction.type
+        count = len(type.scalars)
         if self.label in self.loop_headers:
-            widths += [1] * count * self.builder.track_poison
-            phis = [self.builder.phi(width) for width in widths]
+            phis = [builder.phi(width) for _, width in type.scalars]
+            phis += [builder.phi(1, of_poison=True) for _ in range(count * builder.suspects_poison)]
             self.open_phis.append((self.label, instruction, phis))
             scalars = [phi.result for phi in phis]
         else:
@@ -121,11 +129,18 @@ class _Lowering:
                 if len(set(choices)) == 1:
                     scalars.append(choices[0])
                 else:
-                    phi = self.builder.phi(choices[0].width)
+                    phi = builder.phi(choices[0].width, of_poison=len(scalars) >= count)
                     phi.incoming = dict(zip(incoming, choices, strict=True))
                     scalars.append(phi.result)
         self.frame.values[instruction.result] = tuple(scalars[:count])
-        self.frame.poisons[instruction.result] = tuple(scalars[count:])
+        if builder.reading is Reading.STRICT and instruction.flags:
+            self.frame.poisons[instruction.result] = (T.TRUE,) * count
+        elif builder.suspects_poison:
+            self.frame.poisons[instruction.result] = tuple(scalars[count:])
+
+    def _condition(self, instruction: Instruction) -> Term:
+        role = f"the {'branch' if instruction.opcode == 'br' else 'switch'} condition"
+        return self.frame.defined(instruction.operands[0], role, is_certain=True)[0]
 
     def _edge(self, target: str) -> int:
         self.entries[target][self.builder.current] = self.label
@@ -133,13 +148,12 @@ class _Lowering:
 
     def br(self, instruction: Instruction) -> None:
         if instruction.operands:
-            (condition,) = self.frame.defined(instruction.operands[0], "the branch condition")
-            self.builder.branch(condition, *map(self._edge, instruction.labels))
+            self.builder.branch(self._condition(instruction), *map(self._edge, instruction.labels))
         else:
             self.builder.jump(self._edge(instruction.labels[0]))
 
     def switch(self, instruction: Instruction) -> None:
-        (value,) = self.frame.defined(instruction.operands[0], "the switch condition")
+        value = self._condition(instruction)
         default, *targets = instruction.labels
         cases = zip(instruction.operands[1:], targets, strict=True)
         numbered = [(self.frame.value(case)[0].value, to) for case, to in cases if to != default]
@@ -173,44 +187,56 @@ class _Lowering:
     def unreachable(self, instruction: Instruction) -> None:
         self.builder.blocks[self.builder.current].unreachable = True
 
-    def _place(self, instruction: Instruction, position: int) -> Place:
-        pointer = instruction.operands[position]
-        return self.frame.place(pointer, instruction.aligns[0], "volatile" in instruction.flags)
+    def _place(self, instruction: Instruction, position: int, type: Type) -> Place:
+        if instruction.orderings and not type.store_size <= min(instruction.align, _WIDEST_ATOMIC):
+            raise Unsupported(
+                f"an atomic must be aligned to its size, of 1 to {_WIDEST_ATOMIC} bytes"
+            )
+        pointer, is_volatile = instruction.operands[position], "volatile" in instruction.flags
+        return self.frame.place(pointer, instruction.align, is_volatile, is_certain=True)
 
-    def _options(self, instruction: Instruction) -> dict[str, Any]:
-        return {"nontemporal": "!nontemporal" in instruction.metadata} | synchronization(
-            instruction
-        )
+    def _options(self, instruction: Instruction, type: Type) -> dict[str, Any]:
+        metadata = instruction.metadata
+        options = {"nontemporal": "!nontemporal" in metadata} | synchronization(instruction)
+        if self.builder.suspects_poison:
+            options["alias_class"] = "".join(metadata.get(kind, "") for kind in _ALIAS_KINDS)
+            options["padding"] = -sum(type.scalars[-1]) % 8
+        return options
 
     def load(self, instruction: Instruction) -> None:
-        frame, type = self.frame, instruction.type
+        frame, type, metadata = self.frame, instruction.type, instruction.metadata
         frame.values[instruction.result] = ()
-        if type.scalars:
-            bits, poisoned = frame.memory.load(
-                self._place(instruction, 0),
-                type.store_size,
-                "!invariant.load" in instruction.metadata,
-                **self._options(instruction),
-            )
-            frame.values[instruction.result] = unpack(bits, type)
-            if poisoned is not None:
-                frame.poisons[instruction.result] = poison.from_bytes(poisoned, type)
+        if not type.scalars:
+            return
+        bits, poisoned = frame.memory.load(
+            self._place(instruction, 0, type),
+            type.store_size,
+            "!invariant.load" in metadata,
+            unclobbered="!amdgpu.noclobber" in metadata,
+            **self._options(instruction, type),
+        )
+        frame.values[instruction.result] = unpack(bits, type)
+        if self.builder.suspects_poison:
+            frame.poisons[instruction.result] = poison.from_bytes(bits, poisoned, type)
+            kinds = metadata.keys() & _VALUE_KINDS
+            made = {kind[1:]: frame.outline.node(metadata[kind]) for kind in kinds}
+            frame.promise(instruction.result, type, made)
 
     def store(self, instruction: Instruction) -> None:
         frame, stored = self.frame, instruction.operands[0]
         if stored.type.scalars:
-            tracked = self.builder.track_poison
+            tracked = self.builder.suspects_poison
             frame.memory.store(
-                self._place(instruction, 1),
+                self._place(instruction, 1, stored.type),
                 pack(frame.value(stored), stored.type),
                 poison.to_bytes(frame.poison(stored), stored.type) if tracked else None,
-                **self._options(instruction),
+                **self._options(instruction, stored.type),
             )
 
     def atomic(self, instruction: Instruction) -> None:
         if instruction.operands[1].type.kind == "vector":
             raise Unsupported("atomic operations on vectors are not supported")
-        place = self._place(instruction, 0)
+        place = self._place(instruction, 0, instruction.operands[1].type)
         if place.space == Space.CONSTANT:
             raise Unsupported("the constant address space cannot be written")
         *expected, value = (
@@ -224,11 +250,19 @@ class _Lowering:
                 value=value,
                 expected=expected[0] if expected else None,
                 result=result,
+                may_be_private=place.space == Space.FLAT and not self._avoids_stack(instruction),
+                may_be_remote=place.space in (Space.FLAT, Space.GLOBAL)
+                and instruction.metadata.keys().isdisjoint(_NOT_REMOTE),
                 **access_fields(place, value.width // 8),
                 **synchronization(instruction),
             )
         )
         self.frame.values[instruction.result] = (result, *(T.eq(result, e) for e in expected))
+
+    def _avoids_stack(self, instruction: Instruction) -> bool:
+        spaces = self.frame.outline.node(instruction.metadata.get("!noalias.addrspace", ""))
+        outside = poison.any_of(promises.broken({"range": spaces}, _PRIVATE)) if spaces else T.TRUE
+        return outside is T.FALSE
 
     def fence(self, instruction: Instruction) -> None:
         self.builder.emit(Fence(number=0, **synchronization(instruction)))
@@ -250,16 +284,24 @@ _HANDLERS: dict[str, Callable[[_Lowering, Instruction], None]] = {
 }
 
 
-def lower_kernel(outline: Outline, function: Function, track_poison: bool) -> Kernel:
+def _promise_parameter(frame: Frame, parameter: Parameter, argument: Argument) -> None:
+    name, type, made = parameter
+    if frame.builder.suspects_poison and type.scalars and type.kind != "pointer":
+        bits = inputs.segment_bytes("kernarg", argument.offset, type.store_size)
+        frame.poisons[name] = poison.from_bytes(bits, None, type)
+    frame.promise(name, type, made)
+
+
+def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kernel:
     definition = f"define {function.prefix}@{function.name}"
     with refusing_in(function.name, definition):
         parameters, attributes, metadata = outline.header(function)
         in_segment = parameters if function.is_kernel else []
-        kernel = signature.describe(outline, function.name, in_segment, attributes, metadata)
+        kernel = signature.describe(outline, function, in_segment, attributes, metadata)
     parsed = outline.blocks(function, parameters)
     order = cfg.reverse_postorder(next(iter(parsed)), lambda label: parsed[label][-1].labels)
     blocks = {label: parsed[label] for label in order}
-    builder = Builder(track_poison)
+    builder = Builder(reading)
     frame = Frame(outline, kernel, builder, [i for block in blocks.values() for i in block])
     with refusing_in(function.name, definition):
         in_registers = None if function.is_kernel else shader.Signature(function, frame)
@@ -268,11 +310,12 @@ def lower_kernel(outline: Outline, function: Function, track_poison: bool) -> Ke
         for parameter, argument in zip(in_segment, kernel.arguments, strict=True):
             value, base = signature.parameter_value(parameter, argument)
             frame.values[parameter.name], frame.bases[parameter.name] = value, base
+            _promise_parameter(frame, parameter, argument)
     _Lowering(frame, blocks, in_registers).run()
     if in_registers:
         in_registers.join()
     kernel.blocks, kernel.text = builder.blocks, function.lines
-    cfg.tidy(kernel, assume_defined=not track_poison)
+    cfg.tidy(kernel, assume_defined=not builder.suspects_poison)
     if in_registers:
         with refusing_in(function.name, definition):
             shader.note_uses(kernel)

@@ -103,7 +103,7 @@ class Memory:
     def __init__(self, builder: Builder, kernel: Kernel) -> None:
         self.builder = builder
         self.kernel = kernel
-        self._objects: dict[Term, MemoryObject] = {}
+        self.objects: dict[Term, MemoryObject] = {}
         self._read_only = {a.name for a in kernel.arguments if a.noalias and a.readonly}
         self._segment_sizes = {
             "kernarg": kernel.hidden_offset + inputs.HIDDEN_ARGUMENTS_SIZE,
@@ -114,9 +114,9 @@ class Memory:
         self, space: Space, size: int, align: int, width: int, writable: bool = True
     ) -> MemoryObject:
         check_object_size(size)
-        name = f"{space.name.lower()}{len(self._objects)}"
+        name = f"{space.name.lower()}{len(self.objects)}"
         found = MemoryObject(name, space, size, align, T.var(f"@{name}", width), writable=writable)
-        self._objects[found.address] = found
+        self.objects[found.address] = found
         self.kernel.objects.append(found)
         if not writable:
             self._read_only.add(name)
@@ -140,7 +140,7 @@ class Memory:
             return T.ite(T.eq(pointer, 0), T.const(-1, 32), T.extract(pointer, 0, 32))
         flat = T.concat(pointer, _APERTURES[old_space])
         base, offset = T.split_offset(pointer)
-        if base in self._objects and 0 <= offset <= self._objects[base].size:
+        if base in self.objects and 0 <= offset <= self.objects[base].size:
             return flat
         return T.ite(T.eq(pointer, -1), T.const(0, 64), flat)
 
@@ -152,9 +152,10 @@ class Memory:
         segment = _SEGMENTS.get(base)
         if segment is not None and 0 <= offset <= self._segment_sizes[segment] - size:
             return inputs.segment_bytes(segment, offset, size), None
-        table = self._objects.get(base)
+        table = self.objects.get(base)
         is_plain = not place.volatile and "ordering" not in fields
-        if is_plain and table and not table.writable and 0 <= offset <= table.size - size:
+        is_fixed = table is not None and not table.may_change and not table.pointers
+        if is_plain and table and is_fixed and 0 <= offset <= table.size - size:
             value = int.from_bytes(table.data[offset : offset + size], "little")
             return T.const(value, 8 * size), None
         invariant |= place.space == Space.CONSTANT or place.base in self._read_only
@@ -164,8 +165,9 @@ class Memory:
             **access_fields(place, size),
             **fields,
         )
-        if self.builder.track_poison:
-            load.poison = self.builder.root(size)
+        if self.builder.suspects_poison:
+            load.poison = self.builder.poison_root(size)
+            self._keep_to(place, "writeonly")
         self.builder.emit(load)
         return load.result, load.poison
 
@@ -173,4 +175,10 @@ class Memory:
         if place.space == Space.CONSTANT:
             raise Unsupported("the constant address space cannot be written")
         size = bits.width // 8
+        if self.builder.suspects_poison:
+            self._keep_to(place, "readonly")
         self.builder.emit(Store(value=bits, poison=poison, **access_fields(place, size), **fields))
+
+    def _keep_to(self, place: Place, attribute: str) -> None:
+        if any(a.name == place.base and getattr(a, attribute) for a in self.kernel.arguments):
+            self.builder.require(T.FALSE, f"the argument is {attribute}")

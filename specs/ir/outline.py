@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir.datatypes import Type
-from waveproof.specs.ir.syntax import Instruction, Operand, Parser, plain_name
+from waveproof.specs.ir.syntax import Attributes, Instruction, Operand, Parser, plain_name
 
 NAME = r'(?:"[^"]*"|[-\w.$]+)'
-_DEFINE = re.compile(rf"define (.*?)(@{NAME})(\(.*) \{{")
+_DEFINE = re.compile(rf'define ((?:"[^"]*"|[^"@])*)(@{NAME})(\(.*) \{{')
 _DEFINITION = re.compile(rf"(?:attributes |target )?([%@!#]?{NAME}) = (?:type |distinct )?")
 _ENTRY_CONVENTION = re.compile(r"(?:^| )(amdgpu_kernel|spir_kernel|amdgpu_[vhlegpc]s) ")
+_ASSEMBLY = re.compile(r'\nmodule asm " *[^" ]')
 _LABEL = re.compile(rf"{NAME}(?=:)")
 _STRING_ATTRIBUTE = re.compile(r'("[^"]*")(?:=("[^"]*"))?')
 _ATTACHMENTS = re.compile(r", ![-\w.]+ !\d+| #\d+")
@@ -23,15 +24,31 @@ _NODE_ITEM = re.compile(r'!"[^"]*"|[^\s,{}]+(?=,|\}$)')
 class Parameter(NamedTuple):
     name: str
     type: Type
-    attributes: dict[str, str]
+    attributes: Attributes
 
 
 class Global(NamedTuple):
+    """A variable's definition. `words` are its keywords, such as its linkage and `constant`."""
+
     space: int
     type: Type
     align: int
-    constant: bool
+    words: frozenset[str]
     initializer: Operand | None
+
+
+class Remarks(NamedTuple):
+    """The words within a kernel's reach that the vocabulary calls `unknown` and `opaque`."""
+
+    unknown: tuple[str, ...] = ()
+    opaque: tuple[str, ...] = ()
+
+
+class Survey(NamedTuple):
+    """Remarks by kernel, and a note on each thing of the module that is left out."""
+
+    kernels: dict[str, Remarks]
+    notes: tuple[str, ...] = ()
 
 
 @dataclass
@@ -78,6 +95,8 @@ class Outline:
     def __init__(self, text: str) -> None:
         self.functions: dict[str, Function] = {}
         self.definitions: dict[str, str] = {}
+        self.has_assembly = bool(_ASSEMBLY.search(text))
+        self.survey = Survey({})
         lines = text.split("\n")
         at = 0
         while at < len(lines):
@@ -151,19 +170,18 @@ class Outline:
     def variable(self, name: str) -> Global:
         parser = self.parser
         parser.start(self.definitions.get(name, "alias"))
-        space, is_defined = 0, True
-        while parser.peek() not in ("global", "constant"):
+        space, words = 0, set[str]()
+        while not words & {"global", "constant"}:
             if parser.peek() in ("alias", "ifunc"):
                 raise Unsupported(f"{name} is a function or an alias, and has no address here")
             if parser.peek() == "addrspace":
                 space = parser.address_space()
-            elif parser.next() in ("external", "extern_weak"):
-                is_defined = False
-        constant = parser.next() == "constant"
+            else:
+                words.add(parser.next())
         type = parser.type()
-        initializer = parser.value(type) if is_defined else None
+        initializer = None if words & {"external", "extern_weak"} else parser.value(type)
         align = type.align
         while token := parser.next():
             if token == "align":
                 align = int(parser.next())
-        return Global(space, type, align, constant, initializer)
+        return Global(space, type, align, frozenset(words), initializer)

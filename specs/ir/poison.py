@@ -1,7 +1,7 @@
-"""Which scalars are poison, as one truth value for each. Only the interpreter asks.
+"""Which scalars are poison, as one truth value for each.
 
-`undef` counts as poison, so a result that is not poison is the only one that the IR allows, apart
-from loose operations, NaN payloads, `nsz` zeros and what `freeze` picks.
+For the interpreter `undef` counts as poison, so a result that is not poison is the only one that
+the IR allows, apart from loose operations, NaN payloads, `nsz` zeros and what `freeze` picks.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,12 +10,18 @@ from functools import reduce
 from waveproof.specs.ir.arithmetic import Floats, overflows
 from waveproof.specs.ir.datatypes import Type
 from waveproof.specs.ir.intrinsics import WHOLE
-from waveproof.specs.ir.syntax import Instruction
+from waveproof.specs.ir.promises import FLOAT_CLASSES
+from waveproof.specs.ir.syntax import Instruction, words
 from waveproof.specs.ir.values import MOVES, Value, spread
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
-_NAN_CLASSES, _INFINITE_CLASSES = 0b11, 0b10_0000_0100
+# The intrinsics of which LLVM says that a poison operand makes the result poison. Any other may.
+PROPAGATING = words(
+    "smin smax umin umax abs ctpop ctlz cttz bswap bitreverse sadd.sat ssub.sat uadd.sat usub.sat"
+    " sshl.sat ushl.sat sadd.with.overflow ssub.with.overflow smul.with.overflow"
+    " uadd.with.overflow usub.with.overflow umul.with.overflow"
+)
 
 
 def any_of(bits: Iterable[Term]) -> Term:
@@ -35,9 +41,18 @@ def to_bytes(poison: Value, type: Type) -> Term:
     return T.concat(*(any_of(bits) if bits else T.TRUE for bits in within))
 
 
-def from_bytes(poison: Term, type: Type) -> Value:
+def from_bytes(bits: Term, poison: Term | None, type: Type) -> Value:
+    """The poison of a value that is loaded as `bits`. `poison` has a bit for each of its bytes.
+
+    Bits that only fill a byte are undefined unless a store of the same type wrote them.
+    """
+    used = {bit for low, width in type.scalars if width % 8 for bit in range(low, low + width)}
+    filling = {bit for at in used for bit in range(at & -8, at + 8 & -8)} - used
+    is_stray = T.ne(T.and_(bits, sum(1 << bit for bit in filling)), 0)
+    if poison is None:
+        return (is_stray,) * len(type.scalars)
     spans = (_bytes_of(low, width) for low, width in type.scalars)
-    return tuple(T.ne(T.extract(poison, span.start, len(span)), 0) for span in spans)
+    return tuple(T.or_(is_stray, T.ne(T.extract(poison, s.start, len(s)), 0)) for s in spans)
 
 
 def _wraps(is_signed: bool, op: str, args: Sequence[Term], result: Term) -> Term:
@@ -77,8 +92,8 @@ def _causes(
         yield T.not_(floats.fits(op, args[0], result.width))
     elif op in ("ctlz", "cttz", "abs"):
         yield T.and_(args[1], T.eq(args[0], 1 << (result.width - 1) if op == "abs" else 0))
-    classes = _NAN_CLASSES if flags & {"nnan", "fast"} else 0
-    classes |= _INFINITE_CLASSES if flags & {"ninf", "fast"} else 0
+    classes = FLOAT_CLASSES["nan"] if flags & {"nnan", "fast"} else 0
+    classes |= FLOAT_CLASSES["inf"] if flags & {"ninf", "fast"} else 0
     if classes:
         types = [operand.type for operand in instruction.operands] + [instruction.type]
         for scalar, type in zip([*args, result], types, strict=True):
@@ -117,6 +132,8 @@ def of_result(
     """The poison of a pure instruction. `op` is its opcode, or the name of its intrinsic."""
     if op in MOVES:
         return _moved(instruction, args, poisons)
+    if op == "vector.reverse":
+        return poisons[0][::-1]
     if op in WHOLE:
         return (any_of(bit for poison in poisons for bit in poison),) * len(result)
     # The fields of a struct result each have an element for every element of the operands.

@@ -12,10 +12,11 @@ operation leaves it open.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.core import Term, postorder
 
 
 class Space(IntEnum):
@@ -62,7 +63,11 @@ class Synchronizing(Statement):
 
 @dataclass(eq=False, kw_only=True)
 class Access(Synchronizing):
-    """`size` bytes, little-endian. `base` names the object or argument it is based on, if known."""
+    """`size` bytes, little-endian. `base` names the object or argument it is based on, if known.
+
+    The top `padding` bits belong to no value. `alias_class` is read only with poison: the IR may
+    promise that no byte is written and reached under two classes.
+    """
 
     space: Space
     address: Term
@@ -71,17 +76,21 @@ class Access(Synchronizing):
     volatile: bool = False
     nontemporal: bool = False
     base: str = ""
+    padding: int = 0
+    alias_class: str = ""
 
 
 @dataclass(eq=False, kw_only=True)
 class Load(Access):
     """`invariant`: the IR says that nothing writes these bytes during the dispatch.
 
-    When poison is tracked, the root `poison` has a bit for each byte, set if the byte is poison.
+    `unclobbered` says that of the time before the load. When poison is tracked, the root `poison`
+    has a bit for each byte, set if the byte is poison.
     """
 
     result: Term
     invariant: bool = False
+    unclobbered: bool = False
     poison: Term | None = None
 
 
@@ -95,12 +104,18 @@ class Store(Access):
 
 @dataclass(eq=False, kw_only=True)
 class Atomic(Access):
-    """`operation` is an `atomicrmw` word, or `cmpxchg` with `expected`. `result` was in memory."""
+    """`operation` is an `atomicrmw` word, or `cmpxchg` with `expected`. `result` was in memory.
+
+    Unless the IR rules it out, the address `may_be_private`, if it is flat, and `may_be_remote`:
+    in fine-grained memory of the host or of another device.
+    """
 
     operation: str
     value: Term
     result: Term
     expected: Term | None = None
+    may_be_private: bool = False
+    may_be_remote: bool = False
 
 
 @dataclass(eq=False, kw_only=True)
@@ -170,7 +185,9 @@ class Block:
 class MemoryObject:
     """An alloca, an LDS variable or a global. `address` is the root that stands for its place.
 
-    Dynamic LDS has size 0. A global has its initial `data`, and its name in the IR as `symbol`.
+    Dynamic LDS has size 0. A global has a `symbol`, by which the host finds it if it `is_exported`.
+    It starts with `data`, unless it `is_set_outside`, by the host or a linker. `pointers` gives, by
+    offset, the words of `data` that hold the address of an object plus a number.
     """
 
     name: str
@@ -181,6 +198,17 @@ class MemoryObject:
     data: bytes = b""
     writable: bool = True
     symbol: str = ""
+    is_exported: bool = False
+    is_set_outside: bool = False
+    pointers: dict[int, tuple[MemoryObject, int]] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_global(self) -> bool:
+        return self.space in (Space.GLOBAL, Space.CONSTANT)
+
+    @property
+    def may_change(self) -> bool:
+        return self.writable or self.is_set_outside
 
 
 @dataclass(eq=False)
@@ -195,6 +223,8 @@ class Argument:
     pointee_align: int = 1
     noalias: bool = False
     readonly: bool = False
+    writeonly: bool = False
+    is_const: bool = False  # as OpenCL C declared it
     type_name: str = ""
 
 
@@ -225,6 +255,7 @@ class Kernel:
     meaning, and guides scheduling: in source order, the block in which the IR first computed each
     pure term, and how many statements of that block came before it. Reports use `text`, the
     lines of the function's body, and `sources`, the line of each of those terms and of each phi.
+    `unknown` and `opaque` have the words of its IR that get those treatments in the vocabulary.
     """
 
     name: str
@@ -235,6 +266,9 @@ class Kernel:
     hidden_offset: int = 0
     flush_f32: bool = False
     flush_f16_f64: bool = False
+    ieee_mode: bool = True
+    dx10_clamp: bool = True
+    min_group_size: int = 1
     max_group_size: int = 1024
     required_group_size: tuple[int, int, int] | None = None
     attributes: dict[str, str] = field(default_factory=dict)
@@ -244,6 +278,27 @@ class Kernel:
     homes: dict[Term, tuple[int, int]] = field(default_factory=dict)
     shader: Shader | None = None
     code_object_version: int = 6  # it decides the layout of the hidden arguments
+    printf_formats: tuple[str, ...] = ()
+    unknown: tuple[str, ...] = ()
+    opaque: tuple[str, ...] = ()
+
+    def features_on(self, mcpu: str) -> dict[str, bool]:
+        """The target features that the IR switches on or off, unless it is for another chip."""
+        if self.attributes.get("target-cpu", "") not in ("", mcpu):
+            return {}
+        stated = self.attributes.get("target-features", "").split(",")
+        return {each[1:]: each[0] == "+" for each in stated if each}
+
+    @property
+    def statements(self) -> list[Statement]:
+        return [statement for block in self.blocks for statement in block.statements]
+
+    @property
+    def lacks_stack(self) -> bool:
+        """Whether it has a private access and no private object: the access then never runs."""
+        accesses = (each for each in self.statements if isinstance(each, Access))
+        has_objects = any(item.space == Space.PRIVATE for item in self.objects)
+        return not has_objects and any(access.space == Space.PRIVATE for access in accesses)
 
     @property
     def has_dynamic_lds(self) -> bool:
@@ -252,15 +307,19 @@ class Kernel:
 
 @dataclass(eq=False)
 class Module:
-    """`trusted` says what LLVM did to the IR before it was read."""
+    """`trusted` says what LLVM did to the IR before it was read, and `notes` what was left out.
+
+    `variables` are the globals, outside LDS, that a kernel or the host can reach.
+    """
 
     kernels: list[Kernel]
     triple: str = ""
     mcpu: str = ""
-    features: str = ""
     code_object_version: int = 6
     trusted: tuple[str, ...] = ()
     pal_metadata: bytes | list[tuple[int, int]] | None = None  # MessagePack, or legacy pairs
+    variables: list[MemoryObject] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
 
 
 def operands(statement: Statement) -> tuple[Term, ...]:
@@ -288,3 +347,23 @@ def results(statement: Statement) -> tuple[Term, ...]:
     if isinstance(statement, Load | Atomic):
         return (statement.result,)
     return statement.results if isinstance(statement, Intrinsic) else ()
+
+
+def with_pointees(objects: Iterable[MemoryObject]) -> set[MemoryObject]:
+    """`objects`, and all that can be reached through the addresses in their initial values."""
+    found, pending = set[MemoryObject](), list(objects)
+    while pending:
+        if (item := pending.pop()) not in found:
+            found.add(item)
+            pending += (target for target, _ in item.pointers.values())
+    return found
+
+
+def terms_of(kernel: Kernel) -> list[Term]:
+    """Every term of the kernel, each after its operands."""
+    tops: list[Term] = []
+    for block in kernel.blocks:
+        tops += [value for phi in block.phis for value in phi.incoming.values()]
+        tops += [term for statement in block.statements for term in operands(statement)]
+        tops += [] if block.condition is None else [block.condition]
+    return postorder(tops)

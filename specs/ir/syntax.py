@@ -42,6 +42,8 @@ _NOT_ATTRIBUTES = (
 )
 _NO_FLAGS: frozenset[str] = frozenset()
 
+Attributes = dict[str, list[str]]  # each with the tokens of its argument
+
 
 def unquote(token: str) -> bytes:
     """The bytes of a string or a name, without its sigil, quotes and escapes."""
@@ -84,8 +86,8 @@ class Instruction:
     pointee: Type | None = None
     labels: tuple[str, ...] = ()
     indices: tuple[int, ...] = ()
-    aligns: tuple[int, ...] = ()
-    never_nan: tuple[bool, ...] = ()  # for each argument of a call
+    align: int = 1
+    attributes: tuple[Attributes, ...] = ()  # of a call's result, and then of each argument
     orderings: tuple[str, ...] = ()
     scope: str = ""
     assembly: tuple[str, ...] = ()
@@ -188,16 +190,18 @@ class Parser:
         self.tokens, self.at = place
         return found
 
-    def attributes(self) -> dict[str, str]:
-        """The attributes that come before a type or a value, each with its argument."""
-        found: dict[str, str] = {}
+    def attributes(self) -> Attributes:
+        """The attributes that come before a type or a value."""
+        found: Attributes = {}
         while True:
             token = self.tokens[self.at]
             if token[:1] == '"':
                 self.at += 3 if self.tokens[self.at + 1] == "=" else 1
             elif _is_attribute(token):
                 self.at += 1
-                found[token] = self.next() if token in ("align", "cc") else " ".join(self.group())
+                found[token] = [self.next()] if token in ("align", "cc") else self.group()
+                if token == "range":
+                    found[token] = found[token][1::2]
             else:
                 return found
 
@@ -343,7 +347,7 @@ def _alloca(parser: Parser, opcode: str) -> Instruction:
     parsed = Instruction(opcode, parser.pointer(0), [], pointee=parser.type())
     while parser.accept(","):
         if parser.accept("align"):
-            parsed.aligns = (int(parser.next()),)
+            parsed.align = int(parser.next())
         elif parser.peek() == "addrspace":
             parsed.type = parser.pointer(parser.address_space())
         else:
@@ -366,7 +370,7 @@ def _access(parser: Parser, opcode: str) -> Instruction:
         parsed.type = datatypes.struct_type([parsed.operands[1].type, parser.truth])
     while token := parser.next():
         if token == "align":
-            parsed.aligns = (int(parser.next()),)
+            parsed.align = int(parser.next())
         elif token == "syncscope":
             parsed.scope = plain_name(parser.group()[0])
         elif token != ",":
@@ -375,8 +379,8 @@ def _access(parser: Parser, opcode: str) -> Instruction:
 
 
 def _call(parser: Parser, opcode: str) -> Instruction:
-    parser.attributes()
-    parsed = Instruction(opcode, parser.type(), [])
+    returned = parser.attributes()
+    parsed = Instruction(opcode, parser.type(), [], attributes=(returned,))
     parser.group()
     if parser.accept("asm"):
         while parser.peek()[0] != '"':
@@ -388,9 +392,7 @@ def _call(parser: Parser, opcode: str) -> Instruction:
     parser.at += 1
     while not parser.accept(")") and parser.peek() != "metadata":
         type = parser.type()
-        attributes = parser.attributes()
-        parsed.aligns += (int(attributes.get("align", 1)),)
-        parsed.never_nan += ("nan" in attributes.get("nofpclass", "").split(),)
+        parsed.attributes += (parser.attributes(),)
         parsed.operands.append(parser.value(type))
         parser.accept(",")
     return parsed
@@ -409,3 +411,7 @@ _FORMS: dict[str, Callable[[Parser, str], Instruction]] = {
     "alloca": _alloca,
     "call": _call,
 }
+
+
+def stated_align(attributes: Attributes, otherwise: int = 1) -> int:
+    return int(attributes["align"][0]) if "align" in attributes else otherwise

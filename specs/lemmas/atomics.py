@@ -6,11 +6,11 @@ updated value in, on the whole aligned word if the value is narrower.
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
-from typing import Any
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir.program import Atomic, Block, Kernel, Load, Phi, Space, Statement, Store
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.program import Atomic, Block, Kernel, Load, Phi, Space, Store
+from waveproof.specs.lemmas.splicing import Splicer
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.operations import FLUSH, UNORDERED
@@ -48,10 +48,6 @@ def lacks_instruction(atomic: Atomic) -> bool:
     return atomic.space != Space.PRIVATE and not (is_native and atomic.size >= 4)
 
 
-def is_private(atomic: Atomic) -> bool:
-    return atomic.space == Space.PRIVATE
-
-
 def _updated(kernel: Kernel, atomic: Atomic, old: Term) -> Term:
     operation, value = atomic.operation, atomic.value
     if atomic.expected is not None:
@@ -70,91 +66,53 @@ def _updated(kernel: Kernel, atomic: Atomic, old: Term) -> Term:
     return T.ite(T.fcmp(UNORDERED | mode, old, value), nan, extreme)
 
 
-def expand(kernel: Kernel, wanted: Callable[[Atomic], bool]) -> Kernel:
-    """A kernel without the atomics that are `wanted`. Other statements keep their numbers."""
-    statements = [statement for block in kernel.blocks for statement in block.statements]
-    chosen = {each for each in statements if isinstance(each, Atomic) and wanted(each)}
-    if not chosen:
-        return kernel
-    expander = _Expander(kernel, max(statement.number for statement in statements) + 1)
-    firsts, lasts = [], []
-    for block in kernel.blocks:
-        firsts.append(len(expander.blocks))
-        expander.blocks.append(Block(block.name))
-        for statement in block.statements:
-            if isinstance(statement, Atomic) and statement in chosen:
-                expander.expand(statement)
-            else:
-                expander.blocks[-1].statements.append(statement)
-        lasts.append(len(expander.blocks) - 1)
-    for block, first, last in zip(kernel.blocks, firsts, lasts, strict=True):
-        head, tail = expander.blocks[first], expander.blocks[last]
-        head.phis = [
-            Phi(phi.result, {lasts[source]: value for source, value in phi.incoming.items()})
-            for phi in block.phis
-        ]
-        tail.successors = tuple(firsts[target] for target in block.successors)
-        tail.condition, tail.unreachable = block.condition, block.unreachable
-    homes = {
-        term: (firsts[block], position)
-        for term, (block, position) in kernel.homes.items()
-        if firsts[block] == lasts[block]
-    }
-    return replace(kernel, blocks=expander.blocks, homes=homes)
+def as_load_and_store(splicer: Splicer, atomic: Atomic) -> None:
+    load = Load(**splicer.like(atomic), result=atomic.result)
+    store = Store(**splicer.like(atomic), value=_updated(splicer.kernel, atomic, atomic.result))
+    splicer.blocks[-1].statements += [load, store]
 
 
-class _Expander:
-    """Appends to the last of `blocks`."""
+def by_address_space(splicer: Splicer, atomic: Atomic) -> None:
+    """A flat atomic, as one in private memory if the address is there, and else as itself."""
+    blocks, result = splicer.blocks, atomic.result
+    before, here = blocks[-1], len(blocks)
+    before.successors = (here, here + 1)
+    before.condition = T.eq(T.extract(atomic.address, 32, 32), inputs.PRIVATE_APERTURE)
+    own, shared = (T.var(f"{result.name}.{role}", result.width) for role in ("own", "shared"))
+    blocks.append(Block(f"{before.name}.private"))
+    offset = T.extract(atomic.address, 0, 32)
+    as_load_and_store(splicer, replace(atomic, space=Space.PRIVATE, address=offset, result=own))
+    elsewhere = replace(atomic, result=shared, may_be_private=False)
+    blocks.append(Block(f"{before.name}.shared", statements=[elsewhere]))
+    splicer.join(f"{before.name}.done", result, {here: own, here + 1: shared})
 
-    def __init__(self, kernel: Kernel, first_number: int) -> None:
-        self.kernel = kernel
-        self.blocks: list[Block] = []
-        self._numbers = count(first_number)
 
-    def _like(self, atomic: Atomic, **changes: Any) -> dict[str, Any]:
-        kept = ("source", "space", "address", "size", "align", "volatile", "base", "scope")
-        fields = {name: getattr(atomic, name) for name in kept}
-        return fields | {"number": next(self._numbers)} | changes
+def as_loop(splicer: Splicer, atomic: Atomic) -> None:
+    kernel, blocks = splicer.kernel, splicer.blocks
+    width, name = atomic.result.width, atomic.result.name
+    size, address, shift = atomic.size, atomic.address, T.const(0, max(width, 32))
+    if size < 4:
+        size = 4
+        if atomic.align < 4:
+            address = T.and_(address, -4)
+            shift = T.shl(T.and_(T.resize(atomic.address, 32), 3), 3)
+    first, guess, seen = (T.var(f"{name}.{role}", 8 * size) for role in ("first", "guess", "seen"))
+    old = T.extract(T.lshr(guess, shift), 0, width)
+    change = T.xor(old, _updated(kernel, atomic, old))
+    new = T.xor(guess, T.shl(T.zext(change, 8 * size), shift))
+    if size == atomic.size:
+        new = _updated(kernel, atomic, guess)
 
-    def expand(self, atomic: Atomic) -> None:
-        if not is_private(atomic):
-            self._loop(atomic)
-            return
-        load = Load(**self._like(atomic), result=atomic.result)
-        store = Store(**self._like(atomic), value=_updated(self.kernel, atomic, atomic.result))
-        self.blocks[-1].statements += [load, store]
-
-    def _loop(self, atomic: Atomic) -> None:
-        width, name = atomic.result.width, atomic.result.name
-        size, address, shift = atomic.size, atomic.address, T.const(0, max(width, 32))
-        if size < 4:
-            size = 4
-            if atomic.align < 4:
-                address = T.and_(address, -4)
-                shift = T.shl(T.and_(T.resize(atomic.address, 32), 3), 3)
-        first, guess, seen = (
-            T.var(f"{name}.{role}", 8 * size) for role in ("first", "guess", "seen")
-        )
-        old = T.extract(T.lshr(guess, shift), 0, width)
-        change = T.xor(old, _updated(self.kernel, atomic, old))
-        new = T.xor(guess, T.shl(T.zext(change, 8 * size), shift))
-        if size == atomic.size:
-            new = _updated(self.kernel, atomic, guess)
-
-        # The first guess may be stale: the swap then fails, and tells the true value.
-        word = {"address": address, "size": size, "align": size, "volatile": False}
-        before, here = self.blocks[-1], len(self.blocks)
-        load: Statement = Load(**self._like(atomic, **word), ordering="monotonic", result=first)
-        before.statements.append(load)
-        before.successors = (here,)
-        swap = replace(
-            atomic, operation="cmpxchg", address=address, size=size, align=size, value=new
-        )
-        swap.expected, swap.result = guess, seen
-        phi = Phi(guess, {here - 1: first, here: seen})
-        name = before.name
-        self.blocks.append(
-            Block(f"{name}.retry", [phi], [swap], (here + 1, here), T.eq(seen, guess))
-        )
-        found = T.extract(T.lshr(seen, shift), 0, width)
-        self.blocks.append(Block(f"{name}.swapped", [Phi(atomic.result, {here: found})]))
+    # The first guess may be stale: the swap then fails, and tells the true value.
+    word = {"address": address, "size": size, "align": size, "volatile": False}
+    before, here = blocks[-1], len(blocks)
+    before.statements.append(
+        Load(**splicer.like(atomic, **word), ordering="monotonic", result=first)
+    )
+    before.successors = (here,)
+    swap = replace(atomic, operation="cmpxchg", address=address, size=size, align=size, value=new)
+    swap.expected, swap.result = guess, seen
+    phi = Phi(guess, {here - 1: first, here: seen})
+    blocks.append(Block(f"{before.name}.retry", [phi], [swap], (here + 1, here), T.eq(seen, guess)))
+    found = T.extract(T.lshr(seen, shift), 0, width)
+    blocks.append(Block(f"{before.name}.swapped", [Phi(atomic.result, {here: found})]))

@@ -1,6 +1,7 @@
 """The 64-byte kernel descriptor. One table drives packing, unpacking and the directives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -103,6 +104,7 @@ def complete(descriptor: Descriptor, target: Target) -> Descriptor:
             raise Error(f"{target.chip.name} has no descriptor field {name}")
     implied = {"user_sgpr_count": enabled_user_sgprs(descriptor)}
     implied["wavefront_size32"] = int(target.wave_size == 32)
+    implied["workgroup_processor_mode"] = int(not target.cu_mode)
     return {n: descriptor.get(n, implied.get(n, row.default)) for n, row in known.items()}
 
 
@@ -111,13 +113,10 @@ def enabled_user_sgprs(descriptor: Descriptor) -> int:
 
 
 def reserved_sgprs(descriptor: Descriptor, target: Target) -> int:
-    """How many registers the hardware takes from the top of the allocation.
-
-    Our objects may run with XNACK on, so its mask is always counted where the chip has one.
-    """
+    """How many registers the hardware takes from the top of the allocation."""
     if target.has("flat_scratch_register") and descriptor.get("reserve_flat_scratch", 1):
         return 6
-    return 4 if target.has("xnack") else 2 * descriptor.get("reserve_vcc", 1)
+    return 4 if target.may_replay else 2 * descriptor.get("reserve_vcc", 1)
 
 
 def allocated_sgprs(descriptor: Descriptor, target: Target) -> int:
@@ -159,8 +158,10 @@ def register_fields(descriptor: Descriptor, target: Target) -> Descriptor:
     return {"next_free_vgpr": vgprs, "next_free_sgpr": sgprs if _counts_sgprs(target) else 0}
 
 
-def _target_of(descriptor: Descriptor, chip: Chip) -> Target:
-    return Target(chip, 32 if descriptor.get("wavefront_size32") else 64)
+def _target_of(descriptor: Descriptor, target: Target) -> Target:
+    wave_size = 32 if descriptor.get("wavefront_size32") else 64
+    cu_mode = descriptor.get("workgroup_processor_mode") == 0
+    return replace(target, wave_size=wave_size, cu_mode=cu_mode)
 
 
 def _check(descriptor: Descriptor, target: Target) -> None:
@@ -183,7 +184,7 @@ def _check(descriptor: Descriptor, target: Target) -> None:
 def pack_descriptor(descriptor: Descriptor, target: Target) -> bytes:
     """The entry offset is left zero, for a relocation to fill in."""
     descriptor = complete(descriptor, target)
-    target = _target_of(descriptor, target.chip)
+    target = _target_of(descriptor, target)
     _check(descriptor, target)
     stored = descriptor | register_fields(descriptor, target)
     if "accum_offset" in stored:
@@ -192,7 +193,9 @@ def pack_descriptor(descriptor: Descriptor, target: Target) -> bytes:
     return sum(stored[name] << row.low for name, row in rows if row.width).to_bytes(SIZE, "little")
 
 
-def unpack_descriptor(data: bytes, chip: Chip) -> tuple[Descriptor, Target, int]:
+def unpack_descriptor(
+    data: bytes, chip: Chip, settings: Mapping[str, bool] = {}
+) -> tuple[Descriptor, Target, int]:
     """The fields, the target that they ask for, and the distance from `data` to the entry."""
     if len(data) != SIZE:
         raise Error("the kernel descriptor is cut short")
@@ -204,7 +207,7 @@ def unpack_descriptor(data: bytes, chip: Chip) -> tuple[Descriptor, Target, int]
     if rest:
         byte, bit = divmod((rest & -rest).bit_length() - 1, 8)
         raise Error(f"the descriptor sets reserved bit {bit} of byte {byte}")
-    target = _target_of(descriptor, chip)
+    target = _target_of(descriptor, Target(chip, chip.wave_size).with_features(settings))
     descriptor["reserve_vcc"] = 1
     if "accum_offset" in descriptor:
         descriptor["accum_offset"] = (descriptor["accum_offset"] + 1) * _ACCUMULATOR_GRANULE

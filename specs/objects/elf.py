@@ -14,7 +14,10 @@ MAGIC = b"\x7fELF"
 EM_AMDGPU = 224
 ET_REL, ET_DYN = 1, 3
 OSABI_NONE, OSABI_HSA, OSABI_PAL, OSABI_MESA3D = 0, 64, 65, 66
-EF_MACHINE, EF_XNACK_ANY, EF_SRAMECC_ANY = 0xFF, 0x100, 0x400
+EF_MACHINE = 0xFF
+# Each of these features has two bits of the flags, from this one up. A chip that lacks it has 0.
+EF_FEATURES = {"sramecc": 10, "xnack": 8}
+EF_SETTINGS = {None: 1, False: 2, True: 3}
 
 SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_HASH = 1, 2, 3, 4, 5
 SHT_DYNAMIC, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 6, 7, 8, 9, 11
@@ -24,6 +27,7 @@ SHN_UNDEF, SHN_LORESERVE, SHN_ABS = 0, 0xFF00, 0xFFF1
 
 STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
 STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE = 0, 1, 2, 3, 4
+STT_HSA_KERNEL = 10
 STV_DEFAULT, STV_INTERNAL, STV_HIDDEN, STV_PROTECTED = 0, 1, 2, 3
 
 PT_LOAD, PT_DYNAMIC, PT_NOTE = 1, 2, 4
@@ -129,6 +133,12 @@ class ElfFile:
     symbols: list[Symbol] = field(default_factory=list)
     segments: list[Segment] = field(default_factory=list)
     bits: int = 64
+
+    @property
+    def settings(self) -> dict[str, bool]:
+        """The features that the code needs on or off."""
+        stored = {name: self.flags >> low & 3 for name, low in EF_FEATURES.items()}
+        return {name: bits == 3 for name, bits in stored.items() if bits > 1}
 
     def section(self, name: str) -> Section | None:
         return next((section for section in self.sections if section.name == name), None)

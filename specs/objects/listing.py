@@ -1,7 +1,7 @@
 """The directives around a kernel's instructions, so that an assembler builds the same object.
 
 A listing is `header`, then for each kernel `kernel_start`, its instructions and
-`kernel_directives`, and last `metadata_directives`.
+`kernel_directives`, and last `variable_directives` and `metadata_directives`.
 """
 
 import re
@@ -9,8 +9,8 @@ import re
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.objects import descriptor as D
 from waveproof.specs.objects import writer
-from waveproof.specs.objects.metadata import hsa_metadata, target_id
-from waveproof.specs.objects.model import BuiltKernel
+from waveproof.specs.objects.metadata import Metadata, target_id
+from waveproof.specs.objects.model import BuiltKernel, Data
 
 _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_.$]*")
 _SECTION_FLAGS = {".rodata": '"a",@progbits', ".data": '"aw",@progbits', ".bss": '"aw",@nobits'}
@@ -24,17 +24,12 @@ def label(name: str) -> str:
     return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def data_label(kernel: str) -> str:
-    """The symbol of a kernel's globals, for use with `@rel32@lo+4` and `@rel32@hi+12`."""
-    return label(writer.data_symbol(kernel))
-
-
 def _log2(align: int) -> int:
     return align.bit_length() - 1
 
 
 def header(target: Target, version: int) -> str:
-    return f'\t.amdgcn_target "{target_id(target.chip)}"\n\t.amdhsa_code_object_version {version}\n'
+    return f'\t.amdgcn_target "{target_id(target)}"\n\t.amdhsa_code_object_version {version}\n'
 
 
 def kernel_start(kernel: str) -> str:
@@ -50,21 +45,30 @@ def function_start(function: str, visibility: str = "") -> str:
 
 
 def kernel_directives(target: Target, built: BuiltKernel, version: int = 6) -> str:
-    """What follows the last instruction: the kernel's size, its descriptor and its globals."""
+    """What follows the last instruction: the kernel's size and its descriptor."""
     name = label(built.name)
     text = f"\t.size {name}, .-{name}\n\n{_section('.rodata', D.ALIGN)}"
-    text += D.descriptor_directives(name, built.descriptor, target, version)
-    return text + globals_directives(built)
+    return text + D.descriptor_directives(name, built.descriptor, target, version)
 
 
-def globals_directives(built: BuiltKernel) -> str:
-    text = ""
-    if built.data or built.data_references:
-        data = data_label(built.name)
-        text += f"\n{_section(writer.data_section(built), built.data_align)}"
-        text += f"\t.type {data},@object\n{data}:\n{data_directives(built.data)}"
-        text += f"\t.size {data}, {len(built.data)}\n"
-    return text
+def variable_directives(data: Data) -> str:
+    if not data.variables:
+        return ""
+    parts, end = [f"\n{_section(writer.data_section(data), data.align)}{writer.DATA_SYMBOL}:\n"], 0
+    for symbol, (place, is_exported) in data.variables.items():
+        name = label(symbol)
+        parts.append(data_directives(bytes(place.start - end)))
+        parts += [f"\t.protected {name}\n\t.globl {name}\n"] * is_exported
+        parts.append(f"\t.type {name},@object\n{name}:\n")
+        end = place.start
+        for offset in sorted(at for at in data.pointers if at in place):
+            parts.append(data_directives(bytes(data.content[end:offset])))
+            parts.append(f"\t.quad {writer.DATA_SYMBOL}{data.pointers[offset]:+}\n")
+            end = offset + 8
+        parts.append(data_directives(bytes(data.content[end : place.stop])))
+        parts.append(f"\t.size {name}, {len(place)}\n")
+        end = place.stop
+    return "".join(parts)
 
 
 def _section(name: str, align: int) -> str:
@@ -79,17 +83,16 @@ def data_directives(data: bytes) -> str:
 
 
 def code_end_directives(target: Target) -> str:
-    line = writer.code_end_line(target)
-    if not line:
+    if (padding := writer.code_padding(target)) is None:
         return ""
-    count = writer.PREFETCHED_LINES * line // 4
-    word = f"{writer.S_CODE_END:#x}"
-    return f"\n\t.text\n\t.p2alignl {_log2(line)}, {word}\n\t.fill {count}, 4, {word}\n"
+    word, line, lines = padding
+    count = lines * line // 4
+    return f"\n\t.text\n\t.p2alignl {_log2(line)}, {word:#x}\n\t.fill {count}, 4, {word:#x}\n"
 
 
-def metadata_directives(target: Target, kernels: list[BuiltKernel], version: int) -> str:
+def metadata_directives(target: Target, metadata: Metadata) -> str:
     """The end of a listing: the padding after the code, and the note."""
     from waveproof.specs.objects.metadata_text import show_metadata  # YAML is slow to import
 
-    text = show_metadata(hsa_metadata(target.chip, (k.metadata for k in kernels), version))
+    text = show_metadata(metadata)
     return f"{code_end_directives(target)}\n\t.amdgpu_metadata\n{text}\t.end_amdgpu_metadata\n"

@@ -1,13 +1,13 @@
 """The metadata notes: MessagePack for HSA and PAL, and PAL's legacy register pairs."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgpack
 
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.chips import Chip
+from waveproof.specs.gcn.chips import Target
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Note, Section
 
@@ -20,14 +20,19 @@ MAX_DEPTH = 64
 ABI_VERSIONS = {4: 2, 5: 3, 6: 4}
 
 
-def target_id(chip: Chip, os: str = "amdhsa") -> str:
-    return f"amdgcn-amd-{os}--{chip.name}"
+def target_id(target: Target, os: str = "amdhsa") -> str:
+    settings = (f":{name}{'-+'[is_on]}" for name, is_on in target.settings.items())
+    return f"amdgcn-amd-{os}--{target.chip.name}{''.join(settings)}"
 
 
-def hsa_metadata(chip: Chip, kernels: Iterable[Metadata], version: int) -> Metadata:
+def hsa_metadata(
+    target: Target, kernels: Iterable[Metadata], version: int, formats: Sequence[str] = ()
+) -> Metadata:
+    """`formats` are those of `printf`."""
     return {
         "amdhsa.kernels": list(kernels),
-        "amdhsa.target": target_id(chip),
+        **({"amdhsa.printf": list(formats)} if formats else {}),
+        "amdhsa.target": target_id(target),
         "amdhsa.version": [1, 1 if version == 4 else 2],
     }
 

@@ -20,6 +20,11 @@ _TRUTH = {
 _INTEGER = re.compile(r"-?(0[xX][0-9a-fA-F]+|0[bB][01]+|0o?[0-7]+|[1-9][0-9]*|0)")
 _FLOAT = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.I | re.A)
 _PLAIN = re.compile(r"[A-Za-z_.][\w.-]*( [\w.-]+)*", re.A)
+# What stands under these keys is text, whatever it looks like.
+_TEXT_KEYS = frozenset(
+    {".name", ".symbol", ".type_name", ".language", ".vec_type_hint", ".device_enqueue_symbol"}
+    | {".entry_point", ".entry_point_symbol", "amdhsa.printf", "amdhsa.target"}
+)
 _MAX_NODES = 4_000_000
 
 
@@ -95,16 +100,19 @@ class _Converter:
     def __init__(self) -> None:
         self.nodes = 0  # aliases can make a short text into a huge tree
 
-    def convert(self, node: yaml.Node, depth: int) -> Any:
+    def convert(self, node: yaml.Node, depth: int, is_text: bool = False) -> Any:
         self.nodes += 1
         if depth > MAX_DEPTH or self.nodes > _MAX_NODES:
             raise Error("bad metadata: it is too large or nested too deeply")
         if isinstance(node, yaml.SequenceNode):
-            return [self.convert(item, depth + 1) for item in node.value]
+            return [self.convert(item, depth + 1, is_text) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
                 raise Error("bad metadata: a key is not a scalar")
-            return {self.convert(k, depth): self.convert(v, depth + 1) for k, v in node.value}
+            return {
+                self.convert(k, depth): self.convert(v, depth + 1, k.value in _TEXT_KEYS)
+                for k, v in node.value
+            }
         if node.tag == "!nil":
             return None
-        return node.value if node.tag == "!str" else _guess(node.value)
+        return node.value if is_text or node.tag == "!str" else _guess(node.value)

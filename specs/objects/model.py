@@ -1,7 +1,7 @@
 """A GCN code object after loading, and a kernel on its way into one."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from waveproof.specs.gcn.chips import Chip, Target
 
@@ -15,7 +15,8 @@ class LoadedKernel:
     """`entry` and `size` delimit its code in the image. `metadata` is its part of the note.
 
     A PAL shader has no descriptor, and may run on past its end, into code that the driver adds.
-    Metadata need not say that a kernel `has_dynamic_lds`, so that is set where the IR does.
+    Where it `has_source` to be proved against, the IR says whether it `has_dynamic_lds` and whether
+    it `lacks_stack`, which metadata need not.
     """
 
     name: str
@@ -25,7 +26,16 @@ class LoadedKernel:
     descriptor: Descriptor
     metadata: dict[str, Any]
     is_shader: bool = False
+    has_source: bool = False
     has_dynamic_lds: bool = False
+    lacks_stack: bool = False
+
+
+class Variable(NamedTuple):
+    """A symbol of data."""
+
+    place: range
+    is_exported: bool
 
 
 @dataclass
@@ -42,21 +52,28 @@ class CodeObject:
     witness: bytes | None = None
     relocations: list[tuple[int, int]] = field(default_factory=list)  # place, address stored there
     open_words: list[int] = field(default_factory=list)  # in shaders, for the driver to fill in
+    variables: dict[str, Variable] = field(default_factory=dict)
+
+
+@dataclass
+class Data:
+    """A module's variables, in one block. `pointers` has places in it, and where each points."""
+
+    content: bytearray = field(default_factory=bytearray)
+    align: int = 4
+    writable: bool = False
+    variables: dict[str, Variable] = field(default_factory=dict)
+    pointers: dict[int, int] = field(default_factory=dict)
 
 
 @dataclass
 class BuiltKernel:
-    """`data` holds the kernel's globals.
-
-    Each of `data_references` gives the offsets in `code` of an `s_getpc_b64`, and of the
-    `s_add_u32` and `s_addc_u32` in whose literals the writer fills in the distance to `data`.
+    """Each of `data_references` gives the offsets in `code` of an `s_getpc_b64`, and of the
+    `s_add_u32` and `s_addc_u32` in whose literals the writer fills in the distance to the `Data`.
     """
 
     name: str
     code: bytes
     descriptor: Descriptor
     metadata: dict[str, Any]
-    data: bytes = b""
-    data_align: int = 4
-    data_writable: bool = False
     data_references: list[tuple[int, int, int]] = field(default_factory=list)

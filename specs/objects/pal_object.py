@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from waveproof.specs.errors import Error
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.objects import descriptor as D
 from waveproof.specs.objects import elf as E
@@ -10,7 +9,7 @@ from waveproof.specs.objects import listing, writer
 from waveproof.specs.objects.elf import ElfFile, Section, Symbol
 from waveproof.specs.objects.elf_writer import write_elf
 from waveproof.specs.objects.metadata import metadata_note, note_section, target_id
-from waveproof.specs.objects.model import BuiltKernel
+from waveproof.specs.objects.model import BuiltKernel, Data
 from waveproof.specs.objects.pal import WAVE64_DIRECTIVE, legacy_note, pal_directives
 from waveproof.specs.objects.pal_stages import Pipeline, wave_size_symbol
 from waveproof.specs.witness import SECTION
@@ -19,9 +18,11 @@ from waveproof.specs.witness import SECTION
 class PalObject:
     """`pipeline` already describes the shaders."""
 
-    def __init__(self, target: Target, shaders: list[BuiltKernel], pipeline: Pipeline) -> None:
-        self._target, self._data = target, dict[str, Symbol]()
-        self._elf: ElfFile = writer.new_object(target.chip, E.OSABI_PAL)
+    def __init__(
+        self, target: Target, shaders: list[BuiltKernel], data: Data, pipeline: Pipeline
+    ) -> None:
+        self._target, self._data = target, data
+        self._elf: ElfFile = writer.new_object(target, E.OSABI_PAL)
         self._text = Section(".text", flags=E.SHF_ALLOC | E.SHF_EXECINSTR)
         self._constants = Section(".rodata", flags=E.SHF_ALLOC)
         # Neither form of note need tell the wave size, without which the code cannot be read.
@@ -33,46 +34,39 @@ class PalObject:
         self._elf.symbols += (
             Symbol(name, value=target.wave_size, absolute=True) for name in self._untold
         )
-        for built in shaders:
-            self._add(built)
+        users = [(built, self._add(built)) for built in shaders]
+        self._block = writer.add_data(self._elf, self._constants, data, users)
         writer.end_code(self._text, target)
-        if len({symbol.name for symbol in self._elf.symbols}) < len(self._elf.symbols):
-            raise Error("a shader's name is also the name of a symbol that another needs")
         note = (
             legacy_note(pipeline.registers.items())
             if pipeline.is_legacy
             else metadata_note(pipeline.metadata)
         )
-        constants = [self._constants] if self._data else []
+        constants = [self._constants] if data.variables else []
         self._elf.sections = [self._text, *constants, note_section(note, loaded=False)]
 
-    def _add(self, built: BuiltKernel) -> None:
-        if "\0" in built.name or not built.name:
-            raise Error(f"the shader name {built.name!r} cannot be a symbol")
+    def _add(self, built: BuiltKernel) -> Symbol:
         start = writer.append(self._text, built.code, D.ENTRY_ALIGN, writer.S_NOP)
         entry = Symbol(built.name, self._text, start, len(built.code), E.STT_FUNC, E.STB_GLOBAL)
         self._elf.symbols.append(entry)
-        if built.data or built.data_references:
-            self._data[built.name] = writer.add_data(self._elf, self._constants, built, entry)
+        return entry
 
-    def binary(self, witness: Callable[[dict[str, int]], bytes] | None) -> bytes:
-        """`witness` is given the address at which the reader loads each shader's constants."""
-        sections = self._elf.sections
+    def binary(self, witness: Callable[[int], bytes] | None) -> bytes:
+        """`witness` is given the address at which the reader loads the constants."""
         if witness:
-            start = E.round_up(len(self._text.data), self._constants.align)
-            addresses = {name: start + symbol.value for name, symbol in self._data.items()}
-            sections.append(Section(SECTION, data=bytearray(witness(addresses))))
+            address = E.round_up(len(self._text.data), self._constants.align) + self._block.value
+            self._elf.sections.append(Section(SECTION, data=bytearray(witness(address))))
         return write_elf(self._elf)
 
     def listing(self, shaders: list[tuple[BuiltKernel, str]]) -> str:
         """Each shader comes with the text of its instructions."""
-        triple = target_id(self._target.chip, "amdpal")
+        triple = target_id(self._target, "amdpal")
         parts = [f'\t.amdgcn_target "{triple}"\n']
         parts += [WAVE64_DIRECTIVE] * (self._target.wave_size != self._target.chip.wave_size)
         parts += (f"\t.set {listing.label(n)}, {self._target.wave_size}\n" for n in self._untold)
         for built, code in shaders:
             name = listing.label(built.name)
             parts += [listing.function_start(built.name), code, f"\t.size {name}, .-{name}\n"]
-            parts.append(listing.globals_directives(built))
+        parts.append(listing.variable_directives(self._data))
         parts += [listing.code_end_directives(self._target), "\n", pal_directives(self._elf)]
         return "".join(parts)

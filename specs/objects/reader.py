@@ -1,6 +1,7 @@
 """Loads a GCN code object, shared or relocatable, as the ROCm runtime would."""
 
 from bisect import bisect_right
+from dataclasses import replace
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.chips import CHIPS, Chip, Target
@@ -9,7 +10,7 @@ from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Reloc, Segment, Symbol
 from waveproof.specs.objects.elf_reader import read_elf
 from waveproof.specs.objects.metadata import ABI_VERSIONS, find_metadata, kernel_entries
-from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.specs.objects.model import CodeObject, LoadedKernel, Variable
 from waveproof.specs.objects.pal_stages import Pipeline, wave_size_of
 from waveproof.specs.objects.relocate import add_offset_table, resolve
 from waveproof.specs.witness import SECTION
@@ -47,6 +48,9 @@ def read_code_object(binary: bytes, mcpu: str | None = None) -> CodeObject:
     """
     elf = read_elf(binary)
     chip, version = chip_of(elf, mcpu), version_of(elf)
+    if any(symbol.kind == E.STT_HSA_KERNEL for symbol in elf.symbols):
+        cause = "its kernels start with an amd_kernel_code_t header, as Mesa's do"
+        raise Unsupported(f"the object has an ABI that is not read: {cause}")
     open_words = _take_open_words(elf)
     segments, image = _map(elf, binary) if elf.segments else _place(elf)
     witness = elf.section(SECTION)
@@ -61,7 +65,10 @@ def read_code_object(binary: bytes, mcpu: str | None = None) -> CodeObject:
         witness=bytes(witness.data) if witness else None,
         relocations=_pointers(elf, segments),
         open_words=[section.address + offset for section, offset in open_words],
+        variables=_variables(elf),
     )
+    if any(variable.place.stop > len(image) for variable in code.variables.values()):
+        raise Error("damaged ELF file: a variable lies outside what is loaded")
     code.kernels = _kernels(elf, code) or _functions(elf, code)
     if open_words and not all(kernel.is_shader for kernel in code.kernels.values()):
         raise Unsupported("only a shader with a PAL note may have an absolute address in its code")
@@ -145,6 +152,16 @@ def _by_name(elf: ElfFile) -> dict[str, Symbol]:
     return found
 
 
+def _variables(elf: ElfFile) -> dict[str, Variable]:
+    found = {}
+    for name, symbol in _by_name(elf).items():
+        is_visible = symbol.visibility in (E.STV_DEFAULT, E.STV_PROTECTED)
+        if symbol.kind == E.STT_OBJECT and not (name.endswith(".kd") and symbol.size == D.SIZE):
+            place = range(symbol.address, symbol.address + symbol.size)
+            found[name] = Variable(place, is_visible and symbol.binding != E.STB_LOCAL)
+    return found
+
+
 class _Extents:
     """Where the code that starts at an address ends: by its symbol, or at the next function."""
 
@@ -179,7 +196,7 @@ def _kernels(elf: ElfFile, code: CodeObject) -> dict[str, LoadedKernel]:
             if at < 0 or any(at - 8 < place < at + D.SIZE for place, _ in code.relocations):
                 raise Error("its descriptor is misplaced")
             descriptor, target, distance = D.unpack_descriptor(
-                code.image[at : at + D.SIZE], code.chip
+                code.image[at : at + D.SIZE], code.chip, elf.settings
             )
             entry = at + distance
             if at % D.ALIGN or entry % D.ENTRY_ALIGN:
@@ -202,7 +219,8 @@ def _functions(elf: ElfFile, code: CodeObject) -> dict[str, LoadedKernel]:
             for section in elf.sections
             if section.data and any(section.address in extent for extent in code.executable)
         }
-    extents, target = _Extents(elf, code), Target(code.chip, code.chip.wave_size)
+    plain = Target(code.chip, code.chip.wave_size, is_pal=elf.os_abi == E.OSABI_PAL)
+    extents, target = _Extents(elf, code), plain.with_features(elf.settings)
     functions = {
         name: LoadedKernel(name, target, entry, extents.size(entry), {}, {})
         for name, entry in entries.items()
@@ -216,4 +234,4 @@ def _describe_shaders(elf: ElfFile, code: CodeObject, shaders: dict[str, LoadedK
     pipeline = Pipeline(code.metadata)
     for name, shader in shaders.items():
         size = wave_size_of(name, elf, pipeline, code.chip)
-        shader.target, shader.is_shader = Target(code.chip, size), True
+        shader.target, shader.is_shader = replace(shader.target, wave_size=size), True

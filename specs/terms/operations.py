@@ -14,6 +14,8 @@ from typing import NamedTuple
 LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8  # the outcomes for which an `fcmp` holds
 FLUSH = 16  # subnormal operands count as zeros of their sign
 FLUSH_RESULT = 32  # `fconvert` only, whose two types may differ in mode; elsewhere FLUSH does both
+FAST = 64  # the IR's instruction has every fast-math flag, so it need not round as stated
+CHOOSES = 128  # a FAST `fcmp` steers a `select` with the flags, which may become a minimum
 
 
 class Operation(NamedTuple):

@@ -25,6 +25,7 @@ class Layout:
         self, kernel: Kernel, offsets: Mapping[str, int], sizes: Mapping[Space, int]
     ) -> None:
         self.offsets = offsets
+        self.assumptions: list[str] = []
         self.bindings: dict[Term, Term] = {}
         self.placed: dict[Space, list[tuple[range, MemoryObject]]] = {space: [] for space in Space}
         for item in kernel.objects:

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
-from waveproof.specs.ir.program import Kernel, operands
-from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.ir.program import Kernel, terms_of
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.sim.interpreter import interpret
@@ -45,15 +44,6 @@ class Comparison:
     agreement: Agreement
     detail: str = ""
     changed: int = 0
-
-
-def terms_of(kernel: Kernel) -> list[Term]:
-    tops: list[Term] = []
-    for block in kernel.blocks:
-        tops += [value for phi in block.phis for value in phi.incoming.values()]
-        tops += [term for statement in block.statements for term in operands(statement)]
-        tops += [] if block.condition is None else [block.condition]
-    return postorder(tops)
 
 
 def _fresh(inputs: Inputs) -> Inputs:

@@ -7,6 +7,7 @@ from typing import Any
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import hidden_arguments
+from waveproof.specs.gcn.limits import LARGEST_LDS
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.elf import round_up
@@ -15,8 +16,6 @@ from waveproof.verify.sim.arguments import Parameter, bind_arguments
 from waveproof.verify.sim.grid import Grid
 from waveproof.verify.sim.local import Local
 from waveproof.verify.sim.memory import LOCAL_APERTURE, PRIVATE_APERTURE, GlobalMemory
-
-LARGEST_LDS = 64 * 1024
 
 _KERNEL_DISPATCH_HEADER = 2 | 2 << 9 | 2 << 11  # with acquire and release at system scope
 _QUEUE_SIZE, _QUEUE_APERTURES = 256, 64

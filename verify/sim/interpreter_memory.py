@@ -52,9 +52,15 @@ class Launch:
                 private_size=self.private_size,
             )
         memory = self.dispatch.memory
-        for found in kernel.objects:
-            if found.space not in ends:
-                self.addresses[found.address] = memory.map(found.name, found.data, found.writable)
+        contents = {
+            o: np.frombuffer(bytearray(o.data), np.uint8) for o in kernel.objects if o.is_global
+        }
+        for found, content in contents.items():
+            self.addresses[found.address] = memory.map(found.name, content, found.writable)
+        for found, content in contents.items():
+            for offset, (target, addend) in found.pointers.items():
+                address = (self.addresses[target.address] + addend) % (1 << 64)
+                content[offset : offset + 8] = list(address.to_bytes(8, "little"))
         self.shadow = GlobalMemory(kernel.pointer_bits)
         for region in memory.regions:
             self.shadow.map_at(region.start, region.name, np.zeros_like(region.content), True)

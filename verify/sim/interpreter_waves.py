@@ -35,16 +35,33 @@ def _read_first(active: Active, *values: Lanes) -> list[Lanes]:
     return [value[np.searchsorted(active.lanes, active.first_of_wave)] for value in values]
 
 
+def _require_uniform(active: Active, *values: Lanes) -> None:
+    for value, first in zip(values, _read_first(active, *values), strict=True):
+        if (differs := value != first).any():
+            raise Fault(int(active.lanes[np.argmax(differs)]), "an operand must be uniform")
+
+
+def _require_lane_number(active: Active, number: Lanes) -> None:
+    _require_uniform(active, number)
+    if (beyond := number >= active.wave_size).any():
+        raise Fault(int(active.lanes[np.argmax(beyond)]), "the wave has no lane of that number")
+
+
 def _read_lane(active: Active, *args: Lanes) -> list[Lanes]:
+    _require_lane_number(active, args[-1])
     positions, is_active = active.find(args[-1])
     if not is_active.all():
         raise Fault(int(active.lanes[np.argmin(is_active)]), "the lane that is read is inactive")
     return [value[positions] for value in args[:-1]]
 
 
-def _write_lane(active: Active, value: Lanes, number: Lanes, old: Lanes) -> list[Lanes]:
-    chosen = (active.lanes % active.wave_size).astype(np.uint64) == number % active.wave_size
-    return [np.where(chosen, value, old)]
+def _write_lane(active: Active, *args: Lanes) -> list[Lanes]:
+    half = len(args) // 2
+    values, number, olds = args[:half], args[half], args[half + 1 :]
+    _require_uniform(active, *values)
+    _require_lane_number(active, number)
+    chosen = (active.lanes % active.wave_size).astype(np.uint64) == number
+    return [np.where(chosen, value, old) for value, old in zip(values, olds, strict=True)]
 
 
 def _ballot(active: Active, bit: Lanes) -> list[Lanes]:

@@ -1,7 +1,7 @@
 """Runs a kernel of a GCN code object, as the ROCm runtime would."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from waveproof.specs.errors import Error
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.sim.arguments import Parameter, natural_parameters
 from waveproof.verify.sim.gcn.machine import Job, Machine, StepLimit
 from waveproof.verify.sim.gcn.steps import Steps
@@ -17,6 +18,7 @@ from waveproof.verify.sim.grid import BATCH_LANES, LARGEST_GROUP, Grid
 from waveproof.verify.sim.hsa import Dispatch, prepare_dispatch
 from waveproof.verify.sim.local import Local
 from waveproof.verify.sim.memory import GlobalMemory
+from waveproof.verify.sim.variables import standing_in
 from waveproof.verify.sim.watch import Watcher
 
 __all__ = ["MAX_STEPS", "Local", "StepLimit", "run"]
@@ -41,6 +43,7 @@ def run(
     *,
     waves_apart: bool = False,
     watcher: Watcher | None = None,
+    variables: Mapping[str, Any] = {},
 ) -> None:
     """Buffers in `args` are updated in place. A fault names its instruction and its lane.
 
@@ -55,7 +58,7 @@ def run(
     )
     private_size = _private_size(loaded)
     dispatch = _prepare(loaded, grid, args, private_size)
-    load_address = load_image(code, dispatch.memory)
+    load_address, image = load_image(code, dispatch.memory)
     job = Job(
         Steps(code, loaded), dispatch, load_address, private_size, max_steps, waves_apart, watcher
     )
@@ -63,8 +66,9 @@ def run(
     wave_size = loaded.target.wave_size
     sparseness = min(max(wave_size // math.prod(grid.group_size), 1), _SPARSEST_BATCH)
     lanes = min(BATCH_LANES * sparseness, _PRIVATE_IN_A_BATCH // max(private_size, 1))
-    for batch in grid.batches(wave_size, lanes):
-        Machine(job, batch).run()
+    with standing_in(code, image, variables):
+        for batch in grid.batches(wave_size, lanes):
+            Machine(job, batch).run()
 
 
 def _find(code: CodeObject, name: str) -> LoadedKernel:
@@ -111,8 +115,8 @@ def _prepare(kernel: LoadedKernel, grid: Grid, args: Sequence[Any], private_size
     )
 
 
-def load_image(code: CodeObject, memory: GlobalMemory) -> int:
-    """Map a fresh copy of the image, and return its address."""
+def load_image(code: CodeObject, memory: GlobalMemory) -> tuple[int, Lanes]:
+    """Map a fresh copy of the image, and return its address and its bytes."""
     image = bytearray(code.image)
     base = memory.reserve(len(image))
     for place, address in code.relocations:
@@ -123,4 +127,4 @@ def load_image(code: CodeObject, memory: GlobalMemory) -> int:
         writable = any(start in part for part in code.writable)
         name = "the object's variables" if writable else "the object's code and constants"
         memory.map_at(base + start, name, content[start:stop], writable)
-    return base
+    return base, content

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Argument, Kernel, Load, Space
+from waveproof.specs.ir.program import Argument, Kernel, Load, Space, terms_of
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.specs.terms.operations import OPERATIONS
-from waveproof.verify.sim.compare import Inputs, terms_of
+from waveproof.verify.sim.compare import Inputs
 from waveproof.verify.sim.local import Local
 
 _BUFFER_BYTES = 1 << 20
@@ -62,7 +62,7 @@ def _integers(rng: np.random.Generator, choices: list[int], size: int, align: in
 
 def _launch_sizes(kernel: Kernel) -> tuple[list[int], tuple[int, ...]]:
     uses_rows = not {inputs.ITEM_ID[1], inputs.GROUP_ID[1]}.isdisjoint(terms_of(kernel))
-    items = min(kernel.max_group_size, 64)
+    items = max(min(kernel.max_group_size, 64), kernel.min_group_size)
     group = (8, items // 8) if uses_rows and items >= 8 else (items,)
     local_size = kernel.required_group_size or group
     return [n * (2 if axis <= uses_rows else 1) for axis, n in enumerate(local_size)], local_size

@@ -8,7 +8,15 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from waveproof.specs.terms.core import Term, postorder
-from waveproof.specs.terms.operations import EQUAL, FLUSH, GREATER, LESS, OPERATIONS, UNORDERED
+from waveproof.specs.terms.operations import (
+    EQUAL,
+    FAST,
+    FLUSH,
+    GREATER,
+    LESS,
+    OPERATIONS,
+    UNORDERED,
+)
 
 # Gives the formula of a term from those of its operands, or None to leave it to this module.
 # It may append declarations and assertions to the list.
@@ -131,7 +139,7 @@ def _formula(term: Term, args: Sequence[str]) -> str | None:
             return _bits(f"(bvmul ({extend} {a}) ({extend} {args[1]}))", width, width)
         case "popcount" | "clz" | "ctz" | "bitreverse":
             return _by_bits(op, [_bits(a, n, 1) for n in range(width)])
-        case "fcmp":
+        case "fcmp" if not term.value & FAST:
             return _compare(term, a, args[1])
         case "fclass":
             return _classify(_Float(a, term.args[0].width), args[1])

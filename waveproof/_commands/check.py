@@ -1,5 +1,6 @@
 """`waveproof check`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -11,7 +12,6 @@ from waveproof._inputs import read_text
 from waveproof._targets import Request
 from waveproof.backend.gcn.asm import Assembled, assemble_with_lines
 from waveproof.specs.errors import Error
-from waveproof.specs.ir.program import Module
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf_reader import read_elf
 from waveproof.verify.legality.gcn import check_kernel
@@ -65,9 +65,10 @@ def command(
         raise Error(f"{source} holds no code")
     if mattr and isinstance(loaded, LoadedGcn):
         # Only a descriptor records the wave size.
-        target = target_for(Request(loaded.mcpu, mattr=mattr), Module([]))
+        target = target_for(Request(loaded.mcpu, mattr=mattr))
         for kernel in loaded.code.kernels.values():
-            kernel.target = kernel.target if kernel.descriptor else target
+            if not kernel.descriptor:
+                kernel.target = replace(kernel.target, wave_size=target.wave_size)
     common.conclude(Verdict({name: loaded.legality(name) for name in loaded.kernels}), as_json)
 
 

@@ -115,10 +115,12 @@ def command(
     jobs = 1 if print_after else jobs  # other processes' stages cannot be seen
     bar = common.progress("compiling and proving") if verify and not print_after else nullcontext()
     with common.recording_queries(smtlib), bar:
-        binary, listing, verdict = build(
+        binary, listing, verdict, warnings = build(
             program, request, verify=verify, jobs=jobs, observer=stages, with_witness=bool(report)
         )
     stages.check_names()
+    for warning in () if verdict else warnings:  # a verdict has them among its findings
+        click.echo(f"warning: {common.printable(warning)}", err=True)
     if time_passes:
         click.echo(stages.table(), err=True)
 

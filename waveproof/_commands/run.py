@@ -76,6 +76,13 @@ def parse_argument(text: str) -> Any:
         raise Error(f"bad kernel argument '{text}': {error}") from None
 
 
+def _variable(assignment: str) -> tuple[str, Any]:
+    name, _, text = assignment.partition("=")
+    if not text or not isinstance(array := parse_argument(text), np.ndarray):
+        raise Error(f"bad variable '{assignment}': give a name and a buffer, as in n=i32[1]=3")
+    return name, array
+
+
 def _json_elements(buffer: NDArray[Any]) -> list[Any]:
     """JSON has no numbers for infinities and NaNs."""
     elements = buffer.ravel().tolist()
@@ -117,6 +124,13 @@ Example:
     help="Work-items in a group.",
 )
 @click.option("--offset", default="0", metavar="N[,N,N]", callback=_sizes, help="The first id.")
+@click.option(
+    "--variable",
+    "assignments",
+    metavar="NAME=BUFFER",
+    multiple=True,
+    help="Set a global variable, and print it with the buffers. May be repeated.",
+)
 @common.mcpu_option
 @click.option("-o", "--output", metavar="OUT.npz", help="Save the buffers, and print none.")
 @common.json_option
@@ -127,6 +141,7 @@ def command(
     global_size: tuple[int, ...],
     local_size: tuple[int, ...],
     offset: tuple[int, ...],
+    assignments: tuple[str, ...],
     mcpu: str | None,
     output: str | None,
     as_json: bool,
@@ -140,9 +155,11 @@ def command(
             raise Error(f"choose a kernel with --kernel: {', '.join(loaded.kernels) or 'none'}")
         (kernel,) = loaded.kernels
     values = [parse_argument(text) for text in arguments]
-    loaded.run(kernel, global_size, local_size, values, (*offset, 0, 0)[:3])
+    variables = dict(map(_variable, assignments))
+    loaded.run(kernel, global_size, local_size, values, (*offset, 0, 0)[:3], variables)
 
     buffers: dict[str, Any] = {f"arg{n}": v for n, v in enumerate(values) if hasattr(v, "shape")}
+    buffers |= {f"@{name}": array for name, array in variables.items()}
     if output:
         archive = io.BytesIO()
         np.savez(archive, **buffers)
@@ -151,6 +168,6 @@ def command(
         common.print_json({"buffers": {name: _json_elements(b) for name, b in buffers.items()}})
     elif not output:
         for name, buffer in buffers.items():
-            prefix = f"{name}: "
+            prefix = f"{common.printable(name)}: "
             text = np.array2string(buffer, 100, prefix=prefix, threshold=_PRINTED_ELEMENTS)
             click.echo(prefix + text)

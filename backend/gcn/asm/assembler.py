@@ -17,7 +17,7 @@ from waveproof.backend.gcn.asm.kernels import (
 from waveproof.backend.gcn.asm.preprocessor import Preprocessor
 from waveproof.backend.gcn.asm.source import Cursor, Line, read_lines
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.chips import CHIPS, Target
+from waveproof.specs.gcn.chips import CHIPS, Target, asked_features
 from waveproof.specs.gcn.decode import decode
 from waveproof.specs.gcn.instruction import Instruction
 from waveproof.specs.objects import elf as E
@@ -29,7 +29,6 @@ _STATED_TARGET = re.compile(r'\s*\.(?:amdgcn_target|amd_amdgpu_isa)\s*"([^"]*)"'
 _STATED_WAVE64 = re.compile(
     r"\s*(\.amdhsa_wavefront_size32\s+0|\.set\s+\.Lwavefront_size\s*,\s*64)\s*"
 )
-_WAVE_SIZES = {"+wavefrontsize32": 32, "+wavefrontsize64": 64}
 
 
 class Assembled(NamedTuple):
@@ -53,7 +52,7 @@ def assemble_with_lines(
     """What is not given is taken from the text. `check_bus` is as for `encode`."""
     lines = read_lines(text, filename)
     target, os_abi = _settle_target(lines, mcpu, mtriple, mattr)
-    assembly = Assembly(target, new_object(target.chip, os_abi), check_bus)
+    assembly = Assembly(target, new_object(target, os_abi), check_bus)
     _run(assembly, lines, include_dirs)
     elf = assembly.finish()
     if link:
@@ -63,7 +62,7 @@ def assemble_with_lines(
 
 def assemble_code(text: str, target: Target, filename: str = "<input>") -> bytes:
     """The bytes of a snippet that stands alone: it may have labels, and needs no relocation."""
-    assembly = Assembly(target, new_object(target.chip))
+    assembly = Assembly(target, new_object(target))
     code = assembly.section
     _run(assembly, read_lines(text, filename), None)
     if any(
@@ -100,13 +99,7 @@ def _settle_target(
         raise Error(f"the triple is {mtriple}, but {mcpu} needs amdgcn")
     chip = CHIPS[mcpu]
     wave_size = 64 if any(_STATED_WAVE64.fullmatch(line.code) for line in lines) else chip.wave_size
-    for feature in (mattr or "").split(","):
-        if feature and "+" + feature[1:] not in _WAVE_SIZES:
-            raise Error(f"unknown feature '{feature}': --mattr takes {' or '.join(_WAVE_SIZES)}")
-        wave_size = _WAVE_SIZES.get(feature, wave_size)
-    if wave_size == 32 and not chip.has("wave32"):
-        raise Error(f"{chip.name} has no wave32 mode")
-    return Target(chip, wave_size), next(
+    return Target(chip, wave_size).with_features(asked_features(mattr or "")), next(
         (SYSTEMS[part] for part in parts if part in SYSTEMS), E.OSABI_NONE
     )
 

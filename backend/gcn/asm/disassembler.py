@@ -332,7 +332,7 @@ class _Listing:
 
     def _target_id(self) -> str:
         system = _reverse(kernels.SYSTEMS, self.elf.os_abi) or "unknown"
-        return M.target_id(self.target.chip, system) + kernels.feature_suffix(self.elf)
+        return M.target_id(self.target.with_features(self.elf.settings), system)
 
     def parts(self) -> Iterator[str]:
         if self.target.wave_size != self.target.chip.wave_size:
@@ -353,7 +353,7 @@ class _Listing:
             return  # its block says all
         # A block copies these two from the code to the descriptor.
         yield _linkage(name, self.described.get(symbol, symbol))
-        if symbol.kind == kernels.STT_HSA_KERNEL:
+        if symbol.kind == E.STT_HSA_KERNEL:
             yield f"\t.amdgpu_hsa_kernel {name}\n"
         elif symbol.kind and (kind := _reverse(directives.SYMBOL_KINDS, symbol.kind)):
             yield f"\t.type {name},@{kind}\n"

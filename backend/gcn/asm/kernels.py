@@ -15,25 +15,16 @@ from waveproof.specs.objects import metadata as M
 from waveproof.specs.objects.writer import new_object
 
 SYSTEMS = {"amdhsa": E.OSABI_HSA, "amdpal": E.OSABI_PAL, "mesa3d": E.OSABI_MESA3D}
-# Each feature of a target has two bits of the ELF flags, from this one up: absent, any, off or on.
-_FEATURE_BITS = {"sramecc": 10, "xnack": 8}
-_SETTINGS = {"-": 2, "+": 3}
 ISA_NOTE = ("AMD", 11)
 TARGET_ID = re.compile(r"amdgcn-([^-]*)-([^-]*)-[^-]*-(\w+)((?::\w+[-+])*)")
 
-STT_HSA_KERNEL = 10
 _REQUIRED = ("next_free_vgpr", "next_free_sgpr")
 _XNACK_FIELD = "reserve_xnack_mask"
 
 
 def feature_suffix(elf: E.ElfFile) -> str:
     """What follows the chip in the object's target, such as `:xnack-`."""
-    return "".join(
-        f":{name}{sign}"
-        for name, low in _FEATURE_BITS.items()
-        for sign, setting in _SETTINGS.items()
-        if elf.flags >> low & 3 == setting
-    )
+    return "".join(f":{name}{'-+'[is_on]}" for name, is_on in elf.settings.items())
 
 
 def _require_system(assembly: Assembly, system: str) -> None:
@@ -45,27 +36,27 @@ def _target(assembly: Assembly, cursor: Cursor) -> str:
     column, text, chip = cursor.column, cursor.text(), assembly.target.chip
     found = TARGET_ID.fullmatch(text)
     if not found:
-        raise cursor.error(f'expected a target such as "{M.target_id(chip)}"', column)
+        raise cursor.error(f'expected a target such as "{M.target_id(assembly.target)}"', column)
     if found[3] != chip.name or SYSTEMS.get(found[2], E.OSABI_NONE) != assembly.elf.os_abi:
         raise cursor.error(
             f"this target is not the one asked for, which is {chip.name} with its triple", column
         )
     for feature in found[4].split(":")[1:]:
-        name, setting = feature[:-1], _SETTINGS[feature[-1]]
-        if name not in _FEATURE_BITS or not chip.has(name):
+        name = feature[:-1]
+        if name not in E.EF_FEATURES or not chip.has(name):
             raise cursor.error(f"{chip.name} has no feature {name}", column)
-        low = _FEATURE_BITS[name]
-        assembly.elf.flags = assembly.elf.flags & ~(3 << low) | setting << low
+        assembly.target = assembly.target.with_features({name: feature[-1] == "+"})
+    assembly.elf.flags = new_object(assembly.target).flags
     return text
 
 
 def _version(assembly: Assembly, cursor: Cursor) -> None:
-    blank = new_object(assembly.target.chip, assembly.elf.os_abi, assembly.scope.absolute(cursor))
+    blank = new_object(assembly.target, assembly.elf.os_abi, assembly.scope.absolute(cursor))
     assembly.elf.abi_version = blank.abi_version
 
 
 def _legacy_kernel(assembly: Assembly, cursor: Cursor) -> None:
-    assembly.scope.name(cursor.name()).symbol.kind = STT_HSA_KERNEL
+    assembly.scope.name(cursor.name()).symbol.kind = E.STT_HSA_KERNEL
     if assembly.elf.os_abi != E.OSABI_HSA:
         assembly.reset_register_counts()
 
@@ -147,15 +138,11 @@ def _pack_descriptor(
     for name, (line, expression) in given.items():
         with blaming(line):
             values[name] = evaluator.absolute(expression)
-    xnack = target.has("xnack") and ":xnack-" not in feature_suffix(assembly.elf)
-    for name, expected in ((_XNACK_FIELD, xnack), ("wavefront_size32", target.wave_size == 32)):
+    implied = {_XNACK_FIELD: target.may_replay, "wavefront_size32": target.wave_size == 32}
+    for name, expected in implied.items():
         if values.get(name, expected) != expected:
             raise given[name][0].error(f"this must be {expected:d} to agree with the target")
     values.pop(_XNACK_FIELD, None)
-    if target.has("xnack") and not xnack and not values.get("reserve_flat_scratch", 1):
-        # The descriptor always counts the XNACK mask, which this object does without.
-        spare = D.reserved_sgprs(values, target) - 2 * values.get("reserve_vcc", 1)
-        values["next_free_sgpr"] -= min(spare, max(values["next_free_sgpr"], 0))
     try:
         return D.pack_descriptor(values, target)
     except Error as error:

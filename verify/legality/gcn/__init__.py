@@ -5,8 +5,9 @@ the tables of `specs.gcn` with the compiler, and none of the passes that insert 
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from waveproof.specs.objects.model import CodeObject
+from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.legality.gcn.hazards import check_hazards
 from waveproof.verify.legality.gcn.operands import check_operands
 from waveproof.verify.legality.gcn.paths import Paths, follow
@@ -16,6 +17,7 @@ from waveproof.verify.legality.gcn.shader import check_shader
 from waveproof.verify.legality.gcn.waits import check_waits
 from waveproof.verify.verdict import KernelVerdict, Status, worst
 
+_PRELOAD_ENTRY = 256  # firmware that preloads arguments enters this many bytes into the code
 _INDEXED = ("v_movrel", "s_movrel", "v_swaprel", "s_set_gpr_idx_on")
 
 
@@ -24,21 +26,33 @@ def check_kernel(code: CodeObject, name: str, lines: Mapping[int, str] = {}) -> 
     kernel = code.kernels[name]
     target = kernel.target
     report = Report(name, target, lines)
-    replays = target.has("xnack") and ":xnack-" not in str(code.metadata.get("amdhsa.target"))
+    paths = _check_from(code, kernel, report)
+    if kernel.descriptor.get("user_sgpr_kernarg_preload_length"):
+        entry, size = kernel.entry + _PRELOAD_ENTRY, max(kernel.size - _PRELOAD_ENTRY, 0)
+        second = _check_from(code, replace(kernel, entry=entry, size=size), report)
+        paths.code |= second.code
+        paths.calls |= second.calls
+    findings = tuple(report.findings)
+    status = worst([Status.PROVED, *(finding.status for finding in findings)])
+    counts = {"legality_instructions": len(paths.code)}
+    assumed = [*_assumptions(paths), *report.assumptions]
+    assumed += () if kernel.has_source else report.left_to_refinement
+    return KernelVerdict(status, tuple(assumed), findings, counts)
+
+
+def _check_from(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths:
+    target = kernel.target
     paths = follow(code, kernel, report)
     check_waits(paths, target, report)
-    check_hazards(paths, target, replays, report)
+    check_hazards(paths, target, report)
     check_operands(paths, target, report)
     if kernel.descriptor:
-        check_resources(paths, kernel, replays, report)
+        check_resources(paths, kernel, report)
     elif kernel.is_shader:
         check_shader(paths, code, kernel, report)
     else:
         report.note("no-descriptor", "with no descriptor, registers and memory sizes go unchecked")
-    findings = tuple(report.findings)
-    status = worst([Status.PROVED, *(finding.status for finding in findings)])
-    counts = {"legality_instructions": len(paths.code)}
-    return KernelVerdict(status, _assumptions(paths), findings, counts)
+    return paths
 
 
 def idle_counters(code: CodeObject, name: str) -> dict[int, frozenset[str]]:

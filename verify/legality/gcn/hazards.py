@@ -16,11 +16,14 @@ from waveproof.verify.legality.gcn.report import Report
 
 Progress = TypeVar("Progress", bound=Hashable)
 
-_FILLERS = {F.VALU: "`v_nop`", F.COMPUTES: "a VALU instruction other than `v_nop`"}
+_FILLERS = {
+    F.VALU: "`v_nop`",
+    F.COMPUTES: "a VALU instruction other than `v_nop`",
+    F.WHOLE_VCC: "`s_mov_b64 vcc, vcc`",
+}
 
 
-def check_hazards(paths: Paths, target: Target, replays: bool, report: Report) -> None:
-    """`replays` says whether a page fault may replay memory instructions (xnack)."""
+def check_hazards(paths: Paths, target: Target, report: Report) -> None:
     checker = _Checker(paths, target, report)
     code = list(paths.code.values())
     if pairs := H.pairs_in(code, target):
@@ -31,7 +34,9 @@ def check_hazards(paths: Paths, target: Target, replays: bool, report: Report) -
     for use in code:
         if use.kinds & F.MESSAGE and H.releases_vgprs(use, target):
             checker.released_vgprs(use)
-    if replays:
+        elif H.is_ignored_trap(use, target):
+            checker.ignored_trap(use)
+    if target.may_replay:
         checker.replayed_runs()
     if H.has_wave64_hazards(target):
         checker.mask_writes()
@@ -114,6 +119,17 @@ class _Checker:
             self.report.add("vgprs-released", text, use.instruction.address)
 
         self._search(release, None, visit)
+
+    def ignored_trap(self, trap: Footprint) -> None:
+        def visit(use: Footprint, _: None) -> Iterator[None]:
+            if use.instruction.name == "s_endpgm":
+                cause = f"{self.report.cite(trap.instruction)} may do nothing on this chip"
+                text = f"{cause}, and the wave then ends; send an interrupt and halt after it"
+                self.report.add("trap-ignored", text, trap.instruction.address)
+            elif use.instruction.name != "s_sethalt":
+                yield None
+
+        self._search(trap, None, visit)
 
     def replayed_runs(self) -> None:
         """Only a branch, which ends a run, has a successor other than the next instruction."""

@@ -13,7 +13,6 @@ from waveproof.specs.objects.model import LoadedKernel
 from waveproof.verify.legality.gcn.paths import Paths
 from waveproof.verify.legality.gcn.report import Report
 
-_LARGEST_ALLOCATION = 64 * 1024
 _DYNAMIC_ARGUMENTS = ("dynamic_shared_pointer", "hidden_dynamic_lds_size")
 _NOT_MEMORY = ("ds_nop", "ds_swizzle", "ds_permute", "ds_bpermute")
 _NO_ADDRESS = ("ds_append", "ds_consume", "ds_load_addtid", "ds_store_addtid", "ds_bvh")
@@ -43,9 +42,6 @@ _RESULTS: dict[str, Callable[..., _Range]] = {
 
 def check_local_memory(paths: Paths, kernel: LoadedKernel, report: Report) -> None:
     size = kernel.descriptor["group_segment_fixed_size"]
-    if size > _LARGEST_ALLOCATION:
-        message = f"the descriptor asks for {size} bytes of LDS, and the most is 65536"
-        report.add("lds-size", message)
     kinds = [argument.get(".value_kind") for argument in kernel.metadata.get(".args", ())]
     is_dynamic = kernel.has_dynamic_lds or any(kind in _DYNAMIC_ARGUMENTS for kind in kinds)
     if is_dynamic or not any(use.kinds & F.DS for use in paths.code.values()):

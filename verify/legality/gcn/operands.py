@@ -3,23 +3,58 @@
 from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.footprint import Footprint, register_bits, register_name
-from waveproof.specs.gcn.hazards import NO_OVERLAP
+from waveproof.specs.gcn.hazards import FP8_TO_F32, NO_OVERLAP
 from waveproof.specs.gcn.restrictions import constant_bus_fault
 from waveproof.verify.legality.gcn.paths import Paths
 from waveproof.verify.legality.gcn.report import Report
+
+_FP8_IS_RELIABLE = "the short form of a conversion from fp8 works, which LLVM does not rely on"
+_SCRATCH_PARTS = (
+    "no register in a scratch address is negative, and the sum of two has no carry out of bit 1"
+)
 
 
 def check_operands(paths: Paths, target: Target, report: Report) -> None:
     no_overlap = NO_OVERLAP if target.has("mad64_overlap_bug") else frozenset()
     for address, use in paths.code.items():
-        if not use.kinds & F.VALU:
-            continue
         instruction = use.instruction
+        if not use.kinds & F.VALU:
+            _check_address(use, target, report)
+            continue
+        if (
+            target.has("fp8_vop1_bug")
+            and instruction.name in FP8_TO_F32
+            and instruction.form == "e32"
+        ):
+            report.assumptions[_FP8_IS_RELIABLE] = None
         if fault := constant_bus_fault(instruction, target):
             message = f"{report.cite(instruction)}: {fault}; move one to a VGPR first"
             report.add("constant-bus", message, address)
         if instruction.name in no_overlap:
             _check_overlap(use, paths, report)
+
+
+def _check_address(use: Footprint, target: Target, report: Report) -> None:
+    """What depends on the values of an address's registers is left to a proof of refinement."""
+    instruction = use.instruction
+    name, offset = instruction.name, instruction.modifiers.get("offset", 0)
+    if use.kinds & F.SMEM and offset < 0:
+        if name.startswith("s_buffer") or not register_bits(instruction.operands[2:]):
+            message = f"{report.cite(instruction)} has a negative offset; subtract from the base"
+            report.add("scalar-offset", message, instruction.address)
+        else:
+            report.left_to_refinement["the two offsets of a scalar load add up to 0 or more"] = None
+    elif name.startswith("scratch_"):
+        places = instruction.operands[1:] if use.writes else instruction.operands[::2]
+        vector, scalar = register_bits(places) & F.VECTORS, register_bits(places) & F.SCALARS
+        faults = scalar and target.has("negative_scratch_offset_bug")
+        strays = vector and offset % 4 and target.has("unaligned_scratch_offset_bug")
+        if offset < 0 and (faults or strays):
+            cause = f"has a negative offset that {target.chip.name} gets wrong"
+            message = f"{report.cite(instruction)} {cause}; add it to the register"
+            report.add("scratch-offset", message, instruction.address)
+        if (vector or scalar) and (offset > 0 or (vector and scalar)):
+            report.left_to_refinement[_SCRATCH_PARTS] = None
 
 
 def _check_overlap(use: Footprint, paths: Paths, report: Report) -> None:

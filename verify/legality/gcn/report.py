@@ -16,6 +16,8 @@ class Report:
         self.target = target
         self.lines = lines
         self.findings: dict[Finding, None] = {}
+        self.assumptions: dict[str, None] = {}
+        self.left_to_refinement: dict[str, None] = {}  # assumed only where there is no IR
 
     def add(
         self, rule: str, message: str, address: int | None = None, status: Status = Status.REFUTED

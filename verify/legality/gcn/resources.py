@@ -1,8 +1,9 @@
 """Check what the code uses against what its descriptor and metadata ask the launch to provide."""
 
+import math
 from collections.abc import Iterator
 
-from waveproof.specs.gcn import abi
+from waveproof.specs.gcn import abi, limits
 from waveproof.specs.gcn import footprint as F
 from waveproof.specs.gcn.events import write_port
 from waveproof.specs.gcn.footprint import Footprint, register_name
@@ -15,22 +16,19 @@ from waveproof.verify.legality.gcn.paths import Paths
 from waveproof.verify.legality.gcn.report import Report
 from waveproof.verify.verdict import Status
 
-_SIMDS_PER_CU = {"gfx9": 4, "gfx942": 4, "gfx10": 2, "gfx11": 2}
 _SEGMENTS = ("group_segment_fixed_size", "private_segment_fixed_size")
 
 
-def check_resources(paths: Paths, kernel: LoadedKernel, replays: bool, report: Report) -> None:
+def check_resources(paths: Paths, kernel: LoadedKernel, report: Report) -> None:
     code = list(paths.code.values())
-    _check_registers(code, kernel, replays, report)
+    _check_registers(code, kernel, report)
     _check_scratch(code, kernel, report)
     _check_descriptor(code, kernel, report)
     _check_metadata(kernel, report)
     check_local_memory(paths, kernel, report)
 
 
-def _check_registers(
-    code: list[Footprint], kernel: LoadedKernel, replays: bool, report: Report
-) -> None:
+def _check_registers(code: list[Footprint], kernel: LoadedKernel, report: Report) -> None:
     descriptor, target = kernel.descriptor, kernel.target
     read = written = 0
     for use in code:
@@ -42,7 +40,7 @@ def _check_registers(
         # The special registers lie at the top of the allocation, in a fixed order.
         reserved = 2 if (read | written) & F.VCC_BITS else 0
         has_scratch_base = written >> FLAT_SCRATCH & 3 or target.has("architected_scratch")
-        reserved = 6 if has_scratch_base else 4 if replays else reserved
+        reserved = 6 if has_scratch_base else 4 if target.may_replay else reserved
         sgprs = allocated_sgprs(descriptor, target) - reserved
     vectors = allocated_vectors(descriptor)
     files = (
@@ -90,7 +88,7 @@ def _check_scratch(code: list[Footprint], kernel: LoadedKernel, report: Report) 
     asks = size == 0 and any(
         isinstance(o, Register) and o[:2] == ("s", PRIVATE_BASE) for o in operands
     )
-    status = Status.UNKNOWN if asks else Status.REFUTED
+    status = Status.UNKNOWN if asks or kernel.lacks_stack else Status.REFUTED
     for use in code:
         access = use.instruction
         if not access.name.startswith("scratch_"):
@@ -134,14 +132,11 @@ def _check_descriptor(code: list[Footprint], kernel: LoadedKernel, report: Repor
 def _check_metadata(kernel: LoadedKernel, report: Report) -> None:
     for message in _metadata_faults(kernel):
         report.add("metadata", message)
-    chip, wave_size = kernel.target.chip, kernel.target.wave_size
-    scale = wave_size // chip.wave_size
-    vgprs = round_up(kernel.descriptor["next_free_vgpr"] * scale, chip.vgpr_granule)
-    simds = _SIMDS_PER_CU[chip.isa] << kernel.descriptor.get("workgroup_processor_mode", 0)
-    fits = min(chip.max_waves, chip.vgpr_file // vgprs) * simds * wave_size
-    if (largest := kernel.metadata.get(".max_flat_workgroup_size", 0)) > fits:
-        message = f"the VGPRs leave room for groups of {fits} work-items, not {largest}"
-        report.note("metadata", f"{message}; lower `.max_flat_workgroup_size`")
+    largest = kernel.metadata.get(".max_flat_workgroup_size", 0)
+    if required := kernel.metadata.get(".reqd_workgroup_size"):
+        largest = math.prod(required)
+    for rule, message in limits.excesses(kernel.descriptor, largest, kernel.target):
+        report.add(rule, message)
 
 
 def _metadata_faults(kernel: LoadedKernel) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from waveproof.specs.gcn import footprint as F
+from waveproof.specs.gcn import limits
 from waveproof.specs.gcn.chips import Target
 from waveproof.specs.gcn.footprint import Footprint
 from waveproof.specs.gcn.instruction import FLAT_SCRATCH, Constant, Instruction
@@ -41,7 +42,7 @@ def _check_open_words(instruction: Instruction, places: list[int], report: Repor
 def shortfalls(
     code: Iterable[Footprint], launch: Descriptor, target: Target
 ) -> Iterator[tuple[str, str]]:
-    """A rule and a message for each register file of which the launch provides too little."""
+    """A rule and a message for each thing of which the launch has too little, or asks too much."""
     used = written = 0
     for use in code:
         used, written = used | use.reads | use.writes, written | use.writes
@@ -50,6 +51,7 @@ def shortfalls(
         # Every flat access reads flat_scratch, which matters only once it is set up.
         reserved = reserved_sgprs({"reserve_flat_scratch": written >> FLAT_SCRATCH & 3}, target)
         needed["sgpr"] = (used & (1 << target.chip.sgprs) - 1).bit_length() + reserved
+    yield from limits.excesses(launch, 0, target)
     for file, count in needed.items():
         if count > (given := launch.get(f"next_free_{file}", count)):
             message = f"the code needs {count} {file.upper()}s, but the note asks for {given}"

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.decode import decode
 from waveproof.specs.gcn.syntax import show
-from waveproof.specs.ir.program import Kernel
+from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn.guide import Guide
 from waveproof.verify.refine.gcn.proof import Proof
 from waveproof.verify.refine.gcn.shader import ShaderProof
+from waveproof.verify.refine.gcn.variables import check_variables
 from waveproof.verify.refine.source import Source, expanded
 from waveproof.verify.verdict import Finding, KernelVerdict, Status
 
@@ -36,6 +37,18 @@ def check_kernel(
         return KernelVerdict(failure.status, findings=(finding_of(failure, kernel.name, code),))
     counts = {"instructions": len(proof.code.instructions), **proof.source.prover.counts}
     return KernelVerdict(Status.PROVED, (*proof.assumptions(), *assumed), (), counts)
+
+
+def check_module(module: Module, code: CodeObject) -> KernelVerdict:
+    """What no proof of one kernel covers: the variables, and the formats of `printf`."""
+    try:
+        notes = [Finding(Status.PROVED, "left-out", note) for note in check_variables(module, code)]
+        if code.metadata.get("amdhsa.printf", []) != list(module.kernels[0].printf_formats):
+            raise Failure("metadata", "amdhsa.printf does not have the IR's formats")
+    except Failure as failure:
+        finding = Finding(Status.UNKNOWN, failure.rule, failure.message)
+        return KernelVerdict(Status.UNKNOWN, findings=(finding,))
+    return KernelVerdict(Status.PROVED, findings=tuple(notes))
 
 
 def finding_of(failure: Failure, name: str, code: CodeObject) -> Finding:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from waveproof.specs.gcn import memory_model
 from waveproof.specs.gcn.actions import Transfer
+from waveproof.specs.gcn.atomics import may_reach_stack
 from waveproof.specs.gcn.instruction import NULL, Instruction, Register
 from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Access, Load, Space
+from waveproof.specs.ir.program import Access, Atomic, Load, Space
 from waveproof.specs.objects.model import LoadedKernel
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -59,6 +60,11 @@ class Accesses:
             self._writes.setdefault(inst.address, {}).update(dict.fromkeys(statements))
         for statement in statements:
             self._check_cache_bits(inst, transfer, statement)
+            if isinstance(statement, Atomic) and may_reach_stack(self._source.kernel, statement):
+                message = (
+                    f"the address of {cite(statement)} may be private, where this does nothing"
+                )
+                raise Failure("atomic", message)
         lane.events.append(Event(len(lane.trail) - 1, inst.address, transfer, pieces))
         if transfer.kind == "store":
             return T.FALSE
@@ -66,6 +72,12 @@ class Accesses:
 
     def _segment_load(self, lane: Lane, inst: Instruction, transfer: Transfer) -> Term:
         pointer, offset = T.split_offset(transfer.address)
+        if pointer is inputs.DATA_POINTER and transfer.size == 8 and offset % 8 == 0:
+            goal = self._code.offset_table.get(offset)
+            if goal is not None and self._source.layout.is_free(Space.GLOBAL, offset, 8):
+                if transfer.scalar:
+                    self._check_alignment(lane, inst, [T.const(self._code.data_address, 64)])
+                return T.add(pointer, goal)
         if pointer not in self._segments:
             raise Failure("memory", f"the load from {transfer.address} carries out no statement")
         segment, size = self._segments[pointer]
@@ -140,7 +152,11 @@ class Accesses:
 
     def _check_alignment(self, lane: Lane, inst: Instruction, parts: list[Term]) -> None:
         """A scalar load drops the low bits of each part of its address."""
-        parts.append(T.const(inst.modifiers.get("offset", 0), 32))
+        if (offset := inst.modifiers.get("offset", 0)) < 0:
+            raise Failure(
+                "scalar-load", "the two offsets of a scalar load may add up to less than 0"
+            )
+        parts.append(T.const(offset, 32))
         if isinstance(inst.operands[2], Register):
             parts.append(_word(lane, inst.operands[2]))
         for part in parts:

@@ -2,21 +2,24 @@
 
 from functools import cached_property
 
-from waveproof.specs.gcn.footprint import FIRST_VGPR, SCALARS
-from waveproof.specs.gcn.instruction import Instruction, Register
+from waveproof.specs.gcn.footprint import FIRST_VGPR, SCALARS, VCC_BITS, Footprint, register_bits
+from waveproof.specs.gcn.instruction import FLAT_SCRATCH, M0, Instruction, Register
 from waveproof.specs.gcn.meaning import HANDLERS
-from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.specs.objects.model import CodeObject, Descriptor, LoadedKernel
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.legality.gcn.paths import Paths, follow
 from waveproof.verify.legality.gcn.report import Report
 from waveproof.verify.legality.gcn.waits import check_waits
 from waveproof.verify.refine.failure import Failure
 
+_NEEDED_MODES = {"omod": "ieee_mode", "clamp": "dx10_clamp"}
+
 
 class Code:
     """`spill_vgprs` are those of which some instruction writes a single lane.
 
-    `cell_bits` has those and the scalar registers, in the form of a footprint.
+    `cell_bits` has those and the scalar registers, in the form of a footprint. `offset_table` has
+    the pointers that the loader writes outside any variable, counted from the data pointer.
     """
 
     def __init__(self, image: CodeObject, kernel: LoadedKernel, witness: KernelWitness) -> None:
@@ -25,8 +28,14 @@ class Code:
         self.entry = entry = kernel.entry
         self.flush_f32 = kernel.descriptor["float_denorm_mode_32"] == 0
         self.flush_f16_f64 = kernel.descriptor["float_denorm_mode_16_64"] == 0
+        self.ieee_mode = bool(kernel.descriptor["ieee_mode"])
         self.scratch_size = kernel.descriptor["private_segment_fixed_size"]
         self.data_address = witness.data_address
+        self.offset_table = {
+            place - witness.data_address: goal - witness.data_address
+            for place, goal in image.relocations
+            if not any(place in v.place or place + 7 in v.place for v in image.variables.values())
+        }
         self.covers = {entry + address: each for address, each in witness.covers.items()}
         self.cuts = {entry + cut.address: cut for cut in witness.cuts}
 
@@ -39,6 +48,8 @@ class Code:
         self.successors = self._paths.successors
         self.leaders = self._paths.joins() | self.cuts.keys()
         self.instructions = {address: use.instruction for address, use in self.uses.items()}
+        for use in self.uses.values():
+            self._require_modelled(use, kernel.descriptor)
         self.spill_vgprs = frozenset(
             inst.operands[0].first
             for inst in self.instructions.values()
@@ -48,6 +59,22 @@ class Code:
 
     def _follow(self, image: CodeObject, kernel: LoadedKernel) -> Paths:
         return follow(image, kernel, self._report)
+
+    def _require_modelled(self, use: Footprint, descriptor: Descriptor) -> None:
+        inst, target = use.instruction, self.target
+        for modifier, mode in _NEEDED_MODES.items():
+            if inst.modifiers.get(modifier) and not descriptor[mode] and "_f" in inst.name:
+                raise Failure(
+                    "unmodelled", f"{modifier} is modelled only with {mode}", inst.address
+                )
+        # Between the SGPRs and m0, only vcc keeps what a kernel puts there.
+        special = (1 << M0) - (1 << target.chip.sgprs) & ~VCC_BITS
+        if (use.reads | use.writes) & special:
+            sources = use.reads & register_bits(inst.operands)
+            settable = 0 if target.has("architected_scratch") else 3 << FLAT_SCRATCH
+            if (sources | use.writes & ~settable) & special:
+                message = "a trap temporary, flat_scratch or xnack_mask is no general register"
+                raise Failure("unmodelled", message, inst.address)
 
     def cite(self, instruction: Instruction) -> str:
         return self._report.cite(instruction)

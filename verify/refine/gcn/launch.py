@@ -1,6 +1,7 @@
 """Checking that a launch, as the descriptor and the metadata ask for it, is the IR's."""
 
 from collections.abc import Iterable, Mapping
+from itertools import zip_longest
 from typing import Any
 
 from waveproof.specs.gcn import abi
@@ -14,16 +15,13 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Holds, KernelWitness, Location
 from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn.registers import FIRST_HARDWARE_CELL
+from waveproof.verify.refine.gcn.variables import Binding
 from waveproof.verify.refine.layout import Layout
-
-_PAGE = 4096  # a loader keeps no greater alignment
 
 # What `specs.gcn.meaning` takes for granted.
 _FIXED_FIELDS = {
     "float_round_mode_32": 0,
     "float_round_mode_16_64": 0,
-    "ieee_mode": 1,
-    "dx10_clamp": 1,
     "fp16_overflow": 0,
 }
 # The first spreads a group over several caches, and the second gives the code another entry.
@@ -45,9 +43,14 @@ def check_descriptor(kernel: Kernel, loaded: LoadedKernel) -> None:
     wanted |= {name: 0 for name in _UNMODELLED_FIELDS if name in descriptor}
     wanted["float_denorm_mode_32"] = 0 if kernel.flush_f32 else 3
     wanted["float_denorm_mode_16_64"] = 0 if kernel.flush_f16_f64 else 3
+    wanted |= {"ieee_mode": int(kernel.ieee_mode), "dx10_clamp": int(kernel.dx10_clamp)}
     for name, value in wanted.items():
         if descriptor[name] != value:
             raise Failure("descriptor", f"{name} is {descriptor[name]}, and the IR needs {value}")
+    stated = kernel.features_on(loaded.target.chip.name)
+    for name, is_on in loaded.target.settings.items():
+        if stated.get(name, is_on) != is_on:
+            raise Failure("descriptor", f"the object and the IR have opposite settings of {name}")
 
 
 def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -> None:
@@ -62,6 +65,7 @@ def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -
     for key in _SAME_IN_METADATA:
         if found.get(key) != wanted[key]:
             raise Failure("metadata", f"{key} is {found.get(key)}, and should be {wanted[key]}")
+    _check_claims(kernel, found)
     arguments = [_essentials(argument) for argument in found.get(".args", ())]
     explicit = [entry for entry in arguments if not entry[2].startswith("hidden_")]
     if explicit != [_essentials(each) for each in wanted[".args"][: len(kernel.arguments)]]:
@@ -84,6 +88,33 @@ def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -
             there != [entry] or offset + length > descriptor["kernarg_size"]
         ):
             raise Failure("metadata", f"{kind} is read, and is not listed at {offset}")
+
+
+def _check_claims(kernel: Kernel, found: Mapping[str, Any]) -> None:
+    """The runtime relies on these, and refuses launches by them, so the IR must make each."""
+    size = found.get(".reqd_workgroup_size")
+    most_groups = kernel.attributes.get("amdgpu-max-num-workgroups", "").split(",")
+    align = max((argument.align for argument in kernel.arguments), default=1)
+    holds = {
+        ".reqd_workgroup_size": size is None or tuple(size) == kernel.required_group_size,
+        ".uniform_work_group_size": not found.get(".uniform_work_group_size")
+        or kernel.attributes.get("uniform-work-group-size") == "true",
+        ".kernarg_segment_align": max(found.get(".kernarg_segment_align", 0), 16) >= align,
+        ".kind": found.get(".kind", "normal") == "normal",
+    }
+    for axis, most in zip_longest("xyz", most_groups[:3]):
+        key = f".max_num_workgroups_{axis}"
+        holds[key] = key not in found or str(found[key]) == most
+    for key in (key for key, is_true in holds.items() if not is_true):
+        raise Failure("metadata", f"{key} is {found.get(key)}, which the IR does not say")
+    for argument, entry in zip(kernel.arguments, found.get(".args", ()), strict=False):
+        is_read_only = argument.readonly or argument.space == Space.CONSTANT
+        allowed = {"read_only": is_read_only, "write_only": argument.writeonly}
+        for key in (".access", ".actual_access"):
+            if not allowed.get(str(entry.get(key)), True):
+                raise Failure("metadata", f"{argument.name} is {entry[key]}, and not so in the IR")
+        if entry.get(".is_const") and not (is_read_only or argument.is_const):
+            raise Failure("metadata", f"{argument.name} is const, and not so in the IR")
 
 
 def _is_read(offset: int, size: int, used: list[Term]) -> bool:
@@ -110,17 +141,10 @@ def check_layout(
         Space.GLOBAL: len(image.image) - witness.data_address,
     }
     layout = Layout(kernel, witness.layout, sizes)
+    binding = Binding(image, f"{kernel.name}.globals")
     for offsets, item in layout.placed[Space.GLOBAL]:
-        start = witness.data_address + offsets.start
-        stop = start + item.size
-        if start < 0 or start % item.align or item.align > _PAGE:
-            raise Failure("layout", f"{item.name} is not aligned to {item.align}")
-        is_moved = any(start - 8 < place < stop for place, _ in image.relocations)
-        if is_moved or image.image[start:stop] != item.data.ljust(item.size, b"\0"):
-            raise Failure("layout", f"the object does not hold the initial value of {item.name}")
-        is_writable = any(start >= span.start and stop <= span.stop for span in image.writable)
-        if item.writable and item.size and not is_writable:
-            raise Failure("layout", f"{item.name} is not in writable memory")
+        binding.bind(item, witness.data_address + offsets.start)
+    layout.assumptions += binding.assumptions
     return layout
 
 

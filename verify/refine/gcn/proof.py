@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from waveproof.specs.gcn import abi
+from waveproof.specs.gcn.atomics import least_remote_scope, may_cross_bus
 from waveproof.specs.gcn.matrix import BY_MNEMONIC
-from waveproof.specs.ir.program import Barrier, Kernel, MatrixProduct, Statement
+from waveproof.specs.ir.program import Atomic, Barrier, Kernel, MatrixProduct, Statement
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import Holds, KernelWitness
 from waveproof.verify.refine import assumptions
@@ -23,6 +24,13 @@ from waveproof.verify.refine.gcn.walk import Walker
 from waveproof.verify.refine.gcn.wave import Wave
 from waveproof.verify.refine.memory import Matcher, cite
 from waveproof.verify.refine.source import Route, Source
+
+_SIGNALLING = "no float operation meets a signalling NaN, since IEEE mode is off"
+_NOT_REMOTE = (
+    "no atomic but add, swap and compare-and-swap reaches fine-grained memory of the host or of"
+    " another device, though the IR has no metadata that says so"
+)
+_UNALIGNED = "the chip is in the mode that allows unaligned accesses"
 
 
 class Proof:
@@ -59,7 +67,19 @@ class Proof:
         return abi.entry_registers(self._loaded.descriptor, self.code.target)
 
     def assumptions(self) -> tuple[str, ...]:
-        return assumptions.of(self.source)
+        source, target = self.source, self.code.target
+        least = least_remote_scope(target)
+        atomics = (each for each in source.statements.values() if isinstance(each, Atomic))
+        is_promised = abi.allows_unaligned(source.kernel, target)
+        source.inputs_used()  # `has_floats` knows only of the terms that have been looked at
+        applies = {
+            _SIGNALLING: source.roots.has_floats and not self.code.ieee_mode,
+            _NOT_REMOTE: any(may_cross_bus(least, atomic) for atomic in atomics),
+            _UNALIGNED + (", as ROCm sets it" if is_promised else ", which nothing promises"): (
+                source.has_unaligned_transfer
+            ),
+        }
+        return (*assumptions.of(source), *filter(applies.get, applies))
 
     def check(self) -> None:
         wave = Wave(self.code)

@@ -32,7 +32,6 @@ from waveproof.verify.refine.gcn.wave import Wave
 from waveproof.verify.refine.memory import cite
 from waveproof.verify.refine.source import Source
 
-_SIGNALLING = "no float operation meets a signalling NaN, since IEEE mode is off"
 _SCRATCH = "the driver's table has the scratch memory's address, and the code is within one 4 GiB"
 _FIRST_PARAMETER_TARGET = 32
 
@@ -62,12 +61,8 @@ class ShaderProof(Proof):
         self._effects.check_whole_wave()
 
     def assumptions(self) -> tuple[str, ...]:
-        self.source.inputs_used()  # `has_floats` knows only of the terms that have been looked at
-        applies = {
-            _SIGNALLING: self.source.roots.has_floats and not self._launch.has_ieee_mode,
-            _SCRATCH: bool(self._accesses.scratch_setup),
-        }
-        return (*super().assumptions(), *self._launch.assumed, *filter(applies.get, applies))
+        uses_scratch = bool(self._accesses.scratch_setup)
+        return (*super().assumptions(), *self._launch.assumed, *[_SCRATCH] * uses_scratch)
 
 
 def _with_exchanges(kernel: Kernel, target: Target) -> Kernel:

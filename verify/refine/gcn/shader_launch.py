@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from waveproof.specs.gcn import shader_abi
+from waveproof.specs.gcn.limits import LARGEST_LDS
 from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.objects.model import CodeObject, Descriptor
 from waveproof.specs.objects.pal_stages import Pipeline
@@ -11,7 +12,6 @@ from waveproof.verify.refine.failure import Failure
 from waveproof.verify.refine.gcn import launch
 from waveproof.verify.refine.gcn.code import Code
 
-_LARGEST_LDS = 64 * 1024
 _DRIVER = "the driver fills the registers of the arguments, sets exec, and enables no trap"
 
 
@@ -42,12 +42,12 @@ class ShaderLaunch:
         if pipeline.wave_size(stage) is None and loaded.target.has("wave32"):
             self.assumed.append(f"the driver launches waves of {size}, which the note does not say")
         wanted = shader_abi.describe_shader(kernel, loaded.target, uses_scratch=False)
-        self._stated = wanted | {"group_segment_fixed_size": _LARGEST_LDS} | stated
+        self._stated = wanted | {"group_segment_fixed_size": LARGEST_LDS} | stated
         self._note_omissions(stated)
-        # The two modes that differ from a kernel's are seen to in `check_code`.
-        as_kernel = self._stated | {"ieee_mode": 1, "dx10_clamp": 1}
-        self.loaded = replace(loaded, descriptor=as_kernel)
-        launch.check_descriptor(kernel, self.loaded)
+        self.loaded = replace(loaded, descriptor=self._stated)
+        # The note may choose these two modes, and the proof then keeps to them.
+        ieee, clamp = bool(self._stated["ieee_mode"]), bool(self._stated["dx10_clamp"])
+        launch.check_descriptor(replace(kernel, ieee_mode=ieee, dx10_clamp=clamp), self.loaded)
         if stage == "ps":
             self._check_pixel_inputs(stated["ps_input_ena"], stated["ps_input_addr"])
         self._counts = stated
@@ -75,18 +75,9 @@ class ShaderLaunch:
     def placed(self) -> int:
         return self._stated.get("ps_input_addr", 0)
 
-    @property
-    def has_ieee_mode(self) -> bool:
-        return bool(self._stated["ieee_mode"])
-
     def check_code(self, code: Code) -> None:
         for rule, message in shortfalls(code.uses.values(), self._counts, code.target):
             raise Failure(rule, message)
         _, filled = shader_abi.vector_registers(self._kernel, self.placed)
         if filled > self._counts["next_free_vgpr"]:
             raise Failure("vgpr-count", f"the note asks for fewer VGPRs than the {filled} inputs")
-        modes = {"omod": "ieee_mode", "clamp": "dx10_clamp"}
-        for address, inst in code.instructions.items():
-            for modifier, mode in modes.items():
-                if inst.modifiers.get(modifier) and not self._stated[mode]:
-                    raise Failure("unmodelled", f"{modifier} is modelled only with {mode}", address)

@@ -251,6 +251,10 @@ def _check_layout(kernel: Kernel, code: P.CodeObject, witness: KernelWitness) ->
     }
     placed = Layout(kernel, witness.layout, sizes).placed
     for span, item in placed[Space.GLOBAL]:
+        if item.may_change or item.pointers:
+            raise Failure(
+                "unmodelled", f"on R600 a global is a constant, and @{item.symbol} is not"
+            )
         if code.text[span.start : span.stop] != item.data.ljust(item.size, b"\0"):
             raise Failure("layout", f"the object does not have the contents of {item.name}")
     spans = [span for span, _ in placed[Space.PRIVATE]]

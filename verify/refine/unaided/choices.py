@@ -13,7 +13,7 @@ from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.specs.witness import Step
 from waveproof.verify.refine.unaided.sweeping import demanded
-from waveproof.verify.refine.unaided.trusted.reals import is_relaxed
+from waveproof.verify.refine.unaided.trusted.reals import is_fast
 
 _LLVM = ("udiv.llvm", *(each.name for each in float_division.LLVM_LEMMAS))
 _COMMON = (
@@ -33,14 +33,11 @@ HABITS = (
     ("fmuladd.fused", *_COMMON, "udiv.short", "udiv.reciprocal"),
 )
 
-_KEPT_IF_RELAXED = frozenset({"fdiv_fast", "fsqrt_fast"})
-
 
 class Chooser:
     def __init__(self, kernel: Kernel, bindings: Mapping[Term, Term], habit: Sequence[str]) -> None:
         self.steps: dict[Term, Step] = {}
         self._normal, self._known = dict(bindings), KnownBits()
-        self._is_relaxed = is_relaxed(kernel)
         suffix = Floats(kernel.flush_f32, kernel.flush_f16_f64).suffix
         self._lemmas: dict[str, list[Lemma]] = {}
         for name in habit:
@@ -62,7 +59,7 @@ class Chooser:
     def _choose(self, term: Term) -> Step | None:
         if term.op == "unless_poison":
             return Step(_unguarded(term.args[1]))
-        if self._is_relaxed and term.op in _KEPT_IF_RELAXED:
+        if is_fast(term):
             return None
         for lemma in self._lemmas.get(term.op, ()):
             if not _pays(lemma, term, self._known):

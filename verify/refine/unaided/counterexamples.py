@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
-from waveproof.specs.ir.program import Atomic, Kernel, Store
+from waveproof.specs.ir.program import Atomic, Kernel, Store, terms_of
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.specs.terms.operations import OPERATIONS
@@ -18,7 +18,7 @@ from waveproof.verify.refine.unaided.blame import Blame, Trace, first_disagreeme
 from waveproof.verify.refine.unaided.determinism import Result, bytes_of, copied, only_outcome
 from waveproof.verify.refine.unaided.launches import Launches, command_words
 from waveproof.verify.refine.unaided.models import Model
-from waveproof.verify.sim.compare import Inputs, terms_of
+from waveproof.verify.sim.compare import Inputs
 from waveproof.verify.sim.launch import StepLimit
 from waveproof.verify.sim.watch import Watcher
 from waveproof.verify.verdict import Finding, Status
@@ -90,7 +90,9 @@ class Hunt:
         """Where the kernel's variables lie is the compiler's choice."""
         moved = []
         for item in reversed(self._kernel.objects):
-            gap = replace(item, name=f"{item.name}.gap", size=item.align, data=bytes(item.align))
+            gap = replace(
+                item, name=f"{item.name}.gap", size=item.align, data=bytes(item.align), pointers={}
+            )
             moved += [replace(gap, address=T.var(gap.name, item.address.width)), item]
         try:
             again = only_outcome(replace(self._kernel, objects=moved), inputs, self._wave_size)
@@ -165,7 +167,12 @@ class Hunt:
 def _differences(wanted: Result, args: Sequence[Any]) -> Iterator[tuple[int, Lanes]]:
     """The buffers that differ, each with its wrong bytes."""
     for number, poison in wanted.poison.items():
-        differs = (wanted.args[number].view(np.uint8) != args[number].view(np.uint8)) & ~poison
+        wrong_bits = wanted.args[number].view(np.uint8) ^ args[number].view(np.uint8)
+        for access, _, addresses in wanted.touches:
+            if isinstance(access, Store) and access.padding:  # a store leaves those bits open
+                last = addresses + np.uint64(access.size - 1) - np.uint64(wanted.addresses[number])
+                wrong_bits[last[last < len(wrong_bits)]] &= 0xFF >> access.padding
+        differs = (wrong_bits != 0) & ~poison
         if differs.any():
             yield number, np.flatnonzero(differs)
 

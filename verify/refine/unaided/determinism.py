@@ -1,17 +1,18 @@
 """Running the IR only where it allows one outcome, so that any other outcome is a fault.
 
-The interpreter already knows poison and undefined behaviour. This adds races, and what floats
-leave open: NaN payloads, flushing, fusing, approximation and the sign of a minimum of zeros.
+The interpreter already knows poison and undefined behaviour. This adds races, promises about
+aliasing, and what floats leave open: NaN payloads, flushing, fusing, approximation and the sign of
+a minimum of zeros.
 """
 
-import re
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from waveproof.specs.errors import Error
+from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.lower import lower_kernel
 from waveproof.specs.ir.outline import Outline
 from waveproof.specs.ir.program import Access, Intrinsic, Kernel, Load, Require, Space, Statement
@@ -29,8 +30,6 @@ from waveproof.verify.sim.memory import Request
 
 MAX_STEPS = 1000  # blocks
 _APPROXIMATE = frozenset({"rcp", "rsq", "sqrt", "exp2", "log2", "sin", "cos"})
-_FREEZE = re.compile(r"= freeze (.*?)(, !.*)?$")
-_FAST_MATH = re.compile(r' (nsz|arcp|contract|afn|reassoc|fast) |-fp-math"="true"')
 
 
 Computed = list[tuple[Term, Lanes, Lanes]]  # terms in order, with lanes and their values
@@ -49,15 +48,13 @@ class Open(Error):
 
 
 def strict_kernel(outline: Outline, name: str) -> Kernel | None:
-    """The kernel with poison tracked even through `freeze`, or None if too much is left open."""
+    """The kernel with all that it leaves open as poison, or None if that cannot be told."""
     function = next(each for each in outline.functions.values() if each.name == name)
-    if _FAST_MATH.search("\n".join((*function.lines, *outline.definitions.values()))):
+    kernel = lower_kernel(outline, function, Reading.STRICT)
+    if kernel.unknown or kernel.opaque:
         return None
-    lines = [_FREEZE.sub(r"= select i1 true, \1, \1", line) for line in function.lines]
-    kernel = lower_kernel(outline, replace(function, lines=lines), True)
-    statements = (statement for block in kernel.blocks for statement in block.statements)
     # After a branch, which lanes run an intrinsic together is the compiler's choice.
-    if len(kernel.blocks) > 1 and any(isinstance(each, Intrinsic) for each in statements):
+    if len(kernel.blocks) > 1 and any(isinstance(each, Intrinsic) for each in kernel.statements):
         return None
     return kernel
 
@@ -82,11 +79,13 @@ class _StrictRun(Run):
 
     touches: list[Touch]  # since the last barrier
     history: list[Touch]  # of global memory
+    everything: list[Touch]
     computed: Computed | None
 
     def request(self, kind: str, access: Access) -> Request:
         request = super().request(kind, access)
         touch = Touch(access, request.lanes, request.addresses)
+        self.everything.append(touch)
         if access.space != Space.PRIVATE:
             self.touches.append(touch)
         if region(access.space) in (Space.GLOBAL, Space.FLAT):
@@ -170,6 +169,32 @@ def _has_race(touches: Sequence[Touch]) -> bool:
     return bool((is_shared & (np.maximum.reduceat(is_write[order], starts) != 0)).any())
 
 
+def _check_aliasing(touches: Sequence[Touch]) -> None:
+    """Raises `Open` if a load meets a write that the IR says it does not meet."""
+    places: dict[Access, list[Lanes]] = {}
+    for touch in touches:
+        places.setdefault(touch.access, []).append(bytes_of(touch).ravel())
+    first_seen = {access: number for number, access in enumerate(places)}
+    reached = {access: np.unique(np.concatenate(rows)) for access, rows in places.items()}
+    for write in (access for access in reached if not isinstance(access, Load)):
+        for other, theirs in reached.items():
+            is_apart = _are_promised_apart(write, other, first_seen[write] < first_seen[other])
+            if is_apart and np.isin(reached[write], theirs).any():
+                raise Open("two accesses meet, against a promise of the IR")
+
+
+def _are_promised_apart(write: Access, other: Access, write_is_first: bool) -> bool:
+    spaces = {region(write.space), region(other.space)}
+    if len(spaces) == 2 and Space.FLAT not in spaces:
+        return False
+    if isinstance(other, Load) and (other.invariant or (other.unclobbered and write_is_first)):
+        return True
+    if write.padding and (write.padding, write.size) != (other.padding, other.size):
+        return True
+    classes = {write.alias_class, other.alias_class}
+    return len(classes) == 2 and "" not in classes
+
+
 def copied(args: Sequence[Any]) -> list[Any]:
     return [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
 
@@ -188,10 +213,12 @@ def only_outcome(
         copied(inputs.args),
     )
     grid.require(kernel.max_group_size, kernel.required_group_size)
+    if math.prod(grid.group_size) < kernel.min_group_size:
+        raise Open("the work-group is smaller than the IR says that it can be")
     launch = Launch(kernel, grid, args)
     (batch,) = grid.batches(wave_size)
     run = _StrictRun(kernel, Plan(kernel), launch, batch)
-    run.touches, run.history, run.computed = [], [], computed
+    run.touches, run.history, run.everything, run.computed = [], [], [], computed
     starts = {
         number: next(
             r.start for r in launch.dispatch.memory.regions if np.may_share_memory(r.content, arg)
@@ -215,5 +242,6 @@ def only_outcome(
                 error.words[number] = np.unique(words[words < len(args[number])])
         raise
     run.check_races()
+    _check_aliasing(run.everything)
     poison = {n: bits for n, arg in enumerate(args) if (bits := launch.poison_of(arg)) is not None}
     return Result(args, starts, poison, run.history)

@@ -10,11 +10,11 @@ import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.ir import inputs as roots
-from waveproof.specs.ir.program import Kernel, Load
+from waveproof.specs.ir.program import Kernel, Load, terms_of
 from waveproof.specs.terms.folding import ones
 from waveproof.verify.refine.unaided.determinism import MAX_STEPS, Open, only_outcome
 from waveproof.verify.refine.unaided.models import Model
-from waveproof.verify.sim.compare import Inputs, terms_of
+from waveproof.verify.sim.compare import Inputs
 from waveproof.verify.sim.interpreter import Undefined
 from waveproof.verify.sim.local import Local
 from waveproof.verify.sim.samples import sample_inputs
@@ -59,12 +59,17 @@ class Launches:
                 args.append(arg)
             size = sample.local_size
             if not self._kernel.required_group_size and rng.random() < 0.3:
-                size = (min(rng.choice((1, 1, 5)), self._kernel.max_group_size),)
+                size = self._group_of(rng.choice((1, 1, 5)))
             if self._repair(inputs := Inputs(size, size, args), draw):
                 yield inputs
         for inputs in islice(self._at_limits(rng, constants), runs // 2):
             if self._repair(inputs, None):
                 yield inputs
+
+    def _group_of(self, items: int) -> tuple[int, ...]:
+        kernel = self._kernel
+        allowed = max(min(items, kernel.max_group_size), kernel.min_group_size)
+        return kernel.required_group_size or (allowed,)
 
     def _at_limits(self, rng: random.Random, constants: list[int]) -> Iterator[Inputs]:
         """One scalar argument is at or beside a constant of the kernel, and the rest are modest.
@@ -121,7 +126,7 @@ class Launches:
                 args[number] = bytes(
                     old if word is None else word >> 8 * (at % 4) & 255 for word, at, old in parts
                 )
-        size = kernel.required_group_size or (min(item + 1, kernel.max_group_size),)
+        size = self._group_of(item + 1)
         inputs = Inputs(size, size, args)
         with suppress(Error):
             for _ in range(_PLANTINGS):

@@ -22,11 +22,14 @@ def layouts(kernel: Kernel, code: CodeObject) -> Iterator[dict[str, int]]:
 
 
 def _find(item: MemoryObject, code: CodeObject) -> int:
-    """The first aligned place that has the initial value, of those outside the code."""
+    """By its symbol, or else the first aligned place that has the initial value."""
+    if item.symbol in code.variables:
+        return code.variables[item.symbol].place.start
     data, start = item.data.ljust(item.size, b"\0"), 0
     while (start := code.image.find(data, start)) >= 0:
         is_writable = any(start in span for span in code.writable)
-        if start % item.align == 0 and (is_writable or not item.writable):
+        is_taken = any(start in variable.place for variable in code.variables.values())
+        if start % item.align == 0 and is_writable >= item.writable and not is_taken:
             return start
         start += 1
     return 0

@@ -15,6 +15,7 @@ from waveproof.verify.refine.unaided.trusted.promises import apart
 from waveproof.verify.refine.unaided.trusted.r600 import TreeProof
 from waveproof.verify.verdict import Finding, KernelVerdict, Status
 
+_WAVE_SIZE = 64
 _HABIT = ("fmuladd.split", "div.widen", "udiv.power_of_two", "sdiv.power_of_two")
 
 
@@ -23,7 +24,7 @@ def search(
 ) -> KernelVerdict:
     """`kernel` comes from `with_promises`."""
     try:
-        unrolling = unrolled(kernel, limits.unroll)
+        unrolling = unrolled(kernel, limits.unroll, _WAVE_SIZE)
         tree = apart(unrolling.kernel)[0]
         witness = KernelWitness(layout=_layout(kernel, code))
         proof = TreeProof(tree, code, witness, lambda lowered: Chooser(lowered, {}, _HABIT).steps)

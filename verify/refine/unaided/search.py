@@ -83,10 +83,11 @@ class Search:
 
     def _try_unrolled(self) -> KernelVerdict | None:
         blocks = self._kernel.blocks
+        wave_size = self._code.kernels[self._kernel.name].target.wave_size
         if all(target > n for n, block in enumerate(blocks) for target in block.successors):
             return None
         try:
-            unrolling = unrolled(self._kernel, self._limits.unroll)
+            unrolling = unrolled(self._kernel, self._limits.unroll, wave_size)
         except Failure:
             return None
         verdict = self._try(unrolling.kernel, is_unrolled=True)

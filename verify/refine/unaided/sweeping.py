@@ -1,5 +1,6 @@
 """Finding, for what an instruction computed, an equal term of the IR to go on with."""
 
+import decimal
 from collections.abc import Hashable, Iterable, Iterator
 
 from waveproof.specs.ir.program import Block, Kernel, operands
@@ -7,10 +8,11 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.verify.refine.roots import Roots
-from waveproof.verify.refine.unaided.trusted.reals import is_real
+from waveproof.verify.refine.unaided.trusted.reals import is_real, is_relaxed
 from waveproof.verify.refine.unaided.trusted.reasoner import Reasoner
 
 _CANDIDATES = 3  # how many terms with the right samples are tried
+_ROUGH = decimal.Context(prec=4)  # folded constants are rounded
 
 
 def parts(term: Term) -> list[Term]:
@@ -72,29 +74,31 @@ class Sweeper:
             if term.op == "const":
                 continue
             forms = in_registers(term)
-            if term.op == "fmul" or (self._prover.reals and is_real(term)):
+            if term.op == "fmul" or (term.width > 1 and is_relaxed(term)):
                 forms += in_registers(T.fneg(term))
             for form in forms:
                 if form not in self._forms:
                     self._forms.add(form)
-                    for key in self._keys(form, form.width):
+                    for key in self._keys(form, is_ir=True):
                         self._terms.setdefault(key, []).append(form)
                     if 1 < form.width < 32 and form.width not in self._widths:
                         self._widths = sorted([*self._widths, form.width], reverse=True)
 
-    def _keys(self, term: Term, width: int) -> Iterator[Hashable]:
-        reals = self._prover.reals
+    def _keys(self, term: Term, *, is_ir: bool) -> Iterator[Hashable]:
+        width, both = term.width, self._prover.reals
+        reals = both and (both.wanted if is_ir else both.found)
         if width == 1:  # many conditions are false on all samples
             test = term.args[0] if T.is_not(term) else term
             if test.op in ("eq", "ult", "slt") and test.args[0].width <= 64:
                 yield test.op, test is term, frozenset(map(self._samples.key, test.args))
             yield self._samples.key(term), self._roots.of(term)
             if reals and term.op == "fcmp":
-                yield reals.comparison(term)
+                yield reals.test(term)
             return
         yield self._samples.key(term, width)
-        if reals and width == term.width and width in FORMATS and is_real(term):
-            yield frozenset((m, float(f"{factor:.4g}")) for m, factor in reals.of(term).items())
+        if reals and width in FORMATS and is_real(term):
+            parts = reals.of(term).items()
+            yield frozenset((m, _ROUGH.divide(*factor.as_integer_ratio())) for m, factor in parts)
 
     def better(self, held: Term) -> Term | None:
         """`held`, with a term of the IR for as many of its bits as can be shown."""
@@ -126,7 +130,7 @@ class Sweeper:
     def _match(self, held: Term) -> Term | None:
         if held in self._forms:
             return held
-        for key in self._keys(held, held.width):
+        for key in self._keys(held, is_ir=False):
             candidates = self._terms.get(key, [])
             if len(candidates) > 1:
                 near = _below(held)

@@ -14,6 +14,7 @@ import numpy as np
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn import abi, shader_abi
 from waveproof.specs.gcn.instruction import Instruction, Register
+from waveproof.specs.gcn.limits import LARGEST_LDS
 from waveproof.specs.gcn.meaning import graphics
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.ir import inputs
@@ -28,7 +29,7 @@ from waveproof.verify.sim.gcn.registers import scalar, variable
 from waveproof.verify.sim.gcn.shader_world import LaneOutput, World
 from waveproof.verify.sim.gcn.steps import Step, Steps
 from waveproof.verify.sim.grid import Grid
-from waveproof.verify.sim.hsa import LARGEST_LDS, Dispatch
+from waveproof.verify.sim.hsa import Dispatch
 from waveproof.verify.sim.launch import MAX_STEPS, load_image
 from waveproof.verify.sim.memory import LOCAL_APERTURE, PRIVATE_APERTURE, GlobalMemory
 
@@ -67,7 +68,7 @@ def run_shader(
     loaded = replace(loaded, descriptor=launch | {"ieee_mode": 1})
     apertures = {inputs.LOCAL_APERTURE: LOCAL_APERTURE, inputs.PRIVATE_APERTURE: PRIVATE_APERTURE}
     dispatch = Dispatch(memory, {}, apertures, launch["group_segment_fixed_size"])
-    address, private_size = load_image(code, memory), launch["private_segment_fixed_size"]
+    address, private_size = load_image(code, memory)[0], launch["private_segment_fixed_size"]
     job = Job(_ShaderSteps(code, loaded, shader), dispatch, address, private_size, max_steps, False)
     (batch,) = Grid((lanes,), (lanes,)).batches(loaded.target.wave_size)
     machine = Machine(job, batch)

@@ -163,6 +163,7 @@ class Steps:
         values = [value for _, value in action.writes]
         if opcode.unit == "valu":
             _check_mode(inst, values, state, mode)
+            values = values if field(mode, control.IEEE) else _ignoring_all_nans(values)
         args = action.args if action.condition is None else (action.condition,)
         return Step(
             instruction=inst,
@@ -198,6 +199,15 @@ def _write(place: Location, action: Action, target: Target) -> Write:
     return Write("v" if obeys_exec else "s", (variable(place),))
 
 
+def _ignoring_all_nans(values: list[Term]) -> list[Term]:
+    """Outside IEEE mode, a minimum or a maximum takes a signalling NaN for a quiet one."""
+    new: dict[Term, Term] = {}
+    for term in postorder(values):
+        op, args = term.op.removesuffix("_ieee"), [new[arg] for arg in term.args]
+        new[term] = T.make(op, term.width, args, term.value) if args else term
+    return [new[value] for value in values]
+
+
 def _check_mode(inst: Instruction, values: list[Term], state: _Variables, mode: int) -> None:
     """Refuse an instruction whose result depends on a float mode that has no meaning here."""
     odd_subnormals = not {_FLUSH, _KEEP}.issuperset(state.subnormal_modes)
@@ -205,9 +215,7 @@ def _check_mode(inst: Instruction, values: list[Term], state: _Variables, mode: 
     if not odd_everywhere and field(mode, control.IEEE) and field(mode, control.DX10_CLAMP):
         return
     used = {term.op for term in postorder(values) if OPERATIONS[term.op].is_float}
-    if (
-        (used and odd_everywhere)
-        or (used & {"fmin_ieee", "fmax_ieee"} and not field(mode, control.IEEE))
-        or (used and inst.modifiers.get("clamp") and not field(mode, control.DX10_CLAMP))
+    if (used and odd_everywhere) or (
+        used and inst.modifiers.get("clamp") and not field(mode, control.DX10_CLAMP)
     ):
         raise Unsupported(f"the float mode {mode & 0x3FF:#x} is not modelled")

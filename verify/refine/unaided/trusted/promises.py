@@ -4,11 +4,11 @@ Other compilers rely on `nsw` and its kin. A flag says something only where its 
 an address, a branch or a divisor, so each promise belongs to the block that has such a use.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from waveproof.specs.ir import cfg, inputs
+from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.lower import lower_kernel
 from waveproof.specs.ir.outline import Outline
 from waveproof.specs.ir.program import (
@@ -16,7 +16,6 @@ from waveproof.specs.ir.program import (
     Atomic,
     Intrinsic,
     Kernel,
-    Load,
     Phi,
     Require,
     Statement,
@@ -27,21 +26,16 @@ from waveproof.specs.terms.core import Term
 from waveproof.verify.refine.roots import Roots, Substitution
 from waveproof.verify.refine.unaided.trusted.arithmetic import conjuncts
 
-_UNDEFINED = re.compile(r"address|condition|divis|assumption")  # in the reason of a `Require`
-_UNDEF = re.compile(r"(?<=[ \[])undef(?=$|[ ,>)\]}])")
-
 
 def restated(statement: Statement, value: Callable[[Term], Term]) -> Statement:
-    """A copy with other operands, and with no tracking of poison."""
+    """A copy with other operands."""
     match statement:
         case Require():
             return replace(statement, condition=value(statement.condition))
         case Intrinsic():
             return replace(statement, args=tuple(map(value, statement.args)))
-        case Load():
-            statement = replace(statement, poison=None)
         case Store():
-            statement = replace(statement, value=value(statement.value), poison=None)
+            statement = replace(statement, value=value(statement.value))
         case Atomic():
             expected = statement.expected and value(statement.expected)
             statement = replace(statement, value=value(statement.value), expected=expected)
@@ -61,30 +55,15 @@ def id_bounds(kernel: Kernel) -> dict[Term, Term]:
 
 
 def with_promises(outline: Outline, name: str) -> Kernel:
-    """The kernel as read with poison, of which only `Require` statements are then left.
-
-    `undef` is first made zero, since it is not poison. Poison is not followed through memory or
-    through phis.
-    """
+    """The kernel with a `Require` statement for each thing that it certainly promises."""
     function = next(each for each in outline.functions.values() if each.name == name)
-    lines = [_UNDEF.sub("zeroinitializer", line) for line in function.lines]
-    tracked = lower_kernel(outline, replace(function, lines=lines), True)
-    roots = Roots()
-    value = Substitution(roots, id_bounds(tracked))
-    statements = [statement for block in tracked.blocks for statement in block.statements]
-    doubtful = roots.of_all(
-        each.poison for each in statements if isinstance(each, Load) and each.poison
-    )
-    doubtful |= roots.of_all(
-        p.result for b in tracked.blocks for p in b.phis if p.result.width == 1
-    )
+    tracked = lower_kernel(outline, function, Reading.PROMISES)
+    value = Substitution(Roots(), id_bounds(tracked))
 
     def kept(statement: Statement) -> list[Statement]:
         if not isinstance(statement, Require):
             return [restated(statement, value)]
-        if not _UNDEFINED.search(statement.reason):
-            return []
-        parts = (value(p) for p in conjuncts([statement.condition]) if not roots.of(p) & doubtful)
+        parts = map(value, conjuncts([statement.condition]))
         return [replace(statement, condition=part) for part in parts if part.op != "const"]
 
     blocks = [

@@ -5,6 +5,7 @@ from itertools import permutations
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.operations import CHOOSES, FAST
 from waveproof.verify.refine.equality import Prover
 from waveproof.verify.refine.facts import NO_FACTS, Facts
 from waveproof.verify.refine.failure import Failure
@@ -14,7 +15,7 @@ from waveproof.verify.refine.unaided.samples import Samples
 from waveproof.verify.refine.unaided.trusted import tops
 from waveproof.verify.refine.unaided.trusted.arithmetic import Arithmetic, conjuncts, has_polynomial
 from waveproof.verify.refine.unaided.trusted.congruence import pairings
-from waveproof.verify.refine.unaided.trusted.reals import Reals
+from waveproof.verify.refine.unaided.trusted.reals import Reals, is_fast
 
 _CONGRUENCE_DEPTH, _DEEPENINGS, _MAX_NODES = 6, 6, 150
 _DEEP, _SMALL = 16, 12
@@ -27,7 +28,8 @@ _NEARNESS, _CLOSEST_PROMISES, _LAST_PROMISES = 4, 4, 8  # which promises the sol
 class Reasoner(Prover):
     """A truth value among the facts may stand for many promises of the IR: see `promise`.
 
-    `reals` is set if fast-math flags allow it. Samples only ever spare the solver a question.
+    `reals` is set if some operation has the fast-math flags. What the code has comes first in a
+    question, and what the IR wants second. Samples only ever spare the solver a question.
     """
 
     solver_budget = 400_000  # many questions are wrong guesses
@@ -111,6 +113,8 @@ class Reasoner(Prover):
         if (same := self.aliases(facts)).replaced & self._roots.of_all((a, b, *tests)):
             a, b, tests, promised = same(a), same(b), [*map(same, tests)], [*map(same, promised)]
             return self._decide(a, b, NO_FACTS.also(self._settled(promised), *tests))
+        if is_fast(b) and a is T.make(b.op, b.width, b.args, b.value & ~(FAST | CHOOSES)):
+            return True
         if self.reals and self.reals.equal(a, b):
             self.counts["fast-math equalities"] += 1
             return True

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from waveproof.specs.ir.program import Block, Kernel
+from waveproof.specs.ir.program import Block, Kernel, terms_of
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Cut, KernelWitness
@@ -12,7 +12,7 @@ from waveproof.verify.refine.roots import Substitution
 from waveproof.verify.refine.source import Route, Source
 from waveproof.verify.refine.steps import Replay
 from waveproof.verify.refine.unaided.trusted.promises import apart
-from waveproof.verify.refine.unaided.trusted.reals import is_relaxed
+from waveproof.verify.refine.unaided.trusted.reals import is_fast
 from waveproof.verify.refine.unaided.trusted.reasoner import Reasoner
 
 
@@ -25,8 +25,11 @@ class PromisingSource(Source):
         kernel, self._promises = apart(kernel)
         self._inheritances: dict[int, list[Term]] = {}
         super().__init__(kernel, witness, layout, keeps_pairs=True)
-        self.prover = Reasoner(self.roots, is_relaxed=is_relaxed(kernel))
-        self.replay = Replay(witness.steps, layout.bindings, self.prover, self.roots)
+        self.prover = Reasoner(self.roots, is_relaxed=any(map(is_fast, terms_of(kernel))))
+        # A step of rewriting must hold exactly, or it could hand out a permission.
+        exact = Reasoner(self.roots, is_relaxed=False)
+        exact.counts = self.prover.counts
+        self.replay = Replay(witness.steps, layout.bindings, exact, self.roots)
 
     def cut_at(self, cuts: list[Cut]) -> None:
         self._check_cuts(cuts)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import count
 
-from waveproof.specs.ir.program import Atomic, Block, Kernel, Load
+from waveproof.specs.ir.program import Atomic, Block, Intrinsic, Kernel, Load, results
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.verify.refine.control import Control
@@ -25,18 +25,19 @@ class _Path:
     trips: dict[int, int]
     could_leave: frozenset[int] = frozenset()
     seen: frozenset[int] = frozenset()
+    conditions: tuple[Term, ...] = ()
 
 
 class Unrolling:
     """A work-item that would start a trip beyond `limit` gets to an `unreachable` block.
 
-    Trips that are certain to happen do not count. `is_complete` says that no path was cut short,
-    and `reached` has the blocks that lie on some path to the kernel's end.
+    Trips that are certain to happen do not count. `is_complete` says that no path was cut short.
+    `whole_paths` has the blocks and the conditions of each path to the kernel's end.
     """
 
     def __init__(self, kernel: Kernel, limit: int) -> None:
         self.is_complete = True
-        self.reached: set[int] = set()
+        self.whole_paths: list[tuple[frozenset[int], tuple[Term, ...]]] = []
         self._original, self.limit = kernel.blocks, limit
         control = Control(kernel)
         loops = {header: control.loop(header) for header in range(len(kernel.blocks))}
@@ -65,8 +66,7 @@ class Unrolling:
         }
         numbers = [next(self._numbers) for _ in block.statements]
         for number, statement in zip(numbers, block.statements, strict=True):
-            if isinstance(statement, Load | Atomic):
-                result = statement.result
+            for result in results(statement):
                 values[result] = T.var(f"{result.name}.{number}", result.width)
         value = Substitution(self._roots, values)
         for number, statement in zip(numbers, block.statements, strict=True):
@@ -74,10 +74,12 @@ class Unrolling:
             copy.number = number
             if isinstance(copy, Load | Atomic):
                 copy.result = values[copy.result]
+            elif isinstance(copy, Intrinsic):
+                copy.results = tuple(map(values.__getitem__, copy.results))
         path = replace(path, previous=path.block, values=values, seen=path.seen | {path.block})
         if not block.successors:
             path.into.unreachable = block.unreachable
-            self.reached |= path.seen
+            self.whole_paths += [(path.seen, path.conditions)] * (not block.unreachable)
             return []
         condition = value(block.condition) if block.condition else T.TRUE
         if condition.op == "const":
@@ -87,9 +89,10 @@ class Unrolling:
         first = len(self._blocks)
         path.into.condition, path.into.successors = condition, (first, first + 1)
         self._blocks += [Block(self._original[target].name) for target in block.successors]
+        ways = self._blocks[first:], block.successors, (condition, T.not_(condition))
         return [
-            replace(path, into=into, block=target)
-            for into, target in zip(self._blocks[first:], block.successors, strict=True)
+            replace(path, into=into, block=target, conditions=(*path.conditions, holds))
+            for into, target, holds in zip(*ways, strict=True)
         ]
 
     def _may_enter(self, path: _Path) -> bool:
