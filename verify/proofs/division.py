@@ -5,6 +5,7 @@ next step starts from.
 """
 
 import itertools
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import cast
 
@@ -15,7 +16,7 @@ from waveproof.specs.lemmas.floats import MODES, value_of
 from waveproof.specs.lemmas.lemma import Lemma, call
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
-from waveproof.specs.terms.evaluate import Program
+from waveproof.specs.terms.evaluate import Lanes, Program
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.verify.proofs.equality import prove_case, refute, try_edges
 from waveproof.verify.proofs.framework import Refuted, Session
@@ -230,11 +231,19 @@ def as_llvm_does(session: Session, case: Case, lemma: Lemma) -> None:
         raise Refuted("the correction differs from the one that was proved")
     session.note = "the second assumption is also tried, on the simulator's reciprocal"
     too_large = Program([T.ne(T.binary("umulh", y, estimate), 0)])
-    stride = 1 if session.exhaustive and case.old.op == "udiv" else 65521
-    for first in range(1, whole, stride << 20):
-        divisors = np.arange(first, min(first + (stride << 20), whole), stride, dtype=np.uint64)
+    stride = 1 if session.exhaustive and case.old.op == "udiv" else 4093
+    for divisors in _largest_divisors(stride):
         if (wrong := too_large({y: divisors})[0]).any():
             raise Refuted(f"the estimate is too large for {divisors[wrong.argmax()]}")
+
+
+def _largest_divisors(stride: int) -> Iterator[Lanes]:
+    """Divisors that round to one f32 share an estimate, so the largest of them is the worst."""
+    yield np.arange(1, 1 << 24, stride, dtype=np.uint64)
+    for dropped in range(1, 9):
+        ties = (np.arange(1 << 23, 1 << 24, stride, dtype=np.uint64) * 2 + 1) << (dropped - 1)
+        yield from (ties - 1, ties)
+    yield np.array([(1 << 32) - 1], np.uint64)
 
 
 def bit_by_bit(session: Session, case: Case, lemma: Lemma) -> None:
