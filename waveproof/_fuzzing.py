@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,6 @@ from waveproof._driver import Program, judge
 from waveproof._gcn import target_for
 from waveproof._targets import Request, family_of_chip, settle
 from waveproof.backend.driving import unobserved
-from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.chips import CHIPS
 from waveproof.specs.ir.program import Module
 from waveproof.specs.objects.reader import read_code_object
@@ -71,10 +69,7 @@ class Waveproof:
     def launch(
         self, binary: bytes, items: int, args: Sequence[Any], variables: dict[str, Lanes]
     ) -> None:
-        options: dict[str, Any] = {"variables": variables} if variables else {}
-        if not options.keys() <= inspect.signature(run).parameters.keys():
-            raise Unsupported("the simulator cannot set global variables")
-        run(binary, KERNEL, (items,), (items,), args, mcpu=self.mcpu, **options)
+        run(binary, KERNEL, (items,), (items,), args, mcpu=self.mcpu, variables=variables)
 
     def launch_of(self, replay: Sequence[str]) -> Launch | None:
         """A counterexample's launch, if it is one work-group with nothing but arguments."""

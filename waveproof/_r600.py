@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from waveproof._targets import Built, Request
 from waveproof.specs.errors import Error
 from waveproof.specs.r600.chips import CHIPS
-from waveproof.verify.verdict import Finding, KernelVerdict, Status
+from waveproof.verify.verdict import KernelVerdict, Status
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
@@ -84,14 +84,8 @@ class LoadedR600:
         self.code.kernels[kernel.name].parameters = parameters_of(kernel.arguments)
 
     def whole(self, module: Module) -> KernelVerdict:
-        notes = (
-            Finding(
-                Status.PROVED, "left-out", f"R600 has no symbol for the exported @{item.symbol}"
-            )
-            for item in module.variables
-            if item.is_exported
-        )
-        return KernelVerdict(Status.PROVED, findings=tuple(notes))
+        """R600 has no variables that kernels share or that the host can find."""
+        return KernelVerdict(Status.PROVED)
 
     def legality(self, name: str) -> KernelVerdict:
         from waveproof.verify.legality.r600 import check_kernel

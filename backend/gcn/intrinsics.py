@@ -41,7 +41,7 @@ _IMMEDIATES = {
 _TRAPS = {"trap": 2, "ubsantrap": 2, "debugtrap": 3}
 _GET_DOORBELL, _INTERRUPT = 128, 1  # messages
 _DOORBELL_ID, _QUEUE_WAVE_ABORT, _FATAL_HALT = 0x3FF, 0x400, 5
-_BACK_TO_PREVIOUS = 0xFFFE  # a branch distance of -2 words
+_BACK_TO_PREVIOUS = -2  # a branch distance, in words from the next instruction
 
 
 def is_scalar_intrinsic(statement: Statement) -> bool:

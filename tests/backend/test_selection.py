@@ -97,13 +97,6 @@ def code_of(loaded):
     return loaded.image[found.entry : found.entry + found.size]
 
 
-def test_kernels_cannot_share_a_writable_global():
-    one = kernel("%r = atomicrmw add ptr addrspace(1) @count, i32 1 monotonic" + STORE)
-    both = one + one.replace("@k(", "@other(") + "@count = addrspace(1) global i32 0"
-    with pytest.raises(waveproof.Error, match="share a writable global"):
-        waveproof.compile(both, mcpu="gfx1100")
-
-
 def test_each_part_of_a_wide_flat_access_has_its_own_address():
     body = """%slot = alloca [8 x i32], addrspace(5)
 %private = addrspacecast ptr addrspace(5) %slot to ptr

@@ -32,6 +32,8 @@ VA_VDST = "s_waitcnt_depctr depctr_va_vdst(0)"
 
 # The rule, the chip, the code, and what goes before its last instruction.
 ROWS = [
+    ("valu-mask-zero", GFX900, "v_cmp_eq_u32 vcc, v0, v1 | v_mov_b32 v0, src_vccz", "s_nop 4"),
+    ("stale-vccz", GFX900, "s_mov_b32 vcc_lo, 1 | s_mov_b32 s0, src_vccz", "s_mov_b64 vcc, vcc"),
     (
         "valu-sgpr-vmem",
         GFX900,
@@ -233,7 +235,7 @@ def test_independent_work_stands_in_for_a_no_op(later, is_moved):
 def test_runs_are_not_replayed_with_xnack_off():
     text = "s_load_dword s4, s[0:1], 0 | s_load_dword s0, s[2:3], 0 | s_endpgm"
     code = object_of(image_of(blocks_of(text, GFX900), GFX900), GFX900)
-    code.metadata["amdhsa.target"] = "amdgcn-amd-amdhsa--gfx900:xnack-"
+    code.kernels["k"].target = GFX900.with_features({"xnack": False})
     assert check_kernel(code, "k").status == "proved"
 
 

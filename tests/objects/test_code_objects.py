@@ -16,10 +16,11 @@ from waveproof.specs.objects import listing
 from waveproof.specs.objects.elf_reader import read_elf
 from waveproof.specs.objects.elf_writer import write_elf
 from waveproof.specs.objects.linker import link
+from waveproof.specs.objects.metadata import hsa_metadata
 from waveproof.specs.objects.metadata_text import parse_metadata, show_metadata
-from waveproof.specs.objects.model import BuiltKernel
+from waveproof.specs.objects.model import BuiltKernel, Data, Variable
 from waveproof.specs.objects.reader import read_code_object
-from waveproof.specs.objects.writer import write_code_object
+from waveproof.specs.objects.writer import DATA_SYMBOL, write_code_object
 
 TARGETS = [
     Target(CHIPS["gfx900"], 64),
@@ -67,18 +68,34 @@ def built_kernels(target):
         Argument("y", 0, 8, 8, Space.GLOBAL, type_name="float*"),
         Argument("1e3 ; 'n' // é", 8, 4, 4),
     ]
-    cases = [("k", b"\1\2\3", False), ("n", b"\4" * 9, True), ("größe 2", bytes(40), True)]
     kernels = []
-    for name, data, writable in cases:
+    for name, sgprs, uses_scratch in [("k", 22, False), ("n", 28, True), ("größe 2", 59, True)]:
         kernel = Kernel(name, [Block("entry")], arguments, explicit_size=12, hidden_offset=16)
         roots = [inputs.segment_word("kernarg", 28), inputs.GROUP_ID[2], inputs.ITEM_ID[1]]
-        descriptor = abi.describe_kernel(kernel, target, roots, uses_scratch=writable)
-        descriptor |= {"next_free_vgpr": 41, "next_free_sgpr": 19 + len(data)}
+        descriptor = abi.describe_kernel(kernel, target, roots, uses_scratch=uses_scratch)
+        descriptor |= {"next_free_vgpr": 41, "next_free_sgpr": sgprs}
         metadata = abi.kernel_metadata(kernel, target, descriptor, roots)
-        kernels.append(
-            BuiltKernel(name, bytes(code), descriptor, metadata, data, 16, writable, [(0, 4, 12)])
-        )
+        kernels.append(BuiltKernel(name, bytes(code), descriptor, metadata, [(0, 4, 12)]))
     return kernels
+
+
+DATA = Data(
+    bytearray(b"\1\2\3" + bytes(13) + b"\4" * 8),
+    align=16,
+    writable=True,
+    variables={"a b": Variable(range(3), True), "own": Variable(range(8, 24), False)},
+    pointers={8: 2},
+)
+
+
+def note_of(target, kernels, version=6):
+    return hsa_metadata(target, (built.metadata for built in kernels), version)
+
+
+def written(target, kernels, version=6, witness=None):
+    return write_code_object(
+        target, kernels, DATA, note_of(target, kernels, version), version, witness
+    )
 
 
 @each_target
@@ -87,36 +104,39 @@ def test_the_listing_assembles_to_the_same_object(target, version):
     kernels = built_kernels(target)
     text = listing.header(target, version)
     for built in kernels:
-        text += listing.kernel_start(built.name) + BODY.format(data=listing.data_label(built.name))
+        text += listing.kernel_start(built.name) + BODY.format(data=DATA_SYMBOL)
         text += listing.kernel_directives(target, built)
-    theirs = read_elf(llvm_mc(text + listing.metadata_directives(target, kernels, version), target))
+    text += listing.variable_directives(DATA)
+    text += listing.metadata_directives(target, note_of(target, kernels, version))
+    theirs = read_elf(llvm_mc(text, target))
     link(theirs)
-    ours = read_elf(write_code_object(target, kernels, version))
+    ours = read_elf(written(target, kernels, version))
     assert (ours.flags, ours.abi_version) == (theirs.flags, theirs.abi_version)
-    for name in (".note", ".text", ".rodata", ".data", ".bss"):
+    for name in (".note", ".text", ".rodata", ".data"):
         assert ours.section(name).data == theirs.section(name).data, name
 
 
 @each_target
 def test_llvm_reads_our_object_with_no_warning(target, tmp_path):
     path = tmp_path / "k.hsaco"
-    path.write_bytes(write_code_object(target, built_kernels(target), 6, lambda _: b"hints"))
+    path.write_bytes(written(target, built_kernels(target), 6, lambda _: b"hints"))
     assert b".kernarg_segment_size: 272" in call("llvm-readelf-22", "--all", "--hash-symbols", path)
     assert b"s_endpgm" in call("llvm-objdump-22", "-d", "-x", "-T", path)
 
 
 def test_data_references_reach_the_address_given_to_the_witness():
-    target, addresses = TARGETS[2], {}
+    target, addresses = TARGETS[2], []
     kernels = built_kernels(target)
-    binary = write_code_object(target, kernels, 6, lambda given: addresses.update(given) or b"w")
+    binary = written(target, kernels, 6, lambda given: addresses.append(given) or b"w")
     code = read_code_object(binary)
     assert code.witness == b"w"
     for built in kernels:
-        entry, at = code.kernels[built.name].entry, addresses[built.name]
+        entry, at = code.kernels[built.name].entry, addresses[0]
         literals = code.image[entry + 8 : entry + 12] + code.image[entry + 16 : entry + 20]
         assert entry + 4 + int.from_bytes(literals, "little", signed=True) == at
-        assert code.image[at : at + len(built.data)] == built.data
-        assert any(at in extent for extent in code.writable) == built.data_writable
+        assert code.image[at : at + len(DATA.content)] == DATA.content
+        assert code.relocations == [(at + 8, at + 2)]
+        assert code.variables["a b"] == (range(at, at + 3), True)
         assert code.kernels[built.name].metadata == built.metadata
 
 
@@ -157,7 +177,7 @@ def test_every_descriptor_bit_is_a_field_or_is_refused(target):
 
 def test_damage_is_an_error():
     target, chooser, refused = TARGETS[2], random.Random(1), 0
-    shared = write_code_object(target, built_kernels(target)[:1], 6)
+    shared = written(target, built_kernels(target)[:1], 6)
     relocatable = call("llc-22", "-mcpu=gfx1100", "-filetype=obj", stdin=GLOBALS.encode())
     for binary in (shared, relocatable) * 150:
         damaged = bytearray(binary)
@@ -174,7 +194,7 @@ def test_damage_is_an_error():
 
 
 def test_the_wrong_chip_is_refused():
-    binary = write_code_object(TARGETS[0], built_kernels(TARGETS[0]), 6)
+    binary = written(TARGETS[0], built_kernels(TARGETS[0]), 6)
     with pytest.raises(Error, match="for gfx900, not gfx1100"):
         read_code_object(binary, "gfx1100")
 

@@ -11,7 +11,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.evaluate import Program
 from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.specs.terms.operations import GREATER, LESS
+from waveproof.specs.terms.operations import CHOOSES, FAST, GREATER, LESS, OPERATIONS
 from waveproof.verify.refine.facts import NO_FACTS
 from waveproof.verify.refine.roots import Roots
 from waveproof.verify.refine.shapes import outline, unshared_part
@@ -104,10 +104,20 @@ def test_a_promise_is_used_only_where_it_is_given():
     assert not prover.is_absurd(even)
 
 
+def fast(term):
+    """The term, as if each of its instructions had every fast-math flag."""
+    if not term.args:
+        return term
+    bits = FAST | CHOOSES * (term.op == "fcmp") if OPERATIONS[term.op].is_float else 0
+    return T.make(term.op, term.width, list(map(fast, term.args)), term.value | bits)
+
+
 def test_floats_are_regrouped_only_with_fast_math():
     one, other = fp.add(fp.add(x, y), z), fp.add(x, fp.add(y, z))
-    assert Reasoner(Roots(), is_relaxed=True).equal(one, other)
-    assert not Reasoner(Roots(), is_relaxed=False).equal(one, other)
+    prover = Reasoner(Roots(), is_relaxed=True)
+    assert prover.equal(one, fast(other))
+    assert not prover.equal(one, other)
+    assert not prover.equal(fast(one), other)
 
 
 def test_a_sign_moves_between_factors_but_not_out_of_a_sum():
@@ -166,4 +176,4 @@ def test_a_remainder_may_be_tested_with_an_inverse(bound, is_equal):
     ],
 )
 def test_real_arithmetic(found, wanted, is_equal):
-    assert Reals().equal(found, wanted) == is_equal
+    assert Reals().equal(found, fast(wanted)) == is_equal

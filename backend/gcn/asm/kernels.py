@@ -22,11 +22,6 @@ _REQUIRED = ("next_free_vgpr", "next_free_sgpr")
 _XNACK_FIELD = "reserve_xnack_mask"
 
 
-def feature_suffix(elf: E.ElfFile) -> str:
-    """What follows the chip in the object's target, such as `:xnack-`."""
-    return "".join(f":{name}{'-+'[is_on]}" for name, is_on in elf.settings.items())
-
-
 def _require_system(assembly: Assembly, system: str) -> None:
     if assembly.elf.os_abi != SYSTEMS[system]:
         raise Error(f"this directive needs the triple amdgcn-amd-{system}")

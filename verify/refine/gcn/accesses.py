@@ -72,12 +72,8 @@ class Accesses:
 
     def _segment_load(self, lane: Lane, inst: Instruction, transfer: Transfer) -> Term:
         pointer, offset = T.split_offset(transfer.address)
-        if pointer is inputs.DATA_POINTER and transfer.size == 8 and offset % 8 == 0:
-            goal = self._code.offset_table.get(offset)
-            if goal is not None and self._source.layout.is_free(Space.GLOBAL, offset, 8):
-                if transfer.scalar:
-                    self._check_alignment(lane, inst, [T.const(self._code.data_address, 64)])
-                return T.add(pointer, goal)
+        if pointer not in self._segments and (found := self._table_entry(lane, inst, transfer)):
+            return found
         if pointer not in self._segments:
             raise Failure("memory", f"the load from {transfer.address} carries out no statement")
         segment, size = self._segments[pointer]
@@ -86,6 +82,19 @@ class Accesses:
         if transfer.scalar:
             self._check_alignment(lane, inst, [T.const(offset, 64)])
         return inputs.segment_bytes(segment, offset, transfer.size)
+
+    def _table_entry(self, lane: Lane, inst: Instruction, transfer: Transfer) -> Term | None:
+        """The address that a load gets from the global offset table, which nothing writes."""
+        source, pointer = self._source, inputs.DATA_POINTER
+        for offset, goal in self._code.offset_table.items() if transfer.size == 8 else ():
+            is_there = source.prover.equal(transfer.address, T.add(pointer, offset))
+            if is_there and source.layout.is_free(Space.GLOBAL, offset, 8):
+                if transfer.scalar:
+                    self._check_alignment(
+                        lane, inst, [T.const(self._code.data_address + offset, 64)]
+                    )
+                return T.add(pointer, goal)
+        return None
 
     def _spill(self, lane: Lane, transfer: Transfer) -> Term:
         """The IR's own accesses stay within their objects, so they never touch a slot."""

@@ -1,0 +1,17 @@
+; Wrong code for bounded_vacuous.ll.
+target triple = "amdgcn-amd-amdhsa"
+define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %m, float %x) {
+entry:
+  %n = or i32 %m, 16
+  br label %loop
+loop:
+  %i = phi i32 [0, %entry], [%next, %loop]
+  %a = phi float [%x, %entry], [%b, %loop]
+  %b = fmul fast float %a, %x
+  %next = add i32 %i, 1
+  %more = icmp ult i32 %next, %n
+  br i1 %more, label %loop, label %exit
+exit:
+
+  ret void
+}

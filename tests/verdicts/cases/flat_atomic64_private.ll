@@ -1,0 +1,16 @@
+; A 64-bit flat atomic does nothing at a scratch address.
+; must: other gfx1100 -> refuted unknown
+; must: compile gfx1100 -> proved
+target triple = "amdgcn-amd-amdhsa"
+define amdgpu_kernel void @k(ptr addrspace(1) %out, i1 %c, i64 %x) {
+  %a = alloca i64, align 8, addrspace(5)
+  store i64 1, ptr addrspace(5) %a
+  %fa = addrspacecast ptr addrspace(5) %a to ptr
+  %fg = addrspacecast ptr addrspace(1) %out to ptr
+  %p = select i1 %c, ptr %fa, ptr %fg
+  %o = atomicrmw add ptr %p, i64 %x syncscope("agent") monotonic
+  %v = load i64, ptr addrspace(5) %a
+  %q = getelementptr i64, ptr addrspace(1) %out, i32 1
+  store i64 %v, ptr addrspace(1) %q
+  ret void
+}
