@@ -259,7 +259,8 @@ def test_an_endless_loop_is_stopped():
         ("store fp128 0xL0, ptr null", "", "the type fp128"),
         ("store i8 0, ptr addrspace(7) null", "", "address space 7"),
         (f"store i8 0, {G} @g", "@g = external addrspace(1) global i8", "@g is not defined"),
-        (f"store i8 0, {G} @g", f"@g = addrspace(1) global {G} @g", "holds an address"),
+        (f"store i8 0, {G} @g", "@g = addrspace(1) global i32 ptrtoint (ptr addrspace(1) @g to i32)",
+         "neither a constant nor"),
         ("call i32 @llvm.r600.read.tgid.x()", "", "does not exist on r600"),
     ],
 )  # fmt: skip
