@@ -61,9 +61,9 @@ def main() -> None:
     options = parser.parse_args()
     files = sorted(options.files)
     files = sorted(random.Random(0).sample(files, min(options.sample or len(files), len(files))))
-    for module in ("search", "r600", "counterexamples"):  # once, and not in every child
-        __import__(f"waveproof.verify.refine.unaided.{module}")
-    __import__("waveproof.specs.ir.reader")
+    for module in ("search.gcn", "search.r600", "refute.counterexamples"):  # not in every child
+        __import__(f"waveproof.verify.{module}")
+    __import__("waveproof.specs.llvm.reader")
     tally: Counter[str] = Counter()
     for path in files:
         status, cause, seconds = measure(path, options)

@@ -1,6 +1,6 @@
-"""Writes specs/objects/pal_registers.txt, by asking llvm-mc to name every register key.
+"""Writes backend/mc/pal_registers.txt, by asking llvm-mc to name every register key.
 
-Usage: python tools/pal_registers.py > specs/objects/pal_registers.txt
+Usage: python tools/pal_registers.py > backend/mc/pal_registers.txt
 """
 
 import re

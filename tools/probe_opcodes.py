@@ -12,7 +12,7 @@ from itertools import product
 
 from llvm_mc import Listed, LlvmMc
 
-from waveproof.specs.gcn import formats as F
+from waveproof.specs.gcn.encoding import formats as F
 
 _REGISTER = re.compile(r"([vsa])(?:(\d+)|\[(\d+):(\d+)\])(\.l)?")
 _TYPE = re.compile(r"(?<=_)(bf|[fiub])(\d+)(?=_|$)")

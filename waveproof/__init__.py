@@ -15,8 +15,8 @@ from waveproof._api import (
     validate,
 )
 from waveproof.specs.errors import Error
+from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Verdict
 from waveproof.verify.sim.local import Local
-from waveproof.verify.verdict import Finding, KernelVerdict, Status, Verdict
 
 __version__ = "0.1.0"
 

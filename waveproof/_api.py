@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from waveproof._collector import rare_collections
 from waveproof._inputs import Binary, Source, as_source, read_binary
 from waveproof.specs.errors import Error
-from waveproof.verify.refine.unaided.limits import DEFAULT_LIMITS, Limits
-from waveproof.verify.verdict import Status, Verdict
+from waveproof.verify.check.verdict import Status, Verdict
+from waveproof.verify.search.limits import DEFAULT_LIMITS, Limits
 
 if TYPE_CHECKING:
     import numpy as np
@@ -163,7 +163,7 @@ def assemble(
 ) -> bytes:
     """Assemble GCN or RDNA text to a relocatable object, or with `link` to a loadable one."""
     from waveproof._inputs import read_text
-    from waveproof.backend.gcn import asm
+    from waveproof.backend.mc import asm
 
     source = as_source(text)
     filename = str(source) if isinstance(source, Path) else "<input>"

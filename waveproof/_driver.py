@@ -22,12 +22,12 @@ from waveproof.backend.driving import Observer, unobserved
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Module
 from waveproof.specs.witness import KernelWitness
-from waveproof.verify.refine.unaided.limits import DEFAULT_LIMITS, Limits
-from waveproof.verify.verdict import Finding, KernelVerdict, Status, Verdict, both
+from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Verdict, both
+from waveproof.verify.search.limits import DEFAULT_LIMITS, Limits
 
 if TYPE_CHECKING:
     from waveproof._unaided import Inquiry
-    from waveproof.specs.ir.outline import Outline
+    from waveproof.specs.llvm.outline import Outline
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Program:
         return Program(read_file(source), libraries, triple, name=str(source))
 
     def read(self) -> Module:
-        from waveproof.specs.ir.reader import read_module
+        from waveproof.specs.llvm.reader import read_module
 
         return read_module(
             self.source,
@@ -173,7 +173,7 @@ class _Case:
         self.whole = self.loaded.whole(module)
         self.notes = [Finding(Status.PROVED, "left-out", note) for note in module.notes]
         if self.loaded.witness is not None:
-            from waveproof.specs.witness_format import unpack
+            from waveproof.specs.witness.stored import unpack
 
             try:
                 self.witnesses = unpack(self.loaded.witness)
@@ -199,7 +199,7 @@ class _Case:
 
     @cached_property
     def _outline(self) -> Outline:
-        from waveproof.specs.ir.llvm import prepare
+        from waveproof.specs.llvm.prepare import prepare
 
         program = self.program
         return prepare(program.source, program.libraries, program.default_triple, program.name)[0]

@@ -15,16 +15,16 @@ from waveproof._driver import Program, judge
 from waveproof._gcn import target_for
 from waveproof._targets import Request, family_of_chip, settle
 from waveproof.backend.driving import unobserved
-from waveproof.specs.gcn.chips import CHIPS
+from waveproof.specs.gcn.isa.chips import CHIPS
 from waveproof.specs.ir.program import Module
 from waveproof.specs.objects.reader import read_code_object
-from waveproof.specs.r600.objects import read_object
+from waveproof.specs.r600.encoding.objects import read_object
 from waveproof.specs.terms.evaluate import Lanes
+from waveproof.verify.check.verdict import KernelVerdict, Verdict, both
 from waveproof.verify.fuzz.pairs.pair import Launch
 from waveproof.verify.fuzz.program import KERNEL
 from waveproof.verify.fuzz.program import Program as Generated
 from waveproof.verify.sim import launch, r600
-from waveproof.verify.verdict import KernelVerdict, Verdict, both
 
 _LITERAL = re.compile(r"^\s*[sv]_(?:mov|mul|add|sub|fma|and|x?or)\w* .*?\b0x([0-9a-f]+)", re.M)
 _ONE_GROUP = re.compile(rf"--kernel {KERNEL} --global (\d+) --local \1((?: [^ -]\S*)+)")

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from waveproof._targets import Built, Request
 from waveproof.specs.errors import Error, Unsupported
-from waveproof.specs.gcn.chips import CHIPS, Target, asked_features
+from waveproof.specs.gcn.isa.chips import CHIPS, Target, asked_features
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
     from waveproof.backend.driving import Observer, Spread
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
-    from waveproof.verify.refine.unaided.limits import Limits
-    from waveproof.verify.refine.unaided.models import Question
-    from waveproof.verify.sim.compare import Inputs
+    from waveproof.verify.check.verdict import KernelVerdict
+    from waveproof.verify.interpret.compare import Inputs
+    from waveproof.verify.refute.models import Question
+    from waveproof.verify.search.limits import Limits
     from waveproof.verify.sim.watch import Watcher
-    from waveproof.verify.verdict import KernelVerdict
 
 TRIPLE = "amdgcn-amd-amdhsa"
 PAL_TRIPLE = "amdgcn-amd-amdpal"
@@ -70,7 +70,7 @@ def build(
     module: Module, request: Request, verify: bool, observer: Observer, spread: Spread
 ) -> Built:
     if _is_for_pal(module, request.mtriple):
-        from waveproof.backend.gcn.shader_pipeline import compile_module
+        from waveproof.backend.gcn.abi.shader_pipeline import compile_module
     else:
         from waveproof.backend.gcn.pipeline import compile_module
 
@@ -82,7 +82,7 @@ def build(
 
 
 def disassemble(binary: bytes, mcpu: str | None) -> str:
-    from waveproof.backend.gcn import asm
+    from waveproof.backend.mc import asm
 
     return asm.disassemble(binary, mcpu)
 
@@ -102,12 +102,12 @@ class LoadedGcn:
         loaded.has_dynamic_lds, loaded.lacks_stack = kernel.has_dynamic_lds, kernel.lacks_stack
 
     def whole(self, module: Module) -> KernelVerdict:
-        from waveproof.verify.refine.gcn import check_module
+        from waveproof.verify.check.gcn import check_module
 
         return check_module(module, self.code)
 
     def legality(self, name: str) -> KernelVerdict:
-        from waveproof.verify.legality.gcn import check_kernel
+        from waveproof.verify.check.legality import check_kernel
 
         return check_kernel(self.code, name)
 
@@ -115,12 +115,12 @@ class LoadedGcn:
         return self.code.kernels[name].target.wave_size
 
     def search(self, kernel: Kernel, limits: Limits, questions: list[Question]) -> KernelVerdict:
-        from waveproof.verify.refine.unaided.search import Search
+        from waveproof.verify.search.gcn import Search
 
         return Search(kernel, self.code, limits, questions).verdict()
 
     def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict:
-        from waveproof.verify.refine.gcn import check_kernel
+        from waveproof.verify.check.gcn import check_kernel
 
         return check_kernel(kernel, self.code, witness)
 

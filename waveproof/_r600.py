@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from waveproof._targets import Built, Request
 from waveproof.specs.errors import Error
 from waveproof.specs.r600.chips import CHIPS
-from waveproof.verify.verdict import KernelVerdict, Status
+from waveproof.verify.check.verdict import KernelVerdict, Status
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from waveproof.backend.r600.pipeline import Record
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
-    from waveproof.verify.refine.unaided.limits import Limits
-    from waveproof.verify.refine.unaided.models import Question
-    from waveproof.verify.sim.compare import Inputs
+    from waveproof.verify.interpret.compare import Inputs
+    from waveproof.verify.refute.models import Question
+    from waveproof.verify.search.limits import Limits
     from waveproof.verify.sim.watch import Watcher
 
 TRIPLE = "r600--"
@@ -39,7 +39,7 @@ def build(
         raise Error(f"{request.mcpu} has no features to choose with --mattr")
     solver = None
     if request.optimize == 3:
-        from waveproof.verify.smt.r600_schedules import shorten
+        from waveproof.verify.search.r600_schedules import shorten
 
         solver = shorten
     chip = CHIPS[request.mcpu]
@@ -55,7 +55,7 @@ def build(
 
 
 def _second_opinion(name: str, record: Record) -> KernelVerdict:
-    from waveproof.verify.legality.r600_decisions import cross_check
+    from waveproof.verify.check.r600.decisions import cross_check
 
     verdict = cross_check(name, record.decisions or {})
     shortest = {"clauses proved shortest": len(record.shortest)} if record.shortest else {}
@@ -63,7 +63,7 @@ def _second_opinion(name: str, record: Record) -> KernelVerdict:
 
 
 def disassemble(binary: bytes, mcpu: str | None) -> str:
-    from waveproof.specs.r600.listing import listing
+    from waveproof.specs.r600.encoding.listing import listing
 
     code = load(binary, mcpu).code
     return listing(code.chip, list(code.kernels.values()))
@@ -71,7 +71,7 @@ def disassemble(binary: bytes, mcpu: str | None) -> str:
 
 class LoadedR600:
     def __init__(self, binary: bytes, mcpu: str | None) -> None:
-        from waveproof.specs.r600.objects import read_object
+        from waveproof.specs.r600.encoding.objects import read_object
 
         self.code = read_object(binary, mcpu)
         self.mcpu = self.code.chip.name
@@ -88,7 +88,7 @@ class LoadedR600:
         return KernelVerdict(Status.PROVED)
 
     def legality(self, name: str) -> KernelVerdict:
-        from waveproof.verify.legality.r600 import check_kernel
+        from waveproof.verify.check.r600.legality import check_kernel
 
         return check_kernel(self.code, name)
 
@@ -96,12 +96,12 @@ class LoadedR600:
         return 64
 
     def search(self, kernel: Kernel, limits: Limits, questions: list[Question]) -> KernelVerdict:
-        from waveproof.verify.refine.unaided.r600 import search
+        from waveproof.verify.search.r600 import search
 
         return search(kernel, self.code, limits, questions)
 
     def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict:
-        from waveproof.verify.refine.r600 import check_kernel
+        from waveproof.verify.check.r600 import check_kernel
 
         return check_kernel(kernel, self.code, witness)
 

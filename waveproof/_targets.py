@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from waveproof.backend.driving import Observer, Spread
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
-    from waveproof.verify.refine.unaided.limits import Limits
-    from waveproof.verify.refine.unaided.models import Question
-    from waveproof.verify.sim.compare import Inputs
+    from waveproof.verify.check.verdict import KernelVerdict
+    from waveproof.verify.interpret.compare import Inputs
+    from waveproof.verify.refute.models import Question
+    from waveproof.verify.search.limits import Limits
     from waveproof.verify.sim.watch import Watcher
-    from waveproof.verify.verdict import KernelVerdict
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """What is tried when a witness is missing, or does not lead to a proof."""
 
 from waveproof._targets import Loaded
-from waveproof.specs.ir.outline import Outline
-from waveproof.verify.refine.unaided.limits import Limits
-from waveproof.verify.refine.unaided.models import Question, models
-from waveproof.verify.refine.unaided.trusted.promises import with_promises
-from waveproof.verify.verdict import Finding, KernelVerdict
+from waveproof.specs.llvm.outline import Outline
+from waveproof.verify.check.unaided.promises import with_promises
+from waveproof.verify.check.verdict import Finding, KernelVerdict
+from waveproof.verify.refute.models import Question, models
+from waveproof.verify.search.limits import Limits
 
 
 class Inquiry:
@@ -20,8 +20,8 @@ class Inquiry:
         return self._loaded.search(kernel, limits, self._questions)
 
     def counterexample(self) -> Finding | None:
-        from waveproof.verify.refine.unaided.counterexamples import Hunt
-        from waveproof.verify.refine.unaided.determinism import strict_kernel
+        from waveproof.verify.refute.counterexamples import Hunt
+        from waveproof.verify.refute.determinism import strict_kernel
 
         if (kernel := strict_kernel(self._outline, self._name)) is None:
             return None

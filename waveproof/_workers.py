@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from waveproof._collector import rare_collections
 from waveproof.specs.terms.core import Term, intern, postorder
-from waveproof.verify.smt import export
+from waveproof.verify.check.smt import export
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

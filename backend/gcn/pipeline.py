@@ -5,24 +5,27 @@ from dataclasses import dataclass
 from functools import partial
 
 from waveproof.backend.driving import Observer, Spread, unobserved
-from waveproof.backend.gcn import branches, dual, hazards, hints, inline_assembly, machine, waits
-from waveproof.backend.gcn.allocate import schedule_and_allocate
-from waveproof.backend.gcn.liveness import Liveness
-from waveproof.backend.gcn.lowering import Analysis, Lowering
-from waveproof.backend.gcn.occupancy import accumulator_limit, vgpr_limit
-from waveproof.backend.gcn.physical import to_registers
-from waveproof.backend.gcn.text import show_code, show_kernel_code, show_module
+from waveproof.backend.gcn.allocate.allocator import schedule_and_allocate
+from waveproof.backend.gcn.allocate.physical import to_registers
+from waveproof.backend.gcn.emit.text import show_code, show_kernel_code, show_module
+from waveproof.backend.gcn.late import branches, dual, hazards, hints, waits
+from waveproof.backend.gcn.mir import machine
+from waveproof.backend.gcn.mir.liveness import Liveness
+from waveproof.backend.gcn.schedule.occupancy import accumulator_limit, vgpr_limit
+from waveproof.backend.gcn.select import inline_assembly
+from waveproof.backend.gcn.select.lowering import Analysis, Lowering
+from waveproof.backend.mc.writer import write_code_object
 from waveproof.backend.passes.layout import lay_out_variables
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.gcn import abi, limits
-from waveproof.specs.gcn.atomics import least_remote_scope
-from waveproof.specs.gcn.chips import Target
+from waveproof.specs.expansions.catalog import EXPANSIONS
+from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.abi.descriptor import set_vector_counts
+from waveproof.specs.gcn.isa import limits
+from waveproof.specs.gcn.isa.atomics import least_remote_scope
+from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.ir.program import Kernel, Module
-from waveproof.specs.lemmas.expansions import EXPANSIONS
-from waveproof.specs.objects.descriptor import set_vector_counts
 from waveproof.specs.objects.metadata import hsa_metadata
 from waveproof.specs.objects.model import BuiltKernel, Descriptor, Variable
-from waveproof.specs.objects.writer import write_code_object
 from waveproof.specs.witness import KernelWitness
 
 
@@ -65,12 +68,12 @@ def compile_module(
 
 def witness_writer(kernels: list[CompiledKernel]) -> Callable[[int], bytes]:
     """The witness can be packed once the data has its address."""
-    from waveproof.specs import witness_format
+    from waveproof.specs.witness import stored
 
     def write(data_address: int) -> bytes:
         for kernel in kernels:
             kernel.witness.data_address = data_address
-        return witness_format.pack({kernel.built.name: kernel.witness for kernel in kernels})
+        return stored.pack({kernel.built.name: kernel.witness for kernel in kernels})
 
     return write
 
@@ -78,7 +81,7 @@ def witness_writer(kernels: list[CompiledKernel]) -> Callable[[int], bytes]:
 def _expand(kernel: Kernel, target: Target) -> tuple[Kernel, tuple[str, ...]]:
     names = ["flat-atomics", "private-atomics", "atomic-loops"]
     names.append(f"remote-atomics-{least_remote_scope(target).name.lower()}")
-    names += ["aligned-accesses"] * (not abi.allows_unaligned(kernel, target))
+    names += ["aligned-accesses"] * (not hsa.allows_unaligned(kernel, target))
     applied = []
     for name in names:
         expanded = EXPANSIONS[name].apply(kernel)
@@ -144,7 +147,7 @@ def compile_kernel(
     descriptor["next_free_sgpr"] = max(descriptor["next_free_sgpr"], counts["s"])
     vgprs = max(descriptor["next_free_vgpr"], counts["v"])
     set_vector_counts(descriptor, vgprs, counts.get("a", 0))
-    metadata = abi.kernel_metadata(kernel, target, descriptor, analysis.roots)
+    metadata = hsa.kernel_metadata(kernel, target, descriptor, analysis.roots)
     _require_room(kernel, descriptor, target)
     built = BuiltKernel(kernel.name, binary, descriptor, metadata)
     if lowering.data_reference:
@@ -152,7 +155,7 @@ def compile_kernel(
         built.data_references.append((here, low, high))
     witness = KernelWitness(expansions, layout.offsets, steps=analysis.rewriter.steps)
     if with_witness:
-        from waveproof.backend.gcn.witness import describe_code
+        from waveproof.backend.gcn.emit.witness import describe_code
 
         describe_code(witness, function, allocation, needs, bodies, starts)
     after("emit", lambda: show_code(blocks, target))

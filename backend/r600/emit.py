@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 
 from waveproof.backend.r600 import machine as M
 from waveproof.backend.r600 import structure as S
-from waveproof.backend.r600.group import INLINE_SELECTORS, WINDOW_WORDS
 from waveproof.backend.r600.machine import AluRun, Code, From, Op, Operand, Placed, Value
+from waveproof.backend.r600.schedule.group import INLINE_SELECTORS, WINDOW_WORDS
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.accesses import Place, Read, Write
 from waveproof.specs.r600.chips import Chip
-from waveproof.specs.r600.encode import encode
+from waveproof.specs.r600.encoding.encode import encode
 from waveproof.specs.r600.opcodes import ATOMICS, OPCODES
 from waveproof.specs.witness import Covers, Cut, Holds, KernelWitness, Location
 

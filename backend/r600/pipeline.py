@@ -13,28 +13,27 @@ from waveproof.backend.passes.rewrite import Rewriter
 from waveproof.backend.passes.rewrite.rule import lemma
 from waveproof.backend.r600.allocate import allocate
 from waveproof.backend.r600.emit import Emitter
-from waveproof.backend.r600.group import Decisions
 from waveproof.backend.r600.layout import Places, place_objects
 from waveproof.backend.r600.machine import show_blocks
-from waveproof.backend.r600.order import Order
 from waveproof.backend.r600.phis import connect_blocks
-from waveproof.backend.r600.schedule import schedule
+from waveproof.backend.r600.schedule.group import Decisions
+from waveproof.backend.r600.schedule.order import Order
+from waveproof.backend.r600.schedule.scheduler import schedule
+from waveproof.backend.r600.schedule.shorten import shorten_clauses
 from waveproof.backend.r600.select import Selection
-from waveproof.backend.r600.shorten import shorten_clauses
 from waveproof.backend.r600.structure import Structure
-from waveproof.specs import witness_format
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.lemmas import r600 as r600_lemmas
 from waveproof.specs.r600 import accesses
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.chips import Chip
-from waveproof.specs.r600.listing import listing
+from waveproof.specs.r600.encoding.listing import listing
+from waveproof.specs.r600.encoding.objects import write_object
 from waveproof.specs.r600.lower import lower
-from waveproof.specs.r600.objects import write_object
 from waveproof.specs.r600.schedules import Shortener
 from waveproof.specs.terms.words import words
-from waveproof.specs.witness import KernelWitness
+from waveproof.specs.witness import KernelWitness, stored
 
 _FEATURES = frozenset({"minmax", "flush_f32"})
 _REWRITES = tuple(
@@ -80,7 +79,7 @@ def compile_module(
     kernels = [kernel for kernel, _ in compiled]
     records = {kernel.name: record for kernel, record in compiled}
     witnesses = {name: record.witness for name, record in records.items()}
-    hints = witness_format.pack(witnesses) if with_witness else None
+    hints = stored.pack(witnesses) if with_witness else None
     shortest = {name: record.shortest for name, record in records.items()}
     assembly = partial(listing, chip, kernels, bytes(data), shortest)
     return Compiled(write_object(chip, kernels, bytes(data), hints), assembly, records)

@@ -1,1 +1,1 @@
-"""LLVM IR: its reader, and its meaning as terms."""
+"""The `Kernel` form, and the meaning of the IR's operations and intrinsics as terms."""

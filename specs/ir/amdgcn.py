@@ -5,7 +5,7 @@ from functools import partial
 
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.arithmetic import Floats, float_constant
-from waveproof.specs.ir.values import Value, bytes_of
+from waveproof.specs.llvm.lower.values import Value, bytes_of
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones

@@ -9,7 +9,7 @@ from functools import partial, reduce
 
 from waveproof.specs.ir import amdgcn
 from waveproof.specs.ir.arithmetic import INTEGER, Floats, float_constant, overflows
-from waveproof.specs.ir.values import Value, bytes_of
+from waveproof.specs.llvm.lower.values import Value, bytes_of
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones

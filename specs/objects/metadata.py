@@ -7,7 +7,7 @@ from typing import Any
 import msgpack
 
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.chips import Target
+from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Note, Section
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from waveproof.specs.gcn.chips import Chip, Target
+from waveproof.specs.gcn.isa.chips import Chip, Target
 
 # The fields of a kernel descriptor, named as the `.amdhsa_` directives are, without the prefix.
 # `next_free_vgpr` and `next_free_sgpr` come back from the bytes rounded up to their granules.

@@ -4,14 +4,14 @@ from bisect import bisect_right
 from dataclasses import replace
 
 from waveproof.specs.errors import Error, Unsupported
-from waveproof.specs.gcn.chips import CHIPS, Chip, Target
-from waveproof.specs.objects import descriptor as D
+from waveproof.specs.gcn.abi import descriptor as D
+from waveproof.specs.gcn.abi.pal_stages import Pipeline, wave_size_of
+from waveproof.specs.gcn.isa.chips import CHIPS, Chip, Target
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Reloc, Segment, Symbol
 from waveproof.specs.objects.elf_reader import read_elf
 from waveproof.specs.objects.metadata import ABI_VERSIONS, find_metadata, kernel_entries
 from waveproof.specs.objects.model import CodeObject, LoadedKernel, Variable
-from waveproof.specs.objects.pal_stages import Pipeline, wave_size_of
 from waveproof.specs.objects.relocate import add_offset_table, resolve
 from waveproof.specs.witness import SECTION
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.r600.chips import Chip
-from waveproof.specs.r600.decode import Malformed, is_end
+from waveproof.specs.r600.encoding.decode import Malformed, is_end
 from waveproof.specs.r600.program import WORD, AluClause, Branch, Control
 
 

@@ -1,14 +1,14 @@
 import io
 import shutil
 import sys
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
+import support
 from waveproof._cli import execute
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = support.ROOT / "examples"
 
 
 class Outcome(NamedTuple):

@@ -2,15 +2,15 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+import support
 import waveproof
 from waveproof.specs.objects.reader import read_code_object
 
-CASES = Path(__file__).parents[1] / "cases"
+CASES = support.CASES
 SECOND = "\ndefine amdgpu_kernel void @second(ptr addrspace(1) %p) {\n  ret void\n}\n"
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
+import support
 from support import tool
 
-ROOT = Path(__file__).parents[2]
+ROOT = support.ROOT
 PAGES = ["README.md", "examples/README.md", *(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
 SET_UP = ("make", "pip")  # CI itself runs `make` and tools/check_install.sh
 

@@ -11,19 +11,19 @@ from functools import cache
 from typing import Any
 from unittest import mock
 
-from waveproof.backend.gcn import banks
+from waveproof.backend.gcn.divergence import banks
 from waveproof.backend.gcn.rules.index import TABLES, exists_on
 from waveproof.backend.gcn.rules.rule import Rule, Unit
-from waveproof.backend.gcn.select import Selector
+from waveproof.backend.gcn.select.selector import Selector
 from waveproof.backend.r600 import matching
 from waveproof.backend.r600 import rules as r600_rules
-from waveproof.specs.gcn import chips, opcodes
-from waveproof.specs.gcn.decode import decode
+from waveproof.specs.gcn.encoding.decode import decode
+from waveproof.specs.gcn.isa import chips, opcodes
 from waveproof.specs.objects.reader import read_code_object
 from waveproof.specs.r600 import chips as r600_chips
 from waveproof.specs.r600 import program as P
-from waveproof.specs.r600.decode import decode as decode_r600
-from waveproof.specs.r600.objects import read_object
+from waveproof.specs.r600.encoding.decode import decode as decode_r600
+from waveproof.specs.r600.encoding.objects import read_object
 
 _KEPT = [f"banks/{place.name}-kept".lower() for place in banks.Place]
 _REPAIRS = [f"banks/{move}" for move in ("sgpr-to-vgpr", "literal-to-sgpr", "literal-to-vgpr")]

@@ -9,15 +9,7 @@ from random import Random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from waveproof.specs.ir.datatypes import align_to
-from waveproof.verify.fuzz import (  # noqa: F401  (they fill KINDS)
-    steps_control,
-    steps_floats,
-    steps_integers,
-    steps_memory,
-    steps_rare,
-    steps_rules,
-)
+from waveproof.specs.llvm.datatypes import align_to
 from waveproof.verify.fuzz.llvm import promote_variables
 from waveproof.verify.fuzz.program import INPUT_BYTES, KERNEL, WORD_ARGUMENTS, Program
 from waveproof.verify.fuzz.recipe import Recipe, Step, Steps

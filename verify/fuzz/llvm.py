@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from waveproof.specs.errors import Error
-from waveproof.specs.ir.llvm import LAYOUTS
+from waveproof.specs.llvm.prepare import LAYOUTS
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.fuzz.child import Died
 from waveproof.verify.fuzz.program import KERNEL, Program

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from waveproof.specs.errors import Error
-from waveproof.specs.ir.reader import read_module
+from waveproof.specs.llvm.reader import read_module
 from waveproof.specs.terms.evaluate import Lanes
+from waveproof.verify.check.verdict import Status, Verdict
 from waveproof.verify.fuzz import coverage, llvm
 from waveproof.verify.fuzz.child import Died, call_in_child
 from waveproof.verify.fuzz.pairs.pair import Launch
 from waveproof.verify.fuzz.program import Program
-from waveproof.verify.sim.interpreter import interpret
-from waveproof.verify.verdict import Status, Verdict
+from waveproof.verify.interpret.interpreter import interpret
 
 SECONDS = 60  # of CPU time for one program, after which it counts as a hang
 _LEAST_STEPS, _STEPS_AN_OPERATION = 10_000, 40

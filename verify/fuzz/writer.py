@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
 
-from waveproof.specs.ir.datatypes import align_to
+from waveproof.specs.llvm.datatypes import align_to
 from waveproof.verify.fuzz.program import INPUT_BYTES, WORD_ARGUMENTS, Slot
 from waveproof.verify.fuzz.recipe import Key, Recipe, Step, Steps
 from waveproof.verify.fuzz.values import I1, I32, I64, Type, edge_literal, literal

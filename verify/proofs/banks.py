@@ -8,20 +8,21 @@ import random
 from collections.abc import Iterator
 from functools import cache, partial
 
-from waveproof.backend.gcn import banks, machine
-from waveproof.backend.gcn.banks import Bank
-from waveproof.backend.gcn.builder import Builder, Value
-from waveproof.backend.gcn.match import match
+from waveproof.backend.gcn.divergence import banks
+from waveproof.backend.gcn.divergence.banks import Bank
+from waveproof.backend.gcn.mir import machine
 from waveproof.backend.gcn.rules import index
 from waveproof.backend.gcn.rules.rule import Rule, Unit
+from waveproof.backend.gcn.select.builder import Builder, Value
+from waveproof.backend.gcn.select.match import match
 from waveproof.backend.passes.rewrite import is_legal
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn import opcodes
-from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.encode import encode
-from waveproof.specs.gcn.instruction import Constant, Instruction, Operand, Register
-from waveproof.specs.gcn.operands import Slot
-from waveproof.specs.gcn.syntax import show
+from waveproof.specs.gcn.encoding.encode import encode
+from waveproof.specs.gcn.encoding.operands import Slot
+from waveproof.specs.gcn.encoding.syntax import show
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand, Register
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, intern, postorder
 from waveproof.specs.terms.known_bits import KnownBits

@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from itertools import combinations
 
-from waveproof.specs.gcn import decode, formats, layouts, opcodes, places
-from waveproof.specs.gcn.formats import Field
-from waveproof.specs.gcn.instruction import NULL, Constant, Operand, Register
-from waveproof.specs.gcn.layouts import Layout
-from waveproof.specs.gcn.opcodes import Opcode
-from waveproof.specs.gcn.operands import VGPR_COUNT, Misfit, has_any_size
+from waveproof.specs.gcn.encoding import decode, formats, layouts, places
+from waveproof.specs.gcn.encoding.formats import Field
+from waveproof.specs.gcn.encoding.layouts import Layout
+from waveproof.specs.gcn.encoding.operands import VGPR_COUNT, Misfit, has_any_size
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.instruction import NULL, Constant, Operand, Register
+from waveproof.specs.gcn.isa.opcodes import Opcode
 from waveproof.verify.proofs.framework import Proof, Refuted, Session
 
 _LITERALS = (0, 1, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)

@@ -9,13 +9,13 @@ from waveproof.specs.terms.core import Term, fold, postorder
 from waveproof.specs.terms.evaluate import evaluate
 from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.operations import OPERATIONS
+from waveproof.verify.check.smt.integers import integer_script
+from waveproof.verify.check.smt.smtlib import NONLINEAR
+from waveproof.verify.check.smt.solver import Undecided
+from waveproof.verify.proofs import ieee
 from waveproof.verify.proofs.framework import Refuted, Session
 from waveproof.verify.proofs.instances import Case
-from waveproof.verify.proofs.samples import describe, falsify, falsify_at_edges
-from waveproof.verify.smt import floats
-from waveproof.verify.smt.integers import integer_script
-from waveproof.verify.smt.smtlib import NONLINEAR
-from waveproof.verify.smt.solver import Undecided
+from waveproof.verify.proofs.lemmas.samples import describe, falsify, falsify_at_edges
 
 _QUICK_SAMPLES, _QUICK_BUDGET = 64, 40_000
 _SIGNED = {"sdiv": "udiv", "srem": "urem", "sitofp": "uitofp"}
@@ -86,7 +86,7 @@ def _holds_uninterpreted(session: Session, claim: Term, assuming: Sequence[Term]
 def _with_floats(session: Session, case: Case) -> Mapping[Term, int] | None:
     old, new, assuming = case
     is_about_quieting = old.op == "fcanonicalize" and new.op not in ("fmax_ieee", "fmul")
-    lowering = floats.canonical if is_about_quieting else floats.ieee
+    lowering = ieee.canonical if is_about_quieting else ieee.ieee
     return session.counterexample(agreement(old, new), assuming, lowering=lowering)
 
 

@@ -20,7 +20,7 @@ from waveproof.specs.terms.operations import FLUSH, OPERATIONS
 from waveproof.verify.proofs.equality import prove_case, refute
 from waveproof.verify.proofs.framework import Proof, Session
 from waveproof.verify.proofs.instances import Case
-from waveproof.verify.proofs.samples import falsify
+from waveproof.verify.proofs.lemmas.samples import falsify
 
 _SMALL_WIDTHS = (1, 3, 4)
 _SOLVER_CASES = 20

@@ -13,8 +13,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.verify.smt import export, solver
-from waveproof.verify.smt.smtlib import Lowering, script
+from waveproof.verify.check.smt import export, solver
+from waveproof.verify.check.smt.smtlib import Lowering, script
 
 BUDGET = 100_000_000  # solver steps for one query: about half a minute
 

@@ -10,7 +10,7 @@ from waveproof.specs.terms.core import Term, intern
 from waveproof.specs.terms.known_bits import SIGN_TRANSFERS, TRANSFERS, KnownBits
 from waveproof.verify.proofs.framework import Proof, Refuted, Session
 from waveproof.verify.proofs.instances import Questions, Shapes
-from waveproof.verify.proofs.samples import describe
+from waveproof.verify.proofs.lemmas.samples import describe
 from waveproof.verify.proofs.symbolic import Integer, Path, explore
 
 _WIDTHS = (1, 5, 8, 32, 64)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from waveproof.specs.gcn import meaning
-from waveproof.specs.gcn.chips import CHIPS, Target
-from waveproof.specs.gcn.instruction import Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.isa.chips import CHIPS, Target
+from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand, Register
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones

@@ -13,10 +13,10 @@ from waveproof.specs.lemmas.assumptions import is_sampled
 from waveproof.specs.lemmas.lemma import LEMMA_WIDTHS, Identity, Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.verify.proofs import accuracy, conversions, division
 from waveproof.verify.proofs.equality import prove_case, try_edges, try_samples
 from waveproof.verify.proofs.framework import Proof, Refuted, Session
 from waveproof.verify.proofs.instances import WIDTHS, Case, Shapes, cases
+from waveproof.verify.proofs.lemmas import accuracy, conversions, division
 
 _RULE_CASES = 120
 

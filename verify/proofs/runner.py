@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import waveproof.verify.proofs as package
+from waveproof.verify.check.smt.solver import Undecided
 from waveproof.verify.proofs.framework import Method, Proof, Refuted, Session
-from waveproof.verify.smt.solver import Undecided
 
 
 class Result(NamedTuple):

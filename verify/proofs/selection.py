@@ -8,13 +8,13 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from waveproof.backend.gcn import signs
 from waveproof.backend.gcn.rules import index, narrow, scalar, vector
 from waveproof.backend.gcn.rules.rule import Rule, Unit
-from waveproof.specs.gcn import opcodes
-from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.instruction import VCC, Constant, Instruction, Operand, Register
-from waveproof.specs.gcn.operands import Slot
+from waveproof.backend.gcn.select import signs
+from waveproof.specs.gcn.encoding.operands import Slot
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import VCC, Constant, Instruction, Operand, Register
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, fold, intern, postorder
 from waveproof.specs.terms.float_formats import FORMATS

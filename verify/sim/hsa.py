@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.abi import hidden_arguments
-from waveproof.specs.gcn.limits import LARGEST_LDS
+from waveproof.specs.gcn.abi.hsa import hidden_arguments
+from waveproof.specs.gcn.isa.limits import LARGEST_LDS
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.elf import round_up

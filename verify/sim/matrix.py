@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from waveproof.specs.gcn.matrix import LANES, Matrix
+from waveproof.specs.gcn.isa.matrix import LANES, Matrix
 from waveproof.specs.terms.evaluate import Lanes
 
 

@@ -13,15 +13,15 @@ import numpy as np
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.r600 import abi
-from waveproof.specs.r600.decode import decode
+from waveproof.specs.r600.encoding.decode import decode
 from waveproof.specs.r600.program import REGISTERS, AluClause, CodeObject, Control
-from waveproof.verify.legality.r600 import check_kernel
+from waveproof.verify.check.r600.legality import check_kernel
+from waveproof.verify.check.verdict import Status
 from waveproof.verify.sim.arguments import Parameter, bind_arguments, natural_parameters
 from waveproof.verify.sim.grid import BATCH_LANES, Grid
 from waveproof.verify.sim.memory import GlobalMemory, Slabs
 from waveproof.verify.sim.r600_wave import Dispatch, Waves
 from waveproof.verify.sim.watch import Watcher
-from waveproof.verify.verdict import Status
 
 MAX_STEPS = 20_000_000
 

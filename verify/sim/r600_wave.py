@@ -11,8 +11,8 @@ from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.r600 import abi, meaning, transfers
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.chips import Chip
-from waveproof.specs.r600.decode import is_end
-from waveproof.specs.r600.listing import show_alu
+from waveproof.specs.r600.encoding.decode import is_end
+from waveproof.specs.r600.encoding.listing import show_alu
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program

@@ -10,12 +10,12 @@ from waveproof._driver import load
 from waveproof._gcn import LoadedGcn, target_for
 from waveproof._inputs import read_text
 from waveproof._targets import Request
-from waveproof.backend.gcn.asm import Assembled, assemble_with_lines
+from waveproof.backend.mc.asm import Assembled, assemble_with_lines
 from waveproof.specs.errors import Error
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf_reader import read_elf
-from waveproof.verify.legality.gcn import check_kernel
-from waveproof.verify.verdict import KernelVerdict, Verdict
+from waveproof.verify.check.legality import check_kernel
+from waveproof.verify.check.verdict import KernelVerdict, Verdict
 
 
 @click.command(

@@ -12,7 +12,7 @@ import click
 
 from waveproof._inputs import MAX_FILE_SIZE, read_file
 from waveproof.specs.errors import Error
-from waveproof.verify.verdict import Finding, Status, Verdict
+from waveproof.verify.check.verdict import Finding, Status, Verdict
 
 EXIT_CODES = {Status.PROVED: 0, Status.REFUTED: 1, Status.BOUNDED: 3, Status.UNKNOWN: 3}
 _COLOURS = {
@@ -206,7 +206,7 @@ def conclude(
 def recording_queries(folder: Path | None) -> AbstractContextManager[None]:
     if folder is None:
         return nullcontext()
-    from waveproof.verify.smt.export import recording
+    from waveproof.verify.check.smt.export import recording
 
     return recording(folder)
 

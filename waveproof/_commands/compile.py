@@ -14,7 +14,7 @@ from waveproof._driver import Program, build
 from waveproof._targets import Request, family_of_binary
 from waveproof.specs.errors import Error
 from waveproof.specs.objects.elf import OSABI_PAL
-from waveproof.verify.verdict import Status
+from waveproof.verify.check.verdict import Status
 
 _OS_ABI = 7  # its place in an ELF header
 

@@ -19,13 +19,13 @@ from waveproof._fuzzing import Waveproof
 from waveproof._inputs import read_file
 from waveproof.specs.decoding import decode_text
 from waveproof.specs.errors import Error
+from waveproof.verify.check.verdict import Status
 from waveproof.verify.fuzz.campaign import Campaign
 from waveproof.verify.fuzz.folder import Folder, State, replay_command
 from waveproof.verify.fuzz.oracles import KINDS, Job
 from waveproof.verify.fuzz.pairs.pair import holds_pair, pair_from_file
 from waveproof.verify.fuzz.program import from_file
 from waveproof.verify.fuzz.trials import judge
-from waveproof.verify.verdict import Status
 
 _DEFAULTS = {"mcpu": "gfx1100", "mattr": "", "compiler": "waveproof"}
 _DEFAULT_SECONDS = 60

@@ -4,9 +4,9 @@ import click
 
 import waveproof
 from waveproof._commands import common
+from waveproof.backend.mc.metadata_text import show_metadata
+from waveproof.backend.mc.pal_text import show_pal_metadata
 from waveproof.specs.errors import Error
-from waveproof.specs.objects.metadata_text import show_metadata
-from waveproof.specs.objects.pal import show_pal_metadata
 
 
 @click.command(epilog="\b\nExample:\n  waveproof metadata saxpy.hsaco --json")

@@ -11,9 +11,9 @@ import click
 
 from waveproof._commands import common, pools
 from waveproof.specs.errors import Error
+from waveproof.verify.check.smt import export
+from waveproof.verify.check.verdict import Status, worst
 from waveproof.verify.proofs import runner
-from waveproof.verify.smt import export
-from waveproof.verify.verdict import Status, worst
 
 _COLUMNS = ("smt", "exhaustive", "sampled", "assumed", "unknown", "refuted")
 

@@ -7,8 +7,8 @@ import click
 
 from waveproof._commands import common
 from waveproof._driver import Program, judge, request_for
-from waveproof.verify.refine.unaided.limits import DEFAULT_LIMITS, Limits
-from waveproof.verify.verdict import Verdict
+from waveproof.verify.check.verdict import Verdict
+from waveproof.verify.search.limits import DEFAULT_LIMITS, Limits
 
 
 @click.command(

@@ -5,21 +5,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from waveproof._report.view import Figures, KernelView, Row
-from waveproof.backend.gcn.occupancy import waves_per_simd
+from waveproof.backend.gcn.schedule.occupancy import waves_per_simd
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn import footprint, opcodes, syntax
-from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.decode import decode
-from waveproof.specs.gcn.instruction import Instruction, Register
+from waveproof.specs.gcn.abi.descriptor import reserved_sgprs
+from waveproof.specs.gcn.abi.pal_stages import Pipeline
+from waveproof.specs.gcn.encoding import syntax
+from waveproof.specs.gcn.encoding.decode import decode
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import Instruction, Register
+from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.ir.program import Kernel, Space
-from waveproof.specs.objects.descriptor import reserved_sgprs
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
-from waveproof.specs.objects.pal_stages import Pipeline
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import signed
 from waveproof.specs.witness import KernelWitness, Location
-from waveproof.verify.refine.layout import Layout
+from waveproof.verify.check.refinement.layout import Layout
 
 _HINTS = ("s_delay_alu", "s_clause", "s_code_end")
 _NO_SUCCESSOR = ("s_branch", "s_endpgm", "s_setpc_b64")
@@ -43,7 +45,9 @@ class _GcnView(KernelView):
         return ("SCC", "scc") if kind == "scc" else ("scratch", f"byte {number}")
 
     def subject(self, kernel: Kernel, witness: KernelWitness) -> tuple[Kernel, dict[Term, Term]]:
-        from waveproof.verify.refine.source import expanded  # slow to import, for --stats alone
+        from waveproof.verify.check.refinement.source import (
+            expanded,  # slow to import, for --stats alone
+        )
 
         kernel, _ = expanded(kernel, witness.expansions)
         return kernel, Layout(kernel, witness.layout, dict.fromkeys(Space, 1 << 32)).bindings

@@ -9,8 +9,8 @@ from waveproof.specs.ir.program import Kernel, operands, results
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder, show
 from waveproof.specs.witness import Holds, KernelWitness
-from waveproof.verify.refine.failure import Failure
-from waveproof.verify.refine.steps import Normalizer
+from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.steps import Normalizer
 
 
 class Value(NamedTuple):

@@ -13,8 +13,8 @@ from waveproof._report.view import KernelView, Row, Slot
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.witness import KernelWitness
-from waveproof.specs.witness_format import unpack
-from waveproof.verify.verdict import Finding, KernelVerdict, Status, Verdict
+from waveproof.specs.witness.stored import unpack
+from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Verdict
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 _CLUTTER = re.compile(r'(c?"[^"]*")|, ![-\w.]+ !\d+| #\d+|\s+; preds = .*')

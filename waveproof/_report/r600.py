@@ -7,17 +7,18 @@ from itertools import product
 from waveproof._report.view import Figures, KernelView, Row, Slot
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Kernel
-from waveproof.specs.r600 import group_rules, listing
+from waveproof.specs.r600 import group_rules
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.chips import Chip
-from waveproof.specs.r600.decode import decode
+from waveproof.specs.r600.encoding import listing
+from waveproof.specs.r600.encoding.decode import decode
 from waveproof.specs.r600.group_rules import Shape
 from waveproof.specs.r600.lower import lower
 from waveproof.specs.r600.nesting import Nesting
 from waveproof.specs.r600.opcodes import Unit
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import KernelWitness, Location
-from waveproof.verify.legality.r600 import read_of
+from waveproof.verify.check.r600.legality import read_of
 
 _SLOT_NAMES = P.CHANNELS + "t"
 _FORWARDED = (P.PREVIOUS_VECTOR, P.PREVIOUS_TRANS)

@@ -8,8 +8,8 @@ from waveproof.backend.gcn.rules.floats import FLOAT_RULES
 from waveproof.backend.gcn.rules.rule import Rule, Unit
 from waveproof.backend.gcn.rules.scalar import CONDITION_RULES, SCALAR_RULES
 from waveproof.backend.gcn.rules.vector import VECTOR_RULES
-from waveproof.specs.gcn import opcodes
-from waveproof.specs.gcn.chips import Target
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.terms.core import Term
 
 TABLES = {

@@ -6,28 +6,20 @@ The float mode is taken to be a compute kernel's: round to nearest even, IEEE an
 
 from collections.abc import Callable, Mapping
 
-from waveproof.specs.gcn.actions import Action, State, Transfer
-from waveproof.specs.gcn.instruction import Instruction
-from waveproof.specs.gcn.meaning import (
-    control,
-    cross_lane,
-    masks,
-    matrix,
-    memory,
-    packed,
-    scalar,
-    vector,
-)
+from waveproof.specs.gcn.isa.instruction import Instruction
+from waveproof.specs.gcn.meaning import control, cross_lane, masks, matrix, memory, scalar
+from waveproof.specs.gcn.meaning.actions import Action, State, Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.masks import mask_writes
 from waveproof.specs.gcn.meaning.memory import SCALAR_ALIGNMENT
+from waveproof.specs.gcn.meaning.valu import general, packed
 from waveproof.specs.terms.core import Term
 
 __all__ = ["HANDLERS", "SCALAR_ALIGNMENT", "describe", "mask_writes"]
 
 HANDLERS: dict[str, Handler] = {
     name: handler
-    for family in (control, scalar, masks, vector, packed, cross_lane, matrix, memory)
+    for family in (control, scalar, masks, general, packed, cross_lane, matrix, memory)
     for name, handler in family.HANDLERS.items()
 }
 

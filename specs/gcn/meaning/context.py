@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.gcn.actions import Action, State, Transfer
-from waveproof.specs.gcn.instruction import (
+from waveproof.specs.gcn.isa.instruction import (
     EXEC,
     EXECZ,
     FIRST_ACCUMULATOR,
@@ -22,6 +21,7 @@ from waveproof.specs.gcn.instruction import (
     Operand,
     Register,
 )
+from waveproof.specs.gcn.meaning.actions import Action, State, Transfer
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from waveproof.specs.gcn.instruction import EXEC, M0, VCC, Instruction, Register
+from waveproof.specs.gcn.isa.instruction import EXEC, M0, VCC, Instruction, Register
 from waveproof.specs.gcn.meaning.context import SCC_LOCATION, Context, Handler
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term

@@ -7,7 +7,7 @@ to the named lane, and yields 0 where none arrives.
 
 from functools import partial
 
-from waveproof.specs.gcn.instruction import EXEC, Register
+from waveproof.specs.gcn.isa.instruction import EXEC, Register
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import bits_at
 from waveproof.specs.terms import build as T

@@ -7,10 +7,10 @@ lists them, and gets back a record of the same size that starts with the effect'
 from collections.abc import Sequence
 from functools import partial
 
-from waveproof.specs.gcn import shader_abi
-from waveproof.specs.gcn.actions import Transfer
-from waveproof.specs.gcn.instruction import M0, Register
+from waveproof.specs.gcn.abi import pal
+from waveproof.specs.gcn.isa.instruction import M0, Register
 from waveproof.specs.gcn.meaning import HANDLERS, memory
+from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import pieces
 from waveproof.specs.ir import shader_effects as E
@@ -125,7 +125,7 @@ def _message(cx: Context) -> None:
 
 def returned(shader: Shader, cx: Context) -> None:
     """What the code that follows a shader reads."""
-    places = zip(shader_abi.result_registers(shader), shader.results, strict=True)
+    places = zip(pal.result_registers(shader), shader.results, strict=True)
     exchange(cx, E.RETURN, *(T.extract(cx.state.read(at), 0, width) for at, (_, width) in places))
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.instruction import EXEC, NULL, SCC, Instruction, Operand, Register
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import EXEC, NULL, SCC, Instruction, Operand, Register
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import Binary, pieces
 from waveproof.specs.terms import build as T

@@ -6,8 +6,8 @@ intrinsic. It yields the words of D.
 
 from functools import partial
 
-from waveproof.specs.gcn.instruction import Constant
-from waveproof.specs.gcn.matrix import MATRICES, MODIFIERS, Matrix
+from waveproof.specs.gcn.isa.instruction import Constant
+from waveproof.specs.gcn.isa.matrix import MATRICES, MODIFIERS, Matrix
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import pieces
 from waveproof.specs.terms import build as T

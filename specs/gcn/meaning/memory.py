@@ -8,8 +8,8 @@ transfer has only the offset within the record, and the resource decides where t
 from collections.abc import Callable
 from functools import partial
 
-from waveproof.specs.gcn.actions import Transfer
-from waveproof.specs.gcn.instruction import Operand
+from waveproof.specs.gcn.isa.instruction import Operand
+from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import pieces
 from waveproof.specs.ir.program import Space

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from waveproof.specs.gcn.instruction import SCC, Register
+from waveproof.specs.gcn.isa.instruction import SCC, Register
 from waveproof.specs.gcn.meaning import integers
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import operation, pieces, shift

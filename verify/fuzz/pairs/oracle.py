@@ -10,14 +10,14 @@ import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.ir.program import Kernel
-from waveproof.specs.ir.reader import read_module
+from waveproof.specs.llvm.reader import read_module
 from waveproof.specs.terms.evaluate import Lanes
+from waveproof.verify.check.verdict import Status, Verdict
 from waveproof.verify.fuzz import llvm
 from waveproof.verify.fuzz.child import Died, call_in_child
 from waveproof.verify.fuzz.oracles import SECONDS, Found, Job, Judgement, reason
 from waveproof.verify.fuzz.pairs.pair import Launch, Pair, Side
-from waveproof.verify.sim.interpreter import Undefined, interpret
-from waveproof.verify.verdict import Status, Verdict
+from waveproof.verify.interpret.interpreter import Undefined, interpret
 
 _BOUND = 2  # the trips that a `bounded` verdict covers by default
 _INPUT, _OUTPUT = "the input", "the output"

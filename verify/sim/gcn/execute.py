@@ -3,7 +3,7 @@
 import numpy as np
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.gcn.matrix import BY_MNEMONIC, MODIFIERS
+from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC, MODIFIERS
 from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
 from waveproof.specs.ir.program import Space
 from waveproof.specs.terms.core import Term

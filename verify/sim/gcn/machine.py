@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
-from waveproof.specs.gcn import abi
-from waveproof.specs.gcn.instruction import M0, PRIVATE_BASE, SHARED_BASE
+from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.instruction import M0, PRIVATE_BASE, SHARED_BASE
 from waveproof.specs.gcn.meaning import control
 from waveproof.specs.ir import inputs
 from waveproof.specs.terms.core import Term
@@ -71,7 +71,7 @@ class Machine:
         """The top bit marks a group's first wave, and the low bits count its waves."""
         counts = np.bincount(group_of_wave, started).astype(np.int64)
         is_first = np.diff(group_of_wave, prepend=-1)
-        return {abi.GROUP_INFO: (counts[group_of_wave] | is_first << 31)[:, None]}
+        return {hsa.GROUP_INFO: (counts[group_of_wave] | is_first << 31)[:, None]}
 
     def _launch(self, launched: Lanes, roots: dict[Term, Lanes]) -> None:
         registers, kernel = self.registers, self.job.steps.kernel
@@ -82,7 +82,7 @@ class Machine:
         words = np.packbits(launched, axis=1, bitorder="little").view("<u4").astype(np.uint64)
         for name, column in zip(EXEC_WORDS, words.T, strict=False):
             registers[name] = column[:, None]
-        for location, term in abi.entry_registers(kernel.descriptor, kernel.target):
+        for location, term in hsa.entry_registers(kernel.descriptor, kernel.target):
             name, (value,) = variable(location), Program([term])(roots)
             registers[name] = registers.masked(name, value) if location.kind == "v" else value
         registers[scalar(SHARED_BASE)] = roots[inputs.LOCAL_APERTURE]

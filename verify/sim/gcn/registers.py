@@ -9,7 +9,7 @@ first enables one, or when an instruction reaches across lanes.
 
 import numpy as np
 
-from waveproof.specs.gcn.instruction import EXEC
+from waveproof.specs.gcn.isa.instruction import EXEC
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes

@@ -7,9 +7,9 @@ which the hardware would find that same memory.
 import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
-from waveproof.specs.gcn import abi
-from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.instruction import FLAT_SCRATCH
+from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH
 from waveproof.specs.gcn.meaning import control
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.terms import build as T
@@ -39,10 +39,10 @@ class Scratch:
 
     def roots(self) -> dict[Term, Lanes]:
         return {
-            abi.SCRATCH_BASE: lanes_of(_BASE, 64),
-            abi.SCRATCH_WAVE_OFFSET: self._offsets,
-            abi.SCRATCH_RESOURCE: lanes_of(_BASE | _SWIZZLED | _RESOURCE_TOP << 64, 128),
-            abi.SCRATCH_SIZE: lanes_of(self._size, 32),
+            hsa.SCRATCH_BASE: lanes_of(_BASE, 64),
+            hsa.SCRATCH_WAVE_OFFSET: self._offsets,
+            hsa.SCRATCH_RESOURCE: lanes_of(_BASE | _SWIZZLED | _RESOURCE_TOP << 64, 128),
+            hsa.SCRATCH_SIZE: lanes_of(self._size, 32),
         }
 
     def _anywhere(self, condition: Lanes) -> bool:

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
-from waveproof.specs.gcn import abi, shader_abi
-from waveproof.specs.gcn.instruction import Instruction, Register
-from waveproof.specs.gcn.limits import LARGEST_LDS
+from waveproof.specs.gcn.abi import hsa, pal
+from waveproof.specs.gcn.abi.pal_stages import Pipeline
+from waveproof.specs.gcn.isa.instruction import Instruction, Register
+from waveproof.specs.gcn.isa.limits import LARGEST_LDS
 from waveproof.specs.gcn.meaning import graphics
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Kernel, Shader
 from waveproof.specs.objects.model import CodeObject, Descriptor, LoadedKernel
-from waveproof.specs.objects.pal_stages import Pipeline
 from waveproof.specs.terms.evaluate import Lanes, lanes_of
 from waveproof.specs.witness import Location
 from waveproof.verify.sim.gcn.execute import Executor
@@ -57,7 +57,7 @@ def run_shader(
 
     `attributes` is as `World` has it. Buffers in `memory` are updated in place.
     """
-    shader, memory = shader_abi.shader_of(kernel), memory or GlobalMemory()
+    shader, memory = pal.shader_of(kernel), memory or GlobalMemory()
     words = sum(len(each.roots) for each in shader.vector_inputs)
     if (len(scalars), len(vectors)) != (shader.scalar_words, words):
         raise Error(f"{kernel.name} takes {shader.scalar_words} scalar and {words} vector words")
@@ -87,13 +87,13 @@ def run_shader(
 
 def _launch_of(code: CodeObject, kernel: Kernel) -> Descriptor:
     """The driver is taken to do as the IR expects, wherever the note leaves something open."""
-    loaded, stage = code.kernels[kernel.name], shader_abi.shader_of(kernel).stage
+    loaded, stage = code.kernels[kernel.name], pal.shader_of(kernel).stage
     stated = Pipeline(code.metadata).launch(stage, loaded.target) if loaded.is_shader else None
     if stated is None:
         raise Error(f"the object has no PAL note that describes its {stage} stage")
-    if stage == "ps" and shader_abi.would_hang(stated["ps_input_ena"]):
+    if stage == "ps" and pal.would_hang(stated["ps_input_ena"]):
         raise Error("SPI_PS_INPUT_ENA lacks the interpolation that the chip needs")
-    wanted = shader_abi.describe_shader(kernel, loaded.target, uses_scratch=False)
+    wanted = pal.describe_shader(kernel, loaded.target, uses_scratch=False)
     return wanted | {"group_segment_fixed_size": LARGEST_LDS, "next_free_vgpr": 256} | stated
 
 
@@ -103,14 +103,14 @@ def _fill_registers(
     registers, launch = machine.registers, machine.job.steps.kernel.descriptor
     registers.widen()
     # The machine has started as for a kernel.
-    for location, _ in abi.entry_registers(launch, machine.job.steps.target):
+    for location, _ in hsa.entry_registers(launch, machine.job.steps.target):
         registers.pop(variable(location), None)
     for number, value in enumerate(scalars):
         registers[scalar(number)] = lanes_of(value, 32)
-    places, _ = shader_abi.vector_registers(kernel, launch.get("ps_input_addr", 0))
+    places, _ = pal.vector_registers(kernel, launch.get("ps_input_addr", 0))
     disabled = ~launch.get("ps_input_ena", -1) & 0xFFFF
     given, count = iter(vectors), int(machine.batch.launched.sum())
-    for number, each in enumerate(shader_abi.shader_of(kernel).vector_inputs):
+    for number, each in enumerate(pal.shader_of(kernel).vector_inputs):
         for root, value in zip(each.roots, given, strict=False):
             if root in places and not disabled >> number & 1:
                 name = variable(Location("v", places[root]))
@@ -121,16 +121,16 @@ def _fill_registers(
 
 def _provide_scratch(machine: Machine, kernel: Kernel) -> None:
     """The table goes wherever the shader's arguments say that it is."""
-    shader, registers = shader_abi.shader_of(kernel), machine.registers
+    shader, registers = pal.shader_of(kernel), machine.registers
     roots = machine.executor.scratch.roots()
-    table = scalar(shader_abi.table_register(shader))
+    table = scalar(pal.table_register(shader))
     low = int(registers[table].reshape(-1)[0])
     registers[table] = lanes_of(low, 32)
-    registers[scalar(shader_abi.wave_offset_register(shader))] = roots[abi.SCRATCH_WAVE_OFFSET]
-    high = shader_abi.table_high_half(kernel)
+    registers[scalar(pal.wave_offset_register(shader))] = roots[hsa.SCRATCH_WAVE_OFFSET]
+    high = pal.table_high_half(kernel)
     start = (machine.job.load_address >> 32 if high is None else high) << 32 | low & ~3
-    entry = np.frombuffer(int(roots[abi.SCRATCH_RESOURCE][0]).to_bytes(16, "little"), np.uint8)
-    place = start + shader_abi.scratch_entry_offset(shader.stage)
+    entry = np.frombuffer(int(roots[hsa.SCRATCH_RESOURCE][0]).to_bytes(16, "little"), np.uint8)
+    place = start + pal.scratch_entry_offset(shader.stage)
     machine.job.dispatch.memory.map_at(place, "the driver's table", entry, writable=False)
 
 

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from waveproof.specs.errors import Error, Unsupported
-from waveproof.specs.gcn import events, opcodes
-from waveproof.specs.gcn.actions import Action, Transfer
-from waveproof.specs.gcn.chips import Target
-from waveproof.specs.gcn.decode import decode
-from waveproof.specs.gcn.footprint import Footprint, vector_count
-from waveproof.specs.gcn.instruction import Instruction
+from waveproof.specs.gcn.abi.descriptor import allocated_vectors
+from waveproof.specs.gcn.encoding.decode import decode
+from waveproof.specs.gcn.encoding.syntax import show
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.meaning import HANDLERS, control, describe
+from waveproof.specs.gcn.meaning.actions import Action, Transfer
 from waveproof.specs.gcn.meaning.integers import bits_at, pieces
-from waveproof.specs.gcn.syntax import show
-from waveproof.specs.objects.descriptor import allocated_vectors
+from waveproof.specs.gcn.timing import events
+from waveproof.specs.gcn.timing.footprint import Footprint, vector_count
 from waveproof.specs.objects.model import CodeObject, Descriptor, LoadedKernel
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from waveproof.specs.gcn import events
-from waveproof.specs.gcn.footprint import register_name
+from waveproof.specs.gcn.timing import events
+from waveproof.specs.gcn.timing.footprint import register_name
 from waveproof.verify.sim.gcn.steps import Step
 
 _OLD_ENOUGH = 64  # more than any counter can hold

@@ -1,0 +1,1 @@
+"""How a kernel or a shader meets its launch."""

@@ -1,0 +1,163 @@
+"""Register allocation: tuples first, then single registers in order of their first use."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from itertools import chain
+
+from waveproof.backend.gcn.allocate.coalesce import Web, coalesce
+from waveproof.backend.gcn.allocate.ranges import Range, live_ranges
+from waveproof.backend.gcn.allocate.spill import Spiller
+from waveproof.backend.gcn.mir.liveness import Liveness
+from waveproof.backend.gcn.mir.machine import Function
+from waveproof.backend.gcn.schedule.occupancy import vgprs_at_same_occupancy
+from waveproof.backend.gcn.schedule.scheduler import MARGINS, Scheduler
+from waveproof.backend.passes.aliasing import Aliasing
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.isa.instruction import VCC
+from waveproof.specs.witness import Location
+
+_MOST_REGISTERS = 256
+_ROUNDS = 40
+_NEVER = 1 << 60
+
+
+@dataclass
+class Allocation:
+    """`registers` has each unit that is in one, `spilled` the others, and `counts` the totals."""
+
+    registers: dict[int, int]
+    spilled: dict[int, Location]
+    counts: dict[str, int]
+
+
+def schedule_and_allocate(
+    function: Function, liveness: Liveness, aliasing: Aliasing, vgpr_limit: int
+) -> Allocation:
+    """Schedule more cautiously where that wins back a wave, and spill where nothing else helps."""
+    scheduler = Scheduler(function, liveness, aliasing, vgpr_limit)
+    limits = {"s": function.target.chip.sgprs, "v": vgpr_limit}
+    goal = scheduler.goal
+    for margin in MARGINS:
+        scheduler.run(goal - margin)
+        ranges = live_ranges(function, liveness)
+        allocation, full = _try(function, ranges, limits)
+        if "s" in full and goal == vgpr_limit and margin != MARGINS[-1]:
+            continue  # spilled SGPRs will need VGPRs too
+        if full == ["s"] or (not full and allocation.counts["v"] <= goal):
+            break
+    else:
+        roomier = min(vgpr_limit, vgprs_at_same_occupancy(allocation.counts["v"], function.target))
+        if not full and roomier > goal + MARGINS[0]:
+            scheduler.run(roomier - MARGINS[1])
+            ranges = live_ranges(function, liveness)
+            allocation, full = _try(function, ranges, limits)
+    return _with_spills(function, ranges, limits, full) if full else allocation
+
+
+def _with_spills(
+    function: Function, ranges: dict[int, Range], limits: dict[str, int], full: list[str]
+) -> Allocation:
+    spiller = Spiller(function)
+    slack = {"s": 0, "v": 0}
+    left = dict(limits)
+    if "v" in full and spiller.house_sums(ranges):
+        ranges, full = live_ranges(function, Liveness(function)), []
+    for _ in range(_ROUNDS):
+        for file in full:
+            slack[file] += 2 + slack[file] // 2
+        spiller.relieve(ranges, {file: left[file] - slack[file] for file in full})
+        left["v"] = limits["v"] - spiller.lane_registers
+        ranges = live_ranges(function, Liveness(function))
+        allocation, full = _try(function, ranges, left)
+        if not full:
+            allocation.spilled = spiller.finish(allocation.registers, allocation.counts["v"])
+            allocation.counts["v"] += spiller.lane_registers
+            allocation.counts["a"] = spiller.accumulators
+            return allocation
+    raise Unsupported(f"in @{function.name}: the kernel does not fit in {limits['v']} VGPRs")
+
+
+def _try(
+    function: Function, ranges: dict[int, Range], limits: dict[str, int]
+) -> tuple[Allocation, list[str]]:
+    """An allocation, and the files for which it is incomplete because they are full."""
+    webs = coalesce(function, ranges)
+    allocation, full = Allocation({}, {}, {}), []
+    for file, limit in limits.items():
+        registers: dict[int, int] = {}
+        if not _assign(webs, file, limit, registers):
+            full.append(file)
+        numbers = set(registers.values()) - ({VCC, VCC + 1} if file == "s" else set())
+        allocation.counts[file] = max(numbers, default=-1) + 1
+        allocation.registers |= registers
+    return allocation, full
+
+
+class _Occupancy:
+    """When one register is taken, as sorted and disjoint intervals."""
+
+    __slots__ = ("starts", "stops")
+
+    def __init__(self) -> None:
+        self.starts: list[int] = []
+        self.stops: list[int] = []
+
+
+def _assign(webs: list[Web], file: str, limit: int, registers: dict[int, int]) -> bool:
+    taken = [_Occupancy() for _ in range(_MOST_REGISTERS)]
+    queue = [
+        (web.pinned is None, -len(web.lanes), _start(web), number, web)
+        for number, web in enumerate(webs)
+        if web.file == file
+    ]
+    # For each register, a position up to which it is known to be taken from the current start on.
+    busy_until, previous = [0] * len(taken), 0
+    for _, _, start, _, web in sorted(queue):
+        if start < previous:
+            busy_until = [0] * len(taken)
+        previous = start
+        allowed = range(web.remainder, limit - len(web.lanes) + 1, web.align)
+        # Only a web whose first register is live from its start can use that knowledge.
+        horizon = start if web.lanes[0] and web.lanes[0][0][0] == start else _NEVER
+        others = allowed if web.pinned is None else ()
+        for first in chain(_preferred(web, allowed, registers), others):
+            if busy_until[first] <= horizon and _is_free(web, first, taken, start, busy_until):
+                break
+        else:
+            return False
+        for register, lane in enumerate(web.lanes, first):
+            starts, stops = taken[register].starts, taken[register].stops
+            for segment in lane:
+                at = bisect_left(starts, segment[0])
+                starts.insert(at, segment[0])
+                stops.insert(at, segment[1])
+        for unit, offset in web.units.items():
+            registers[unit] = first + offset
+    return True
+
+
+def _start(web: Web) -> int:
+    return min([lane[0][0] for lane in web.lanes if lane], default=0)
+
+
+def _preferred(web: Web, allowed: range, registers: dict[int, int]) -> list[int]:
+    if web.pinned is not None:
+        return [web.pinned]
+    wishes = (
+        registers[other] - web.units[unit] for unit, other in web.related if other in registers
+    )
+    return [first for first in wishes if first in allowed] + [VCC] * web.prefers_vcc
+
+
+def _is_free(
+    web: Web, first: int, taken: list[_Occupancy], now: int, busy_until: list[int]
+) -> bool:
+    for register, lane in enumerate(web.lanes, first):
+        starts, stops = taken[register].starts, taken[register].stops
+        for start, stop, _ in lane:
+            at = bisect_right(stops, start)
+            if at < len(starts) and starts[at] < stop:
+                if starts[at] <= now:
+                    busy_until[register] = stops[at]
+                return False
+    return True

@@ -1,0 +1,86 @@
+"""From units to registers: copies become moves, and short forms are taken where they fit."""
+
+from waveproof.backend.gcn.allocate.short_forms import shorten
+from waveproof.backend.gcn.mir.blocks import CodeBlock
+from waveproof.backend.gcn.mir.machine import COPY, VIRTUAL, Function, MachineBlock
+from waveproof.specs.gcn.encoding.encode import is_inline
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand, Register
+
+
+def to_registers(function: Function, registers: dict[int, int]) -> dict[MachineBlock, CodeBlock]:
+    """The instructions stay the same objects."""
+    code = {block: CodeBlock(block.label, []) for block in function.blocks}
+    for block, listed in code.items():
+        listed.target = code[block.target] if block.target else None
+        listed.falls_through = block.falls_through
+        for op in block.ops:
+            instruction = op.instruction
+            instruction.operands = tuple(
+                Register(operand.file, registers[operand.first], operand.size)
+                if type(operand) is Register and operand.first >= VIRTUAL
+                else operand
+                for operand in instruction.operands
+            )
+            if instruction.name == COPY:
+                _add_move(listed.instructions, instruction)
+            else:
+                shorten(instruction, function.target)
+                listed.instructions.append(instruction)
+        listed.instructions = _without_repeated_compares(listed.instructions, function.target)
+    return code
+
+
+def _add_move(instructions: list[Instruction], move: Instruction) -> None:
+    destination, source = move.operands
+    assert isinstance(destination, Register)
+    if destination == source:
+        return
+    move.name = f"{destination.file}_mov_b32"
+    if move.name == "s_mov_b32" and instructions and instructions[-1].name == move.name:
+        low = instructions[-1]
+        pair = _pair(low.operands[0], destination), _pair(low.operands[1], source)
+        if None not in pair:
+            low.name, low.operands = "s_mov_b64", pair
+            return
+    instructions.append(move)
+
+
+def _pair(low: Operand, high: Operand) -> Operand:
+    if isinstance(low, Constant) and isinstance(high, Constant):
+        bits = high.bits << 32 | low.bits
+        return (
+            Constant(bits) if high.bits in (0, 0xFFFFFFFF) and is_inline(bits, 64, False) else None
+        )
+    if isinstance(low, Register) and low.first % 2 == 0 and low.first < 104:
+        return Register("s", low.first, 2) if high == Register("s", low.first + 1) else None
+    return None
+
+
+def _without_repeated_compares(
+    instructions: list[Instruction], target: Target
+) -> list[Instruction]:
+    """Several selects on one condition need it in SCC only once."""
+    kept: list[Instruction] = []
+    last: Instruction | None = None
+    for instruction in instructions:
+        if instruction.name.startswith("s_cmp_"):
+            if last and (last.name, last.operands) == (instruction.name, instruction.operands):
+                continue
+            last = instruction
+        elif last and _disturbs(instruction, last, target):
+            last = None
+        kept.append(instruction)
+    return kept
+
+
+def _disturbs(instruction: Instruction, compare: Instruction, target: Target) -> bool:
+    watched = opcodes.reads(compare, target) + opcodes.writes(compare, target)
+    return any(
+        written.file == other.file
+        and written.first < other.first + other.size
+        and other.first < written.first + written.size
+        for written in opcodes.writes(instruction, target)
+        for other in watched
+    )

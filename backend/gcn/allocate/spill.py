@@ -1,0 +1,277 @@
+"""Spilling: SGPRs to lanes of spare VGPRs, and VGPRs to accumulators or else scratch memory.
+
+A spilled tuple is stored after each write and loaded before reads. What was just stored or loaded
+is kept for a few instructions. None of this code touches SCC, so it may go anywhere.
+"""
+
+from heapq import heappop, heappush
+
+from waveproof.backend.gcn.allocate.coalesce import coalesce
+from waveproof.backend.gcn.allocate.ranges import Range
+from waveproof.backend.gcn.mir.machine import COPY, Function, MachineBlock, Op, copy, part, words
+from waveproof.backend.passes.layout import round_up
+from waveproof.specs.gcn.isa.instruction import FIRST_ACCUMULATOR, Constant, Operand, Register
+from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
+from waveproof.specs.witness import Location
+
+_KEPT_FOR = 12  # instructions
+_LOOP_WEIGHT = 8
+
+
+class Spiller:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.accumulators = 0  # how many are in use
+        self._slots: dict[int, Location] = {}  # lanes count from the first of the spare VGPRs
+        self._lanes_used = 0
+        self._lane_ops: list[Op] = []
+        self._first_temporary = function.next_unit
+
+    @property
+    def lane_registers(self) -> int:
+        return -(-self._lanes_used // self.function.target.wave_size)
+
+    def relieve(self, ranges: dict[int, Range], limits: dict[str, int]) -> None:
+        """Spill until at most `limits` registers of these files are live at once."""
+        costs = self._costs()
+        chosen = [
+            whole
+            for file, limit in limits.items()
+            for whole in self._choose(ranges, costs, file, limit)
+        ]
+        self._share_slots(chosen, ranges)
+        self._spill(chosen)
+
+    def house_sums(self, ranges: dict[int, Range]) -> bool:
+        """Move the webs that matrix instructions add to into accumulators. Says if any went."""
+        function = self.function
+        ops = (op for block in function.blocks for op in block.ops)
+        sums = [_sums_of(op) for op in ops if op.instruction.name in BY_MNEMONIC]
+        # An instruction has its addend and its result in one file.
+        movable = {each[0].first for each in sums if len(set(each)) == 1}
+        stuck = function.fixed - movable
+        chosen: dict[Register, None] = {}
+        for web in coalesce(function, ranges) if movable else ():
+            first = self.accumulators + (web.remainder - self.accumulators) % web.align
+            fits = first + len(web.lanes) <= function.spare_accumulators and web.pinned is None
+            if fits and not movable.isdisjoint(web.units) and stuck.isdisjoint(web.units):
+                self.accumulators = first + len(web.lanes)
+                for unit, offset in web.units.items():
+                    self._slots[unit] = Location("v", FIRST_ACCUMULATOR + first + offset)
+                    chosen[function.tuple_of[unit]] = None
+        self._spill(list(chosen))
+        return bool(chosen)
+
+    def _spill(self, chosen: list[Register]) -> None:
+        units = {word.first for whole in chosen for word in words(whole)}
+        launched = [whole for whole in chosen if whole.first in self.function.pinned]
+        for block in self.function.blocks:
+            if any(not units.isdisjoint(op.defs + op.uses) for op in block.ops) or (
+                block is self.function.blocks[0]
+            ):
+                self._rewrite(block, units, launched)
+
+    def _costs(self) -> dict[Register, float]:
+        costs: dict[Register, float] = {}
+        tuple_of = self.function.tuple_of
+        for block in self.function.blocks:
+            weight = _LOOP_WEIGHT ** min(block.depth, 4)
+            for op in block.ops:
+                for unit in op.defs + op.uses:
+                    costs[tuple_of[unit]] = costs.get(tuple_of[unit], 0) + weight
+        return costs
+
+    def _choose(
+        self, ranges: dict[int, Range], costs: dict[Register, float], file: str, limit: int
+    ) -> list[Register]:
+        """Sweep over the code. Where too much is live, take what is used least for its length."""
+        tuple_of = self.function.tuple_of
+        events, lengths = [], dict[Register, int]()
+        for unit, segments in ranges.items():
+            whole = tuple_of[unit]
+            for start, stop, _ in segments if whole.file == file else ():
+                events += [(start, 1, unit), (stop, -1, unit)]
+                lengths[whole] = lengths.get(whole, 0) + stop - start
+        live: set[int] = set()
+        cheapest: list[tuple[float, int]] = []
+        chosen: dict[Register, None] = {}
+        for _, change, unit in sorted(events):
+            whole = tuple_of[unit]
+            if change < 0:
+                live.discard(unit)
+            elif whole not in chosen:
+                live.add(unit)
+                if self._may_spill(whole):
+                    heappush(cheapest, (costs.get(whole, 0) / lengths[whole], unit))
+            while len(live) > limit and cheapest:
+                _, victim = heappop(cheapest)
+                if victim in live:
+                    chosen[tuple_of[victim]] = None
+                    live.difference_update(word.first for word in words(tuple_of[victim]))
+        return list(chosen)
+
+    def _may_spill(self, whole: Register) -> bool:
+        is_free = whole.first not in self._slots and whole.first not in self.function.fixed
+        return is_free and whole.first < self._first_temporary
+
+    def _share_slots(self, chosen: list[Register], ranges: dict[int, Range]) -> None:
+        """A tuple takes the place of one of its kind that is dead for good."""
+        spans = []
+        for whole in chosen:
+            segments = [s for word in words(whole) for s in ranges.get(word.first, ())]
+            spans.append((min(s[0] for s in segments), max(s[1] for s in segments), whole))
+        tenants: dict[tuple[str, int], list[tuple[int, Register]]] = {}
+        for start, stop, whole in sorted(spans):
+            earlier = tenants.setdefault((whole.file, whole.size), [])
+            if earlier and earlier[0][0] < start:
+                for word, old in zip(words(whole), words(heappop(earlier)[1]), strict=True):
+                    self._slots[word.first] = self._slots[old.first]
+            else:
+                self._reserve(whole)
+            heappush(earlier, (stop, whole))
+
+    def _reserve(self, whole: Register) -> None:
+        function = self.function
+        if whole.file == "s":
+            # Both halves of a lane mask go in one VGPR.
+            self._lanes_used = round_up(self._lanes_used, min(whole.size, 2))
+        has_accumulators = self.accumulators + whole.size <= function.spare_accumulators
+        for word in words(whole):
+            if whole.file == "s":
+                self._slots[word.first] = Location("lane", self._lanes_used)
+                self._lanes_used += 1
+            elif has_accumulators:
+                self._slots[word.first] = Location("v", FIRST_ACCUMULATOR + self.accumulators)
+                self.accumulators += 1
+            else:
+                offset = round_up(function.scratch_size, 4)
+                self._slots[word.first], function.scratch_size = (
+                    Location("slot", offset),
+                    offset + 4,
+                )
+
+    def _rewrite(self, block: MachineBlock, units: set[int], launched: list[Register]) -> None:
+        ops: list[Op] = []
+        if block is self.function.blocks[0]:
+            ops = block.ops[: self.function.prologue_length]
+            ops += [op for whole in launched for op in self._move(whole, whole, store=True)]
+            rest = block.ops[self.function.prologue_length :]
+        else:
+            rest = block.ops
+        recent: dict[Register, tuple[Register, int]] = {}
+        for at, op in enumerate(rest):
+            if units.isdisjoint(op.defs + op.uses):
+                ops.append(op)
+                continue
+            if self._copies_in_place(op):
+                recent.clear()
+                continue
+            if op.instruction.name in BY_MNEMONIC and op.defs and op.defs[0] in units:
+                self._add_in_place(op)
+                recent.clear()
+            operands = list(op.instruction.operands)
+            stores: list[Op] = []
+            for index in reversed(range(len(operands))):
+                spilled = operands[index]
+                if not isinstance(spilled, Register) or spilled.first not in units:
+                    continue
+                temporary, since = recent.get(spilled, (spilled, -_KEPT_FOR - 1))
+                if index < op.written:
+                    temporary, since = self._temporary(spilled), at
+                    stores += self._move(spilled, temporary, store=True)
+                    recent = {
+                        other: kept
+                        for other, kept in recent.items()
+                        if at - kept[1] <= _KEPT_FOR and not _overlap(other, spilled)
+                    }
+                elif at - since > _KEPT_FOR:
+                    temporary, since = self._temporary(spilled), at
+                    ops += self._move(spilled, temporary, store=False)
+                operands[index], recent[spilled] = temporary, (temporary, since)
+            op.set_operands(tuple(operands))
+            ops += [op, *stores]
+        block.ops = ops
+
+    def _copies_in_place(self, op: Op) -> bool:
+        if op.instruction.name != COPY or not op.uses:
+            return False
+        return self._slots.get(op.defs[0]) == self._slots.get(op.uses[0])
+
+    def _add_in_place(self, op: Op) -> None:
+        result = _sums_of(op)[0]
+        kept = Register("a", self._slots[result.first].number - FIRST_ACCUMULATOR, result.size)
+        op.set_operands(tuple(kept if each == result else each for each in op.instruction.operands))
+
+    def _temporary(self, spilled: Register) -> Register:
+        function = self.function
+        temporary = function.new(spilled.file, spilled.size)
+        for old, new in zip(words(spilled), words(temporary), strict=True):
+            if old.first in function.meaning and old.first not in function.variables:
+                function.meaning[new.first] = function.meaning[old.first]
+        return temporary
+
+    def _move(self, spilled: Register, temporary: Register, store: bool) -> list[Op]:
+        function = self.function
+        kind, number = self._slots[spilled.first]
+        if kind == "slot":
+            return self._scratch_move(number, temporary, store)
+        if kind == "v":
+            return self._accumulator_move(number - FIRST_ACCUMULATOR, temporary, store)
+        ops = []
+        for old, word in zip(words(spilled), words(temporary), strict=True):
+            index, lane = divmod(self._slots[old.first].number, function.target.wave_size)
+            vgpr = Register("v", index)
+            name, pair = (
+                ("v_writelane_b32", (vgpr, word)) if store else ("v_readlane_b32", (word, vgpr))
+            )
+            ops.append(function.op(name, *pair, Constant(lane)))
+            ops[-1].is_move = True
+        self._lane_ops += ops
+        return ops
+
+    def _accumulator_move(self, first: int, data: Register, store: bool) -> list[Op]:
+        name, ops = f"v_accvgpr_{'write' if store else 'read'}_b32", []
+        for number, word in enumerate(words(data), first):
+            kept = Register("a", number)
+            ops.append(self.function.op(name, *((kept, word) if store else (word, kept))))
+            ops[-1].is_move = True
+        return ops
+
+    def _scratch_move(self, offset: int, data: Register, store: bool) -> list[Op]:
+        function, ops = self.function, []
+        base: Operand = None
+        limit = 1 << (function.target.chip.offset_bits - 1)
+        if offset >= limit or not function.target.has("scratch_without_address"):
+            base = function.new("s")
+            ops.append(copy(base, Constant(offset)))
+            offset = 0
+        name = f"scratch_{'store' if store else 'load'}_b{32 * data.size}"
+        operands = (None, data, base) if store else (data, None, base)
+        ops.append(function.op(name, *operands, offset=offset))
+        ops[-1].is_move = True
+        return ops
+
+    def finish(self, registers: dict[int, int], first_lane_register: int) -> dict[int, Location]:
+        """Put the VGPRs that hold SGPRs above all others, and say where each spilled unit is."""
+        for op in self._lane_ops:
+            op.instruction.operands = tuple(
+                part(operand, first_lane_register)
+                if isinstance(operand, Register) and operand.file == "v"
+                else operand
+                for operand in op.instruction.operands
+            )
+        places = dict(self._slots)
+        for unit, (kind, slot) in self._slots.items():
+            if kind == "lane":
+                index, lane = divmod(slot, self.function.target.wave_size)
+                places[unit] = Location("lane", 64 * (first_lane_register + index) + lane)
+        return places
+
+
+def _sums_of(op: Op) -> list[Register]:
+    """A matrix instruction's result, and its addend unless that is a constant."""
+    return [each for each in op.instruction.operands[::3] if isinstance(each, Register)]
+
+
+def _overlap(first: Register, second: Register) -> bool:
+    return first.first < second.first + second.size and second.first < first.first + first.size

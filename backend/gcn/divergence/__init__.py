@@ -1,0 +1,1 @@
+"""What lanes share, which unit computes each value, and how the wave walks the blocks."""

@@ -1,0 +1,85 @@
+"""Register banks: where a result lives, and where an instruction's sources may be.
+
+A truth value of either bank is a lane mask, and is in SCC only just before its use. A source that
+is in the wrong bank is mended with a copy. Nothing is ever copied from a VGPR to an SGPR, except
+the results of `READ_BACK`.
+"""
+
+from collections.abc import Sequence
+from enum import Enum, IntEnum
+from typing import NamedTuple
+
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.terms.operations import OPERATIONS
+
+
+class Bank(IntEnum):
+    SCALAR = 0
+    UNIFORM = 1  # in a VGPR, but a function of scalars that its own block has seen
+    VECTOR = 2
+
+
+# Division goes through floats and ends in one of these. Reading it back keeps the rest scalar.
+READ_BACK = frozenset({"fptosi", "fptoui"})
+
+
+def bank_of(op: str, operands: Bank) -> Bank:
+    """The bank of a result, from the least scalar of its operands."""
+    if operands is Bank.VECTOR:
+        return Bank.VECTOR
+    if op in READ_BACK:
+        return Bank.SCALAR
+    return Bank.UNIFORM if OPERATIONS[op].is_float else operands
+
+
+class Place(Enum):
+    VGPR = "v"
+    SGPR = "s"
+    MASK = "mask"  # a lane mask, which can be nowhere but in SGPRs
+    INLINE = "inline"
+    LITERAL = "literal"
+
+
+class Source(NamedTuple):
+    """Sources of equal `identity` are one read. `repair_cost` is that of a copy to a VGPR."""
+
+    place: Place
+    identity: object
+    repair_cost: int = 1
+    needs_vgpr: bool = False
+
+
+_WIDE_SHIFTS = frozenset({"v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64"})
+_READS_VCC = frozenset({"v_div_fmas_f32", "v_div_fmas_f64"})
+
+
+def bus_slots(mnemonic: str, target: Target) -> int:
+    slots = 1 if mnemonic in _WIDE_SHIFTS else target.chip.constant_bus
+    return slots - (mnemonic in _READS_VCC)
+
+
+def map_vector_sources(sources: Sequence[Source], slots: int, literals: int) -> list[Place]:
+    """Where each source goes. Those dearest to copy get the constant bus first."""
+    places = [Place.VGPR if source.needs_vgpr else source.place for source in sources]
+    on_bus: dict[object, Place] = {}
+    wanting = [at for at, place in enumerate(places) if place not in (Place.VGPR, Place.INLINE)]
+    wanting.sort(key=lambda at: (places[at] is not Place.MASK, -sources[at].repair_cost))
+    for at in wanting:
+        identity = sources[at].identity
+        if identity not in on_bus and len(on_bus) < slots:
+            spare_literals = literals - list(on_bus.values()).count(Place.LITERAL)
+            demoted = places[at] is Place.LITERAL and spare_literals == 0
+            on_bus[identity] = Place.SGPR if demoted else places[at]
+        places[at] = on_bus.get(identity, Place.VGPR)
+    return places
+
+
+def map_scalar_sources(sources: Sequence[Source]) -> list[Place]:
+    """A scalar instruction has room for one literal."""
+    first = next((source for source in sources if source.place is Place.LITERAL), None)
+    return [
+        Place.SGPR
+        if source.place is Place.LITERAL and first and source.identity != first.identity
+        else source.place
+        for source in sources
+    ]

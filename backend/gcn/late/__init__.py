@@ -1,0 +1,1 @@
+"""Passes over physical registers: branches, dual issue, waits, hazards and hints."""

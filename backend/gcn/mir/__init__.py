@@ -1,0 +1,1 @@
+"""Machine code, over virtual registers and then over physical ones."""

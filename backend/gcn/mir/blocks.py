@@ -1,0 +1,64 @@
+"""Machine code on physical registers, as the late passes see it."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from waveproof.specs.gcn.isa.instruction import Instruction
+
+State = TypeVar("State")
+
+
+@dataclass(eq=False)
+class CodeBlock:
+    """A branch is only ever the last instruction, and goes to `target`. A block may be empty.
+
+    Blocks are laid out in the order of their list. Passes edit `instructions` in place and keep
+    each existing object, because the witness is keyed on their identity.
+    """
+
+    label: str
+    instructions: list[Instruction]
+    target: CodeBlock | None = None
+    falls_through: bool = True
+
+
+def successors(blocks: list[CodeBlock]) -> list[list[int]]:
+    """For each block, the positions of the blocks that may run next."""
+    position = {block: n for n, block in enumerate(blocks)}
+    edges: list[list[int]] = []
+    for n, block in enumerate(blocks):
+        following = [n + 1] if block.falls_through and n + 1 < len(blocks) else []
+        if block.target is not None:
+            following.append(position[block.target])
+        edges.append(following)
+    return edges
+
+
+def flow_forward(
+    blocks: list[CodeBlock],
+    initial: State,
+    run_block: Callable[[int, State], State],
+    join: Callable[[State, State], State],
+) -> None:
+    """Run each block that can be reached, until the state on entry to none of them grows.
+
+    The last run of a block sees a state that covers every path to it.
+    """
+    edges = successors(blocks)
+    on_entry = {0: initial}
+    waiting = [0] if blocks else []
+    while waiting:
+        position = heapq.heappop(waiting)
+        while waiting and waiting[0] == position:
+            heapq.heappop(waiting)
+        state = run_block(position, on_entry[position])
+        for following in edges[position]:
+            is_new = following not in on_entry
+            joined = state if is_new else join(on_entry[following], state)
+            if is_new or joined != on_entry[following]:
+                on_entry[following] = joined
+                heapq.heappush(waiting, following)

@@ -1,0 +1,1 @@
+"""The order of instructions within a block."""

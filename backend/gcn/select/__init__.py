@@ -1,0 +1,1 @@
+"""Instruction selection: from terms and statements to machine code."""

@@ -1,0 +1,89 @@
+"""Addresses: the part that an instruction's offset field takes, and the registers for the rest."""
+
+from typing import NamedTuple
+
+from waveproof.backend.gcn.select.values import Values, constant
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import Register
+from waveproof.specs.ir.program import Access, Space
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.known_bits import KnownBits
+
+
+class Address(NamedTuple):
+    base: Term
+    offset: int
+    align: int
+
+
+def offset_range(space: Space, target: Target) -> range:
+    limit = 1 << (target.chip.offset_bits - 1)
+    if space == Space.LOCAL:
+        return range(1 << 16)
+    if space == Space.FLAT:
+        return range(1)  # the register alone decides which memory an access goes to
+    return range(-limit if space in (Space.GLOBAL, Space.CONSTANT) else 0, limit)
+
+
+def split_address(access: Access, address: Term, target: Target, known: KnownBits) -> Address:
+    """Neighbouring accesses get the same base where they can."""
+    base, offset = T.split_offset(address)
+    zeros = known.of(address)[0]
+    align = max(access.align, ~zeros & (zeros + 1))
+    # A scratch base is unsigned.
+    unsigned = access.space != Space.PRIVATE or known.fits(base, 31)
+    if access.space == Space.FLAT or not unsigned:
+        return Address(address, 0, align)
+    allowed = offset_range(access.space, target)
+    if offset not in allowed or offset + access.size - 1 not in allowed:
+        window = allowed.stop // 2
+        kept = offset % window if offset >= 0 or allowed.start else 0
+        return Address(T.add(base, offset - kept), kept, align)
+    return Address(base, offset, align)
+
+
+def _scalar_plus_word(values: Values, base: Term, block: int) -> tuple[Term, Term] | None:
+    """A scalar, and an unsigned 32-bit value that is added to it."""
+    if base.op == "add":
+        for pointer, index in (base.args, base.args[::-1]):
+            if values.uniformity.is_scalar(pointer, block) and values.known.fits(index, 32):
+                return pointer, index
+    return None
+
+
+def global_operands(values: Values, base: Term, block: int) -> tuple[Register, Register | None]:
+    builder = values.builders[block]
+    if values.uniformity.is_scalar(base, block):
+        return builder.register("v", constant(0)), builder.register("s", values.of(base, block))
+    if found := _scalar_plus_word(values, base, block):
+        pointer, index = found
+        return (
+            builder.register("v", (values.word(index, 0, block),)),
+            builder.register("s", values.of(pointer, block)),
+        )
+    return builder.register("v", values.of(base, block)), None
+
+
+def scalar_operands(values: Values, base: Term, block: int) -> tuple[Register, Register | None]:
+    builder = values.builders[block]
+    found = _scalar_plus_word(values, base, block)
+    # The chip drops the two low bits of each part, so both must be aligned.
+    if found and values.known.of(found[1])[0] & 3 == 3:
+        pointer, index = found
+        return (
+            builder.register("s", values.of(pointer, block)),
+            builder.register("s", (values.word(index, 0, block),)),
+        )
+    return builder.register("s", values.of(base, block)), None
+
+
+def scratch_operands(
+    values: Values, base: Term, block: int
+) -> tuple[Register | None, Register | None]:
+    builder = values.builders[block]
+    if base is T.const(0, 32) and values.function.target.has("scratch_without_address"):
+        return None, None
+    if values.uniformity.is_scalar(base, block):
+        return None, builder.register("s", values.of(base, block))
+    return builder.register("v", values.of(base, block)), None

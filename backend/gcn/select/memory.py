@@ -1,0 +1,267 @@
+"""Code for loads, stores, atomics, fences and barriers."""
+
+from waveproof.backend.gcn.mir.machine import Op, part, words
+from waveproof.backend.gcn.select import addressing, merging
+from waveproof.backend.gcn.select.addressing import Address
+from waveproof.backend.gcn.select.builder import Value
+from waveproof.backend.gcn.select.merging import Group, Piece, Transfer
+from waveproof.backend.gcn.select.values import Values, constant
+from waveproof.backend.passes.aliasing import Aliasing, is_plain
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.instruction import Operand, Register
+from waveproof.specs.gcn.timing import memory_model
+from waveproof.specs.ir.program import Access, Atomic, Barrier, Fence, Load, Space, Statement, Store
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import Covers
+
+VECTOR_LATENCY, SHORT_LATENCY = 300, 40
+
+_PREFIX = {
+    Space.FLAT: "flat",
+    Space.GLOBAL: "global",
+    Space.CONSTANT: "global",
+    Space.LOCAL: "ds",
+    Space.PRIVATE: "scratch",
+}
+# The name in memory instructions, the name in LDS instructions, and the type letter.
+_ATOMICS = {
+    "xchg": ("swap", "storexchg", "b"),
+    "add": ("add", "add", "u"),
+    "sub": ("sub", "sub", "u"),
+    "and": ("and", "and", "b"),
+    "or": ("or", "or", "b"),
+    "xor": ("xor", "xor", "b"),
+    "min": ("min", "min", "i"),
+    "max": ("max", "max", "i"),
+    "umin": ("min", "min", "u"),
+    "umax": ("max", "max", "u"),
+    "uinc_wrap": ("inc", "inc", "u"),
+    "udec_wrap": ("dec", "dec", "u"),
+    "cmpxchg": ("cmpswap", "cmpstore", "b"),
+}
+
+
+def atomic_suffix(operation: str, bits: int) -> str:
+    """How the name of an atomic instruction ends, outside LDS."""
+    name, _, letter = _ATOMICS[operation]
+    return f"{name}_{letter}{bits}"
+
+
+def stored_terms(store: Store) -> list[Term]:
+    """One for each piece, except that a 64-bit value stays whole."""
+    if store.size == 8:
+        return [store.value]
+    sizes = merging.piece_sizes(store.size)
+    return [T.extract(store.value, 8 * start, 8 * size) for start, size in sizes]
+
+
+class MemorySelector:
+    """`scalar` holds the loads that the scalar unit does."""
+
+    def __init__(
+        self,
+        values: Values,
+        addresses: dict[Statement, Address],
+        aliasing: Aliasing,
+        scalar: set[Statement],
+    ) -> None:
+        self.values, self.function, self.graph = values, values.function, values.graph
+        self.addresses, self.aliasing, self.scalar = addresses, aliasing, scalar
+        self.clobberable: list[Op] = []
+        self._planned: dict[int, list[tuple[Group, Transfer, Register | None]]] = {}
+        self._tails: dict[Access, Register] = {}
+
+    def plan(self, block: int, statements: list[tuple[int, Statement]]) -> None:
+        """Choose the instructions, and give the results their registers."""
+        wanted = {s: self._used_bytes(s) for _, s in statements if isinstance(s, Load)}
+        planned = self._planned[block] = []
+        for group in merging.groups_of(
+            statements,
+            self.addresses,
+            wanted,
+            self.aliasing,
+            self.scalar,
+        ):
+            is_scalar = group.first in self.scalar
+            for transfer in merging.transfers(group, is_scalar):
+                loaded = None
+                if isinstance(group.first, Load):
+                    pieces = [piece for run in transfer for piece in run]
+                    loaded = self.function.new("s" if is_scalar else "v", len(pieces))
+                    for piece, register in zip(pieces, words(loaded), strict=True):
+                        self._define(piece, register, block)
+                planned.append((group, transfer, loaded))
+        for _, atomic in statements:
+            if isinstance(atomic, Atomic) and self.graph.use_count(atomic.result):
+                self.values.define(atomic.result, self.function.new("v", atomic.size // 4))
+
+    def _used_bytes(self, load: Load) -> range:
+        users = self.graph.users[load.result]
+        whole = load.result in self.graph.outside_uses or not is_plain(load)
+        if whole or any(user.op != "extract" for user in users):
+            return range(load.size)
+        first = min(user.value for user in users) // 32 * 4
+        return range(first, max(user.value + user.width + 7 for user in users) // 8)
+
+    def _define(self, piece: Piece, register: Register, block: int) -> None:
+        assert isinstance(piece.access, Load)
+        root, size = piece.access.result, piece.access.size
+        if size < 3:
+            self.values.define_extended(root, register, "sext" if self._is_signed(root) else "zext")
+        elif size % 4 < 3 or piece.size == 4:
+            self.values.define(root, register, piece.start // 4)
+        elif piece.size == 2:
+            self._tails[piece.access] = register
+        else:
+            joined, builder = self.function.new("v"), self.values.builders[block]
+            sources: list[Value] = [(register,), constant(16), (self._tails[piece.access],)]
+            builder.add([builder.alu("v_lshl_or_b32", [joined], sources)])
+            self.values.define(root, joined, piece.start // 4)
+
+    def _is_signed(self, root: Term) -> bool:
+        extensions = {user.op for user in self.graph.users[root]} & {"zext", "sext"}
+        return extensions == {"sext"}
+
+    def emit(self, block: int, statements: list[tuple[int, Statement]]) -> None:
+        by_first: dict[Statement, list[Op]] = {}
+        for group, transfer, loaded in self._planned.pop(block):
+            op = self._transfer(group, transfer, loaded, block)
+            if not is_plain(group.first):
+                by_first.setdefault(group.first, []).append(op)
+                continue
+            pieces = [piece for run in transfer for piece in run]
+            rank = (min if loaded else max)(piece.rank for piece in pieces)
+            self._add([op], rank, [piece.access for piece in pieces], block)
+        for rank, statement in statements:
+            if isinstance(statement, Atomic):
+                by_first[statement] = [self._atomic(statement, block)]
+            elif isinstance(statement, Barrier | Fence):
+                is_barrier = isinstance(statement, Barrier)
+                by_first[statement] = [self.function.op("s_barrier")] if is_barrier else []
+            if statement in by_first:
+                self._add(self._fenced(statement, by_first[statement]), rank, [statement], block)
+
+    def _add(self, ops: list[Op], rank: int, statements: list[Statement], block: int) -> None:
+        bundle = self.values.builders[block].add(ops, rank)
+        bundle.statements = tuple(dict.fromkeys(statements))
+        first = statements[0]
+        if isinstance(first, Access) and any(op.defs for op in ops):
+            is_short = first in self.scalar or first.space == Space.LOCAL
+            bundle.latency = SHORT_LATENCY if is_short else VECTOR_LATENCY
+
+    def _fenced(self, statement: Statement, ops: list[Op]) -> list[Op]:
+        target = self.function.target
+        needs = memory_model.requirements(statement, target)
+        before, after = (
+            [Op(found, 0) for item in items for found in memory_model.instructions(item, target)]
+            for items in (needs.before, needs.after)
+        )
+        return before + ops + after
+
+    def _cache_bits(self, access: Access) -> dict[str, int]:
+        if is_plain(access) and not access.nontemporal:
+            return {}
+        return dict(memory_model.requirements(access, self.function.target).modifiers)
+
+    def _transfer(self, group: Group, runs: Transfer, loaded: Register | None, block: int) -> Op:
+        access, first = group.first, runs[0][0]
+        size = sum(piece.size for piece in runs[0])
+        letter = "b"
+        if isinstance(access, Load) and size < 4:
+            root = first.access.result if isinstance(first.access, Load) else access.result
+            letter = "i" if first.access.size < 3 and self._is_signed(root) else "u"
+        verb, suffix = "load" if loaded else "store", f"{letter}{8 * size}"
+        data = [] if loaded else [self._data(run, block) for run in runs]
+        if access in self.scalar:
+            op = self._scalar_load(group, suffix, loaded, first.offset, block)
+        elif len(runs) == 2:
+            offsets = merging.pair_offsets(*runs)
+            assert offsets is not None
+            name = f"ds_{verb}_2addr_{'stride64_' * offsets[2]}{suffix}"
+            operands = self._operands(access, group.base, loaded, data, block)
+            op = self.function.op(name, *operands, offset0=offsets[0], offset1=offsets[1])
+        else:
+            name, offset = f"{_PREFIX[access.space]}_{verb}_{suffix}", first.offset
+            if offset in addressing.offset_range(access.space, self.function.target):
+                operands = self._operands(access, group.base, loaded, data, block)
+            else:
+                address, offset = self.values.derive(T.add(group.base, offset), block, "v"), 0
+                operands = [loaded, address] if loaded else [address, *data]
+                operands += [None] * (access.space not in (Space.LOCAL, Space.FLAT))
+            op = self.function.op(name, *operands, offset=offset, **self._cache_bits(access))
+        covers = (
+            Covers(piece.access.number, run[0].offset - piece.offset + piece.start, index)
+            for index, run in enumerate(runs)
+            for piece in run
+        )
+        op.covers = tuple(dict.fromkeys(covers))
+        # A load that may be replayed must not overwrite its own address.
+        op.early = loaded is not None and self.function.target.has("xnack")
+        return op
+
+    def _scalar_load(
+        self, group: Group, suffix: str, loaded: Register | None, offset: int, block: int
+    ) -> Op:
+        operands = addressing.scalar_operands(self.values, group.base, block)
+        op = self.function.op(f"s_load_{suffix}", loaded, *operands, offset=offset)
+        if isinstance(group.first, Load) and not group.first.invariant:
+            self.clobberable.append(op)
+        return op
+
+    def _data(self, run: list[Piece], block: int) -> Register:
+        value = []
+        for piece in run:
+            _, *terms = self.graph.operands[piece.access]
+            if piece.access.size == 8:
+                value.append(self.values.word(terms[0], piece.start // 4, block))
+            else:
+                term = terms[piece.start // 4 + (piece.start % 4 > 0)]
+                value.append(self.values.word(term, 0, block))
+        return self.values.builders[block].register("v", tuple(value))
+
+    def _operands(
+        self, access: Access, base: Term, loaded: Register | None, data: list[Register], block: int
+    ) -> list[Operand]:
+        values = self.values
+        results: list[Operand] = [loaded] if loaded else []
+        if access.space in (Space.LOCAL, Space.FLAT):
+            return [*results, values.builders[block].register("v", values.of(base, block)), *data]
+        if access.space == Space.PRIVATE:
+            vector, scalar = addressing.scratch_operands(values, base, block)
+        else:
+            vector, scalar = addressing.global_operands(values, base, block)
+        return [*results, vector, *data, scalar]
+
+    def _atomic(self, atomic: Atomic, block: int) -> Op:
+        if atomic.operation not in _ATOMICS or atomic.size < 4 or atomic.space == Space.PRIVATE:
+            raise Unsupported(
+                f"in @{self.function.name}: {atomic.source}: the chip has no such atomic"
+            )
+        _, lds_name, letter = _ATOMICS[atomic.operation]
+        suffix, builder = f"{letter}{8 * atomic.size}", self.values.builders[block]
+        held = self.values.registers.get(atomic.result)
+        result = part(held[0], 0, len(held)) if held else None
+        base, offset, _ = self.addresses[atomic]
+        given = [self.values.of(term, block) for term in self.graph.operands[atomic][1:]]
+        if atomic.space == Space.LOCAL:
+            if atomic.operation == "xchg":
+                result = result or self.function.new("v", atomic.size // 4)
+            name = f"ds_{lds_name}_{'rtn_' if result else ''}{suffix}"
+            if opcodes.lookup(name, self.function.target) is None:
+                name, given = name.replace("cmpstore", "cmpst"), given[::-1]
+            data = [builder.register("v", value) for value in given]
+            operands = self._operands(atomic, base, result, data, block)
+            op = self.function.op(name, *operands, offset=offset)
+        else:
+            name = (
+                f"{_PREFIX[atomic.space]}_atomic_{atomic_suffix(atomic.operation, 8 * atomic.size)}"
+            )
+            data = [builder.register("v", sum(given, ()))]
+            operands = [result, *self._operands(atomic, base, None, data, block)]
+            modifiers = self._cache_bits(atomic) | {"glc": int(result is not None)}
+            op = self.function.op(name, *operands, offset=offset, **modifiers)
+        op.covers = (Covers(atomic.number),)
+        op.early = self.function.target.has("xnack")
+        return op

@@ -1,0 +1,191 @@
+"""Selection: for each term that is asked for, the code of the first rule that matches."""
+
+from waveproof.backend.gcn.divergence.banks import READ_BACK, Bank
+from waveproof.backend.gcn.mir.machine import Op, copy, part, words
+from waveproof.backend.gcn.rules.index import rules_for
+from waveproof.backend.gcn.rules.rule import Rule, Unit
+from waveproof.backend.gcn.rules.scalar import KEEP_CONDITION, TEST_MASK
+from waveproof.backend.gcn.select.builder import Value
+from waveproof.backend.gcn.select.match import Bindings, match
+from waveproof.backend.gcn.select.signs import split_signs
+from waveproof.backend.gcn.select.values import Request, Values, constant
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.encoding.operands import Slot
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.instruction import VCC, Register
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+
+_COMPARES = frozenset({"eq", "ult", "slt", "fcmp", "extract"})
+
+
+def is_compare(term: Term) -> bool:
+    """Whether a truth value comes straight from numbers, so that it is cheap to compute anew."""
+    return (term.args[0] if T.is_not(term) else term).op in _COMPARES
+
+
+class Selector:
+    """`used` counts how often each rule was applied."""
+
+    def __init__(self, values: Values) -> None:
+        self.values = values
+        self.function, self.graph = values.function, values.graph
+        self._scales: dict[tuple[tuple[Term, ...], int], Op] = {}
+        self.used: dict[tuple[Unit, str], int] = {}
+
+    def run(self) -> None:
+        while self.values.pending:
+            request = self.values.pending.pop()
+            builder = self.values.builders[request.block]
+            ops = self._compute(request)
+            if not request.term.op.startswith("div_scale") or not self._joins_twin(request, *ops):
+                builder.add(ops, self.graph.rank(request.term, request.block))
+
+    def _joins_twin(self, request: Request, op: Op) -> bool:
+        """One v_div_scale gives both the scaled value and the flag."""
+        twin = self._scales.setdefault((request.term.args, request.block), op)
+        if twin is not op:
+            operands = list(twin.instruction.operands)
+            operands[request.term.width == 1] = request.register
+            twin.set_operands(tuple(operands))
+        return twin is not op
+
+    def _compute(self, request: Request) -> list[Op]:
+        term, register, block, is_scalar = request
+        if is_scalar and term.op in READ_BACK:
+            shared = self.function.new("v")
+            ops = self._compute(Request(term, shared, block, False))
+            return [*ops, self.function.op("v_readfirstlane_b32", register, shared)]
+        if is_scalar and term.width == 1 and is_compare(term):
+            return self._apply(KEEP_CONDITION, {KEEP_CONDITION.pattern: term}, register, block)
+        found = self._find(term, Unit.SCALAR if is_scalar else Unit.VECTOR, block)
+        if found is None:
+            raise Unsupported(f"in @{self.function.name}: no instruction computes {term}")
+        return self._apply(*found, register, block)
+
+    def condition(self, term: Term, block: int) -> list[Op]:
+        """Code that puts a scalar truth value in SCC."""
+        is_private = self.graph.block.get(term) == block and self.graph.use_count(term) == 1
+        found = None
+        if term.args and (is_private or is_compare(term)):
+            found = self._find(term, Unit.CONDITION, block)
+        return self._apply(*(found or (TEST_MASK, {TEST_MASK.pattern: term})), None, block)
+
+    def narrow_exec(self, terms: list[Term], block: int) -> list[Op] | None:
+        """Compares that write exec, so that the lanes remain in which all of `terms` hold."""
+        found = [self._find(term, Unit.VECTOR, block) for term in terms]
+        rules = [item for item in found if item and item[0].steps[-1].mnemonic.startswith("v_cmp_")]
+        if len(rules) < len(terms) or not self.function.target.has("compare_to_exec"):
+            return None
+        ops = [op for item in rules for op in self._apply(*item, self.function.exec, block)]
+        for op in ops:
+            instruction = op.instruction
+            if instruction.name.startswith("v_cmp_"):
+                instruction.name, op.written = instruction.name.replace("cmp", "cmpx"), 0
+                op.set_operands(instruction.operands[1:])
+        return ops
+
+    def _find(self, term: Term, unit: Unit, block: int) -> tuple[Rule, Bindings] | None:
+        graph, bank = self.graph, self.values.uniformity.bank
+        loop = graph.flow.loop_of[block]
+
+        def may_share(inner: Term) -> bool:
+            if inner in self.values.extended_roots:
+                return False
+            if inner.op == "extract" or unit is Unit.CONDITION:
+                return True
+            # Work that was taken out of a loop, or given to the scalar unit, stays there.
+            stays_scalar = unit is Unit.VECTOR and bank[inner] is Bank.SCALAR
+            if stays_scalar and (graph.use_count(inner) > 1 or graph.block[inner] != block):
+                return False
+            return graph.flow.loop_of[graph.block[inner]] is loop
+
+        def may_own(inner: Term) -> bool:
+            if inner.op == "extract" or (inner.op == "sext" and inner.args[0].op == "extract"):
+                return True  # an instruction that reads part of a register does so for nothing
+            return graph.use_count(inner) == 1 and may_share(inner)
+
+        for rule in rules_for(term, unit, self.function.target):
+            bindings = match(rule, term, self.values.known, may_share if rule.shares else may_own)
+            if bindings is not None:
+                self.used[unit, rule.name] = self.used.get((unit, rule.name), 0) + 1
+                return rule, bindings
+        return None
+
+    def _apply(
+        self, rule: Rule, bindings: Bindings, result: Register | None, block: int
+    ) -> list[Op]:
+        terms = {variable.name: term for variable, term in bindings.items()}
+        for name, formula in rule.where.items():
+            terms[name] = T.substitute(formula, dict(bindings))
+        registers = {} if result is None else {"d": result}
+        builder = self.values.builders[block]
+        ops: list[Op] = []
+        hidden: tuple[Register, ...] = ()
+        for mnemonic, operands in rule.steps:
+            if mnemonic == "scc":
+                ops += self.condition(terms[operands[0]], block)
+                continue
+            if mnemonic == "vcc":
+                hidden = (self._into_vcc(terms[operands[0]], block, ops),)
+                continue
+            if "{" in mnemonic:
+                mnemonic = mnemonic.format(mask=self.function.target.wave_size)
+            opcode = opcodes.lookup(mnemonic, self.function.target)
+            assert opcode is not None
+            written = opcode.destinations
+            results = [
+                self._result(operand, slot, registers, block)
+                for operand, slot in zip(operands[:written], opcode.operands, strict=False)
+            ]
+            sources, modifiers = self._sources(opcode, operands[written:], terms, registers, block)
+            ops.append(builder.alu(mnemonic, results, sources, modifiers, hidden))
+        return ops
+
+    def _into_vcc(self, term: Term, block: int, ops: list[Op]) -> Register:
+        vcc = self.function.new_fixed("s", self.function.target.mask_size)
+        self.function.pinned[vcc.first] = VCC
+        ops += map(copy, words(vcc), self.values.mask(term, block))
+        return vcc
+
+    def _result(
+        self, operand: str, slot: Slot, registers: dict[str, Register], block: int
+    ) -> Register:
+        builder = self.values.builders[block]
+        if operand == "_":
+            return builder.discard(slot)
+        name, _, word = operand.partition(".")
+        if name not in registers:
+            registers[name] = builder.temporary(slot)
+        return part(registers[name], int(word)) if word else registers[name]
+
+    def _sources(
+        self,
+        opcode: opcodes.Opcode,
+        operands: tuple[str, ...],
+        terms: dict[str, Term],
+        registers: dict[str, Register],
+        block: int,
+    ) -> tuple[list[Value], dict[str, int]]:
+        sources: list[Value] = []
+        modifiers: dict[str, int] = {}
+        for at, operand in enumerate(operands):
+            slot = opcode.operands[opcode.destinations + at]
+            name, _, word = operand.partition(".")
+            if name in registers:
+                sources.append(words(registers[name]))
+            elif name not in terms:
+                sources.append(constant(int(operand, 0), slot.size))
+            elif terms[name].width == 1:
+                sources.append(self.values.mask(terms[name], block)[: slot.size])
+            elif word:
+                sources.append((self.values.word(terms[name], int(word), block),))
+            else:
+                term = terms[name]
+                if slot.is_float:
+                    # v_div_scale keeps its second result where others have their abs bits.
+                    term, signs = split_signs(term, with_abs=opcode.destinations == 1)
+                    for sign in signs:
+                        modifiers[sign] = modifiers.get(sign, 0) | 1 << at
+                sources.append(self.values.of(term, block))
+        return sources, modifiers

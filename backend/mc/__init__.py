@@ -1,0 +1,1 @@
+"""Machine code into objects: the assembler, the object writers and the linker."""

@@ -1,0 +1,1 @@
+"""From operations to ALU groups and clauses."""

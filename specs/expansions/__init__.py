@@ -1,0 +1,1 @@
+"""Changes to a kernel's blocks that a witness may ask for by name."""

@@ -1,0 +1,1 @@
+"""How a launch meets the code, under HSA and under PAL."""

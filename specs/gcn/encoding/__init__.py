@@ -1,0 +1,1 @@
+"""Instructions as bytes and as text."""

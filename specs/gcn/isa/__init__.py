@@ -1,0 +1,1 @@
+"""The chips, their features, and their instructions."""

@@ -1,0 +1,22 @@
+"""The atomics that a chip has an instruction for, and that it does not do on all memory."""
+
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.ir.program import Atomic, Kernel, Scope, Space
+
+_OVER_PCIE = frozenset({"add", "xchg", "cmpxchg"})
+
+
+def may_reach_stack(kernel: Kernel, atomic: Atomic) -> bool:
+    """A 64-bit flat atomic does nothing at a scratch address."""
+    is_doubtful = atomic.may_be_private and atomic.size == 8
+    return is_doubtful and any(item.space == Space.PRIVATE for item in kernel.objects)
+
+
+def least_remote_scope(target: Target) -> Scope:
+    """From this scope up, an atomic on fine-grained remote memory goes over the bus."""
+    return Scope.SYSTEM if target.has("agent_remote_atomics") else Scope.THREAD
+
+
+def may_cross_bus(least: Scope, atomic: Atomic) -> bool:
+    """Whether it may have to go over PCIe, which has no such operation."""
+    return atomic.may_be_remote and atomic.operation not in _OVER_PCIE and atomic.scope >= least

@@ -1,0 +1,288 @@
+"""The opcodes of each generation, read from the generated tables, and the registers they touch.
+
+A row of a table is `name format cell... operand... | trait...`, with numbers in hexadecimal.
+
+- A cell is `-`, the opcode's number on that generation, or `number=spelling`.
+- An operand is `field:type`, then `.h` if gfx11 names halves of it, then `:accepts` where that is
+  not the usual for the field (see `Slot`). A field alone holds a plain integer.
+- A trait is a form, a modifier, `modifier=bits` if only some of its bits may be set, `modifier!` if
+  it must be set, `fixed=bits` for bits that are always set, `no_literal=operands`, or
+  `dual=number`. A generation ignores the forms and modifiers that it lacks altogether.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from waveproof.specs.errors import Error
+from waveproof.specs.gcn.encoding.formats import (
+    ACCUMULATOR_BITS,
+    GENERATIONS,
+    formats,
+    is_cdna,
+    long_opcode_bases,
+)
+from waveproof.specs.gcn.encoding.operands import Slot
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.implicit import Implicit, implicit_registers
+from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
+
+ISAS = ("gfx9", "gfx10", "gfx11", "gfx942")
+TABLES = {
+    "scalar": ("sop1", "sop2", "sopc", "sopk", "sopp", "smem"),
+    "vector": ("vop1", "vop2", "vop3", "vop3p", "vintrp", "vinterp"),
+    "compare": ("vopc",),
+    "memory": ("flat", "global", "scratch", "ds", "ldsdir", "exp"),
+    "buffer": ("mubuf", "mtbuf", "mimg"),
+}
+
+_FORMS = {
+    9: ("e32", "e64", "sdwa", "dpp"),
+    10: ("e32", "e64", "sdwa", "dpp", "dpp8"),
+    11: ("e32", "e64", "dpp", "dpp8", "e64_dpp", "e64_dpp8", "dual"),
+}
+_UNITS = {
+    **dict.fromkeys(("sop1", "sop2", "sopc", "sopk"), "salu"),
+    **dict.fromkeys(TABLES["vector"] + TABLES["compare"], "valu"),
+    **dict.fromkeys(("global", "scratch", *TABLES["buffer"]), "vmem"),
+    "sopp": "control",
+    "smem": "smem",
+    "flat": "flat",
+    "ds": "lds",
+    "ldsdir": "lds",
+    "exp": "export",
+}
+_NO_MODIFIERS = ("fixed", "no_literal")
+_DESTINATIONS = ("vdst", "sdst", "carry")
+_ACCUMULATES = re.compile(
+    r"v_(pk_)?(f?mac|dot\d+(c|acc))_|v_smfmac|v_writelane|v_cvt_pkaccum"
+    r"|s_(addk|mulk|cmovk?|bitset[01]|subvector)_"
+)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Opcode:
+    """One operation on one generation, at one wave size.
+
+    The first `destinations` of `operands` are written. If it `accumulates`, the first is read too.
+    `modifiers` has the bits that each may set in the most general form, and `required` lists those
+    that must be set. Memory operands have their plainest size here: see `layouts` for the others.
+    """
+
+    name: str
+    spelling: str
+    isa: str
+    wave_size: int
+    format: str
+    number: int
+    unit: str
+    forms: tuple[str, ...]
+    operands: tuple[Slot, ...]
+    destinations: int
+    accumulates: bool
+    modifiers: dict[str, int]
+    required: tuple[str, ...]
+    fixed_bits: int
+    inline_only: int  # a bit for each operand that takes no literal although its format does
+    dual_number: int | None
+    implicit: Implicit
+    has_narrow_source: bool  # of 16 bits
+
+    @property
+    def sources(self) -> tuple[Slot, ...]:
+        return self.operands[self.destinations :]
+
+    @property
+    def is_atomic(self) -> bool:
+        return "_atomic_" in self.name
+
+
+def has_trait(isa: str, format: str, trait: str) -> bool:
+    """Whether a trait from a table means anything to this format on this generation."""
+    name = trait.partition("=")[0].rstrip("!")
+    general = formats(isa)["vop3" if format in long_opcode_bases(isa) else format]
+    if trait == "gds" and is_cdna(isa):
+        return False  # only the instructions that require it have it
+    if name == "no_literal":
+        return general.takes_literal
+    return name == "fixed" or name in _FORMS[GENERATIONS[isa]] or name in general.modifiers
+
+
+@cache
+def _lines() -> list[list[str]]:
+    folder = os.path.join(os.path.dirname(__file__), "tables")
+    lines = []
+    for table in TABLES:
+        with open(os.path.join(folder, f"{table}.txt"), encoding="ascii") as file:
+            lines += [line.split(None, 2 + len(ISAS)) for line in file if line[0] != "#"]
+    return lines
+
+
+@cache
+def _rows(isa: str) -> dict[str, tuple[str, str, str]]:
+    """Each name's format, cell and the rest of its row. Rows are parsed when first asked for."""
+    column = 2 + ISAS.index(isa)
+    return {row[0]: (row[1], row[column], row[-1]) for row in _lines() if row[column] != "-"}
+
+
+def names(isa: str) -> list[str]:
+    return list(_rows(isa))
+
+
+@cache
+def numbered(isa: str) -> dict[tuple[str, int], str]:
+    """The name of each format and opcode number. VOP3 has the long forms of short opcodes too."""
+    bases = long_opcode_bases(isa)
+    found = {}
+    for name, (format, cell, rest) in _rows(isa).items():
+        number = int(cell.partition("=")[0], 16)
+        found[format, number] = name
+        if format in bases and " e64" in rest:
+            found["vop3", bases[format] + number] = name
+    return found
+
+
+@cache
+def dual_names(isa: str) -> dict[int, str]:
+    """The name of each opcode number of dual issue."""
+    if "dual" not in _FORMS[GENERATIONS[isa]]:
+        return {}
+    found = ((re.search(r"dual=(\w+)", rest), name) for name, (_, _, rest) in _rows(isa).items())
+    return {int(match[1], 16): name for match, name in found if match}
+
+
+@cache
+def spellings(isa: str) -> dict[str, str]:
+    """The name of each mnemonic, as this generation spells it."""
+    return {cell.partition("=")[2] or name: name for name, (_, cell, _) in _rows(isa).items()}
+
+
+@cache
+def _slot(text: str, format: str, isa: str, wave_size: int) -> Slot:
+    field, _, rest = text.partition(":")
+    type, _, accepts = rest.partition(":")
+    if not type:
+        return Slot(field, "int", "i", 0)
+    type, _, halves = type.partition(".")
+    if type == "mask":
+        bits = wave_size
+    elif type == "tile":
+        bits = 256 * 32 // wave_size
+    else:
+        bits = 32 if type == "mix" else int(re.sub(r"\D", "", type)) * (2 if "pk_" in type else 1)
+    if not accepts:
+        usual = {"src0": "vsc", "src1": "vsc", "src2": "vsc", "ssrc0": "sc", "ssrc1": "sc"}
+        accepts = usual.get(field, "c" if field == "literal" else "v" if field[0] in "vd" else "s")
+    if field == "saddr" or (field, format) == ("soffset", "smem") or format == "exp":
+        accepts += "n"
+    is_memory = _UNITS[format] != "valu" and format in ACCUMULATOR_BITS
+    if (
+        is_cdna(isa)
+        and is_memory
+        and any(field in group for group in ACCUMULATOR_BITS[format].values())
+    ):
+        accepts += "a"
+    return Slot(field, type, accepts, bits, bool(halves) and GENERATIONS[isa] == 11)
+
+
+@cache
+def find(name: str, isa: str, wave_size: int) -> Opcode:
+    """Raises KeyError for a name that the generation lacks."""
+    format, cell, rest = _rows(isa)[name]
+    number, _, spelling = cell.partition("=")
+    operand_text, _, trait_text = rest.partition("|")
+    traits = {}
+    for trait in trait_text.split():
+        if has_trait(isa, format, trait):
+            key, _, value = trait.partition("=")
+            traits[key] = int(value, 16) if value else -1
+    if wave_size == 64:
+        traits.pop("dual", None)
+    forms = tuple(form for form in _FORMS[GENERATIONS[isa]] if form.rstrip("8") in traits)
+    operands = tuple(_slot(text, format, isa, wave_size) for text in operand_text.split())
+    unit = "control" if name.startswith("s_waitcnt") else _UNITS[format]
+    return Opcode(
+        name=name,
+        spelling=spelling or name,
+        isa=isa,
+        wave_size=wave_size,
+        format=format,
+        number=int(number, 16),
+        unit=unit,
+        forms=forms,
+        operands=operands,
+        destinations=sum(slot.field in _DESTINATIONS for slot in operands),
+        accumulates=bool(_ACCUMULATES.match(name))
+        or (name, format) == ("v_interp_p2_f32", "vintrp"),
+        modifiers={
+            key: bits
+            for key, bits in traits.items()
+            if key not in (*forms, *_NO_MODIFIERS) and key[-1] != "!"
+        },
+        required=tuple(key[:-1] for key in traits if key[-1] == "!"),
+        fixed_bits=traits.get("fixed", 0),
+        inline_only=traits.get("no_literal", 0),
+        dual_number=traits.get("dual"),
+        implicit=implicit_registers(name, format, isa, wave_size),
+        has_narrow_source=any(slot.bits == 16 and "c" in slot.accepts for slot in operands),
+    )
+
+
+def lookup(name: str, target: Target) -> Opcode | None:
+    try:
+        return find(name, target.chip.isa, target.wave_size)
+    except KeyError:
+        return None
+
+
+def opcode_of(instruction: Instruction, target: Target) -> Opcode:
+    try:
+        return find(instruction.name, target.chip.isa, target.wave_size)
+    except KeyError:
+        raise Error(f"{target.chip.name} has no instruction {instruction.name}") from None
+
+
+def _registers(operands: tuple[object, ...]) -> list[Register]:
+    return [
+        operand
+        for operand in operands
+        if isinstance(operand, Register) and (operand.first != NULL or operand.file != "s")
+    ]
+
+
+def reads(instruction: Instruction, target: Target) -> list[Register]:
+    """The registers that an instruction reads, named or not.
+
+    A destination counts where the result is computed from it. It does not count where part of it
+    is merely left alone: other lanes, or the other half under a 16-bit result. The register
+    that a `movrel` instruction reaches through m0 is not known, and its base is listed.
+    """
+    opcode = opcode_of(instruction, target)
+    modifiers = instruction.modifiers
+    reads_destination = opcode.accumulates or opcode.implicit.swaps
+    found = _registers(instruction.operands[0 if reads_destination else opcode.destinations :])
+    found += opcode.implicit.reads
+    if modifiers.get("gds") or modifiers.get("lds") or modifiers.get("row_en"):
+        found += opcode.implicit.reads_when_indexed
+    if instruction.second is not None:
+        found += reads(instruction.second, target)
+    return found
+
+
+def writes(instruction: Instruction, target: Target) -> list[Register]:
+    """The registers that an instruction writes in whole or in part, named or not."""
+    opcode = opcode_of(instruction, target)
+    found = _registers(instruction.operands[: 2 if opcode.implicit.swaps else opcode.destinations])
+    if opcode.is_atomic and not opcode.destinations and instruction.modifiers.get("glc"):
+        # Buffer, image and scalar atomics return the old value in their data registers.
+        data = _registers(instruction.operands)[0]
+        found.append(data._replace(size=data.size // 2) if "cmpswap" in opcode.name else data)
+    elif opcode.name.startswith("ds_bvh_stack"):
+        found += _registers(instruction.operands[1:2])  # it moves its stack pointer
+    found += opcode.implicit.writes
+    if instruction.second is not None:
+        found += writes(instruction.second, target)
+    return found

@@ -1,0 +1,1 @@
+"""What the chips do not interlock: counters, hazards and the memory model."""

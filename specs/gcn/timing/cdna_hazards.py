@@ -1,0 +1,233 @@
+"""The hazards that gfx942 has beyond those of gfx9.
+
+Every figure is the number of wait states that `llc-22 -mcpu=gfx942 -run-pass=post-RA-hazard-rec`
+puts between two instructions. A test holds the rows against it.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from waveproof.specs.gcn.isa.instruction import Operand
+from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
+from waveproof.specs.gcn.timing.hazard_rows import (
+    VALU_WRITES_SCALAR,
+    WIDE_STORE,
+    Pair,
+    Side,
+    fixed,
+    operands,
+    reads,
+    states,
+    vectors_used,
+    wide_store_data,
+    writes,
+)
+
+_CDNA = ("gfx942",)
+_MATRIX = "v_(mfma|smfmac)"
+_NO_MATRIX = f"(?!{_MATRIX})"
+_MEMORY = F.VMEM | F.DS
+_WHOLE_WORD, _DESTINATION_HALF, _DESTINATION_BYTE = 6, 8, 12
+
+
+class _Unit(NamedTuple):
+    """Wait states after a matrix instruction, until its result or its addend may be touched."""
+
+    names: str
+    result: int  # used or overwritten, other than as an addend
+    stored: int  # read by a memory instruction
+    overlapping: int  # as part of an addend
+    same: int  # as a whole addend
+    addend: int  # its own addend, overwritten by any but a matrix instruction
+
+
+# AMD calls the unit for f32 inputs SGEMM, that for f64 DGEMM, and that for all others XDL.
+_XDL = r"(?!v_mfma.*_f(32|64)$)"
+_UNITS = (
+    _Unit("v_mfma_f32_4x4x1_16b_f32", 4, 4, 2, 2, 0),  # SGEMM, 2 passes
+    _Unit("v_mfma_f32_16x16x(1_4b|4)_f32", 10, 10, 8, 0, 0),  # 8 passes
+    _Unit("v_mfma_f32_32x32x(1_2b|2)_f32", 18, 18, 16, 0, 0),  # 16 passes
+    _Unit(_XDL + r"v_mfma_..._4x4x", 5, 5, 3, 2, 1),  # XDL, 2 passes
+    _Unit(_XDL + _MATRIX + r"_..._16x16x\d+_[a-z]", 7, 7, 5, 0, 3),  # 4 passes
+    _Unit(_XDL + _MATRIX + r"_..._(16x16x4_4b|32x32x\d+_[a-z])", 11, 11, 9, 0, 7),  # 8 passes
+    _Unit(_XDL + r"v_mfma_..._32x32x4_2b", 19, 19, 17, 0, 15),  # 16 passes
+    _Unit("v_mfma_f64_4x4x", 6, 9, 4, 4, 0),  # DGEMM, 4 passes
+    _Unit("v_mfma_f64_16x16x", 11, 18, 9, 0, 0),  # 8 passes
+)
+
+
+def _is_matrix(use: Footprint) -> bool:
+    return use.instruction.name.startswith(("v_mfma", "v_smfmac"))
+
+
+def _is_xdl(use: Footprint) -> bool:
+    return not use.instruction.name.endswith(("_f32", "_f64"))
+
+
+def _addend(use: Footprint) -> Operand:
+    """A sparse instruction adds to its destination, and has indices as its last operand."""
+    return use.instruction.operands[3 if use.instruction.name.startswith("v_mfma") else 0]
+
+
+def _addend_bits(use: Footprint) -> int:
+    return register_bits([_addend(use)])
+
+
+def _all_but_addend(use: Footprint) -> int:
+    if not _is_matrix(use):
+        return vectors_used(use)
+    stop = 3 if use.instruction.name.startswith("v_mfma") else 4
+    return register_bits(use.instruction.operands[1:stop])
+
+
+def _adds_to_result(first: Footprint, then: Footprint) -> bool:
+    return first.instruction.operands[0] == _addend(then)
+
+
+def _may_overlap(first: Footprint, then: Footprint, _: tuple[int, ...]) -> bool:
+    return _adds_to_result(first, then) or (_is_xdl(then) and not _is_xdl(first))
+
+
+def _matrix_rows(unit: _Unit) -> Iterator[Pair]:
+    result = Side(F.VALU, writes(F.VECTORS), unit.names)
+    addend = Side(F.VALU, _addend_bits, _MATRIX)
+    cause = "the result of a matrix instruction is used or overwritten too soon"
+    user = Side(F.VALU | _MEMORY, _all_but_addend)
+    yield Pair("matrix-result", _CDNA, cause, result, user, states(unit.result))
+    if unit.stored > unit.result:
+        store = Side(_MEMORY, reads(F.VECTORS))
+        yield Pair("matrix-result", _CDNA, cause, result, store, states(unit.stored))
+    cause = "a matrix instruction adds to the result of another too soon"
+    for count, excused in (
+        (unit.overlapping, _may_overlap),
+        (unit.same, lambda first, then, _: not _adds_to_result(first, then)),
+    ):
+        if count:
+            yield Pair("matrix-addend", _CDNA, cause, result, addend, states(count), F.ANY, excused)
+    if unit.addend:
+        yield Pair(
+            "matrix-addend-overwrite",
+            _CDNA,
+            "the addend of a matrix instruction is overwritten while it is being read",
+            Side(F.VALU, _addend_bits, unit.names),
+            Side(F.VALU | _MEMORY, writes(F.VECTORS), _NO_MATRIX),
+            states(unit.addend),
+        )
+
+
+def _named_scalars(use: Footprint) -> int:
+    """Exec counts only as an operand."""
+    named = register_bits(use.instruction.operands)
+    return use.reads & F.SCALARS & (named | F.VCC_BITS)
+
+
+def _partial_result(use: Footprint) -> int:
+    instruction = use.instruction
+    modifiers = instruction.modifiers
+    if instruction.form == "sdwa":
+        is_partial = modifiers.get("dst_sel", 0) != _WHOLE_WORD
+    else:
+        selects = _DESTINATION_BYTE if "_sr_" in instruction.name else _DESTINATION_HALF
+        is_partial = bool(modifiers.get("op_sel", 0) & selects)
+    return use.writes & F.VECTORS if is_partial else 0
+
+
+def _packed_result(use: Footprint) -> int:
+    """llc waits only where the first source has `op_sel_hi`, which is the default."""
+    return use.writes & F.VECTORS if use.instruction.modifiers.get("op_sel_hi", 0) & 1 else 0
+
+
+def _continues_dot(first: Footprint, then: Footprint, _: tuple[int, ...]) -> bool:
+    """A dot product may add to the result of one of its own kind at once."""
+    is_alike = first.instruction.name == then.instruction.name
+    return is_alike and not first.writes & register_bits(then.instruction.operands[1:3])
+
+
+_VALU_WRITES_VECTOR = Side(F.VALU, writes(F.VECTORS), _NO_MATRIX)
+
+CDNA_PAIRS = (
+    Pair(
+        "valu-sgpr-valu",
+        _CDNA,
+        "a VALU instruction reads an SGPR too soon after another wrote it",
+        VALU_WRITES_SCALAR,
+        Side(F.VALU, _named_scalars),
+        states(2),
+    ),
+    Pair(
+        "valu-exec-whole-wave",
+        _CDNA,
+        "a lane access or a matrix instruction comes too soon after a VALU instruction wrote exec",
+        VALU_WRITES_SCALAR,
+        Side(F.VALU, fixed(F.EXEC_BITS), f"v_(read|readfirst|write)lane|{_MATRIX}"),
+        states(4),
+    ),
+    Pair(
+        "valu-vgpr-readlane",
+        _CDNA,
+        "a lane of a VGPR is read too soon after a VALU instruction wrote it",
+        _VALU_WRITES_VECTOR,
+        Side(F.VALU, operands(1), "v_read(first)?lane"),
+        states(1),
+    ),
+    Pair(
+        "transcendental-use",
+        _CDNA,
+        "a VALU instruction reads the result of a transcendental too soon",
+        Side(F.TRANSCENDENTAL, writes(F.VECTORS)),
+        Side(F.VALU, reads(F.VECTORS), f"(?!{F.TRANSCENDENTAL_NAMES})"),
+        states(1),
+    ),
+    Pair(
+        "partial-result",
+        _CDNA,
+        "a VALU instruction uses a VGPR too soon after a result was placed in part of it",
+        Side(F.VALU, _partial_result),
+        Side(F.VALU, vectors_used),
+        states(1),
+    ),
+    Pair(
+        "packed-result",
+        _CDNA,
+        "a VALU instruction uses the result of a packed one too soon",
+        Side(F.VALU, _packed_result, "v_(pk|fma_mix|dot2)"),
+        Side(F.VALU, vectors_used),
+        states(1),
+    ),
+    Pair(
+        "dot-result",
+        _CDNA,
+        "the result of a dot product is used or overwritten too soon",
+        Side(F.VALU, writes(F.VECTORS), "v_dot"),
+        Side(F.VALU | _MEMORY, vectors_used, _NO_MATRIX),
+        states(3),
+        excused=_continues_dot,
+    ),
+    Pair(
+        "wide-store-data",
+        _CDNA,
+        "a VALU instruction overwrites the data of a store of more than 64 bits",
+        WIDE_STORE,
+        Side(F.VALU, writes(F.VECTORS)),
+        states(2),
+    ),
+    # LLVM's pull request 197267 has the measurement. llc 22 lacks this wait.
+    Pair(
+        "wide-store-data",
+        _CDNA,
+        "a VALU instruction overwrites the data of a store of more than 64 bits",
+        Side(F.VMEM, wide_store_data, "t?buffer"),
+        Side(F.VALU, writes(F.VECTORS)),
+        states(1),
+    ),
+    Pair(
+        "valu-vgpr-matrix",
+        _CDNA,
+        "a matrix instruction reads a register too soon after a VALU instruction wrote it",
+        Side(F.VALU, writes(F.VECTORS), _NO_MATRIX + "(?!v_dot)"),
+        Side(F.VALU, reads(F.VECTORS), _MATRIX),
+        states(2),
+    ),
+    *(row for unit in _UNITS for row in _matrix_rows(unit)),
+)

@@ -1,0 +1,107 @@
+"""What each instruction leaves in flight, and which counter tells when it is done.
+
+A wait for a count above 0 helps only while everything pending on that counter is of one stream,
+and that stream finishes in order.
+"""
+
+from typing import NamedTuple
+
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
+from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing.counters import counter_limits, unpack_waitcnt
+from waveproof.specs.gcn.timing.footprint import Footprint, immediate
+
+COUNTERS = ("vmcnt", "lgkmcnt", "expcnt", "vscnt")
+RAISES_A_COUNTER = F.SMEM | F.VMEM | F.DS | F.LDS_DIRECT | F.EXPORT | F.MESSAGE
+
+# Streams, as bits. Scalar loads are UNORDERED, and so is a flat access on gfx9.
+UNORDERED, VECTOR, LOCAL, GLOBAL_SHARE, MESSAGES, COLOUR, POSITION, PARAMETER = (
+    1 << n for n in range(8)
+)
+
+_EXPORT_POSITIONS, _EXPORT_PARAMETERS = range(12, 17), range(32, 64)
+_LARGEST_VSCNT = 63
+_NO_REGISTER = Register("s", NULL)
+
+
+class Event(NamedTuple):
+    """Until it is done, `results` may be neither read nor written, and `sources` not written."""
+
+    counter: str
+    stream: int
+    results: int = 0
+    sources: int = 0
+
+
+def is_ordered(streams: int) -> bool:
+    """Whether events of these streams finish in the order in which they were issued."""
+    return streams != UNORDERED and not streams & (streams - 1)
+
+
+def largest_counts(target: Target) -> dict[str, int]:
+    """The highest count that still waits for something."""
+    limits = {**counter_limits(target), "vscnt": _LARGEST_VSCNT}
+    return {counter: limit - 1 for counter, limit in limits.items()}
+
+
+def events(use: Footprint, target: Target) -> tuple[Event, ...]:
+    instruction, kinds, results = use.instruction, use.kinds, use.writes
+    if kinds & F.SMEM:
+        return (Event("lgkmcnt", UNORDERED, results),)
+    if kinds & F.VMEM:
+        return _vector_events(use, target)
+    if kinds & F.DS and "gds" in instruction.modifiers:
+        held = use.reads & F.VECTORS | F.EXEC_BITS
+        return Event("lgkmcnt", GLOBAL_SHARE, results), Event("expcnt", GLOBAL_SHARE, 0, held)
+    if kinds & F.DS:
+        return (Event("lgkmcnt", LOCAL, results),)
+    if kinds & F.LDS_DIRECT:
+        return (Event("expcnt", LOCAL, results),)
+    if kinds & F.EXPORT:
+        place = immediate(instruction)
+        stream = POSITION if place in _EXPORT_POSITIONS else COLOUR
+        stream = PARAMETER if place in _EXPORT_PARAMETERS else stream
+        return (Event("expcnt", stream, 0, use.reads & F.VECTORS | F.EXEC_BITS),)
+    if kinds & F.MESSAGE:
+        return (Event("lgkmcnt", MESSAGES, results),)
+    return ()
+
+
+def _vector_events(use: Footprint, target: Target) -> tuple[Event, ...]:
+    if not use.instruction.operands and use.instruction.name != "buffer_wbl2":
+        return ()  # unlike a write-back, a cache invalidation is not known to count
+    only_stores = use.kinds & F.STORES and not use.writes
+    counter = "vscnt" if only_stores and target.has("store_counter") else "vmcnt"
+    if not use.kinds & F.FLAT:
+        return (Event(counter, VECTOR, use.writes),)
+    if target.has("store_counter"):
+        return Event(counter, VECTOR, use.writes), Event("lgkmcnt", LOCAL, use.writes)
+    return Event(counter, UNORDERED, use.writes), Event("lgkmcnt", UNORDERED, use.writes)
+
+
+def write_port(use: Footprint) -> str:
+    """Vector loads of one port write in order, so one may overwrite another's pending result."""
+    name = use.instruction.name
+    if not use.kinds & F.VMEM or use.kinds & F.FLAT:
+        return ""
+    if name.startswith(("image_sample", "image_gather", "image_get_lod", "image_msaa")):
+        return "sampler"
+    return "ray" if name.startswith("image_bvh") else "plain"
+
+
+def awaited(instruction: Instruction, target: Target) -> dict[str, int]:
+    """The count to which each counter has fallen when `instruction` goes ahead."""
+    name = instruction.name
+    if name == "s_waitcnt":
+        return unpack_waitcnt(target, immediate(instruction))
+    if name == "s_wait_idle":
+        return dict.fromkeys(COUNTERS, 0)
+    counter = name.removeprefix("s_waitcnt_")
+    if counter in COUNTERS and instruction.operands[0] == _NO_REGISTER:
+        count = immediate(instruction)
+    elif name.startswith("v_interp_") and target.chip.isa == "gfx11":
+        counter, count = "expcnt", instruction.modifiers.get("wait_exp", 0)
+    else:
+        return {}
+    return {counter: count} if count <= largest_counts(target)[counter] else {}

@@ -1,0 +1,186 @@
+"""An instruction reduced to what timing rules look at: its kinds and the registers it touches.
+
+Sets are integers, for speed. Scalar register n is bit n, and vector register n is bit 256 + n.
+Accumulators count as vector registers, from `FIRST_ACCUMULATOR` on.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import (
+    EXEC,
+    EXECZ,
+    FIRST_ACCUMULATOR,
+    M0,
+    NULL,
+    VCC,
+    VCCZ,
+    Instruction,
+    Operand,
+    Register,
+)
+
+FIRST_VGPR = 256
+SCALARS = (1 << 128) - 1  # with vcc, m0 and exec, but no read-only source such as scc
+VECTORS = ((1 << 512) - 1) << FIRST_VGPR
+VCC_BITS, M0_BIT, EXEC_BITS = 3 << VCC, 1 << M0, 3 << EXEC
+NOT_A_REGISTER = 768  # bits from here on are free for rules to give a meaning
+
+ANY = 1 << 0
+SALU = 1 << 1
+VALU = 1 << 2
+SMEM = 1 << 3
+VMEM = 1 << 4  # buffer, image, global, scratch and flat
+FLAT = 1 << 5
+DS = 1 << 6
+LDS_DIRECT = 1 << 7
+EXPORT = 1 << 8
+MESSAGE = 1 << 9
+WAIT = 1 << 10  # for a memory counter
+TRANSCENDENTAL = 1 << 11
+COMPUTES = 1 << 12  # any VALU instruction but v_nop
+STORES = 1 << 13  # a store or an atomic
+DPP = 1 << 14
+# An `s_waitcnt_depctr` that waits for all of: VALU results in VGPRs; the sources of memory
+# instructions; SALU results; VALU results in SGPRs; VALU results in vcc.
+VA_VDST, VM_VSRC, SA_SDST, VA_SDST, VA_VCC = (1 << n for n in range(15, 20))
+WHOLE_VCC = 1 << 20  # it writes both halves
+ZERO_TEST = 1 << 21  # it branches on vccz, or has vccz or execz as a source
+
+_DEPCTR_FIELDS = {VA_VDST: 0xF000, VM_VSRC: 0x1C, SA_SDST: 0x1, VA_SDST: 0xE00, VA_VCC: 0x2}
+_DEPCTR_NO_WAIT = 0xFF9F
+
+_ZERO_FLAGS = 1 << VCCZ | 1 << EXECZ
+_FIRST_BITS = {"s": 0, "v": FIRST_VGPR, "a": FIRST_VGPR + FIRST_ACCUMULATOR}
+_SPECIAL_NAMES = {VCC: "vcc_lo", VCC + 1: "vcc_hi", M0: "m0", EXEC: "exec_lo", EXEC + 1: "exec_hi"}
+_READ_M0 = frozenset({"gds", "lds", "row_en"})
+_UNIT_KINDS = {
+    "salu": SALU,
+    "valu": VALU,
+    "smem": SMEM,
+    "vmem": VMEM,
+    "flat": VMEM | FLAT,
+    "export": EXPORT,
+}
+TRANSCENDENTAL_NAMES = r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_"
+_NAME_KINDS = (
+    (r"ds_", DS),
+    (r"lds_", LDS_DIRECT),
+    (r"s_cbranch_vcc", ZERO_TEST),
+    (r"s_sendmsg", MESSAGE),
+    (r"s_waitcnt($|_.*cnt$)|s_wait_idle", WAIT),
+    (TRANSCENDENTAL_NAMES, TRANSCENDENTAL),
+    (r"v_(?!nop$)", COMPUTES),
+    (r".*_(store|atomic)", STORES),
+)
+
+
+class Footprint:
+    """`reads` and `writes` agree with the functions of those names in `opcodes`."""
+
+    __slots__ = ("instruction", "kinds", "reads", "writes")
+
+    def __init__(self, instruction: Instruction, target: Target) -> None:
+        name, operands = instruction.name, instruction.operands
+        kinds, first_read, written, reads, writes = _shape(name, target.chip.isa, target.wave_size)
+        modifiers = instruction.modifiers
+        if first_read < 0 or instruction.second or not _READ_M0.isdisjoint(modifiers):
+            reads = register_bits(opcodes.reads(instruction, target))
+            writes = register_bits(opcodes.writes(instruction, target))
+        else:
+            for index, operand in enumerate(operands):
+                if type(operand) is Register:
+                    bits = _BITS[operand]
+                    if index < written:
+                        writes |= bits
+                    if index >= first_read:
+                        reads |= bits
+        if "dpp" in instruction.form:
+            kinds |= DPP
+        elif name == "s_waitcnt_depctr":
+            waits = ~immediate(instruction)
+            kinds |= sum(k for k, field in _DEPCTR_FIELDS.items() if waits & field == field)
+        if writes & VCC_BITS == VCC_BITS:
+            kinds |= WHOLE_VCC
+        if reads & _ZERO_FLAGS:
+            kinds |= ZERO_TEST
+        self.instruction = instruction
+        self.kinds = kinds
+        self.reads = reads
+        self.writes = writes
+
+
+class _Shape(NamedTuple):
+    """What follows from the name alone. `first_read` is -1 if the operands need a closer look."""
+
+    kinds: int
+    first_read: int
+    written: int
+    reads: int
+    writes: int
+
+
+@cache
+def _shape(name: str, isa: str, wave_size: int) -> _Shape:
+    opcode = opcodes.find(name, isa, wave_size)
+    kinds = ANY | _UNIT_KINDS.get(opcode.unit, 0)
+    kinds |= sum(kind for pattern, kind in _NAME_KINDS if re.match(pattern, name))
+    implicit = opcode.implicit
+    first_read = 0 if opcode.accumulates else opcode.destinations
+    if implicit.swaps or opcode.is_atomic:
+        first_read = -1
+    reads, writes = register_bits(implicit.reads), register_bits(implicit.writes)
+    return _Shape(kinds, first_read, opcode.destinations, reads, writes)
+
+
+class _RegisterBits(dict[Register, int]):
+    def __missing__(self, register: Register) -> int:
+        file, first, size = register
+        bits = ((1 << size) - 1) << first + _FIRST_BITS[file]
+        self[register] = 0 if (file, first) == ("s", NULL) else bits
+        return self[register]
+
+
+_BITS = _RegisterBits()
+
+
+def register_bits(operands: Iterable[Operand]) -> int:
+    """The set of the registers among `operands`."""
+    bits = 0
+    for operand in operands:
+        if type(operand) is Register:
+            bits |= _BITS[operand]
+    return bits
+
+
+def register_name(bits: int) -> str:
+    """The lowest register of a set."""
+    number = (bits & -bits).bit_length() - 1
+    file = next(file for file in "avs" if number >= _FIRST_BITS[file])
+    return _SPECIAL_NAMES.get(number, f"{file}{number - _FIRST_BITS[file]}")
+
+
+def vector_count(bits: int, file: str) -> int:
+    """The highest register of the file `v` or `a` in a set, plus one."""
+    return (bits >> _FIRST_BITS[file] & (1 << FIRST_ACCUMULATOR) - 1).bit_length()
+
+
+def immediate(instruction: Instruction) -> int:
+    """The one operand that is a plain number."""
+    return next((operand for operand in instruction.operands if type(operand) is int), 0)
+
+
+def access_size(name: str) -> int:
+    """The bytes at each address of an LDS or scratch access, from the type in its name."""
+    bits = re.search(r"_[biuf](\d+)", name)
+    return int(bits[1]) // 8 if bits else 4
+
+
+def depctr(kinds: int) -> Instruction:
+    """The `s_waitcnt_depctr` that has these kinds."""
+    cleared = sum(field for kind, field in _DEPCTR_FIELDS.items() if kinds & kind)
+    return Instruction("s_waitcnt_depctr", (_DEPCTR_NO_WAIT & ~cleared,))

@@ -1,0 +1,89 @@
+"""The form of a row in the tables of hazards, and the sides that several rows share."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from waveproof.specs.gcn.isa.instruction import Register
+from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
+
+
+class Side(NamedTuple):
+    """An instruction of one of `kinds` whose name starts with a match of `names`.
+
+    `contests` gives the registers at stake. Two sides clash if they have one in common.
+    """
+
+    kinds: int
+    contests: Callable[[Footprint], int]
+    names: str = ""
+
+    def admits(self, name: str, kinds: int) -> bool:
+        return bool(kinds & self.kinds) and re.match(self.names, name) is not None
+
+
+class Limit(NamedTuple):
+    """The danger is over once this many instructions of one of `kinds` have come between."""
+
+    kinds: int
+    distance: int
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """`then` may not follow `first` until one of `limits` is reached.
+
+    `fix` is the kind of instruction to put between: ANY for `s_nop`, COMPUTES for a move, VALU for
+    `v_nop`, or a field of `s_waitcnt_depctr`. `excused` gets both instructions and the progress
+    towards each limit, and may allow the pair after all.
+    """
+
+    name: str
+    isas: tuple[str, ...]
+    cause: str
+    first: Side
+    then: Side
+    limits: tuple[Limit, ...]
+    fix: int = F.ANY
+    excused: Callable[[Footprint, Footprint, tuple[int, ...]], bool] | None = None
+
+
+def reads(bits: int) -> Callable[[Footprint], int]:
+    return lambda use: use.reads & bits
+
+
+def writes(bits: int) -> Callable[[Footprint], int]:
+    return lambda use: use.writes & bits
+
+
+def fixed(bits: int) -> Callable[[Footprint], int]:
+    return lambda _: bits
+
+
+def operands(*positions: int) -> Callable[[Footprint], int]:
+    return lambda use: register_bits(use.instruction.operands[n] for n in positions)
+
+
+def vectors_used(use: Footprint) -> int:
+    return (use.reads | use.writes) & F.VECTORS
+
+
+def wide_store_data(use: Footprint) -> int:
+    wide = (o for o in use.instruction.operands if isinstance(o, Register) and o.size > 2)
+    return register_bits(wide) & use.reads & F.VECTORS if use.kinds & F.STORES else 0
+
+
+def _early_store_data(use: Footprint) -> int:
+    """A buffer store takes a cycle longer to issue if it has an SGPR offset."""
+    name, last = use.instruction.name, use.instruction.operands[-1:]
+    return 0 if "buffer" in name and register_bits(last) else wide_store_data(use)
+
+
+def states(count: int) -> tuple[Limit, ...]:
+    return (Limit(F.ANY, count),)
+
+
+VALU_WRITES_SCALAR = Side(F.VALU, writes(F.SCALARS))
+WIDE_STORE = Side(F.VMEM, _early_store_data, "(?!image)")

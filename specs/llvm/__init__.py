@@ -1,0 +1,1 @@
+"""Reading LLVM IR: parsing, and the table of its keywords and attributes."""

@@ -1,0 +1,1 @@
+"""From one parsed function to a `Kernel`."""

@@ -1,0 +1,278 @@
+"""Calls. After inlining they can only go to intrinsics or to inline assembly."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.ir import inputs, intrinsics
+from waveproof.specs.ir.arithmetic import FCMP, ICMP
+from waveproof.specs.ir.builder import Reading
+from waveproof.specs.ir.program import Barrier, Fence, Intrinsic, MatrixProduct, Scope
+from waveproof.specs.llvm.lower import copies, shader_calls
+from waveproof.specs.llvm.lower.frame import Frame
+from waveproof.specs.llvm.lower.memory import Place
+from waveproof.specs.llvm.lower.signature import kernarg_address
+from waveproof.specs.llvm.lower.values import Value, spread
+from waveproof.specs.llvm.syntax import Attributes, Instruction, stated_align, words
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+
+_TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|p)\d+$")
+
+_HINTS = words(
+    "experimental.noalias.scope.decl invariant.start invariant.end"
+    " donothing sideeffect prefetch var.annotation fake.use pseudoprobe stacksave stackrestore"
+    " amdgcn.sched.barrier amdgcn.sched.group.barrier amdgcn.iglp.opt"
+)
+
+# These become `Intrinsic` statements.
+_STATEMENTS = words(
+    "trap debugtrap ubsantrap readcyclecounter readsteadycounter r600.recipsqrt.clamped"
+) | {
+    f"amdgcn.{name}"
+    for name in words(
+        "readfirstlane readlane writelane ballot inverse.ballot wave.barrier"
+        " ds.bpermute ds.permute ds.swizzle mov.dpp update.dpp mov.dpp8"
+        " permlane16 permlanex16 permlane64 wavefrontsize"
+        " s.sendmsg s.sendmsghalt s.sleep s.nop s.setprio s.waitcnt s.getreg s.memtime"
+        " s.memrealtime s.sendmsg.rtn cubeid cubema cubesc cubetc cvt.pk.u8"
+        " qsad.pk.u16.u8 mqsad.pk.u16.u8"
+    )
+}
+
+# LLVM's numbers for the predicates of `icmp` and `fcmp`.
+_PREDICATES = {
+    "amdgcn.icmp": dict(enumerate("eq ne ugt uge ult ule sgt sge slt sle".split(), 32)),  # noqa: SIM905
+    "amdgcn.fcmp": dict(
+        enumerate("false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split())  # noqa: SIM905
+    ),
+}
+_EXEC_STARTS = {"exec": 0, "exec_lo": 0, "exec_hi": 32}
+
+_ITEM_AXES = {
+    f"{prefix}.{letter}": axis
+    for prefix in ("amdgcn.workitem.id", "r600.read.tidig")
+    for axis, letter in enumerate("xyz")
+}
+_INPUTS: dict[str, Term] = {
+    **{
+        f"{prefix}.{letter}": inputs.GROUP_ID[axis]
+        for prefix in ("amdgcn.workgroup.id", "r600.read.tgid")
+        for axis, letter in enumerate("xyz")
+    },
+    **{
+        f"r600.read.{name}.{letter}": inputs.segment_word("kernarg", 12 * row + 4 * axis)
+        for row, name in enumerate(("ngroups", "global.size", "local.size"))
+        for axis, letter in enumerate("xyz")
+    },
+    "amdgcn.kernarg.segment.ptr": inputs.KERNARG_POINTER,
+    "amdgcn.dispatch.ptr": inputs.DISPATCH_POINTER,
+    "amdgcn.queue.ptr": inputs.QUEUE_POINTER,
+    "amdgcn.dispatch.id": inputs.DISPATCH_ID,
+}
+_EXTREMES = words("minnum maxnum minimumnum maximumnum")
+_HIDDEN_POINTERS = words("amdgcn.implicitarg.ptr r600.implicitarg.ptr")
+
+# The segment that each of these returns a pointer into.
+SEGMENTS = {
+    **dict.fromkeys((*sorted(_HIDDEN_POINTERS), "amdgcn.kernarg.segment.ptr"), "kernarg"),
+    "amdgcn.dispatch.ptr": "dispatch",
+}
+
+
+@lru_cache(maxsize=4096)
+def intrinsic_name(callee: str) -> str:
+    """The name without `@llvm.` and type suffixes, or nothing if the callee is no intrinsic."""
+    if not callee.startswith("@llvm."):
+        return ""
+    name = callee.removeprefix("@llvm.")
+    while (suffix := _TYPE_SUFFIX.search(name)) and not (
+        name in intrinsics.ELEMENTWISE or name in intrinsics.WHOLE
+    ):
+        name = name[: suffix.start()]
+    return name
+
+
+def _input(frame: Frame, name: str, width: int) -> Term:
+    if name in _HIDDEN_POINTERS:
+        return kernarg_address(frame.kernel.hidden_offset, width)
+    if name in _INPUTS:
+        return T.resize(_INPUTS[name], width)
+    axis, required = _ITEM_AXES[name], frame.kernel.required_group_size
+    if required is not None and required[axis] == 1:
+        return T.const(0, width)
+    return T.zext(inputs.ITEM_ID[axis], width)
+
+
+def _is_quiet(attributes: Attributes, value: Value) -> bool:
+    """Whether no element is a signalling NaN, so that either kind of minimum will do."""
+    never_nan = "nan" in attributes.get("nofpclass", ())
+    return never_nan or all(scalar.op.startswith(("fmin", "fmax")) for scalar in value)
+
+
+def _pure(frame: Frame, instruction: Instruction, name: str, args: list[Value]) -> Value:
+    floats, type, kernel = frame.floats(instruction), instruction.type, frame.kernel
+    # Outside IEEE mode the chip takes a signalling NaN for a quiet one.
+    never_signals = not (kernel.ieee_mode or kernel.shader or frame.outline.is_r600)
+    if name in _EXTREMES and (
+        never_signals or all(map(_is_quiet, instruction.attributes[1:], args))
+    ):
+        floats = floats._replace(flags=floats.flags | {"nnan"})
+    if name in intrinsics.WHOLE:
+        return intrinsics.WHOLE[name](floats, *args)
+    if name in intrinsics.PAIRS:
+        fields = list(zip(intrinsics.PAIRS[name], type.members, strict=True))
+    else:
+        fields = [(intrinsics.ELEMENTWISE[name], type)]
+    return tuple(
+        scalar
+        for meaning, field in fields
+        for scalar in map(
+            partial(meaning, floats, field.scalar.width),
+            *(spread(arg, field.count) for arg in args),
+        )
+    )
+
+
+def _place(frame: Frame, instruction: Instruction, position: int) -> Place:
+    volatile = instruction.operands[-1].text == "true"
+    align = stated_align(instruction.attributes[1 + position])
+    return frame.place(instruction.operands[position], align, volatile, is_certain=False)
+
+
+def _length(frame: Frame, instruction: Instruction) -> Term:
+    return frame.defined(instruction.operands[2], "the length")[0]
+
+
+def _copy(how: Callable[..., None], frame: Frame, instruction: Instruction) -> None:
+    target, source = _place(frame, instruction, 0), _place(frame, instruction, 1)
+    how(frame.memory, target, source, _length(frame, instruction))
+
+
+def _fill(frame: Frame, instruction: Instruction) -> None:
+    byte = instruction.operands[1]
+    poison = frame.poison(byte)[0] if frame.builder.suspects_poison else None
+    target, length = _place(frame, instruction, 0), _length(frame, instruction)
+    copies.fill(frame.memory, target, frame.value(byte)[0], poison, length)
+
+
+def _assume(frame: Frame, instruction: Instruction) -> None:
+    (condition,) = frame.defined(instruction.operands[0], "an assumption", is_certain=True)
+    frame.builder.require(condition, "an assumption is false", is_certain=True)
+
+
+def _lifetime(frame: Frame, instruction: Instruction) -> None:
+    """An alloca holds nothing at either end of its life."""
+    if frame.builder.reading is Reading.STRICT:
+        item = frame.memory.objects.get(frame.value(instruction.operands[-1])[0])
+        if item is not None:
+            place = Place(item.space, item.address, item.align, item.name)
+            frame.memory.store(place, T.const(0, 8 * item.size), T.const(-1, item.size))
+
+
+def _fenced_barrier(frame: Frame, instruction: Instruction) -> None:
+    frame.builder.emit(Fence(number=0, ordering="release", scope=Scope.GROUP))
+    frame.builder.emit(Barrier(number=0))
+    frame.builder.emit(Fence(number=0, ordering="acquire", scope=Scope.GROUP))
+
+
+_EFFECTS: dict[str, Callable[[Frame, Instruction], None]] = {
+    **dict.fromkeys(("memcpy", "memcpy.inline"), partial(_copy, copies.copy)),
+    **dict.fromkeys(("memset", "memset.inline"), _fill),
+    "memmove": partial(_copy, copies.move),
+    **dict.fromkeys(("lifetime.start", "lifetime.end"), _lifetime),
+    "assume": _assume,
+    "amdgcn.s.barrier": lambda frame, instruction: frame.builder.emit(Barrier(number=0)),
+    "r600.group.barrier": _fenced_barrier,
+}
+
+
+def _statement(frame: Frame, instruction: Instruction, name: str) -> None:
+    values = (frame.defined(operand, "an operand") for operand in instruction.operands)
+    args = tuple(scalar for value in values for scalar in value)
+    results = tuple(frame.builder.root(width) for _, width in instruction.type.scalars)
+    statement = Intrinsic(number=0, name=name, args=args, results=results)
+    if instruction.assembly:
+        statement.text, statement.constraints = instruction.assembly
+    frame.builder.emit(statement)
+    frame.values[instruction.result] = results
+
+
+def _matrix_product(frame: Frame, instruction: Instruction) -> None:
+    operands = [T.concat(*frame.defined(operand, "an operand")) for operand in instruction.operands]
+    args = tuple(T.extract(each, low, 32) for each in operands for low in range(0, each.width, 32))
+    results = tuple(frame.builder.root(width) for _, width in instruction.type.scalars)
+    name = instruction.word.removeprefix("@llvm.")
+    frame.builder.emit(MatrixProduct(number=0, name=name, args=args, results=results))
+    frame.values[instruction.result] = results
+
+
+def _compare_in_all_lanes(frame: Frame, instruction: Instruction, name: str) -> None:
+    (a,), (b,), (number,) = (frame.defined(each, "an operand") for each in instruction.operands)
+    predicate = _PREDICATES[name].get(number.value)
+    if predicate is None:
+        raise Unsupported(f"llvm.{name} has no predicate {number.value}")
+    if name == "amdgcn.icmp":
+        holds = ICMP[predicate](a, b)
+    else:
+        holds = frame.floats(instruction).compare(FCMP[predicate], a, b)
+    _ballot(frame, instruction, holds, 0)
+
+
+def _read_register(frame: Frame, instruction: Instruction) -> None:
+    node = instruction.source.partition("(metadata ")[2].partition(")")[0]
+    register = "".join(frame.outline.node(node))
+    if register not in _EXEC_STARTS or _EXEC_STARTS[register] + instruction.type.width > 64:
+        raise Unsupported("only the register exec and its halves can be read")
+    _ballot(frame, instruction, T.TRUE, _EXEC_STARTS[register])
+
+
+def _ballot(frame: Frame, instruction: Instruction, holds: Term, first_lane: int) -> None:
+    lanes = frame.builder.root(first_lane + instruction.type.width)
+    frame.builder.emit(Intrinsic(number=0, name="amdgcn.ballot", args=(holds,), results=(lanes,)))
+    frame.values[instruction.result] = (T.extract(lanes, first_lane, instruction.type.width),)
+
+
+def _refusal(frame: Frame, callee: str) -> Unsupported:
+    if callee[0] != "@":
+        return Unsupported("indirect calls are not supported")
+    if "ocl_image" in callee or "sampler" in callee or callee.startswith("@llvm.amdgcn.image."):
+        return Unsupported("images are not supported")
+    if callee.startswith("@llvm."):
+        return Unsupported(f"the intrinsic {callee[1:]} is not supported")
+    if callee in frame.outline.functions:
+        return Unsupported(f"the function {callee[1:]} cannot be inlined")
+    return Unsupported(f"the function {callee[1:]} is not defined")
+
+
+def call(frame: Frame, instruction: Instruction) -> None:
+    name = "asm" if instruction.assembly else intrinsic_name(instruction.word)
+    if name.startswith("amdgcn." if frame.outline.is_r600 else "r600."):
+        raise Unsupported(f"llvm.{name} does not exist on {frame.outline.triple}")
+    if frame.kernel.shader and shader_calls.read_call(frame, instruction, name):
+        return
+    if name in intrinsics.ELEMENTWISE or name in intrinsics.PAIRS or name in intrinsics.WHOLE:
+        args = [frame.value(operand) for operand in instruction.operands]
+        frame.define(instruction, name, args, _pure(frame, instruction, name, args))
+    elif name in _INPUTS or name in _ITEM_AXES or name in _HIDDEN_POINTERS:
+        if "amdgpu-no-" + name.removeprefix("amdgcn.").replace(".", "-") in frame.kernel.attributes:
+            frame.builder.require(
+                T.FALSE, "an attribute says that the kernel does not ask for this"
+            )
+        frame.define(instruction, name, (), (_input(frame, name, instruction.type.width),))
+    elif name in _EFFECTS:
+        _EFFECTS[name](frame, instruction)
+    elif name.startswith("amdgcn.mfma."):
+        _matrix_product(frame, instruction)
+    elif name in _PREDICATES:
+        _compare_in_all_lanes(frame, instruction, name)
+    elif name == "read_register":
+        _read_register(frame, instruction)
+    elif name in _STATEMENTS or name == "asm":
+        _statement(frame, instruction, name)
+    elif name in _HINTS or name.startswith("dbg."):
+        frame.values[instruction.result] = tuple(T.const(0, w) for _, w in instruction.type.scalars)
+    else:
+        raise _refusal(frame, instruction.word)
+    frame.promise(instruction.result, instruction.type, instruction.attributes[0])

@@ -1,0 +1,264 @@
+"""The values of one function's names and constants, and its pure instructions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.ir import arithmetic
+from waveproof.specs.ir.arithmetic import Floats
+from waveproof.specs.ir.builder import Builder, Reading
+from waveproof.specs.ir.program import Kernel
+from waveproof.specs.llvm.datatypes import Type
+from waveproof.specs.llvm.lower import constants, poison, promises
+from waveproof.specs.llvm.lower.indices import wide_index
+from waveproof.specs.llvm.lower.memory import Memory, Place, element_address
+from waveproof.specs.llvm.lower.origins import Origins
+from waveproof.specs.llvm.lower.signature import space_of
+from waveproof.specs.llvm.lower.values import MOVES, Value, spread
+from waveproof.specs.llvm.lower.variables import Variables
+from waveproof.specs.llvm.outline import Outline
+from waveproof.specs.llvm.syntax import Attributes, Instruction, Operand, words
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.operations import CHOOSES, FAST
+
+_DIVISIONS = frozenset({"udiv", "sdiv", "urem", "srem"})
+_CONTRACTING = frozenset({"contract", "fast"})
+# With all of these, an operation may be computed as on real numbers.
+_FAST = frozenset({"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"})
+_LOOSENING = frozenset({"reassoc", "nsz", "arcp", "contract", "afn", "fast"})
+_RELAXABLE = words(
+    "fadd fsub fmul fdiv fcmp fma fmuladd sqrt minnum maxnum minimumnum maximumnum amdgcn.rcp"
+    " amdgcn.rsq amdgcn.sqrt"
+)
+_SMALLEST_BUFFER = 1 << 16  # bytes, of a launch that is made up for a counterexample
+
+
+def _is_fast(instruction: Instruction) -> bool:
+    return "fast" in instruction.flags or instruction.flags >= _FAST
+
+
+def _marked(term: Term, bit: int) -> Term:
+    return T.make(term.op, term.width, term.args, term.value | bit)
+
+
+class Frame:
+    """`bases` names the argument, object or segment that a name in the IR points to."""
+
+    def __init__(
+        self, outline: Outline, kernel: Kernel, builder: Builder, instructions: list[Instruction]
+    ) -> None:
+        self.outline = outline
+        self.kernel = kernel
+        self.builder = builder
+        self.memory = Memory(builder, kernel)
+        self.instructions = instructions
+        self.values: dict[str, Value] = {}
+        self.poisons: dict[str, Value] = {}
+        self.bases: dict[str, str] = {}
+        self._literals: dict[tuple[Type, str], Value] = {}
+        self.variables = Variables(outline, self.memory, self.value)
+        self._fused_products: dict[Instruction, Instruction] = {}
+        self._plain_floats = Floats(kernel.flush_f32, kernel.flush_f16_f64)
+
+    def value(self, operand: Operand) -> Value:
+        type, text, elements, expression = operand
+        if text[0] == "%":
+            return self.values[text]
+        if text[0] == "@":
+            return (self.variables.named(text).address,)
+        if expression is not None:
+            return self.compute(expression, [self.value(o) for o in expression.operands])
+        if text == "splat":
+            return self.value(elements[0]) * type.count
+        if text == "aggregate":
+            return tuple(scalar for element in elements for scalar in self.value(element))
+        if (type, text) not in self._literals:
+            self._literals[type, text] = constants.literal(operand)
+        return self._literals[type, text]
+
+    def poison(self, operand: Operand) -> Value:
+        if operand.text in self.poisons:
+            return self.poisons[operand.text]
+        if operand.text == "aggregate":
+            return tuple(bit for element in operand.elements for bit in self.poison(element))
+        is_poison = operand.text == "poison"
+        if self.builder.suspects_poison:
+            inner = operand.expression.operands if operand.expression else operand.elements
+            is_poison |= operand.text == "undef" or any(T.TRUE in self.poison(o) for o in inner)
+        return (T.const(is_poison, 1),) * operand.type.scalar_count
+
+    def defined(self, operand: Operand, role: str, *, is_certain: bool = False) -> Value:
+        """The value of an operand that must not be poison. See `Builder.require`."""
+        if self.builder.track_poison:
+            is_defined = T.not_(poison.any_of(self.poison(operand)))
+            self.builder.require(is_defined, f"{role} is poison", is_certain=is_certain)
+        return self.value(operand)
+
+    def promised(self, operand: Operand, made: promises.Promises) -> Value:
+        """The poison of an operand of which attributes or metadata promise something."""
+        bits = self.poison(operand)
+        if not made or not self.builder.suspects_poison:
+            return bits
+        pairs = zip(bits, self.value(operand), strict=True)
+        bits = tuple(poison.any_of((bit, *promises.broken(made, scalar))) for bit, scalar in pairs)
+        if "noundef" in made:
+            self.builder.require(T.not_(poison.any_of(bits)), "a noundef value is poison")
+        for size in (*made.get("dereferenceable", ()), *made.get("dereferenceable_or_null", ())):
+            is_buffer = operand.text in self.bases and int(size) <= _SMALLEST_BUFFER
+            if self.builder.reading is Reading.STRICT and not is_buffer:
+                self.builder.require(T.FALSE, "a pointer may not be dereferenceable")
+        return bits
+
+    def promise(self, name: str, type: Type, made: promises.Promises) -> None:
+        """Make poison of the value of this name, where it breaks what is promised of it."""
+        if made and self.builder.suspects_poison and type.scalars:
+            self.poisons[name] = self.promised(Operand(type, name), made)
+
+    def _base(self, name: str) -> str:
+        if name[0] == "@" and name in self.outline.definitions:
+            try:
+                return self.variables.named(name).name
+            except Unsupported:
+                return ""  # Refused where it is used, with that instruction in the message.
+        return self.bases.get(name, "")
+
+    @cached_property
+    def _origins(self) -> Origins:
+        return Origins(self.instructions, self._base)
+
+    def place(self, pointer: Operand, align: int, volatile: bool, *, is_certain: bool) -> Place:
+        """An access `is_certain` to happen unless it is a copy, whose length may be zero."""
+        (address,) = self.defined(pointer, "the address", is_certain=is_certain)
+        space, base = self._origins.of(pointer)
+        address = T.resize(address, self.outline.parser.pointer(space).width)
+        return Place(space_of(space), address, align, base, volatile)
+
+    def floats(self, instruction: Instruction) -> Floats:
+        if not instruction.flags and not instruction.metadata:
+            return self._plain_floats
+        ulps = 0.0
+        if node := instruction.metadata.get("!fpmath"):
+            ulps = constants.float_value(self.outline.node(node)[0])
+        return self._plain_floats._replace(flags=instruction.flags, ulps=ulps)
+
+    @cached_property
+    def _fusable(self) -> dict[str, Instruction]:
+        """The multiplications that may be fused into their one user."""
+        uses = Counter(operand.text for i in self.instructions for operand in i.operands)
+        return {
+            i.result: i
+            for i in self.instructions
+            if i.opcode == "fmul" and i.flags & _CONTRACTING and uses[i.result] == 1
+        }
+
+    def _fused(self, instruction: Instruction, args: Sequence[Value]) -> Value | None:
+        for side, operand in enumerate(instruction.operands):
+            if product := self._fusable.get(operand.text):
+                a, b = map(self.value, product.operands)
+                c = args[1 - side]
+                if instruction.opcode == "fsub" and side:
+                    a = tuple(map(T.fneg, a))
+                elif instruction.opcode == "fsub":
+                    c = tuple(map(T.fneg, c))
+                fused = tuple(map(partial(self._plain_floats.apply, "fmuladd"), a, b, c))
+                self._fused_products[instruction] = product
+                return fused
+        return None
+
+    @cached_property
+    def definitions(self) -> dict[str, Instruction]:
+        return {instruction.result: instruction for instruction in self.instructions}
+
+    def _index(self, pointer: Type, index: Operand) -> Value:
+        width = pointer.scalar.width
+        if index.text[0] == "%" and index.type.kind == "int" and index.type.width <= width:
+            return (wide_index(index, width, self.definitions, self.value),)
+        return self.value(index)
+
+    def compute(self, instruction: Instruction, args: Sequence[Value]) -> Value:
+        """The value of an instruction that is no call, phi, memory access or terminator."""
+        op, type = instruction.opcode, instruction.type
+        if op in arithmetic.INTEGER:
+            meaning = arithmetic.INTEGER["add" if "disjoint" in instruction.flags else op]
+            return tuple(map(meaning, *args))
+        if op in MOVES:
+            return MOVES[op](instruction, args)
+        if op == "icmp":
+            return tuple(map(arithmetic.ICMP[instruction.word], *args))
+        if op == "getelementptr":
+            assert instruction.pointee is not None
+            args = [args[0], *map(partial(self._index, type), instruction.operands[1:])]
+            rows = zip(*(spread(arg, type.count) for arg in args), strict=True)
+            return tuple([element_address(instruction.pointee, row[0], row[1:]) for row in rows])
+        floats, width = self.floats(instruction), type.scalar.width
+        if op in arithmetic.CONVERSIONS:
+            return tuple([arithmetic.CONVERSIONS[op](floats, a, width) for a in args[0]])
+        if op in ("fadd", "fsub") and instruction.flags & _CONTRACTING:
+            fused = self._fused(instruction, args)
+            if fused is not None:
+                return fused
+        if op in arithmetic.FLOAT:
+            return tuple(map(partial(arithmetic.FLOAT[op], floats), *args))
+        if op == "fcmp":
+            return tuple(map(partial(floats.compare, arithmetic.FCMP[instruction.word]), *args))
+        if op == "fneg":
+            return tuple(map(T.fneg, args[0]))
+        old_space = instruction.operands[0].type.scalar.space
+        return tuple(self.memory.cast(a, old_space, type.scalar.space, width) for a in args[0])
+
+    def define(
+        self, instruction: Instruction, op: str, args: Sequence[Value], value: Value
+    ) -> None:
+        """Record the value of a pure instruction. `op` is its opcode or its intrinsic."""
+        if self.builder.reading is Reading.PROMISES and _is_fast(instruction):
+            value = self._with_permission(instruction, op, args, value)
+        self.values[instruction.result] = value
+        self.builder.computed(value)
+        if not self.builder.track_poison:
+            return
+        if op in _DIVISIONS:
+            self.defined(instruction.operands[1], "the divisor", is_certain=True)
+            for a, b in zip(*args, strict=True):
+                reason = "division by zero, or overflow in a division"
+                self.builder.require(arithmetic.division_defined(op, a, b), reason, is_certain=True)
+        self.poisons[instruction.result] = self._poison_of(instruction, op, args, value)
+
+    def _with_permission(
+        self, instruction: Instruction, op: str, args: Sequence[Value], value: Value
+    ) -> Value:
+        """Marks the operation that carries the fast-math flags, and no other."""
+        if op == "select" and instruction.type.scalar.kind == "float":
+            tests = (
+                _marked(t, CHOOSES) if t.op == "fcmp" and t.value & FAST else t for t in args[0]
+            )
+            return MOVES[op](instruction, [tuple(tests), *args[1:]])
+        if op in _RELAXABLE and _is_fast(self._fused_products.get(instruction, instruction)):
+            return tuple(_marked(term, FAST) if term.args else term for term in value)
+        return value
+
+    def _poison_of(
+        self, instruction: Instruction, op: str, args: Sequence[Value], value: Value
+    ) -> Value:
+        reading, is_call = self.builder.reading, instruction.opcode == "call"
+        if reading is Reading.PROMISES and is_call and op not in poison.PROPAGATING:
+            return (T.FALSE,) * len(value)
+        made: Sequence[Attributes] = instruction.attributes[1:] or [{}] * len(args)
+        poisons = list(map(self.promised, instruction.operands, made))
+        if reading is Reading.STRICT and op == "freeze":
+            return poisons[0]
+        if reading is Reading.STRICT and self.is_loose(instruction):
+            return (T.TRUE,) * len(value)
+        bits = poison.of_result(instruction, op, self._plain_floats, args, poisons, value)
+        if reading is Reading.STRICT and instruction.pointee is not None:
+            rows = zip(*(spread(arg, len(value)) for arg in args), strict=True)
+            wraps = (
+                promises.address_wraps(instruction.pointee, instruction.flags, r) for r in rows
+            )
+            return tuple(map(T.or_, bits, map(poison.any_of, wraps)))
+        return bits
+
+    def is_loose(self, instruction: Instruction) -> bool:
+        """Whether its flags or its metadata allow an instruction several results."""
+        return bool(instruction.flags & _LOOSENING) or "!fpmath" in instruction.metadata

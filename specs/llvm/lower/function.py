@@ -1,0 +1,323 @@
+"""Turns one function into a `Kernel`: its control flow, phis and memory instructions."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.ir import cfg, inputs
+from waveproof.specs.ir.builder import Builder, Reading
+from waveproof.specs.ir.program import Argument, Atomic, Fence, Kernel, Phi, Space
+from waveproof.specs.llvm.datatypes import Type
+from waveproof.specs.llvm.lower import calls, poison, promises, shader, signature
+from waveproof.specs.llvm.lower.frame import Frame
+from waveproof.specs.llvm.lower.memory import Place, access_fields, synchronization
+from waveproof.specs.llvm.lower.values import Value, pack, unpack
+from waveproof.specs.llvm.outline import Function, Outline, Parameter, refusal, refusing_in
+from waveproof.specs.llvm.syntax import Instruction, Operand, words
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+
+# A switch with more targets than this is first halved by a comparison.
+_LONGEST_CHAIN = 4
+_WIDEST_ATOMIC = 8
+_PRIVATE = T.const(Space.PRIVATE, 32)
+
+_NOT_REMOTE = ("!amdgpu.no.remote.memory", "!amdgpu.no.fine.grained.memory")
+_ALIAS_KINDS = ("!tbaa", "!alias.scope", "!noalias")
+_VALUE_KINDS = words("!range !nonnull !align !noundef !dereferenceable !dereferenceable_or_null")
+
+
+class _Lowering:
+    """Visits blocks in reverse postorder, so that only a phi can name a value not yet seen."""
+
+    def __init__(
+        self, frame: Frame, blocks: dict[str, list[Instruction]], shader: shader.Signature | None
+    ) -> None:
+        self.shader = shader
+        self.frame = frame
+        self.builder = frame.builder
+        self.blocks = blocks
+        self.start = {label: self.builder.new_block(label) for label in blocks}
+        self.label = ""
+        # For each block of the IR, the blocks that jump to it and where in the IR they stand.
+        self.entries: dict[str, dict[int, str]] = {label: {} for label in blocks}
+        self.open_phis: list[tuple[str, Instruction, list[Phi]]] = []
+        self.loop_headers: set[str] = set()
+        self.maybe_looping: set[str] = set()
+        self._find_loops()
+
+    def _find_loops(self) -> None:
+        reach = -1
+        last_jump = {
+            target: self.start[label]
+            for label, instructions in self.blocks.items()
+            for target in instructions[-1].labels
+        }
+        for label, position in self.start.items():
+            if last_jump.get(label, -1) >= position:
+                self.loop_headers.add(label)
+                reach = max(reach, last_jump[label])
+            if position <= reach:
+                self.maybe_looping.add(label)
+
+    def run(self) -> None:
+        frame, builder = self.frame, self.builder
+        try:
+            for instruction in frame.instructions:
+                if instruction.opcode == "alloca":
+                    self._allocate(instruction)
+                elif instruction.opcode == "call" and instruction.type.kind == "pointer":
+                    name = calls.intrinsic_name(instruction.word)
+                    frame.bases[instruction.result] = calls.SEGMENTS.get(name, "")
+            for label, instructions in self.blocks.items():
+                self.label, builder.current = label, self.start[label]
+                for instruction in instructions:
+                    builder.source = instruction.source
+                    handler = _HANDLERS.get(instruction.opcode)
+                    if handler is not None:
+                        handler(self, instruction)
+                    else:
+                        args = [frame.value(operand) for operand in instruction.operands]
+                        value = frame.compute(instruction, args)
+                        frame.define(instruction, instruction.opcode, args, value)
+            for label, instruction, phis in self.open_phis:
+                for source, scalars in self._incoming(label, instruction).items():
+                    for phi, scalar in zip(phis, scalars, strict=True):
+                        phi.incoming[source] = scalar
+        except Unsupported as cause:
+            raise refusal(frame.kernel.name, instruction.source, cause) from None
+
+    def _allocate(self, instruction: Instruction) -> None:
+        assert instruction.pointee is not None
+        count = instruction.operands[0].text if instruction.operands else "1"
+        if not count.isdigit():
+            raise Unsupported("an alloca needs a constant size")
+        memory, pointer = self.frame.memory, instruction.type
+        size = max(instruction.pointee.size * int(count), 1)
+        found = memory.new_object(Space.PRIVATE, size, instruction.align, 32)
+        address = memory.cast(found.address, Space.PRIVATE, pointer.space, pointer.width)
+        self.frame.values[instruction.result] = (address,)
+        self.frame.bases[instruction.result] = found.name
+
+    def alloca(self, instruction: Instruction) -> None:
+        if self.label in self.maybe_looping:
+            raise Unsupported("an alloca in a loop is not supported")
+
+    def _with_poison(self, operand: Operand) -> Value:
+        value = self.frame.value(operand)
+        return value + self.frame.poison(operand) if self.builder.suspects_poison else value
+
+    def _incoming(self, label: str, instruction: Instruction) -> dict[int, Value]:
+        operands = dict(zip(instruction.labels, instruction.operands, strict=True))
+        return {
+            source: self._with_poison(operands[source_label])
+            for source, source_label in self.entries[label].items()
+        }
+
+    def phi(self, instruction: Instruction) -> None:
+        """Only a reading that suspects poison follows it through a phi."""
+        builder, type = self.builder, instruction.type
+        count = len(type.scalars)
+        if self.label in self.loop_headers:
+            phis = [builder.phi(width) for _, width in type.scalars]
+            phis += [builder.phi(1, of_poison=True) for _ in range(count * builder.suspects_poison)]
+            self.open_phis.append((self.label, instruction, phis))
+            scalars = [phi.result for phi in phis]
+        else:
+            incoming, scalars = self._incoming(self.label, instruction), []
+            for choices in zip(*incoming.values(), strict=True):
+                if len(set(choices)) == 1:
+                    scalars.append(choices[0])
+                else:
+                    phi = builder.phi(choices[0].width, of_poison=len(scalars) >= count)
+                    phi.incoming = dict(zip(incoming, choices, strict=True))
+                    scalars.append(phi.result)
+        self.frame.values[instruction.result] = tuple(scalars[:count])
+        if builder.reading is Reading.STRICT and instruction.flags:
+            self.frame.poisons[instruction.result] = (T.TRUE,) * count
+        elif builder.suspects_poison:
+            self.frame.poisons[instruction.result] = tuple(scalars[count:])
+
+    def _condition(self, instruction: Instruction) -> Term:
+        role = f"the {'branch' if instruction.opcode == 'br' else 'switch'} condition"
+        return self.frame.defined(instruction.operands[0], role, is_certain=True)[0]
+
+    def _edge(self, target: str) -> int:
+        self.entries[target][self.builder.current] = self.label
+        return self.start[target]
+
+    def br(self, instruction: Instruction) -> None:
+        if instruction.operands:
+            self.builder.branch(self._condition(instruction), *map(self._edge, instruction.labels))
+        else:
+            self.builder.jump(self._edge(instruction.labels[0]))
+
+    def switch(self, instruction: Instruction) -> None:
+        value = self._condition(instruction)
+        default, *targets = instruction.labels
+        cases = zip(instruction.operands[1:], targets, strict=True)
+        numbered = [(self.frame.value(case)[0].value, to) for case, to in cases if to != default]
+        self._dispatch(value, sorted(numbered), default)
+
+    def _dispatch(self, value: Term, cases: list[tuple[int, str]], default: str) -> None:
+        builder = self.builder
+        numbers: dict[str, list[int]] = {}
+        for number, target in cases:
+            numbers.setdefault(target, []).append(number)
+        if len(numbers) > _LONGEST_CHAIN:
+            middle, low, high = len(cases) // 2, builder.new_block(), builder.new_block()
+            builder.branch(T.ult(value, cases[middle][0]), low, high)
+            for block, half in ((low, cases[:middle]), (high, cases[middle:])):
+                builder.current = block
+                self._dispatch(value, half, default)
+            return
+        while numbers:
+            target = next(iter(numbers))
+            condition = reduce(T.or_, (T.eq(value, number) for number in numbers.pop(target)))
+            rest = builder.new_block() if numbers else self._edge(default)
+            builder.branch(condition, self._edge(target), rest)
+            builder.current = rest
+        if not cases:
+            builder.jump(self._edge(default))
+
+    def ret(self, instruction: Instruction) -> None:
+        if self.shader and instruction.operands:
+            self.shader.note_return(instruction.operands[0])
+
+    def unreachable(self, instruction: Instruction) -> None:
+        self.builder.blocks[self.builder.current].unreachable = True
+
+    def _place(self, instruction: Instruction, position: int, type: Type) -> Place:
+        if instruction.orderings and not type.store_size <= min(instruction.align, _WIDEST_ATOMIC):
+            raise Unsupported(
+                f"an atomic must be aligned to its size, of 1 to {_WIDEST_ATOMIC} bytes"
+            )
+        pointer, is_volatile = instruction.operands[position], "volatile" in instruction.flags
+        return self.frame.place(pointer, instruction.align, is_volatile, is_certain=True)
+
+    def _options(self, instruction: Instruction, type: Type) -> dict[str, Any]:
+        metadata = instruction.metadata
+        options = {"nontemporal": "!nontemporal" in metadata} | synchronization(instruction)
+        if self.builder.suspects_poison:
+            options["alias_class"] = "".join(metadata.get(kind, "") for kind in _ALIAS_KINDS)
+            options["padding"] = -sum(type.scalars[-1]) % 8
+        return options
+
+    def load(self, instruction: Instruction) -> None:
+        frame, type, metadata = self.frame, instruction.type, instruction.metadata
+        frame.values[instruction.result] = ()
+        if not type.scalars:
+            return
+        bits, poisoned = frame.memory.load(
+            self._place(instruction, 0, type),
+            type.store_size,
+            "!invariant.load" in metadata,
+            unclobbered="!amdgpu.noclobber" in metadata,
+            **self._options(instruction, type),
+        )
+        frame.values[instruction.result] = unpack(bits, type)
+        if self.builder.suspects_poison:
+            frame.poisons[instruction.result] = poison.from_bytes(bits, poisoned, type)
+            kinds = metadata.keys() & _VALUE_KINDS
+            made = {kind[1:]: frame.outline.node(metadata[kind]) for kind in kinds}
+            frame.promise(instruction.result, type, made)
+
+    def store(self, instruction: Instruction) -> None:
+        frame, stored = self.frame, instruction.operands[0]
+        if stored.type.scalars:
+            tracked = self.builder.suspects_poison
+            frame.memory.store(
+                self._place(instruction, 1, stored.type),
+                pack(frame.value(stored), stored.type),
+                poison.to_bytes(frame.poison(stored), stored.type) if tracked else None,
+                **self._options(instruction, stored.type),
+            )
+
+    def atomic(self, instruction: Instruction) -> None:
+        if instruction.operands[1].type.kind == "vector":
+            raise Unsupported("atomic operations on vectors are not supported")
+        place = self._place(instruction, 0, instruction.operands[1].type)
+        if place.space == Space.CONSTANT:
+            raise Unsupported("the constant address space cannot be written")
+        *expected, value = (
+            self.frame.defined(operand, "an atomic operand")[0]
+            for operand in instruction.operands[1:]
+        )
+        result = self.builder.root(value.width)
+        self.builder.emit(
+            Atomic(
+                operation=instruction.word or "cmpxchg",
+                value=value,
+                expected=expected[0] if expected else None,
+                result=result,
+                may_be_private=place.space == Space.FLAT and not self._avoids_stack(instruction),
+                may_be_remote=place.space in (Space.FLAT, Space.GLOBAL)
+                and instruction.metadata.keys().isdisjoint(_NOT_REMOTE),
+                **access_fields(place, value.width // 8),
+                **synchronization(instruction),
+            )
+        )
+        self.frame.values[instruction.result] = (result, *(T.eq(result, e) for e in expected))
+
+    def _avoids_stack(self, instruction: Instruction) -> bool:
+        spaces = self.frame.outline.node(instruction.metadata.get("!noalias.addrspace", ""))
+        outside = poison.any_of(promises.broken({"range": spaces}, _PRIVATE)) if spaces else T.TRUE
+        return outside is T.FALSE
+
+    def fence(self, instruction: Instruction) -> None:
+        self.builder.emit(Fence(number=0, **synchronization(instruction)))
+
+
+_HANDLERS: dict[str, Callable[[_Lowering, Instruction], None]] = {
+    "alloca": _Lowering.alloca,
+    "phi": _Lowering.phi,
+    "br": _Lowering.br,
+    "switch": _Lowering.switch,
+    "unreachable": _Lowering.unreachable,
+    "ret": _Lowering.ret,
+    "load": _Lowering.load,
+    "store": _Lowering.store,
+    "atomicrmw": _Lowering.atomic,
+    "cmpxchg": _Lowering.atomic,
+    "fence": _Lowering.fence,
+    "call": lambda lowering, instruction: calls.call(lowering.frame, instruction),
+}
+
+
+def _promise_parameter(frame: Frame, parameter: Parameter, argument: Argument) -> None:
+    name, type, made = parameter
+    if frame.builder.suspects_poison and type.scalars and type.kind != "pointer":
+        bits = inputs.segment_bytes("kernarg", argument.offset, type.store_size)
+        frame.poisons[name] = poison.from_bytes(bits, None, type)
+    frame.promise(name, type, made)
+
+
+def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kernel:
+    definition = f"define {function.prefix}@{function.name}"
+    with refusing_in(function.name, definition):
+        parameters, attributes, metadata = outline.header(function)
+        in_segment = parameters if function.is_kernel else []
+        kernel = signature.describe(outline, function, in_segment, attributes, metadata)
+    parsed = outline.blocks(function, parameters)
+    order = cfg.reverse_postorder(next(iter(parsed)), lambda label: parsed[label][-1].labels)
+    blocks = {label: parsed[label] for label in order}
+    builder = Builder(reading)
+    frame = Frame(outline, kernel, builder, [i for block in blocks.values() for i in block])
+    with refusing_in(function.name, definition):
+        in_registers = None if function.is_kernel else shader.Signature(function, frame)
+        if in_registers:
+            in_registers.arguments(parameters)
+        for parameter, argument in zip(in_segment, kernel.arguments, strict=True):
+            value, base = signature.parameter_value(parameter, argument)
+            frame.values[parameter.name], frame.bases[parameter.name] = value, base
+            _promise_parameter(frame, parameter, argument)
+    _Lowering(frame, blocks, in_registers).run()
+    if in_registers:
+        in_registers.join()
+    kernel.blocks, kernel.text = builder.blocks, function.lines
+    cfg.tidy(kernel, assume_defined=not builder.suspects_poison)
+    if in_registers:
+        with refusing_in(function.name, definition):
+            shader.note_uses(kernel)
+    return kernel

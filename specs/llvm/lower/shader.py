@@ -1,0 +1,159 @@
+"""A shader's signature: the register words in which its arguments come and its result goes."""
+
+from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.builder import Builder
+from waveproof.specs.ir.program import Intrinsic, Kernel, Shader, ShaderInput, operands
+from waveproof.specs.ir.shader_effects import RETURN
+from waveproof.specs.llvm.datatypes import Type
+from waveproof.specs.llvm.lower.frame import Frame
+from waveproof.specs.llvm.lower.shader_calls import QUAD_PARAMETER, split_words
+from waveproof.specs.llvm.lower.values import Value
+from waveproof.specs.llvm.outline import Function, Outline, Parameter
+from waveproof.specs.llvm.syntax import Operand, unquote
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term, postorder
+
+_MOST_REGISTERS = {"s": 44, "v": 136}  # that the calling convention hands out
+_IN_MEMORY = ("byref", "byval", "sret")
+_WIDEST_WAVE = 64
+
+
+def _leaves(type: Type) -> list[Type]:
+    """The scalars and vectors of an aggregate. Each starts a register of its own."""
+    if not type.scalars:
+        return []
+    if type.kind not in ("struct", "array"):
+        return [type]
+    return [leaf for member in type.members * type.count for leaf in _leaves(member)]
+
+
+def _per_register(leaf: Type) -> int:
+    """How many elements go together. Only 16-bit ones share a register."""
+    return 2 if leaf.scalar.width == 16 else 1
+
+
+def _check_counts(counts: dict[str, int], what: str) -> None:
+    for file, most in _MOST_REGISTERS.items():
+        if counts[file] > most:
+            raise Unsupported(f"{what} {counts[file]} {file.upper()}GPRs, and the limit is {most}")
+
+
+class Signature:
+    """Call `arguments` before the body is read, `note_return` at each `ret`, and then `join`."""
+
+    def __init__(self, function: Function, frame: Frame) -> None:
+        if frame.outline.is_r600:
+            raise Unsupported("shaders are not supported on R600")
+        self._frame, self._prefix = frame, function.prefix.split()
+        self._shader = frame.kernel.shader = Shader(function.convention.removeprefix("amdgpu_"))
+        self._returns: dict[int, list[Term]] = {}
+        if (
+            self._shader.stage != "cs"
+            and "amdgpu-flat-work-group-size" not in frame.kernel.attributes
+        ):
+            frame.kernel.max_group_size = _WIDEST_WAVE
+
+    def arguments(self, parameters: list[Parameter]) -> None:
+        counts = {"s": 0, "v": 0}
+        for position, (name, type, attributes) in enumerate(parameters):
+            if any(word in attributes for word in _IN_MEMORY):
+                raise Unsupported("a shader cannot take an argument in memory")
+            file, scalars = "s" if "inreg" in attributes else "v", list[Term]()
+            for leaf in _leaves(type):
+                width, together = leaf.scalar.width, _per_register(leaf)
+                size = -(-leaf.count // together) * -(-width // 32)
+                roots = tuple(inputs.shader_word(file, counts[file] + n) for n in range(size))
+                counts[file] += size
+                _check_counts(counts, "the arguments need at least")
+                stride, bits = 32 * -(-width // 32) // together, T.concat(*roots)
+                scalars += (T.extract(bits, n * stride, width) for n in range(leaf.count))
+                if file == "v":
+                    self._shader.vector_inputs.append(ShaderInput(position, roots))
+            self._frame.values[name] = tuple(scalars)
+        self._shader.scalar_words = counts["s"]
+
+    def note_return(self, returned: Operand) -> None:
+        files, words = self._result_words(returned.type, self._frame.value(returned))
+        _check_counts({file: files.count(file) for file in "sv"}, "the result needs")
+        self._shader.results = tuple(zip(files, (word.width for word in words), strict=True))
+        if words:
+            self._returns[self._frame.builder.current] = words
+
+    def _result_words(self, type: Type, value: Value) -> tuple[list[str], list[Term]]:
+        """Floats of up to 32 bits go to VGPRs, and everything else to SGPRs."""
+        files, words = list[str](), list[Term]()
+        for leaf in _leaves(type):
+            if leaf.scalar.width == 1:
+                raise Unsupported("a shader cannot return an i1")
+            own, value, together = value[: leaf.count], value[leaf.count :], _per_register(leaf)
+            for at in range(0, leaf.count, together):
+                words += split_words(T.concat(*own[at : at + together]))
+            is_vector = leaf.scalar.kind == "float" and leaf.scalar.width <= 32
+            files += ["v" if is_vector else "s"] * (len(words) - len(files))
+        if "zeroext" in self._prefix or "signext" in self._prefix:
+            words = [T.resize(word, 32, "signext" in self._prefix) for word in words]
+        return files, words
+
+    def join(self) -> None:
+        """Lead every way out to one return, since the code that follows is run by all lanes."""
+        builder = self._frame.builder
+        if not self._returns:
+            return
+        _leave_undefined(builder, self._returns)
+        last = builder.new_block("%return")
+        for number in self._returns:
+            builder.blocks[number].successors = (last,)
+        builder.current, builder.source, words = last, "ret", []
+        for choices in zip(*self._returns.values(), strict=True):
+            phi = builder.phi(choices[0].width)
+            phi.incoming = dict(zip(self._returns, choices, strict=True))
+            words.append(phi.result)
+        builder.emit(Intrinsic(number=0, name=RETURN, args=tuple(words)))
+
+
+def _leave_undefined(builder: Builder, returns: dict[int, list[Term]]) -> None:
+    """After `unreachable` anything may happen, and a return of zeros will do."""
+    zeros = [T.const(0, word.width) for word in next(iter(returns.values()))]
+    for number, block in enumerate(builder.blocks):
+        if block.unreachable:
+            builder.current = number
+            builder.require(T.FALSE, "`unreachable` was reached")
+            block.unreachable, returns[number] = False, zeros
+
+
+def note_uses(kernel: Kernel) -> None:
+    """Mark the inputs that the tidied kernel reads. A parameter counts as a whole."""
+    assert kernel.shader is not None
+    terms: list[Term] = []
+    for block in kernel.blocks:
+        terms += (value for phi in block.phis for value in phi.incoming.values())
+        terms += (term for statement in block.statements for term in operands(statement))
+        terms += [block.condition] if block.condition else []
+    live = set(postorder(terms))
+    if QUAD_PARAMETER in live:
+        raise Unsupported(
+            "the result of llvm.amdgcn.lds.param.load may only go straight to"
+            " llvm.amdgcn.interp.inreg.p10 and .p2"
+        )
+    every = kernel.shader.vector_inputs
+    used = {each.parameter for each in every if not live.isdisjoint(each.roots)}
+    for each in every:
+        each.used = each.parameter in used
+
+
+def pal_metadata(outline: Outline) -> bytes | list[tuple[int, int]] | None:
+    """The MessagePack text of the module, or else its legacy pairs."""
+    for name in outline.node("!amdgpu.pal.metadata.msgpack")[:1]:
+        text = outline.definitions.get(name, "")
+        if not text.startswith('!{!"'):
+            raise Error("!amdgpu.pal.metadata.msgpack must be one tuple that holds one string")
+        return unquote(text[2 : text.index('"', 4) + 1])
+    for name in outline.node("!amdgpu.pal.metadata")[:1]:
+        items = outline.node(name)
+        pairs = zip(items[::2], items[1::2], strict=False)  # an odd last one is dropped
+        try:
+            return [(int(key) % (1 << 32), int(value) % (1 << 32)) for key, value in pairs]
+        except ValueError:
+            raise Error("!amdgpu.pal.metadata must be one tuple of integers") from None
+    return None

@@ -1,0 +1,74 @@
+"""Reads LLVM IR, as text or bitcode, into the form of `specs.ir.program`."""
+
+import re
+from collections.abc import Sequence
+
+from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.ir.builder import Builder, Reading
+from waveproof.specs.ir.program import Kernel, MemoryObject, Module, with_pointees
+from waveproof.specs.llvm.lower.frame import Frame
+from waveproof.specs.llvm.lower.function import lower_kernel
+from waveproof.specs.llvm.lower.shader import pal_metadata
+from waveproof.specs.llvm.lower.variables import is_exported, symbol_of
+from waveproof.specs.llvm.outline import Outline
+from waveproof.specs.llvm.prepare import Source, prepare
+
+_BEFORE_TYPE = re.compile(r"^(?:\S+ )*?(?:global|constant|alias|ifunc) ")
+
+
+def read_module(
+    source: Source,
+    *,
+    track_poison: bool = False,
+    libraries: Sequence[Source] = (),
+    default_triple: str = "",
+    name: str = "<input>",
+) -> Module:
+    """Every kernel and shader of `source`. A `str` is the text itself.
+
+    With `track_poison`, `Require` statements say when behaviour is undefined. `default_triple` is
+    for a module that names none: amdhsa if not given, or r600 if it calls R600's intrinsics.
+    Messages call the source `name`, unless it is a path.
+    """
+    outline, trusted = prepare(source, libraries, default_triple, name)
+    functions, reading = (
+        outline.functions.values(),
+        Reading.POISON if track_poison else Reading.PLAIN,
+    )
+    try:
+        kernels = [lower_kernel(outline, f, reading) for f in functions if f.is_entry]
+        variables, left_out = _variables(outline, kernels)
+    except RecursionError:
+        raise Error("the module's named types are nested too deeply") from None
+    if not kernels:
+        raise Error("the module defines no kernel: a kernel is a `define amdgpu_kernel` function")
+    chips = dict.fromkeys(filter(None, (k.attributes.get("target-cpu") for k in kernels)))
+    return Module(
+        kernels,
+        outline.triple,
+        " and ".join(chips),
+        min(kernel.code_object_version for kernel in kernels),
+        trusted,
+        pal_metadata(outline) if kernels[0].shader else None,
+        variables,
+        (*outline.survey.notes, *left_out),
+    )
+
+
+def _variables(outline: Outline, kernels: list[Kernel]) -> tuple[list[MemoryObject], list[str]]:
+    """The variables that a kernel or the host can reach, and a note on each that cannot be read."""
+    used = {item.symbol for kernel in kernels for item in kernel.objects if item.is_global}
+    frame = Frame(outline, Kernel("", []), Builder(Reading.PLAIN), [])
+    found, notes = [], []
+    for name, text in outline.definitions.items():
+        if name[0] != "@" or name.startswith("@llvm."):
+            continue
+        words = frozenset(_BEFORE_TYPE.findall(text)[0].split())
+        is_defined = not words & {"external", "extern_weak", "alias", "ifunc", "addrspace(3)"}
+        if is_defined and (symbol_of(name) in used or is_exported(words)):
+            try:
+                found.append(frame.variables.named(name))
+            except Unsupported as cause:
+                notes.append(f"the exported {name} is neither compiled nor checked: {cause}")
+    reached = with_pointees(found)
+    return [item for item in frame.kernel.objects if item in reached], notes

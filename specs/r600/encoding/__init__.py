@@ -1,0 +1,1 @@
+"""R600 code as bytes, as text, and in an object."""

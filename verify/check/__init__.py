@@ -1,0 +1,1 @@
+"""All that can say `proved`, and nothing else."""

@@ -1,0 +1,62 @@
+"""Proving that a kernel's bytes do what its IR says. docs/proof.md states the theorem."""
+
+from collections.abc import Callable
+
+from waveproof.specs.errors import Error
+from waveproof.specs.gcn.encoding.decode import decode
+from waveproof.specs.gcn.encoding.syntax import show
+from waveproof.specs.ir.program import Kernel, Module
+from waveproof.specs.objects.model import CodeObject
+from waveproof.specs.witness import KernelWitness
+from waveproof.verify.check.gcn.guide import Guide
+from waveproof.verify.check.gcn.proof import Proof
+from waveproof.verify.check.gcn.variables import check_variables
+from waveproof.verify.check.pal.proof import ShaderProof
+from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.source import Source, expanded
+from waveproof.verify.check.verdict import Finding, KernelVerdict, Status
+
+
+def check_kernel(
+    kernel: Kernel,
+    code: CodeObject,
+    witness: KernelWitness | None,
+    guide: Callable[[Source], Guide] | None = None,
+) -> KernelVerdict:
+    """The verdict holds only together with that of the legality check.
+
+    A `guide` takes the place of the witness's `results` and `covers`.
+    """
+    try:
+        if witness is None:
+            raise Failure("witness", "the code object has no witness for this kernel")
+        kernel, assumed = expanded(kernel, witness.expansions)
+        proof = (ShaderProof if kernel.shader else Proof)(kernel, code, witness, guide)
+        proof.check()
+    except Failure as failure:
+        return KernelVerdict(failure.status, findings=(finding_of(failure, kernel.name, code),))
+    counts = {"instructions": len(proof.code.instructions), **proof.source.prover.counts}
+    return KernelVerdict(Status.PROVED, (*proof.assumptions(), *assumed), (), counts)
+
+
+def check_module(module: Module, code: CodeObject) -> KernelVerdict:
+    """What no proof of one kernel covers: the variables, and the formats of `printf`."""
+    try:
+        notes = [Finding(Status.PROVED, "left-out", note) for note in check_variables(module, code)]
+        if code.metadata.get("amdhsa.printf", []) != list(module.kernels[0].printf_formats):
+            raise Failure("metadata", "amdhsa.printf does not have the IR's formats")
+    except Failure as failure:
+        finding = Finding(Status.UNKNOWN, failure.rule, failure.message)
+        return KernelVerdict(Status.UNKNOWN, findings=(finding,))
+    return KernelVerdict(Status.PROVED, findings=tuple(notes))
+
+
+def finding_of(failure: Failure, name: str, code: CodeObject) -> Finding:
+    message, target = failure.message, code.kernels[name].target
+    if failure.address is not None:
+        try:
+            place = f"`{show(decode(code.image, failure.address, target), target)}` at "
+        except Error:
+            place = "at "
+        message = f"{place}{failure.address:#x}: {message}"
+    return Finding(failure.status, failure.rule, message, name, failure.address)

@@ -1,0 +1,73 @@
+"""Finding, on a lane's path, the waits and cache instructions that the memory model asks for."""
+
+from collections.abc import Sequence
+
+from waveproof.specs.gcn.encoding.syntax import show
+from waveproof.specs.gcn.isa.instruction import Instruction
+from waveproof.specs.gcn.timing.memory_model import Invalidate, Item, instructions, requirements
+from waveproof.specs.ir.program import Fence, Statement
+from waveproof.verify.check.gcn.code import Code
+from waveproof.verify.check.refinement.aliasing import is_plain
+from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.memory import Matcher, cite
+from waveproof.verify.check.verdict import Status
+
+# An instruction that does all that another does.
+_STRONGER = {"buffer_wbinvl1_vol": "buffer_wbinvl1"}
+
+
+def check_fences(code: Code, trail: Sequence[int], matcher: Matcher) -> None:
+    """Each item is met as early as it can be, which leaves the most room for those after it."""
+    for statement in matcher.route.statements:
+        if is_plain(statement):
+            continue
+        before, after, _ = requirements(statement, code.target)
+        if not (before or after or isinstance(statement, Fence)):
+            continue
+        last, first = matcher.window(statement)
+        start = -1 if last is None else last
+        if isinstance(statement, Fence):
+            _meet(code, trail, statement, before + after, start, first)
+        else:
+            times = [event.time for event in matcher.done[statement]]
+            _meet(code, trail, statement, before, start, min(times))
+            _meet(code, trail, statement, after, max(times), first)
+
+
+def _does(instruction: Instruction, item: Invalidate) -> bool:
+    is_named = instruction.name in (item.name, _STRONGER.get(item.name))
+    return is_named and all(map(instruction.modifiers.get, item.bits))
+
+
+def _meet(
+    code: Code,
+    trail: Sequence[int],
+    statement: Statement,
+    items: Sequence[Item],
+    time: int,
+    deadline: int | None,
+) -> None:
+    """`items` hold in turn, from just after the instruction at `time` to before `deadline`."""
+    stop = len(trail) if deadline is None else deadline
+
+    def idle(time: int) -> frozenset[str]:
+        if time >= 0:
+            return code.idle_after[trail[time]]
+        return code.idle_before(trail[0]) if trail else frozenset()
+
+    for item in items:
+        if isinstance(item, Invalidate):
+            later = range(time + 1, stop)
+            time = next((at for at in later if _does(code.instructions[trail[at]], item)), stop)
+            missing = show(instructions(item, code.target)[0], code.target)
+        else:
+            pending = item.counters - idle(time)
+            while pending and (time := time + 1) < stop:
+                pending -= idle(time)
+            missing = f"a wait for {' and '.join(sorted(pending))}"
+        if time >= stop:
+            message = f"{cite(statement)} needs {missing}"
+            if deadline is None:
+                # The path ends at a cut, and that is only the witness's choice.
+                raise Failure("fence", f"{message}, and none was found")
+            raise Failure("fence", f"{message} before this", trail[deadline], Status.REFUTED)

@@ -1,0 +1,162 @@
+"""Checking that a launch, as the descriptor and the metadata ask for it, is the IR's."""
+
+from collections.abc import Iterable, Mapping
+from itertools import zip_longest
+from typing import Any
+
+from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH
+from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.program import Kernel, Space
+from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import Holds, KernelWitness, Location
+from waveproof.verify.check.gcn.registers import FIRST_HARDWARE_CELL
+from waveproof.verify.check.gcn.variables import Binding
+from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.layout import Layout
+
+# What `specs.gcn.meaning` takes for granted.
+_FIXED_FIELDS = {
+    "float_round_mode_32": 0,
+    "float_round_mode_16_64": 0,
+    "fp16_overflow": 0,
+}
+# The first spreads a group over several caches, and the second gives the code another entry.
+_UNMODELLED_FIELDS = ("tg_split", "user_sgpr_kernarg_preload_length")
+_SAME_IN_METADATA = (
+    ".kernarg_segment_size",
+    ".group_segment_fixed_size",
+    ".private_segment_fixed_size",
+    ".max_flat_workgroup_size",
+    ".wavefront_size",
+)
+
+
+def check_descriptor(kernel: Kernel, loaded: LoadedKernel) -> None:
+    descriptor = loaded.descriptor
+    if not descriptor:
+        raise Failure("descriptor", "the kernel has no descriptor")
+    wanted = _FIXED_FIELDS | {name: 0 for name in descriptor if name.startswith("exception_")}
+    wanted |= {name: 0 for name in _UNMODELLED_FIELDS if name in descriptor}
+    wanted["float_denorm_mode_32"] = 0 if kernel.flush_f32 else 3
+    wanted["float_denorm_mode_16_64"] = 0 if kernel.flush_f16_f64 else 3
+    wanted |= {"ieee_mode": int(kernel.ieee_mode), "dx10_clamp": int(kernel.dx10_clamp)}
+    for name, value in wanted.items():
+        if descriptor[name] != value:
+            raise Failure("descriptor", f"{name} is {descriptor[name]}, and the IR needs {value}")
+    stated = kernel.features_on(loaded.target.chip.name)
+    for name, is_on in loaded.target.settings.items():
+        if stated.get(name, is_on) != is_on:
+            raise Failure("descriptor", f"the object and the IR have opposite settings of {name}")
+
+
+def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -> None:
+    """The runtime lays out the arguments by the metadata, and fills in only those listed."""
+    used = list(used)
+    found = loaded.metadata
+    # Describe the kernel with room for all that it reads, whatever the descriptor says.
+    size = hsa.describe_kernel(kernel, loaded.target, used, uses_scratch=False)["kernarg_size"]
+    descriptor = loaded.descriptor
+    wanted = hsa.kernel_metadata(kernel, loaded.target, descriptor | {"kernarg_size": size}, used)
+    wanted[".kernarg_segment_size"] = descriptor["kernarg_size"]
+    for key in _SAME_IN_METADATA:
+        if found.get(key) != wanted[key]:
+            raise Failure("metadata", f"{key} is {found.get(key)}, and should be {wanted[key]}")
+    _check_claims(kernel, found)
+    arguments = [_essentials(argument) for argument in found.get(".args", ())]
+    explicit = [entry for entry in arguments if not entry[2].startswith("hidden_")]
+    if explicit != [_essentials(each) for each in wanted[".args"][: len(kernel.arguments)]]:
+        raise Failure("metadata", "the arguments do not have the IR's offsets, sizes and kinds")
+    if kernel.explicit_size > descriptor["kernarg_size"]:
+        raise Failure("metadata", "the arguments do not fit in their segment")
+    hidden = arguments[len(explicit) :]
+    for offset, _, kind, _ in hidden:
+        if offset < kernel.hidden_offset or not kind.startswith("hidden_"):
+            raise Failure("metadata", f"{kind} at {offset} lies among the explicit arguments")
+    for entry in map(_essentials, wanted[".args"][len(explicit) :]):
+        offset, length, kind, _ = entry
+        there = [
+            each for each in hidden if each[0] < offset + length and offset < each[0] + each[1]
+        ]
+        # What the runtime provides only on request has no value that a pointer could rely on.
+        on_request = hsa.hidden_arguments(kernel)[kind].unless or kind == "hidden_dynamic_lds_size"
+        is_reached = inputs.KERNARG_POINTER in used and not on_request
+        if (is_reached or _is_read(offset, length, used)) and (
+            there != [entry] or offset + length > descriptor["kernarg_size"]
+        ):
+            raise Failure("metadata", f"{kind} is read, and is not listed at {offset}")
+
+
+def _check_claims(kernel: Kernel, found: Mapping[str, Any]) -> None:
+    """The runtime relies on these, and refuses launches by them, so the IR must make each."""
+    size = found.get(".reqd_workgroup_size")
+    most_groups = kernel.attributes.get("amdgpu-max-num-workgroups", "").split(",")
+    align = max((argument.align for argument in kernel.arguments), default=1)
+    holds = {
+        ".reqd_workgroup_size": size is None or tuple(size) == kernel.required_group_size,
+        ".uniform_work_group_size": not found.get(".uniform_work_group_size")
+        or kernel.attributes.get("uniform-work-group-size") == "true",
+        ".kernarg_segment_align": max(found.get(".kernarg_segment_align", 0), 16) >= align,
+        ".kind": found.get(".kind", "normal") == "normal",
+    }
+    for axis, most in zip_longest("xyz", most_groups[:3]):
+        key = f".max_num_workgroups_{axis}"
+        holds[key] = key not in found or str(found[key]) == most
+    for key in (key for key, is_true in holds.items() if not is_true):
+        raise Failure("metadata", f"{key} is {found.get(key)}, which the IR does not say")
+    for argument, entry in zip(kernel.arguments, found.get(".args", ()), strict=False):
+        is_read_only = argument.readonly or argument.space == Space.CONSTANT
+        allowed = {"read_only": is_read_only, "write_only": argument.writeonly}
+        for key in (".access", ".actual_access"):
+            if not allowed.get(str(entry.get(key)), True):
+                raise Failure("metadata", f"{argument.name} is {entry[key]}, and not so in the IR")
+        if entry.get(".is_const") and not (is_read_only or argument.is_const):
+            raise Failure("metadata", f"{argument.name} is const, and not so in the IR")
+
+
+def _is_read(offset: int, size: int, used: list[Term]) -> bool:
+    words = (inputs.segment_word("kernarg", at) for at in range(offset & ~3, offset + size, 4))
+    return any(word in used for word in words)
+
+
+def _essentials(argument: Mapping[str, Any]) -> tuple[int, int, str, int]:
+    return (
+        argument.get(".offset", -1),
+        argument.get(".size", 0),
+        argument.get(".value_kind", ""),
+        argument.get(".pointee_align", 1),
+    )
+
+
+def check_layout(
+    kernel: Kernel, image: CodeObject, loaded: LoadedKernel, witness: KernelWitness
+) -> Layout:
+    descriptor = loaded.descriptor
+    sizes = {
+        Space.LOCAL: descriptor["group_segment_fixed_size"],
+        Space.PRIVATE: descriptor["private_segment_fixed_size"],
+        Space.GLOBAL: len(image.image) - witness.data_address,
+    }
+    layout = Layout(kernel, witness.layout, sizes)
+    binding = Binding(image, f"{kernel.name}.globals")
+    for offsets, item in layout.placed[Space.GLOBAL]:
+        binding.bind(item, witness.data_address + offsets.start)
+    layout.assumptions += binding.assumptions
+    return layout
+
+
+def scratch_setup(loaded: LoadedKernel) -> list[Holds] | None:
+    """What must hold for an access to reach the wave's scratch memory, or None if it has none."""
+    descriptor, target = loaded.descriptor, loaded.target
+    if not descriptor["private_segment_fixed_size"]:
+        return None
+    if target.has("architected_scratch"):
+        return [] if descriptor["enable_private_segment"] else None
+    base = T.add(hsa.SCRATCH_BASE, T.zext(hsa.SCRATCH_WAVE_OFFSET, 64))
+    cells = (FIRST_HARDWARE_CELL + FLAT_SCR_LO, FIRST_HARDWARE_CELL + FLAT_SCR_HI)
+    if target.has("flat_scratch_register"):
+        cells = (FLAT_SCRATCH, FLAT_SCRATCH + 1)
+    return [Holds(Location("s", cell), T.extract(base, 32 * n, 32)) for n, cell in enumerate(cells)]

@@ -1,0 +1,146 @@
+"""What holds of the wave as a whole: where exec is not empty, and that it cannot spin for ever."""
+
+from functools import lru_cache
+from heapq import heappop, heappush
+
+from waveproof.specs.gcn.isa.instruction import EXEC, NULL, Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
+from waveproof.specs.gcn.meaning import mask_writes
+from waveproof.specs.gcn.timing import footprint
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.verify.check.gcn.code import Code
+from waveproof.verify.check.gcn.registers import lane_cell
+from waveproof.verify.check.refinement.failure import Failure
+
+# The cells of lane masks in which some bit is set.
+Masks = frozenset[tuple[int, ...]]
+
+
+class Wave:
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._exec = self._cells(EXEC)
+        self.busy: set[int] = set()  # before these, some lane is active on every path
+        self._idle_edges: dict[int, list[int]] = {}
+        self._analyze()
+
+    def _cells(self, first: int) -> tuple[int, ...]:
+        return tuple(range(first, first + self._code.target.mask_size))
+
+    def _analyze(self) -> None:
+        code = self._code
+        before: dict[int, Masks] = {code.entry: frozenset({self._exec})}
+        queue = [code.entry]
+        while queue:
+            start = heappop(queue)
+            if queue and queue[0] == start:
+                continue
+            masks = before[start]
+            following: tuple[int, ...] = (start,)
+            while True:
+                address = following[0]
+                (self.busy.add if self._exec in masks else self.busy.discard)(address)
+                masks = self._after(code.uses[address], masks)
+                following = code.successors[address]
+                if len(following) != 1 or following[0] in code.leaders:
+                    break
+            edges = self._idle_edges[start] = []
+            for position, successor in enumerate(following):
+                # The jump comes first, and then the way on.
+                tested = "s_cbranch_execz" if position else "s_cbranch_execnz"
+                found = masks | {self._exec} if code.instructions[address].name == tested else masks
+                if successor not in code.cuts or self._exec not in found:
+                    edges.append(successor)
+                old = before.get(successor)
+                if old is None or not old <= found:
+                    before[successor] = found if old is None else self._meet(old, found)
+                    if before[successor] != old:
+                        heappush(queue, successor)
+
+    def _meet(self, first: Masks, second: Masks) -> Masks:
+        return first & second
+
+    def _after(self, use: footprint.Footprint, masks: Masks) -> Masks:
+        if not use.writes & self._code.cell_bits:
+            return masks
+        inst = use.instruction
+        if (move := _cell_move(inst, self._code.target.wave_size)) is not None:
+            source, destination = move
+            kept = {mask for mask in masks if destination not in mask}
+            moved = {
+                tuple(destination if cell == source else cell for cell in mask)
+                for mask in masks
+                if source in mask and (destination not in mask or source == destination)
+            }
+            return frozenset(kept | moved)
+        kept = set(filter(_cells_in(use.writes & self._code.cell_bits).isdisjoint, masks))
+        if inst.name.startswith("s_"):
+            for each in (*inst.operands[1:3], Register("s", EXEC)):
+                if isinstance(each, Register) and self._cells(each.first) in masks:
+                    kept.update(map(self._cells, self._supersets(inst, each.first)))
+        return frozenset(kept)
+
+    def _supersets(self, inst: Instruction, source: int) -> list[int]:
+        """The masks that `inst` writes which have every bit of `source`."""
+
+        def bit(operand: Operand) -> Term:
+            is_source = isinstance(operand, Register) and operand.first == source
+            return T.TRUE if is_source else T.var(repr(operand), 1)
+
+        writes = mask_writes(inst, self._code.target, bit) or []
+        return [first for first, term in writes if term is T.TRUE]
+
+    def check_scalar_effects(self) -> None:
+        """These act whatever exec is, and only an active lane's path shows that they should."""
+        for address in sorted(self._code.uses.keys() - self.busy):
+            use = self._code.uses[address]
+            name = use.instruction.name
+            is_jump = self._code.has_calls and name.startswith(("s_setpc", "s_swappc"))
+            rules = {"barrier": name == "s_barrier", "control": is_jump}
+            rules["matrix"] = name in BY_MNEMONIC
+            rules["scalar-load"] = bool(use.kinds & footprint.SMEM)
+            for rule in filter(rules.get, rules):
+                raise Failure(rule, "this may run with no lane active", address)
+
+    def check_progress(self) -> None:
+        """Every cycle enters a cut with a lane active, and that lane has advanced in the IR."""
+        entering = dict.fromkeys(self._idle_edges, 0)
+        for successors in self._idle_edges.values():
+            for successor in successors:
+                entering[successor] += 1
+        ready = [address for address, count in entering.items() if count == 0]
+        while ready:
+            del entering[address := ready.pop()]
+            for successor in self._idle_edges[address]:
+                entering[successor] -= 1
+                if entering[successor] == 0:
+                    ready.append(successor)
+        if entering:
+            message = "the wave may go round a loop here without any work-item advancing"
+            raise Failure("progress", message, min(entering))
+
+
+@lru_cache(maxsize=1024)
+def _cells_in(registers: int) -> frozenset[int]:
+    """The cells of the registers that have a bit in this part of a footprint."""
+    cells: set[int] = set()
+    for number in range(registers.bit_length()):
+        if registers >> number & 1:
+            vgpr = number - footprint.FIRST_VGPR
+            cells.update(
+                range(lane_cell(vgpr, 0), lane_cell(vgpr + 1, 0)) if vgpr >= 0 else [number]
+            )
+    return frozenset(cells)
+
+
+def _cell_move(inst: Instruction, wave_size: int) -> tuple[int, int] | None:
+    """The source and destination of an instruction that copies one cell."""
+    match inst.name, inst.operands:
+        case "s_mov_b32", (Register(first=to), Register(first=source)) if to != NULL:
+            return source, to
+        case "v_readlane_b32", (Register(first=to), Register(first=vgpr), Constant(bits=lane)):
+            return (lane_cell(vgpr, lane % wave_size), to) if to != NULL else None
+        case "v_writelane_b32", (Register(first=vgpr), Register(first=source), Constant(bits=lane)):
+            return source, lane_cell(vgpr, lane % wave_size)
+    return None

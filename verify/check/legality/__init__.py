@@ -1,0 +1,76 @@
+"""Check a kernel's bytes against the rules that a functional simulator does not show.
+
+Only operands are needed, so the check covers instructions whose meaning is not modelled. It shares
+the tables of `specs.gcn` with the compiler, and none of the passes that insert waits and no-ops.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.verify.check.legality.hazards import check_hazards
+from waveproof.verify.check.legality.operands import check_operands
+from waveproof.verify.check.legality.paths import Paths, follow
+from waveproof.verify.check.legality.report import Report
+from waveproof.verify.check.legality.resources import check_resources
+from waveproof.verify.check.legality.waits import check_waits
+from waveproof.verify.check.pal.legality import check_shader
+from waveproof.verify.check.verdict import KernelVerdict, Status, worst
+
+_PRELOAD_ENTRY = 256  # firmware that preloads arguments enters this many bytes into the code
+_INDEXED = ("v_movrel", "s_movrel", "v_swaprel", "s_set_gpr_idx_on")
+
+
+def check_kernel(code: CodeObject, name: str, lines: Mapping[int, str] = {}) -> KernelVerdict:
+    """`lines` gives the source line of the instruction at an address, for the findings."""
+    kernel = code.kernels[name]
+    target = kernel.target
+    report = Report(name, target, lines)
+    paths = _check_from(code, kernel, report)
+    if kernel.descriptor.get("user_sgpr_kernarg_preload_length"):
+        entry, size = kernel.entry + _PRELOAD_ENTRY, max(kernel.size - _PRELOAD_ENTRY, 0)
+        second = _check_from(code, replace(kernel, entry=entry, size=size), report)
+        paths.code |= second.code
+        paths.calls |= second.calls
+    findings = tuple(report.findings)
+    status = worst([Status.PROVED, *(finding.status for finding in findings)])
+    counts = {"legality_instructions": len(paths.code)}
+    assumed = [*_assumptions(paths), *report.assumptions]
+    assumed += () if kernel.has_source else report.left_to_refinement
+    return KernelVerdict(status, tuple(assumed), findings, counts)
+
+
+def _check_from(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths:
+    target = kernel.target
+    paths = follow(code, kernel, report)
+    check_waits(paths, target, report)
+    check_hazards(paths, target, report)
+    check_operands(paths, target, report)
+    if kernel.descriptor:
+        check_resources(paths, kernel, report)
+    elif kernel.is_shader:
+        check_shader(paths, code, kernel, report)
+    else:
+        report.note("no-descriptor", "with no descriptor, registers and memory sizes go unchecked")
+    return paths
+
+
+def idle_counters(code: CodeObject, name: str) -> dict[int, frozenset[str]]:
+    """For each instruction that can run, the counters that are certainly zero just after it."""
+    kernel = code.kernels[name]
+    report = Report(name, kernel.target, {})
+    return check_waits(follow(code, kernel, report), kernel.target, report)
+
+
+def _assumptions(paths: Paths) -> tuple[str, ...]:
+    names = {use.instruction.name for use in paths.code.values()}
+    conditions = {
+        "a called function returns to its caller, and keeps the addresses that the caller saved": (
+            paths.calls
+        ),
+        "a function is called with no access or hazard pending": paths.returns,
+        "a register indexed by m0 is allocated, and as free of waits and hazards as its base": any(
+            name.startswith(_INDEXED) for name in names
+        ),
+    }
+    return tuple(assumption for assumption, applies in conditions.items() if applies)

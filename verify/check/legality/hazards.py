@@ -1,0 +1,213 @@
+"""Search every path for the sequences of `specs.gcn.timing.hazards`.
+
+Each search starts at an instruction that can open a hazard, and goes forward until it has passed.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import TypeVar
+
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing import hazards as H
+from waveproof.specs.gcn.timing.footprint import Footprint, register_name
+from waveproof.specs.gcn.timing.hazard_rows import Pair
+from waveproof.verify.check.legality.paths import Paths
+from waveproof.verify.check.legality.report import Report
+
+Progress = TypeVar("Progress", bound=Hashable)
+
+_FILLERS = {
+    F.VALU: "`v_nop`",
+    F.COMPUTES: "a VALU instruction other than `v_nop`",
+    F.WHOLE_VCC: "`s_mov_b64 vcc, vcc`",
+}
+
+
+def check_hazards(paths: Paths, target: Target, report: Report) -> None:
+    checker = _Checker(paths, target, report)
+    code = list(paths.code.values())
+    if pairs := H.pairs_in(code, target):
+        for use in code:
+            for pair in H.roles(use.instruction.name, use.kinds, target.chip.isa)[0]:
+                if pair in pairs and (contested := pair.first.contests(use)):
+                    checker.pair(pair, use, contested)
+    for use in code:
+        if use.kinds & F.MESSAGE and H.releases_vgprs(use, target):
+            checker.released_vgprs(use)
+        elif H.is_ignored_trap(use, target):
+            checker.ignored_trap(use)
+    if target.may_replay:
+        checker.replayed_runs()
+    if H.has_wave64_hazards(target):
+        checker.mask_writes()
+        for use in code:
+            if use.kinds & F.VALU and use.writes & F.VECTORS:
+                checker.partial_forwarding(use)
+    checker.finish()
+
+
+class _Checker:
+    def __init__(self, paths: Paths, target: Target, report: Report) -> None:
+        self.paths = paths
+        self.target = target
+        self.report = report
+        # For each instruction and rule: the wait states lacking in the worst case, and its message.
+        self.worst: dict[tuple[int, str], tuple[int, str]] = {}
+
+    def finish(self) -> None:
+        for (address, rule), (_, message) in sorted(self.worst.items()):
+            self.report.add(rule, message, address)
+
+    def _found(
+        self, rule: str, cause: str, first: Footprint, then: Footprint, fix: int, lacking: int = 1
+    ) -> None:
+        key = then.instruction.address, rule
+        if key in self.worst and self.worst[key][0] >= lacking:
+            return
+        fillers = H.no_ops(lacking) if fix == F.ANY else [F.depctr(fix)]
+        remedy = _FILLERS.get(fix) or " and ".join(map(self.report.text, fillers))
+        both = f"{self.report.cite(first.instruction)}, then {self.report.cite(then.instruction)}"
+        self.worst[key] = lacking, f"{cause}: {both}; insert {remedy} before the second"
+
+    def _search(
+        self,
+        start: Footprint,
+        progress: Progress,
+        visit: Callable[[Footprint, Progress], Iterable[Progress]],
+        seen: set[tuple[int, Progress]] | None = None,
+    ) -> None:
+        """Visit what follows `start`. A visit gives each way in which the search goes on."""
+        code, successors = self.paths.code, self.paths.successors
+        seen = set() if seen is None else seen
+        stack = [(start.instruction.address, progress)]
+        while stack:
+            address, progress = stack.pop()
+            for following in successors[address]:
+                if (following, progress) not in seen:
+                    seen.add((following, progress))
+                    for further in visit(code[following], progress):
+                        stack.append((following, further))
+
+    def pair(self, pair: Pair, first: Footprint, contested: int) -> None:
+        isa = self.target.chip.isa
+
+        def visit(use: Footprint, between: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+            if (
+                pair in H.roles(use.instruction.name, use.kinds, isa)[1]
+                and pair.then.contests(use) & contested
+                and not (pair.excused and pair.excused(first, use, between))
+            ):
+                lacking = pair.limits[0].distance - between[0]
+                self._found(pair.name, pair.cause, first, use, pair.fix, lacking)
+            further = list(between)
+            for n, limit in enumerate(pair.limits):
+                if use.kinds & limit.kinds:
+                    further[n] += H.wait_states(use)
+                    if further[n] >= limit.distance:
+                        return
+            yield tuple(further)
+
+        self._search(first, (0,) * len(pair.limits), visit)
+
+    def released_vgprs(self, release: Footprint) -> None:
+        def visit(use: Footprint, _: None) -> Iterator[None]:
+            if not (use.reads | use.writes) & F.VECTORS:
+                yield None
+                return
+            user, message = self.report.cite(use.instruction), self.report.cite(release.instruction)
+            text = f"{user} uses a VGPR after {message}; move the message to just before `s_endpgm`"
+            self.report.add("vgprs-released", text, use.instruction.address)
+
+        self._search(release, None, visit)
+
+    def ignored_trap(self, trap: Footprint) -> None:
+        def visit(use: Footprint, _: None) -> Iterator[None]:
+            if use.instruction.name == "s_endpgm":
+                cause = f"{self.report.cite(trap.instruction)} may do nothing on this chip"
+                text = f"{cause}, and the wave then ends; send an interrupt and halt after it"
+                self.report.add("trap-ignored", text, trap.instruction.address)
+            elif use.instruction.name != "s_sethalt":
+                yield None
+
+        self._search(trap, None, visit)
+
+    def replayed_runs(self) -> None:
+        """Only a branch, which ends a run, has a successor other than the next instruction."""
+        run: list[Footprint] = []
+        reads = writes = 0
+        for address, use in self.paths.code.items():
+            kind = use.kinds & H.REPLAYED_RUNS
+            last = run[-1].instruction if run else None
+            if last and not (run[-1].kinds & kind and last.address + last.size == address):
+                run, reads, writes = [], 0, 0
+            if not kind:
+                continue
+            reads |= use.reads
+            clash = reads & (writes | use.writes)
+            clash &= -clash  # one register, so that the finding cites a user of the one it names
+            if writes and (clash or use.kinds & F.STORES):
+                cause = "a store joins a run of loads that a page fault may replay"
+                if clash:
+                    cause = f"a replay of this run would find {register_name(clash)} overwritten"
+                involved = (member for member in run if (member.reads | member.writes) & clash)
+                self._found("xnack-replay", cause, next(involved, run[-1]), use, F.ANY)
+                run, reads, writes = [], use.reads, 0
+            run.append(use)
+            writes |= use.writes
+
+    def partial_forwarding(self, first: Footprint) -> None:
+        # What is left of the first result; whether exec has changed; the second result; and
+        # the VALUs since the last of the two.
+        Stage = tuple[int, bool, int, int]
+
+        def visit(use: Footprint, stage: Stage) -> Iterator[Stage]:
+            earlier, switched, later, valus = stage
+            if use.kinds & H.DRAINS_VALU:
+                return
+            if not use.kinds & F.VALU:
+                switches = bool(use.kinds & F.SALU and use.writes & F.EXEC_BITS)
+                yield earlier, switched or switches, later, valus
+                return
+            if use.reads & earlier and use.reads & later:
+                cause = "a VALU instruction reads results from both sides of a change of exec"
+                self._found("partial-forwarding", cause, first, use, F.VA_VDST)
+            if not (earlier := earlier & ~use.writes):
+                return
+            if later:
+                if valus < H.VALUS_BEFORE_READ and later & ~use.writes:
+                    yield earlier, True, later & ~use.writes, valus + 1
+                return
+            if switched and use.writes & F.VECTORS:
+                yield earlier, True, use.writes & F.VECTORS, 0
+            if valus < H.VALUS_BETWEEN_WRITES:
+                yield earlier, switched, 0, valus + 1
+
+        self._search(first, (first.writes & F.VECTORS, False, 0, 0), visit)
+
+    def mask_writes(self) -> None:
+        """The progress is the SGPRs at stake and, once they are written, the wait they need."""
+        writers: dict[tuple[int, int], tuple[Footprint, int, int]] = {}
+
+        def find_writers(use: Footprint, mask: int) -> Iterator[int]:
+            for wait, written in H.mask_write_waits(use):
+                if written & mask:
+                    writers[use.instruction.address, written & mask] = use, wait, written & mask
+            if mask & ~use.writes:
+                yield mask & ~use.writes
+
+        seen_masks: set[tuple[int, int]] = set()
+        for use in self.paths.code.values():
+            if mask := H.mask_read(use):
+                self._search(use, mask, find_writers, seen_masks)
+
+        def find_readers(use: Footprint, stake: tuple[int, int]) -> Iterator[tuple[int, int]]:
+            wait, written = stake
+            if use.kinds & (F.SALU | F.VALU) and use.reads & written:
+                cause = f"{register_name(written)} was a lane mask, and is read soon after a write"
+                self._found("mask-write", cause, writer, use, wait)
+            elif not use.kinds & wait:
+                yield stake
+
+        seen_stakes: set[tuple[int, tuple[int, int]]] = set()
+        for writer, wait, written in writers.values():
+            self._search(writer, (wait, written), find_readers, seen_stakes)

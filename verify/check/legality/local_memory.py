@@ -1,0 +1,110 @@
+"""Find LDS accesses that certainly lie beyond what the descriptor allocates.
+
+An address in a register is known only as a range, and only within straight code. So this finds
+the accesses that are out of bounds in every lane, and says nothing about the others.
+"""
+
+from collections.abc import Callable
+
+from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand
+from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
+from waveproof.specs.objects.model import LoadedKernel
+from waveproof.verify.check.legality.paths import Paths
+from waveproof.verify.check.legality.report import Report
+
+_DYNAMIC_ARGUMENTS = ("dynamic_shared_pointer", "hidden_dynamic_lds_size")
+_NOT_MEMORY = ("ds_nop", "ds_swizzle", "ds_permute", "ds_bpermute")
+_NO_ADDRESS = ("ds_append", "ds_consume", "ds_load_addtid", "ds_store_addtid", "ds_bvh")
+
+_Range = tuple[int, int]
+_WORD = (1 << 32) - 1
+_ANYTHING = 0, _WORD
+_ITEM_IDS = 0, 1023  # the same if v0 packs three ids, so long as only x is enabled
+
+
+def _shifted(value: _Range, amount: _Range) -> _Range:
+    return (value[0] << amount[0], value[1] << amount[1]) if amount[1] < 32 else _ANYTHING
+
+
+def _sum(first: _Range, second: _Range) -> _Range:
+    return first[0] + second[0], first[1] + second[1]
+
+
+_RESULTS: dict[str, Callable[..., _Range]] = {
+    "v_mov_b32": lambda value: value,
+    "v_lshlrev_b32": lambda amount, value: _shifted(value, amount),
+    "v_lshl_add_u32": lambda value, amount, addend: _sum(_shifted(value, amount), addend),
+    "v_add_nc_u32": _sum,
+    "v_and_b32": lambda first, second: (0, min(first[1], second[1])),
+}
+
+
+def check_local_memory(paths: Paths, kernel: LoadedKernel, report: Report) -> None:
+    size = kernel.descriptor["group_segment_fixed_size"]
+    kinds = [argument.get(".value_kind") for argument in kernel.metadata.get(".args", ())]
+    is_dynamic = kernel.has_dynamic_lds or any(kind in _DYNAMIC_ARGUMENTS for kind in kinds)
+    if is_dynamic or not any(use.kinds & F.DS for use in paths.code.values()):
+        return
+    joins = paths.joins()
+    ranges: dict[int, _Range] = {}  # by the bit of a register
+    needed, culprit = size, None
+    for address, use in paths.code.items():
+        if address in joins:
+            ranges = _at_entry(paths, kernel) if address == paths.entry else {}
+        if use.kinds & F.DS and (end := _least_end(use, ranges)) > needed:
+            needed, culprit = end, use.instruction
+        if use.writes & F.VECTORS:
+            ranges = _after(use, ranges)
+    if culprit is not None:
+        message = (
+            f"{report.cite(culprit)} needs at least {needed} bytes of LDS, but the descriptor "
+            f"has {size}; raise `.amdhsa_group_segment_fixed_size`, or if the launch adds dynamic "
+            "LDS, list `hidden_dynamic_lds_size` among the arguments"
+        )
+        report.add("lds-size", message, culprit.address)
+
+
+def _at_entry(paths: Paths, kernel: LoadedKernel) -> dict[int, _Range]:
+    if any(paths.entry in following for following in paths.successors.values()):
+        return {}
+    packs = kernel.target.has("packed_item_ids") and kernel.descriptor["system_vgpr_workitem_id"]
+    return {} if packs else {1 << F.FIRST_VGPR: _ITEM_IDS}
+
+
+def _range(operand: Operand, ranges: dict[int, _Range]) -> _Range:
+    if isinstance(operand, Constant):
+        return operand.bits, operand.bits
+    return ranges.get(register_bits([operand]), _ANYTHING)
+
+
+def _after(use: Footprint, ranges: dict[int, _Range]) -> dict[int, _Range]:
+    kept = {bit: known for bit, known in ranges.items() if not bit & use.writes}
+    for half in filter(None, (use.instruction, use.instruction.second)):
+        if half.name in _RESULTS and not half.modifiers and half.form in ("e32", "e64", "dual"):
+            destination, *sources = half.operands
+            low, high = _RESULTS[half.name](*(_range(source, ranges) for source in sources))
+            if high < _WORD:
+                kept[register_bits([destination])] = low, high
+    return kept
+
+
+def _least_end(use: Footprint, ranges: dict[int, _Range]) -> int:
+    """The fewest bytes that hold this access in any lane."""
+    access = use.instruction
+    if access.name.startswith(_NOT_MEMORY) or "gds" in access.modifiers:
+        return 0
+    if access.name.startswith(_NO_ADDRESS):
+        return 4
+    size, offset = F.access_size(access.name), _largest_offset(access)
+    low, high = _range(access.operands[bool(use.writes)], ranges)
+    # The sum wraps, so a base that may be negative says nothing about where the access starts.
+    return size if high + offset > _WORD or high == _WORD else low + offset + size
+
+
+def _largest_offset(access: Instruction) -> int:
+    modifiers = access.modifiers
+    if "_2addr" not in access.name:
+        return modifiers.get("offset", 0)
+    unit = F.access_size(access.name) * (64 if "stride64" in access.name else 1)
+    return unit * max(modifiers.get("offset0", 0), modifiers.get("offset1", 0))

@@ -1,0 +1,111 @@
+"""The rules on one instruction's operands that its encoding does not enforce."""
+
+from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing.footprint import Footprint, register_bits, register_name
+from waveproof.specs.gcn.timing.hazards import FP8_TO_F32, NO_OVERLAP
+from waveproof.verify.check.legality.paths import Paths
+from waveproof.verify.check.legality.report import Report
+
+_FP8_IS_RELIABLE = "the short form of a conversion from fp8 works, which LLVM does not rely on"
+_SCRATCH_PARTS = (
+    "no register in a scratch address is negative, and the sum of two has no carry out of bit 1"
+)
+
+
+def check_operands(paths: Paths, target: Target, report: Report) -> None:
+    no_overlap = NO_OVERLAP if target.has("mad64_overlap_bug") else frozenset()
+    for address, use in paths.code.items():
+        instruction = use.instruction
+        if not use.kinds & F.VALU:
+            _check_address(use, target, report)
+            continue
+        if (
+            target.has("fp8_vop1_bug")
+            and instruction.name in FP8_TO_F32
+            and instruction.form == "e32"
+        ):
+            report.assumptions[_FP8_IS_RELIABLE] = None
+        if fault := constant_bus_fault(instruction, target):
+            message = f"{report.cite(instruction)}: {fault}; move one to a VGPR first"
+            report.add("constant-bus", message, address)
+        if instruction.name in no_overlap:
+            _check_overlap(use, paths, report)
+
+
+def _check_address(use: Footprint, target: Target, report: Report) -> None:
+    """What depends on the values of an address's registers is left to a proof of refinement."""
+    instruction = use.instruction
+    name, offset = instruction.name, instruction.modifiers.get("offset", 0)
+    if use.kinds & F.SMEM and offset < 0:
+        if name.startswith("s_buffer") or not register_bits(instruction.operands[2:]):
+            message = f"{report.cite(instruction)} has a negative offset; subtract from the base"
+            report.add("scalar-offset", message, instruction.address)
+        else:
+            report.left_to_refinement["the two offsets of a scalar load add up to 0 or more"] = None
+    elif name.startswith("scratch_"):
+        places = instruction.operands[1:] if use.writes else instruction.operands[::2]
+        vector, scalar = register_bits(places) & F.VECTORS, register_bits(places) & F.SCALARS
+        faults = scalar and target.has("negative_scratch_offset_bug")
+        strays = vector and offset % 4 and target.has("unaligned_scratch_offset_bug")
+        if offset < 0 and (faults or strays):
+            cause = f"has a negative offset that {target.chip.name} gets wrong"
+            message = f"{report.cite(instruction)} {cause}; add it to the register"
+            report.add("scratch-offset", message, instruction.address)
+        if (vector or scalar) and (offset > 0 or (vector and scalar)):
+            report.left_to_refinement[_SCRATCH_PARTS] = None
+
+
+def _check_overlap(use: Footprint, paths: Paths, report: Report) -> None:
+    """LLVM gets a 32-bit multiply-add from this instruction, and leaves the addend's high word
+    wherever it falls. That is harmless, since only the unused high word of the result needs it.
+    """
+    instruction = use.instruction
+    shared = register_bits(instruction.operands[:1]) & use.reads
+    if not shared:
+        return
+    if shared & _low_inputs(use) or _high_result_is_used(use, paths):
+        message = (
+            f"{report.cite(instruction)} has {register_name(shared)} as both source and "
+            f"destination, which {report.target.chip.name} gets wrong; choose another destination"
+        )
+        report.add("mad64-overlap", message, instruction.address)
+
+
+def _low_inputs(mad: Footprint) -> int:
+    """The registers on which the low word of the result depends."""
+    addend = register_bits(mad.instruction.operands[4:])
+    return register_bits(mad.instruction.operands[2:4]) | addend & -addend
+
+
+def _sources(use: Footprint) -> int:
+    return use.reads & ~use.writes if use.instruction.name == "v_writelane_b32" else use.reads
+
+
+def _high_result_is_used(mad: Footprint, paths: Paths) -> bool:
+    """Follows the word until it is overwritten, and on through the addends of other such mads."""
+    stack: list[tuple[int, int]] = []
+    seen = set()
+
+    def passes_on(use: Footprint) -> bool:
+        result = use.writes & F.VECTORS
+        stack.append((use.instruction.address, result & result - 1))
+        return not use.writes & F.SCALARS  # the carry depends on the high word too
+
+    if not passes_on(mad):
+        return True
+    while stack:
+        address, word = stack.pop()
+        for following in paths.successors[address]:
+            if (following, word) in seen:
+                continue
+            seen.add((following, word))
+            use = paths.code[following]
+            if word & _sources(use):
+                is_addend = use.instruction.name in NO_OVERLAP and not word & _low_inputs(use)
+                if not (is_addend and passes_on(use)):
+                    return True
+            if not use.writes & word:
+                stack.append((following, word))
+    return False

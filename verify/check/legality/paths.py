@@ -1,0 +1,214 @@
+"""Decode a kernel along every path from its entry, into a graph of instructions.
+
+Both ways of every branch are followed. A jump or call through registers is followed when they
+hold one address on all paths, built from `s_getpc_b64`. A return goes to every place from which
+its function is called.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from waveproof.specs.errors import Error
+from waveproof.specs.gcn.encoding.decode import decode
+from waveproof.specs.gcn.isa.instruction import Instruction, Register
+from waveproof.specs.gcn.timing.footprint import Footprint, immediate
+from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.verify.check.legality.addresses import AddressFinder
+from waveproof.verify.check.legality.report import Report
+from waveproof.verify.check.verdict import Status
+
+_ENDS = ("s_endpgm", "s_rfe")
+_BRANCHES = ("s_cbranch", "s_subvector_loop")
+_COMPUTED_BRANCHES = ("s_cbranch_g_fork", "s_cbranch_i_fork", "s_cbranch_join")
+_CONTROL = (*_ENDS, *_BRANCHES, "s_branch", "s_call", "s_setpc", "s_swappc")
+_RETURN_ADDRESS = Register("s", 30, 2)
+
+
+@dataclass
+class Paths:
+    """Everything is keyed by address.
+
+    `calls` says whether a function is called, and `returns` whether the code is itself one.
+    """
+
+    entry: int
+    code: dict[int, Footprint] = field(default_factory=dict)
+    successors: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    calls: bool = False
+    returns: bool = False
+
+    def joins(self) -> set[int]:
+        """The entry, and each address that is reached other than by plain succession."""
+        targets = {self.entry}
+        for address, following in self.successors.items():
+            if len(following) != 1 or following[0] != address + self.code[address].instruction.size:
+                targets.update(following)
+        return targets
+
+
+def follow(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths:
+    return _Explorer(code, kernel, report).explore()
+
+
+class _Explorer:
+    """While exploring, a call leads to the next instruction. Calls are linked in at the end."""
+
+    def __init__(self, code: CodeObject, kernel: LoadedKernel, report: Report) -> None:
+        self.object = code
+        self.kernel = kernel
+        self.report = report
+        self.paths = Paths(kernel.entry)
+        self.indirect: dict[int, int | None] = {}  # where each call or s_setpc goes, if known
+
+    def explore(self) -> Paths:
+        starts = [self.kernel.entry]
+        while starts:
+            self._decode_from(starts)
+            starts = self._resolve()
+        paths = self.paths
+        paths.code = dict(sorted(paths.code.items()))
+        self._check_overlaps()
+        self._link_calls()
+        for address, following in paths.successors.items():
+            if not all(map(paths.code.__contains__, following)):
+                paths.successors[address] = tuple(a for a in following if a in paths.code)
+        return paths
+
+    def _decode_from(self, starts: list[int]) -> None:
+        code, successors = self.paths.code, self.paths.successors
+        stack: list[tuple[int, Instruction | None]] = [(start, None) for start in starts]
+        while stack:
+            address, previous = stack.pop()
+            if address in code or (instruction := self._decode(address, previous)) is None:
+                continue
+            code[address] = Footprint(instruction, self.kernel.target)
+            successors[address] = following = self._following(instruction)
+            for successor in following:
+                stack.append((successor, instruction))
+
+    def _decode(self, address: int, previous: Instruction | None) -> Instruction | None:
+        kernel = self.kernel
+        is_inside = kernel.entry <= address < kernel.entry + kernel.size
+        is_code = is_inside or any(address in span for span in self.object.executable)
+        at_end = kernel.size and address == kernel.entry + kernel.size
+        came_from_inside = previous is not None and kernel.entry <= previous.address < address
+        if at_end and came_from_inside and kernel.is_shader:
+            return Instruction("s_endpgm", address=address, size=4)  # for the code that follows
+        if is_code and address % 4 == 0 and not (at_end and came_from_inside):
+            try:
+                instruction = decode(self.object.image, address, kernel.target)
+            except Error as error:
+                place = self.report.place(address)
+                self.report.add("undecodable", f"the code at {place} can run: {error}", address)
+                return None
+            if instruction.name != "s_code_end":
+                return instruction
+        if previous is None:
+            self.report.add("leaves-code", f"there is no code to enter at {address:#x}", address)
+        else:
+            falls = previous.address + previous.size == address
+            fix = "end the path with `s_endpgm`" if falls else "correct its target"
+            message = f"{self.report.cite(previous)} leads out of the code; {fix}"
+            self.report.add("leaves-code", message, previous.address)
+        return None
+
+    def _following(self, instruction: Instruction) -> tuple[int, ...]:
+        name, after = instruction.name, instruction.address + instruction.size
+        if not name.startswith(_CONTROL):
+            return (after,)
+        if name.startswith(_ENDS):
+            return ()
+        if name == "s_branch":
+            return (_branch_target(instruction),)
+        if name.startswith(_BRANCHES) and name not in _COMPUTED_BRANCHES:
+            return _branch_target(instruction), after
+        self.indirect[instruction.address] = None
+        return () if name == "s_setpc_b64" else (after,)
+
+    def _resolve(self) -> list[int]:
+        """Find where calls and jumps go, and return the places that are new."""
+        if not self.indirect:
+            return []
+        paths = self.paths
+        finder = AddressFinder(paths.code, paths.successors, self._function_entries(), self.object)
+        starts = []
+        for address, known in self.indirect.items():
+            instruction = paths.code[address].instruction
+            if instruction.name == "s_call_b64":
+                goal: int | None = _branch_target(instruction)
+            elif instruction.name in _COMPUTED_BRANCHES:
+                goal = None
+            else:
+                goal = finder.pair_before(address, instruction.operands[-1])
+            # A path found since the last round may bring another value, and then `goal` is None.
+            self.indirect[address] = goal
+            if goal is not None and goal != known:
+                starts.append(goal)
+                if instruction.name == "s_setpc_b64":
+                    paths.successors[address] = (goal,)
+        return starts
+
+    def _function_entries(self) -> set[int]:
+        return {self.kernel.entry, *self._calls().values()}
+
+    def _calls(self) -> dict[int, int]:
+        return {
+            address: goal
+            for address, goal in self.indirect.items()
+            if goal is not None and self.paths.code[address].instruction.name != "s_setpc_b64"
+        }
+
+    def _link_calls(self) -> None:
+        if not self.indirect:
+            return
+        paths, calls = self.paths, self._calls()
+        returns = {entry: list(self._returns(entry)) for entry in self._function_entries()}
+        continuations: dict[int, list[int]] = {}
+        for call, callee in calls.items():
+            for exit_address in returns[callee]:
+                continuations.setdefault(exit_address, []).extend(paths.successors[call])
+        for address, goal in self.indirect.items():
+            if address in calls:
+                paths.successors[address] = (calls[address],)
+                paths.calls = True
+            elif address in continuations:
+                paths.successors[address] = tuple(continuations[address])
+            elif address in returns[paths.entry] and not self.kernel.descriptor:
+                paths.returns = True
+            elif goal is None:
+                instruction = self.report.cite(paths.code[address].instruction)
+                message = f"{instruction} goes to an address that is not a known constant"
+                self.report.add("indirect-jump", message, address, Status.UNKNOWN)
+
+    def _returns(self, entry: int) -> Iterator[int]:
+        """The jumps to the return address in the function that starts at `entry`."""
+        code = self.paths.code
+        seen, stack = {entry}, [entry]
+        while stack:
+            address = stack.pop()
+            if address not in code:
+                continue
+            instruction = code[address].instruction
+            is_jump = instruction.name == "s_setpc_b64" and self.indirect[address] is None
+            if is_jump and instruction.operands[0] == _RETURN_ADDRESS:
+                yield address
+            stack += [a for a in self.paths.successors[address] if a not in seen]
+            seen.update(self.paths.successors[address])
+
+    def _check_overlaps(self) -> None:
+        code, cite = self.paths.code, self.report.cite
+        outer = None
+        for address, use in code.items():
+            if outer is None or address >= outer.address + outer.size:
+                outer = use.instruction
+                continue
+            for source, following in self.paths.successors.items():
+                jump = code[source].instruction
+                if address in following and source + jump.size != address:
+                    message = f"{cite(jump)} lands inside {cite(outer)}; correct its target"
+                    self.report.add("splits-instruction", message, source)
+
+
+def _branch_target(instruction: Instruction) -> int:
+    words = (immediate(instruction) & 0xFFFF ^ 0x8000) - 0x8000
+    return instruction.address + instruction.size + 4 * words

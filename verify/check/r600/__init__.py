@@ -1,0 +1,32 @@
+"""Proving that Evergreen or Cayman bytes do what the IR says.
+
+The proof follows one lane, whose way through the branch stack `specs.r600.nesting` gives. From
+the cut of each block the lane must carry out the block's statements, and then reach the cut of
+the successor that the IR takes, with the registers that this cut lists. By induction it has the
+work-item's effects on memory, and no others. The verdict holds only together with legality.
+"""
+
+from waveproof.specs.errors import Error
+from waveproof.specs.ir.program import Kernel
+from waveproof.specs.r600.program import CodeObject
+from waveproof.specs.witness import KernelWitness
+from waveproof.verify.check.r600.proof import Proof
+from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.verdict import Finding, KernelVerdict, Status
+
+
+def check_kernel(kernel: Kernel, code: CodeObject, witness: KernelWitness | None) -> KernelVerdict:
+    try:
+        if witness is None:
+            raise Failure("witness", "R600 code is proved only with a witness, and this has none")
+        proof = Proof(kernel, code, witness)
+        proof.check()
+    except Failure as failure:
+        finding = Finding(
+            failure.status, failure.rule, failure.message, kernel.name, failure.address
+        )
+        return KernelVerdict(failure.status, findings=(finding,))
+    except Error as error:
+        finding = Finding(Status.UNKNOWN, "unsupported", str(error), kernel.name)
+        return KernelVerdict(Status.UNKNOWN, findings=(finding,))
+    return KernelVerdict(Status.PROVED, proof.assumptions(), (), dict(proof.context.prover.counts))

@@ -1,0 +1,53 @@
+"""What following one lane does not show: exports still under way, and lanes meeting at barriers."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from waveproof.specs.ir.program import Kernel
+from waveproof.specs.r600.nesting import Nesting
+from waveproof.specs.r600.program import WORD, Export
+from waveproof.verify.check.refinement.control import Control
+from waveproof.verify.check.refinement.failure import Failure
+
+
+def exports_under_way(nesting: Nesting) -> list[frozenset[str]]:
+    """Before each control instruction, the kinds of export that no WAIT_ACK may have followed."""
+    program = nesting.program
+    before: list[frozenset[str]] = [frozenset()] * (len(program) + 1)
+    work = list(range(len(program)))
+    while work:
+        index = work.pop()
+        control = program[index]
+        after = frozenset() if control.name == "WAIT_ACK" else before[index]
+        if isinstance(control, Export):
+            after |= {control.name}
+        for target in (nesting.following[index], nesting.otherwise.get(index)):
+            if target is not None and target < len(program) and not after <= before[target]:
+                before[target] |= after
+                work.append(target)
+    return before
+
+
+class Barriers:
+    """Work-items that are in the same trips of the IR's loops must reach a barrier together.
+
+    A wave runs each instruction once in each trip of the loops around it, and each statement has
+    one instruction. So it is enough that those loops are the IR's, trip for trip.
+    """
+
+    def __init__(self, kernel: Kernel, control: Control, nesting: Nesting) -> None:
+        self._control, self._nesting = control, nesting
+        loops = (control.loop(header) for header in range(len(kernel.blocks)))
+        self._depths = Counter(block for loop in loops for block in loop)
+
+    def check_edge(self, source: int, target: int, turns: Sequence[int], index: int) -> None:
+        """`turns` are where the lane jumped back to, and `index` is where it arrived."""
+        if list(turns) != [index] * self._control.dominates(target, source):
+            raise Failure("barrier", "the code's loops do not turn with the IR's", WORD * index)
+        self.check_place(target, index)
+
+    def check_place(self, block: int, index: int) -> None:
+        # A cut lies before its instruction, which may be the start of another loop.
+        opens = self._nesting.program[index].name == "LOOP_START_DX10"
+        if self._nesting.depths[index][1] - opens != self._depths[block]:
+            raise Failure("barrier", "the code's loops do not nest as the IR's do", WORD * index)

@@ -1,0 +1,1 @@
+"""The parts of a refinement proof that no chip is in."""

@@ -1,0 +1,138 @@
+"""When two statements may change places, and when memory is as the launch left it."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cached_property
+
+from waveproof.specs.ir.program import (
+    Access,
+    Atomic,
+    Barrier,
+    Load,
+    MatrixProduct,
+    Space,
+    Statement,
+    Store,
+    Synchronizing,
+)
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.verify.check.refinement.layout import region
+from waveproof.verify.check.refinement.source import Route, Source
+
+_ANYTHING = ""  # the base of an access that could be anywhere
+
+
+class _Sync(Enum):
+    """It takes both to be ordered after a work-item with which no barrier is shared."""
+
+    SIGNAL = auto()  # an atomic or volatile read
+    ACQUIRE = auto()
+
+
+_Effect = _Sync | str  # or the base of a write to global memory
+
+
+def is_plain(statement: Statement) -> bool:
+    """A load or store that orders nothing."""
+    return isinstance(statement, Load | Store) and not (statement.volatile or statement.ordering)
+
+
+def is_constant(statement: Statement) -> bool:
+    """A plain load of memory that nothing writes, which may therefore happen at any time."""
+    if not isinstance(statement, Load) or not is_plain(statement):
+        return False
+    return statement.invariant or statement.space == Space.CONSTANT
+
+
+def _are_apart(first: Term, first_size: int, second: Term, second_size: int) -> bool:
+    (base, low), (other_base, high) = T.split_offset(first), T.split_offset(second)
+    span = 1 << first.width
+    return base is other_base and first_size <= (high - low) % span <= span - second_size
+
+
+class Aliasing:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        kernel = source.kernel
+        self._objects = {item.name for item in kernel.objects}
+        # No pointer that is based on something else reaches these.
+        self._exclusive = {item.name for item in kernel.objects if item.space == Space.PRIVATE}
+        self._exclusive |= {f"arg{n}" for n, each in enumerate(kernel.arguments) if each.noalias}
+
+    def commute(self, first: Statement, second: Statement, route: Route) -> bool:
+        if is_constant(first) or is_constant(second):
+            return True
+        if isinstance(first, MatrixProduct) or isinstance(second, MatrixProduct):
+            return True
+        if not isinstance(first, Access) or not isinstance(second, Access):
+            # A fence or a barrier means nothing to memory that no other work-item sees.
+            return any(
+                isinstance(each, Access) and is_plain(each) and each.space == Space.PRIVATE
+                for each in (first, second)
+            )
+        if not (is_plain(first) and is_plain(second)):
+            return False
+        if isinstance(first, Load) and isinstance(second, Load):
+            return True
+        if self.never_meet(first, second):
+            return True
+        return first.space == second.space and (
+            _are_apart(first.address, first.size, second.address, second.size)
+            or _are_apart(
+                route.value(first.address), first.size, route.value(second.address), second.size
+            )
+        )
+
+    def never_meet(self, first: Access, second: Access) -> bool:
+        """Whether the two touch different bytes, in whatever work-items and trips they run."""
+        spaces = {region(first.space), region(second.space)}
+        if len(spaces) == 2 and Space.FLAT not in spaces:
+            return True
+        return self._are_distinct(first.base, second.base)
+
+    def _are_distinct(self, first: str, second: str) -> bool:
+        bases = {first, second}
+        if len(bases) == 1 or _ANYTHING in bases:
+            return False
+        return bases <= self._objects or not bases.isdisjoint(self._exclusive)
+
+    def is_untouched(self, load: Load) -> bool:
+        """Whether no write to the load's global memory can happen before it, short of a race."""
+        if is_constant(load):
+            return True
+        effects, before = self._effects
+        earlier = {effect for n, effect in enumerate(effects) if before[load] >> n & 1}
+        if earlier >= set(_Sync):
+            return False  # any work-item of the launch may have written anything
+        return all(self._are_distinct(base, load.base) for base in earlier if isinstance(base, str))
+
+    @cached_property
+    def _effects(self) -> tuple[list[_Effect], dict[Statement, int]]:
+        """The kernel's effects, and for each statement a bit for each that may come first.
+
+        What other work-items did before a barrier lies on some path to that barrier too.
+        """
+        effects: dict[_Effect, int] = {}
+        within: dict[Statement, int] = {}
+        own = []
+        for block in self._source.kernel.blocks:
+            done = 0
+            for statement in block.statements:
+                within[statement] = done
+                for effect in _effects_of(statement):
+                    done |= 1 << effects.setdefault(effect, len(effects))
+            own.append(done)
+        before, block_of = self._source.control.on_some_path(own), self._source.block_of
+        return list(effects), {each: bits | before[block_of[each]] for each, bits in within.items()}
+
+
+def _effects_of(statement: Statement) -> Iterator[_Effect]:
+    if isinstance(statement, Barrier) or (
+        isinstance(statement, Synchronizing) and statement.acquires
+    ):
+        yield _Sync.ACQUIRE
+    if isinstance(statement, Load | Atomic) and not is_plain(statement):
+        yield _Sync.SIGNAL
+    if isinstance(statement, Store | Atomic) and statement.space in (Space.GLOBAL, Space.FLAT):
+        yield statement.base

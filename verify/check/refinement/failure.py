@@ -1,0 +1,19 @@
+"""How a proof stops."""
+
+from waveproof.verify.check.verdict import Status
+
+
+class Failure(Exception):
+    """An obligation that was not met. `address` is that of the instruction, in the code object.
+
+    Only a named rule that the code breaks, whatever the witness says, is `refuted`.
+    """
+
+    def __init__(
+        self, rule: str, message: str, address: int | None = None, status: Status = Status.UNKNOWN
+    ) -> None:
+        super().__init__(message)
+        self.rule = rule
+        self.message = message
+        self.address = address
+        self.status = status

@@ -1,0 +1,1 @@
+"""The tier for code that has no witness."""

@@ -1,0 +1,1 @@
+"""Deciding equalities of terms that were not built with each other in mind."""

@@ -1,0 +1,215 @@
+"""A prover for terms that were not built with each other in mind."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import permutations
+
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.operations import CHOOSES, FAST
+from waveproof.verify.check.refinement.equality import Prover
+from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
+from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.roots import Roots, Substitution
+from waveproof.verify.check.refinement.shapes import Shape, deepened, outline, unshared_part
+from waveproof.verify.check.unaided.algebra import shapes
+from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic, conjuncts, has_polynomial
+from waveproof.verify.check.unaided.algebra.congruence import pairings
+from waveproof.verify.check.unaided.algebra.reals import Reals, is_fast
+from waveproof.verify.check.unaided.algebra.samples import Samples
+
+_CONGRUENCE_DEPTH, _DEEPENINGS, _MAX_NODES = 6, 6, 150
+_DEEP, _SMALL = 16, 12
+_BITWISE = frozenset({"and", "or", "xor", "shl", "lshr", "extract", "concat"})
+_COST_OF_INTEGERS = 1_000
+_COST_OF_ASKING = 50  # beyond the size of the question
+_NEARNESS, _CLOSEST_PROMISES, _LAST_PROMISES = 4, 4, 8  # which promises the solver is told of
+
+
+class Reasoner(Prover):
+    """A truth value among the facts may stand for many promises of the IR: see `promise`.
+
+    `reals` is set if some operation has the fast-math flags. What the code has comes first in a
+    question, and what the IR wants second. Samples only ever spare the solver a question.
+    """
+
+    solver_budget = 400_000  # many questions are wrong guesses
+
+    def __init__(self, roots: Roots, *, is_relaxed: bool) -> None:
+        super().__init__(roots)
+        self.samples = Samples()
+        self.reals = Reals() if is_relaxed else None
+        self._arithmetic = Arithmetic(self.known)
+        self._promises: dict[Term, tuple[Term, ...]] = {}
+        self._tokens: dict[tuple[Term, ...], Term] = {}
+        self._decided: dict[tuple[Term, ...], bool] = {}
+        self._substitutions: dict[tuple[Term, ...], Substitution] = {}
+        self._last: list[tuple[Term, Facts]] = []
+        self._depth = 0
+
+    def promise(self, conditions: Iterable[Term]) -> Term:
+        """A truth value that holds just if all of `conditions` do."""
+        key = tuple(dict.fromkeys(conditions))
+        if key not in self._tokens:
+            self._tokens[key] = self._roots.junk(1)
+            self._promises[self._tokens[key]] = key
+        return self._tokens[key]
+
+    def promised(self, fact: Term) -> tuple[Term, ...]:
+        return self._promises.get(fact, ())
+
+    def spend(self, work: int) -> None:
+        self.allowance -= work
+        if self.allowance < 0:
+            raise Failure("budget", "the search used up its budget; `--budget` raises it")
+
+    def equal(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
+        is_equal = super().equal(a, b, facts)
+        if not is_equal and a.width == b.width:
+            self._last = [(T.eq(a, b), facts)]
+        return is_equal
+
+    def is_absurd(self, facts: Facts) -> bool:
+        if facts.absurd or self._remembered(T.FALSE, T.TRUE, facts):
+            return True
+        self._last = [*self._last[:1], (T.FALSE, facts)]
+        return False
+
+    def equal_as_polynomials(self, a: Term, b: Term) -> bool:
+        return a.width == b.width and (self._are_equal_at_top(a, b) or self._arithmetic.equal(a, b))
+
+    def _are_equal_at_top(self, a: Term, b: Term) -> bool:
+        """The polynomial of a whole hash function is slow to find, and seldom needed."""
+        if min(a.depth, b.depth) <= _DEEP:
+            return False
+        part = unshared_part((a, b))
+        if shapes.are_equal_polynomials(outline((a, b), part)):
+            return True
+        is_bitwise = 0 < len(part) <= _SMALL and all(term.op in _BITWISE for term in part)
+        return is_bitwise and self._search((a, b))
+
+    @property
+    def open_questions(self) -> list[tuple[Term, tuple[Term, ...]]]:
+        """The last equality and the last contradiction that were not shown, with their facts."""
+        return [
+            (claim, tuple(each for fact in facts.terms for each in self.promised(fact) or (fact,)))
+            for claim, facts in self._last
+        ]
+
+    def _decide(self, a: Term, b: Term, facts: Facts) -> bool:
+        if a is b or a.width != b.width:
+            return super()._decide(a, b, facts)
+        if facts.absurd or (a.width == 1 and facts.simplify(a) is facts.simplify(b)):
+            return True
+        return self._decided.get((a, b)) or self._remembered(a, b, facts)
+
+    def _remembered(self, a: Term, b: Term, facts: Facts) -> bool:
+        if (key := (a, b, *facts.terms)) not in self._decided:
+            self._decided[key] = self._is_shown(a, b, facts)
+        return self._decided[key]
+
+    def _is_shown(self, a: Term, b: Term, facts: Facts) -> bool:
+        tests = [fact for fact in facts.terms if fact not in self._promises]
+        promised = [each for fact in facts.terms for each in self._promises.get(fact, ())]
+        if (same := self.aliases(facts)).replaced & self._roots.of_all((a, b, *tests)):
+            a, b, tests, promised = same(a), same(b), [*map(same, tests)], [*map(same, promised)]
+            return self._decide(a, b, NO_FACTS.also(self._settled(promised), *tests))
+        if is_fast(b) and a is T.make(b.op, b.width, b.args, b.value & ~(FAST | CHOOSES)):
+            return True
+        if self.reals and self.reals.equal(a, b):
+            self.counts["fast-math equalities"] += 1
+            return True
+        if self.samples.tell_apart(a, b, [*tests, *promised]) and not self.reals:
+            return False
+        self.spend(1)
+        if (has_polynomial(a) or has_polynomial(b)) and (
+            self._are_equal_at_top(a, b) or self._arithmetic.equal(a, b, (*promised, *tests))
+        ):
+            self.counts["equal polynomials"] += 1
+            return True
+        if self._is_congruent(a, b, facts) or self._same_constant(a, b):
+            return True
+        if self._divide_alike(a, b):
+            return True
+        if about := self._roots.of_all((a, b)):
+            tests = [test for test in tests if self._roots.of(test) & about]
+        if self._search((a, b)) or (tests and self._search((a, b, *tests))):
+            return True
+        near = _near((a, b, *tests), _NEARNESS)
+        promised = [each for each in promised if not near.isdisjoint(_near((each,), 3))]
+        closest = sorted(promised, key=lambda each: len(_near((each,), _NEARNESS) - near))
+        tests += dict.fromkeys((*closest[:_CLOSEST_PROMISES], *promised[-_LAST_PROMISES:]))
+        return bool(promised) and self._search((a, b, *tests))
+
+    def _divide_alike(self, a: Term, b: Term) -> bool:
+        shape = outline((a, b), unshared_part((a, b)))
+        if not shapes.divides_by_constant(shape) or self.samples.tell_apart(a, b, ()):
+            return False
+        self.spend(_COST_OF_INTEGERS)
+        return shapes.are_equal_integers(shape)
+
+    def aliases(self, facts: Facts) -> Substitution:
+        """For roots of which something is promised, equal terms that show it."""
+        tokens = tuple(fact for fact in facts.terms if fact in self._promises)
+        if tokens not in self._substitutions:
+            same = Substitution(self._roots, {})
+            for promise in conjuncts(each for token in tokens for each in self._promises[token]):
+                if promise.op == "eq" and (alias := self._alias(promise, same)):
+                    update = Substitution(self._roots, alias)
+                    values = {root: update(value) for root, value in same.values.items()}
+                    same = Substitution(self._roots, alias | values)
+            self._substitutions[tokens] = same
+        return self._substitutions[tokens]
+
+    def _settled(self, promises: Iterable[Term]) -> Term:
+        """A promise whose aliases have been applied."""
+        token = self.promise((T.TRUE, *promises))
+        self._substitutions[token,] = Substitution(self._roots, {})
+        return token
+
+    def _alias(self, equation: Term, same: Substitution) -> dict[Term, Term]:
+        for root, value in permutations(equation.args):
+            if root.op == "and" and root.args[1].op == "const" and value is T.const(0, value.width):
+                root, value = root.args[0], T.and_(root.args[0], ~root.args[1].value)
+                if root.op == "var":
+                    return {root: value}
+            elif (
+                root.op == "var"
+                and root not in same.values
+                and not self._roots.of(root) & self._roots.of(same(value))
+            ):
+                return {root: same(value)}
+        return {}
+
+    def _search(self, terms: Sequence[Term]) -> bool:
+        return not self.samples.tell_apart(terms[0], terms[1], terms[2:]) and super()._search(terms)
+
+    def _shapes(self, terms: Sequence[Term]) -> Iterator[Shape]:
+        """Fewer than a witness gets, since many of these questions have no proof."""
+        part = unshared_part(terms)
+        if part:
+            yield outline(terms, part, any_constants=True)
+        for _ in range(_DEEPENINGS):
+            self.spend(_COST_OF_ASKING)
+            yield outline(terms, part, self.known)
+            size, part = len(part), deepened(terms, part)
+            if not size < len(part) <= _MAX_NODES:
+                return
+
+    def _is_congruent(self, a: Term, b: Term, facts: Facts) -> bool:
+        """Whether one operation is applied to equal operands."""
+        if self._depth == _CONGRUENCE_DEPTH:
+            return False
+        self._depth += 1
+        try:
+            return any(
+                all(self._decide(x, y, facts) for x, y in pairs) for pairs in pairings(a, b, facts)
+            )
+        finally:
+            self._depth -= 1
+
+
+def _near(terms: Sequence[Term], reach: int) -> set[Term]:
+    found = set(terms)
+    for _ in range(reach):
+        found |= {arg for term in found for arg in term.args if arg.op != "const"}
+    return found

@@ -1,0 +1,38 @@
+"""Ways to show two terms equal from their tops alone. Each shape is decided once."""
+
+from functools import lru_cache
+
+from waveproof.specs.terms.known_bits import KnownBits
+from waveproof.verify.check.refinement.shapes import Shape, terms_of
+from waveproof.verify.check.smt.export import cached_answers
+from waveproof.verify.check.smt.integers import Integers
+from waveproof.verify.check.smt.solver import Undecided, solve
+from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic
+
+_MAX_LINEAR_NODES, _BUDGET = 40, 400_000
+
+
+@lru_cache(maxsize=20_000)
+def are_equal_polynomials(shape: Shape) -> bool:
+    a, b = terms_of(shape)
+    return Arithmetic(KnownBits()).equal(a, b)
+
+
+def divides_by_constant(shape: Shape) -> bool:
+    """Whether it takes the high half of a product, and one factor of each product is constant."""
+    products = [node for node in shape.nodes if node.op in ("mul", "umulh", "smulh")]
+    is_linear = all(shape.nodes[node.args[1]].op == "const" for node in products)
+    is_small = len(shape.nodes) <= _MAX_LINEAR_NODES
+    return is_small and is_linear and any(node.op != "mul" for node in products)
+
+
+@cached_answers(2_000)
+def are_equal_integers(shape: Shape) -> bool:
+    """Compilers differ in how they divide by a constant, and bit-vectors are too slow for that."""
+    a, b = terms_of(shape)
+    integers = Integers()
+    claim = f"(= {integers.value(a)} {integers.value(b)})"
+    try:
+        return solve(integers.script(claim).text, budget=_BUDGET) is None
+    except Undecided:
+        return False

@@ -1,0 +1,1 @@
+"""Sequences that LLVM emits and that are understood only as a whole."""

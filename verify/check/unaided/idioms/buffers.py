@@ -1,0 +1,82 @@
+"""Scratch memory by way of buffer instructions, as LLVM reaches it before gfx940."""
+
+from dataclasses import replace
+from functools import partial
+
+from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.instruction import Instruction, Register
+from waveproof.specs.gcn.meaning.actions import Transfer
+from waveproof.specs.gcn.meaning.context import Context, Handler
+from waveproof.specs.ir.program import Space
+from waveproof.specs.objects.model import LoadedKernel
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import Location
+from waveproof.verify.check.gcn.accesses import Accesses
+from waveproof.verify.check.gcn.code import Code
+from waveproof.verify.check.gcn.lane import Lane
+from waveproof.verify.check.refinement.equality import Prover
+from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.unaided.idioms.calls import InlinedCode
+
+ROOTS = (hsa.SCRATCH_BASE, hsa.SCRATCH_WAVE_OFFSET, hsa.SCRATCH_RESOURCE)
+
+_NAMES = ("buffer_load", "buffer_store")
+_RESOURCE = T.concat(
+    T.add(T.extract(hsa.SCRATCH_RESOURCE, 0, 64), T.zext(hsa.SCRATCH_WAVE_OFFSET, 64)),
+    T.extract(hsa.SCRATCH_RESOURCE, 64, 64),
+)
+
+
+def handlers(code: Code, prover: Prover) -> dict[str, Handler]:
+    """With these, such an instruction is a plain transfer at an offset in private memory."""
+    return {
+        name: partial(_as_private, handler, prover) if name.startswith(_NAMES) else handler
+        for name, handler in code.handlers.items()
+    }
+
+
+def _as_private(handler: Handler, prover: Prover, cx: Context) -> None:
+    cx.refuse("idxen")
+    resource, distance = cx.read(cx.inst.operands[2], 128), cx.read(cx.inst.operands[3])
+    if not all(
+        prover.equal(T.extract(resource, at, 64), T.extract(_RESOURCE, at, 64)) for at in (0, 64)
+    ):
+        raise Failure("scratch", "the resource was not shown to be the wave's scratch memory")
+    lanes = cx.state.target.wave_size  # the scalar offset counts the bytes of all of them
+    if distance.op != "const" or distance.value % (4 * lanes) or distance.value >> 31:
+        raise Failure("scratch", f"the scalar offset {distance} is no known number of words")
+    offset = cx.modifier("offset") + distance.value // lanes
+    handler(replace(cx, inst=replace(cx.inst, modifiers={**cx.inst.modifiers, "offset": offset})))
+    cx.special("")
+
+
+class ScratchAccesses(Accesses):
+    """Also keeps variables and other spills out of the slots that `wave_spills` restated."""
+
+    def __init__(self, code: InlinedCode, loaded: LoadedKernel, source: Source) -> None:
+        super().__init__(code, loaded, source)
+        self._wave_slots = code.wave_slots
+        for slot in code.wave_slots:
+            is_there = self.scratch_setup is not None and 0 <= slot <= code.scratch_size - 4
+            if not is_there or not source.layout.is_free(Space.PRIVATE, slot, 4):
+                raise Failure("layout", f"the spill slot at {slot} is not free scratch memory")
+
+    def _spill(self, lane: Lane, transfer: Transfer) -> Term:
+        start = transfer.address.value
+        if not self._wave_slots.isdisjoint(range(start, start + transfer.size)):
+            raise Failure("layout", f"the spill slot at {start} is also the whole wave's")
+        return super()._spill(lane, transfer)
+
+    def _check_scratch(self, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
+        if not inst.name.startswith("buffer_"):
+            super()._check_scratch(lane, inst, transfer)
+            return
+        if not inst.name.startswith(_NAMES) or self.scratch_setup is None:
+            raise Failure("scratch", "this is no load or store of the kernel's scratch memory")
+        if inst.modifiers.get("offen") and isinstance(vector := inst.operands[1], Register):
+            part = lane.registers.read(Location("v", vector.first))
+            is_whole = transfer.address is part
+            if not is_whole and not self._source.prover.holds(T.not_(T.slt(part, 0)), lane.facts):
+                raise Failure("scratch", "a register in the address may be negative")

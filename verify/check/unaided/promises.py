@@ -1,0 +1,93 @@
+"""What the IR promises by having no undefined behaviour, and what a launch promises.
+
+Other compilers rely on `nsw` and its kin. A flag says something only where its poison would reach
+an address, a branch or a divisor, so each promise belongs to the block that has such a use.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from waveproof.specs.ir import cfg, inputs
+from waveproof.specs.ir.builder import Reading
+from waveproof.specs.ir.program import (
+    Access,
+    Atomic,
+    Intrinsic,
+    Kernel,
+    Phi,
+    Require,
+    Statement,
+    Store,
+)
+from waveproof.specs.llvm.lower.function import lower_kernel
+from waveproof.specs.llvm.outline import Outline
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.verify.check.refinement.roots import Roots, Substitution
+from waveproof.verify.check.unaided.algebra.arithmetic import conjuncts
+
+
+def restated(statement: Statement, value: Callable[[Term], Term]) -> Statement:
+    """A copy with other operands."""
+    match statement:
+        case Require():
+            return replace(statement, condition=value(statement.condition))
+        case Intrinsic():
+            return replace(statement, args=tuple(map(value, statement.args)))
+        case Store():
+            statement = replace(statement, value=value(statement.value))
+        case Atomic():
+            expected = statement.expected and value(statement.expected)
+            statement = replace(statement, value=value(statement.value), expected=expected)
+    if isinstance(statement, Access):
+        return replace(statement, address=value(statement.address))
+    return replace(statement)
+
+
+def id_bounds(kernel: Kernel) -> dict[Term, Term]:
+    """Each work-item id, without the bits that no allowed size of group can set."""
+    sizes = kernel.required_group_size or (kernel.max_group_size,) * 3
+    lengths = (min((size - 1).bit_length(), 10) for size in sizes)
+    return {
+        root: T.zext(T.extract(root, 0, length) if length else T.FALSE, root.width)
+        for root, length in zip(inputs.ITEM_ID, lengths, strict=True)
+    }
+
+
+def with_promises(outline: Outline, name: str) -> Kernel:
+    """The kernel with a `Require` statement for each thing that it certainly promises."""
+    function = next(each for each in outline.functions.values() if each.name == name)
+    tracked = lower_kernel(outline, function, Reading.PROMISES)
+    value = Substitution(Roots(), id_bounds(tracked))
+
+    def kept(statement: Statement) -> list[Statement]:
+        if not isinstance(statement, Require):
+            return [restated(statement, value)]
+        parts = map(value, conjuncts([statement.condition]))
+        return [replace(statement, condition=part) for part in parts if part.op != "const"]
+
+    blocks = [
+        replace(
+            block,
+            phis=[Phi(p.result, {n: value(v) for n, v in p.incoming.items()}) for p in block.phis],
+            statements=[new for statement in block.statements for new in kept(statement)],
+            condition=block.condition and value(block.condition),
+        )
+        for block in tracked.blocks
+    ]
+    kernel = replace(tracked, blocks=blocks, homes={}, sources={})
+    cfg.tidy(kernel, assume_defined=True)
+    return kernel
+
+
+def apart(kernel: Kernel) -> tuple[Kernel, list[list[Term]]]:
+    """The kernel without its `Require` statements, and their conditions by block."""
+    promises = [
+        list(dict.fromkeys(s.condition for s in block.statements if isinstance(s, Require)))
+        for block in kernel.blocks
+    ]
+    blocks = [
+        replace(block, statements=[s for s in block.statements if not isinstance(s, Require)])
+        for block in kernel.blocks
+    ]
+    return replace(kernel, blocks=blocks), promises

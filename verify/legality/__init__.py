@@ -1,1 +1,0 @@
-"""What real chips demand of code, whatever it computes."""

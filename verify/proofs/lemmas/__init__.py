@@ -1,0 +1,1 @@
+"""Proofs and tests of the lemmas that are too much for one query."""

@@ -1,0 +1,1 @@
+"""Proofs of the R600 compiler's rules."""

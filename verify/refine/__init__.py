@@ -1,1 +1,0 @@
-"""Machine code against IR."""

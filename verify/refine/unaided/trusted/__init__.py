@@ -1,1 +1,0 @@
-"""What the checker gains for code with no witness. A fault here could prove wrong code."""

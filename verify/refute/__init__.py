@@ -1,0 +1,1 @@
+"""Evidence that code is wrong: counterexamples, and the instruction to blame."""

@@ -1,0 +1,1 @@
+"""Guesses at a witness. Nothing here is trusted."""

@@ -1,0 +1,97 @@
+"""Guesses at how another compiler settled what the IR leaves open, and expanded what chips lack."""
+
+from collections.abc import Mapping, Sequence
+
+from waveproof.specs.ir.program import Kernel
+from waveproof.specs.lemmas import conversions, float_division, float_functions
+from waveproof.specs.lemmas.catalog import LEMMAS
+from waveproof.specs.lemmas.float_identities import CANONICAL
+from waveproof.specs.lemmas.floats import Floats
+from waveproof.specs.lemmas.lemma import Lemma
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.known_bits import KnownBits
+from waveproof.specs.witness import Step
+from waveproof.verify.check.unaided.algebra.reals import is_fast
+from waveproof.verify.search.sweeping import demanded
+
+_LLVM = ("udiv.llvm", *(each.name for each in float_division.LLVM_LEMMAS))
+_COMMON = (
+    *("minmax.quieted", "canonical.result", "canonical.constant", "canonical.sign"),
+    "canonical.select",
+    *("fold.exponent", "fold.significand", "fold.widen"),
+    *(each.name for each in (*float_division.LEMMAS, *float_functions.LEMMAS)),
+    *("div.widen", "div.not_negative", "udiv.power_of_two", "sdiv.power_of_two"),
+    *("udiv.constant", "sdiv.constant", "div.narrow", "rem.quotient", "div.magnitudes"),
+    *(each.name for each in conversions.LEMMAS),
+)
+
+# For each term, the first lemma of a habit that applies is used.
+HABITS = (
+    ("fmuladd.fused", *_LLVM, *_COMMON),
+    ("fmuladd.split", *_LLVM, *_COMMON),
+    ("fmuladd.fused", *_COMMON, "udiv.short", "udiv.reciprocal"),
+)
+
+
+class Chooser:
+    def __init__(self, kernel: Kernel, bindings: Mapping[Term, Term], habit: Sequence[str]) -> None:
+        self.steps: dict[Term, Step] = {}
+        self._normal, self._known = dict(bindings), KnownBits()
+        suffix = Floats(kernel.flush_f32, kernel.flush_f16_f64).suffix
+        self._lemmas: dict[str, list[Lemma]] = {}
+        for name in habit:
+            lemma = LEMMAS.get(name + suffix) or LEMMAS[name]
+            for op in lemma.shapes[0].ops:
+                self._lemmas.setdefault(op, []).append(lemma)
+        for term in demanded(kernel):
+            self._normalize(term)
+
+    def _normalize(self, root: Term) -> Term:
+        normal = self._normal
+        for term in postorder((root,), normal):
+            old = T.rebuild(term, [normal[arg] for arg in term.args])
+            if step := self.steps.get(old) or self._choose(old):
+                self.steps[old] = step
+            normal[term] = self._normalize(step.new) if step else old
+        return normal[root]
+
+    def _choose(self, term: Term) -> Step | None:
+        if term.op == "unless_poison":
+            return Step(_unguarded(term.args[1]))
+        if is_fast(term):
+            return None
+        for lemma in self._lemmas.get(term.op, ()):
+            if not _pays(lemma, term, self._known):
+                continue
+            if (new := lemma.apply(term, self._known)) and new is not term:
+                return Step(new, lemma.name)
+        return None
+
+
+def _pays(lemma: Lemma, term: Term, known: KnownBits) -> bool:
+    if lemma.name.startswith("rem.quotient"):
+        return term.args[1].op == "const"
+    if lemma.name.startswith(("udiv.llvm", "udiv.short", "udiv.reciprocal")):
+        return term.args[1].op != "const"
+    if lemma.name.startswith("canonical.select"):
+        return _is_computed(term.args[0])
+    return True
+
+
+def _is_computed(value: Term, reach: int = 4) -> bool:
+    """Whether each arm of a choice is a constant or a result, which needs no quieting."""
+    if value.op == "ite":
+        return reach > 0 and all(_is_computed(arm, reach - 1) for arm in value.args[1:])
+    if value.op in ("xor", "and") and value.args[1].op == "const":
+        return _is_computed(value.args[0], reach)
+    return value.op == "const" or value.op in CANONICAL.split("|")
+
+
+def _unguarded(value: Term, reach: int = 4) -> Term:
+    """Without the test for a divisor of zero that an expansion of a quotient has."""
+    if value.op == "ite" and value.args[0].op == "eq" and value.args[1] is T.const(-1, value.width):
+        return value.args[2]
+    if reach and value.op in ("xor", "sub", "extract", "concat", "zext"):
+        return T.rebuild(value, [_unguarded(arg, reach - 1) for arg in value.args])
+    return value

@@ -1,0 +1,300 @@
+"""Finding cuts: places where each active lane stands at one block, and what its registers hold.
+
+Lanes are walked through the code in order. Where several meet they are replaced by one, which
+starts from a new cut. A loop's first trip is walked as it is, to see which register follows which
+phi. The guesses that this gives are then tried on any trip, until all that are left hold.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from waveproof.specs.ir.program import Access, Barrier, Statement
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.witness import Cut, Holds, Location
+from waveproof.verify.check.gcn.lane import Lane
+from waveproof.verify.check.refinement.facts import NO_FACTS
+from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.roots import Substitution
+from waveproof.verify.check.refinement.source import Route
+from waveproof.verify.check.unaided.claims import INVARIANT, arrive
+from waveproof.verify.check.unaided.proof import UnaidedProof
+from waveproof.verify.search.following import Follower
+from waveproof.verify.search.graph import Graph
+from waveproof.verify.search.guesses import Guesser
+from waveproof.verify.search.holds import Arrival, Generalizer, locations
+from waveproof.verify.search.inductions import Inductions
+from waveproof.verify.search.sweeping import demanded
+
+_MAX_LANES, _MAX_ROUNDS, _LOOKAHEAD = 200, 12, 6
+
+_Guesses = dict[Location, list[Term]]
+
+
+@dataclass
+class _Walk:
+    lane: Lane
+    follower: Follower
+    has_ended: bool = False
+
+
+@dataclass
+class _Region:
+    """The kernel, or one trip of a loop. `known` has values for the phis of first trips."""
+
+    known: Mapping[Term, Term]
+    header: int | None = None
+    cuts: list[Cut] = field(default_factory=list)
+    waiting: dict[int, list[_Walk]] = field(default_factory=dict)
+    returning: list[_Walk] = field(default_factory=list)
+    leaving: list[_Walk] = field(default_factory=list)
+
+
+class CutFinder:
+    def __init__(self, proof: UnaidedProof, guesser: Guesser, graph: Graph) -> None:
+        self._proof, self._guesser, self._graph = proof, guesser, graph
+        self._source, self._code = proof.source, proof.code
+        stops = graph.joins | graph.wakes
+        self._walker = proof.walker([Cut(at - self._code.entry, 0, ()) for at in stops])
+        self._terms = postorder(map(self._source.replay.normal, demanded(self._source.kernel)))
+
+    def find(self) -> list[Cut]:
+        region = _Region({})
+        self._explore(
+            region, _Walk(self._proof.lane_at(self._code.entry), self._guesser.follower_from(0))
+        )
+        return region.cuts
+
+    def _explore(self, region: _Region, first: _Walk) -> None:
+        self._advance(region, first)
+        while region.waiting:
+            address = min(region.waiting, key=self._graph.rank.__getitem__)
+            walks = region.waiting.pop(address)
+            if len(walks) > _MAX_LANES:
+                raise Failure("paths", "many paths meet here, at no one block of the IR", address)
+            if address in self._graph.loops:
+                self._enter_loop(region, address, walks)
+                continue
+            if len(walks) > 1 or address in self._graph.wakes:
+                walks = self._joined(region, address, walks)
+            for walk in walks:
+                self._advance(region, walk)
+
+    def _advance(self, region: _Region, walk: _Walk) -> None:
+        self._guesser.follower = walk.follower
+        walk.lane.trail, walk.lane.parked_at = [], ()
+        for lane, has_ended in self._walker.paths(walk.lane, leaves_cut=True):
+            self._file(region, _Walk(lane, walk.follower, has_ended))
+
+    def _file(self, region: _Region, walk: _Walk) -> None:
+        address, header = walk.lane.address, region.header
+        if walk.has_ended or (header is not None and address not in self._graph.loops[header]):
+            region.leaving.append(walk)
+        elif address == header:
+            region.returning.append(walk)
+        else:
+            region.waiting.setdefault(address, []).append(walk)
+
+    def _start(
+        self, address: int, block: int, holds: Sequence[Holds], known: Mapping[Term, Term]
+    ) -> _Walk:
+        follower = self._guesser.follower_from(block)
+        if known:
+            inner = Substitution(self._source.roots, known)
+            follower = self._guesser.follower_of(Route(self._source, (block,), (), inner))
+        return _Walk(self._proof.lane_at(address, holds), follower)
+
+    def _joined(self, region: _Region, address: int, walks: list[_Walk]) -> list[_Walk]:
+        """One walk from a new cut, if there can be one here."""
+        others = [
+            *region.leaving,
+            *region.returning,
+            *(w for ws in region.waiting.values() for w in ws),
+        ]
+        for block in self._nearby(walks[0]):
+            phis = self._source.kernel.blocks[block].phis
+            if block in self._guesser.loops or not (arrivals := self._arrivals(walks, block)):
+                continue
+            if any(self._may_pass(other, block) for other in others) or self._is_behind(
+                walks, arrivals
+            ):
+                continue
+            general = self._generalizer(region, block, arrivals)
+            guesses = {
+                at: general.likely(at) or general.possible(at) for at in locations(arrivals[0].lane)
+            }
+            holds = _first_of(self._shown(guesses | self._invariants(general, ()), arrivals))
+            held = self._source.roots.of_all(term for _, term in holds)
+            if self._source.roots.of_all(phi.result for phi in phis) & ~held:
+                continue
+            region.cuts.append(Cut(address - self._code.entry, block, holds))
+            return [self._start(address, block, holds, region.known)]
+        return walks
+
+    def _nearby(self, walk: _Walk) -> list[int]:
+        """The blocks at which a lane may stand, the likeliest first."""
+        routes = walk.follower.possible(walk.lane.facts)
+        blocks = list(next(routes).blocks[:0:-1][:_LOOKAHEAD])
+        blocks += [route.blocks[-1] for route, _ in zip(routes, range(_LOOKAHEAD), strict=False)]
+        return list(dict.fromkeys(blocks))
+
+    def _invariants(self, generalizer: Generalizer, new: Iterable[Term]) -> _Guesses:
+        """Those of the cut before are worth trying again."""
+        facts = generalizer.arrivals[0].lane.facts.terms
+        old = (each for fact in facts for each in self._source.prover.promised(fact))
+        terms = filter(generalizer.allows, (*old, *new))
+        return {Location("invariant", number): [term] for number, term in enumerate(terms)}
+
+    def _is_behind(self, walks: Sequence[_Walk], arrivals: Sequence[Arrival]) -> bool:
+        """Whether the block joins nothing, and a lane has taken a branch that comes after it."""
+        if (
+            len({arrival.route.blocks for arrival in arrivals}) > 1
+            or len({walk.follower for walk in walks}) > 1
+        ):
+            return False
+        blocks, start = self._source.kernel.blocks, len(arrivals[0].route.blocks)
+        beyond = (walk.follower.certain(walk.lane.facts).blocks[start:-1] for walk in walks)
+        return any(len(blocks[block].successors) > 1 for each in beyond for block in each)
+
+    def _may_pass(self, walk: _Walk, block: int) -> bool:
+        route = walk.follower.certain(walk.lane.facts)
+        edges = walk.follower.open_edges(route, walk.lane.facts)
+        control, last = self._source.control, route.blocks[-1]
+        return block in route.blocks[1:] or any(
+            not control.dominates(target, last) and self._ahead[target] >> block & 1
+            for target, _ in edges
+        )
+
+    @cached_property
+    def _ahead(self) -> list[int]:
+        """For each block, itself and those that it reaches without starting another trip."""
+        blocks, control = self._source.kernel.blocks, self._source.control
+        found = [1 << number for number in range(len(blocks))]
+        for number in reversed(range(len(blocks))):
+            for target in blocks[number].successors:
+                found[number] |= 0 if control.dominates(target, number) else found[target]
+        return found
+
+    def _arrivals(self, walks: Sequence[_Walk], block: int) -> list[Arrival]:
+        """Nothing unless each lane gets to `block`, having done just what lies before it."""
+        found = []
+        for walk in walks:
+            if (routes := walk.follower.arrivals(walk.lane.facts, block)) is None:
+                return []
+            arrived = arrive(walk.lane.fork())
+            for route in map(self._source.promising, routes):
+                facts = walk.lane.facts.also(*route.conditions)
+                if not _has_done(walk.lane, route.statements):
+                    return []
+                found.append(Arrival(arrived, route, facts))
+        return found
+
+    def _generalizer(self, region: _Region, block: int, arrivals: Sequence[Arrival]) -> Generalizer:
+        roots = self._source.roots
+        allowed = self._source.defined[block] | roots.inputs
+        terms = [term for term in self._terms if not roots.of(term) & ~allowed]
+        if region.known:
+            terms = list(map(Substitution(roots, region.known), terms))
+            allowed = allowed & ~roots.of_all(region.known) | roots.of_all(region.known.values())
+        return Generalizer(self._source, arrivals, terms, allowed)
+
+    def _shown(self, guesses: _Guesses, arrivals: Sequence[Arrival]) -> _Guesses:
+        """Without the leading guesses that are not shown on each arrival."""
+
+        def holds(place: Location, term: Term) -> bool:
+            wanted = _first_of({place: [term]})
+            return not any(a.route.unmet(wanted, a.lane.registers.held, a.facts) for a in arrivals)
+
+        for place, terms in guesses.items():
+            while terms and not holds(place, terms[0]):
+                terms = guesses[place] = terms[1:]
+        return guesses
+
+    def _enter_loop(self, region: _Region, address: int, walks: list[_Walk]) -> None:
+        block, entries = self._header(address, walks)
+        arrivals = [*entries, *self._first_trip(address, block, entries[0])]
+        general = self._generalizer(region, block, arrivals)
+        inductions = Inductions(general)
+        phis = [phi.result for phi in self._source.kernel.blocks[block].phis]
+        guesses = _loop_guesses(general, inductions, self._graph.written(address))
+        limits = inductions.limits(phis) if len(arrivals) > len(entries) else ()
+        facts = (*inductions.relations(phis), *inductions.zeros(phis), *limits)
+        guesses |= self._invariants(general, facts)
+        for _ in range(_MAX_ROUNDS):
+            holds, trip = _first_of(self._shown(guesses, entries)), _Region(region.known, address)
+            self._explore(trip, self._start(address, block, holds, region.known))
+            returns = self._returns(trip, address, block)
+            # Only the guesses that the trip started from can be judged by how it ends.
+            tried = self._shown({place: terms[:1] for place, terms in guesses.items()}, returns)
+            guesses = {at: terms if tried[at] else terms[1:] for at, terms in guesses.items()}
+            if _first_of(tried) == holds:
+                region.cuts += [Cut(address - self._code.entry, block, holds), *trip.cuts]
+                for walk in trip.leaving:
+                    self._file(region, walk)
+                return
+        raise Failure("loop", "no invariant was found for this loop", address)
+
+    def _first_trip(self, address: int, block: int, entry: Arrival) -> list[Arrival]:
+        """How the lane comes round, with the phis standing for their first values."""
+        trip = _Region(entry.route.on_arrival.values, address)
+        holds = [Holds(place, entry.value(place)) for place in locations(entry.lane)]
+        walk = self._start(address, block, holds, trip.known)
+        invariants = filter(self._source.prover.promised, entry.lane.facts.terms)
+        walk.lane.facts = NO_FACTS.also(*invariants)
+        self._explore(trip, walk)
+        return self._returns(trip, address, block)
+
+    def _header(self, address: int, walks: list[_Walk]) -> tuple[int, list[Arrival]]:
+        for route in walks[0].follower.possible(walks[0].lane.facts):
+            for block, _ in walks[0].follower.open_edges(route, walks[0].lane.facts):
+                if block in self._guesser.loops and (entries := self._arrivals(walks, block)):
+                    return block, entries
+        raise Failure("loop", "no loop of the IR was found to start here", address)
+
+    def _returns(self, trip: _Region, address: int, block: int) -> list[Arrival]:
+        arrivals = self._arrivals(trip.returning, block)
+        if trip.returning and not arrivals:
+            raise Failure(
+                "loop", "a trip of this loop was not shown to be one of the IR's", address
+            )
+        return arrivals
+
+
+def _loop_guesses(
+    generalizer: Generalizer, inductions: Inductions, written: set[Location]
+) -> _Guesses:
+    guesses = {at: generalizer.likely(at) for at in locations(generalizer.arrivals[0].lane)}
+    words = [place for place in guesses if place.kind in ("v", "s", "slot")]
+    for place in words:
+        if place in written and guesses[place][1:] and len(set(generalizer.values(place))) == 1:
+            guesses[place].append(guesses[place].pop(0))  # it may be the same by chance
+        elif not guesses[place] or guesses[place][0].depth > 1:
+            guesses[place] += inductions.guesses(generalizer.values(place))
+    for place in words:
+        below = Location(place.kind, place.number - (4 if place.kind == "slot" else 1))
+        is_moving = len(set(generalizer.values(place))) > 1
+        is_unclear = not guesses[place] or (is_moving and guesses[place][0].depth > 1)
+        if is_unclear and below in guesses:
+            pairs = list(map(T.concat, generalizer.values(below), generalizer.values(place)))
+            found = list(inductions.guesses(pairs))
+            if not guesses[place]:
+                guesses[below] = [T.extract(pair, 0, 32) for pair in found] + guesses[below]
+            guesses[place] += [T.extract(pair, 32, 32) for pair in found]
+    return {place: terms or generalizer.possible(place) for place, terms in guesses.items()}
+
+
+def _first_of(guesses: _Guesses) -> tuple[Holds, ...]:
+    return tuple(
+        Holds(INVARIANT if place.kind == "invariant" else place, terms[0])
+        for place, terms in guesses.items()
+        if terms
+    )
+
+
+def _has_done(lane: Lane, statements: Sequence[Statement]) -> bool:
+    done = {piece.statement for event in lane.events for piece in event.pieces}
+    barriers = sum(event.transfer is None for event in lane.events)
+    return done == {each for each in statements if isinstance(each, Access)} and barriers == sum(
+        isinstance(each, Barrier) for each in statements
+    )

@@ -1,0 +1,47 @@
+"""The order of a kernel's instructions, its loops, and the places where lanes meet."""
+
+from waveproof.specs.gcn.timing.footprint import FIRST_VGPR
+from waveproof.specs.ir.cfg import reverse_postorder
+from waveproof.specs.witness import Location
+from waveproof.verify.check.gcn.code import Code
+from waveproof.verify.check.unaided.activity import may_wake
+
+
+class Graph:
+    """`loops` has the instructions of each loop by its header. Lanes may wake before `wakes`."""
+
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        order = reverse_postorder(code.entry, lambda address: code.successors[address][::-1])
+        self.rank = {address: rank for rank, address in enumerate(order)}
+        before: dict[int, list[int]] = {address: [] for address in order}
+        for address in order:
+            for successor in code.successors[address]:
+                before[successor].append(address)
+        self.joins = {address for address in order if len(before[address]) > 1}
+        self.wakes = {
+            at
+            for address in order
+            if may_wake(code.uses[address], code.target)
+            for at in code.successors[address]
+        }
+        self.loops: dict[int, set[int]] = {}
+        for header in self.joins:
+            stack = [source for source in before[header] if self.rank[source] >= self.rank[header]]
+            body = {header} if stack else set()
+            while stack:
+                if (address := stack.pop()) not in body and self.rank[address] > self.rank[header]:
+                    body.add(address)
+                    stack += before[address]
+            if body:
+                self.loops[header] = body
+
+    def written(self, header: int) -> set[Location]:
+        """The registers that a loop writes."""
+        bits = 0
+        for address in self.loops[header]:
+            bits |= self._code.uses[address].writes
+        files = (("s", 0), ("v", FIRST_VGPR))
+        return {
+            Location(kind, n) for kind, first in files for n in range(256) if bits >> first + n & 1
+        }

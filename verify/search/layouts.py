@@ -1,0 +1,51 @@
+"""Guesses at where another compiler put a kernel's variables."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, permutations, product
+
+from waveproof.specs.ir.program import Kernel, MemoryObject, Space
+from waveproof.specs.objects.model import CodeObject
+from waveproof.verify.check.refinement.layout import region
+
+_MAX_GUESSES = 6
+
+
+def layouts(kernel: Kernel, code: CodeObject) -> Iterator[dict[str, int]]:
+    """The likeliest first. Offsets of globals count from the start of the image."""
+    descriptor = code.kernels[kernel.name].descriptor
+    within = {space: [o for o in kernel.objects if region(o.space) == space] for space in Space}
+    found = {item.name: _find(item, code) for item in within[Space.GLOBAL]}
+    local = _packings(within[Space.LOCAL], descriptor.get("group_segment_fixed_size", 0))
+    private = _packings(within[Space.PRIVATE], descriptor.get("private_segment_fixed_size", 0))
+    for in_local, in_private in islice(product(local, private), _MAX_GUESSES):
+        yield found | in_local | in_private
+
+
+def _find(item: MemoryObject, code: CodeObject) -> int:
+    """By its symbol, or else the first aligned place that has the initial value."""
+    if item.symbol in code.variables:
+        return code.variables[item.symbol].place.start
+    data, start = item.data.ljust(item.size, b"\0"), 0
+    while (start := code.image.find(data, start)) >= 0:
+        is_writable = any(start in span for span in code.writable)
+        is_taken = any(start in variable.place for variable in code.variables.values())
+        if start % item.align == 0 and is_writable >= item.writable and not is_taken:
+            return start
+        start += 1
+    return 0
+
+
+def _packings(objects: Sequence[MemoryObject], size: int) -> list[dict[str, int]]:
+    """Some orders of the objects that fit, packed from the start or from the first word on."""
+    fixed = [item for item in objects if item.size]
+    by_alignment = sorted(fixed, key=lambda item: (-item.align, -item.size, item.symbol))
+    found: list[dict[str, int]] = []
+    for first in (0, 4):
+        for order in (by_alignment, fixed, *islice(permutations(fixed), _MAX_GUESSES)):
+            offsets, end = {item.name: size for item in objects}, first
+            for item in order:
+                offsets[item.name] = end + -end % item.align
+                end = offsets[item.name] + item.size
+            if end <= size and offsets not in found:
+                found.append(offsets)
+    return found or [{item.name: 0 for item in objects}]
