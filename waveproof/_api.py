@@ -78,6 +78,7 @@ def compile(
     optimize: int = 2,
     link_bitcode: Iterable[Source] = (),
     jobs: int = 1,
+    disable_passes: Iterable[str] = (),
 ) -> Compiled:
     """Compile LLVM IR, given as text, as the bytes of a file, or as a path.
 
@@ -87,7 +88,8 @@ def compile(
     from waveproof._driver import Program, build
     from waveproof._targets import Request
 
-    request = Request(mcpu or "", mtriple or "", mattr or "", optimize)
+    disabled = (disable_passes,) if isinstance(disable_passes, str) else tuple(disable_passes)
+    request = Request(mcpu or "", mtriple or "", mattr or "", optimize, disabled)
     program = Program.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
     built = Compiled(*build(program, request, verify=verify, jobs=jobs))
     if built.verdict and built.verdict.status == Status.REFUTED:

@@ -36,6 +36,7 @@ class Waveproof:
     triple: str
     wave_size: int
     mattr: str = ""
+    validates: bool = True  # machine code, between the stages of a compile
     # What the last compile showed about its own decisions, which the bytes do not.
     _checks: dict[str, KernelVerdict] = field(default_factory=dict)
 
@@ -46,7 +47,7 @@ class Waveproof:
         return Waveproof(mcpu, request.mtriple, wave_size, mattr)
 
     def compile(self, text: str) -> bytes:
-        request = Request(self.mcpu, self.triple, self.mattr)
+        request = Request(self.mcpu, self.triple, self.mattr, validates=self.validates)
         module = Program(text).read()
         built = family_of_chip(self.mcpu).build(module, request, True, unobserved, map)
         self._checks = dict(built.checks or {})

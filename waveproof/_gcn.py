@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from waveproof._targets import Built, Request
+from waveproof.backend.driving import Observer, Options, Spread
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.isa.chips import CHIPS, Target, asked_features
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
-    from waveproof.backend.driving import Observer, Spread
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
     from waveproof.verify.check.verdict import KernelVerdict
@@ -70,14 +70,12 @@ def build(
     module: Module, request: Request, verify: bool, observer: Observer, spread: Spread
 ) -> Built:
     if _is_for_pal(module, request.mtriple):
-        from waveproof.backend.gcn.abi.shader_pipeline import compile_module
+        from waveproof.backend.gcn.amdpal import compile_module
     else:
-        from waveproof.backend.gcn.pipeline import compile_module
+        from waveproof.backend.gcn.amdhsa import compile_module
 
-    targets = _targets(request, module)
-    compiled = compile_module(
-        module, targets, with_witness=verify, observer=observer, spread=spread
-    )
+    options = Options(verify, observer, request.disable_passes, request.validates)
+    compiled = compile_module(module, _targets(request, module), options, spread)
     return Built(compiled.binary, compiled.assembly)
 
 

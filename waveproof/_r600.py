@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from waveproof._targets import Built, Request
+from waveproof.backend.driving import Observer, Options, Spread
 from waveproof.specs.errors import Error
 from waveproof.specs.r600.chips import CHIPS
 from waveproof.verify.check.verdict import KernelVerdict, Status
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
-    from waveproof.backend.driving import Observer, Spread
     from waveproof.backend.r600.pipeline import Record
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.specs.witness import KernelWitness
@@ -43,9 +43,8 @@ def build(
 
         solver = shorten
     chip = CHIPS[request.mcpu]
-    compiled = compile_module(
-        module, chip, with_witness=verify, observer=observer, spread=spread, solver=solver
-    )
+    options = Options(verify, observer, request.disable_passes)
+    compiled = compile_module(module, chip, options, spread, solver)
     checks = {
         name: _second_opinion(name, record) for name, record in compiled.records.items() if verify
     }

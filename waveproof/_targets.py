@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -29,6 +29,8 @@ class Request:
     mtriple: str = ""
     mattr: str = ""
     optimize: int = 2
+    disable_passes: tuple[str, ...] = ()
+    validates: bool = False  # machine code is checked between stages
 
     def __post_init__(self) -> None:
         if self.optimize not in range(4):
@@ -148,4 +150,4 @@ def settle(request: Request, module: Module) -> Request:
         if triple and architecture(triple) != architecture(family.TRIPLE):
             raise Error(f"the triple is {triple}, but {mcpu} needs {family.TRIPLE}")
     triple = request.mtriple or module.triple or family.TRIPLE
-    return Request(mcpu, triple, request.mattr, request.optimize)
+    return replace(request, mcpu=mcpu, mtriple=triple)

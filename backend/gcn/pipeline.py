@@ -4,18 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from waveproof.backend.driving import Observer, Spread, unobserved
+from waveproof.backend.driving import Options, Spread
 from waveproof.backend.gcn.allocate.allocator import schedule_and_allocate
 from waveproof.backend.gcn.allocate.physical import to_registers
-from waveproof.backend.gcn.emit.text import show_code, show_kernel_code, show_module
+from waveproof.backend.gcn.emit.text import show_code, show_kernel_code
 from waveproof.backend.gcn.late import branches, dual, hazards, hints, waits
 from waveproof.backend.gcn.mir import machine
 from waveproof.backend.gcn.mir.liveness import Liveness
 from waveproof.backend.gcn.schedule.occupancy import accumulator_limit, vgpr_limit
 from waveproof.backend.gcn.select import inline_assembly
 from waveproof.backend.gcn.select.lowering import Analysis, Lowering
-from waveproof.backend.mc.writer import write_code_object
-from waveproof.backend.passes.layout import lay_out_variables
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.expansions.catalog import EXPANSIONS
 from waveproof.specs.gcn.abi import hsa
@@ -24,15 +22,13 @@ from waveproof.specs.gcn.isa import limits
 from waveproof.specs.gcn.isa.atomics import least_remote_scope
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.ir.program import Kernel, Module
-from waveproof.specs.objects.metadata import hsa_metadata
 from waveproof.specs.objects.model import BuiltKernel, Descriptor, Variable
 from waveproof.specs.witness import KernelWitness
 
-
-@dataclass
-class Compiled:
-    binary: bytes
-    assembly: Callable[[], str]
+OPTIONAL_PASSES = (
+    *("merge-accesses", "pack-floats", "drop-skips", "schedule", "coalesce", "short-forms"),
+    *("tidy-branches", "dual-issue", "clause-hints", "delay-hints"),
+)
 
 
 @dataclass
@@ -45,25 +41,17 @@ class CompiledKernel:
         return CompiledKernel, (self.built, self.code().__str__, self.witness)
 
 
-def compile_module(
+def compile_kernels(
     module: Module,
     targets: Sequence[Target],
-    *,
-    with_witness: bool,
-    observer: Observer = unobserved,
-    spread: Spread = map,
-) -> Compiled:
-    """`targets` has one for each kernel. They differ in CU mode at most."""
-    data, target = lay_out_variables(module.variables), targets[0]
-    work = partial(compile_kernel, data.variables, with_witness, observer, Lowering)
-    kernels = list(spread(work, list(enumerate(zip(module.kernels, targets, strict=True)))))
-    built, version = [kernel.built for kernel in kernels], module.code_object_version
-    formats = module.kernels[0].printf_formats
-    metadata = hsa_metadata(target, (each.metadata for each in built), version, formats)
-    witness = witness_writer(kernels) if with_witness else None
-    binary = write_code_object(target, built, data, metadata, version, witness)
-    listed = [(kernel.built, kernel.code) for kernel in kernels]
-    return Compiled(binary, lambda: show_module(listed, data, metadata, target, version))
+    variables: Mapping[str, Variable],
+    lower: Callable[[Analysis, bool, Options], Lowering],
+    options: Options,
+    spread: Spread,
+) -> list[CompiledKernel]:
+    options.require_optional(OPTIONAL_PASSES)
+    work = partial(compile_kernel, variables, options, lower)
+    return list(spread(work, list(enumerate(zip(module.kernels, targets, strict=True)))))
 
 
 def witness_writer(kernels: list[CompiledKernel]) -> Callable[[int], bytes]:
@@ -98,42 +86,45 @@ def _require_room(kernel: Kernel, descriptor: Descriptor, target: Target) -> Non
 
 def compile_kernel(
     variables: Mapping[str, Variable],
-    with_witness: bool,
-    after: Observer,
-    lower: Callable[[Analysis, bool], Lowering],
+    options: Options,
+    lower: Callable[[Analysis, bool, Options], Lowering],
     numbered: tuple[int, tuple[Kernel, Target]],
 ) -> CompiledKernel:
     number, (source, target) = numbered
+    with_witness, after = options.with_witness, options.after
     kernel, expansions = _expand(source, target)
     analysis = Analysis(kernel, target, variables)
     _require_room(kernel, {"group_segment_fixed_size": analysis.layout.local_size}, target)
     after("rewrite", lambda: analysis.graph.show())
     # Spills show only after allocation, and on some chips scratch memory changes the entry.
     for uses_scratch in (analysis.layout.private_size > 0, True):
-        lowering = lower(analysis, uses_scratch)
+        lowering = lower(analysis, uses_scratch, options)
         function, limit = lowering.function, vgpr_limit(kernel, target) - lowering.reserved_vgprs
         function.spare_accumulators = accumulator_limit(kernel, target)
         after("select", lambda: machine.show(function))  # noqa: B023
         liveness = Liveness(function)
         needs = liveness.lane_needs() if with_witness else {}
-        allocation = schedule_and_allocate(function, liveness, analysis.aliasing, limit)
+        allocation = schedule_and_allocate(function, liveness, analysis.aliasing, limit, options)
         after("schedule", lambda: machine.show(function))  # noqa: B023
         if uses_scratch or not function.scratch_size or target.has("architected_scratch"):
             break
 
     lowering.settle(allocation)
-    code = to_registers(function, allocation.registers)
+    code = to_registers(function, allocation.registers, options.runs("short-forms"))
     bodies = {
         b: listed for b, listed in code.items() if b.source is not None and listed.instructions
     }
-    blocks = branches.tidy_branches(list(code.values()), set(bodies.values()))
+    blocks = list(code.values())
+    if options.runs("tidy-branches"):
+        blocks = branches.tidy_branches(blocks, set(bodies.values()))
     inline_assembly.expand(function, blocks)
     after("allocate", lambda: show_code(blocks, target))
-    dual.pair_instructions(blocks, target)
+    if options.runs("dual-issue"):
+        dual.pair_instructions(blocks, target)
     waits.insert_waits(blocks, target, {id(op.instruction) for op in lowering.memory.clobberable})
     after("waits", lambda: show_code(blocks, target))
     hazards.fix_hazards(blocks, target)
-    hints.add_hints(blocks, target)
+    hints.add_hints(blocks, target, options.runs("clause-hints"), options.runs("delay-hints"))
     after("hazards", lambda: show_code(blocks, target))
     lowering.finish(blocks)
     binary, starts = branches.assemble(blocks, target)

@@ -1,12 +1,11 @@
 """From a module to an ELF object for Evergreen or Cayman."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
 
-from waveproof.backend.driving import Observer, Spread, unobserved
+from waveproof.backend.driving import Observer, Options, Output, Spread
 from waveproof.backend.passes.flow import Flow
 from waveproof.backend.passes.graph import Graph
 from waveproof.backend.passes.rewrite import Rewriter
@@ -35,6 +34,8 @@ from waveproof.specs.r600.schedules import Shortener
 from waveproof.specs.terms.words import words
 from waveproof.specs.witness import KernelWitness, stored
 
+OPTIONAL_PASSES = ("shorten-clauses",)
+
 _FEATURES = frozenset({"minmax", "flush_f32"})
 _REWRITES = tuple(
     lemma(name)
@@ -56,33 +57,34 @@ class Record:
     shortest: list[int] = field(default_factory=list)
 
 
-class Compiled(NamedTuple):
-    binary: bytes
-    assembly: Callable[[], str]
+@dataclass
+class RecordedOutput(Output):
+    """An object file, with a record for each kernel."""
+
     records: dict[str, Record]
 
 
 def compile_module(
     module: Module,
     chip: Chip,
-    *,
-    with_witness: bool,
-    observer: Observer = unobserved,
+    options: Options,
     spread: Spread = map,
     solver: Shortener | None = None,
-) -> Compiled:
+) -> RecordedOutput:
+    options.require_optional(OPTIONAL_PASSES)
+    solver = solver if options.runs("shorten-clauses") else None
     data, placed = bytearray(), []
     for kernel in module.kernels:
         with _named_in_refusals(kernel):
             placed.append((kernel, place_objects(kernel, chip, data)))
-    compiled = list(spread(partial(_compile_placed, chip, with_witness, observer, solver), placed))
+    compiled = list(spread(partial(_compile_placed, chip, options, solver), placed))
     kernels = [kernel for kernel, _ in compiled]
     records = {kernel.name: record for kernel, record in compiled}
     witnesses = {name: record.witness for name, record in records.items()}
-    hints = stored.pack(witnesses) if with_witness else None
+    hints = stored.pack(witnesses) if options.with_witness else None
     shortest = {name: record.shortest for name, record in records.items()}
     assembly = partial(listing, chip, kernels, bytes(data), shortest)
-    return Compiled(write_object(chip, kernels, bytes(data), hints), assembly, records)
+    return RecordedOutput(write_object(chip, kernels, bytes(data), hints), assembly, records)
 
 
 @contextmanager
@@ -95,15 +97,14 @@ def _named_in_refusals(kernel: Kernel) -> Iterator[None]:
 
 def _compile_placed(
     chip: Chip,
-    with_witness: bool,
-    show: Observer,
+    options: Options,
     solver: Shortener | None,
     placed: tuple[Kernel, Places],
 ) -> tuple[P.MachineKernel, Record]:
     source, places = placed
-    record = Record(decisions={} if with_witness else None)
+    record = Record(decisions={} if options.with_witness else None)
     with _named_in_refusals(source):
-        return _compile(source, chip, places, record, show, solver), record
+        return _compile(source, chip, places, record, options.after, solver), record
 
 
 def _compile(

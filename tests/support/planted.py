@@ -74,6 +74,7 @@ FAULTS = {
 
 @dataclass
 class Faulty(Waveproof):
+    validates: bool = False  # the faults are there for the checkers to find
     fault: str = ""
 
     def compile(self, text):

@@ -78,6 +78,7 @@ Examples:
     multiple=True,
     help="Print the code after a stage, or after all.",
 )
+@click.option("--disable-pass", metavar="NAME", multiple=True, help="Skip an optional pass.")
 @click.option("--time-passes", "-time-passes", is_flag=True, help="Print each stage's time.")
 def command(
     source: str,
@@ -99,6 +100,7 @@ def command(
     report: str | None,
     stats: bool,
     print_after: tuple[str, ...],
+    disable_pass: tuple[str, ...],
     time_passes: bool,
 ) -> None:
     """Compile IN, which is LLVM IR as text or bitcode, or OpenCL C in a .cl file."""
@@ -109,7 +111,7 @@ def command(
         raise click.UsageError("--json needs standard output: name a file with -o.")
     clang_options = common.clang_options(source, macros, includes, cl_std)
 
-    request = Request(mcpu or "", mtriple or "", mattr or "", optimize)
+    request = Request(mcpu or "", mtriple or "", mattr or "", optimize, disable_pass)
     program = Program.of(common.source_of(source), request, libraries, clang_options)
     stages = _Stages(print_after)
     jobs = 1 if print_after else jobs  # other processes' stages cannot be seen

@@ -1,5 +1,6 @@
 """How a shader starts and ends: arguments in registers, scratch memory, and the result."""
 
+from waveproof.backend.driving import Options
 from waveproof.backend.gcn.abi import entry
 from waveproof.backend.gcn.abi.shader_effects import Effects
 from waveproof.backend.gcn.allocate.allocator import Allocation
@@ -20,12 +21,14 @@ from waveproof.specs.terms.core import Term
 class ShaderLowering(Lowering):
     """`placed` has the bits of SPI_PS_INPUT_ADDR that others set, which move a pixel's inputs."""
 
-    def __init__(self, placed: int, analysis: Analysis, uses_scratch: bool) -> None:
+    def __init__(
+        self, placed: int, analysis: Analysis, uses_scratch: bool, options: Options
+    ) -> None:
         self._kernel, self._placed = analysis.kernel, placed
         self._shader = pal.shader_of(analysis.kernel)
         self._finds_scratch = uses_scratch and not analysis.target.has("architected_scratch")
         self._wait_at_end: list[Op] = []
-        super().__init__(analysis, uses_scratch)
+        super().__init__(analysis, uses_scratch, options)
 
     def describe(self, analysis: Analysis, uses_scratch: bool) -> Descriptor:
         return pal.describe_shader(self._kernel, analysis.target, uses_scratch=uses_scratch)

@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from itertools import chain
 
+from waveproof.backend.driving import Options
 from waveproof.backend.gcn.allocate.coalesce import Web, coalesce
 from waveproof.backend.gcn.allocate.ranges import Range, live_ranges
 from waveproof.backend.gcn.allocate.spill import Spiller
@@ -31,16 +32,17 @@ class Allocation:
 
 
 def schedule_and_allocate(
-    function: Function, liveness: Liveness, aliasing: Aliasing, vgpr_limit: int
+    function: Function, liveness: Liveness, aliasing: Aliasing, vgpr_limit: int, options: Options
 ) -> Allocation:
     """Schedule more cautiously where that wins back a wave, and spill where nothing else helps."""
-    scheduler = Scheduler(function, liveness, aliasing, vgpr_limit)
+    scheduler = Scheduler(function, liveness, aliasing, vgpr_limit, options.runs("schedule"))
+    joins = options.runs("coalesce")
     limits = {"s": function.target.chip.sgprs, "v": vgpr_limit}
     goal = scheduler.goal
     for margin in MARGINS:
         scheduler.run(goal - margin)
         ranges = live_ranges(function, liveness)
-        allocation, full = _try(function, ranges, limits)
+        allocation, full = _try(function, ranges, limits, joins)
         if "s" in full and goal == vgpr_limit and margin != MARGINS[-1]:
             continue  # spilled SGPRs will need VGPRs too
         if full == ["s"] or (not full and allocation.counts["v"] <= goal):
@@ -50,12 +52,16 @@ def schedule_and_allocate(
         if not full and roomier > goal + MARGINS[0]:
             scheduler.run(roomier - MARGINS[1])
             ranges = live_ranges(function, liveness)
-            allocation, full = _try(function, ranges, limits)
-    return _with_spills(function, ranges, limits, full) if full else allocation
+            allocation, full = _try(function, ranges, limits, joins)
+    return _with_spills(function, ranges, limits, full, joins) if full else allocation
 
 
 def _with_spills(
-    function: Function, ranges: dict[int, Range], limits: dict[str, int], full: list[str]
+    function: Function,
+    ranges: dict[int, Range],
+    limits: dict[str, int],
+    full: list[str],
+    joins: bool,
 ) -> Allocation:
     spiller = Spiller(function)
     slack = {"s": 0, "v": 0}
@@ -68,7 +74,7 @@ def _with_spills(
         spiller.relieve(ranges, {file: left[file] - slack[file] for file in full})
         left["v"] = limits["v"] - spiller.lane_registers
         ranges = live_ranges(function, Liveness(function))
-        allocation, full = _try(function, ranges, left)
+        allocation, full = _try(function, ranges, left, joins)
         if not full:
             allocation.spilled = spiller.finish(allocation.registers, allocation.counts["v"])
             allocation.counts["v"] += spiller.lane_registers
@@ -78,10 +84,10 @@ def _with_spills(
 
 
 def _try(
-    function: Function, ranges: dict[int, Range], limits: dict[str, int]
+    function: Function, ranges: dict[int, Range], limits: dict[str, int], joins: bool
 ) -> tuple[Allocation, list[str]]:
     """An allocation, and the files for which it is incomplete because they are full."""
-    webs = coalesce(function, ranges)
+    webs = coalesce(function, ranges, joins)
     allocation, full = Allocation({}, {}, {}), []
     for file, limit in limits.items():
         registers: dict[int, int] = {}

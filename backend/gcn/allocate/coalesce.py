@@ -24,7 +24,8 @@ class Web:
     related: list[tuple[int, int]] = field(default_factory=list)  # the two units of kept copies
 
 
-def coalesce(function: Function, ranges: dict[int, R.Range]) -> list[Web]:
+def coalesce(function: Function, ranges: dict[int, R.Range], joins: bool = True) -> list[Web]:
+    """Without `joins` each tuple is a web, which only wishes for the registers of its copies."""
     web_of: dict[int, Web] = {}
     for unit in sorted(ranges):
         if unit not in web_of:
@@ -49,7 +50,7 @@ def coalesce(function: Function, ranges: dict[int, R.Range]) -> list[Web]:
     for _, _, destination, source in sorted(copies):
         # Registers that an instruction demands may be among those that a launch fills.
         may_join = {web_of[destination].pinned, web_of[source].pinned} == {None} or not demanded
-        if not (may_join and _join(web_of, destination, source)):
+        if not (joins and may_join and _join(web_of, destination, source)):
             wishes.append((destination, source))
     for first, second in wishes:
         if web_of[first].file == web_of[second].file:

@@ -9,7 +9,9 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand, Register
 
 
-def to_registers(function: Function, registers: dict[int, int]) -> dict[MachineBlock, CodeBlock]:
+def to_registers(
+    function: Function, registers: dict[int, int], shortens: bool
+) -> dict[MachineBlock, CodeBlock]:
     """The instructions stay the same objects."""
     code = {block: CodeBlock(block.label, []) for block in function.blocks}
     for block, listed in code.items():
@@ -26,7 +28,8 @@ def to_registers(function: Function, registers: dict[int, int]) -> dict[MachineB
             if instruction.name == COPY:
                 _add_move(listed.instructions, instruction)
             else:
-                shorten(instruction, function.target)
+                if shortens:
+                    shorten(instruction, function.target)
                 listed.instructions.append(instruction)
         listed.instructions = _without_repeated_compares(listed.instructions, function.target)
     return code

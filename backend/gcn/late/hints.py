@@ -19,13 +19,15 @@ _DELAY_CODES = {F.VALU: (1, 4), F.TRANSCENDENTAL: (5, 3), F.SALU: (9, 1)}
 _SKIP_SHIFT, _SECOND_SHIFT, _LONGEST_SKIP = 4, 7, 5
 
 
-def add_hints(blocks: list[CodeBlock], target: Target) -> None:
+def add_hints(
+    blocks: list[CodeBlock], target: Target, with_clauses: bool = True, with_delays: bool = True
+) -> None:
     if not target.has("memory_clauses"):
         return
     for block in blocks:
         code = [Footprint(instruction, target) for instruction in block.instructions]
-        clauses = _clauses(code)
-        delays = _Delays() if target.has("alu_delays") else None
+        clauses = _clauses(code) if with_clauses else {}
+        delays = _Delays() if with_delays and target.has("alu_delays") else None
         hinted = block.instructions
         hinted.clear()
         for index, use in enumerate(code):

@@ -25,10 +25,15 @@ class Scheduler:
     """`goal` is the most VGPRs that cost no more occupancy than the kernel must lose anyway."""
 
     def __init__(
-        self, function: Function, liveness: Liveness, aliasing: Aliasing, vgpr_limit: int
+        self,
+        function: Function,
+        liveness: Liveness,
+        aliasing: Aliasing,
+        vgpr_limit: int,
+        reorders: bool,
     ) -> None:
         target = function.target
-        self._function = function
+        self._function, self._reorders = function, reorders
         self._orders = {b: dependence_graph(b, aliasing) for b in function.blocks if b.bundles}
         self._pressure = {
             block: _Pressure(function, block, nodes, liveness)
@@ -37,7 +42,7 @@ class Scheduler:
         self._profiles = {b: self._pressure[b].profile(nodes) for b, nodes in self._orders.items()}
         roomy = min(vgpr_limit, vgprs_for(target.chip.max_waves, target)) - MARGINS[0]
         for block, profile in self._profiles.items():
-            if max(profile) > roomy and len(profile) > 2:
+            if reorders and max(profile) > roomy and len(profile) > 2:
                 self._try_frugal_order(block)
         peak = max(map(max, self._profiles.values()), default=0)
         self.goal = min(vgpr_limit, vgprs_at_same_occupancy(peak + 1, target))
@@ -54,7 +59,7 @@ class Scheduler:
         """Set the `ops` of every block."""
         for block in self._function.blocks:
             nodes = self._orders.get(block, [])
-            if any(node.bundle.latency for node in nodes):
+            if self._reorders and any(node.bundle.latency for node in nodes):
                 pressure, profile = self._pressure[block].copy(), list(self._profiles[block])
                 nodes = _hide_latency(nodes, pressure, profile, budget)
             middle = [op for node in nodes for op in node.bundle.ops]

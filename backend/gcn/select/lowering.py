@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from waveproof.backend.driving import Options
 from waveproof.backend.gcn.abi import entry
 from waveproof.backend.gcn.allocate.allocator import Allocation
 from waveproof.backend.gcn.divergence.masks import MaskLowering
@@ -88,22 +89,28 @@ class Lowering:
     This is a compute kernel's. A shader's overrides the public methods.
     """
 
-    def __init__(self, analysis: Analysis, uses_scratch: bool) -> None:
+    def __init__(self, analysis: Analysis, uses_scratch: bool, options: Options) -> None:
         kernel, target, graph = analysis.kernel, analysis.target, analysis.graph
         self.descriptor = self.describe(analysis, uses_scratch)
         self.function = Function(kernel.name, target, scratch_size=analysis.layout.private_size)
         values = Values(self.function, graph, analysis.uniformity, analysis.rewriter.known)
         self.selector = Selector(values)
         self.memory = MemorySelector(
-            values, analysis.addresses, analysis.aliasing, analysis.scalar_loads
+            values,
+            analysis.addresses,
+            analysis.aliasing,
+            analysis.scalar_loads,
+            options.runs("merge-accesses"),
         )
         self.data_reference = self.define_inputs(values)
         self._select_effects(values)
         masks = MaskLowering(self.selector)
         masks.run()
         self.selector.run()
-        pack_floats(values)
-        masks.drop_short_skips()
+        if options.runs("pack-floats"):
+            pack_floats(values)
+        if options.runs("drop-skips"):
+            masks.drop_short_skips()
         entry.release_registers(self.function)
         if uses_scratch and not target.has("architected_scratch"):
             self.function.blocks[0].opening += self.scratch_prologue(values)

@@ -66,9 +66,11 @@ class MemorySelector:
         addresses: dict[Statement, Address],
         aliasing: Aliasing,
         scalar: set[Statement],
+        merges: bool,
     ) -> None:
         self.values, self.function, self.graph = values, values.function, values.graph
         self.addresses, self.aliasing, self.scalar = addresses, aliasing, scalar
+        self._merges = merges
         self.clobberable: list[Op] = []
         self._planned: dict[int, list[tuple[Group, Transfer, Register | None]]] = {}
         self._tails: dict[Access, Register] = {}
@@ -77,12 +79,11 @@ class MemorySelector:
         """Choose the instructions, and give the results their registers."""
         wanted = {s: self._used_bytes(s) for _, s in statements if isinstance(s, Load)}
         planned = self._planned[block] = []
-        for group in merging.groups_of(
-            statements,
-            self.addresses,
-            wanted,
-            self.aliasing,
-            self.scalar,
+        runs = [statements] if self._merges else [[each] for each in statements]
+        for group in (
+            group
+            for run in runs
+            for group in merging.groups_of(run, self.addresses, wanted, self.aliasing, self.scalar)
         ):
             is_scalar = group.first in self.scalar
             for transfer in merging.transfers(group, is_scalar):

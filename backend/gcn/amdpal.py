@@ -1,11 +1,11 @@
-"""The GCN and RDNA backend for amdpal, from shaders to a relocatable object."""
+"""A module of shaders, compiled to a relocatable object for PAL."""
 
 from collections.abc import Sequence
 from functools import partial
 
-from waveproof.backend.driving import Observer, Spread, unobserved
+from waveproof.backend.driving import Options, Output, Spread
 from waveproof.backend.gcn.abi.shader import ShaderLowering
-from waveproof.backend.gcn.pipeline import Compiled, compile_kernel, witness_writer
+from waveproof.backend.gcn.pipeline import compile_kernels, witness_writer
 from waveproof.backend.mc.pal_object import PalObject
 from waveproof.backend.passes.layout import lay_out_variables, require_constants
 from waveproof.specs.errors import Unsupported
@@ -23,13 +23,8 @@ _AMOUNTS = (
 
 
 def compile_module(
-    module: Module,
-    targets: Sequence[Target],
-    *,
-    with_witness: bool,
-    observer: Observer = unobserved,
-    spread: Spread = map,
-) -> Compiled:
+    module: Module, targets: Sequence[Target], options: Options, spread: Spread = map
+) -> Output:
     target = targets[0]
     if target.has("accumulators"):
         # A PAL note cannot say where the accumulators start.
@@ -39,8 +34,7 @@ def compile_module(
     for kernel in module.kernels:
         require_constants(kernel, "a shader")
     data = lay_out_variables(v for v in module.variables if not (v.may_change or v.pointers))
-    work = partial(compile_kernel, data.variables, with_witness, observer, lower)
-    shaders = list(spread(work, list(enumerate(zip(module.kernels, targets, strict=True)))))
+    shaders = compile_kernels(module, targets, data.variables, lower, options, spread)
     most: dict[str, Descriptor] = {}
     for kernel, shader in zip(module.kernels, shaders, strict=True):
         stage, launch = pal.shader_of(kernel).stage, shader.built.descriptor
@@ -52,7 +46,7 @@ def compile_module(
     def assembly() -> str:
         return made.listing([(shader.built, shader.code()) for shader in shaders])
 
-    return Compiled(made.binary(witness_writer(shaders) if with_witness else None), assembly)
+    return Output(made.binary(witness_writer(shaders) if options.with_witness else None), assembly)
 
 
 def _placed_inputs(module: Module, pipeline: Pipeline) -> int:
