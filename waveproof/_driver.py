@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +13,6 @@ from waveproof._inputs import read_file
 from waveproof._targets import (
     Loaded,
     Request,
-    architecture,
     family_of_binary,
     family_of_chip,
     settle,
@@ -21,13 +20,18 @@ from waveproof._targets import (
 from waveproof.backend.driving import Observer, unobserved
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Module
-from waveproof.specs.witness import KernelWitness
-from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Verdict, both
+from waveproof.verify.check.verdict import (
+    Finding,
+    KernelVerdict,
+    Verdict,
+    both,
+    not_understood,
+)
 from waveproof.verify.search.limits import DEFAULT_LIMITS, Limits
 
 if TYPE_CHECKING:
-    from waveproof._unaided import Inquiry
     from waveproof.specs.llvm.outline import Outline
+    from waveproof.verify.refute.models import Question
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ def build(
         built = family.build(module, request, with_witness, unobserved, partial(spread, jobs))
         if observer:
             observer("kernels", str)
-    ignored = (_not_understood(word) for kernel in module.kernels for word in kernel.unknown)
+    ignored = (not_understood(word) for kernel in module.kernels for word in kernel.unknown)
     warnings = (*module.notes, *dict.fromkeys(ignored))
     if not verify:
         return built.binary, built.listing, None, warnings
@@ -113,10 +117,6 @@ def build(
     for name, checked in (built.checks or {}).items():
         kernels[name] = both(kernels[name], checked)
     return built.binary, built.listing, Verdict(kernels), warnings
-
-
-def _not_understood(word: str) -> str:
-    return f"the IR's {word} is not understood, and could matter"
 
 
 def _checked_jobs(jobs: int) -> int:
@@ -143,7 +143,7 @@ def judge(
     """Refinement and legality of every kernel, from the IR and the bytes alone."""
     _checked_jobs(jobs)
     case = _Case(program, binary, mcpu, limits)
-    names = list(case.kernels)
+    names = list(case.judge.kernels)
     if min(jobs, len(names)) == 1:
         return Verdict({name: case.verdict(name, observer) for name in names})
 
@@ -161,41 +161,17 @@ class _Case:
     """An object and the IR that it is held against."""
 
     def __init__(self, program: Program, binary: bytes, mcpu: str | None, limits: Limits) -> None:
+        from waveproof.verify.check.judge import Judge
+
         self.program, self.limits = program, limits
         self.loaded = load(binary, mcpu)
-        module = program.read()
-        self.kernels = {kernel.name: kernel for kernel in module.kernels}
-        self._match(module, chip_was_chosen=bool(mcpu) or self.loaded.witness is not None)
-        for kernel in module.kernels:
-            self.loaded.learn(kernel)
-        self.trusted = program.trusted + module.trusted
-        self.witnesses: dict[str, KernelWitness] = {}
-        self.whole = self.loaded.whole(module)
-        self.notes = [Finding(Status.PROVED, "left-out", note) for note in module.notes]
-        if self.loaded.witness is not None:
-            from waveproof.specs.witness.stored import unpack
-
-            try:
-                self.witnesses = unpack(self.loaded.witness)
-            except Error as error:
-                self.notes.append(Finding(Status.PROVED, "witness", f"{error}; it was ignored"))
-
-    def _match(self, module: Module, chip_was_chosen: bool) -> None:
-        mcpu = self.loaded.mcpu
-        family = family_of_chip(mcpu)
-        if module.triple and architecture(module.triple) != architecture(family.TRIPLE):
-            raise Error(f"the IR is for {module.triple}, but the object is for {mcpu}")
-        if module.mcpu not in ("", mcpu) and not chip_was_chosen:
-            raise Error(
-                f"the IR is for {module.mcpu}, but the object is for {mcpu};"
-                f" pass --mcpu {mcpu} if that is meant"
-            )
-        for name in self.kernels:
-            if name not in self.loaded.kernels:
-                raise Error(f"the object has no kernel '{name}', which the IR defines")
-        for name in self.loaded.kernels:
-            if name not in self.kernels:
-                raise Error(f"the IR has no kernel '{name}', which the object defines")
+        self.judge = Judge(
+            program.read(),
+            self.loaded.code,
+            lambda: self._outline,
+            trusted=program.trusted,
+            chip_was_chosen=bool(mcpu),
+        )
 
     @cached_property
     def _outline(self) -> Outline:
@@ -204,42 +180,20 @@ class _Case:
         program = self.program
         return prepare(program.source, program.libraries, program.default_triple, program.name)[0]
 
-    def _inquiry(self, name: str) -> Inquiry:
-        from waveproof._unaided import Inquiry
-
-        return Inquiry(self._outline, name, self.loaded)
-
     def verdict(self, name: str, observer: Observer | None = None) -> KernelVerdict:
-        kernel = self.kernels[name]
-        inquiry = None
-        if name in self.witnesses or kernel.shader:
-            refinement = self.loaded.refinement(kernel, self.witnesses.get(name))
-        else:
-            inquiry = self._inquiry(name)
-            refinement = inquiry.proof(self.limits)
-        if observer:
-            observer("refinement", str)
-        if kernel.unknown:
-            refinement = _doubted(refinement, kernel.unknown)
-        verdict = both(both(refinement, self.whole), self.loaded.legality(name))
-        if observer:
-            observer("legality", str)
-        if refinement.status in (Status.BOUNDED, Status.UNKNOWN) and not kernel.shader:
-            found = (inquiry or self._inquiry(name)).counterexample()
-            if found is not None:
-                verdict = both(KernelVerdict(Status.REFUTED, findings=(found,)), verdict)
-        findings = sorted(verdict.findings, key=lambda finding: finding.status != Status.REFUTED)
-        return replace(
-            verdict,
-            assumptions=tuple(dict.fromkeys(verdict.assumptions + self.trusted)),
-            findings=tuple(replace(f, kernel=name) for f in (*self.notes, *findings)),
+        questions: list[Question] = []  # where the search got stuck, which guides the refuter
+
+        def refute() -> Finding | None:
+            from waveproof._unaided import counterexample
+
+            return counterexample(self._outline, name, self.loaded, questions)
+
+        return self.judge.verdict(
+            name,
+            lambda goal: self.loaded.search(goal, self.limits, questions),
+            refute,
+            lambda stage: (observer or unobserved)(stage, str),
         )
-
-
-def _doubted(refinement: KernelVerdict, words: tuple[str, ...]) -> KernelVerdict:
-    """What the IR means is in doubt, so neither a proof nor a broken rule of it counts."""
-    doubts = (Finding(Status.UNKNOWN, "not-understood", _not_understood(word)) for word in words)
-    return replace(refinement, status=Status.UNKNOWN, findings=tuple(doubts))
 
 
 _worker_case: _Case

@@ -13,8 +13,8 @@ from waveproof.specs.gcn.isa.chips import CHIPS, Target, asked_features
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
     from waveproof.specs.ir.program import Kernel, Module
-    from waveproof.specs.witness import KernelWitness
-    from waveproof.verify.check.verdict import KernelVerdict
+    from waveproof.verify.check.unaided.goal import Goal
+    from waveproof.verify.check.verdict import Finding, KernelVerdict
     from waveproof.verify.interpret.compare import Inputs
     from waveproof.verify.refute.models import Question
     from waveproof.verify.search.limits import Limits
@@ -94,16 +94,6 @@ class LoadedGcn:
         self.kernels: Collection[str] = self.code.kernels
         self.witness = self.code.witness
 
-    def learn(self, kernel: Kernel) -> None:
-        loaded = self.code.kernels[kernel.name]
-        loaded.has_source = True
-        loaded.has_dynamic_lds, loaded.lacks_stack = kernel.has_dynamic_lds, kernel.lacks_stack
-
-    def whole(self, module: Module) -> KernelVerdict:
-        from waveproof.verify.check.gcn import check_module
-
-        return check_module(module, self.code)
-
     def legality(self, name: str) -> KernelVerdict:
         from waveproof.verify.check.legality import check_kernel
 
@@ -112,15 +102,10 @@ class LoadedGcn:
     def wave_size(self, name: str) -> int:
         return self.code.kernels[name].target.wave_size
 
-    def search(self, kernel: Kernel, limits: Limits, questions: list[Question]) -> KernelVerdict:
+    def search(self, goal: Goal, limits: Limits, questions: list[Question]) -> Finding | None:
         from waveproof.verify.search.gcn import Search
 
-        return Search(kernel, self.code, limits, questions).verdict()
-
-    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict:
-        from waveproof.verify.check.gcn import check_kernel
-
-        return check_kernel(kernel, self.code, witness)
+        return Search(goal, limits, questions).run()
 
     def view(self, name: str) -> KernelView:
         from waveproof._report.gcn import view

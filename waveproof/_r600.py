@@ -10,13 +10,14 @@ from waveproof._targets import Built, Request
 from waveproof.backend.driving import Observer, Options, Spread
 from waveproof.specs.errors import Error
 from waveproof.specs.r600.chips import CHIPS
-from waveproof.verify.check.verdict import KernelVerdict, Status
+from waveproof.verify.check.verdict import KernelVerdict
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
     from waveproof.backend.r600.pipeline import Record
-    from waveproof.specs.ir.program import Kernel, Module
-    from waveproof.specs.witness import KernelWitness
+    from waveproof.specs.ir.program import Module
+    from waveproof.verify.check.unaided.goal import Goal
+    from waveproof.verify.check.verdict import Finding
     from waveproof.verify.interpret.compare import Inputs
     from waveproof.verify.refute.models import Question
     from waveproof.verify.search.limits import Limits
@@ -77,15 +78,6 @@ class LoadedR600:
         self.kernels: Collection[str] = self.code.kernels
         self.witness = self.code.witness
 
-    def learn(self, kernel: Kernel) -> None:
-        from waveproof.specs.r600.program import parameters_of
-
-        self.code.kernels[kernel.name].parameters = parameters_of(kernel.arguments)
-
-    def whole(self, module: Module) -> KernelVerdict:
-        """R600 has no variables that kernels share or that the host can find."""
-        return KernelVerdict(Status.PROVED)
-
     def legality(self, name: str) -> KernelVerdict:
         from waveproof.verify.check.r600.legality import check_kernel
 
@@ -94,15 +86,10 @@ class LoadedR600:
     def wave_size(self, name: str) -> int:
         return 64
 
-    def search(self, kernel: Kernel, limits: Limits, questions: list[Question]) -> KernelVerdict:
+    def search(self, goal: Goal, limits: Limits, questions: list[Question]) -> Finding | None:
         from waveproof.verify.search.r600 import search
 
-        return search(kernel, self.code, limits, questions)
-
-    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict:
-        from waveproof.verify.check.r600 import check_kernel
-
-        return check_kernel(kernel, self.code, witness)
+        return search(goal, limits, questions)
 
     def view(self, name: str) -> KernelView:
         from waveproof._report.r600 import view

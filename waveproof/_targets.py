@@ -12,9 +12,9 @@ from waveproof.specs.errors import Error
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
     from waveproof.backend.driving import Observer, Spread
-    from waveproof.specs.ir.program import Kernel, Module
-    from waveproof.specs.witness import KernelWitness
-    from waveproof.verify.check.verdict import KernelVerdict
+    from waveproof.specs.ir.program import Module
+    from waveproof.verify.check.unaided.goal import Goal
+    from waveproof.verify.check.verdict import Finding, KernelVerdict
     from waveproof.verify.interpret.compare import Inputs
     from waveproof.verify.refute.models import Question
     from waveproof.verify.search.limits import Limits
@@ -43,19 +43,12 @@ class Loaded(Protocol):
     mcpu: str
     kernels: Collection[str]
     witness: bytes | None
-
-    def learn(self, kernel: Kernel) -> None:
-        """Take from the IR what the object does not say about a launch."""
-
-    def whole(self, module: Module) -> KernelVerdict:
-        """What must hold of the object as a whole, for the verdict on any kernel."""
+    code: Any
 
     def legality(self, name: str) -> KernelVerdict: ...
 
-    def refinement(self, kernel: Kernel, witness: KernelWitness | None) -> KernelVerdict: ...
-
-    def search(self, kernel: Kernel, limits: Limits, questions: list[Question]) -> KernelVerdict:
-        """Refinement with no witness, of a kernel from `with_promises`.
+    def search(self, goal: Goal, limits: Limits, questions: list[Question]) -> Finding | None:
+        """Tries guesses at a witness on `goal`. Returns why none held, if so.
 
         What was not shown is added to `questions`.
         """

@@ -7,7 +7,7 @@ from support import tool
 from support.mutants import build_with_llc
 from waveproof.specs.llvm.prepare import prepare
 from waveproof.specs.objects.reader import read_code_object
-from waveproof.verify.check.unaided.promises import with_promises
+from waveproof.verify.check.unaided.goal import Goal
 from waveproof.verify.search.gcn import Search
 from waveproof.verify.search.limits import Limits
 
@@ -19,8 +19,8 @@ def llc(text, mcpu="gfx1100", level="-O2", filetype="obj"):
 
 def search_object(ir, binary, **limits):
     """The search for a proof alone, with no hunt and no check of legality."""
-    kernel = with_promises(prepare(ir, (), "", "k")[0], "k")
-    return Search(kernel, read_code_object(binary), Limits(**limits), []).verdict()
+    goal = Goal(prepare(ir, (), "", "k")[0], "k", read_code_object(binary))
+    return goal.verdict(lambda goal: Search(goal, Limits(**limits), []).run())
 
 
 def search(ir, compiled, *options, **limits):

@@ -34,7 +34,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.witness import stored
 from waveproof.verify.check import legality
 from waveproof.verify.check.gcn import check_kernel
-from waveproof.verify.check.unaided.promises import with_promises
+from waveproof.verify.check.unaided.goal import Goal
 from waveproof.verify.check.verdict import Status
 from waveproof.verify.search.gcn import Search
 from waveproof.verify.search.limits import Limits
@@ -261,8 +261,8 @@ class Outcome(NamedTuple):
 def verdicts(subject, code, rng):
     yield legality.check_kernel(code, "k")
     if code.witness is None:
-        kernel = with_promises(prepare(subject.text, (), "", "k")[0], "k")
-        yield Search(kernel, code, Limits(budget=30), []).verdict()
+        goal = Goal(prepare(subject.text, (), "", "k")[0], "k", code)
+        yield goal.verdict(lambda goal: Search(goal, Limits(budget=30), []).run())
         return
     witness = stored.unpack(code.witness)["k"]
     if rng.random() < 0.25:

@@ -14,6 +14,20 @@ class Status(StrEnum):
     REFUTED = "refuted"
 
 
+class Tier(StrEnum):
+    """A part of the trusted base. docs/proof.md gives the size of each."""
+
+    CORE = "core"
+    GCN = "gcn"
+    PAL = "pal"
+    R600 = "r600"
+    UNAIDED = "unaided"
+
+
+def _in_order(tiers: Iterable[Tier]) -> tuple[Tier, ...]:
+    return tuple(sorted(set(tiers), key=list(Tier).index))
+
+
 def worst(statuses: Iterable[Status]) -> Status:
     return max(statuses, key=list(Status).index, default=Status.UNKNOWN)
 
@@ -35,12 +49,20 @@ class Finding:
 
 @dataclass(frozen=True)
 class KernelVerdict:
-    """`counts` says how much was checked, by kind of obligation."""
+    """What was concluded of one kernel.
+
+    `counts` says how much was checked, by kind of obligation, and `tiers` what was trusted.
+    """
 
     status: Status
     assumptions: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     counts: Mapping[str, int] = field(default_factory=dict)
+    tiers: tuple[Tier, ...] = ()
+
+
+def not_understood(word: str) -> str:
+    return f"the IR's {word} is not understood, and could matter"
 
 
 def both(first: KernelVerdict, second: KernelVerdict) -> KernelVerdict:
@@ -50,6 +72,7 @@ def both(first: KernelVerdict, second: KernelVerdict) -> KernelVerdict:
         tuple(dict.fromkeys(first.assumptions + second.assumptions)),
         first.findings + second.findings,
         {**first.counts, **second.counts},
+        _in_order(first.tiers + second.tiers),
     )
 
 
@@ -66,6 +89,10 @@ class Verdict:
     @property
     def assumptions(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(a for k in self.kernels.values() for a in k.assumptions))
+
+    @property
+    def tiers(self) -> tuple[Tier, ...]:
+        return _in_order(tier for kernel in self.kernels.values() for tier in kernel.tiers)
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -1,7 +1,6 @@
-"""What a proof of an unrolled kernel is worth."""
+"""Keeps a bound from being tried where no launch would stay within it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from waveproof.specs.errors import Error
 from waveproof.specs.ir import inputs
@@ -11,7 +10,6 @@ from waveproof.specs.terms.core import Term, postorder
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.smt.solver import Undecided, counterexample
 from waveproof.verify.check.unaided.unrolling import Unrolling
-from waveproof.verify.check.verdict import Finding, KernelVerdict, Status
 from waveproof.verify.interpret.interpreter import interpret
 from waveproof.verify.refute.launches import Launches
 from waveproof.verify.refute.models import Model
@@ -62,14 +60,3 @@ def _models(conditions: tuple[Term, ...]) -> Iterator[Model]:
             return
         if values is not None:
             yield {root.name: value for root, value in values.items()}
-
-
-def bounded(proved: KernelVerdict, unrolling: Unrolling, name: str) -> KernelVerdict:
-    if unrolling.is_complete:
-        return proved
-    message = (
-        f"this holds where no work-item makes more than {unrolling.limit} trips of a loop that it"
-        " might have left; `--unroll` raises the bound"
-    )
-    finding = Finding(Status.BOUNDED, "unroll", message, name)
-    return replace(proved, status=Status.BOUNDED, findings=(finding,))

@@ -12,12 +12,14 @@ from waveproof.verify.check.gcn import finding_of
 from waveproof.verify.check.gcn.launch import check_descriptor, check_layout
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.unaided.goal import Goal
 from waveproof.verify.check.unaided.idioms.calls import original
 from waveproof.verify.check.unaided.proof import UnaidedProof
-from waveproof.verify.check.verdict import KernelVerdict, Status
+from waveproof.verify.check.unaided.unrolling import Unrolling
+from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.refute.barriers import unreleased_store
 from waveproof.verify.refute.models import Question
-from waveproof.verify.search.bounds import bounded, unrolled
+from waveproof.verify.search.bounds import unrolled
 from waveproof.verify.search.choices import HABITS, Chooser
 from waveproof.verify.search.cuts import CutFinder
 from waveproof.verify.search.graph import Graph
@@ -33,37 +35,32 @@ _FEW_BRANCHES = 2  # up to here, all paths are tried before any cut is looked fo
 
 
 class Search:
-    """`kernel` comes from `with_promises`."""
+    """Tries layouts, rewritings and cuts on one kernel. What was not shown joins `questions`."""
 
-    def __init__(
-        self, kernel: Kernel, code: CodeObject, limits: Limits, questions: list[Question]
-    ) -> None:
-        self._questions = questions
-        self._kernel, self._code, self._limits = kernel, code, limits
+    def __init__(self, goal: Goal, limits: Limits, questions: list[Question]) -> None:
+        self._goal, self._limits, self._questions = goal, limits, questions
+        self._kernel = goal.kernel
+        self._code: CodeObject = goal.code
         self._allowance: float = 1000 * limits.budget
         self._failures: list[Failure] = []
         self._global_accesses: set[int] = set()
 
-    def verdict(self) -> KernelVerdict:
+    def run(self) -> Finding | None:
         """If no guess holds, the finding is the failure that lies furthest into the code."""
         self._match_arguments()
         if broken := unreleased_store(self._kernel, self._code):
-            return KernelVerdict(Status.REFUTED, findings=(broken,))
-        verdict = self._try(self._kernel)
+            return broken
+        if self._try(None):
+            return None
         failures = list(self._failures)
-        if verdict is None and not self._is_hopeless():
-            verdict = self._try_unrolled()
-        if verdict is not None:
-            return verdict
+        if not self._is_hopeless() and self._try_unrolled():
+            return None
         furthest = max(
             failures, key=lambda each: (each.rule == "budget", original(each.address or 0))
         )
         furthest.address = furthest.address and original(furthest.address)
         # A guess at what a fence stands between is no ground for refuting.
-        finding = replace(
-            finding_of(furthest, self._kernel.name, self._code), status=Status.UNKNOWN
-        )
-        return KernelVerdict(Status.UNKNOWN, findings=(finding,))
+        return replace(finding_of(furthest, self._kernel.name, self._code), status=Status.UNKNOWN)
 
     def _match_arguments(self) -> None:
         name = self._kernel.name
@@ -81,24 +78,25 @@ class Search:
     def _is_hopeless(self) -> bool:
         return any(failure.rule in _FINAL_RULES for failure in self._failures)
 
-    def _try_unrolled(self) -> KernelVerdict | None:
+    def _try_unrolled(self) -> bool:
         blocks = self._kernel.blocks
         wave_size = self._code.kernels[self._kernel.name].target.wave_size
         if all(target > n for n, block in enumerate(blocks) for target in block.successors):
-            return None
+            return False
         try:
             unrolling = unrolled(self._kernel, self._limits.unroll, wave_size)
         except Failure:
-            return None
-        verdict = self._try(unrolling.kernel, is_unrolled=True)
-        return verdict and bounded(verdict, unrolling, self._kernel.name)
+            return False
+        return self._try(unrolling)
 
-    def _try(self, kernel: Kernel, *, is_unrolled: bool = False) -> KernelVerdict | None:
+    def _try(self, unrolling: Unrolling | None) -> bool:
         """A wrong layout shows in an address, and a wrong habit in a value."""
+        kernel = unrolling.kernel if unrolling else self._kernel
         for offsets in layouts(kernel, self._code):
             for number, witness in enumerate(self._witnesses(kernel, offsets)):
                 try:
-                    return self._prove(kernel, witness, is_unrolled)
+                    self._prove(kernel, witness, unrolling)
+                    return True
                 except Failure as failure:
                     is_in_value = (
                         failure.message.startswith("the data") or failure.rule in _VALUE_RULES
@@ -106,12 +104,12 @@ class Search:
                     if number == 0 or failure.rule in _FINAL_RULES:
                         self._failures.append(failure)
                 if self._is_hopeless():
-                    return None
+                    return False
                 if not is_in_value:
                     break
             if not self._may_be_misplaced(self._failures[-1]):
                 break
-        return None
+        return False
 
     def _may_be_misplaced(self, failure: Failure) -> bool:
         """Whether another layout could help. Those differ only in LDS and in scratch memory."""
@@ -133,7 +131,7 @@ class Search:
                 tried.append(steps)
                 yield replace(witness, steps=steps)
 
-    def _prove(self, kernel: Kernel, witness: KernelWitness, is_unrolled: bool) -> KernelVerdict:
+    def _prove(self, kernel: Kernel, witness: KernelWitness, unrolling: Unrolling | None) -> None:
         proof = UnaidedProof(kernel, self._code, witness)
         self._global_accesses = {
             address
@@ -143,14 +141,14 @@ class Search:
         prover = proof.source.prover
         prover.allowance = self._allowance
         try:
-            self._check(proof, is_unrolled)
+            self._check(proof, unrolling is not None)
         except Failure:
             self._questions += [Question(*each) for each in prover.open_questions]
             raise
         finally:
             self._allowance = prover.allowance
         counts = {"instructions": len(proof.code.instructions), **prover.counts}
-        return KernelVerdict(Status.PROVED, proof.assumptions(), (), counts)
+        self._goal.conclude(unrolling, proof.assumptions(), counts)
 
     def _check(self, proof: UnaidedProof, is_unrolled: bool) -> None:
         proof.guide = guesser = Guesser(proof.source)

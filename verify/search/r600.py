@@ -6,11 +6,12 @@ from waveproof.specs.r600.program import CodeObject
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.layout import region
+from waveproof.verify.check.unaided.goal import Goal
 from waveproof.verify.check.unaided.promises import apart
 from waveproof.verify.check.unaided.r600 import TreeProof
-from waveproof.verify.check.verdict import Finding, KernelVerdict, Status
+from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.refute.models import Question
-from waveproof.verify.search.bounds import bounded, unrolled
+from waveproof.verify.search.bounds import unrolled
 from waveproof.verify.search.choices import Chooser
 from waveproof.verify.search.limits import Limits
 from waveproof.verify.search.sweeping import Sweeper, demanded
@@ -19,10 +20,9 @@ _WAVE_SIZE = 64
 _HABIT = ("fmuladd.split", "div.widen", "udiv.power_of_two", "sdiv.power_of_two")
 
 
-def search(
-    kernel: Kernel, code: CodeObject, limits: Limits, questions: list[Question]
-) -> KernelVerdict:
-    """`kernel` comes from `with_promises`."""
+def search(goal: Goal, limits: Limits, questions: list[Question]) -> Finding | None:
+    """Returns why no proof was found, if so. What was not shown joins `questions`."""
+    kernel, code = goal.kernel, goal.code
     try:
         unrolling = unrolled(kernel, limits.unroll, _WAVE_SIZE)
         tree = apart(unrolling.kernel)[0]
@@ -37,15 +37,11 @@ def search(
             questions += [Question(*each) for each in proof.prover.open_questions]
             raise
     except Failure as failure:
-        finding = Finding(
-            Status.UNKNOWN, failure.rule, failure.message, kernel.name, failure.address
-        )
+        return Finding(Status.UNKNOWN, failure.rule, failure.message, kernel.name, failure.address)
     except Error as error:
-        finding = Finding(Status.UNKNOWN, "unsupported", str(error), kernel.name)
-    else:
-        verdict = KernelVerdict(Status.PROVED, proof.assumptions(), (), dict(proof.prover.counts))
-        return bounded(verdict, unrolling, kernel.name)
-    return KernelVerdict(Status.UNKNOWN, findings=(finding,))
+        return Finding(Status.UNKNOWN, "unsupported", str(error), kernel.name)
+    goal.conclude(unrolling, proof.assumptions(), proof.prover.counts)
+    return None
 
 
 def _layout(kernel: Kernel, code: CodeObject) -> dict[str, int]:

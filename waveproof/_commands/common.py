@@ -152,6 +152,7 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "status": verdict.status,
         "assumptions": verdict.assumptions,
+        "tiers": verdict.tiers,
         "findings": [asdict(finding) for finding in verdict.findings],
         "kernels": {name: asdict(kernel) for name, kernel in verdict.kernels.items()},
     }
@@ -189,6 +190,8 @@ def verdict_text(verdict: Verdict) -> str:
             lines += [f"  assumed: {item}" for item in kernel.assumptions if item not in shared]
     if shared and any(kernel.status != Status.REFUTED for kernel in kernels):
         lines += ["for every kernel:", *(f"  assumed: {item}" for item in shared)]
+    if verdict.tiers and any(kernel.status != Status.REFUTED for kernel in kernels):
+        lines.append(f"trusted tiers: {', '.join(verdict.tiers)}")
     return "\n".join(lines)
 
 

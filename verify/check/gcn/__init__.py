@@ -8,6 +8,7 @@ from waveproof.specs.gcn.encoding.syntax import show
 from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
+from waveproof.verify.check import legality
 from waveproof.verify.check.gcn.guide import Guide
 from waveproof.verify.check.gcn.proof import Proof
 from waveproof.verify.check.gcn.variables import check_variables
@@ -15,6 +16,16 @@ from waveproof.verify.check.pal.proof import ShaderProof
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.source import Source, expanded
 from waveproof.verify.check.verdict import Finding, KernelVerdict, Status
+
+ARCHITECTURE = "amdgcn"
+
+check_legality = legality.check_kernel
+
+
+def learn(kernel: Kernel, code: CodeObject) -> None:
+    loaded = code.kernels[kernel.name]
+    loaded.has_source = True
+    loaded.has_dynamic_lds, loaded.lacks_stack = kernel.has_dynamic_lds, kernel.lacks_stack
 
 
 def check_kernel(

@@ -15,7 +15,7 @@ from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.legality.resources import check_resources
 from waveproof.verify.check.legality.waits import check_waits
 from waveproof.verify.check.pal.legality import check_shader
-from waveproof.verify.check.verdict import KernelVerdict, Status, worst
+from waveproof.verify.check.verdict import KernelVerdict, Status, Tier, worst
 
 _PRELOAD_ENTRY = 256  # firmware that preloads arguments enters this many bytes into the code
 _INDEXED = ("v_movrel", "s_movrel", "v_swaprel", "s_set_gpr_idx_on")
@@ -37,7 +37,8 @@ def check_kernel(code: CodeObject, name: str, lines: Mapping[int, str] = {}) -> 
     counts = {"legality_instructions": len(paths.code)}
     assumed = [*_assumptions(paths), *report.assumptions]
     assumed += () if kernel.has_source else report.left_to_refinement
-    return KernelVerdict(status, tuple(assumed), findings, counts)
+    tiers = (Tier.CORE, Tier.GCN, *[Tier.PAL] * kernel.is_shader)
+    return KernelVerdict(status, tuple(assumed), findings, counts, tiers)
 
 
 def _check_from(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths:

@@ -7,12 +7,26 @@ work-item's effects on memory, and no others. The verdict holds only together wi
 """
 
 from waveproof.specs.errors import Error
-from waveproof.specs.ir.program import Kernel
-from waveproof.specs.r600.program import CodeObject
+from waveproof.specs.ir.program import Kernel, Module
+from waveproof.specs.r600.program import CodeObject, parameters_of
 from waveproof.specs.witness import KernelWitness
+from waveproof.verify.check.r600 import legality
 from waveproof.verify.check.r600.proof import Proof
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.verdict import Finding, KernelVerdict, Status
+
+ARCHITECTURE = "r600"
+
+check_legality = legality.check_kernel
+
+
+def learn(kernel: Kernel, code: CodeObject) -> None:
+    code.kernels[kernel.name].parameters = parameters_of(kernel.arguments)
+
+
+def check_module(module: Module, code: CodeObject) -> KernelVerdict:
+    """R600 has no variables that kernels share or that the host can find."""
+    return KernelVerdict(Status.PROVED)
 
 
 def check_kernel(kernel: Kernel, code: CodeObject, witness: KernelWitness | None) -> KernelVerdict:

@@ -18,7 +18,7 @@ from waveproof.specs.r600.group_rules import Kind, Read, Shape
 from waveproof.specs.r600.meaning import FIXED_SOURCES
 from waveproof.specs.r600.nesting import Nesting
 from waveproof.specs.r600.opcodes import Unit
-from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, worst
+from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Tier, worst
 
 ASSUMPTION = "ALU groups are legal if they meet both LLVM's and Mesa's rules; no chip has run them"
 DISPUTED = ("flt-to-int-slot", "stack-reserve", "push-bug")
@@ -45,7 +45,9 @@ def check_kernel(code: P.CodeObject, name: str) -> KernelVerdict:
     except Unsupported as error:
         findings.append(Finding(Status.UNKNOWN, "unsupported", str(error), name))
     status = worst([Status.PROVED, *(finding.status for finding in findings)])
-    return KernelVerdict(status, (ASSUMPTION,), tuple(findings), dict(counts))
+    return KernelVerdict(
+        status, (ASSUMPTION,), tuple(findings), dict(counts), (Tier.CORE, Tier.R600)
+    )
 
 
 def _faults(

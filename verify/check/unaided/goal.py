@@ -1,0 +1,43 @@
+"""A kernel that is to be proved with no witness, and what a proof of it is worth."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from waveproof.specs.llvm.outline import Outline
+from waveproof.verify.check.unaided.promises import with_promises
+from waveproof.verify.check.unaided.unrolling import Unrolling
+from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Tier, worst
+
+
+class Goal:
+    """What the search is given. Its verdict stays `unknown` until the checker accepts a guess."""
+
+    def __init__(self, outline: Outline, name: str, code: Any) -> None:
+        self.kernel = with_promises(outline, name)
+        self.code = code
+        self._verdict = KernelVerdict(Status.UNKNOWN, tiers=(Tier.UNAIDED,))
+
+    def verdict(self, search: Callable[[Goal], Finding | None]) -> KernelVerdict:
+        """`search` may name an obstacle, which can only lower the verdict."""
+        if (obstacle := search(self)) is None:
+            return self._verdict
+        status = worst((Status.UNKNOWN, obstacle.status))
+        return KernelVerdict(status, findings=(obstacle,), tiers=(Tier.UNAIDED,))
+
+    def conclude(
+        self, unrolling: Unrolling | None, assumptions: tuple[str, ...], counts: Mapping[str, int]
+    ) -> None:
+        """Every obligation was met, for the kernel itself or else for its `unrolling`."""
+        status, findings = Status.PROVED, []
+        if unrolling is not None and not unrolling.is_complete:
+            message = (
+                f"this holds where no work-item makes more than {unrolling.limit} trips of a loop"
+                " that it might have left; `--unroll` raises the bound"
+            )
+            status = Status.BOUNDED
+            findings.append(Finding(status, "unroll", message, self.kernel.name))
+        self._verdict = KernelVerdict(
+            status, assumptions, tuple(findings), dict(counts), (Tier.UNAIDED,)
+        )
