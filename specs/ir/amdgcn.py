@@ -1,30 +1,26 @@
 """The meaning of the `llvm.amdgcn` intrinsics that are no single operation of the term language."""
 
-from collections.abc import Callable
-from functools import partial
-
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.arithmetic import Floats, float_constant
-from waveproof.specs.llvm.lower.values import Value, bytes_of
+from waveproof.specs.ir.arithmetic import Floats, Value, bytes_of, float_constant
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.operations import EQUAL, GREATER, UNORDERED
 
 
-def _bit_field(shift_back: str, a: Term, offset: Term, size: Term) -> Term:
+def bit_field(shift_back: str, a: Term, offset: Term, size: Term) -> Term:
     size = T.and_(size, a.width - 1)
     spare = T.neg(size)
     field = T.binary(shift_back, T.shl(T.binary(shift_back, a, offset), spare), spare)
     return T.ite(T.eq(size, 0), T.const(0, a.width), field)
 
 
-def _multiply24(is_signed: bool, a: Term, b: Term, width: int) -> Term:
+def multiply24(is_signed: bool, a: Term, b: Term, width: int) -> Term:
     wide_a, wide_b = (T.resize(T.extract(x, 0, 24), width, is_signed) for x in (a, b))
     return T.mul(wide_a, wide_b)
 
 
-def _permute(high: Term, low: Term, selectors: Term) -> Term:
+def permute(high: Term, low: Term, selectors: Term) -> Term:
     sources = bytes_of(low) + bytes_of(high)
     signs = [T.ashr(byte, 7) for byte in sources[1::2]]
     chosen = []
@@ -36,43 +32,43 @@ def _permute(high: Term, low: Term, selectors: Term) -> Term:
     return T.concat(*chosen)
 
 
-def _first_unlike_sign(a: Term) -> Term:
+def first_unlike_sign(a: Term) -> Term:
     magnitude = T.xor(a, T.ashr(a, a.width - 1))
     return T.ite(T.eq(magnitude, 0), T.const(-1, a.width), T.unary("clz", magnitude))
 
 
-def _count_below_lane(first_lane: int, mask: Term, base: Term) -> Term:
+def count_below_lane(first_lane: int, mask: Term, base: Term) -> Term:
     below = T.add(T.shl(T.const(1, 64), T.zext(inputs.LANE_ID, 64)), -1)
     return T.add(T.unary("popcount", T.and_(mask, T.extract(below, first_lane, 32))), base)
 
 
-def _sum_of_differences(size: int, a: Term, b: Term, total: Term) -> Term:
+def sum_of_differences(size: int, a: Term, b: Term, total: Term) -> Term:
     for low in range(0, 32, size):
         x, y = (T.zext(T.extract(word, low, size), 32) for word in (a, b))
         total = T.add(total, T.sub(T.binary("umax", x, y), T.binary("umin", x, y)))
     return total
 
 
-def _masked_differences(a: Term, reference: Term, total: Term) -> Term:
+def masked_differences(a: Term, reference: Term, total: Term) -> Term:
     """Bytes whose reference is zero do not count."""
     kept = (T.ite(T.eq(y, 0), y, x) for x, y in zip(bytes_of(a), bytes_of(reference), strict=True))
-    return _sum_of_differences(8, T.concat(*kept), reference, total)
+    return sum_of_differences(8, T.concat(*kept), reference, total)
 
 
-def _median(floats: Floats, a: Term, b: Term, c: Term) -> Term:
+def median(floats: Floats, a: Term, b: Term, c: Term) -> Term:
     low, high = floats.apply("fmin_ieee", a, b), floats.apply("fmax_ieee", a, b)
     median = floats.apply("fmax_ieee", low, floats.apply("fmin_ieee", high, c))
     any_nan = T.or_(floats.compare(UNORDERED, a, b), floats.compare(UNORDERED, c, c))
     return T.ite(any_nan, floats.apply("fmin_ieee", low, c), median)
 
 
-def _legacy_multiply(floats: Floats, a: Term, b: Term) -> Term:
+def legacy_multiply(floats: Floats, a: Term, b: Term) -> Term:
     zero = T.const(0, a.width)
     any_zero = T.or_(floats.compare(EQUAL, a, zero), floats.compare(EQUAL, b, zero))
     return T.ite(any_zero, zero, floats.apply("fmul", a, b))
 
 
-def _average_bytes(a: Term, b: Term, rounding: Term) -> Term:
+def average_bytes(a: Term, b: Term, rounding: Term) -> Term:
     sums = (
         T.add(T.add(T.zext(x, 9), T.zext(y, 9)), T.zext(T.extract(up, 0, 1), 9))
         for x, y, up in zip(bytes_of(a), bytes_of(b), bytes_of(rounding), strict=True)
@@ -80,13 +76,13 @@ def _average_bytes(a: Term, b: Term, rounding: Term) -> Term:
     return T.concat(*(T.extract(total, 1, 8) for total in sums))
 
 
-def _clamped_rsq(floats: Floats, a: Term) -> Term:
+def clamped_rsq(floats: Floats, a: Term) -> Term:
     largest = T.add(float_constant(float("inf"), a.width), -1)
     below = floats.apply("fmin_ieee", floats.apply("rsq", a), largest)
     return floats.apply("fmax_ieee", below, T.fneg(largest))
 
 
-def _dot(size: int, signs: tuple[bool, ...], floats: Floats, *args: Value) -> Value:
+def dot(size: int, signs: tuple[bool, ...], floats: Floats, *args: Value) -> Value:
     """`signs` says whether each factor is signed, and whether the sum is."""
     a, b, total, clamps = (T.concat(*arg) for arg in args)
     *signed_factors, is_signed = signs
@@ -103,12 +99,12 @@ def _dot(size: int, signs: tuple[bool, ...], floats: Floats, *args: Value) -> Va
     return (T.extract(total, 0, 32),)
 
 
-def _mixed_dot(size: int, floats: Floats, *args: Value) -> Value:
+def mixed_dot(size: int, floats: Floats, *args: Value) -> Value:
     (a_is_signed,), a, (b_is_signed,), b, *rest = args
-    return _dot(size, (a_is_signed is T.TRUE, b_is_signed is T.TRUE, True), floats, a, b, *rest)
+    return dot(size, (a_is_signed is T.TRUE, b_is_signed is T.TRUE, True), floats, a, b, *rest)
 
 
-def _saturated_halves(is_signed: bool, floats: Floats, *args: Value) -> Value:
+def saturated_halves(is_signed: bool, floats: Floats, *args: Value) -> Value:
     def saturated(a: Term) -> Term:
         if is_signed:
             return T.binary("smax", T.binary("smin", a, ones(15)), ~ones(15))
@@ -117,7 +113,7 @@ def _saturated_halves(is_signed: bool, floats: Floats, *args: Value) -> Value:
     return tuple(T.extract(saturated(a), 0, 16) for (a,) in args)
 
 
-def _halves_toward_zero(floats: Floats, *args: Value) -> Value:
+def halves_toward_zero(floats: Floats, *args: Value) -> Value:
     halves = []
     for (a,) in args:
         nearest = floats.convert(a, 16)
@@ -126,50 +122,9 @@ def _halves_toward_zero(floats: Floats, *args: Value) -> Value:
     return tuple(halves)
 
 
-# These take scalars.
-ON_BITS: dict[str, Callable[..., Term]] = {
-    "amdgcn.class": partial(T.floating, "fclass"),
-    "amdgcn.trig.preop": partial(T.floating, "trig_preop"),
-    "amdgcn.ubfe": partial(_bit_field, "lshr"),
-    "amdgcn.sbfe": partial(_bit_field, "ashr"),
-    "amdgcn.mulhi.u24": lambda a, b: T.extract(_multiply24(False, a, b, 64), 32, 32),
-    "amdgcn.mulhi.i24": lambda a, b: T.extract(_multiply24(True, a, b, 64), 32, 32),
-    "amdgcn.alignbyte": lambda high, low, count: T.extract(
-        T.lshr(T.concat(low, high), T.zext(T.shl(T.and_(count, 3), 3), 64)), 0, 32
-    ),
-    "amdgcn.perm": _permute,
-    "amdgcn.sffbh": _first_unlike_sign,
-    "amdgcn.sad.u8": partial(_sum_of_differences, 8),
-    "amdgcn.sad.u16": partial(_sum_of_differences, 16),
-    "amdgcn.sad.hi.u8": lambda a, b, total: T.add(
-        T.shl(_sum_of_differences(8, a, b, T.const(0, 32)), 16), total
-    ),
-    "amdgcn.msad.u8": _masked_differences,
-    "amdgcn.mbcnt.lo": partial(_count_below_lane, 0),
-    "amdgcn.mbcnt.hi": partial(_count_below_lane, 32),
-    "amdgcn.is.shared": lambda a: T.eq(T.extract(a, 32, 32), inputs.LOCAL_APERTURE),
-    "amdgcn.is.private": lambda a: T.eq(T.extract(a, 32, 32), inputs.PRIVATE_APERTURE),
-    "amdgcn.lerp": _average_bytes,
-}
+def align_bytes(high: Term, low: Term, count: Term) -> Term:
+    return T.extract(T.lshr(T.concat(low, high), T.zext(T.shl(T.and_(count, 3), 3), 64)), 0, 32)
 
-# These take the float context, the width of their result, and scalars.
-ELEMENTWISE: dict[str, Callable[..., Term]] = {
-    "amdgcn.fmed3": lambda f, w, a, b, c: _median(f, a, b, c),
-    "amdgcn.fmul.legacy": lambda f, w, a, b: _legacy_multiply(f, a, b),
-    "amdgcn.rsq.clamp": lambda f, w, a: _clamped_rsq(f, a),
-    "amdgcn.mul.u24": lambda f, w, a, b: _multiply24(False, a, b, w),
-    "amdgcn.mul.i24": lambda f, w, a, b: _multiply24(True, a, b, w),
-}
 
-# These take the float context and whole values.
-PACKED: dict[str, Callable[..., Value]] = {
-    **{
-        f"amdgcn.{sign}dot{count}": partial(_dot, 32 // count, (sign == "s",) * 3)
-        for sign in "su"
-        for count in (2, 4, 8)
-    },
-    **{f"amdgcn.sudot{count}": partial(_mixed_dot, 32 // count) for count in (4, 8)},
-    "amdgcn.cvt.pk.i16": partial(_saturated_halves, True),
-    "amdgcn.cvt.pk.u16": partial(_saturated_halves, False),
-    "amdgcn.cvt.pkrtz": _halves_toward_zero,
-}
+def high_differences(a: Term, b: Term, total: Term) -> Term:
+    return T.add(T.shl(sum_of_differences(8, a, b, T.const(0, 32)), 16), total)

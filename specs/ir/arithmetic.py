@@ -11,6 +11,8 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.operations import EQUAL, FLUSH, FLUSH_RESULT, GREATER, LESS, UNORDERED
 
+Value = tuple[Term, ...]  # the scalars of a value of any type
+
 _FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 PRECISION = {16: 11, 32: 24, 64: 53}
 
@@ -21,6 +23,10 @@ def float_constant(value: float, width: int) -> Term:
     except OverflowError:
         packed = struct.pack(_FORMATS[width], math.copysign(math.inf, value))
     return T.const(int.from_bytes(packed, "little"), width)
+
+
+def bytes_of(a: Term) -> list[Term]:
+    return [T.extract(a, low, 8) for low in range(0, a.width, 8)]
 
 
 def power_of_two(exponent: int, width: int) -> Term:

@@ -1,253 +1,277 @@
-"""The meaning of the intrinsics that are functions of one work-item's values.
+"""One row for each intrinsic of a kernel. Names have no `llvm.` and no type suffix.
 
-Names have no `llvm.` and no type suffix. Those in `ELEMENTWISE` take and give scalars.
+The reader, the compiler and the interpreter all go by these rows, and list no names of their own.
 """
 
-import math
 from collections.abc import Callable
 from functools import partial, reduce
+from typing import Any, NamedTuple
 
-from waveproof.specs.ir import amdgcn
-from waveproof.specs.ir.arithmetic import INTEGER, Floats, float_constant, overflows
-from waveproof.specs.llvm.lower.values import Value, bytes_of
+from waveproof.specs.ir import amdgcn as A
+from waveproof.specs.ir import generic as G
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.arithmetic import INTEGER, Floats, Value, bytes_of, overflows
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.folding import ones
-from waveproof.specs.terms.operations import EQUAL, GREATER, UNORDERED
 
-Scalar = Callable[..., Term]
-
-_TO_NEAREST = 1
+Scalar = Callable[..., Term]  # takes the float context, the width of its result, and scalars
 
 
-def _count_zeros(op: str, a: Term, zero_is_poison: Term) -> Term:
-    count = T.unary(op, a)
-    return T.unless_poison(T.ne(a, 0), count) if zero_is_poison is T.TRUE else count
+class Row(NamedTuple):
+    """`form` says how a call is read, and what the `meaning` is:
+
+    `elementwise`  a `Scalar` for each field of the result
+    `whole`        a function of the float context and of whole values
+    `input`        a root of the launch, which may point into a `segment`
+    `statement`    the name of what an `Intrinsic` statement does, by way of any `instruction`
+    `special`      the name of the reader's own way to read it
+    `hint`         nothing: the call is dropped
+
+    LLVM says of some that a poison operand `poisons` the result. Fast-math flags let one that
+    `relaxes` be computed on real numbers. A `uniform` result is the same in all active lanes.
+    """
+
+    form: str
+    meaning: Any = None
+    poisons: bool = False
+    relaxes: bool = False
+    uniform: bool = False
+    instruction: str = ""
+    segment: str = ""
 
 
-def _funnel(left: bool, high: Term, low: Term, amount: Term) -> Term:
-    width = high.width
-    if amount.op == "const" or width & (width - 1) or width == 1:
-        amount = T.binary("urem", amount, width) if width > 1 else T.FALSE
-        rest = T.sub(T.const(width, width), amount)
-        up, down = (amount, rest) if left else (rest, amount)
-        joined = T.or_(T.shl(high, up), T.lshr(low, down))
-        return T.ite(T.eq(amount, 0), high if left else low, joined)
-    if left:
-        return T.or_(T.shl(high, amount), T.lshr(T.lshr(low, 1), T.not_(amount)))
-    return T.or_(T.shl(T.shl(high, 1), T.not_(amount)), T.lshr(low, amount))
+def _each(*fields: Scalar, poisons: bool = False, relaxes: bool = False) -> Row:
+    return Row("elementwise", fields, poisons, relaxes)
 
 
-def _limit_like(a: Term) -> Term:
-    """The largest or the smallest signed number, by the sign of `a`."""
-    return T.xor(T.ashr(a, a.width - 1), ones(a.width - 1))
+def _bits(*meanings: Callable[..., Term], poisons: bool = False) -> Row:
+    def field(meaning: Callable[..., Term]) -> Scalar:
+        return lambda floats, width, *args: meaning(*args)
+
+    return _each(*map(field, meanings), poisons=poisons)
 
 
-def _signed_saturating(op: str, a: Term, b: Term) -> Term:
-    result = T.binary(op, a, b)
-    return T.ite(overflows(op, True, a, b), T.not_(_limit_like(result)), result)
+def _floats(meaning: Callable[..., Term], relaxes: bool = False) -> Row:
+    return _each(lambda floats, width, *args: meaning(floats, *args), relaxes=relaxes)
 
 
-def _saturating_shift(back: str, a: Term, b: Term) -> Term:
-    shifted = T.shl(a, b)
-    limit = _limit_like(a) if back == "ashr" else T.const(-1, a.width)
-    return T.ite(T.eq(T.binary(back, shifted, b), a), shifted, limit)
+def _operation(op: str) -> Scalar:
+    return lambda floats, width, *args: floats.apply(op, *args)
 
 
-def _copysign(a: Term, b: Term) -> Term:
-    return T.or_(T.fabs(a), T.and_(b, 1 << (b.width - 1)))
+def _same(op: str, relaxes: bool = False) -> Row:
+    return _each(_operation(op), relaxes=relaxes)
 
 
-_ON_BITS: dict[str, Scalar] = {
-    **{op: partial(T.binary, op) for op in ("smin", "smax", "umin", "umax")},
-    "abs": lambda a, _: T.binary("smax", a, T.neg(a)),
-    "ctpop": partial(T.unary, "popcount"),
-    "bitreverse": partial(T.unary, "bitreverse"),
-    "bswap": lambda a: T.concat(*reversed(bytes_of(a))),
-    "ctlz": partial(_count_zeros, "clz"),
-    "cttz": partial(_count_zeros, "ctz"),
-    "fshl": partial(_funnel, True),
-    "fshr": partial(_funnel, False),
-    "uadd.sat": lambda a, b: T.add(T.binary("umin", a, T.not_(b)), b),
-    "usub.sat": lambda a, b: T.sub(T.binary("umax", a, b), b),
-    "sadd.sat": partial(_signed_saturating, "add"),
-    "ssub.sat": partial(_signed_saturating, "sub"),
-    "ushl.sat": partial(_saturating_shift, "lshr"),
-    "sshl.sat": partial(_saturating_shift, "ashr"),
-    "ptrmask": T.and_,
-    "fabs": T.fabs,
-    "copysign": _copysign,
-    "is.fpclass": partial(T.floating, "fclass"),
-    **dict.fromkeys(
-        (
-            *("expect", "expect.with.probability", "annotation", "ptr.annotation", "ssa.copy"),
-            *("launder.invariant.group", "strip.invariant.group", "arithmetic.fence"),
-        ),
-        lambda a, *_: a,
-    ),
-    "is.constant": lambda _: T.FALSE,
-}
+def _reduction(step: Row) -> Row:
+    def meaning(floats: Floats, *args: Value) -> Value:
+        scalars = [scalar for arg in args for scalar in arg]
+        return (reduce(partial(step.meaning[0], floats, scalars[0].width), scalars),)
 
-
-def _round(floats: Floats, a: Term) -> Term:
-    whole = floats.apply("ftrunc", a)
-    rest = T.fabs(floats.apply("fadd", a, T.fneg(whole)))
-    away = floats.compare(GREATER | EQUAL, rest, float_constant(0.5, a.width))
-    step = T.ite(away, float_constant(1.0, a.width), T.const(0, a.width))
-    return floats.apply("fadd", whole, _copysign(step, a))
-
-
-def _ignoring_nan(op: str, floats: Floats, a: Term, b: Term) -> Term:
-    return floats.apply(f"{op}_ieee" if floats.flags & {"nnan", "fast"} else op, a, b)
-
-
-def _keeping_nan(op: str, floats: Floats, a: Term, b: Term) -> Term:
-    nan = float_constant(math.nan, a.width)
-    return T.ite(floats.compare(UNORDERED, a, b), nan, floats.apply(op, a, b))
-
-
-def _ldexp(floats: Floats, a: Term, exponent: Term) -> Term:
-    if exponent.width > 32:
-        exponent = T.binary("smax", T.binary("smin", exponent, 1 << 16), -(1 << 16))
-    return floats.apply("fldexp", a, T.resize(exponent, 32, True))
-
-
-def _integer_power(floats: Floats, a: Term, exponent: Term) -> Term:
-    if exponent.op != "const":
-        return floats.apply("fpow", a, floats.from_integer("sitofp", exponent, a.width))
-    is_negative = exponent.value >> (exponent.width - 1)
-    one = result = float_constant(1.0, a.width)
-    for bit in f"{(T.neg(exponent) if is_negative else exponent).value:b}":
-        result = result if result is one else floats.apply("fmul", result, result)
-        if bit == "1":
-            result = a if result is one else floats.apply("fmul", result, a)
-    return floats.divide(one, result) if is_negative else result
-
-
-def _apply(op: str) -> Scalar:
-    return lambda floats, *args: floats.apply(op, *args)
-
-
-_SAME_OPERATION = {
-    **{name: name for name in ("fma", "fmuladd")},
-    **{name: f"f{name}" for name in ("floor", "ceil", "trunc", "rint", "canonicalize", "pow")},
-    **{name: f"f{name}" for name in ("sin", "cos", "exp", "exp2", "exp10", "log", "log2", "log10")},
-    **{f"amdgcn.{op}": op for op in ("rcp", "rsq", "sqrt", "exp2", "sin", "cos", "fract")},
-    "nearbyint": "frint",
-    "roundeven": "frint",
-    "amdgcn.log": "log2",
-    "amdgcn.frexp.mant": "frexp_mant",
-    "amdgcn.div.fixup": "div_fixup",
-    "amdgcn.div.fmas": "div_fmas",
-    "amdgcn.fdiv.fast": "fdiv_2.5ulp",
-    "r600.recipsqrt.ieee": "rsq",
-}
-
-_FLOAT: dict[str, Scalar] = {
-    **{name: _apply(op) for name, op in _SAME_OPERATION.items()},
-    **dict.fromkeys(("minnum", "minimumnum"), partial(_ignoring_nan, "fmin")),
-    **dict.fromkeys(("maxnum", "maximumnum"), partial(_ignoring_nan, "fmax")),
-    "minimum": partial(_keeping_nan, "fmin"),
-    "maximum": partial(_keeping_nan, "fmax"),
-    "sqrt": Floats.root,
-    "round": _round,
-    "powi": _integer_power,
-    "ldexp": _ldexp,
-    "amdgcn.ldexp": _ldexp,
-}
-
-
-def _three_way(less: str, floats: Floats, width: int, a: Term, b: Term) -> Term:
-    return T.ite(T.binary(less, a, b), T.const(-1, width), T.zext(T.binary(less, b, a), width))
-
-
-def _saturating_conversion(op: str, floats: Floats, width: int, a: Term) -> Term:
-    wide = T.floating(op, a, width=32 if width <= 32 else max(width, 64))
-    if wide.width == width:
-        return wide
-    if op == "fptoui":
-        return T.extract(T.binary("umin", wide, ones(width)), 0, width)
-    largest = ones(width - 1)
-    return T.extract(T.binary("smax", T.binary("smin", wide, largest), ~largest), 0, width)
-
-
-def _exponent(floats: Floats, width: int, a: Term) -> Term:
-    exponent = floats.apply("frexp_exp", a)
-    return T.resize(T.extract(exponent, 0, 16) if a.width == 16 else exponent, width, True)
-
-
-def _on_bits(meaning: Scalar) -> Scalar:
-    return lambda floats, width, *args: meaning(*args)
-
-
-def _on_floats(meaning: Scalar) -> Scalar:
-    return lambda floats, width, *args: meaning(floats, *args)
-
-
-# Each takes the float context, the width of its result, and its operands.
-ELEMENTWISE: dict[str, Scalar] = {
-    **{name: _on_bits(meaning) for name, meaning in (_ON_BITS | amdgcn.ON_BITS).items()},
-    **{name: _on_floats(meaning) for name, meaning in _FLOAT.items()},
-    **amdgcn.ELEMENTWISE,
-    "convert.to.fp16": lambda f, w, a: f.convert(a, 16),
-    "convert.from.fp16": lambda f, w, a: f.convert(a, w),
-    "ucmp": partial(_three_way, "ult"),
-    "scmp": partial(_three_way, "slt"),
-    "fptosi.sat": partial(_saturating_conversion, "fptosi"),
-    "fptoui.sat": partial(_saturating_conversion, "fptoui"),
-    **dict.fromkeys(("lround", "llround"), lambda f, w, a: f.to_integer("fptosi", _round(f, a), w)),
-    **dict.fromkeys(
-        ("lrint", "llrint"), lambda f, w, a: f.to_integer("fptosi", f.apply("frint", a), w)
-    ),
-    "objectsize": lambda f, w, pointer, minimum, *_: T.sext(T.not_(minimum), w),
-    "amdgcn.frexp.exp": _exponent,
-}
-
-
-def _with_overflow(op: str, is_signed: bool) -> tuple[Scalar, Scalar]:
-    return _on_bits(INTEGER[op]), _on_bits(partial(overflows, op, is_signed))
-
-
-def _fraction(floats: Floats, a: Term) -> Term:
-    rest = floats.apply("fadd", a, T.fneg(floats.apply("ftrunc", a)))
-    is_infinite = T.eq(T.fabs(a), float_constant(math.inf, a.width))
-    return _copysign(T.ite(is_infinite, T.const(0, a.width), rest), a)
+    return Row("whole", meaning)
 
 
 def _division_scale(op: str) -> Scalar:
     return lambda f, w, top, bottom, of_top: f.apply(op, T.ite(of_top, top, bottom), bottom, top)
 
 
-# These return a struct, and have an elementwise meaning for each field.
-PAIRS: dict[str, tuple[Scalar, Scalar]] = {
+def _rows(names: str, row: Row) -> dict[str, Row]:
+    return dict.fromkeys(names.split(), row)
+
+
+def _statement(action: str, instruction: str = "", uniform: bool = False) -> Row:
+    return Row("statement", action, uniform=uniform, instruction=instruction)
+
+
+_TO_NEAREST = T.const(1, 32)
+_AXES = list(enumerate("xyz"))
+_EXTREMES = {op: partial(T.binary, op) for op in ("smin", "smax", "umin", "umax")}
+
+_ON_INTEGERS = {
+    **{name: _bits(meaning, poisons=True) for name, meaning in _EXTREMES.items()},
+    "abs": _bits(lambda a, _: T.binary("smax", a, T.neg(a)), poisons=True),
+    "ctpop": _bits(partial(T.unary, "popcount"), poisons=True),
+    "bitreverse": _bits(partial(T.unary, "bitreverse"), poisons=True),
+    "bswap": _bits(lambda a: T.concat(*reversed(bytes_of(a))), poisons=True),
+    "ctlz": _bits(partial(G.count_zeros, "clz"), poisons=True),
+    "cttz": _bits(partial(G.count_zeros, "ctz"), poisons=True),
+    "uadd.sat": _bits(lambda a, b: T.add(T.binary("umin", a, T.not_(b)), b), poisons=True),
+    "usub.sat": _bits(lambda a, b: T.sub(T.binary("umax", a, b), b), poisons=True),
+    "sadd.sat": _bits(partial(G.signed_saturating, "add"), poisons=True),
+    "ssub.sat": _bits(partial(G.signed_saturating, "sub"), poisons=True),
+    "ushl.sat": _bits(partial(G.saturating_shift, "lshr"), poisons=True),
+    "sshl.sat": _bits(partial(G.saturating_shift, "ashr"), poisons=True),
     **{
-        f"{sign}{op}.with.overflow": _with_overflow(op, sign == "s")
-        for sign in "su"
+        f"{s}{op}.with.overflow": _bits(INTEGER[op], partial(overflows, op, s == "s"), poisons=True)
+        for s in "su"
         for op in ("add", "sub", "mul")
     },
-    "frexp": (ELEMENTWISE["amdgcn.frexp.mant"], _exponent),
-    "modf": (_on_floats(_fraction), ELEMENTWISE["trunc"]),
-    "sincos": (ELEMENTWISE["sin"], ELEMENTWISE["cos"]),
-    "amdgcn.div.scale": (_division_scale("div_scale"), _division_scale("div_scale_flag")),
+    "fshl": _bits(partial(G.funnel, True)),
+    "fshr": _bits(partial(G.funnel, False)),
+    "ptrmask": _bits(T.and_),
+    "ucmp": _each(partial(G.three_way, "ult")),
+    "scmp": _each(partial(G.three_way, "slt")),
+    **_rows(
+        "expect expect.with.probability annotation ptr.annotation ssa.copy arithmetic.fence"
+        " launder.invariant.group strip.invariant.group",
+        _bits(lambda a, *_: a),
+    ),
+    "is.constant": _bits(lambda _: T.FALSE),
+    "objectsize": _each(lambda f, w, pointer, minimum, *_: T.sext(T.not_(minimum), w)),
+    "vector.reverse": Row("whole", lambda floats, value: value[::-1]),
+    **{
+        f"vector.reduce.{op}": _reduction(_bits((INTEGER | _EXTREMES)[op]))
+        for op in ("add", "mul", "and", "or", "xor", *_EXTREMES)
+    },
 }
 
-
-def _reduce(meaning: Scalar, floats: Floats, *args: Value) -> Value:
-    scalars = [scalar for arg in args for scalar in arg]
-    return (reduce(partial(meaning, floats, scalars[0].width), scalars),)
-
-
-_REDUCING = {
-    **{op: _on_bits(INTEGER[op]) for op in ("add", "mul", "and", "or", "xor")},
-    **{op: ELEMENTWISE[op] for op in ("smin", "smax", "umin", "umax")},
-    **{op: _on_floats(_apply(op)) for op in ("fadd", "fmul", "fmin", "fmax")},
-    **{f"f{op}": ELEMENTWISE[op] for op in ("minimum", "maximum")},
+_ON_FLOATS = {
+    "fabs": _bits(T.fabs),
+    "copysign": _bits(G.copysign),
+    **_rows("is.fpclass amdgcn.class", _bits(partial(T.floating, "fclass"))),
+    **{name: _same(name, relaxes=True) for name in ("fma", "fmuladd")},
+    **{name: _same(f"f{name}") for name in ("floor", "ceil", "trunc", "canonicalize", "pow")},
+    **{name: _same(f"f{name}") for name in ("sin", "cos", "exp", "exp2", "exp10")},
+    **{name: _same(f"f{name}") for name in ("log", "log2", "log10")},
+    **_rows("rint nearbyint roundeven", _same("frint")),
+    **_rows("minnum minimumnum", _floats(partial(G.ignoring_nan, "fmin"), relaxes=True)),
+    **_rows("maxnum maximumnum", _floats(partial(G.ignoring_nan, "fmax"), relaxes=True)),
+    "minimum": _floats(partial(G.keeping_nan, "fmin")),
+    "maximum": _floats(partial(G.keeping_nan, "fmax")),
+    "sqrt": _floats(Floats.root, relaxes=True),
+    "round": _floats(G.round_away),
+    "powi": _floats(G.integer_power),
+    **_rows("ldexp amdgcn.ldexp", _floats(G.ldexp)),
+    "frexp": _each(_operation("frexp_mant"), G.exponent_of),
+    "modf": _each(lambda f, w, a: G.fraction(f, a), _operation("ftrunc")),
+    "sincos": _each(_operation("fsin"), _operation("fcos")),
+    "convert.to.fp16": _each(lambda f, w, a: f.convert(a, 16)),
+    "convert.from.fp16": _each(lambda f, w, a: f.convert(a, w)),
+    **{f"{op}.sat": _each(partial(G.saturating_conversion, op)) for op in ("fptosi", "fptoui")},
+    **_rows("lround llround", _each(lambda f, w, a: f.to_integer("fptosi", G.round_away(f, a), w))),
+    **_rows("lrint llrint", _each(lambda f, w, a: f.to_integer("fptosi", f.apply("frint", a), w))),
+    "get.rounding": Row("whole", lambda floats: (_TO_NEAREST,)),
+    **{f"vector.reduce.{op}": _reduction(_same(op)) for op in ("fadd", "fmul", "fmin", "fmax")},
+    "vector.reduce.fminimum": _reduction(_floats(partial(G.keeping_nan, "fmin"))),
+    "vector.reduce.fmaximum": _reduction(_floats(partial(G.keeping_nan, "fmax"))),
+    "r600.recipsqrt.ieee": _same("rsq"),
 }
 
-# These take the float context and whole values.
-WHOLE: dict[str, Callable[..., Value]] = {
-    **{f"vector.reduce.{name}": partial(_reduce, meaning) for name, meaning in _REDUCING.items()},
-    "vector.reverse": lambda floats, value: value[::-1],
-    "get.rounding": lambda floats: (T.const(_TO_NEAREST, 32),),
-    **amdgcn.PACKED,
+# The name of each starts with `amdgcn.`.
+_OF_THE_CHIP = {
+    **{op: _same(op, relaxes=True) for op in ("rcp", "rsq", "sqrt")},
+    **{op: _same(op) for op in ("exp2", "sin", "cos", "fract")},
+    **{op.replace("_", "."): _same(op) for op in ("frexp_mant", "div_fixup", "div_fmas")},
+    "log": _same("log2"),
+    "fdiv.fast": _same("fdiv_2.5ulp"),
+    "frexp.exp": _each(G.exponent_of),
+    "div.scale": _each(_division_scale("div_scale"), _division_scale("div_scale_flag")),
+    "trig.preop": _bits(partial(T.floating, "trig_preop")),
+    "fmed3": _floats(A.median),
+    "fmul.legacy": _floats(A.legacy_multiply),
+    "rsq.clamp": _floats(A.clamped_rsq),
+    "ubfe": _bits(partial(A.bit_field, "lshr")),
+    "sbfe": _bits(partial(A.bit_field, "ashr")),
+    "mul.u24": _each(lambda f, w, a, b: A.multiply24(False, a, b, w)),
+    "mul.i24": _each(lambda f, w, a, b: A.multiply24(True, a, b, w)),
+    "mulhi.u24": _bits(lambda a, b: T.extract(A.multiply24(False, a, b, 64), 32, 32)),
+    "mulhi.i24": _bits(lambda a, b: T.extract(A.multiply24(True, a, b, 64), 32, 32)),
+    "alignbyte": _bits(A.align_bytes),
+    "perm": _bits(A.permute),
+    "sffbh": _bits(A.first_unlike_sign),
+    "sad.u8": _bits(partial(A.sum_of_differences, 8)),
+    "sad.u16": _bits(partial(A.sum_of_differences, 16)),
+    "sad.hi.u8": _bits(A.high_differences),
+    "msad.u8": _bits(A.masked_differences),
+    "lerp": _bits(A.average_bytes),
+    "mbcnt.lo": _bits(partial(A.count_below_lane, 0)),
+    "mbcnt.hi": _bits(partial(A.count_below_lane, 32)),
+    "is.shared": _bits(lambda a: T.eq(T.extract(a, 32, 32), inputs.LOCAL_APERTURE)),
+    "is.private": _bits(lambda a: T.eq(T.extract(a, 32, 32), inputs.PRIVATE_APERTURE)),
+    **{
+        f"{sign}dot{count}": Row("whole", partial(A.dot, 32 // count, (sign == "s",) * 3))
+        for sign in "su"
+        for count in (2, 4, 8)
+    },
+    **{f"sudot{count}": Row("whole", partial(A.mixed_dot, 32 // count)) for count in (4, 8)},
+    "cvt.pk.i16": Row("whole", partial(A.saturated_halves, True)),
+    "cvt.pk.u16": Row("whole", partial(A.saturated_halves, False)),
+    "cvt.pkrtz": Row("whole", A.halves_toward_zero),
+    # The launch.
+    **{f"workitem.id.{letter}": Row("input", inputs.ITEM_ID[n]) for n, letter in _AXES},
+    **{f"workgroup.id.{letter}": Row("input", inputs.GROUP_ID[n]) for n, letter in _AXES},
+    "kernarg.segment.ptr": Row("input", inputs.KERNARG_POINTER, segment="kernarg"),
+    "implicitarg.ptr": Row("input", segment="kernarg"),
+    "dispatch.ptr": Row("input", inputs.DISPATCH_POINTER, segment="dispatch"),
+    "queue.ptr": Row("input", inputs.QUEUE_POINTER),
+    "dispatch.id": Row("input", inputs.DISPATCH_ID),
+    # Across lanes.
+    "readfirstlane": _statement("read-first", uniform=True),
+    "readlane": _statement("read-lane", uniform=True),
+    "writelane": _statement("write-lane"),
+    "ballot": _statement("ballot", uniform=True),
+    "inverse.ballot": _statement("inverse-ballot"),
+    "icmp": Row("special", "compare-integers"),
+    "fcmp": Row("special", "compare-floats"),
+    "mfma": Row("special", "matrix"),
+    "ds.bpermute": _statement("gather", "ds_bpermute_b32"),
+    "ds.permute": _statement("scatter", "ds_permute_b32"),
+    "ds.swizzle": _statement("swizzle", "ds_swizzle_b32"),
+    **_rows("mov.dpp update.dpp", _statement("dpp")),
+    "mov.dpp8": _statement("dpp8"),
+    **{name: _statement("permute-rows", f"v_{name}_b32") for name in ("permlane16", "permlanex16")},
+    "permlane64": _statement("swap-halves"),
+    "wavefrontsize": _statement("wave-size", uniform=True),
+    # The wave as a whole.
+    "s.barrier": Row("special", "barrier"),
+    "wave.barrier": _statement("pace"),
+    **{f"s.{op}": _statement("pace", f"s_{op}") for op in ("sleep", "nop", "setprio", "waitcnt")},
+    **{f"s.{op}": _statement("message", f"s_{op}") for op in ("sendmsg", "sendmsghalt")},
+    "s.sendmsg.rtn": _statement("ask", uniform=True),
+    "s.getreg": _statement("get-register", uniform=True),
+    **_rows("sched.barrier sched.group.barrier iglp.opt", Row("hint")),
+    # Instructions that take the arguments as they are. Their meaning is not modelled.
+    **{f"s.{op}": _statement("opaque", f"s_{op}", True) for op in ("memtime", "memrealtime")},
+    **{
+        f"cube{part}": _statement("opaque", f"v_cube{part}_f32")
+        for part in ("id", "ma", "sc", "tc")
+    },
+    "cvt.pk.u8": _statement("opaque", "v_cvt_pk_u8_f32"),
+    **{f"{op}.pk.u16.u8": _statement("opaque", f"v_{op}_pk_u16_u8") for op in ("qsad", "mqsad")},
+}
+
+_OF_R600 = {
+    **{f"read.tidig.{letter}": Row("input", inputs.ITEM_ID[n]) for n, letter in _AXES},
+    **{f"read.tgid.{letter}": Row("input", inputs.GROUP_ID[n]) for n, letter in _AXES},
+    **{
+        f"read.{name}.{letter}": Row("input", inputs.segment_word("kernarg", 12 * row + 4 * n))
+        for row, name in enumerate(("ngroups", "global.size", "local.size"))
+        for n, letter in _AXES
+    },
+    "implicitarg.ptr": Row("input", segment="kernarg"),
+    "group.barrier": Row("special", "fenced-barrier"),
+    "recipsqrt.clamped": _statement("clamped-root"),
+}
+
+INTRINSICS: dict[str, Row] = {
+    **_ON_INTEGERS,
+    **_ON_FLOATS,
+    **{f"amdgcn.{name}": row for name, row in _OF_THE_CHIP.items()},
+    **{f"r600.{name}": row for name, row in _OF_R600.items()},
+    **_rows("memcpy memcpy.inline", Row("special", "copy")),
+    **_rows("memset memset.inline", Row("special", "fill")),
+    "memmove": Row("special", "move"),
+    **_rows("lifetime.start lifetime.end", Row("special", "lifetime")),
+    "assume": Row("special", "assume"),
+    "read_register": Row("special", "read-register"),
+    "asm": _statement("assembly"),
+    **_rows("trap ubsantrap", _statement("trap")),
+    "debugtrap": _statement("debug-trap"),
+    "readcyclecounter": _statement("cycles", uniform=True),
+    "readsteadycounter": _statement("real-time", uniform=True),
+    **_rows(
+        "experimental.noalias.scope.decl invariant.start invariant.end donothing sideeffect"
+        " prefetch var.annotation fake.use pseudoprobe stacksave stackrestore dbg",
+        Row("hint"),
+    ),
 }

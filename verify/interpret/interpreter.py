@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import (
     Access,
     Atomic,
@@ -216,12 +217,13 @@ class _Run:
 
     def intrinsic(self, intrinsic: Intrinsic) -> list[Lanes]:
         where = f"in function {self.kernel.name}: `{intrinsic.source}`"
-        if intrinsic.name.endswith("trap"):
+        action = row.meaning if (row := INTRINSICS.get(intrinsic.name)) else intrinsic.name
+        if action in ("trap", "debug-trap"):
             raise Error(f"{where}: the kernel trapped")
-        if intrinsic.name not in WAVE_OPERATIONS:
+        if action not in WAVE_OPERATIONS:
             raise Unsupported(f"{where}: the interpreter cannot run {intrinsic.name}")
         active = Active(self.lanes, self.batch.wave_size)
-        computed = WAVE_OPERATIONS[intrinsic.name](active, *map(self.each, intrinsic.args))
+        computed = WAVE_OPERATIONS[action](active, *map(self.each, intrinsic.args))
         return [lanes_of(v, r.width) for v, r in zip(computed, intrinsic.results, strict=True)]
 
 

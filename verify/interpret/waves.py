@@ -93,16 +93,14 @@ def _multiply(matrix: Matrix, active: Active, *args: Lanes) -> list[Lanes]:
     return multiply(matrix, words, modifiers)
 
 
+# By the name of a matrix operation, or by what the table of intrinsics says that another does.
 WAVE_OPERATIONS: dict[str, Callable[..., list[Lanes]]] = {
     **{name: partial(_multiply, matrix) for name, matrix in BY_INTRINSIC.items()},
-    "amdgcn.readfirstlane": _read_first,
-    "amdgcn.readlane": _read_lane,
-    "amdgcn.writelane": _write_lane,
-    "amdgcn.ballot": _ballot,
-    "amdgcn.ds.bpermute": _gather,
-    "amdgcn.wavefrontsize": lambda active: [np.array([active.wave_size], np.uint64)],
-    **{
-        f"amdgcn.{name}": lambda *_: []
-        for name in ("wave.barrier", "s.sleep", "s.nop", "s.setprio", "s.waitcnt")
-    },
+    "read-first": _read_first,
+    "read-lane": _read_lane,
+    "write-lane": _write_lane,
+    "ballot": _ballot,
+    "gather": _gather,
+    "wave-size": lambda active: [np.array([active.wave_size], np.uint64)],
+    "pace": lambda *_: [],
 }

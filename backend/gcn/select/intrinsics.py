@@ -11,34 +11,12 @@ from waveproof.backend.gcn.select.values import Values, constant, word_count
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.instruction import M0, Constant, Register
+from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Intrinsic, MatrixProduct, Statement
 
-_SCALAR_RESULTS = frozenset(
-    f"amdgcn.{name}"
-    for name in (
-        *("readfirstlane", "readlane", "ballot", "wavefrontsize", "s.getreg"),
-        *("s.memtime", "s.memrealtime", "s.sendmsg.rtn"),
-    )
-) | {"readcyclecounter", "readsteadycounter"}
-# Instructions that take the intrinsic's arguments as they are. Their meaning is not modelled.
-_OPAQUE = {
-    **{f"amdgcn.cube{part}": f"v_cube{part}_f32" for part in ("id", "ma", "sc", "tc")},
-    "amdgcn.cvt.pk.u8": "v_cvt_pk_u8_f32",
-    "amdgcn.qsad.pk.u16.u8": "v_qsad_pk_u16_u8",
-    "amdgcn.mqsad.pk.u16.u8": "v_mqsad_pk_u16_u8",
-    "amdgcn.s.memtime": "s_memtime",
-    "amdgcn.s.memrealtime": "s_memrealtime",
-}
 _SHADER_CYCLES = 29 | 19 << 11  # all 20 bits of that hardware register
 _GET_REAL_TIME = 131  # a message
-# Instructions whose one operand is the intrinsic's constant argument.
-_IMMEDIATES = {
-    "amdgcn.s.sleep": "s_sleep",
-    "amdgcn.s.nop": "s_nop",
-    "amdgcn.s.setprio": "s_setprio",
-    "amdgcn.s.waitcnt": "s_waitcnt",
-}
-_TRAPS = {"trap": 2, "ubsantrap": 2, "debugtrap": 3}
+_TRAP, _DEBUG_TRAP = 2, 3
 _GET_DOORBELL, _INTERRUPT = 128, 1  # messages
 _DOORBELL_ID, _QUEUE_WAVE_ABORT, _FATAL_HALT = 0x3FF, 0x400, 5
 _BACK_TO_PREVIOUS = -2  # a branch distance, in words from the next instruction
@@ -49,7 +27,7 @@ def is_scalar_intrinsic(statement: Statement) -> bool:
         return False
     if statement.name == "asm":
         return inline_assembly.has_scalar_results(statement)
-    return statement.name in _SCALAR_RESULTS
+    return statement.name in INTRINSICS and INTRINSICS[statement.name].uniform
 
 
 def define_intrinsic(values: Values, intrinsic: Intrinsic) -> None:
@@ -65,17 +43,17 @@ def select_intrinsic(values: Values, intrinsic: Intrinsic, block: int, rank: int
         select_product(values, intrinsic, block, rank)
         return
     site = _Site(values, intrinsic, block)
-    if intrinsic.name not in _CODE:
+    if site.row.meaning not in _CODE:
         raise site.refusal(f"llvm.{intrinsic.name} is not supported")
-    if intrinsic.name != "amdgcn.ballot" and any(t.width == 1 for t in intrinsic.args[:1]):
+    if site.row.meaning != "ballot" and any(t.width == 1 for t in intrinsic.args[:1]):
         raise site.refusal("an operand of type i1 is not supported here")
     try:
-        _CODE[intrinsic.name](site)
+        _CODE[site.row.meaning](site)
     except inline_assembly.BadConstraint as error:
         raise site.refusal(str(error)) from None
     bundle = site.builder.add(site.ops, rank)
     bundle.statements = (intrinsic,)
-    bundle.latency = SHORT_LATENCY if intrinsic.name.startswith("amdgcn.ds.") else 0
+    bundle.latency = SHORT_LATENCY if site.row.meaning in ("gather", "scatter", "swizzle") else 0
 
 
 class _Site:
@@ -83,7 +61,7 @@ class _Site:
 
     def __init__(self, values: Values, intrinsic: Intrinsic, block: int) -> None:
         self.intrinsic, self.function = intrinsic, values.function
-        self.builder = values.builders[block]
+        self.row, self.builder = INTRINSICS[intrinsic.name], values.builders[block]
         self.args = [values.of(term, block) for term in values.graph.operands[intrinsic]]
         self.outputs = [tuple(values.registers[root].values()) for root in intrinsic.results]
         self.results = [word for output in self.outputs for word in output]
@@ -190,12 +168,11 @@ def _move_by_eights(site: _Site) -> None:
 
 def _permute_rows(site: _Site) -> None:
     count, last = len(site.intrinsic.results), len(site.args) - 1
-    name = f"v_{site.intrinsic.name.removeprefix('amdgcn.')}_b32"
     selectors = [site.builder.register("s", (site.scalar(v[0]),)) for v in site.args[-4:-2]]
     flags = site.immediate(last - 1) | site.immediate(last) << 1
     olds, sources = _joined(site.args[:count]), _joined(site.args[count:-4])
     for result, old, source in zip(site.results, olds, sources, strict=True):
-        op = _in_place(site, result, old, name, site.vector(source), *selectors)
+        op = _in_place(site, result, old, site.row.instruction, site.vector(source), *selectors)
         op.instruction.modifiers = {"op_sel": flags} if flags else {}
 
 
@@ -211,7 +188,7 @@ def _inverse_ballot(site: _Site) -> None:
 
 def _opaque(site: _Site) -> None:
     sources = (site.builder.register("v", value) for value in site.args)
-    site.emit(_OPAQUE[site.intrinsic.name], site.whole_result, *sources)
+    site.emit(site.row.instruction, site.whole_result, *sources)
     site.ops[-1].early = True  # the sums of differences may not write over their sources
 
 
@@ -243,30 +220,36 @@ def _ballot(site: _Site) -> None:
 
 
 def _permute(site: _Site) -> None:
-    name = site.intrinsic.name.removeprefix("amdgcn.").replace(".", "_")
-    site.emit(f"{name}_b32", site.results[0], *(site.vector(value[0]) for value in site.args))
+    site.emit(
+        site.row.instruction, site.results[0], *(site.vector(value[0]) for value in site.args)
+    )
 
 
 def _swizzle(site: _Site) -> None:
     source = site.vector(site.args[0][0])
-    site.emit("ds_swizzle_b32", site.results[0], source, offset=site.immediate(1))
+    site.emit(site.row.instruction, site.results[0], source, offset=site.immediate(1))
 
 
 def _send_message(site: _Site) -> None:
     site.emit("s_mov_b32", Register("s", M0), site.scalar(site.args[1][0]))
-    site.emit(site.intrinsic.name.removeprefix("amdgcn.").replace(".", "_"), site.immediate(0))
+    site.emit(site.row.instruction, site.immediate(0))
 
 
 def _wave_size(site: _Site) -> None:
     site.ops.append(copy(site.results[0], *constant(site.function.target.wave_size)))
 
 
+def _pace(site: _Site) -> None:
+    if site.row.instruction:
+        site.emit(site.row.instruction, site.immediate(0))
+
+
 def _trap(site: _Site) -> None:
-    target, is_fatal = site.function.target, site.intrinsic.name != "debugtrap"
+    target, is_fatal = site.function.target, site.row.meaning == "trap"
     if target.is_pal:  # there is no trap handler
         site.ops += [site.op("s_endpgm", 0)] * is_fatal
         return
-    site.emit("s_trap", _TRAPS[site.intrinsic.name])
+    site.emit("s_trap", _TRAP if is_fatal else _DEBUG_TRAP)
     if is_fatal and target.has("trap_is_no_op"):
         # Do what the handler would have done: have the queue aborted, and halt for good.
         doorbell, queue = site.function.new("s"), site.function.new("s")
@@ -283,32 +266,27 @@ def _assembly(site: _Site) -> None:
 
 
 _CODE: dict[str, Callable[[_Site], None]] = {
-    "asm": _assembly,
-    "amdgcn.readfirstlane": _read_first,
-    "amdgcn.readlane": _read_lane,
-    "amdgcn.writelane": _write_lane,
-    "amdgcn.update.dpp": _update_dpp,
-    "amdgcn.mov.dpp": _update_dpp,
-    "amdgcn.mov.dpp8": _move_by_eights,
-    "amdgcn.permlane16": _permute_rows,
-    "amdgcn.permlanex16": _permute_rows,
-    "amdgcn.permlane64": _swap_halves,
-    "amdgcn.ballot": _ballot,
-    "amdgcn.inverse.ballot": _inverse_ballot,
-    "amdgcn.s.sendmsg.rtn": _ask,
-    "readcyclecounter": _cycles,
-    "readsteadycounter": _real_time,
-    **dict.fromkeys(_OPAQUE, _opaque),
-    "amdgcn.ds.bpermute": _permute,
-    "amdgcn.ds.permute": _permute,
-    "amdgcn.ds.swizzle": _swizzle,
-    "amdgcn.s.sendmsg": _send_message,
-    "amdgcn.s.sendmsghalt": _send_message,
-    "amdgcn.wavefrontsize": _wave_size,
-    "amdgcn.wave.barrier": lambda site: None,
-    "amdgcn.s.getreg": lambda site: site.emit("s_getreg_b32", site.results[0], site.immediate(0)),
-    **dict.fromkeys(
-        _IMMEDIATES, lambda site: site.emit(_IMMEDIATES[site.intrinsic.name], site.immediate(0))
-    ),
-    **dict.fromkeys(_TRAPS, _trap),
+    "assembly": _assembly,
+    "read-first": _read_first,
+    "read-lane": _read_lane,
+    "write-lane": _write_lane,
+    "dpp": _update_dpp,
+    "dpp8": _move_by_eights,
+    "permute-rows": _permute_rows,
+    "swap-halves": _swap_halves,
+    "ballot": _ballot,
+    "inverse-ballot": _inverse_ballot,
+    "ask": _ask,
+    "cycles": _cycles,
+    "real-time": _real_time,
+    "opaque": _opaque,
+    "gather": _permute,
+    "scatter": _permute,
+    "swizzle": _swizzle,
+    "message": _send_message,
+    "wave-size": _wave_size,
+    "get-register": lambda site: site.emit("s_getreg_b32", site.results[0], site.immediate(0)),
+    "pace": _pace,
+    "trap": _trap,
+    "debug-trap": _trap,
 }

@@ -5,80 +5,34 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir import inputs, intrinsics
-from waveproof.specs.ir.arithmetic import FCMP, ICMP
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.arithmetic import FCMP, ICMP, Value
 from waveproof.specs.ir.builder import Reading
+from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Barrier, Fence, Intrinsic, MatrixProduct, Scope
 from waveproof.specs.llvm.lower import copies, shader_calls
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import Place
 from waveproof.specs.llvm.lower.signature import kernarg_address
-from waveproof.specs.llvm.lower.values import Value, spread
-from waveproof.specs.llvm.syntax import Attributes, Instruction, stated_align, words
+from waveproof.specs.llvm.lower.values import spread
+from waveproof.specs.llvm.syntax import Attributes, Instruction, stated_align
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 _TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|p)\d+$")
 
-_HINTS = words(
-    "experimental.noalias.scope.decl invariant.start invariant.end"
-    " donothing sideeffect prefetch var.annotation fake.use pseudoprobe stacksave stackrestore"
-    " amdgcn.sched.barrier amdgcn.sched.group.barrier amdgcn.iglp.opt"
-)
-
-# These become `Intrinsic` statements.
-_STATEMENTS = words(
-    "trap debugtrap ubsantrap readcyclecounter readsteadycounter r600.recipsqrt.clamped"
-) | {
-    f"amdgcn.{name}"
-    for name in words(
-        "readfirstlane readlane writelane ballot inverse.ballot wave.barrier"
-        " ds.bpermute ds.permute ds.swizzle mov.dpp update.dpp mov.dpp8"
-        " permlane16 permlanex16 permlane64 wavefrontsize"
-        " s.sendmsg s.sendmsghalt s.sleep s.nop s.setprio s.waitcnt s.getreg s.memtime"
-        " s.memrealtime s.sendmsg.rtn cubeid cubema cubesc cubetc cvt.pk.u8"
-        " qsad.pk.u16.u8 mqsad.pk.u16.u8"
-    )
-}
+_FAMILIES = ("amdgcn.mfma.", "dbg.")  # each has one row
 
 # LLVM's numbers for the predicates of `icmp` and `fcmp`.
 _PREDICATES = {
-    "amdgcn.icmp": dict(enumerate("eq ne ugt uge ult ule sgt sge slt sle".split(), 32)),  # noqa: SIM905
-    "amdgcn.fcmp": dict(
+    "icmp": dict(enumerate("eq ne ugt uge ult ule sgt sge slt sle".split(), 32)),  # noqa: SIM905
+    "fcmp": dict(
         enumerate("false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split())  # noqa: SIM905
     ),
 }
 _EXEC_STARTS = {"exec": 0, "exec_lo": 0, "exec_hi": 32}
 
-_ITEM_AXES = {
-    f"{prefix}.{letter}": axis
-    for prefix in ("amdgcn.workitem.id", "r600.read.tidig")
-    for axis, letter in enumerate("xyz")
-}
-_INPUTS: dict[str, Term] = {
-    **{
-        f"{prefix}.{letter}": inputs.GROUP_ID[axis]
-        for prefix in ("amdgcn.workgroup.id", "r600.read.tgid")
-        for axis, letter in enumerate("xyz")
-    },
-    **{
-        f"r600.read.{name}.{letter}": inputs.segment_word("kernarg", 12 * row + 4 * axis)
-        for row, name in enumerate(("ngroups", "global.size", "local.size"))
-        for axis, letter in enumerate("xyz")
-    },
-    "amdgcn.kernarg.segment.ptr": inputs.KERNARG_POINTER,
-    "amdgcn.dispatch.ptr": inputs.DISPATCH_POINTER,
-    "amdgcn.queue.ptr": inputs.QUEUE_POINTER,
-    "amdgcn.dispatch.id": inputs.DISPATCH_ID,
-}
-_EXTREMES = words("minnum maxnum minimumnum maximumnum")
-_HIDDEN_POINTERS = words("amdgcn.implicitarg.ptr r600.implicitarg.ptr")
-
-# The segment that each of these returns a pointer into.
-SEGMENTS = {
-    **dict.fromkeys((*sorted(_HIDDEN_POINTERS), "amdgcn.kernarg.segment.ptr"), "kernarg"),
-    "amdgcn.dispatch.ptr": "dispatch",
-}
+_EXTREMES = ("minnum", "maxnum", "minimumnum", "maximumnum")
 
 
 @lru_cache(maxsize=4096)
@@ -87,22 +41,20 @@ def intrinsic_name(callee: str) -> str:
     if not callee.startswith("@llvm."):
         return ""
     name = callee.removeprefix("@llvm.")
-    while (suffix := _TYPE_SUFFIX.search(name)) and not (
-        name in intrinsics.ELEMENTWISE or name in intrinsics.WHOLE
-    ):
+    while name not in INTRINSICS and (suffix := _TYPE_SUFFIX.search(name)):
         name = name[: suffix.start()]
-    return name
+    return next((family[:-1] for family in _FAMILIES if name.startswith(family)), name)
 
 
-def _input(frame: Frame, name: str, width: int) -> Term:
-    if name in _HIDDEN_POINTERS:
-        return kernarg_address(frame.kernel.hidden_offset, width)
-    if name in _INPUTS:
-        return T.resize(_INPUTS[name], width)
-    axis, required = _ITEM_AXES[name], frame.kernel.required_group_size
-    if required is not None and required[axis] == 1:
-        return T.const(0, width)
-    return T.zext(inputs.ITEM_ID[axis], width)
+def _input(frame: Frame, name: str, root: Term | None, width: int) -> Term:
+    """With no `root`, it is the address of the hidden arguments."""
+    kernel = frame.kernel
+    if "amdgpu-no-" + name.removeprefix("amdgcn.").replace(".", "-") in kernel.attributes:
+        frame.builder.require(T.FALSE, "an attribute says that the kernel does not ask for this")
+    if root is None:
+        return kernarg_address(kernel.hidden_offset, width)
+    sizes = dict(zip(inputs.ITEM_ID, kernel.required_group_size or (), strict=False))
+    return T.const(0, width) if sizes.get(root) == 1 else T.resize(root, width)
 
 
 def _is_quiet(attributes: Attributes, value: Value) -> bool:
@@ -119,12 +71,10 @@ def _pure(frame: Frame, instruction: Instruction, name: str, args: list[Value]) 
         never_signals or all(map(_is_quiet, instruction.attributes[1:], args))
     ):
         floats = floats._replace(flags=floats.flags | {"nnan"})
-    if name in intrinsics.WHOLE:
-        return intrinsics.WHOLE[name](floats, *args)
-    if name in intrinsics.PAIRS:
-        fields = list(zip(intrinsics.PAIRS[name], type.members, strict=True))
-    else:
-        fields = [(intrinsics.ELEMENTWISE[name], type)]
+    row = INTRINSICS[name]
+    if row.form == "whole":
+        return tuple(row.meaning(floats, *args))
+    fields = zip(row.meaning, type.members if type.kind == "struct" else [type], strict=True)
     return tuple(
         scalar
         for meaning, field in fields
@@ -177,17 +127,6 @@ def _fenced_barrier(frame: Frame, instruction: Instruction) -> None:
     frame.builder.emit(Fence(number=0, ordering="acquire", scope=Scope.GROUP))
 
 
-_EFFECTS: dict[str, Callable[[Frame, Instruction], None]] = {
-    **dict.fromkeys(("memcpy", "memcpy.inline"), partial(_copy, copies.copy)),
-    **dict.fromkeys(("memset", "memset.inline"), _fill),
-    "memmove": partial(_copy, copies.move),
-    **dict.fromkeys(("lifetime.start", "lifetime.end"), _lifetime),
-    "assume": _assume,
-    "amdgcn.s.barrier": lambda frame, instruction: frame.builder.emit(Barrier(number=0)),
-    "r600.group.barrier": _fenced_barrier,
-}
-
-
 def _statement(frame: Frame, instruction: Instruction, name: str) -> None:
     values = (frame.defined(operand, "an operand") for operand in instruction.operands)
     args = tuple(scalar for value in values for scalar in value)
@@ -208,12 +147,12 @@ def _matrix_product(frame: Frame, instruction: Instruction) -> None:
     frame.values[instruction.result] = results
 
 
-def _compare_in_all_lanes(frame: Frame, instruction: Instruction, name: str) -> None:
+def _compare_in_all_lanes(name: str, frame: Frame, instruction: Instruction) -> None:
     (a,), (b,), (number,) = (frame.defined(each, "an operand") for each in instruction.operands)
     predicate = _PREDICATES[name].get(number.value)
     if predicate is None:
-        raise Unsupported(f"llvm.{name} has no predicate {number.value}")
-    if name == "amdgcn.icmp":
+        raise Unsupported(f"llvm.amdgcn.{name} has no predicate {number.value}")
+    if name == "icmp":
         holds = ICMP[predicate](a, b)
     else:
         holds = frame.floats(instruction).compare(FCMP[predicate], a, b)
@@ -246,33 +185,39 @@ def _refusal(frame: Frame, callee: str) -> Unsupported:
     return Unsupported(f"the function {callee[1:]} is not defined")
 
 
+_SPECIAL: dict[str, Callable[[Frame, Instruction], None]] = {
+    "copy": partial(_copy, copies.copy),
+    "move": partial(_copy, copies.move),
+    "fill": _fill,
+    "lifetime": _lifetime,
+    "assume": _assume,
+    "barrier": lambda frame, instruction: frame.builder.emit(Barrier(number=0)),
+    "fenced-barrier": _fenced_barrier,
+    "matrix": _matrix_product,
+    "compare-integers": partial(_compare_in_all_lanes, "icmp"),
+    "compare-floats": partial(_compare_in_all_lanes, "fcmp"),
+    "read-register": _read_register,
+}
+
+
 def call(frame: Frame, instruction: Instruction) -> None:
     name = "asm" if instruction.assembly else intrinsic_name(instruction.word)
     if name.startswith("amdgcn." if frame.outline.is_r600 else "r600."):
         raise Unsupported(f"llvm.{name} does not exist on {frame.outline.triple}")
     if frame.kernel.shader and shader_calls.read_call(frame, instruction, name):
         return
-    if name in intrinsics.ELEMENTWISE or name in intrinsics.PAIRS or name in intrinsics.WHOLE:
+    if (row := INTRINSICS.get(name)) is None:
+        raise _refusal(frame, instruction.word)
+    if row.form in ("elementwise", "whole"):
         args = [frame.value(operand) for operand in instruction.operands]
         frame.define(instruction, name, args, _pure(frame, instruction, name, args))
-    elif name in _INPUTS or name in _ITEM_AXES or name in _HIDDEN_POINTERS:
-        if "amdgpu-no-" + name.removeprefix("amdgcn.").replace(".", "-") in frame.kernel.attributes:
-            frame.builder.require(
-                T.FALSE, "an attribute says that the kernel does not ask for this"
-            )
-        frame.define(instruction, name, (), (_input(frame, name, instruction.type.width),))
-    elif name in _EFFECTS:
-        _EFFECTS[name](frame, instruction)
-    elif name.startswith("amdgcn.mfma."):
-        _matrix_product(frame, instruction)
-    elif name in _PREDICATES:
-        _compare_in_all_lanes(frame, instruction, name)
-    elif name == "read_register":
-        _read_register(frame, instruction)
-    elif name in _STATEMENTS or name == "asm":
+    elif row.form == "input":
+        value = _input(frame, name, row.meaning, instruction.type.width)
+        frame.define(instruction, name, (), (value,))
+    elif row.form == "special":
+        _SPECIAL[row.meaning](frame, instruction)
+    elif row.form == "statement":
         _statement(frame, instruction, name)
-    elif name in _HINTS or name.startswith("dbg."):
-        frame.values[instruction.result] = tuple(T.const(0, w) for _, w in instruction.type.scalars)
     else:
-        raise _refusal(frame, instruction.word)
+        frame.values[instruction.result] = tuple(T.const(0, w) for _, w in instruction.type.scalars)
     frame.promise(instruction.result, instruction.type, instruction.attributes[0])

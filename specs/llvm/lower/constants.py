@@ -4,8 +4,7 @@ import math
 import struct
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir.arithmetic import float_constant
-from waveproof.specs.llvm.lower.values import Value
+from waveproof.specs.ir.arithmetic import Value, float_constant
 from waveproof.specs.llvm.syntax import Operand, unquote
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term

@@ -6,8 +6,9 @@ from functools import cached_property, partial
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import arithmetic
-from waveproof.specs.ir.arithmetic import Floats
+from waveproof.specs.ir.arithmetic import Floats, Value
 from waveproof.specs.ir.builder import Builder, Reading
+from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.lower import constants, poison, promises
@@ -15,10 +16,10 @@ from waveproof.specs.llvm.lower.indices import wide_index
 from waveproof.specs.llvm.lower.memory import Memory, Place, element_address
 from waveproof.specs.llvm.lower.origins import Origins
 from waveproof.specs.llvm.lower.signature import space_of
-from waveproof.specs.llvm.lower.values import MOVES, Value, spread
+from waveproof.specs.llvm.lower.values import MOVES, spread
 from waveproof.specs.llvm.lower.variables import Variables
 from waveproof.specs.llvm.outline import Outline
-from waveproof.specs.llvm.syntax import Attributes, Instruction, Operand, words
+from waveproof.specs.llvm.syntax import Attributes, Instruction, Operand
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.operations import CHOOSES, FAST
@@ -28,10 +29,7 @@ _CONTRACTING = frozenset({"contract", "fast"})
 # With all of these, an operation may be computed as on real numbers.
 _FAST = frozenset({"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"})
 _LOOSENING = frozenset({"reassoc", "nsz", "arcp", "contract", "afn", "fast"})
-_RELAXABLE = words(
-    "fadd fsub fmul fdiv fcmp fma fmuladd sqrt minnum maxnum minimumnum maximumnum amdgcn.rcp"
-    " amdgcn.rsq amdgcn.sqrt"
-)
+_RELAXABLE = frozenset({"fadd", "fsub", "fmul", "fdiv", "fcmp"})
 _SMALLEST_BUFFER = 1 << 16  # bytes, of a launch that is made up for a counterexample
 
 
@@ -234,7 +232,8 @@ class Frame:
                 _marked(t, CHOOSES) if t.op == "fcmp" and t.value & FAST else t for t in args[0]
             )
             return MOVES[op](instruction, [tuple(tests), *args[1:]])
-        if op in _RELAXABLE and _is_fast(self._fused_products.get(instruction, instruction)):
+        relaxes = INTRINSICS[op].relaxes if instruction.opcode == "call" else op in _RELAXABLE
+        if relaxes and _is_fast(self._fused_products.get(instruction, instruction)):
             return tuple(_marked(term, FAST) if term.args else term for term in value)
         return value
 
@@ -242,7 +241,7 @@ class Frame:
         self, instruction: Instruction, op: str, args: Sequence[Value], value: Value
     ) -> Value:
         reading, is_call = self.builder.reading, instruction.opcode == "call"
-        if reading is Reading.PROMISES and is_call and op not in poison.PROPAGATING:
+        if reading is Reading.PROMISES and is_call and not INTRINSICS[op].poisons:
             return (T.FALSE,) * len(value)
         made: Sequence[Attributes] = instruction.attributes[1:] or [{}] * len(args)
         poisons = list(map(self.promised, instruction.operands, made))

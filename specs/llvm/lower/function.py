@@ -6,13 +6,15 @@ from typing import Any
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import cfg, inputs
+from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.builder import Builder, Reading
+from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Argument, Atomic, Fence, Kernel, Phi, Space
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.lower import calls, poison, promises, shader, signature
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import Place, access_fields, synchronization
-from waveproof.specs.llvm.lower.values import Value, pack, unpack
+from waveproof.specs.llvm.lower.values import pack, unpack
 from waveproof.specs.llvm.outline import Function, Outline, Parameter, refusal, refusing_in
 from waveproof.specs.llvm.syntax import Instruction, Operand, words
 from waveproof.specs.terms import build as T
@@ -68,8 +70,8 @@ class _Lowering:
                 if instruction.opcode == "alloca":
                     self._allocate(instruction)
                 elif instruction.opcode == "call" and instruction.type.kind == "pointer":
-                    name = calls.intrinsic_name(instruction.word)
-                    frame.bases[instruction.result] = calls.SEGMENTS.get(name, "")
+                    row = INTRINSICS.get(calls.intrinsic_name(instruction.word))
+                    frame.bases[instruction.result] = row.segment if row else ""
             for label, instructions in self.blocks.items():
                 self.label, builder.current = label, self.start[label]
                 for instruction in instructions:

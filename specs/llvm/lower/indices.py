@@ -6,7 +6,7 @@ accesses share an address, and only here are the flags still known.
 
 from collections.abc import Callable, Mapping
 
-from waveproof.specs.llvm.lower.values import Value
+from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.llvm.syntax import Instruction, Operand
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term

@@ -7,21 +7,14 @@ the IR allows, apart from loose operations, NaN payloads, `nsz` zeros and what `
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 
-from waveproof.specs.ir.arithmetic import Floats, overflows
-from waveproof.specs.ir.intrinsics import WHOLE
+from waveproof.specs.ir.arithmetic import Floats, Value, overflows
+from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.lower.promises import FLOAT_CLASSES
-from waveproof.specs.llvm.lower.values import MOVES, Value, spread
-from waveproof.specs.llvm.syntax import Instruction, words
+from waveproof.specs.llvm.lower.values import MOVES, spread
+from waveproof.specs.llvm.syntax import Instruction
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-
-# The intrinsics of which LLVM says that a poison operand makes the result poison. Any other may.
-PROPAGATING = words(
-    "smin smax umin umax abs ctpop ctlz cttz bswap bitreverse sadd.sat ssub.sat uadd.sat usub.sat"
-    " sshl.sat ushl.sat sadd.with.overflow ssub.with.overflow smul.with.overflow"
-    " uadd.with.overflow usub.with.overflow umul.with.overflow"
-)
 
 
 def any_of(bits: Iterable[Term]) -> Term:
@@ -134,7 +127,7 @@ def of_result(
         return _moved(instruction, args, poisons)
     if op == "vector.reverse":
         return poisons[0][::-1]
-    if op in WHOLE:
+    if op in INTRINSICS and INTRINSICS[op].form == "whole":
         return (any_of(bit for poison in poisons for bit in poison),) * len(result)
     # The fields of a struct result each have an element for every element of the operands.
     return tuple(

@@ -2,13 +2,13 @@
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.ir import inputs
+from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.builder import Builder
 from waveproof.specs.ir.program import Intrinsic, Kernel, Shader, ShaderInput, operands
 from waveproof.specs.ir.shader_effects import RETURN
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.shader_calls import QUAD_PARAMETER, split_words
-from waveproof.specs.llvm.lower.values import Value
 from waveproof.specs.llvm.outline import Function, Outline, Parameter
 from waveproof.specs.llvm.syntax import Operand, unquote
 from waveproof.specs.terms import build as T

@@ -2,9 +2,10 @@
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
+from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.program import Argument, Kernel, Space
 from waveproof.specs.llvm.datatypes import align_to
-from waveproof.specs.llvm.lower.values import Value, unpack
+from waveproof.specs.llvm.lower.values import unpack
 from waveproof.specs.llvm.outline import Function, Outline, Parameter, Remarks
 from waveproof.specs.llvm.syntax import stated_align
 from waveproof.specs.terms import build as T

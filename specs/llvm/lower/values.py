@@ -1,13 +1,12 @@
-"""A value is the tuple of its scalars. Here are the operations that only move scalars about."""
+"""Values in memory, and the operations that only move scalars about."""
 
 from collections.abc import Callable, Sequence
 
+from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.syntax import Instruction
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-
-Value = tuple[Term, ...]
 
 
 def unpack(bits: Term, type: Type) -> Value:
@@ -23,10 +22,6 @@ def pack(value: Value, type: Type) -> Term:
         parts.append(scalar)
         end = low + width
     return T.zext(parts[0] if len(parts) == 1 else T.concat(*parts), 8 * type.store_size)
-
-
-def bytes_of(a: Term) -> list[Term]:
-    return [T.extract(a, low, 8) for low in range(0, a.width, 8)]
 
 
 def spread(value: Value, count: int) -> Value:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from waveproof.specs.errors import Unsupported
+from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.program import MemoryObject, Space
 from waveproof.specs.llvm.limits import check_object_size
 from waveproof.specs.llvm.lower.constants import ZEROS
 from waveproof.specs.llvm.lower.memory import Memory
 from waveproof.specs.llvm.lower.signature import space_of
-from waveproof.specs.llvm.lower.values import Value, pack
+from waveproof.specs.llvm.lower.values import pack
 from waveproof.specs.llvm.outline import Global, Outline
 from waveproof.specs.llvm.syntax import Operand, unquote
 from waveproof.specs.terms import build as T

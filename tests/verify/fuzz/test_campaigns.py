@@ -148,7 +148,7 @@ def test_every_arithmetic_intrinsic_is_generated():
                     writer.pool, writer.is_convergent = [], True
                     writer.write((Step(n, name, n, (), rules[n % len(rules)]),))
         found.update(re.findall(r"@llvm\.([\w.]+)", "\n".join(writer.lines)))
-    known = {*intrinsics.ELEMENTWISE, *intrinsics.PAIRS, *intrinsics.WHOLE}
+    known = {n for n, row in intrinsics.INTRINSICS.items() if row.form in ("elementwise", "whole")}
     assert known - found == {
         *("annotation", "ptr.annotation", "ssa.copy", "expect.with.probability"),
         *("launder.invariant.group", "strip.invariant.group", "arithmetic.fence"),

@@ -35,9 +35,6 @@ from waveproof.verify.check.refinement.steps import Replay
 
 _MAX_ROUTES = 256
 
-# Intrinsics that only steer a compiler's scheduling.
-_HINTS = frozenset({"amdgcn.sched.barrier", "amdgcn.sched.group.barrier", "amdgcn.iglp.opt"})
-
 
 def expanded(kernel: Kernel, names: Iterable[str]) -> tuple[Kernel, list[str]]:
     """The kernel after the named expansions, and what they assume."""
@@ -136,8 +133,7 @@ class Source:
         self.has_unaligned_transfer = False
         self.cut_blocks = {cut.block for cut in witness.cuts}
         for each in self.statements.values():
-            is_covered = isinstance(each, MatrixProduct)
-            if isinstance(each, Intrinsic) and not is_covered and each.name not in _HINTS:
+            if isinstance(each, Intrinsic) and not isinstance(each, MatrixProduct):
                 what = "inline assembly" if each.name == "asm" else f"llvm.{each.name}"
                 raise Failure("unmodelled", f"{what} is outside what the proof covers")
         self._check_cuts(witness.cuts)
