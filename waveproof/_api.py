@@ -85,12 +85,12 @@ def compile(
     A path that ends in `.cl` is OpenCL C, and goes through clang first. With `verify`, the bytes
     are proved against the IR, and a refutation raises `VerificationError`.
     """
-    from waveproof._driver import Program, build
-    from waveproof._targets import Request
+    from waveproof._driver import ModuleSource, build
+    from waveproof._family import CompileRequest
 
     disabled = (disable_passes,) if isinstance(disable_passes, str) else tuple(disable_passes)
-    request = Request(mcpu or "", mtriple or "", mattr or "", optimize, disabled)
-    program = Program.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
+    request = CompileRequest(mcpu or "", mtriple or "", mattr or "", optimize, disabled)
+    program = ModuleSource.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
     built = Compiled(*build(program, request, verify=verify, jobs=jobs))
     if built.verdict and built.verdict.status == Status.REFUTED:
         raise VerificationError(built.verdict)
@@ -114,11 +114,11 @@ def validate(
     `budget` bounds the search for a proof of code that has no witness. A loop whose invariant is
     not found is followed for `unroll` trips.
     """
-    from waveproof._driver import Program, judge, request_for
+    from waveproof._driver import ModuleSource, judge, request_for
 
     data = read_binary(binary)
     request = request_for(data, mcpu, mtriple)
-    program = Program.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
+    program = ModuleSource.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
     return judge(program, data, mcpu, jobs=jobs, limits=Limits(budget, unroll))
 
 
@@ -151,7 +151,7 @@ def run(
     from waveproof._driver import load
 
     loaded, given = load(read_binary(binary), mcpu), {} if variables is None else variables
-    loaded.run(kernel, global_size, local_size, args, global_offset, given)
+    loaded.run(kernel, global_size, local_size, args, global_offset, variables=given)
 
 
 def assemble(

@@ -9,14 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from waveproof._collector import rare_collections
+from waveproof._family import CompileRequest, Loaded
 from waveproof._inputs import read_file
-from waveproof._targets import (
-    Loaded,
-    Request,
-    family_of_binary,
-    family_of_chip,
-    settle,
-)
+from waveproof._targets import family_of_binary, family_of_chip, settle
 from waveproof.backend.driving import Observer, unobserved
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Module
@@ -35,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Program:
+class ModuleSource:
     """IR and its libraries. The compiler and the checker each read them for themselves."""
 
     source: str | bytes
@@ -47,21 +42,21 @@ class Program:
     @staticmethod
     def of(
         source: str | bytes | Path,
-        request: Request,
+        request: CompileRequest,
         libraries: tuple[str | bytes | Path, ...] = (),
         clang_options: Sequence[str] = (),
-    ) -> Program:
+    ) -> ModuleSource:
         triple = family_of_chip(request.mcpu).TRIPLE if request.mcpu else request.mtriple
         if not isinstance(source, Path):
-            return Program(source, libraries, triple)
+            return ModuleSource(source, libraries, triple)
         if source.suffix == ".cl":
             from waveproof._opencl import to_ir
 
             text = to_ir(source, request, clang_options, bool(libraries))
             trusted = ("clang's translation of OpenCL C to IR",)
-            return Program(text, libraries, triple, trusted, f"the IR of {source}")
+            return ModuleSource(text, libraries, triple, trusted, f"the IR of {source}")
         # Read once: the file may be a pipe, or may change between the compile and the proof.
-        return Program(read_file(source), libraries, triple, name=str(source))
+        return ModuleSource(read_file(source), libraries, triple, name=str(source))
 
     def read(self) -> Module:
         from waveproof.specs.llvm.reader import read_module
@@ -80,15 +75,15 @@ def load(binary: bytes, mcpu: str | None) -> Loaded:
     return family_of_binary(binary).load(binary, mcpu)
 
 
-def request_for(binary: bytes, mcpu: str | None, mtriple: str | None) -> Request:
+def request_for(binary: bytes, mcpu: str | None, mtriple: str | None) -> CompileRequest:
     """The request that an existing object answers."""
-    request = Request(load(binary, mcpu).mcpu, mtriple or "")
+    request = CompileRequest(load(binary, mcpu).mcpu, mtriple or "")
     return settle(request, Module([]))
 
 
 def build(
-    program: Program,
-    request: Request,
+    program: ModuleSource,
+    request: CompileRequest,
     *,
     verify: bool,
     jobs: int = 1,
@@ -132,7 +127,7 @@ def _show_module(module: Module) -> str:
 
 
 def judge(
-    program: Program,
+    program: ModuleSource,
     binary: bytes,
     mcpu: str | None,
     *,
@@ -160,7 +155,9 @@ def judge(
 class _Case:
     """An object and the IR that it is held against."""
 
-    def __init__(self, program: Program, binary: bytes, mcpu: str | None, limits: Limits) -> None:
+    def __init__(
+        self, program: ModuleSource, binary: bytes, mcpu: str | None, limits: Limits
+    ) -> None:
         from waveproof.verify.check.judge import Judge
 
         self.program, self.limits = program, limits
@@ -183,23 +180,27 @@ class _Case:
     def verdict(self, name: str, observer: Observer | None = None) -> KernelVerdict:
         questions: list[Question] = []  # where the search got stuck, which guides the refuter
 
-        def refute() -> Finding | None:
-            from waveproof._unaided import counterexample
-
-            return counterexample(self._outline, name, self.loaded, questions)
-
         return self.judge.verdict(
             name,
             lambda goal: self.loaded.search(goal, self.limits, questions),
-            refute,
+            lambda: self._counterexample(name, questions),
             lambda stage: (observer or unobserved)(stage, str),
         )
+
+    def _counterexample(self, name: str, questions: list[Question]) -> Finding | None:
+        from waveproof.verify.refute.counterexamples import Hunt
+        from waveproof.verify.refute.determinism import strict_kernel
+        from waveproof.verify.refute.models import models
+
+        if (kernel := strict_kernel(self._outline, name)) is None:
+            return None
+        return Hunt(kernel, self.loaded.run, self.loaded.wave_size(name)).find(models(questions))
 
 
 _worker_case: _Case
 
 
-def _start_worker(program: Program, binary: bytes, mcpu: str | None, limits: Limits) -> None:
+def _start_worker(program: ModuleSource, binary: bytes, mcpu: str | None, limits: Limits) -> None:
     global _worker_case
     _worker_case = _Case(program, binary, mcpu, limits)
 

@@ -11,20 +11,17 @@ import numpy as np
 
 from waveproof._api import assemble, check, disassemble, run
 from waveproof._commands.run import parse_argument
-from waveproof._driver import Program, judge
+from waveproof._driver import ModuleSource, judge, load
+from waveproof._family import CompileRequest
 from waveproof._gcn import target_for
-from waveproof._targets import Request, family_of_chip, settle
+from waveproof._targets import family_of_chip, settle
 from waveproof.backend.driving import unobserved
 from waveproof.specs.gcn.isa.chips import CHIPS
 from waveproof.specs.ir.program import Module
-from waveproof.specs.objects.reader import read_code_object
-from waveproof.specs.r600.encoding.objects import read_object
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.check.verdict import KernelVerdict, Verdict, both
 from waveproof.verify.fuzz.pairs.pair import Launch
-from waveproof.verify.fuzz.program import KERNEL
-from waveproof.verify.fuzz.program import Program as Generated
-from waveproof.verify.sim import launch, r600
+from waveproof.verify.fuzz.program import KERNEL, Program
 
 _LITERAL = re.compile(r"^\s*[sv]_(?:mov|mul|add|sub|fma|and|x?or)\w* .*?\b0x([0-9a-f]+)", re.M)
 _ONE_GROUP = re.compile(rf"--kernel {KERNEL} --global (\d+) --local \1((?: [^ -]\S*)+)")
@@ -42,13 +39,13 @@ class Waveproof:
 
     @staticmethod
     def of(mcpu: str, mattr: str) -> Waveproof:
-        request = settle(Request(mcpu, mattr=mattr), Module([]))
+        request = settle(CompileRequest(mcpu, mattr=mattr), Module([]))
         wave_size = target_for(request).wave_size if mcpu in CHIPS else 64
         return Waveproof(mcpu, request.mtriple, wave_size, mattr)
 
     def compile(self, text: str) -> bytes:
-        request = Request(self.mcpu, self.triple, self.mattr, validates=self.validates)
-        module = Program(text).read()
+        request = CompileRequest(self.mcpu, self.triple, self.mattr, validates=self.validates)
+        module = ModuleSource(text).read()
         built = family_of_chip(self.mcpu).build(module, request, True, unobserved, map)
         self._checks = dict(built.checks or {})
         return built.binary
@@ -57,15 +54,12 @@ class Waveproof:
         return check(binary, mcpu=self.mcpu)
 
     def prove(self, text: str, binary: bytes) -> Verdict:
-        kernels = dict(judge(Program(text), binary, self.mcpu).kernels)
+        kernels = dict(judge(ModuleSource(text), binary, self.mcpu).kernels)
         return Verdict(kernels | {name: both(kernels[name], c) for name, c in self._checks.items()})
 
-    def run(self, binary: bytes, program: Generated, args: Sequence[Any], steps: int) -> None:
+    def run(self, binary: bytes, program: Program, args: Sequence[Any], steps: int) -> None:
         launching = KERNEL, (program.items,), (program.group_size,), args
-        if self.mcpu in CHIPS:
-            launch.run(read_code_object(binary, self.mcpu), *launching, max_steps=steps)
-        else:
-            r600.run(read_object(binary, self.mcpu), *launching, max_steps=steps)
+        load(binary, self.mcpu).run(*launching, max_steps=steps)
 
     def launch(
         self, binary: bytes, items: int, args: Sequence[Any], variables: dict[str, Lanes]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from waveproof._targets import Built, Request
+from waveproof._family import Built, CompileRequest, Loaded
 from waveproof.backend.driving import Observer, Options, Spread
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.isa.chips import CHIPS, Target, asked_features
@@ -15,10 +15,8 @@ if TYPE_CHECKING:
     from waveproof.specs.ir.program import Kernel, Module
     from waveproof.verify.check.unaided.goal import Goal
     from waveproof.verify.check.verdict import Finding, KernelVerdict
-    from waveproof.verify.interpret.compare import Inputs
     from waveproof.verify.refute.models import Question
     from waveproof.verify.search.limits import Limits
-    from waveproof.verify.sim.watch import Watcher
 
 TRIPLE = "amdgcn-amd-amdhsa"
 PAL_TRIPLE = "amdgcn-amd-amdpal"
@@ -35,14 +33,14 @@ def chips() -> Mapping[str, str]:
     }
 
 
-def target_for(request: Request, kernel: Kernel | None = None) -> Target:
+def target_for(request: CompileRequest, kernel: Kernel | None = None) -> Target:
     chip, asked = CHIPS[request.mcpu], asked_features(request.mattr)
     stated = kernel.features_on(chip.name) if kernel else {}
     plain = Target(chip, chip.wave_size, is_pal="amdpal" in request.mtriple.split("-"))
     return plain.with_features({n: on for n, on in stated.items() if n not in asked} | asked)
 
 
-def _targets(request: Request, module: Module) -> list[Target]:
+def _targets(request: CompileRequest, module: Module) -> list[Target]:
     """One for each kernel. An object states its settings once, so all kernels get any one's."""
     targets = [target_for(request, kernel) for kernel in module.kernels]
     settings = {item for target in targets for item in target.settings.items()}
@@ -67,7 +65,7 @@ def _is_for_pal(module: Module, triple: str) -> bool:
 
 
 def build(
-    module: Module, request: Request, verify: bool, observer: Observer, spread: Spread
+    module: Module, request: CompileRequest, verify: bool, observer: Observer, spread: Spread
 ) -> Built:
     if _is_for_pal(module, request.mtriple):
         from waveproof.backend.gcn.amdpal import compile_module
@@ -85,14 +83,11 @@ def disassemble(binary: bytes, mcpu: str | None) -> str:
     return asm.disassemble(binary, mcpu)
 
 
-class LoadedGcn:
+class LoadedGcn(Loaded):
     def __init__(self, binary: bytes, mcpu: str | None) -> None:
         from waveproof.specs.objects.reader import read_code_object
 
-        self.code = read_code_object(binary, mcpu)
-        self.mcpu = self.code.chip.name
-        self.kernels: Collection[str] = self.code.kernels
-        self.witness = self.code.witness
+        super().__init__(read_code_object(binary, mcpu))
 
     def legality(self, name: str) -> KernelVerdict:
         from waveproof.verify.check.legality import check_kernel
@@ -100,7 +95,7 @@ class LoadedGcn:
         return check_kernel(self.code, name)
 
     def wave_size(self, name: str) -> int:
-        return self.code.kernels[name].target.wave_size
+        return int(self.code.kernels[name].target.wave_size)
 
     def search(self, goal: Goal, limits: Limits, questions: list[Question]) -> Finding | None:
         from waveproof.verify.search.gcn import Search
@@ -112,24 +107,11 @@ class LoadedGcn:
 
         return view(self.code, name)
 
-    def watch(self, name: str, inputs: Inputs, max_steps: int, watcher: Watcher | None) -> None:
+    def run(self, name: str, *launch: Any, **options: Any) -> None:
         from waveproof.verify.sim.launch import run
 
-        run(self.code, name, *inputs, max_steps, watcher=watcher)
-
-    def run(
-        self,
-        name: str,
-        global_size: Sequence[int],
-        local_size: Sequence[int],
-        args: Sequence[Any],
-        global_offset: Sequence[int],
-        variables: Mapping[str, Any],
-    ) -> None:
-        from waveproof.verify.sim.launch import run
-
-        run(self.code, name, global_size, local_size, args, global_offset, variables=variables)
+        run(self.code, name, *launch, **options)
 
 
-def load(binary: bytes, mcpu: str | None) -> LoadedGcn:
+def load(binary: bytes, mcpu: str | None) -> Loaded:
     return LoadedGcn(binary, mcpu)

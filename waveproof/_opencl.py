@@ -7,8 +7,9 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from waveproof._family import CompileRequest
 from waveproof._inputs import read_text
-from waveproof._targets import Request, architecture, family_of_chip
+from waveproof._targets import architecture, family_of_chip
 from waveproof.specs.errors import Error
 
 # Newer IR than release 22's may not parse, and older clangs than 15 lack code object version 5.
@@ -17,7 +18,9 @@ _LIBCLC_FOLDERS = ("/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc", "/usr/loc
 _MISSING_BUILT_IN = re.compile(r"^declare [^@\n]*@_Z(\d+)(\w+)", re.M)
 
 
-def to_ir(source: Path, request: Request, options: Sequence[str], has_libraries: bool) -> str:
+def to_ir(
+    source: Path, request: CompileRequest, options: Sequence[str], has_libraries: bool
+) -> str:
     if not request.mcpu:
         raise Error("OpenCL C names no chip: choose one with --mcpu")
     name = str(source).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from waveproof._targets import Built, Request
+from waveproof._family import Built, CompileRequest, Loaded
 from waveproof.backend.driving import Observer, Options, Spread
 from waveproof.specs.errors import Error
 from waveproof.specs.r600.chips import CHIPS
@@ -18,10 +18,8 @@ if TYPE_CHECKING:
     from waveproof.specs.ir.program import Module
     from waveproof.verify.check.unaided.goal import Goal
     from waveproof.verify.check.verdict import Finding
-    from waveproof.verify.interpret.compare import Inputs
     from waveproof.verify.refute.models import Question
     from waveproof.verify.search.limits import Limits
-    from waveproof.verify.sim.watch import Watcher
 
 TRIPLE = "r600--"
 SUFFIX = ".o"
@@ -32,7 +30,7 @@ def chips() -> Mapping[str, str]:
 
 
 def build(
-    module: Module, request: Request, verify: bool, observer: Observer, spread: Spread
+    module: Module, request: CompileRequest, verify: bool, observer: Observer, spread: Spread
 ) -> Built:
     from waveproof.backend.r600.pipeline import compile_module
 
@@ -69,14 +67,11 @@ def disassemble(binary: bytes, mcpu: str | None) -> str:
     return listing(code.chip, list(code.kernels.values()))
 
 
-class LoadedR600:
+class LoadedR600(Loaded):
     def __init__(self, binary: bytes, mcpu: str | None) -> None:
         from waveproof.specs.r600.encoding.objects import read_object
 
-        self.code = read_object(binary, mcpu)
-        self.mcpu = self.code.chip.name
-        self.kernels: Collection[str] = self.code.kernels
-        self.witness = self.code.witness
+        super().__init__(read_object(binary, mcpu))
 
     def legality(self, name: str) -> KernelVerdict:
         from waveproof.verify.check.r600.legality import check_kernel
@@ -96,26 +91,13 @@ class LoadedR600:
 
         return view(self.code, name)
 
-    def watch(self, name: str, inputs: Inputs, max_steps: int, watcher: Watcher | None) -> None:
+    def run(self, name: str, *launch: Any, **options: Any) -> None:
         from waveproof.verify.sim.r600 import run
 
-        run(self.code, name, *inputs, max_steps, watcher=watcher)
-
-    def run(
-        self,
-        name: str,
-        global_size: Sequence[int],
-        local_size: Sequence[int],
-        args: Sequence[Any],
-        global_offset: Sequence[int],
-        variables: Mapping[str, Any],
-    ) -> None:
-        from waveproof.verify.sim.r600 import run
-
-        if variables:
+        if options.pop("variables", None):
             raise Error("an R600 object has no variables that the host can set")
-        run(self.code, name, global_size, local_size, args, global_offset)
+        run(self.code, name, *launch, **options)
 
 
-def load(binary: bytes, mcpu: str | None) -> LoadedR600:
+def load(binary: bytes, mcpu: str | None) -> Loaded:
     return LoadedR600(binary, mcpu)

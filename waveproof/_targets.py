@@ -2,99 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING
 
+from waveproof._family import CompileRequest, Family
 from waveproof.specs.errors import Error
 
 if TYPE_CHECKING:
-    from waveproof._report.view import KernelView
-    from waveproof.backend.driving import Observer, Spread
     from waveproof.specs.ir.program import Module
-    from waveproof.verify.check.unaided.goal import Goal
-    from waveproof.verify.check.verdict import Finding, KernelVerdict
-    from waveproof.verify.interpret.compare import Inputs
-    from waveproof.verify.refute.models import Question
-    from waveproof.verify.search.limits import Limits
-    from waveproof.verify.sim.watch import Watcher
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for, in llc's words. Empty text leaves the choice to the input."""
-
-    mcpu: str = ""
-    mtriple: str = ""
-    mattr: str = ""
-    optimize: int = 2
-    disable_passes: tuple[str, ...] = ()
-    validates: bool = False  # machine code is checked between stages
-
-    def __post_init__(self) -> None:
-        if self.optimize not in range(4):
-            raise Error(f"the optimisation level is {self.optimize!r}, and must be 0 to 3")
-
-
-class Loaded(Protocol):
-    """An object that was read, and what can be done with it."""
-
-    mcpu: str
-    kernels: Collection[str]
-    witness: bytes | None
-    code: Any
-
-    def legality(self, name: str) -> KernelVerdict: ...
-
-    def search(self, goal: Goal, limits: Limits, questions: list[Question]) -> Finding | None:
-        """Tries guesses at a witness on `goal`. Returns why none held, if so.
-
-        What was not shown is added to `questions`.
-        """
-
-    def wave_size(self, name: str) -> int: ...
-
-    def view(self, name: str) -> KernelView: ...
-
-    def watch(self, name: str, inputs: Inputs, max_steps: int, watcher: Watcher | None) -> None: ...
-
-    def run(
-        self,
-        name: str,
-        global_size: Sequence[int],
-        local_size: Sequence[int],
-        args: Sequence[Any],
-        global_offset: Sequence[int],
-        variables: Mapping[str, Any],
-    ) -> None: ...
-
-
-@dataclass(frozen=True)
-class Built:
-    """`checks` are verdicts on the compiler's own decisions, which the bytes do not show."""
-
-    binary: bytes
-    listing: Callable[[], str]
-    checks: Mapping[str, KernelVerdict] | None = None
-
-
-class Family(Protocol):
-    """The chips that share a backend. A module of the front door stands for each family."""
-
-    TRIPLE: str
-    SUFFIX: str
-
-    def chips(self) -> Mapping[str, str]:
-        """A short description of each chip, by name."""
-
-    def build(
-        self, module: Module, request: Request, verify: bool, observer: Observer, spread: Spread
-    ) -> Built: ...
-
-    def load(self, binary: bytes, mcpu: str | None) -> Loaded: ...
-
-    def disassemble(self, binary: bytes, mcpu: str | None) -> str: ...
 
 
 def families() -> Iterator[Family]:
@@ -131,7 +48,7 @@ def architecture(triple: str) -> str:
     return triple.partition("-")[0]
 
 
-def settle(request: Request, module: Module) -> Request:
+def settle(request: CompileRequest, module: Module) -> CompileRequest:
     """The request with a chip and a triple that agree with each other and with the IR."""
     mcpu = request.mcpu or module.mcpu
     if not mcpu:

@@ -21,13 +21,12 @@ from waveproof.verify.refute.determinism import Result, bytes_of, copied, only_o
 from waveproof.verify.refute.launches import Launches, command_words
 from waveproof.verify.refute.models import Model
 from waveproof.verify.sim.launch import StepLimit
-from waveproof.verify.sim.watch import Watcher
 
 _MAX_STEPS = 100_000
 _RUNS_FOR_BLAME = 8
 
-# Runs the kernel of this name, for at most so many steps.
-Execute = Callable[[str, Inputs, int, Watcher | None], None]
+# Takes a kernel's name, its `Inputs`, `max_steps` and a `watcher`, as a simulator does.
+Execute = Callable[..., None]
 
 
 class _Difference(NamedTuple):
@@ -67,12 +66,8 @@ class Hunt:
             return None
         args = copied(inputs.args)
         try:
-            self._execute(
-                kernel.name,
-                inputs._replace(args=args),
-                _MAX_STEPS,
-                trace.by_code.append if trace else None,
-            )
+            watcher = trace.by_code.append if trace else None
+            self._execute(kernel.name, *inputs._replace(args=args), _MAX_STEPS, watcher=watcher)
         except (StepLimit, Unsupported):
             raise
         except Error as error:

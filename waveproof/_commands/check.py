@@ -7,9 +7,9 @@ import click
 
 from waveproof._commands import common
 from waveproof._driver import load
+from waveproof._family import CompileRequest
 from waveproof._gcn import LoadedGcn, target_for
 from waveproof._inputs import read_text
-from waveproof._targets import Request
 from waveproof.backend.mc.asm import Assembled, assemble_with_lines
 from waveproof.specs.errors import Error
 from waveproof.specs.objects import elf as E
@@ -65,7 +65,7 @@ def command(
         raise Error(f"{source} holds no code")
     if mattr and isinstance(loaded, LoadedGcn):
         # Only a descriptor records the wave size.
-        target = target_for(Request(loaded.mcpu, mattr=mattr))
+        target = target_for(CompileRequest(loaded.mcpu, mattr=mattr))
         for kernel in loaded.code.kernels.values():
             if not kernel.descriptor:
                 kernel.target = replace(kernel.target, wave_size=target.wave_size)

@@ -10,8 +10,9 @@ from typing import Any
 import click
 
 from waveproof._commands import common
-from waveproof._driver import Program, build
-from waveproof._targets import Request, family_of_binary
+from waveproof._driver import ModuleSource, build
+from waveproof._family import CompileRequest
+from waveproof._targets import family_of_binary
 from waveproof.specs.errors import Error
 from waveproof.specs.objects.elf import OSABI_PAL
 from waveproof.verify.check.verdict import Status
@@ -111,8 +112,8 @@ def command(
         raise click.UsageError("--json needs standard output: name a file with -o.")
     clang_options = common.clang_options(source, macros, includes, cl_std)
 
-    request = Request(mcpu or "", mtriple or "", mattr or "", optimize, disable_pass)
-    program = Program.of(common.source_of(source), request, libraries, clang_options)
+    request = CompileRequest(mcpu or "", mtriple or "", mattr or "", optimize, disable_pass)
+    program = ModuleSource.of(common.source_of(source), request, libraries, clang_options)
     stages = _Stages(print_after)
     jobs = 1 if print_after else jobs  # other processes' stages cannot be seen
     bar = common.progress("compiling and proving") if verify and not print_after else nullcontext()

@@ -156,7 +156,7 @@ def command(
         (kernel,) = loaded.kernels
     values = [parse_argument(text) for text in arguments]
     variables = dict(map(_variable, assignments))
-    loaded.run(kernel, global_size, local_size, values, (*offset, 0, 0)[:3], variables)
+    loaded.run(kernel, global_size, local_size, values, (*offset, 0, 0)[:3], variables=variables)
 
     buffers: dict[str, Any] = {f"arg{n}": v for n, v in enumerate(values) if hasattr(v, "shape")}
     buffers |= {f"@{name}": array for name, array in variables.items()}

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from waveproof._commands import common
-from waveproof._driver import Program, judge, request_for
+from waveproof._driver import ModuleSource, judge, request_for
 from waveproof.verify.check.verdict import Verdict
 from waveproof.verify.search.limits import DEFAULT_LIMITS, Limits
 
@@ -79,7 +79,7 @@ def command(
     binary = common.read_input(object_name)
     request = request_for(binary, mcpu, mtriple)
     clang_options = common.clang_options(source, macros, includes, cl_std)
-    program = Program.of(common.source_of(source), request, libraries, clang_options)
+    program = ModuleSource.of(common.source_of(source), request, libraries, clang_options)
     with common.recording_queries(smtlib), common.progress("proving"):
         verdict = judge(program, binary, mcpu, jobs=jobs, limits=Limits(budget, unroll))
     if reproducer and any(finding.replay for finding in verdict.findings):
