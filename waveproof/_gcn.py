@@ -9,6 +9,7 @@ from waveproof._family import Built, CompileRequest, Loaded
 from waveproof.backend.driving import Observer, Options, Spread
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.isa.chips import CHIPS, Target, asked_features
+from waveproof.specs.gcn.isa.features import Feature
 
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
@@ -28,7 +29,7 @@ _GENERATIONS = {"gfx9": "GCN 5", "gfx942": "CDNA 3", "gfx10": "RDNA 2", "gfx11":
 def chips() -> Mapping[str, str]:
     return {
         name: f"{_GENERATIONS.get(chip.isa, chip.isa)}, "
-        + ("wave32 or wave64" if chip.has("wave32") else "wave64")
+        + ("wave32 or wave64" if chip.has(Feature.WAVE32) else "wave64")
         for name, chip in CHIPS.items()
     }
 

@@ -12,6 +12,7 @@ from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.abi import pal
 from waveproof.specs.gcn.abi.pal_stages import Pipeline
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir.program import Module
 from waveproof.specs.objects.model import Descriptor
 
@@ -26,7 +27,7 @@ def compile_module(
     module: Module, targets: Sequence[Target], options: Options, spread: Spread = map
 ) -> Output:
     target = targets[0]
-    if target.has("accumulators"):
+    if not target.has(Feature.GRAPHICS):
         # A PAL note cannot say where the accumulators start.
         raise Unsupported(f"shaders are not compiled for {target.chip.name}, which has no graphics")
     pipeline = Pipeline.of_module(module.pal_metadata)

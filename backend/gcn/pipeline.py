@@ -21,6 +21,7 @@ from waveproof.specs.gcn.abi.descriptor import set_vector_counts
 from waveproof.specs.gcn.isa import limits
 from waveproof.specs.gcn.isa.atomics import least_remote_scope
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.objects.model import BuiltKernel, Descriptor, Variable
 from waveproof.specs.witness import KernelWitness
@@ -106,7 +107,7 @@ def compile_kernel(
         needs = liveness.lane_needs() if with_witness else {}
         allocation = schedule_and_allocate(function, liveness, analysis.aliasing, limit, options)
         after("schedule", lambda: machine.show(function))  # noqa: B023
-        if uses_scratch or not function.scratch_size or target.has("architected_scratch"):
+        if uses_scratch or not function.scratch_size or target.has(Feature.ARCHITECTED_SCRATCH):
             break
 
     lowering.settle(allocation)
@@ -132,7 +133,7 @@ def compile_kernel(
     layout, descriptor = analysis.layout, lowering.descriptor
     descriptor["group_segment_fixed_size"] = layout.local_size
     descriptor["private_segment_fixed_size"] = (function.scratch_size + 3) & ~3
-    if function.scratch_size and target.has("architected_scratch"):
+    if function.scratch_size and target.has(Feature.ARCHITECTED_SCRATCH):
         descriptor["enable_private_segment"] = 1
     counts = allocation.counts
     descriptor["next_free_sgpr"] = max(descriptor["next_free_sgpr"], counts["s"])

@@ -9,6 +9,7 @@ from waveproof.backend.mc.linker import link
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import descriptor as D
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Reloc, Relocation, Section, Symbol
 from waveproof.specs.objects.elf_writer import write_elf
@@ -35,11 +36,11 @@ class Padding(NamedTuple):
 
 def code_padding(target: Target) -> Padding | None:
     """Some chips fetch instructions past the end of the code."""
-    if target.has("accumulators"):
+    if target.has(Feature.ACCUMULATORS):
         return Padding(S_NOP, 64, 16)
-    if target.has("instruction_prefetch"):
+    if target.has(Feature.INSTRUCTION_PREFETCH):
         return Padding(S_CODE_END, 128, 3)
-    return Padding(S_CODE_END, 64, 3) if target.has("wave32") else None
+    return Padding(S_CODE_END, 64, 3) if target.has(Feature.WAVE32) else None
 
 
 def data_section(data: Data) -> str:
@@ -54,7 +55,7 @@ def new_object(target: Target, os_abi: int = E.OSABI_HSA, version: int = 6) -> E
         raise Error(f"code object version {version} is not supported (4, 5 and 6 are)")
     flags = target.chip.elf_machine
     for name, low in E.EF_FEATURES.items():
-        flags |= target.has(name) * E.EF_SETTINGS[target.settings.get(name)] << low
+        flags |= target.has(Feature[name.upper()]) * E.EF_SETTINGS[target.settings.get(name)] << low
     return ElfFile(flags, os_abi, ABI_VERSIONS[version] if os_abi == E.OSABI_HSA else 0)
 
 

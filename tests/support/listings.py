@@ -6,6 +6,7 @@ from waveproof.specs.gcn.abi.descriptor import complete
 from waveproof.specs.gcn.encoding.encode import encode
 from waveproof.specs.gcn.encoding.syntax import show
 from waveproof.specs.gcn.isa.chips import CHIPS, Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.check.legality import check_kernel
 from waveproof.verify.check.verdict import Status
@@ -69,7 +70,7 @@ def object_of(image, target, metadata=None, **fields):
         "user_sgpr_count": 15,
         "group_segment_fixed_size": 65536,
     }
-    if target.has("accumulators"):
+    if target.has(Feature.ACCUMULATORS):
         roomy |= {"next_free_vgpr": 512, "accum_offset": 256}
     descriptor = complete(roomy | fields, target)
     kernel = LoadedKernel("k", target, 0, len(image), descriptor, metadata or {})

@@ -13,6 +13,7 @@ from waveproof.specs.gcn.encoding import syntax
 from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
 from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.ir.program import Kernel, Space
@@ -79,10 +80,10 @@ def _occupancy(kernel: LoadedKernel, vgprs: int, sgprs: int) -> tuple[int, str]:
     """The waves that a SIMD can hold, and what allows no more."""
     target, descriptor = kernel.target, kernel.descriptor
     limits = {"": target.chip.max_waves, "VGPRs": waves_per_simd(vgprs, target)}
-    if not target.has("wave32"):
+    if target.has(Feature.ALLOCATED_SGPRS):
         limits["SGPRs"] = next((waves for most, waves in _WAVES_BY_SGPRS if sgprs <= most), 7)
     if lds := descriptor.get("group_segment_fixed_size"):
-        pool, unit = (128 << 10, 1024) if target.has("wgp_mode") else (64 << 10, 512)
+        pool, unit = (128 << 10, 1024) if target.has(Feature.WGP_MODE) else (64 << 10, 512)
         group_size = kernel.metadata.get(".max_flat_workgroup_size", 1024)
         waves = pool // round_up(lds, unit) * -(-group_size // target.wave_size)
         limits["LDS"] = max(waves // _SIMDS, 1)
@@ -135,7 +136,7 @@ def view(code: CodeObject, name: str) -> KernelView:
         row = Row(extent, "", label=labels.get(extent.start, ""))
         jump = _jump_target(instruction)
         if instruction.name:
-            use = footprint.Footprint(instruction, target)
+            use = opcodes.footprint_of(instruction, target)
             row.text = syntax.show(instruction, target, labels.get(jump))
             row.reads, row.writes = use.reads & ~footprint.EXEC_BITS, use.writes
         else:

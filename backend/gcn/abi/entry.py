@@ -4,6 +4,7 @@ from waveproof.backend.gcn.mir.machine import Function, Op, copy, part, words
 from waveproof.backend.gcn.select.memory import SHORT_LATENCY
 from waveproof.backend.gcn.select.values import Values, constant
 from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import (
     FLAT_SCRATCH,
     PRIVATE_BASE,
@@ -105,7 +106,7 @@ def _load_segment(values: Values, segment: str, wanted: list[int], size: int, bl
         start, count = _next_window(wanted, size)
         loaded = function.new("s", count)
         op = function.op(f"s_load_b{32 * count}", loaded, pointer, None, offset=start)
-        op.early = function.target.has("xnack")
+        op.early = function.target.has(Feature.XNACK)
         values.builders[block].add([op]).latency = SHORT_LATENCY
         while wanted and wanted[0] < start + 4 * count:
             offset = wanted.pop(0)
@@ -146,13 +147,13 @@ def set_flat_scratch(
     function: Function, low: Register, high: Register, offset: Register
 ) -> list[Op]:
     total = Register("s", FLAT_SCRATCH, 2)
-    if not function.target.has("flat_scratch_register"):
+    if not function.target.has(Feature.FLAT_SCRATCH_REGISTER):
         total = function.new("s", 2)
     ops = [
         function.op("s_add_u32", part(total, 0), low, offset),
         function.op("s_addc_u32", part(total, 1), high, Constant(0)),
     ]
-    if not function.target.has("flat_scratch_register"):
+    if not function.target.has(Feature.FLAT_SCRATCH_REGISTER):
         for field, word in zip(_FLAT_SCRATCH_FIELDS, words(total), strict=True):
             ops.append(function.op("s_setreg_b32", field, word))
     return ops

@@ -10,6 +10,7 @@ from waveproof.backend.gcn.select.lowering import Analysis, Lowering
 from waveproof.backend.gcn.select.values import Values
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.abi import pal
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Register
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir import shader_effects as E
@@ -26,7 +27,7 @@ class ShaderLowering(Lowering):
     ) -> None:
         self._kernel, self._placed = analysis.kernel, placed
         self._shader = pal.shader_of(analysis.kernel)
-        self._finds_scratch = uses_scratch and not analysis.target.has("architected_scratch")
+        self._finds_scratch = uses_scratch and not analysis.target.has(Feature.ARCHITECTED_SCRATCH)
         self._wait_at_end: list[Op] = []
         super().__init__(analysis, uses_scratch, options)
 
@@ -58,7 +59,7 @@ class ShaderLowering(Lowering):
         high = pal.table_high_half(self._kernel)
         place = pal.scratch_entry_offset(self._shader.stage)
         load = function.op("s_load_b64", base, table, None, offset=place)
-        load.early = function.target.has("xnack")
+        load.early = function.target.has(Feature.XNACK)
         address = function.new_fixed("s")
         return [
             function.op("s_getpc_b64", table)

@@ -7,6 +7,7 @@ from waveproof.backend.gcn.select.values import Values
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.abi import pal
 from waveproof.specs.gcn.encoding.encode import encode, is_inline
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import M0, Constant, Instruction, Operand, Register
 from waveproof.specs.gcn.timing import memory_model
 from waveproof.specs.ir import shader_effects as E
@@ -149,7 +150,7 @@ class Effects:
             if any(map(self._values.graph.use_count, self._effect.results)):
                 return self._in_place(name, data, *place, **modifiers | {"glc": 1})
             op = self._emit(name, self._vector(*data), *place, **modifiers)
-        op.early = operation == "load" and self._target.has("xnack")
+        op.early = operation == "load" and self._target.has(Feature.XNACK)
         return op
 
     def _split_offset(self, offset: Term) -> tuple[Register | None, int]:
@@ -166,7 +167,7 @@ class Effects:
         if self._previous[1:] != [m0]:
             self._emit("s_mov_b32", _M0, self._scalar(m0, "the value for m0"))
         name = self._effect.name
-        if self._target.has("attribute_loads"):
+        if self._target.has(Feature.ATTRIBUTE_LOADS):
             return self._interpolate_in_registers()
         if name == E.INTERP_MOV:
             return self._emit("v_interp_mov_f32", self._result(), own.value, attribute.value)

@@ -10,6 +10,7 @@ from waveproof.backend.gcn.allocate.coalesce import coalesce
 from waveproof.backend.gcn.allocate.ranges import Range
 from waveproof.backend.gcn.mir.machine import COPY, Function, MachineBlock, Op, copy, part, words
 from waveproof.backend.passes.layout import round_up
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FIRST_ACCUMULATOR, Constant, Operand, Register
 from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
 from waveproof.specs.witness import Location
@@ -241,7 +242,7 @@ class Spiller:
         function, ops = self.function, []
         base: Operand = None
         limit = 1 << (function.target.chip.offset_bits - 1)
-        if offset >= limit or not function.target.has("scratch_without_address"):
+        if offset >= limit or not function.target.has(Feature.SCRATCH_WITHOUT_ADDRESS):
             base = function.new("s")
             ops.append(copy(base, Constant(offset)))
             offset = 0

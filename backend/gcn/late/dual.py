@@ -9,7 +9,9 @@ from typing import NamedTuple
 from waveproof.backend.gcn.mir.blocks import CodeBlock
 from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint
 
@@ -48,10 +50,10 @@ class _Half(NamedTuple):
 
 def pair_instructions(blocks: list[CodeBlock], target: Target) -> None:
     """A pair is one of the two objects, with the other as its `second`."""
-    if not target.has("dual_issue") or target.wave_size != 32:
+    if not target.has(Feature.DUAL_ISSUE) or target.wave_size != 32:
         return
     for block in blocks:
-        code = [Footprint(instruction, target) for instruction in block.instructions]
+        code = [footprint_of(instruction, target) for instruction in block.instructions]
         block.instructions[:] = _Pairing(code).run()
 
 

@@ -13,7 +13,9 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from waveproof.backend.gcn.mir.blocks import CodeBlock, flow_forward
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Constant, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing import hazards as H
 from waveproof.specs.gcn.timing.footprint import Footprint
@@ -33,7 +35,7 @@ class _Tracker(Protocol, Generic[Danger]):
 
 
 def fix_hazards(blocks: list[CodeBlock], target: Target) -> None:
-    code = [[Footprint(i, target) for i in block.instructions] for block in blocks]
+    code = [[footprint_of(i, target) for i in block.instructions] for block in blocks]
     if pairs := H.pairs_in([use for uses in code for use in uses], target):
         # Under indexing by m0, an instruction does not name the registers that it uses.
         names = {use.instruction.name for uses in code for use in uses}
@@ -42,7 +44,7 @@ def fix_hazards(blocks: list[CodeBlock], target: Target) -> None:
     if H.has_wave64_hazards(target):
         _track(_MaskWrites(), blocks, code, target)
         _track(_PartialForwarding(), blocks, code, target)
-    if target.has("xnack"):
+    if target.has(Feature.XNACK):
         _track(_ReplayedRuns(), blocks, code, target)
     for block, uses in zip(blocks, code, strict=True):
         block.instructions[:] = [use.instruction for use in uses]
@@ -63,7 +65,7 @@ def _track(
                 stand_in = None
                 if may_move and fix.name == "s_nop":
                     stand_in = _take_independent(use, left, partial(tracker.fix, dangers))
-                fixed.append(stand_in or Footprint(fix, target))
+                fixed.append(stand_in or footprint_of(fix, target))
                 dangers = tracker.advance(dangers, fixed[-1])
             fixed.append(use)
             dangers = tracker.advance(dangers, use)

@@ -7,7 +7,9 @@ from itertools import groupby
 
 from waveproof.backend.gcn.mir.blocks import CodeBlock
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction
+from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint
 from waveproof.specs.gcn.timing.hazards import DRAINS_VALU
@@ -22,12 +24,12 @@ _SKIP_SHIFT, _SECOND_SHIFT, _LONGEST_SKIP = 4, 7, 5
 def add_hints(
     blocks: list[CodeBlock], target: Target, with_clauses: bool = True, with_delays: bool = True
 ) -> None:
-    if not target.has("memory_clauses"):
+    if not target.has(Feature.MEMORY_CLAUSES):
         return
     for block in blocks:
-        code = [Footprint(instruction, target) for instruction in block.instructions]
+        code = [footprint_of(instruction, target) for instruction in block.instructions]
         clauses = _clauses(code) if with_clauses else {}
-        delays = _Delays() if with_delays and target.has("alu_delays") else None
+        delays = _Delays() if with_delays and target.has(Feature.ALU_DELAYS) else None
         hinted = block.instructions
         hinted.clear()
         for index, use in enumerate(code):

@@ -10,7 +10,9 @@ from itertools import pairwise, zip_longest
 
 from waveproof.backend.gcn.mir.blocks import CodeBlock, flow_forward
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.timing import events as E
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.counters import pack_waitcnt
@@ -71,7 +73,7 @@ class _Inserter:
                     self._require(use, touched, pending, counts)
                     if counts:
                         self._look_ahead(self.code[position], index, busy, pending, counts)
-            if use.instruction.name == "s_barrier" and self.target.has("barrier_needs_wait"):
+            if use.instruction.name == "s_barrier" and self.target.has(Feature.BARRIER_NEEDS_WAIT):
                 counts = dict.fromkeys(pending, 0)
             if counts:
                 _retire(pending, counts)
@@ -130,7 +132,7 @@ class _Inserter:
 
 def _footprints(block: CodeBlock, target: Target) -> list[Footprint]:
     """The two additions after `s_getpc_b64` count bytes from it, so it takes their waits."""
-    code = [Footprint(instruction, target) for instruction in block.instructions]
+    code = [footprint_of(instruction, target) for instruction in block.instructions]
     for index, use in enumerate(code):
         if use.instruction.name == "s_getpc_b64":
             for addition in code[index + 1 : index + 3]:

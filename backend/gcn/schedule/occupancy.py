@@ -2,6 +2,7 @@
 
 from waveproof.backend.passes.layout import round_up
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.limits import simds_per_group
 from waveproof.specs.ir.program import Kernel
 
@@ -34,7 +35,7 @@ def vgpr_limit(kernel: Kernel, target: Target) -> int:
 
 def accumulator_limit(kernel: Kernel, target: Target) -> int:
     """Accumulators get what a wave may have beyond the most VGPRs that it can name."""
-    if not target.has("accumulators"):
+    if not target.has(Feature.UNIFIED_VGPR_FILE):
         return 0
     return max(_file(target)[0] // _least_waves(kernel, target) - MOST_VGPRS, 0)
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from waveproof.backend.gcn.select.values import Values, constant
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Register
 from waveproof.specs.ir.program import Access, Space
 from waveproof.specs.terms import build as T
@@ -82,7 +83,7 @@ def scratch_operands(
     values: Values, base: Term, block: int
 ) -> tuple[Register | None, Register | None]:
     builder = values.builders[block]
-    if base is T.const(0, 32) and values.function.target.has("scratch_without_address"):
+    if base is T.const(0, 32) and values.function.target.has(Feature.SCRATCH_WITHOUT_ADDRESS):
         return None, None
     if values.uniformity.is_scalar(base, block):
         return None, builder.register("s", values.of(base, block))

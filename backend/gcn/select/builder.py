@@ -8,6 +8,7 @@ from waveproof.backend.gcn.mir.machine import Bundle, Function, MachineBlock, Op
 from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.encoding.operands import Slot
 from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import NULL, Constant, Instruction, Operand, Register
 
 Value = tuple[Word, ...]
@@ -69,7 +70,7 @@ class Builder:
         return None
 
     def discard(self, slot: Slot) -> Register:
-        if slot.is_mask and self.function.target.has("null_register"):
+        if slot.is_mask and self.function.target.has(Feature.NULL_REGISTER):
             return Register("s", NULL, slot.size)
         return self.temporary(slot)
 
@@ -106,7 +107,7 @@ class Builder:
                 and all(_is_vgpr(value) for value in values[1:])
                 and not any(slot.is_mask for slot in opcode.operands)
             )
-            literals = int(is_short or target.has("vop3_literal"))
+            literals = int(is_short or target.has(Feature.VOP3_LITERAL))
             places = banks.map_vector_sources(sources, banks.bus_slots(name, target), literals)
         else:
             places = banks.map_scalar_sources(sources)
@@ -120,7 +121,9 @@ class Builder:
 
     def _op(self, instruction: Instruction, written: int, hidden: tuple[Register, ...] = ()) -> Op:
         op = Op(instruction, written, hidden)
-        op.early = instruction.name in _WIDE_MADS and self.function.target.has("mad64_overlap_bug")
+        op.early = instruction.name in _WIDE_MADS and self.function.target.has(
+            Feature.MAD64_OVERLAP_BUG
+        )
         return op
 
     def _source(self, value: Value, slot: Slot) -> Source:

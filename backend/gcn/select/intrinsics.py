@@ -10,6 +10,7 @@ from waveproof.backend.gcn.select.memory import SHORT_LATENCY
 from waveproof.backend.gcn.select.values import Values, constant, word_count
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import M0, Constant, Register
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Intrinsic, MatrixProduct, Statement
@@ -193,7 +194,7 @@ def _opaque(site: _Site) -> None:
 
 
 def _cycles(site: _Site) -> None:
-    if site.function.target.has("wave32"):
+    if site.function.target.has(Feature.SHADER_CYCLES):
         site.emit("s_getreg_b32", site.results[0], _SHADER_CYCLES)
         site.ops.append(copy(site.results[1], Constant(0)))
     else:
@@ -250,7 +251,7 @@ def _trap(site: _Site) -> None:
         site.ops += [site.op("s_endpgm", 0)] * is_fatal
         return
     site.emit("s_trap", _TRAP if is_fatal else _DEBUG_TRAP)
-    if is_fatal and target.has("trap_is_no_op"):
+    if is_fatal and target.has(Feature.TRAP_IS_NO_OP):
         # Do what the handler would have done: have the queue aborted, and halt for good.
         doorbell, queue = site.function.new("s"), site.function.new("s")
         site.emit("s_sendmsg_rtn_b32", doorbell, _GET_DOORBELL)

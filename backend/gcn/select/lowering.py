@@ -27,6 +27,7 @@ from waveproof.backend.passes.layout import lay_out
 from waveproof.backend.passes.rewrite import GCN_FEATURES, Rewriter, float_features
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Access, Intrinsic, Kernel, Load, Statement, Store, operands
 from waveproof.specs.objects.model import Descriptor, Variable
@@ -112,7 +113,7 @@ class Lowering:
         if options.runs("drop-skips"):
             masks.drop_short_skips()
         entry.release_registers(self.function)
-        if uses_scratch and not target.has("architected_scratch"):
+        if uses_scratch and not target.has(Feature.ARCHITECTED_SCRATCH):
             self.function.blocks[0].opening += self.scratch_prologue(values)
         self.function.prologue_length = len(self.function.blocks[0].opening)
 

@@ -9,6 +9,7 @@ from waveproof.backend.gcn.select.values import Values, constant
 from waveproof.backend.passes.aliasing import Aliasing, is_plain
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Operand, Register
 from waveproof.specs.gcn.timing import memory_model
 from waveproof.specs.ir.program import Access, Atomic, Barrier, Fence, Load, Space, Statement, Store
@@ -199,7 +200,7 @@ class MemorySelector:
         )
         op.covers = tuple(dict.fromkeys(covers))
         # A load that may be replayed must not overwrite its own address.
-        op.early = loaded is not None and self.function.target.has("xnack")
+        op.early = loaded is not None and self.function.target.has(Feature.XNACK)
         return op
 
     def _scalar_load(
@@ -264,5 +265,5 @@ class MemorySelector:
             modifiers = self._cache_bits(atomic) | {"glc": int(result is not None)}
             op = self.function.op(name, *operands, offset=offset, **modifiers)
         op.covers = (Covers(atomic.number),)
-        op.early = self.function.target.has("xnack")
+        op.early = self.function.target.has(Feature.XNACK)
         return op

@@ -12,6 +12,7 @@ from waveproof.backend.gcn.select.values import Request, Values, constant
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.encoding.operands import Slot
 from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Register
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -75,7 +76,7 @@ class Selector:
         """Compares that write exec, so that the lanes remain in which all of `terms` hold."""
         found = [self._find(term, Unit.VECTOR, block) for term in terms]
         rules = [item for item in found if item and item[0].steps[-1].mnemonic.startswith("v_cmp_")]
-        if len(rules) < len(terms) or not self.function.target.has("compare_to_exec"):
+        if len(rules) < len(terms) or not self.function.target.has(Feature.COMPARE_TO_EXEC):
             return None
         ops = [op for item in rules for op in self._apply(*item, self.function.exec, block)]
         for op in ops:

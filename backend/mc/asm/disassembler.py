@@ -25,6 +25,7 @@ from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
 from waveproof.specs.gcn.encoding.syntax import show
 from waveproof.specs.gcn.isa.chips import Chip, Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction
 from waveproof.specs.gcn.isa.opcodes import opcode_of
 from waveproof.specs.objects import elf as E
@@ -222,7 +223,9 @@ class _Listing:
             return
         entered = (entry.symbol.section, entry.symbol.value + entry.addend - D.ENTRY_OFFSET)
         is_exact = D.pack_descriptor(descriptor, target) == data and target == self.target
-        counts_xnack = ":xnack-" not in self._target_id() or self.target.has("architected_scratch")
+        counts_xnack = ":xnack-" not in self._target_id() or self.target.has(
+            Feature.ARCHITECTED_SCRATCH
+        )
         if entered == (code.section, code.value) and is_exact and counts_xnack:
             block = D.descriptor_directives(self.names[code], descriptor, target, self.version)
             self.described[code] = symbol

@@ -14,6 +14,7 @@ from waveproof.backend.mc.asm.source import Cursor, Line, is_name, unescape
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi.descriptor import reserved_sgprs
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.objects.elf import Reloc, Section, Symbol, round_up
 
 SPECIFIERS = {
@@ -216,13 +217,13 @@ class Scope:
             "max": (None, lambda *values: max(values)),
             "or": (None, lambda *values: reduce(operator.or_, values)),
             "alignto": (2, lambda value, unit: _divide(value + unit - 1, unit) * unit),
-            "totalnumvgprs": (2, _unified_count if target.has("accumulators") else max),
+            "totalnumvgprs": (2, _unified_count if target.has(Feature.UNIFIED_VGPR_FILE) else max),
             "extrasgprs": (
                 3,
                 lambda vcc, flat, _: reserved_sgprs(
                     {
                         "reserve_vcc": int(vcc != 0),
-                        "reserve_flat_scratch": flat or target.has("architected_scratch"),
+                        "reserve_flat_scratch": flat or target.has(Feature.ARCHITECTED_SCRATCH),
                     },
                     target,
                 ),

@@ -11,6 +11,7 @@ from waveproof.backend.mc.asm.source import Cursor, Line
 from waveproof.backend.mc.writer import new_object
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import descriptor as D
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects import metadata as M
 
@@ -38,7 +39,7 @@ def _target(assembly: Assembly, cursor: Cursor) -> str:
         )
     for feature in found[4].split(":")[1:]:
         name = feature[:-1]
-        if name not in E.EF_FEATURES or not chip.has(name):
+        if name not in E.EF_FEATURES or not chip.has(Feature[name.upper()]):
             raise cursor.error(f"{chip.name} has no feature {name}", column)
         assembly.target = assembly.target.with_features({name: feature[-1] == "+"})
     assembly.elf.flags = new_object(assembly.target).flags
@@ -120,7 +121,7 @@ def _descriptor_fields(assembly: Assembly, lines: list[Line]) -> dict[str, tuple
                 raise Error(f"{directive} is given twice")
             given[name] = line, assembly.scope.parse(cursor)
             cursor.end()
-    for name in (*_REQUIRED, *["accum_offset"] * chip.has("accumulators")):
+    for name in (*_REQUIRED, *["accum_offset"] * chip.has(Feature.UNIFIED_VGPR_FILE)):
         if name not in given:
             raise Error(f"the kernel needs .amdhsa_{name}")
     return given

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.isa.chips import Chip, Target
+from waveproof.specs.gcn.isa.features import NO_FEATURE, Feature
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import Descriptor
 
@@ -22,7 +23,7 @@ _ACCUMULATOR_GRANULE = 4
 
 
 class Field(NamedTuple):
-    """`needs` is a chip feature, or `!feature`. A field of no `width` only feeds another.
+    """A chip has it with `needs`, and without `unless`. A field of no `width` only feeds another.
 
     `user_sgprs` is how many registers it claims when set. `default` is the assembler's.
     """
@@ -30,11 +31,12 @@ class Field(NamedTuple):
     low: int
     width: int = 1
     default: int = 0
-    needs: str = ""
+    needs: Feature = NO_FEATURE
+    unless: Feature = NO_FEATURE
     user_sgprs: int = 0
 
 
-_NO_FLAT = "!architected_scratch"
+_ARCHITECTED = Feature.ARCHITECTED_SCRATCH
 _EXCEPTIONS = (
     *("fp_ieee_invalid_op", "fp_denorm_src", "fp_ieee_div_zero", "fp_ieee_overflow"),
     *("fp_ieee_underflow", "fp_ieee_inexact", "int_div_zero"),
@@ -46,19 +48,21 @@ _FIELDS = {
     "private_segment_fixed_size": Field(32, 32),
     "kernarg_size": Field(64, 32),
     "user_sgpr_count": Field(_RSRC2 + 1, 5),
-    "user_sgpr_private_segment_buffer": Field(_PROPERTIES, needs=_NO_FLAT, user_sgprs=4),
+    "user_sgpr_private_segment_buffer": Field(_PROPERTIES, unless=_ARCHITECTED, user_sgprs=4),
     "user_sgpr_dispatch_ptr": Field(_PROPERTIES + 1, user_sgprs=2),
     "user_sgpr_queue_ptr": Field(_PROPERTIES + 2, user_sgprs=2),
     "user_sgpr_kernarg_segment_ptr": Field(_PROPERTIES + 3, user_sgprs=2),
     "user_sgpr_dispatch_id": Field(_PROPERTIES + 4, user_sgprs=2),
-    "user_sgpr_flat_scratch_init": Field(_PROPERTIES + 5, needs=_NO_FLAT, user_sgprs=2),
+    "user_sgpr_flat_scratch_init": Field(_PROPERTIES + 5, unless=_ARCHITECTED, user_sgprs=2),
     "user_sgpr_private_segment_size": Field(_PROPERTIES + 6, user_sgprs=1),
-    "user_sgpr_kernarg_preload_length": Field(_PRELOAD, 7, needs="accumulators", user_sgprs=1),
-    "user_sgpr_kernarg_preload_offset": Field(_PRELOAD + 7, 9, needs="accumulators"),
-    "wavefront_size32": Field(_PROPERTIES + 10, needs="wave32"),
+    "user_sgpr_kernarg_preload_length": Field(
+        _PRELOAD, 7, needs=Feature.KERNARG_PRELOAD, user_sgprs=1
+    ),
+    "user_sgpr_kernarg_preload_offset": Field(_PRELOAD + 7, 9, needs=Feature.KERNARG_PRELOAD),
+    "wavefront_size32": Field(_PROPERTIES + 10, needs=Feature.WAVE32),
     "uses_dynamic_stack": Field(_PROPERTIES + 11),
-    "enable_private_segment": Field(_RSRC2, needs="architected_scratch"),
-    "system_sgpr_private_segment_wavefront_offset": Field(_RSRC2, needs=_NO_FLAT),
+    "enable_private_segment": Field(_RSRC2, needs=Feature.ARCHITECTED_SCRATCH),
+    "system_sgpr_private_segment_wavefront_offset": Field(_RSRC2, unless=_ARCHITECTED),
     "system_sgpr_workgroup_id_x": Field(_RSRC2 + 7, default=1),
     "system_sgpr_workgroup_id_y": Field(_RSRC2 + 8),
     "system_sgpr_workgroup_id_z": Field(_RSRC2 + 9),
@@ -66,10 +70,10 @@ _FIELDS = {
     "system_vgpr_workitem_id": Field(_RSRC2 + 11, 2),
     "next_free_vgpr": Field(_RSRC1, 6),
     "next_free_sgpr": Field(_RSRC1 + 6, 4),
-    "accum_offset": Field(_RSRC3, 6, default=4, needs="accumulators"),
-    "tg_split": Field(_RSRC3 + 16, needs="accumulators"),
+    "accum_offset": Field(_RSRC3, 6, default=4, needs=Feature.UNIFIED_VGPR_FILE),
+    "tg_split": Field(_RSRC3 + 16, needs=Feature.TG_SPLIT),
     "reserve_vcc": Field(0, 0, default=1),
-    "reserve_flat_scratch": Field(0, 0, default=1, needs=_NO_FLAT),
+    "reserve_flat_scratch": Field(0, 0, default=1, unless=_ARCHITECTED),
     "float_round_mode_32": Field(_RSRC1 + 12, 2),
     "float_round_mode_16_64": Field(_RSRC1 + 14, 2),
     "float_denorm_mode_32": Field(_RSRC1 + 16, 2),
@@ -77,11 +81,11 @@ _FIELDS = {
     "dx10_clamp": Field(_RSRC1 + 21, default=1),
     "ieee_mode": Field(_RSRC1 + 23, default=1),
     "fp16_overflow": Field(_RSRC1 + 26),
-    "workgroup_processor_mode": Field(_RSRC1 + 29, default=1, needs="wgp_mode"),
-    "memory_ordered": Field(_RSRC1 + 30, default=1, needs="wgp_mode"),
-    "forward_progress": Field(_RSRC1 + 31, default=1, needs="wgp_mode"),
-    "shared_vgpr_count": Field(_RSRC3, 4, needs="wave32"),
-    "inst_pref_size": Field(_RSRC3 + 4, 6, needs="instruction_prefetch"),
+    "workgroup_processor_mode": Field(_RSRC1 + 29, default=1, needs=Feature.WGP_MODE),
+    "memory_ordered": Field(_RSRC1 + 30, default=1, needs=Feature.MEMORY_ORDERED),
+    "forward_progress": Field(_RSRC1 + 31, default=1, needs=Feature.FORWARD_PROGRESS),
+    "shared_vgpr_count": Field(_RSRC3, 4, needs=Feature.SHARED_VGPRS),
+    "inst_pref_size": Field(_RSRC3 + 4, 6, needs=Feature.INSTRUCTION_PREFETCH),
     **{f"exception_{name}": Field(_RSRC2 + 24 + n) for n, name in enumerate(_EXCEPTIONS)},
 }
 
@@ -92,7 +96,7 @@ def fields(chip: Chip) -> dict[str, Field]:
     return {
         name: row
         for name, row in _FIELDS.items()
-        if not row.needs or chip.has(row.needs.lstrip("!")) != row.needs.startswith("!")
+        if chip.has(row.needs) and not chip.features & row.unless
     }
 
 
@@ -114,7 +118,7 @@ def enabled_user_sgprs(descriptor: Descriptor) -> int:
 
 def reserved_sgprs(descriptor: Descriptor, target: Target) -> int:
     """How many registers the hardware takes from the top of the allocation."""
-    if target.has("flat_scratch_register") and descriptor.get("reserve_flat_scratch", 1):
+    if target.has(Feature.FLAT_SCRATCH_REGISTER) and descriptor.get("reserve_flat_scratch", 1):
         return 6
     return 4 if target.may_replay else 2 * descriptor.get("reserve_vcc", 1)
 
@@ -144,11 +148,11 @@ def set_vector_counts(descriptor: Descriptor, vgprs: int, accumulators: int) -> 
 
 
 def _counts_sgprs(target: Target) -> bool:
-    return target.has("flat_scratch_register")
+    return target.has(Feature.ALLOCATED_SGPRS)
 
 
 def vgpr_unit(target: Target) -> int:
-    return 8 if target.wave_size == 32 or target.has("accumulators") else 4
+    return 8 if target.wave_size == 32 or target.has(Feature.UNIFIED_VGPR_FILE) else 4
 
 
 def register_fields(descriptor: Descriptor, target: Target) -> Descriptor:
@@ -166,7 +170,9 @@ def _target_of(descriptor: Descriptor, target: Target) -> Target:
 
 def _check(descriptor: Descriptor, target: Target) -> None:
     limits: dict[str, Callable[[int], bool]] = {
-        "next_free_vgpr": lambda count: 0 <= count <= (512 if target.has("accumulators") else 256),
+        "next_free_vgpr": lambda count: (
+            0 <= count <= (512 if target.has(Feature.UNIFIED_VGPR_FILE) else 256)
+        ),
         "accum_offset": lambda first: (
             first in range(4, min(256, round_up(descriptor["next_free_vgpr"] or 1, 4)) + 1, 4)
         ),

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from waveproof.specs.gcn.abi import descriptor as D
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Argument, Kernel, Space
 from waveproof.specs.objects.model import Descriptor
@@ -113,14 +114,14 @@ def entry_registers(descriptor: Descriptor, target: Target) -> list[Holds]:
                 holds.append(Holds(Location("s", number), T.extract(root, low, 32)))
                 number += 1
     ids = inputs.ITEM_ID[: descriptor.get("system_vgpr_workitem_id", 0) + 1]
-    words = [T.concat(*ids)] if target.has("packed_item_ids") else ids
+    words = [T.concat(*ids)] if target.has(Feature.PACKED_ITEM_IDS) else ids
     return holds + [Holds(Location("v", n), T.zext(word, 32)) for n, word in enumerate(words)]
 
 
 def least_user_sgprs(descriptor: Descriptor, target: Target) -> int:
     """Some chips start a wave32 wrongly unless they set up sixteen SGPRs or more."""
     enabled = D.enabled_user_sgprs(descriptor)
-    if target.has("sixteen_initial_sgprs") and target.wave_size == 32:
+    if target.has(Feature.SIXTEEN_INITIAL_SGPRS) and target.wave_size == 32:
         return max(enabled, 16 - sum(descriptor.get(name, 0) for name in _GROUP_SGPRS))
     return enabled
 

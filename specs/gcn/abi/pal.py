@@ -3,6 +3,7 @@
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir import shader_effects as E
 from waveproof.specs.ir.program import Intrinsic, Kernel, Shader
@@ -155,21 +156,21 @@ def result_registers(shader: Shader) -> list[Location]:
 
 def export_flags(target: Target) -> int:
     """The flags that the chip has. Where there is no `vm`, exec is the valid mask anyway."""
-    return E.DONE if target.has("attribute_loads") else E.DONE | E.COMPRESSED | E.VALID_MASK
+    return E.DONE if target.has(Feature.ATTRIBUTE_LOADS) else E.DONE | E.COMPRESSED | E.VALID_MASK
 
 
 def cache_bits(target: Target) -> int:
-    return E.GLC | E.SLC | E.DLC * target.has("store_counter")
+    return E.GLC | E.SLC | E.DLC * target.has(Feature.STORE_COUNTER)
 
 
 def awaited_before(effect: Intrinsic, target: Target) -> frozenset[str]:
     """The counters that must be zero before an effect lets others go ahead."""
     if effect.name == E.RETURN:
         return frozenset({"vmcnt", "lgkmcnt", "expcnt"})
-    stores = frozenset({"vscnt" if target.has("store_counter") else "vmcnt"})
+    stores = frozenset({"vscnt" if target.has(Feature.STORE_COUNTER) else "vmcnt"})
     if effect.name == E.MESSAGE and effect.args[0].value & 15 == _GS_DONE:
         return stores
-    if effect.name == E.EXPORT and target.has("store_counter"):
+    if effect.name == E.EXPORT and target.has(Feature.STORE_COUNTER):
         place, _, flags = (arg.value for arg in effect.args[:3])
         if place in E.POSITION_TARGETS and flags & E.DONE:
             return stores

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import descriptor as D
 from waveproof.specs.gcn.isa.chips import Chip, Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.objects.elf import ElfFile, round_up
 from waveproof.specs.objects.metadata import Metadata, merged_registers, unpack_metadata
 from waveproof.specs.objects.model import Descriptor
@@ -75,7 +76,7 @@ _PIPELINES = "amdpal.pipelines"
 
 
 def _lds_unit(stage: str, chip: Chip) -> int:
-    return 2 * _LDS_UNIT if stage == "ps" and chip.has("attribute_loads") else _LDS_UNIT
+    return 2 * _LDS_UNIT if stage == "ps" and chip.has(Feature.ATTRIBUTE_LOADS) else _LDS_UNIT
 
 
 def _field(word: int, low: int, width: int) -> int:
@@ -214,7 +215,7 @@ class Pipeline:
         launch = {name: _field(first, *place) for name, place in _RSRC1.items()}
         launch["next_free_vgpr"] = (launch["next_free_vgpr"] + 1) * D.vgpr_unit(target)
         sgpr_blocks = launch.pop("next_free_sgpr") + 1
-        if target.has("flat_scratch_register"):  # on later chips a wave gets every SGPR
+        if target.has(Feature.FLAT_SCRATCH_REGISTER):  # on later chips a wave gets every SGPR
             launch["next_free_sgpr"] = sgpr_blocks * 8
         launch["enable_private_segment"] = second & 1
         if stage in _LDS_FIELDS:
@@ -264,7 +265,9 @@ class Pipeline:
 
     def likely_wave_size(self, name: str, chip: Chip) -> int:
         """For the function `name`, whose stage a note need not tell."""
-        sizes = map(self.wave_size, self.stages_of(name) or STAGES) if chip.has("wave32") else ()
+        sizes = (
+            map(self.wave_size, self.stages_of(name) or STAGES) if chip.has(Feature.WAVE32) else ()
+        )
         return next(filter(None, sizes), chip.wave_size)
 
 

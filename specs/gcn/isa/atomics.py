@@ -1,6 +1,7 @@
 """The atomics that a chip has an instruction for, and that it does not do on all memory."""
 
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir.program import Atomic, Kernel, Scope, Space
 
 _OVER_PCIE = frozenset({"add", "xchg", "cmpxchg"})
@@ -14,7 +15,7 @@ def may_reach_stack(kernel: Kernel, atomic: Atomic) -> bool:
 
 def least_remote_scope(target: Target) -> Scope:
     """From this scope up, an atomic on fine-grained remote memory goes over the bus."""
-    return Scope.SYSTEM if target.has("agent_remote_atomics") else Scope.THREAD
+    return Scope.SYSTEM if target.has(Feature.AGENT_REMOTE_ATOMICS) else Scope.THREAD
 
 
 def may_cross_bus(least: Scope, atomic: Atomic) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from waveproof.specs.errors import Error
+from waveproof.specs.gcn.isa.features import NO_FEATURE, Feature
 
 
 @dataclass(frozen=True)
@@ -21,29 +22,33 @@ class Chip:
     max_waves: int
     offset_bits: int  # of a global or scratch access, signed
     wave_scratch: int  # the most bytes that COMPUTE_TMPRING_SIZE can give a wave
-    features: frozenset[str]
+    features: Feature
 
-    def has(self, feature: str) -> bool:
+    def has(self, feature: Feature) -> bool:
         return feature in self.features
 
     def __hash__(self) -> int:
         return hash(self.name)
 
 
-def _variant(chip: Chip, name: str, elf_machine: int, without: str = "") -> Chip:
-    return replace(chip, name=name, elf_machine=elf_machine, features=chip.features - {without})
+def _variant(chip: Chip, name: str, elf_machine: int, without: Feature = NO_FEATURE) -> Chip:
+    return replace(chip, name=name, elf_machine=elf_machine, features=chip.features & ~without)
 
 
-_RDNA = frozenset(
-    {
-        "wave32",
-        "compare_to_exec",
-        "vop3_literal",
-        "store_counter",
-        "null_register",
-        "wgp_mode",
-        "memory_clauses",
-    }
+_RDNA = (
+    Feature.WAVE32
+    | Feature.COMPARE_TO_EXEC
+    | Feature.VOP3_LITERAL
+    | Feature.STORE_COUNTER
+    | Feature.NULL_REGISTER
+    | Feature.WGP_MODE
+    | Feature.MEMORY_CLAUSES
+    | Feature.GRAPHICS
+    | Feature.SHARED_VGPRS
+    | Feature.SHADER_CYCLES
+    | Feature.MEMORY_ORDERED
+    | Feature.FORWARD_PROGRESS
+    | Feature.PERMUTES_32_LANES
 )
 
 _GFX900 = Chip(
@@ -58,15 +63,15 @@ _GFX900 = Chip(
     max_waves=10,
     offset_bits=13,
     wave_scratch=8191 * 1024,
-    features=frozenset(
-        {
-            "negative_scratch_offset_bug",
-            "sdwa",
-            "xnack",
-            "flat_scratch_register",
-            "barrier_needs_wait",
-            "zeroes_high_half",
-        }
+    features=(
+        Feature.NEGATIVE_SCRATCH_OFFSET_BUG
+        | Feature.SDWA
+        | Feature.XNACK
+        | Feature.FLAT_SCRATCH_REGISTER
+        | Feature.BARRIER_NEEDS_WAIT
+        | Feature.ZEROES_HIGH_HALF
+        | Feature.GRAPHICS
+        | Feature.ALLOCATED_SGPRS
     ),
 )
 _GFX942 = Chip(
@@ -81,22 +86,24 @@ _GFX942 = Chip(
     max_waves=8,
     offset_bits=13,
     wave_scratch=8191 * 1024,
-    features=frozenset(
-        {
-            "agent_remote_atomics",
-            "fp8_vop1_bug",
-            "negative_scratch_offset_bug",
-            "accumulators",
-            "aligned_vgprs",
-            "architected_scratch",
-            "flat_scratch_register",
-            "packed_item_ids",
-            "scratch_without_address",
-            "sdwa",
-            "sramecc",
-            "xnack",
-            "zeroes_high_half",
-        }
+    features=(
+        Feature.AGENT_REMOTE_ATOMICS
+        | Feature.FP8_VOP1_BUG
+        | Feature.NEGATIVE_SCRATCH_OFFSET_BUG
+        | Feature.ACCUMULATORS
+        | Feature.ALIGNED_VGPRS
+        | Feature.ARCHITECTED_SCRATCH
+        | Feature.FLAT_SCRATCH_REGISTER
+        | Feature.PACKED_ITEM_IDS
+        | Feature.SCRATCH_WITHOUT_ADDRESS
+        | Feature.SDWA
+        | Feature.SRAMECC
+        | Feature.XNACK
+        | Feature.ZEROES_HIGH_HALF
+        | Feature.ALLOCATED_SGPRS
+        | Feature.UNIFIED_VGPR_FILE
+        | Feature.KERNARG_PRELOAD
+        | Feature.TG_SPLIT
     ),
 )
 _GFX1030 = Chip(
@@ -111,7 +118,8 @@ _GFX1030 = Chip(
     max_waves=16,
     offset_bits=12,
     wave_scratch=8191 * 1024,
-    features=_RDNA | {"sdwa", "scratch_without_address", "unaligned_scratch_offset_bug"},
+    features=_RDNA
+    | (Feature.SDWA | Feature.SCRATCH_WITHOUT_ADDRESS | Feature.UNALIGNED_SCRATCH_OFFSET_BUG),
 )
 _GFX1100 = Chip(
     name="gfx1100",
@@ -126,19 +134,19 @@ _GFX1100 = Chip(
     offset_bits=13,
     wave_scratch=32767 * 256,
     features=_RDNA
-    | {
-        "alu_delays",
-        "architected_scratch",
-        "attribute_loads",
-        "dual_issue",
-        "instruction_prefetch",
-        "mad64_overlap_bug",
-        "packed_item_ids",
-        "scratch_without_address",
-        "sixteen_initial_sgprs",
-        "trap_is_no_op",
-        "true16",
-    },
+    | (
+        Feature.ALU_DELAYS
+        | Feature.ARCHITECTED_SCRATCH
+        | Feature.ATTRIBUTE_LOADS
+        | Feature.DUAL_ISSUE
+        | Feature.INSTRUCTION_PREFETCH
+        | Feature.MAD64_OVERLAP_BUG
+        | Feature.PACKED_ITEM_IDS
+        | Feature.SCRATCH_WITHOUT_ADDRESS
+        | Feature.SIXTEEN_INITIAL_SGPRS
+        | Feature.TRAP_IS_NO_OP
+        | Feature.TRUE16
+    ),
 )
 
 CHIPS: dict[str, Chip] = {
@@ -157,7 +165,7 @@ CHIPS: dict[str, Chip] = {
         _variant(_GFX1030, "gfx1035", 0x3D),
         _variant(_GFX1030, "gfx1036", 0x45),
         _GFX1100,
-        _variant(_GFX1100, "gfx1101", 0x46, without="sixteen_initial_sgprs"),
+        _variant(_GFX1100, "gfx1101", 0x46, without=Feature.SIXTEEN_INITIAL_SGPRS),
     )
 }
 
@@ -195,7 +203,7 @@ class Target:
     @property
     def may_replay(self) -> bool:
         """Whether a page fault may make memory instructions run again."""
-        return self.has("xnack") and self.xnack is not False
+        return self.has(Feature.XNACK) and self.xnack is not False
 
     @property
     def settings(self) -> dict[str, bool]:
@@ -209,13 +217,13 @@ class Target:
         for name, is_on in features.items():
             if is_on and name in _WAVE_SIZES:
                 target = replace(target, wave_size=_WAVE_SIZES[name])
-            elif name == "cumode" and self.has("wgp_mode"):
+            elif name == "cumode" and self.has(Feature.WGP_MODE):
                 target = replace(target, cu_mode=is_on)
-            elif name == "xnack" and self.has(name):
+            elif name == "xnack" and self.has(Feature.XNACK):
                 target = replace(target, xnack=is_on)
-            elif name == "sramecc" and self.has(name):
+            elif name == "sramecc" and self.has(Feature.SRAMECC):
                 target = replace(target, sramecc=is_on)
-        if target.wave_size == 32 and not self.has("wave32"):
+        if target.wave_size == 32 and not self.has(Feature.WAVE32):
             raise Error(f"{self.chip.name} has no wave32 mode")
         return target
 
@@ -224,11 +232,11 @@ class Target:
         """Registers in a lane mask."""
         return self.wave_size // 32
 
-    def has(self, feature: str) -> bool:
+    def has(self, feature: Feature) -> bool:
         return feature in self.chip.features
 
     def alignment(self, file: str, size: int) -> int:
         """A tuple of `size` registers starts at a multiple of this."""
         if file == "s":
             return min(size, 4)
-        return min(size, 2) if "aligned_vgprs" in self.chip.features else 1
+        return min(size, 2) if self.has(Feature.ALIGNED_VGPRS) else 1

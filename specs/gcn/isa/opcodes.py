@@ -16,6 +16,7 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.encoding.formats import (
@@ -29,6 +30,7 @@ from waveproof.specs.gcn.encoding.operands import Slot
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.implicit import Implicit, implicit_registers
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
+from waveproof.specs.gcn.timing import footprint as F
 
 ISAS = ("gfx9", "gfx10", "gfx11", "gfx942")
 TABLES = {
@@ -56,6 +58,7 @@ _UNITS = {
     "exp": "export",
 }
 _NO_MODIFIERS = ("fixed", "no_literal")
+_READ_M0 = frozenset({"gds", "lds", "row_en"})
 _DESTINATIONS = ("vdst", "sdst", "carry")
 _ACCUMULATES = re.compile(
     r"v_(pk_)?(f?mac|dot\d+(c|acc))_|v_smfmac|v_writelane|v_cvt_pkaccum"
@@ -286,3 +289,53 @@ def writes(instruction: Instruction, target: Target) -> list[Register]:
     if instruction.second is not None:
         found += writes(instruction.second, target)
     return found
+
+
+class _Shape(NamedTuple):
+    """What follows from the name alone. `first_read` is -1 if the operands need a closer look."""
+
+    kinds: int
+    first_read: int
+    written: int
+    reads: int
+    writes: int
+
+
+@cache
+def _shape(name: str, isa: str, wave_size: int) -> _Shape:
+    opcode = find(name, isa, wave_size)
+    kinds = F.ANY | F.UNIT_KINDS.get(opcode.unit, 0)
+    kinds |= sum(kind for pattern, kind in F.NAME_KINDS if re.match(pattern, name))
+    implicit = opcode.implicit
+    first_read = 0 if opcode.accumulates else opcode.destinations
+    if implicit.swaps or opcode.is_atomic:
+        first_read = -1
+    read, written = F.register_bits(implicit.reads), F.register_bits(implicit.writes)
+    return _Shape(kinds, first_read, opcode.destinations, read, written)
+
+
+def footprint_of(instruction: Instruction, target: Target) -> F.Footprint:
+    """It agrees with `reads` and `writes`, and is quicker."""
+    name = instruction.name
+    kinds, first_read, results, read, written = _shape(name, target.chip.isa, target.wave_size)
+    if first_read < 0 or instruction.second or not _READ_M0.isdisjoint(instruction.modifiers):
+        read = F.register_bits(reads(instruction, target))
+        written = F.register_bits(writes(instruction, target))
+    else:
+        for index, operand in enumerate(instruction.operands):
+            if type(operand) is Register:
+                bits = F.BITS[operand]
+                if index < results:
+                    written |= bits
+                if index >= first_read:
+                    read |= bits
+    if "dpp" in instruction.form:
+        kinds |= F.DPP
+    elif name == "s_waitcnt_depctr":
+        waits = ~F.immediate(instruction)
+        kinds |= sum(kind for kind, field in F.DEPCTR_FIELDS.items() if waits & field == field)
+    if written & F.VCC_BITS == F.VCC_BITS:
+        kinds |= F.WHOLE_VCC
+    if read & F.ZERO_FLAGS:
+        kinds |= F.ZERO_TEST
+    return F.Footprint(instruction, kinds, read, written)

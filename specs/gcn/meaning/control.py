@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXEC, M0, VCC, Instruction, Register
 from waveproof.specs.gcn.meaning.context import SCC_LOCATION, Context, Handler
 from waveproof.specs.terms import build as T
@@ -137,7 +138,7 @@ def _indexing_on(cx: Context) -> None:
 
 def _message(cx: Context) -> None:
     # On older chips this number is another message, and the only chips with it have `true16`.
-    if cx.immediate(0) != _RELEASE_VGPRS or not cx.state.target.has("true16"):
+    if cx.immediate(0) != _RELEASE_VGPRS or not cx.state.target.has(Feature.TRUE16):
         raise cx.unsupported(f"message {cx.immediate(0)}")
 
 

@@ -7,6 +7,7 @@ to the named lane, and yields 0 where none arrives.
 
 from functools import partial
 
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXEC, Register
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import bits_at
@@ -118,9 +119,10 @@ def _swizzle(cx: Context) -> None:
 
 
 def _addressed_lane(cx: Context) -> Term:
-    """Chips that have wave32 permute within 32 lanes at either wave size."""
     position = T.lshr(T.add(cx.read(cx.inst.operands[1]), cx.modifier("offset")), 2)
-    return _within(cx.state.lane(), 32 if cx.state.target.has("wave32") else 64, position)
+    return _within(
+        cx.state.lane(), 32 if cx.state.target.has(Feature.PERMUTES_32_LANES) else 64, position
+    )
 
 
 def _pull(cx: Context) -> None:

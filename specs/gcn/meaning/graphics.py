@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from waveproof.specs.gcn.abi import pal
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import M0, Register
 from waveproof.specs.gcn.meaning import HANDLERS, memory
 from waveproof.specs.gcn.meaning.actions import Transfer
@@ -118,7 +119,7 @@ def _from_registers(is_second: bool, cx: Context) -> None:
 
 
 def _message(cx: Context) -> None:
-    if cx.state.target.has("attribute_loads") and cx.immediate(0) == _DEALLOCATE:
+    if cx.state.target.has(Feature.ATTRIBUTE_LOADS) and cx.immediate(0) == _DEALLOCATE:
         raise cx.unsupported("the message that frees the VGPRs")
     exchange(cx, E.MESSAGE, cx.immediate(0), cx.read(Register("s", M0)))
 

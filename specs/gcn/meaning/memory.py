@@ -8,6 +8,7 @@ transfer has only the offset within the record, and the resource decides where t
 from collections.abc import Callable
 from functools import partial
 
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Operand
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
@@ -80,7 +81,7 @@ def _place(cx: Context, addressing: _Addressing, operands: tuple[Operand, ...]) 
 
 def _load(addressing: _Addressing, kind: str, half: int | None, cx: Context) -> None:
     """With `half`, the value goes to that half of the register, and the other is kept."""
-    if half is not None and cx.state.target.has("sramecc"):
+    if half is not None and cx.state.target.has(Feature.SRAMECC):
         raise cx.unsupported("SRAM ECC, which decides what becomes of the other half,")
     destination, size = cx.inst.operands[0], LOADS[kind]
     value = cx.fetch(Transfer("load", *_place(cx, addressing, cx.inst.operands[1:]), size))

@@ -7,6 +7,7 @@ and that stream finishes in order.
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.counters import counter_limits, unpack_waitcnt
@@ -72,10 +73,10 @@ def _vector_events(use: Footprint, target: Target) -> tuple[Event, ...]:
     if not use.instruction.operands and use.instruction.name != "buffer_wbl2":
         return ()  # unlike a write-back, a cache invalidation is not known to count
     only_stores = use.kinds & F.STORES and not use.writes
-    counter = "vscnt" if only_stores and target.has("store_counter") else "vmcnt"
+    counter = "vscnt" if only_stores and target.has(Feature.STORE_COUNTER) else "vmcnt"
     if not use.kinds & F.FLAT:
         return (Event(counter, VECTOR, use.writes),)
-    if target.has("store_counter"):
+    if target.has(Feature.STORE_COUNTER):
         return Event(counter, VECTOR, use.writes), Event("lgkmcnt", LOCAL, use.writes)
     return Event(counter, UNORDERED, use.writes), Event("lgkmcnt", UNORDERED, use.writes)
 

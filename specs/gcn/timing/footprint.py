@@ -6,11 +6,8 @@ Accumulators count as vector registers, from `FIRST_ACCUMULATOR` on.
 
 import re
 from collections.abc import Iterable
-from functools import cache
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from waveproof.specs.gcn.isa import opcodes
-from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import (
     EXEC,
     EXECZ,
@@ -51,14 +48,13 @@ VA_VDST, VM_VSRC, SA_SDST, VA_SDST, VA_VCC = (1 << n for n in range(15, 20))
 WHOLE_VCC = 1 << 20  # it writes both halves
 ZERO_TEST = 1 << 21  # it branches on vccz, or has vccz or execz as a source
 
-_DEPCTR_FIELDS = {VA_VDST: 0xF000, VM_VSRC: 0x1C, SA_SDST: 0x1, VA_SDST: 0xE00, VA_VCC: 0x2}
+DEPCTR_FIELDS = {VA_VDST: 0xF000, VM_VSRC: 0x1C, SA_SDST: 0x1, VA_SDST: 0xE00, VA_VCC: 0x2}
 _DEPCTR_NO_WAIT = 0xFF9F
 
-_ZERO_FLAGS = 1 << VCCZ | 1 << EXECZ
+ZERO_FLAGS = 1 << VCCZ | 1 << EXECZ
 _FIRST_BITS = {"s": 0, "v": FIRST_VGPR, "a": FIRST_VGPR + FIRST_ACCUMULATOR}
 _SPECIAL_NAMES = {VCC: "vcc_lo", VCC + 1: "vcc_hi", M0: "m0", EXEC: "exec_lo", EXEC + 1: "exec_hi"}
-_READ_M0 = frozenset({"gds", "lds", "row_en"})
-_UNIT_KINDS = {
+UNIT_KINDS = {
     "salu": SALU,
     "valu": VALU,
     "smem": SMEM,
@@ -67,7 +63,7 @@ _UNIT_KINDS = {
     "export": EXPORT,
 }
 TRANSCENDENTAL_NAMES = r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_"
-_NAME_KINDS = (
+NAME_KINDS = (
     (r"ds_", DS),
     (r"lds_", LDS_DIRECT),
     (r"s_cbranch_vcc", ZERO_TEST),
@@ -79,62 +75,14 @@ _NAME_KINDS = (
 )
 
 
+@dataclass(eq=False, slots=True)
 class Footprint:
-    """`reads` and `writes` agree with the functions of those names in `opcodes`."""
+    """`opcodes.footprint_of` makes one."""
 
-    __slots__ = ("instruction", "kinds", "reads", "writes")
-
-    def __init__(self, instruction: Instruction, target: Target) -> None:
-        name, operands = instruction.name, instruction.operands
-        kinds, first_read, written, reads, writes = _shape(name, target.chip.isa, target.wave_size)
-        modifiers = instruction.modifiers
-        if first_read < 0 or instruction.second or not _READ_M0.isdisjoint(modifiers):
-            reads = register_bits(opcodes.reads(instruction, target))
-            writes = register_bits(opcodes.writes(instruction, target))
-        else:
-            for index, operand in enumerate(operands):
-                if type(operand) is Register:
-                    bits = _BITS[operand]
-                    if index < written:
-                        writes |= bits
-                    if index >= first_read:
-                        reads |= bits
-        if "dpp" in instruction.form:
-            kinds |= DPP
-        elif name == "s_waitcnt_depctr":
-            waits = ~immediate(instruction)
-            kinds |= sum(k for k, field in _DEPCTR_FIELDS.items() if waits & field == field)
-        if writes & VCC_BITS == VCC_BITS:
-            kinds |= WHOLE_VCC
-        if reads & _ZERO_FLAGS:
-            kinds |= ZERO_TEST
-        self.instruction = instruction
-        self.kinds = kinds
-        self.reads = reads
-        self.writes = writes
-
-
-class _Shape(NamedTuple):
-    """What follows from the name alone. `first_read` is -1 if the operands need a closer look."""
-
+    instruction: Instruction
     kinds: int
-    first_read: int
-    written: int
     reads: int
     writes: int
-
-
-@cache
-def _shape(name: str, isa: str, wave_size: int) -> _Shape:
-    opcode = opcodes.find(name, isa, wave_size)
-    kinds = ANY | _UNIT_KINDS.get(opcode.unit, 0)
-    kinds |= sum(kind for pattern, kind in _NAME_KINDS if re.match(pattern, name))
-    implicit = opcode.implicit
-    first_read = 0 if opcode.accumulates else opcode.destinations
-    if implicit.swaps or opcode.is_atomic:
-        first_read = -1
-    reads, writes = register_bits(implicit.reads), register_bits(implicit.writes)
-    return _Shape(kinds, first_read, opcode.destinations, reads, writes)
 
 
 class _RegisterBits(dict[Register, int]):
@@ -145,7 +93,7 @@ class _RegisterBits(dict[Register, int]):
         return self[register]
 
 
-_BITS = _RegisterBits()
+BITS = _RegisterBits()
 
 
 def register_bits(operands: Iterable[Operand]) -> int:
@@ -153,7 +101,7 @@ def register_bits(operands: Iterable[Operand]) -> int:
     bits = 0
     for operand in operands:
         if type(operand) is Register:
-            bits |= _BITS[operand]
+            bits |= BITS[operand]
     return bits
 
 
@@ -182,5 +130,5 @@ def access_size(name: str) -> int:
 
 def depctr(kinds: int) -> Instruction:
     """The `s_waitcnt_depctr` that has these kinds."""
-    cleared = sum(field for kind, field in _DEPCTR_FIELDS.items() if kinds & kind)
+    cleared = sum(field for kind, field in DEPCTR_FIELDS.items() if kinds & kind)
     return Instruction("s_waitcnt_depctr", (_DEPCTR_NO_WAIT & ~cleared,))

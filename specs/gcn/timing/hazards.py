@@ -7,6 +7,7 @@ figures are here. Every distance is taken over all paths, back edges included.
 from functools import cache
 
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXECZ, VCCZ, Instruction, Register
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.cdna_hazards import CDNA_PAIRS
@@ -304,7 +305,7 @@ FP8_TO_F32 = frozenset(f"v_cvt_{pk}f32_{kind}" for pk in ("", "pk_") for kind in
 def is_ignored_trap(use: Footprint, target: Target) -> bool:
     """trap-ignored. A wave that runs with privilege takes the trap of `llvm.trap` for a no-op."""
     is_fatal = use.instruction.name == "s_trap" and immediate(use.instruction) == 2
-    return is_fatal and target.has("trap_is_no_op")
+    return is_fatal and target.has(Feature.TRAP_IS_NO_OP)
 
 
 def releases_vgprs(use: Footprint, target: Target) -> bool:

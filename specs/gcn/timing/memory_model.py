@@ -10,6 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
 from waveproof.specs.gcn.timing.counters import pack_waitcnt
 from waveproof.specs.ir.program import (
@@ -133,7 +134,7 @@ def requirements(statement: Statement, target: Target) -> Requirements:
     """What must hold before and after a statement's own instructions. A fence has none."""
     model = _model(target)
     if isinstance(statement, Barrier):
-        drained = ("vmcnt", "lgkmcnt") if target.has("barrier_needs_wait") else ()
+        drained = ("vmcnt", "lgkmcnt") if target.has(Feature.BARRIER_NEEDS_WAIT) else ()
         return Requirements(before=_wait(*drained))
     if isinstance(statement, Fence):
         if statement.scope < Scope.GROUP:

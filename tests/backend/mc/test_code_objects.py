@@ -14,6 +14,7 @@ from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import descriptor as D
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.chips import CHIPS, Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Argument, Block, Kernel, Space
 from waveproof.specs.objects.elf_reader import read_elf
@@ -162,7 +163,7 @@ def test_llc_objects_load_before_and_after_either_linker(version, tmp_path):
 @each_target
 def test_every_descriptor_bit_is_a_field_or_is_refused(target):
     base = D.pack_descriptor(built_kernels(target)[0].descriptor, target)
-    ignored = set(range(128, 192)) | (set(range(390, 394)) if target.has("wave32") else set())
+    ignored = set(range(128, 192)) | (set(range(390, 394)) if target.has(Feature.WAVE32) else set())
     refused = set()
     for bit in set(range(512)) - ignored:
         data = (int.from_bytes(base, "little") ^ 1 << bit).to_bytes(64, "little")

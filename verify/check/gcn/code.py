@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH, M0, Instruction, Register
 from waveproof.specs.gcn.meaning import HANDLERS
 from waveproof.specs.gcn.timing.footprint import (
@@ -77,7 +78,7 @@ class Code:
         special = (1 << M0) - (1 << target.chip.sgprs) & ~VCC_BITS
         if (use.reads | use.writes) & special:
             sources = use.reads & register_bits(inst.operands)
-            settable = 0 if target.has("architected_scratch") else 3 << FLAT_SCRATCH
+            settable = 0 if target.has(Feature.ARCHITECTED_SCRATCH) else 3 << FLAT_SCRATCH
             if (sources | use.writes & ~settable) & special:
                 message = "a trap temporary, flat_scratch or xnack_mask is no general register"
                 raise Failure("unmodelled", message, inst.address)

@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH
 from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO
 from waveproof.specs.ir import inputs
@@ -153,10 +154,10 @@ def scratch_setup(loaded: LoadedKernel) -> list[Holds] | None:
     descriptor, target = loaded.descriptor, loaded.target
     if not descriptor["private_segment_fixed_size"]:
         return None
-    if target.has("architected_scratch"):
+    if target.has(Feature.ARCHITECTED_SCRATCH):
         return [] if descriptor["enable_private_segment"] else None
     base = T.add(hsa.SCRATCH_BASE, T.zext(hsa.SCRATCH_WAVE_OFFSET, 64))
     cells = (FIRST_HARDWARE_CELL + FLAT_SCR_LO, FIRST_HARDWARE_CELL + FLAT_SCR_HI)
-    if target.has("flat_scratch_register"):
+    if target.has(Feature.FLAT_SCRATCH_REGISTER):
         cells = (FLAT_SCRATCH, FLAT_SCRATCH + 1)
     return [Holds(Location("s", cell), T.extract(base, 32 * n, 32)) for n, cell in enumerate(cells)]

@@ -6,6 +6,7 @@ the accesses that are out of bounds in every lane, and says nothing about the ot
 
 from collections.abc import Callable
 
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
@@ -68,7 +69,9 @@ def check_local_memory(paths: Paths, kernel: LoadedKernel, report: Report) -> No
 def _at_entry(paths: Paths, kernel: LoadedKernel) -> dict[int, _Range]:
     if any(paths.entry in following for following in paths.successors.values()):
         return {}
-    packs = kernel.target.has("packed_item_ids") and kernel.descriptor["system_vgpr_workitem_id"]
+    packs = (
+        kernel.target.has(Feature.PACKED_ITEM_IDS) and kernel.descriptor["system_vgpr_workitem_id"]
+    )
     return {} if packs else {1 << F.FIRST_VGPR: _ITEM_IDS}
 
 

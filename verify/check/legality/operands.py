@@ -2,6 +2,7 @@
 
 from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits, register_name
 from waveproof.specs.gcn.timing.hazards import FP8_TO_F32, NO_OVERLAP
@@ -15,14 +16,14 @@ _SCRATCH_PARTS = (
 
 
 def check_operands(paths: Paths, target: Target, report: Report) -> None:
-    no_overlap = NO_OVERLAP if target.has("mad64_overlap_bug") else frozenset()
+    no_overlap = NO_OVERLAP if target.has(Feature.MAD64_OVERLAP_BUG) else frozenset()
     for address, use in paths.code.items():
         instruction = use.instruction
         if not use.kinds & F.VALU:
             _check_address(use, target, report)
             continue
         if (
-            target.has("fp8_vop1_bug")
+            target.has(Feature.FP8_VOP1_BUG)
             and instruction.name in FP8_TO_F32
             and instruction.form == "e32"
         ):
@@ -47,8 +48,8 @@ def _check_address(use: Footprint, target: Target, report: Report) -> None:
     elif name.startswith("scratch_"):
         places = instruction.operands[1:] if use.writes else instruction.operands[::2]
         vector, scalar = register_bits(places) & F.VECTORS, register_bits(places) & F.SCALARS
-        faults = scalar and target.has("negative_scratch_offset_bug")
-        strays = vector and offset % 4 and target.has("unaligned_scratch_offset_bug")
+        faults = scalar and target.has(Feature.NEGATIVE_SCRATCH_OFFSET_BUG)
+        strays = vector and offset % 4 and target.has(Feature.UNALIGNED_SCRATCH_OFFSET_BUG)
         if offset < 0 and (faults or strays):
             cause = f"has a negative offset that {target.chip.name} gets wrong"
             message = f"{report.cite(instruction)} {cause}; add it to the register"

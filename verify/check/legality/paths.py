@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.check.legality.addresses import AddressFinder
@@ -81,7 +82,7 @@ class _Explorer:
             address, previous = stack.pop()
             if address in code or (instruction := self._decode(address, previous)) is None:
                 continue
-            code[address] = Footprint(instruction, self.kernel.target)
+            code[address] = footprint_of(instruction, self.kernel.target)
             successors[address] = following = self._following(instruction)
             for successor in following:
                 stack.append((successor, instruction))

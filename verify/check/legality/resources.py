@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.abi.descriptor import allocated_sgprs, allocated_vectors, set_vector_counts
 from waveproof.specs.gcn.isa import limits
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import (
     FIRST_ACCUMULATOR,
     FLAT_SCRATCH,
@@ -42,10 +43,10 @@ def _check_registers(code: list[Footprint], kernel: LoadedKernel, report: Report
         written |= use.writes
     sgprs = target.chip.sgprs
     reserved = 0
-    if target.has("flat_scratch_register"):
+    if target.has(Feature.FLAT_SCRATCH_REGISTER):
         # The special registers lie at the top of the allocation, in a fixed order.
         reserved = 2 if (read | written) & F.VCC_BITS else 0
-        has_scratch_base = written >> FLAT_SCRATCH & 3 or target.has("architected_scratch")
+        has_scratch_base = written >> FLAT_SCRATCH & 3 or target.has(Feature.ARCHITECTED_SCRATCH)
         reserved = 6 if has_scratch_base else 4 if target.may_replay else reserved
         sgprs = allocated_sgprs(descriptor, target) - reserved
     vectors = allocated_vectors(descriptor)
@@ -87,7 +88,7 @@ def _check_scratch(code: list[Footprint], kernel: LoadedKernel, report: Report) 
     size = descriptor["private_segment_fixed_size"]
     is_dynamic = descriptor["uses_dynamic_stack"]
     enable = "system_sgpr_private_segment_wavefront_offset"
-    if kernel.target.has("architected_scratch"):
+    if kernel.target.has(Feature.ARCHITECTED_SCRATCH):
         enable = "enable_private_segment"
     # Code that asks whether a flat pointer is private has a path for that, which no lane may take.
     operands = (operand for use in code for operand in use.instruction.operands)

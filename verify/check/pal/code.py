@@ -7,11 +7,13 @@ show that, so one pattern is recognised, and read as the interpolation that it a
 from dataclasses import replace
 from functools import partial
 
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXEC, NULL, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.meaning import graphics
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.gcn.timing import footprint as F
-from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
+from waveproof.specs.gcn.timing.footprint import register_bits
 from waveproof.specs.ir import shader_effects as E
 from waveproof.specs.ir.program import Shader
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
@@ -42,7 +44,7 @@ class ShaderCode(Code):
             if not is_inside and (address, inst.name) != (self.end, "s_endpgm"):
                 raise Failure("control", "this lies outside the shader's symbol", address)
         self.handlers = graphics.SHADER_HANDLERS | {"s_endpgm": partial(self._leave, shader)}
-        if self.target.has("attribute_loads"):
+        if self.target.has(Feature.ATTRIBUTE_LOADS):
             self._hide_whole_quads()
             self.handlers |= {
                 _LOAD: _load_junk,
@@ -103,7 +105,7 @@ class ShaderCode(Code):
 
     def _put(self, instruction: Instruction) -> None:
         self.instructions[instruction.address] = instruction
-        self.uses[instruction.address] = Footprint(instruction, self.target)
+        self.uses[instruction.address] = footprint_of(instruction, self.target)
 
     def _interpolate(self, effect: str, cx: Context) -> None:
         _, parameters, coordinate, last = cx.inst.operands

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from waveproof.specs.gcn.abi import pal
 from waveproof.specs.gcn.abi.pal_stages import Pipeline
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.limits import LARGEST_LDS
 from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.objects.model import CodeObject, Descriptor
@@ -30,7 +31,7 @@ class ShaderLaunch:
             raise Failure(
                 "metadata", f"the object has no PAL note that describes its {stage} stage"
             )
-        counts = ["vgpr", *["sgpr"] * loaded.target.has("flat_scratch_register")]
+        counts = ["vgpr", *["sgpr"] * loaded.target.has(Feature.ALLOCATED_SGPRS)]
         for file in (file for file in counts if f"next_free_{file}" not in stated):
             raise Failure("metadata", f"the note does not say how many {file.upper()}s to provide")
         self.assumed = [_DRIVER]
@@ -39,7 +40,7 @@ class ShaderLaunch:
         size = loaded.target.wave_size
         if pipeline.wave_size(stage) not in (None, size):
             raise Failure("metadata", f"the code is for waves of {size}, and the note is not")
-        if pipeline.wave_size(stage) is None and loaded.target.has("wave32"):
+        if pipeline.wave_size(stage) is None and loaded.target.has(Feature.WAVE32):
             self.assumed.append(f"the driver launches waves of {size}, which the note does not say")
         wanted = pal.describe_shader(kernel, loaded.target, uses_scratch=False)
         self._stated = wanted | {"group_segment_fixed_size": LARGEST_LDS} | stated

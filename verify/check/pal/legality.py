@@ -6,6 +6,7 @@ from waveproof.specs.gcn.abi.descriptor import reserved_sgprs
 from waveproof.specs.gcn.abi.pal_stages import Pipeline
 from waveproof.specs.gcn.isa import limits
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH, Constant, Instruction
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint
@@ -47,7 +48,7 @@ def shortfalls(
     for use in code:
         used, written = used | use.reads | use.writes, written | use.writes
     needed = {"vgpr": ((used & F.VECTORS) >> F.FIRST_VGPR).bit_length()}
-    if target.has("flat_scratch_register"):  # on later chips a wave gets every SGPR
+    if target.has(Feature.ALLOCATED_SGPRS):  # on later chips a wave gets every SGPR
         # Every flat access reads flat_scratch, which matters only once it is set up.
         reserved = reserved_sgprs({"reserve_flat_scratch": written >> FLAT_SCRATCH & 3}, target)
         needed["sgpr"] = (used & (1 << target.chip.sgprs) - 1).bit_length() + reserved

@@ -9,6 +9,7 @@ import numpy as np
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH
 from waveproof.specs.gcn.meaning import control
 from waveproof.specs.objects.elf import round_up
@@ -49,10 +50,10 @@ class Scratch:
         return bool((condition & self._registers.active).any())
 
     def check_flat(self) -> None:
-        if self._target.has("architected_scratch"):
+        if self._target.has(Feature.ARCHITECTED_SCRATCH):
             return
         names = tuple(HARDWARE_REGISTERS.values())
-        if self._target.has("flat_scratch_register"):
+        if self._target.has(Feature.FLAT_SCRATCH_REGISTER):
             names = (scalar(FLAT_SCRATCH), scalar(FLAT_SCRATCH + 1))
         low, high = (self._registers[name] for name in names)
         if self._anywhere(low | high << 32 != self._offsets + _BASE):

@@ -14,6 +14,7 @@ import numpy as np
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.abi import hsa, pal
 from waveproof.specs.gcn.abi.pal_stages import Pipeline
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
 from waveproof.specs.gcn.isa.limits import LARGEST_LDS
 from waveproof.specs.gcn.meaning import graphics
@@ -79,7 +80,7 @@ def run_shader(
         world.attributes = np.ascontiguousarray(attributes, np.float32)
     machine.executor = _QuadExecutor(machine.registers, world, machine.executor.scratch)
     _fill_registers(machine, kernel, scalars, vectors)
-    if private_size and not loaded.target.has("architected_scratch"):
+    if private_size and not loaded.target.has(Feature.ARCHITECTED_SCRATCH):
         _provide_scratch(machine, kernel)
     machine.run()
     return world.outputs[:lanes]

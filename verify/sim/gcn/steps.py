@@ -146,7 +146,7 @@ class Steps:
             inst = control.resolve_indexed(inst, opcode.destinations, m0)
         elif m0 is not None:
             inst = control.resolve_relative(inst, m0)
-        footprint = Footprint(inst, target)
+        footprint = opcodes.footprint_of(inst, target)
         if m0 is None:
             self._check_allocation(footprint)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXEC, VCC, Operand, Register
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.cross_lane import read_by_dpp
@@ -81,8 +82,8 @@ def _into_sdwa_part(cx: Context, old: Term, value: Term) -> Term:
 
 def _clears_upper_half(cx: Context) -> bool:
     if cx.inst.name == "v_sat_pk_u8_i16":
-        return not cx.state.target.has("true16")
-    return cx.state.target.has("zeroes_high_half") and cx.inst.name not in _KEEP_UPPER_HALF
+        return not cx.state.target.has(Feature.TRUE16)
+    return cx.state.target.has(Feature.ZEROES_HIGH_HALF) and cx.inst.name not in _KEEP_UPPER_HALF
 
 
 def _write(cx: Context, operand: Operand, kind: Kind, value: Term) -> None:

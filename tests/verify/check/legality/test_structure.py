@@ -21,7 +21,7 @@ from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.gcn.encoding.encode import encode
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
-from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
+from waveproof.specs.gcn.timing.footprint import register_bits
 
 END = encode(Instruction("s_endpgm"), GFX1100)
 JUNK = b"\xff" * 4
@@ -209,7 +209,7 @@ def test_any_instruction_gets_a_true_footprint_and_a_verdict(target):
             instruction = decode(data := sparse.to_bytes(20, "little"), 0, target)
         except Error:
             continue
-        use = Footprint(instruction, target)
+        use = opcodes.footprint_of(instruction, target)
         assert use.reads == register_bits(opcodes.reads(instruction, target))
         assert use.writes == register_bits(opcodes.writes(instruction, target))
         code.append(data[: instruction.size])

@@ -21,8 +21,8 @@ from support.listings import (
 from waveproof.backend.gcn.late.hazards import fix_hazards
 from waveproof.backend.gcn.late.waits import insert_waits
 from waveproof.backend.gcn.mir.blocks import successors
+from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.timing.counters import unpack_waitcnt
-from waveproof.specs.gcn.timing.footprint import Footprint
 from waveproof.verify.check.legality import idle_counters
 
 LOAD1, LOAD2 = "global_load_dword v1, v0, s[0:1] |", "global_load_dword v2, v0, s[0:1] |"
@@ -175,7 +175,7 @@ def walk_is_safe(blocks, target, rng):
     queues = {"vmcnt": [], "lgkmcnt": []}
     for _ in range(20):
         for instruction in blocks[position].instructions:
-            use, name = Footprint(instruction, target), instruction.name
+            use, name = footprint_of(instruction, target), instruction.name
             if name == "s_waitcnt":
                 for counter, count in unpack_waitcnt(target, instruction.operands[0]).items():
                     queue = queues[counter]

@@ -6,7 +6,7 @@ A copy lies a multiple of 2 ** 64 above the original. No register can tell the t
 from dataclasses import replace
 from functools import cached_property
 
-from waveproof.specs.gcn.timing.footprint import Footprint
+from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.legality.paths import Paths
@@ -57,7 +57,7 @@ class InlinedCode(Code):
             if (place := address + copies[callers]) in paths.code:
                 continue
             inst, following = plain.code[address].instruction, plain.successors[address]
-            paths.code[place] = Footprint(replace(inst, address=place), kernel.target)
+            paths.code[place] = footprint_of(replace(inst, address=place), kernel.target)
             if inst.name.startswith(("s_swappc", "s_call")):
                 callers += (address + inst.size,)
             elif inst.name.startswith("s_setpc") and callers and callers[-1] in following:

@@ -7,7 +7,7 @@ then shows as usual that all lanes pass each of them together.
 from functools import cached_property
 
 from waveproof.specs.gcn.isa.instruction import Instruction
-from waveproof.specs.gcn.timing.footprint import Footprint
+from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.unaided.idioms.calls import InlinedCode
@@ -40,7 +40,7 @@ class LoneWaveCode(InlinedCode):
         for address, before in moved.items():
             barrier = Instruction("s_barrier", address=before, size=1)
             paths.code[before], paths.successors[before] = (
-                Footprint(barrier, kernel.target),
+                footprint_of(barrier, kernel.target),
                 (address,),
             )
         paths.code = dict(sorted(paths.code.items()))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import SCC, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.gcn.timing.footprint import FIRST_VGPR, Footprint, register_bits
 from waveproof.verify.check.gcn.registers import Registers
@@ -58,8 +59,8 @@ def substitute(
 
 def _footprint(inst: Instruction, target: Target) -> Footprint:
     if inst.name != HAVOC:
-        return Footprint(inst, target)
-    use = Footprint(Instruction("s_nop", (0,)), target)
+        return footprint_of(inst, target)
+    use = footprint_of(Instruction("s_nop", (0,)), target)
     use.instruction, use.writes = inst, register_bits(inst.operands)
     return use
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from waveproof.specs.gcn.encoding.operands import sgpr_count
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXEC, Constant, Instruction, Register
 from waveproof.specs.gcn.timing.footprint import FIRST_VGPR
 from waveproof.specs.terms.folding import ones
@@ -93,7 +94,7 @@ def _spill_at(paths: Paths, start: int, joins: set[int], target: Target) -> _Spi
 
 def _move_of(inst: Instruction, target: Target) -> _Move | None:
     slot = Location("slot", inst.modifiers.get("offset", 0))
-    is_slot = target.has("architected_scratch") and slot.number % 4 == 0
+    is_slot = target.has(Feature.ARCHITECTED_SCRATCH) and slot.number % 4 == 0
     match inst.name, inst.operands:
         case "v_mov_b32", (Register(file="v", first=goal), Register(file="v", first=source)):
             if not inst.modifiers and inst.form in ("", "e32"):

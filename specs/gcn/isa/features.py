@@ -1,0 +1,54 @@
+"""What some chips have and others lack. Each feature is one fact, and stands for no other."""
+
+from enum import Flag, auto
+
+
+class Feature(Flag):
+    # Waves and registers
+    WAVE32 = auto()
+    WGP_MODE = auto()
+    ACCUMULATORS = auto()  # the `a` registers
+    UNIFIED_VGPR_FILE = auto()  # a wave's 512 vector registers are parted at `accum_offset`
+    ALIGNED_VGPRS = auto()  # a tuple starts at an even register
+    SHARED_VGPRS = auto()
+    ALLOCATED_SGPRS = auto()  # a wave gets only the SGPRs that it asks for
+    NULL_REGISTER = auto()
+    FLAT_SCRATCH_REGISTER = auto()  # a pair of SGPRs, and not a hardware register
+    SHADER_CYCLES = auto()  # a hardware register that counts them
+    # The launch
+    GRAPHICS = auto()
+    PACKED_ITEM_IDS = auto()
+    KERNARG_PRELOAD = auto()
+    TG_SPLIT = auto()
+    INSTRUCTION_PREFETCH = auto()
+    MEMORY_ORDERED = auto()  # the descriptor chooses whether samples and loads return in order
+    FORWARD_PROGRESS = auto()
+    # Instructions
+    SDWA = auto()
+    TRUE16 = auto()
+    DUAL_ISSUE = auto()
+    VOP3_LITERAL = auto()
+    COMPARE_TO_EXEC = auto()  # v_cmpx writes exec alone
+    ZEROES_HIGH_HALF = auto()
+    PERMUTES_32_LANES = auto()  # ds_permute and ds_bpermute, at either wave size
+    ATTRIBUTE_LOADS = auto()
+    ALU_DELAYS = auto()
+    MEMORY_CLAUSES = auto()
+    # Memory
+    XNACK = auto()
+    SRAMECC = auto()
+    STORE_COUNTER = auto()
+    BARRIER_NEEDS_WAIT = auto()
+    AGENT_REMOTE_ATOMICS = auto()
+    ARCHITECTED_SCRATCH = auto()
+    SCRATCH_WITHOUT_ADDRESS = auto()
+    # Errata
+    FP8_VOP1_BUG = auto()
+    MAD64_OVERLAP_BUG = auto()
+    NEGATIVE_SCRATCH_OFFSET_BUG = auto()
+    UNALIGNED_SCRATCH_OFFSET_BUG = auto()
+    SIXTEEN_INITIAL_SGPRS = auto()
+    TRAP_IS_NO_OP = auto()
+
+
+NO_FEATURE = Feature(0)
