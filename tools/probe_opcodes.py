@@ -34,7 +34,7 @@ class Probed:
     specimen: Listed
     short: Listed | None = None
     operands: list[str] = field(default_factory=list)
-    traits: list[str] = field(default_factory=list)
+    options: list[str] = field(default_factory=list)
     inline_only: int = 0  # a bit for each operand that refuses its format's literal
     used: int = 0  # bits of the specimen that have been explained
 
@@ -112,14 +112,14 @@ def _pair_forms(specimens: dict[tuple[str, int], Listed], isa: str) -> list[Prob
         probed = Probed(name, number, formats[name], listed)
         if name in bases:
             probed.short = listed
-            probed.traits.append("e32")
+            probed.options.append("e32")
             long = specimens.get(("vop3", bases[name] + number))
             if long and long.mnemonic == listed.mnemonic:
                 probed.general, probed.specimen = formats["vop3"], long
-                probed.traits.append("e64")
+                probed.options.append("e64")
                 paired.add(long)
         elif name in ("vop3", "vop3p", "vinterp"):
-            probed.traits.append("e64")
+            probed.options.append("e64")
         opcodes.append(probed)
     return [probed for probed in opcodes if probed.short or probed.specimen not in paired]
 
@@ -231,7 +231,7 @@ class _Questions:
             for form, tail in (("sdwa", ""), ("dpp", lanes), ("dpp", "row_newbcast:1")):
                 if self.ask(f"{probed.name}_{form} {operands} {tail}") and form not in found:
                     found.append(form)
-        if "e64" in probed.traits:
+        if "e64" in probed.options:
             operands = ", ".join(split(probed.specimen.text)[1])
             if self.ask(f"{probed.name}_e64_dpp {operands} {lanes}"):
                 found.append("e64_dpp")
@@ -346,14 +346,14 @@ def _probe_modifiers(mc: LlvmMc, opcodes: list[Probed]) -> None:
             ):  # with an accumulator, llvm-mc prints a bit that it does not store
                 mask |= 8 * any(re.match(r"vdst:\w+\.h", each) for each in probed.operands)
             if mask:
-                probed.traits.append(modifier if mask + 1 >> at.width else f"{modifier}={mask:x}")
+                probed.options.append(modifier if mask + 1 >> at.width else f"{modifier}={mask:x}")
                 probed.used |= at.spread(mask)
             elif at.width == 1 and probed.specimen.word & at.mask:
-                probed.traits.append(f"{modifier}!")
+                probed.options.append(f"{modifier}!")
                 probed.used |= at.mask
         fixed = probed.specimen.word & ~probed.used & (1 << 8 * probed.general.size) - 1
         if fixed and probed.format.startswith("v"):
-            probed.traits.append(f"fixed={fixed:x}")
+            probed.options.append(f"fixed={fixed:x}")
 
 
 def _probe_dual(mc: LlvmMc, opcodes: list[Probed]) -> None:
@@ -369,7 +369,7 @@ def _probe_dual(mc: LlvmMc, opcodes: list[Probed]) -> None:
             numbers[name] = second.opcode.get(listed.word)
     for probed in opcodes:
         if probed.name in numbers:
-            probed.traits.append(f"dual={numbers[probed.name]:x}")
+            probed.options.append(f"dual={numbers[probed.name]:x}")
 
 
 def probe(mc: LlvmMc, isa: str) -> list[Probed]:
@@ -383,7 +383,7 @@ def probe(mc: LlvmMc, isa: str) -> list[Probed]:
         for operand in probed.operands:
             probed.used |= probed.general.operands[operand.split(":")[0]].mask
     for probed, forms in zip(opcodes, questions.run(questions.forms, opcodes), strict=True):
-        probed.traits += forms + [f"no_literal={probed.inline_only:x}"] * bool(probed.inline_only)
+        probed.options += forms + [f"no_literal={probed.inline_only:x}"] * bool(probed.inline_only)
     _probe_modifiers(mc, opcodes)
     if F.GENERATIONS[isa] == 11:
         _probe_dual(mc, opcodes)

@@ -21,6 +21,7 @@ from waveproof.specs.gcn.encoding.symbols import SDWA_SELECTS, SDWA_UNUSED
 from waveproof.specs.gcn.encoding.syntax import default_op_sel_hi
 from waveproof.specs.gcn.isa.instruction import VCC, Constant, Instruction, Operand, Register
 from waveproof.specs.gcn.isa.opcodes import ISAS, Opcode, find, spellings
+from waveproof.specs.gcn.isa.traits import Trait
 
 _SUFFIX = re.compile(r"(.*?)(?:_(e32|e64_dpp|e64|sdwa|dpp))?")
 _SDWA_ONLY = ("dst_sel", "dst_unused", "src0_sel", "src1_sel")
@@ -160,7 +161,7 @@ def _imply_modifiers(written: _Written) -> None:
     if opcode.format == "mtbuf":
         split = modifiers.pop("dfmt", _DEFAULT_FORMAT) | modifiers.pop("nfmt", 0) << 4
         modifiers.setdefault("format", split)
-    elif opcode.name.startswith("image_bvh"):
+    elif Trait.RAY in opcode.traits:
         modifiers |= {"dmask": 0xF} | dict.fromkeys(opcode.required, 1)
     elif "dim" in opcode.modifiers and "dim" not in modifiers:
         raise Misfit("this instruction needs dim")

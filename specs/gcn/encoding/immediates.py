@@ -3,7 +3,8 @@
 from waveproof.specs.gcn.encoding import symbols
 from waveproof.specs.gcn.encoding.formats import GENERATIONS
 from waveproof.specs.gcn.isa.chips import Target
-from waveproof.specs.gcn.isa.opcodes import Opcode
+from waveproof.specs.gcn.isa.opcodes import Opcode, has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing.counters import counter_limits, pack_waitcnt, unpack_waitcnt
 
 
@@ -22,9 +23,9 @@ def show_immediate(value: int, field: str, opcode: Opcode, target: Target) -> st
         text = _wait_counts(value, target)
     elif name in symbols.IMMEDIATE_FIELDS:
         text = _named_fields(value, symbols.IMMEDIATE_FIELDS[name])
-    elif name.startswith(("s_getreg", "s_setreg")):
+    elif has_trait(name, Trait.GETS_HWREG | Trait.SETS_HWREG):
         text = _hardware_register(value & 0xFFFF, opcode.isa)
-    elif name.startswith("s_sendmsg"):
+    elif Trait.MESSAGE in opcode.traits:
         text = _message(value, generation)
     return text or (str(value) if 0 <= value <= 64 else f"{value & 0xFFFF:#x}")
 

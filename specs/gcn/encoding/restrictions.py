@@ -1,7 +1,5 @@
 """What makes an instruction illegal although each of its fields fits."""
 
-import re
-
 from waveproof.specs.gcn.encoding.formats import GENERATIONS, is_cdna
 from waveproof.specs.gcn.encoding.operands import LDS_DIRECT, Misfit
 from waveproof.specs.gcn.encoding.symbols import (
@@ -14,18 +12,19 @@ from waveproof.specs.gcn.encoding.symbols import (
 )
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import M0, NULL, VCC, Constant, Instruction, Register
-from waveproof.specs.gcn.isa.opcodes import Opcode, opcode_of
+from waveproof.specs.gcn.isa.opcodes import Opcode, has_trait, opcode_of
+from waveproof.specs.gcn.isa.traits import Trait
 
 _OFF_BUS = (NULL, LDS_DIRECT)
 _WIDE_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
-_RESTRICTED = re.compile(
-    r"exp$|v_m?qsad|v_mfma|ds_gws|s_waitcnt_.*cnt|v_interp|s_set_gpr_idx_(on|mode)|lds_param|v_\w*rev_|v_swap|v_movrels"
-)
+_RESTRICTED = Trait.NO_OVERLAP | Trait.MATRIX | Trait.WAVE_SYNC | Trait.WAIT | Trait.INTERPOLATES
+_RESTRICTED |= Trait.SETS_INDEXING | Trait.LDS_DIRECT | Trait.NO_LDS_DIRECT
 
 
 def is_restricted(opcode: Opcode, form: str) -> bool:
     """Whether `check_values` has anything to check."""
-    return form in ("sdwa", "dpp", "e64_dpp") or bool(_RESTRICTED.match(opcode.name))
+    is_restricted = opcode.format == "exp" or has_trait(opcode.name, _RESTRICTED)
+    return is_restricted or form in ("sdwa", "dpp", "e64_dpp")
 
 
 def _overlap(first: object, second: object) -> bool:
@@ -59,29 +58,29 @@ def check_values(instruction: Instruction, opcode: Opcode, form: str) -> None:
             raise Misfit("this chip has no such export target", 0)
         if modifiers.get("compr") and operands[1::2] != operands[2::2]:
             raise Misfit("a compressed export names each register twice", 2)
-    elif name.startswith(("v_qsad", "v_mqsad")):
+    elif Trait.NO_OVERLAP in opcode.traits:
         if any(_overlap(operands[0], source) for source in operands[1:]):
             raise Misfit("the destination must differ from all sources", 0)
-    elif name.startswith("v_mfma"):
+    elif "blgp" in opcode.modifiers:
         if (
             opcode.operands[0].size > 4
             and operands[0] != operands[3]
             and _overlap(operands[0], operands[3])
         ):
             raise Misfit("the addend must not partly overlap the destination", 3)
-    elif name.startswith("ds_gws"):
+    elif Trait.WAVE_SYNC in opcode.traits:
         if is_cdna(opcode.isa) and any(
             isinstance(each, Register) and each.first % 2 for each in operands
         ):
             raise Misfit("invalid register alignment: it must be even here", 0)
-    elif name.startswith("s_waitcnt") and generation == 11:
+    elif Trait.WAIT in opcode.traits and opcode.format == "sopk" and generation == 11:
         if operands[0] != Register("s", NULL):
             raise Misfit("the register must be null", 0)
-    elif name.startswith("s_set_gpr_idx") and operands[-1] not in range(16):
+    elif name in ("s_set_gpr_idx_on", "s_set_gpr_idx_mode") and operands[-1] not in range(16):
         raise Misfit("the index mode has four bits", len(operands) - 1)
     elif name == "v_interp_mov_f32" and operands[1] not in (0, 1, 2):
         raise Misfit("expected p10, p20 or p0", 1)
-    elif Register("s", LDS_DIRECT) in operands and name != "v_bfrev_b32":
+    elif Register("s", LDS_DIRECT) in operands:
         raise Misfit("lds_direct cannot be used with this instruction", opcode.destinations)
 
 
@@ -134,7 +133,7 @@ def check_constant_bus(instruction: Instruction, target: Target, has_literal: bo
         for operand in half.operands[opcode.destinations :]:
             if type(operand) is Register and operand.file == "s" and operand.first not in _OFF_BUS:
                 scalars.add(operand)
-        for register in opcode.implicit.reads:
+        for register in opcode.implicit_reads:
             if register.first in (VCC, M0) and register._replace(size=2) not in scalars:
                 scalars.add(register)
         half = half.second

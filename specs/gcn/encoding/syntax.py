@@ -20,6 +20,7 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.images import DIMENSIONS
 from waveproof.specs.gcn.isa.instruction import TTMP, Constant, Instruction, Operand, Register
 from waveproof.specs.gcn.isa.opcodes import Opcode, opcode_of
+from waveproof.specs.gcn.isa.traits import Trait
 
 # llvm-mc wants modifiers in this order. Those of buffers and images follow their format's.
 _ORDER = (
@@ -192,10 +193,10 @@ def _modified(text: str, operand: Operand, slot: Slot, modifiers: dict[str, int]
 
 def selectable_bits(opcode: Opcode, name: str) -> list[int]:
     """The bit of a modifier for each entry of its list, as in `op_sel:[0,1,0]`."""
-    if opcode.name.startswith("v_permlane"):
+    if Trait.PERMUTES in opcode.traits:
         return [1, 2]
     count = max((slot.modifier_bit.bit_length() for slot in opcode.sources), default=0)
-    if opcode.name.startswith("v_cvt_sr"):
+    if Trait.STOCHASTIC in opcode.traits:
         count = 3  # the last two entries choose a byte of the destination
     bits = [1 << source for source in range(count)] + [0] * opcode.name.startswith("v_fmac")
     return bits if opcode.format == "vop3p" or name != "op_sel" else [*bits, 8]
@@ -203,7 +204,7 @@ def selectable_bits(opcode: Opcode, name: str) -> list[int]:
 
 def default_op_sel_hi(opcode: Opcode) -> int:
     """Assembly has the high lane of a packed operation read high halves, unless told otherwise."""
-    is_packed = "op_sel_hi" in opcode.modifiers and "_mix" not in opcode.name
+    is_packed = "op_sel_hi" in opcode.modifiers and all(s.type != "mix" for s in opcode.operands)
     return sum(selectable_bits(opcode, "op_sel_hi")) if is_packed else 0
 
 
@@ -215,7 +216,7 @@ def _show_modifiers(instruction: Instruction, opcode: Opcode, layout: Layout) ->
         order = tuple(sorted(fields, key=lambda name: name == "lds"))
     if "lds" in opcode.required:
         order = ("offset", "lds", "glc", "slc")
-    if "bvh" in opcode.name and opcode.format == "mimg":
+    if Trait.RAY in opcode.traits:
         order = ("a16",)
     if opcode.format == "smem" and None in instruction.operands:
         values.pop("offset", None)

@@ -9,6 +9,7 @@ from waveproof.specs.gcn.encoding.layouts import Layout, plain_layout
 from waveproof.specs.gcn.encoding.operands import Misfit
 from waveproof.specs.gcn.encoding.places import place
 from waveproof.specs.gcn.isa.opcodes import Opcode
+from waveproof.specs.gcn.isa.traits import Trait
 
 # For each value of `dim`: its name, and how many coordinates and gradients it has.
 DIMENSIONS = (
@@ -29,15 +30,15 @@ def _halved(count: int) -> int:
 
 
 def _data_size(opcode: Opcode, modifiers: Mapping[str, int]) -> int:
-    dmask, name = modifiers.get("dmask", 0), opcode.name
+    dmask, name, traits = modifiers.get("dmask", 0), opcode.name, opcode.traits
     size = dmask.bit_count() or 1
-    if "gather4" in name or (name == "image_msaa_load" and opcode.operands[0].size == 4):
-        if dmask.bit_count() != 1 and "gather4" in name:
+    if Trait.GATHER in traits or (name == "image_msaa_load" and opcode.operands[0].size == 4):
+        if dmask.bit_count() != 1 and Trait.GATHER in traits:
             raise Misfit("dmask must have exactly one bit set", "dmask")
         size = 4
-    elif opcode.is_atomic and dmask not in ((3, 15) if "cmpswap" in name else (1, 3)):
+    elif opcode.is_atomic and dmask not in ((3, 15) if Trait.COMPARE_SWAP in traits else (1, 3)):
         raise Misfit("invalid dmask for an image atomic", "dmask")
-    elif "bvh" in name and (dmask != 15 or modifiers.get("dim")):
+    elif Trait.RAY in traits and (dmask != 15 or modifiers.get("dim")):
         raise Misfit("a ray intersection takes no dmask or dim", "dmask")
     if name == "image_msaa_load" and modifiers.get("dim", 0) < 6:
         raise Misfit("dim must be an MSAA type", "dim")
@@ -48,7 +49,7 @@ def _address_parts(opcode: Opcode, modifiers: Mapping[str, int]) -> list[int]:
     """The sizes of the parts of an RDNA address, each of which may have its own registers."""
     narrow = modifiers.get("a16", 0)
     words = set(opcode.name.split("_"))
-    if "intersect" in words:
+    if Trait.RAY in opcode.traits:
         parts = [2 if "bvh64" in words else 1, 1, 3, 3, 3][: 4 if narrow else 5]
         return parts if F.GENERATIONS[opcode.isa] == 11 else [1] * sum(parts)
     _, coordinates, gradients = DIMENSIONS[modifiers.get("dim", 0) % len(DIMENSIONS)]

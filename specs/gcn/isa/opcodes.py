@@ -1,13 +1,15 @@
 """The opcodes of each generation, read from the generated tables, and the registers they touch.
 
-A row of a table is `name format cell... operand... | trait...`, with numbers in hexadecimal.
+A row of a table is `name format cell... operand... | option... | trait...`. Numbers are in hex.
 
 - A cell is `-`, the opcode's number on that generation, or `number=spelling`.
 - An operand is `field:type`, then `.h` if gfx11 names halves of it, then `:accepts` where that is
   not the usual for the field (see `Slot`). A field alone holds a plain integer.
-- A trait is a form, a modifier, `modifier=bits` if only some of its bits may be set, `modifier!` if
+- An option is a form, a modifier, `modifier=bits` if only some bits may be set, `modifier!` if
   it must be set, `fixed=bits` for bits that are always set, `no_literal=operands`, or
   `dual=number`. A generation ignores the forms and modifiers that it lacks altogether.
+- A trait is a `Trait`, or `bytes=size` of each access to LDS or scratch. No probe shows these, so
+  the generator gives a new row `?`, and such an opcode cannot be used.
 """
 
 from __future__ import annotations
@@ -28,8 +30,17 @@ from waveproof.specs.gcn.encoding.formats import (
 )
 from waveproof.specs.gcn.encoding.operands import Slot
 from waveproof.specs.gcn.isa.chips import Target
-from waveproof.specs.gcn.isa.implicit import Implicit, implicit_registers
-from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
+from waveproof.specs.gcn.isa.instruction import (
+    EXEC,
+    FLAT_SCRATCH,
+    M0,
+    NULL,
+    SCC,
+    VCC,
+    Instruction,
+    Register,
+)
+from waveproof.specs.gcn.isa.traits import NO_TRAIT, Trait
 from waveproof.specs.gcn.timing import footprint as F
 
 ISAS = ("gfx9", "gfx10", "gfx11", "gfx942")
@@ -60,10 +71,18 @@ _UNITS = {
 _NO_MODIFIERS = ("fixed", "no_literal")
 _READ_M0 = frozenset({"gds", "lds", "row_en"})
 _DESTINATIONS = ("vdst", "sdst", "carry")
-_ACCUMULATES = re.compile(
-    r"v_(pk_)?(f?mac|dot\d+(c|acc))_|v_smfmac|v_writelane|v_cvt_pkaccum"
-    r"|s_(addk|mulk|cmovk?|bitset[01]|subvector)_"
-)
+_FORMAT_TRAITS = {
+    **dict.fromkeys(TABLES["scalar"], Trait.SCALAR),
+    **dict.fromkeys(("mubuf", "mtbuf"), Trait.BUFFER),
+    "mimg": Trait.IMAGE,
+    "global": Trait.GLOBAL,
+    "scratch": Trait.SCRATCH,
+    "ds": Trait.DATA_SHARE,
+    "ldsdir": Trait.LDS_DIRECT,
+}
+_IMPLICIT_READS = {Trait.READS_SCC: SCC, Trait.READS_VCC: VCC, Trait.READS_M0: M0}
+_IMPLICIT_READS |= {Trait.READS_EXEC: EXEC, Trait.READS_FLAT_SCRATCH: FLAT_SCRATCH}
+_IMPLICIT_WRITES = {Trait.WRITES_SCC: SCC, Trait.WRITES_EXEC: EXEC, Trait.WRITES_M0: M0}
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -85,13 +104,14 @@ class Opcode:
     forms: tuple[str, ...]
     operands: tuple[Slot, ...]
     destinations: int
-    accumulates: bool
+    traits: Trait
     modifiers: dict[str, int]
     required: tuple[str, ...]
     fixed_bits: int
     inline_only: int  # a bit for each operand that takes no literal although its format does
     dual_number: int | None
-    implicit: Implicit
+    implicit_reads: tuple[Register, ...]
+    implicit_writes: tuple[Register, ...]
     has_narrow_source: bool  # of 16 bits
 
     @property
@@ -100,14 +120,18 @@ class Opcode:
 
     @property
     def is_atomic(self) -> bool:
-        return "_atomic_" in self.name
+        return Trait.ATOMIC in self.traits
+
+    @property
+    def accumulates(self) -> bool:
+        return Trait.ACCUMULATES in self.traits
 
 
-def has_trait(isa: str, format: str, trait: str) -> bool:
-    """Whether a trait from a table means anything to this format on this generation."""
-    name = trait.partition("=")[0].rstrip("!")
+def has_option(isa: str, format: str, option: str) -> bool:
+    """Whether an option from a table means anything to this format on this generation."""
+    name = option.partition("=")[0].rstrip("!")
     general = formats(isa)["vop3" if format in long_opcode_bases(isa) else format]
-    if trait == "gds" and is_cdna(isa):
+    if option == "gds" and is_cdna(isa):
         return False  # only the instructions that require it have it
     if name == "no_literal":
         return general.takes_literal
@@ -129,6 +153,38 @@ def _rows(isa: str) -> dict[str, tuple[str, str, str]]:
     """Each name's format, cell and the rest of its row. Rows are parsed when first asked for."""
     column = 2 + ISAS.index(isa)
     return {row[0]: (row[1], row[column], row[-1]) for row in _lines() if row[column] != "-"}
+
+
+@cache
+def _traits(name: str, format: str, text: str) -> Trait:
+    traits = _FORMAT_TRAITS.get(format, NO_TRAIT)
+    for word in text.split():
+        if word.upper() in Trait.__members__:
+            traits |= Trait[word.upper()]
+        elif not word.startswith("bytes="):
+            raise Error(f"the opcode table has no traits for {name}: it says '{word}'")
+    return traits
+
+
+@cache
+def _by_name() -> dict[str, list[str]]:
+    return {row[0]: row for row in _lines()}
+
+
+@cache
+def traits_of(name: str) -> Trait:
+    """The rows of one name differ only in their implicit registers. A pseudo-op has no row."""
+    row = _by_name().get(name)
+    return _traits(name, row[1], row[-1].rpartition("|")[2]) if row else NO_TRAIT
+
+
+def has_trait(name: str, any_of: Trait) -> bool:
+    return bool(traits_of(name)._value_ & any_of._value_)  # `&` of two flags is slow
+
+
+def access_size(name: str) -> int:
+    """The bytes at each address of an LDS or scratch access."""
+    return int(_by_name()[name][-1].partition("bytes=")[2].split()[0], 16)
 
 
 def names(isa: str) -> list[str]:
@@ -196,17 +252,25 @@ def find(name: str, isa: str, wave_size: int) -> Opcode:
     """Raises KeyError for a name that the generation lacks."""
     format, cell, rest = _rows(isa)[name]
     number, _, spelling = cell.partition("=")
-    operand_text, _, trait_text = rest.partition("|")
-    traits = {}
-    for trait in trait_text.split():
-        if has_trait(isa, format, trait):
-            key, _, value = trait.partition("=")
-            traits[key] = int(value, 16) if value else -1
+    operand_text, option_text, trait_text = rest.split("|")
+    traits, options = _traits(name, format, trait_text), {}
+    for option in option_text.split():
+        if has_option(isa, format, option):
+            key, _, value = option.partition("=")
+            options[key] = int(value, 16) if value else -1
     if wave_size == 64:
-        traits.pop("dual", None)
-    forms = tuple(form for form in _FORMS[GENERATIONS[isa]] if form.rstrip("8") in traits)
+        options.pop("dual", None)
+    forms = tuple(form for form in _FORMS[GENERATIONS[isa]] if form.rstrip("8") in options)
     operands = tuple(_slot(text, format, isa, wave_size) for text in operand_text.split())
-    unit = "control" if name.startswith("s_waitcnt") else _UNITS[format]
+    # s_and_saveexec_b32 touches exec_lo at any wave size.
+    saves_exec = format == "sop1" and operands and operands[0].field == "sdst"
+    mask_size = operands[0].size if saves_exec else wave_size // 32
+    sizes = {VCC: mask_size, EXEC: mask_size, FLAT_SCRATCH: 2}
+    used = traits if isa == "gfx9" else traits & ~Trait.READS_FLAT_SCRATCH
+
+    def implicit(table: dict[Trait, int]) -> tuple[Register, ...]:
+        return tuple(Register("s", n, sizes.get(n, 1)) for t, n in table.items() if t in used)
+
     return Opcode(
         name=name,
         spelling=spelling or name,
@@ -214,22 +278,22 @@ def find(name: str, isa: str, wave_size: int) -> Opcode:
         wave_size=wave_size,
         format=format,
         number=int(number, 16),
-        unit=unit,
+        unit="control" if Trait.PAUSE in traits else _UNITS[format],
         forms=forms,
         operands=operands,
         destinations=sum(slot.field in _DESTINATIONS for slot in operands),
-        accumulates=bool(_ACCUMULATES.match(name))
-        or (name, format) == ("v_interp_p2_f32", "vintrp"),
+        traits=traits,
         modifiers={
             key: bits
-            for key, bits in traits.items()
+            for key, bits in options.items()
             if key not in (*forms, *_NO_MODIFIERS) and key[-1] != "!"
         },
-        required=tuple(key[:-1] for key in traits if key[-1] == "!"),
-        fixed_bits=traits.get("fixed", 0),
-        inline_only=traits.get("no_literal", 0),
-        dual_number=traits.get("dual"),
-        implicit=implicit_registers(name, format, isa, wave_size),
+        required=tuple(key[:-1] for key in options if key[-1] == "!"),
+        fixed_bits=options.get("fixed", 0),
+        inline_only=options.get("no_literal", 0),
+        dual_number=options.get("dual"),
+        implicit_reads=implicit(_IMPLICIT_READS),
+        implicit_writes=implicit(_IMPLICIT_WRITES),
         has_narrow_source=any(slot.bits == 16 and "c" in slot.accepts for slot in operands),
     )
 
@@ -265,11 +329,11 @@ def reads(instruction: Instruction, target: Target) -> list[Register]:
     """
     opcode = opcode_of(instruction, target)
     modifiers = instruction.modifiers
-    reads_destination = opcode.accumulates or opcode.implicit.swaps
+    reads_destination = opcode.accumulates or Trait.SWAPS in opcode.traits
     found = _registers(instruction.operands[0 if reads_destination else opcode.destinations :])
-    found += opcode.implicit.reads
-    if modifiers.get("gds") or modifiers.get("lds") or modifiers.get("row_en"):
-        found += opcode.implicit.reads_when_indexed
+    found += opcode.implicit_reads
+    if any(map(modifiers.get, _READ_M0)) and Trait.READS_M0 not in opcode.traits:
+        found.append(Register("s", M0))
     if instruction.second is not None:
         found += reads(instruction.second, target)
     return found
@@ -278,14 +342,15 @@ def reads(instruction: Instruction, target: Target) -> list[Register]:
 def writes(instruction: Instruction, target: Target) -> list[Register]:
     """The registers that an instruction writes in whole or in part, named or not."""
     opcode = opcode_of(instruction, target)
-    found = _registers(instruction.operands[: 2 if opcode.implicit.swaps else opcode.destinations])
+    traits = opcode.traits
+    found = _registers(instruction.operands[: 2 if Trait.SWAPS in traits else opcode.destinations])
     if opcode.is_atomic and not opcode.destinations and instruction.modifiers.get("glc"):
         # Buffer, image and scalar atomics return the old value in their data registers.
         data = _registers(instruction.operands)[0]
-        found.append(data._replace(size=data.size // 2) if "cmpswap" in opcode.name else data)
-    elif opcode.name.startswith("ds_bvh_stack"):
-        found += _registers(instruction.operands[1:2])  # it moves its stack pointer
-    found += opcode.implicit.writes
+        found.append(data._replace(size=data.size // 2) if Trait.COMPARE_SWAP in traits else data)
+    elif Trait.MOVES_POINTER in traits:
+        found += _registers(instruction.operands[1:2])
+    found += opcode.implicit_writes
     if instruction.second is not None:
         found += writes(instruction.second, target)
     return found
@@ -295,6 +360,7 @@ class _Shape(NamedTuple):
     """What follows from the name alone. `first_read` is -1 if the operands need a closer look."""
 
     kinds: int
+    traits: Trait
     first_read: int
     written: int
     reads: int
@@ -305,19 +371,20 @@ class _Shape(NamedTuple):
 def _shape(name: str, isa: str, wave_size: int) -> _Shape:
     opcode = find(name, isa, wave_size)
     kinds = F.ANY | F.UNIT_KINDS.get(opcode.unit, 0)
-    kinds |= sum(kind for pattern, kind in F.NAME_KINDS if re.match(pattern, name))
-    implicit = opcode.implicit
+    kinds |= sum(kind for trait, kind in F.TRAIT_KINDS.items() if trait in opcode.traits)
+    kinds |= F.STORES * opcode.is_atomic | F.COMPUTES * (opcode.unit == "valu" and name != "v_nop")
+    kinds |= F.ZERO_TEST * (Trait.BRANCH | Trait.READS_VCC in opcode.traits)
     first_read = 0 if opcode.accumulates else opcode.destinations
-    if implicit.swaps or opcode.is_atomic:
+    if opcode.traits & (Trait.SWAPS | Trait.ATOMIC | Trait.MOVES_POINTER):
         first_read = -1
-    read, written = F.register_bits(implicit.reads), F.register_bits(implicit.writes)
-    return _Shape(kinds, first_read, opcode.destinations, read, written)
+    read, written = F.register_bits(opcode.implicit_reads), F.register_bits(opcode.implicit_writes)
+    return _Shape(kinds, opcode.traits, first_read, opcode.destinations, read, written)
 
 
 def footprint_of(instruction: Instruction, target: Target) -> F.Footprint:
     """It agrees with `reads` and `writes`, and is quicker."""
-    name = instruction.name
-    kinds, first_read, results, read, written = _shape(name, target.chip.isa, target.wave_size)
+    name, isa = instruction.name, target.chip.isa
+    kinds, traits, first_read, results, read, written = _shape(name, isa, target.wave_size)
     if first_read < 0 or instruction.second or not _READ_M0.isdisjoint(instruction.modifiers):
         read = F.register_bits(reads(instruction, target))
         written = F.register_bits(writes(instruction, target))
@@ -338,4 +405,4 @@ def footprint_of(instruction: Instruction, target: Target) -> F.Footprint:
         kinds |= F.WHOLE_VCC
     if read & F.ZERO_FLAGS:
         kinds |= F.ZERO_TEST
-    return F.Footprint(instruction, kinds, read, written)
+    return F.Footprint(instruction, kinds, traits, read, written)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.instruction import Operand
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
 from waveproof.specs.gcn.timing.hazard_rows import (
@@ -25,8 +26,6 @@ from waveproof.specs.gcn.timing.hazard_rows import (
 )
 
 _CDNA = ("gfx942",)
-_MATRIX = "v_(mfma|smfmac)"
-_NO_MATRIX = f"(?!{_MATRIX})"
 _MEMORY = F.VMEM | F.DS
 _WHOLE_WORD, _DESTINATION_HALF, _DESTINATION_BYTE = 6, 8, 12
 
@@ -34,7 +33,7 @@ _WHOLE_WORD, _DESTINATION_HALF, _DESTINATION_BYTE = 6, 8, 12
 class _Unit(NamedTuple):
     """Wait states after a matrix instruction, until its result or its addend may be touched."""
 
-    names: str
+    names: tuple[str, ...]
     result: int  # used or overwritten, other than as an addend
     stored: int  # read by a memory instruction
     overlapping: int  # as part of an addend
@@ -42,32 +41,46 @@ class _Unit(NamedTuple):
     addend: int  # its own addend, overwritten by any but a matrix instruction
 
 
+def _dense(*shapes: str) -> tuple[str, ...]:
+    return tuple(f"v_mfma_{shape}" for shape in shapes)
+
+
+def _xdl(size: str, depth: int, blocks: str = "") -> tuple[str, ...]:
+    """The instructions of one shape, whose `depth` is that for inputs of 16 bits."""
+    if blocks:
+        return _dense(*(f"{d}_{size}x{depth}_{blocks}_{a}" for d, a in (*_HALVES, ("i32", "i8"))))
+    inputs = [(d, depth, a) for d, a in _HALVES] + [(d, 2 * depth, a) for d, a in _BYTES]
+    dense = _dense(f"f32_{size}x{depth // 2}_xf32", *(f"{d}_{size}x{k}_{a}" for d, k, a in inputs))
+    return (*dense, *(f"v_smfmac_{d}_{size}x{2 * k}_{a}" for d, k, a in inputs))
+
+
+# The types of a result and of its inputs.
+_HALVES = (("f32", "f16"), ("f32", "bf16"))
+_BYTES = (("i32", "i8"), *(("f32", f"{a}_{b}") for a in ("fp8", "bf8") for b in ("fp8", "bf8")))
 # AMD calls the unit for f32 inputs SGEMM, that for f64 DGEMM, and that for all others XDL.
-_XDL = r"(?!v_mfma.*_f(32|64)$)"
+_XDL_UNITS = (
+    _Unit(_xdl("4x4", 4, "16b"), 5, 5, 3, 2, 1),  # 2 passes
+    _Unit(_xdl("16x16", 16), 7, 7, 5, 0, 3),  # 4 passes
+    _Unit(_xdl("16x16", 4, "4b") + _xdl("32x32", 8), 11, 11, 9, 0, 7),  # 8 passes
+    _Unit(_xdl("32x32", 4, "2b"), 19, 19, 17, 0, 15),  # 16 passes
+)
 _UNITS = (
-    _Unit("v_mfma_f32_4x4x1_16b_f32", 4, 4, 2, 2, 0),  # SGEMM, 2 passes
-    _Unit("v_mfma_f32_16x16x(1_4b|4)_f32", 10, 10, 8, 0, 0),  # 8 passes
-    _Unit("v_mfma_f32_32x32x(1_2b|2)_f32", 18, 18, 16, 0, 0),  # 16 passes
-    _Unit(_XDL + r"v_mfma_..._4x4x", 5, 5, 3, 2, 1),  # XDL, 2 passes
-    _Unit(_XDL + _MATRIX + r"_..._16x16x\d+_[a-z]", 7, 7, 5, 0, 3),  # 4 passes
-    _Unit(_XDL + _MATRIX + r"_..._(16x16x4_4b|32x32x\d+_[a-z])", 11, 11, 9, 0, 7),  # 8 passes
-    _Unit(_XDL + r"v_mfma_..._32x32x4_2b", 19, 19, 17, 0, 15),  # 16 passes
-    _Unit("v_mfma_f64_4x4x", 6, 9, 4, 4, 0),  # DGEMM, 4 passes
-    _Unit("v_mfma_f64_16x16x", 11, 18, 9, 0, 0),  # 8 passes
+    _Unit(_dense("f32_4x4x1_16b_f32"), 4, 4, 2, 2, 0),  # SGEMM, 2 passes
+    _Unit(_dense("f32_16x16x1_4b_f32", "f32_16x16x4_f32"), 10, 10, 8, 0, 0),  # 8 passes
+    _Unit(_dense("f32_32x32x1_2b_f32", "f32_32x32x2_f32"), 18, 18, 16, 0, 0),  # 16 passes
+    *_XDL_UNITS,
+    _Unit(_dense("f64_4x4x4_4b_f64"), 6, 9, 4, 4, 0),  # DGEMM, 4 passes
+    _Unit(_dense("f64_16x16x4_f64"), 11, 18, 9, 0, 0),  # 8 passes
 )
 
 
-def _is_matrix(use: Footprint) -> bool:
-    return use.instruction.name.startswith(("v_mfma", "v_smfmac"))
-
-
 def _is_xdl(use: Footprint) -> bool:
-    return not use.instruction.name.endswith(("_f32", "_f64"))
+    return any(use.instruction.name in unit.names for unit in _XDL_UNITS)
 
 
 def _addend(use: Footprint) -> Operand:
     """A sparse instruction adds to its destination, and has indices as its last operand."""
-    return use.instruction.operands[3 if use.instruction.name.startswith("v_mfma") else 0]
+    return use.instruction.operands[0 if Trait.ACCUMULATES in use.traits else 3]
 
 
 def _addend_bits(use: Footprint) -> int:
@@ -75,9 +88,9 @@ def _addend_bits(use: Footprint) -> int:
 
 
 def _all_but_addend(use: Footprint) -> int:
-    if not _is_matrix(use):
+    if Trait.MATRIX not in use.traits:
         return vectors_used(use)
-    stop = 3 if use.instruction.name.startswith("v_mfma") else 4
+    stop = 4 if Trait.ACCUMULATES in use.traits else 3
     return register_bits(use.instruction.operands[1:stop])
 
 
@@ -90,8 +103,8 @@ def _may_overlap(first: Footprint, then: Footprint, _: tuple[int, ...]) -> bool:
 
 
 def _matrix_rows(unit: _Unit) -> Iterator[Pair]:
-    result = Side(F.VALU, writes(F.VECTORS), unit.names)
-    addend = Side(F.VALU, _addend_bits, _MATRIX)
+    result = Side(F.VALU, writes(F.VECTORS), names=unit.names)
+    addend = Side(F.VALU, _addend_bits, Trait.MATRIX)
     cause = "the result of a matrix instruction is used or overwritten too soon"
     user = Side(F.VALU | _MEMORY, _all_but_addend)
     yield Pair("matrix-result", _CDNA, cause, result, user, states(unit.result))
@@ -110,8 +123,8 @@ def _matrix_rows(unit: _Unit) -> Iterator[Pair]:
             "matrix-addend-overwrite",
             _CDNA,
             "the addend of a matrix instruction is overwritten while it is being read",
-            Side(F.VALU, _addend_bits, unit.names),
-            Side(F.VALU | _MEMORY, writes(F.VECTORS), _NO_MATRIX),
+            Side(F.VALU, _addend_bits, names=unit.names),
+            Side(F.VALU | _MEMORY, writes(F.VECTORS), unless=Trait.MATRIX),
             states(unit.addend),
         )
 
@@ -128,7 +141,7 @@ def _partial_result(use: Footprint) -> int:
     if instruction.form == "sdwa":
         is_partial = modifiers.get("dst_sel", 0) != _WHOLE_WORD
     else:
-        selects = _DESTINATION_BYTE if "_sr_" in instruction.name else _DESTINATION_HALF
+        selects = _DESTINATION_BYTE if Trait.STOCHASTIC in use.traits else _DESTINATION_HALF
         is_partial = bool(modifiers.get("op_sel", 0) & selects)
     return use.writes & F.VECTORS if is_partial else 0
 
@@ -144,7 +157,9 @@ def _continues_dot(first: Footprint, then: Footprint, _: tuple[int, ...]) -> boo
     return is_alike and not first.writes & register_bits(then.instruction.operands[1:3])
 
 
-_VALU_WRITES_VECTOR = Side(F.VALU, writes(F.VECTORS), _NO_MATRIX)
+_READS_LANE = ("v_readlane_b32", "v_readfirstlane_b32")
+_WHOLE_WAVE = (*_READS_LANE, "v_writelane_b32", *(name for unit in _UNITS for name in unit.names))
+_VALU_WRITES_VECTOR = Side(F.VALU, writes(F.VECTORS), unless=Trait.MATRIX)
 
 CDNA_PAIRS = (
     Pair(
@@ -160,7 +175,7 @@ CDNA_PAIRS = (
         _CDNA,
         "a lane access or a matrix instruction comes too soon after a VALU instruction wrote exec",
         VALU_WRITES_SCALAR,
-        Side(F.VALU, fixed(F.EXEC_BITS), f"v_(read|readfirst|write)lane|{_MATRIX}"),
+        Side(F.VALU, fixed(F.EXEC_BITS), names=_WHOLE_WAVE),
         states(4),
     ),
     Pair(
@@ -168,7 +183,7 @@ CDNA_PAIRS = (
         _CDNA,
         "a lane of a VGPR is read too soon after a VALU instruction wrote it",
         _VALU_WRITES_VECTOR,
-        Side(F.VALU, operands(1), "v_read(first)?lane"),
+        Side(F.VALU, operands(1), names=_READS_LANE),
         states(1),
     ),
     Pair(
@@ -176,7 +191,7 @@ CDNA_PAIRS = (
         _CDNA,
         "a VALU instruction reads the result of a transcendental too soon",
         Side(F.TRANSCENDENTAL, writes(F.VECTORS)),
-        Side(F.VALU, reads(F.VECTORS), f"(?!{F.TRANSCENDENTAL_NAMES})"),
+        Side(F.VALU, reads(F.VECTORS), unless=Trait.TRANSCENDENTAL),
         states(1),
     ),
     Pair(
@@ -191,7 +206,7 @@ CDNA_PAIRS = (
         "packed-result",
         _CDNA,
         "a VALU instruction uses the result of a packed one too soon",
-        Side(F.VALU, _packed_result, "v_(pk|fma_mix|dot2)"),
+        Side(F.VALU, _packed_result, Trait.PACKED),
         Side(F.VALU, vectors_used),
         states(1),
     ),
@@ -199,8 +214,8 @@ CDNA_PAIRS = (
         "dot-result",
         _CDNA,
         "the result of a dot product is used or overwritten too soon",
-        Side(F.VALU, writes(F.VECTORS), "v_dot"),
-        Side(F.VALU | _MEMORY, vectors_used, _NO_MATRIX),
+        Side(F.VALU, writes(F.VECTORS), Trait.DOT),
+        Side(F.VALU | _MEMORY, vectors_used, unless=Trait.MATRIX),
         states(3),
         excused=_continues_dot,
     ),
@@ -217,7 +232,7 @@ CDNA_PAIRS = (
         "wide-store-data",
         _CDNA,
         "a VALU instruction overwrites the data of a store of more than 64 bits",
-        Side(F.VMEM, wide_store_data, "t?buffer"),
+        Side(F.VMEM, wide_store_data, Trait.BUFFER),
         Side(F.VALU, writes(F.VECTORS)),
         states(1),
     ),
@@ -225,8 +240,8 @@ CDNA_PAIRS = (
         "valu-vgpr-matrix",
         _CDNA,
         "a matrix instruction reads a register too soon after a VALU instruction wrote it",
-        Side(F.VALU, writes(F.VECTORS), _NO_MATRIX + "(?!v_dot)"),
-        Side(F.VALU, reads(F.VECTORS), _MATRIX),
+        Side(F.VALU, writes(F.VECTORS), unless=Trait.MATRIX | Trait.DOT),
+        Side(F.VALU, reads(F.VECTORS), Trait.MATRIX),
         states(2),
     ),
     *(row for unit in _UNITS for row in _matrix_rows(unit)),

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import opcode_of
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.counters import counter_limits, unpack_waitcnt
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate
@@ -83,12 +85,11 @@ def _vector_events(use: Footprint, target: Target) -> tuple[Event, ...]:
 
 def write_port(use: Footprint) -> str:
     """Vector loads of one port write in order, so one may overwrite another's pending result."""
-    name = use.instruction.name
     if not use.kinds & F.VMEM or use.kinds & F.FLAT:
         return ""
-    if name.startswith(("image_sample", "image_gather", "image_get_lod", "image_msaa")):
+    if Trait.SAMPLER in use.traits:
         return "sampler"
-    return "ray" if name.startswith("image_bvh") else "plain"
+    return "ray" if Trait.RAY in use.traits else "plain"
 
 
 def awaited(instruction: Instruction, target: Target) -> dict[str, int]:
@@ -101,7 +102,7 @@ def awaited(instruction: Instruction, target: Target) -> dict[str, int]:
     counter = name.removeprefix("s_waitcnt_")
     if counter in COUNTERS and instruction.operands[0] == _NO_REGISTER:
         count = immediate(instruction)
-    elif name.startswith("v_interp_") and target.chip.isa == "gfx11":
+    elif opcode_of(instruction, target).format == "vinterp":
         counter, count = "expcnt", instruction.modifiers.get("wait_exp", 0)
     else:
         return {}

@@ -4,7 +4,6 @@ Sets are integers, for speed. Scalar register n is bit n, and vector register n 
 Accumulators count as vector registers, from `FIRST_ACCUMULATOR` on.
 """
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -20,6 +19,7 @@ from waveproof.specs.gcn.isa.instruction import (
     Operand,
     Register,
 )
+from waveproof.specs.gcn.isa.traits import Trait
 
 FIRST_VGPR = 256
 SCALARS = (1 << 128) - 1  # with vcc, m0 and exec, but no read-only source such as scc
@@ -62,17 +62,14 @@ UNIT_KINDS = {
     "flat": VMEM | FLAT,
     "export": EXPORT,
 }
-TRANSCENDENTAL_NAMES = r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_"
-NAME_KINDS = (
-    (r"ds_", DS),
-    (r"lds_", LDS_DIRECT),
-    (r"s_cbranch_vcc", ZERO_TEST),
-    (r"s_sendmsg", MESSAGE),
-    (r"s_waitcnt($|_.*cnt$)|s_wait_idle", WAIT),
-    (TRANSCENDENTAL_NAMES, TRANSCENDENTAL),
-    (r"v_(?!nop$)", COMPUTES),
-    (r".*_(store|atomic)", STORES),
-)
+TRAIT_KINDS = {
+    Trait.DATA_SHARE: DS,
+    Trait.LDS_DIRECT: LDS_DIRECT,
+    Trait.MESSAGE: MESSAGE,
+    Trait.WAIT: WAIT,
+    Trait.TRANSCENDENTAL: TRANSCENDENTAL,
+    Trait.STORE: STORES,
+}
 
 
 @dataclass(eq=False, slots=True)
@@ -81,6 +78,7 @@ class Footprint:
 
     instruction: Instruction
     kinds: int
+    traits: Trait
     reads: int
     writes: int
 
@@ -120,12 +118,6 @@ def vector_count(bits: int, file: str) -> int:
 def immediate(instruction: Instruction) -> int:
     """The one operand that is a plain number."""
     return next((operand for operand in instruction.operands if type(operand) is int), 0)
-
-
-def access_size(name: str) -> int:
-    """The bytes at each address of an LDS or scratch access, from the type in its name."""
-    bits = re.search(r"_[biuf](\d+)", name)
-    return int(bits[1]) // 8 if bits else 4
 
 
 def depctr(kinds: int) -> Instruction:

@@ -1,27 +1,31 @@
 """The form of a row in the tables of hazards, and the sides that several rows share."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.instruction import Register
+from waveproof.specs.gcn.isa.traits import NO_TRAIT, Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
 
 
 class Side(NamedTuple):
-    """An instruction of one of `kinds` whose name starts with a match of `names`.
+    """An instruction of one of `kinds` that has all of `traits` and none of `unless`.
 
-    `contests` gives the registers at stake. Two sides clash if they have one in common.
+    `names` can narrow that. `contests` gives the registers at stake: two sides clash if they have
+    one in common.
     """
 
     kinds: int
     contests: Callable[[Footprint], int]
-    names: str = ""
+    traits: Trait = NO_TRAIT
+    unless: Trait = NO_TRAIT
+    names: tuple[str, ...] = ()
 
-    def admits(self, name: str, kinds: int) -> bool:
-        return bool(kinds & self.kinds) and re.match(self.names, name) is not None
+    def admits(self, name: str, kinds: int, traits: Trait) -> bool:
+        fits = kinds & self.kinds and self.traits in traits and not self.unless & traits
+        return bool(fits) and (name in self.names or not self.names)
 
 
 class Limit(NamedTuple):
@@ -77,8 +81,8 @@ def wide_store_data(use: Footprint) -> int:
 
 def _early_store_data(use: Footprint) -> int:
     """A buffer store takes a cycle longer to issue if it has an SGPR offset."""
-    name, last = use.instruction.name, use.instruction.operands[-1:]
-    return 0 if "buffer" in name and register_bits(last) else wide_store_data(use)
+    is_late = Trait.BUFFER in use.traits and register_bits(use.instruction.operands[-1:])
+    return 0 if is_late else wide_store_data(use)
 
 
 def states(count: int) -> tuple[Limit, ...]:
@@ -86,4 +90,4 @@ def states(count: int) -> tuple[Limit, ...]:
 
 
 VALU_WRITES_SCALAR = Side(F.VALU, writes(F.SCALARS))
-WIDE_STORE = Side(F.VMEM, _early_store_data, "(?!image)")
+WIDE_STORE = Side(F.VMEM, _early_store_data, unless=Trait.IMAGE)

@@ -9,6 +9,8 @@ from functools import cache
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXECZ, VCCZ, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import traits_of
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.cdna_hazards import CDNA_PAIRS
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate, register_bits
@@ -64,9 +66,7 @@ def _sets_vskip(use: Footprint) -> int:
 def _early_m0_read(use: Footprint) -> int:
     instruction = use.instruction
     reads_early = (
-        instruction.name.startswith(("s_sendmsg", "s_ttracedata", "s_movrel", "v_interp"))
-        or "_addtid" in instruction.name
-        or "_load_lds_" in instruction.name
+        Trait.READS_M0_EARLY in use.traits
         or "gds" in instruction.modifiers
         or "lds" in instruction.modifiers
         or _LDS_DIRECT_SOURCE in instruction.operands
@@ -100,7 +100,8 @@ def _is_release(use: Footprint) -> bool:
 # These wait for every earlier VALU result before they issue.
 DRAINS_VALU = F.VA_VDST | F.VMEM | F.DS | F.EXPORT
 
-_SETS_REGISTER = Side(F.ANY, _hardware_register, "s_set(reg|vskip)")
+_SETTERS = ("s_setreg_b32", "s_setreg_imm32_b32", "s_setvskip")
+_SETS_REGISTER = Side(F.ANY, _hardware_register, names=_SETTERS)
 _LDS_DIRECT_WRITES = Side(F.LDS_DIRECT, writes(F.VECTORS))
 _VECTOR_UNITS = F.VALU | F.VMEM | F.DS | F.EXPORT
 
@@ -118,7 +119,7 @@ PAIRS = (
         _GFX9,
         "a lane number is read too soon after a VALU instruction wrote it",
         VALU_WRITES_SCALAR,
-        Side(F.VALU, operands(2), "v_(read|write)lane"),
+        Side(F.VALU, operands(2), names=("v_readlane_b32", "v_writelane_b32")),
         states(4),
     ),
     Pair(
@@ -126,7 +127,7 @@ PAIRS = (
         _GFX9,
         "v_div_fmas reads vcc too soon after a VALU instruction wrote it",
         VALU_WRITES_SCALAR,
-        Side(F.VALU, fixed(F.VCC_BITS), "v_div_fmas"),
+        Side(F.VALU, fixed(F.VCC_BITS), Trait.READS_VCC),
         states(4),
     ),
     Pair(
@@ -134,7 +135,7 @@ PAIRS = (
         _GFX9,
         "a VALU instruction reads vccz or execz too soon after another wrote that mask",
         Side(F.VALU, writes(F.VCC_BITS | F.EXEC_BITS)),
-        Side(F.ZERO_TEST, _tested_for_zero, "v_"),
+        Side(F.ZERO_TEST, lambda use: _tested_for_zero(use) if use.kinds & F.VALU else 0),
         states(5),
     ),
     Pair(
@@ -183,14 +184,14 @@ PAIRS = (
         _GFX9,
         "a hardware register is accessed too soon after s_setreg",
         _SETS_REGISTER,
-        Side(F.ANY, _hardware_register, "s_[gs]etreg"),
+        Side(F.ANY, _hardware_register, names=("s_getreg_b32", *_SETTERS[:2])),
         states(2),
     ),
     Pair(
         "setreg-vskip",
         _GFX9,
         "a vector instruction comes too soon after MODE.vskip was set",
-        Side(F.ANY, _sets_vskip, "s_set(reg|vskip)"),
+        Side(F.ANY, _sets_vskip, names=_SETTERS),
         Side(_VECTOR_UNITS, fixed(_ALWAYS)),
         states(2),
     ),
@@ -199,15 +200,17 @@ PAIRS = (
         _GFX9,
         "s_rfe comes too soon after TRAPSTS was set",
         _SETS_REGISTER,
-        Side(F.ANY, fixed(_ALWAYS << _HARDWARE_TRAP_STATUS), "s_rfe"),
+        Side(
+            F.ANY, fixed(_ALWAYS << _HARDWARE_TRAP_STATUS), names=("s_rfe_b64", "s_rfe_restore_b64")
+        ),
         states(1),
     ),
     Pair(
         "float-atomic-denorm-mode",
         ("gfx10",),
         "s_denorm_mode comes too soon after a floating-point atomic",
-        Side(F.VMEM, fixed(_ALWAYS), r".*_atomic_(f|.*_f\d\d$)"),
-        Side(F.ANY, fixed(_ALWAYS), "s_denorm_mode"),
+        Side(F.VMEM, fixed(_ALWAYS), Trait.ATOMIC | Trait.FLOAT),
+        Side(F.ANY, fixed(_ALWAYS), names=("s_denorm_mode",)),
         (Limit(F.ANY, 3), Limit(F.VALU | F.WAIT, 1)),
     ),
     Pair(
@@ -223,8 +226,8 @@ PAIRS = (
         "cmpx-permlane",
         ("gfx11",),
         "v_permlane is the first VALU instruction after v_cmpx",
-        Side(F.VALU, fixed(_ALWAYS), "v_cmpx"),
-        Side(F.VALU, fixed(_ALWAYS), "v_permlane"),
+        Side(F.VALU, fixed(_ALWAYS), Trait.WRITES_EXEC),
+        Side(F.VALU, fixed(_ALWAYS), Trait.PERMUTES),
         (Limit(F.COMPUTES, 1),),
         F.COMPUTES,
     ),
@@ -251,8 +254,8 @@ PAIRS = (
         "wmma-source",
         ("gfx11",),
         "a WMMA reads the result of the one before as matrix A or B",
-        Side(F.VALU, writes(F.VECTORS), "v_wmma"),
-        Side(F.VALU, operands(1, 2), "v_wmma"),
+        Side(F.VALU, writes(F.VECTORS), Trait.MATRIX),
+        Side(F.VALU, operands(1, 2), Trait.MATRIX),
         (Limit(F.VALU, 1),),
         F.VALU,
     ),
@@ -260,8 +263,8 @@ PAIRS = (
         "release-without-nop",
         ("gfx11",),
         "the message that frees the VGPRs does not follow an s_nop",
-        Side(F.ANY, fixed(_ALWAYS), "(?!s_nop)"),
-        Side(F.MESSAGE, lambda use: _ALWAYS * _is_release(use), "s_sendmsg$"),
+        Side(F.ANY, lambda use: _ALWAYS * (use.instruction.name != "s_nop")),
+        Side(F.MESSAGE, lambda use: _ALWAYS * _is_release(use), names=("s_sendmsg",)),
         states(1),
     ),
     *CDNA_PAIRS,
@@ -284,9 +287,10 @@ def pairs_in(code: list[Footprint], target: Target) -> list[Pair]:
 def roles(name: str, kinds: int, isa: str) -> tuple[tuple[Pair, ...], tuple[Pair, ...]]:
     """The rows in which an instruction can be `first`, and those in which it can be `then`."""
     rows = [pair for pair in PAIRS if isa in pair.isas]
+    traits = traits_of(name)
     return (
-        tuple(pair for pair in rows if pair.first.admits(name, kinds)),
-        tuple(pair for pair in rows if pair.then.admits(name, kinds)),
+        tuple(pair for pair in rows if pair.first.admits(name, kinds, traits)),
+        tuple(pair for pair in rows if pair.then.admits(name, kinds, traits)),
     )
 
 
@@ -326,14 +330,12 @@ VALUS_BEFORE_READ = 4
 # mask-write. A VALU reads SGPRs as a lane mask, and at any distance an ALU instruction writes one
 # of them. No ALU instruction may read it until the wait that `mask_write_waits` names.
 _ORDINARY_SCALARS = F.SCALARS & ~(F.EXEC_BITS | F.M0_BIT)
-_MASK_IS_LAST_OPERAND = ("v_cndmask", "v_add_co_ci", "v_sub_co_ci", "v_subrev_co_ci")
 
 
 def mask_read(use: Footprint) -> int:
-    name = use.instruction.name
-    if name.startswith(_MASK_IS_LAST_OPERAND):
+    if Trait.MASK_SOURCE in use.traits:
         return register_bits(use.instruction.operands[-1:]) & use.reads & _ORDINARY_SCALARS
-    return F.VCC_BITS if name.startswith("v_div_fmas") else 0
+    return F.VCC_BITS if use.kinds & F.VALU and Trait.READS_VCC in use.traits else 0
 
 
 def mask_write_waits(use: Footprint) -> tuple[tuple[int, int], ...]:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand
+from waveproof.specs.gcn.isa.opcodes import access_size
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
 from waveproof.specs.objects.model import LoadedKernel
@@ -99,7 +100,7 @@ def _least_end(use: Footprint, ranges: dict[int, _Range]) -> int:
         return 0
     if access.name.startswith(_NO_ADDRESS):
         return 4
-    size, offset = F.access_size(access.name), _largest_offset(access)
+    size, offset = access_size(access.name), _largest_offset(access)
     low, high = _range(access.operands[bool(use.writes)], ranges)
     # The sum wraps, so a base that may be negative says nothing about where the access starts.
     return size if high + offset > _WORD or high == _WORD else low + offset + size
@@ -109,5 +110,5 @@ def _largest_offset(access: Instruction) -> int:
     modifiers = access.modifiers
     if "_2addr" not in access.name:
         return modifiers.get("offset", 0)
-    unit = F.access_size(access.name) * (64 if "stride64" in access.name else 1)
+    unit = access_size(access.name) * (64 if "stride64" in access.name else 1)
     return unit * max(modifiers.get("offset0", 0), modifiers.get("offset1", 0))

@@ -13,6 +13,7 @@ from waveproof.specs.gcn.isa.instruction import (
     PRIVATE_BASE,
     Register,
 )
+from waveproof.specs.gcn.isa.opcodes import access_size
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.events import write_port
 from waveproof.specs.gcn.timing.footprint import Footprint, register_name
@@ -101,7 +102,7 @@ def _check_scratch(code: list[Footprint], kernel: LoadedKernel, report: Report) 
         if not access.name.startswith("scratch_"):
             continue
         is_constant = sum(operand is not None for operand in access.operands) == 1  # the data
-        end = access.modifiers.get("offset", 0) * is_constant + F.access_size(access.name)
+        end = access.modifiers.get("offset", 0) * is_constant + access_size(access.name)
         if not descriptor[enable]:
             problem = f"uses scratch memory, which is off; set `.amdhsa_{enable} 1`"
         elif end > round_up(size, 4) and not is_dynamic:
