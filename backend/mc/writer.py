@@ -125,6 +125,8 @@ def add_data(
         block.section, block.value = section, append(section, bytes(data.content), data.align)
         elf.symbols.append(block)
     for name, (place, is_exported) in data.variables.items():
+        if name.endswith(".kd"):
+            raise Error(f"the variable {name!r} would be taken for a kernel descriptor")
         linkage = (E.STB_GLOBAL, E.STV_PROTECTED) if is_exported else (E.STB_LOCAL, E.STV_DEFAULT)
         start = block.value + place.start
         elf.symbols.append(Symbol(name, section, start, len(place), E.STT_OBJECT, *linkage))

@@ -30,6 +30,7 @@ _LAYOUT_ITEM = re.compile(r"(E|p[01345]?(?=:)|[ifva]\d*(?=:)):?(\d*):?(\d*)")
 _BITCODE_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _SKIPPED = r'"[^"]*"|;.*'  # what looks like code in a string or a comment is none
 _TARGET = re.compile(rf'target\s+(triple|datalayout)\s*=\s*"([^"]*)"|{_SKIPPED}')
+_HOST_MAY_SET = re.compile(r'^(?:"[^"]*"|[^"\[{<])*? (?:externally_initialized|global) ')
 _PLACE = re.compile(r"<string>:(\d+):(\d+): error: (.*)")
 _ATTRIBUTE_GROUP = re.compile(r"^attributes #.*", re.M)
 _AGAINST_INLINING = re.compile(r'("[^"]*")|\b(?:noinline|optnone)\b')
@@ -169,6 +170,9 @@ def _inline(module: Any, outline: Outline) -> None:
     for function, printed in zip(defined, outline.functions.values(), strict=True):
         function.add_function_attribute("alwaysinline")
         function.linkage = "external" if printed.is_entry else "internal"
+    for variable in module.global_variables:  # the host may want one that no kernel names
+        if variable.linkage.name.startswith("linkonce") and _HOST_MAY_SET.search(str(variable)):
+            variable.linkage = variable.linkage.name.replace("linkonce", "weak")
     # No target machine is given, so nothing here depends on LLVM's code generators.
     with (
         llvm.PipelineTuningOptions() as options,

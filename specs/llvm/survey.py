@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.llvm.outline import NAME, Function, Outline, Remarks, Survey
-from waveproof.specs.llvm.syntax import plain_name
+from waveproof.specs.llvm.syntax import plain_name, words
 from waveproof.specs.llvm.vocabulary import Treatment, treatment
 
 _STRING = r'"[^"]*"'
@@ -23,8 +23,13 @@ _TOKEN = re.compile(
 )
 _KEYWORD = re.compile(r"[@!]?[-\w.$\\]+")
 _CONSTRUCTORS = {"@llvm.global_ctors": "constructors", "@llvm.global_dtors": "destructors"}
-# Inlining loses these where they stand on a function that is called.
-_VALUE_PROMISES = frozenset({"range", "nofpclass"})
+# Inlining loses these on a call or on the function called, and SROA on a load of an alloca.
+_LOST = words(
+    "range nofpclass nonnull noundef dereferenceable dereferenceable_or_null align !range !nonnull"
+    " !align !noundef nnan ninf nsz arcp contract afn reassoc fast !fpmath"
+)
+_PRIVATE_LOAD = re.compile(r" = load .*, ptr (?:addrspace\(5\) )?%.*?, align \d+(, !.*)")
+_READS_ONLY = re.compile(r"\bmemory\((?:(?!write)[^)])*\)")
 _UNDEFINED = frozenset({"undef", "poison"})
 _LISTED_NAMES = 8
 
@@ -41,7 +46,7 @@ def _refuse_what_would_not_run(outline: Outline) -> None:
     if outline.has_assembly:
         raise Unsupported("`module asm` is not supported")
     for name, kind in _CONSTRUCTORS.items():
-        if " [0 x " not in outline.definitions.get(name, " [0 x "):
+        if name in outline.definitions and outline.variable(name).type.size:
             raise Unsupported(f"global {kind}, in {name}, are not supported")
 
 
@@ -59,8 +64,8 @@ def _words(token: str) -> Iterator[str]:
         yield from _KEYWORD.findall(token)[:1]
 
 
-def _with(words: Iterable[str], *wanted: Treatment) -> list[str]:
-    return sorted(word for word in words if treatment(word) in wanted)
+def _with(found: Iterable[str], *wanted: Treatment) -> list[str]:
+    return sorted(word for word in found if treatment(word) in wanted)
 
 
 def _listed(names: list[str]) -> str:
@@ -79,14 +84,14 @@ class _Surveyor:
     def _scan(self, text: str) -> tuple[set[str], set[str]]:
         """The words of a text and of its attribute groups, and the globals that it names."""
         if text not in self._scanned:
-            words, names = self._scanned[text] = set[str](), set[str]()
+            own, names = self._scanned[text] = set[str](), set[str]()
             for token in set(_TOKEN.findall(text)) - {""}:
                 if token[0] == "@":
                     names.add(token)
                 elif token[0] == "#":
-                    words |= self._scan(self._outline.definitions[token])[0]
+                    own |= self._scan(self._outline.definitions[token])[0]
                 else:
-                    words.update(_words(token))
+                    own.update(_words(token))
         return self._scanned[text]
 
     def _text(self, name: str) -> str:
@@ -95,28 +100,28 @@ class _Surveyor:
         return "\n".join((_header(function), *function.lines))
 
     def remarks(self, entry: str) -> Remarks:
-        words, opaque = set[str](), set[str]()
+        found, opaque = set[str](), set[str]()
         seen, pending = {entry}, [entry]
         while pending:
             name = pending.pop()
             own, names = self._scan(self._text(name))
-            words |= own
+            found |= own | {each for each in names if each.startswith("@llvm.invariant.start")}
             opaque |= self._lost_promises(name, own, is_entry=name == entry)
             pending += names - seen
             seen |= names
-        unknown = _with(words | self._module_words, Treatment.UNKNOWN)
-        return Remarks(tuple(unknown), (*_with(words, Treatment.OPAQUE), *sorted(opaque)))
+        unknown = _with(found | self._module_words, Treatment.UNKNOWN)
+        return Remarks(tuple(unknown), (*_with(found, Treatment.OPAQUE), *sorted(opaque)))
 
-    def _lost_promises(self, name: str, words: set[str], is_entry: bool) -> set[str]:
-        functions = self._outline.functions
-        if name not in functions:  # the reader takes an undefined initial value for zero
-            return set() if "addrspace(3) " in self._text(name) else words & _UNDEFINED
-        if not words & _VALUE_PROMISES:
-            return set()
-        function = functions[name]
+    def _lost_promises(self, name: str, own: set[str], is_entry: bool) -> set[str]:
+        if (function := self._outline.functions.get(name)) is None:
+            # The reader takes an undefined initial value for zero.
+            return set() if "addrspace(3) " in self._text(name) else own & _UNDEFINED
         places = [] if is_entry else [_header(function)]
-        places += (line for line in function.lines if "call " in line and "@llvm." not in line)
-        return self._scan("\n".join(places))[0] & _VALUE_PROMISES
+        places += (line for line in function.lines if " call " in line and "@llvm." not in line)
+        places += _PRIVATE_LOAD.findall(self._text(name)) if "alloca" in own else ()
+        groups = map(self._outline.definitions.get, re.findall(r"#\d+", function.signature))
+        reads_only = is_entry and any(_READS_ONLY.search(group or "") for group in groups)
+        return self._scan("\n".join(places))[0] & _LOST | ({"memory"} if reads_only else set())
 
     def notes(self) -> Iterator[str]:
         outline = self._outline
@@ -126,7 +131,7 @@ class _Surveyor:
         left_out: dict[str, list[str]] = {}
         for name, text in outline.definitions.items():
             if name[0] == "@" and not name.startswith("@llvm."):
-                for word in _with(self._scan(text)[0], Treatment.NOTED):
+                for word in _with(self._scan(text)[0], Treatment.NOTED, Treatment.UNKNOWN):
                     left_out.setdefault(word, []).append(f"@{plain_name(name)}")
         for function in outline.functions.values():
             for word in _with(self._scan(_header(function))[0], Treatment.NOTED):

@@ -15,6 +15,7 @@ from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import (
     Access,
     Atomic,
+    Block,
     Intrinsic,
     Kernel,
     Load,
@@ -48,6 +49,7 @@ class Outcome:
 
     poison: list[Lanes | None]
     work: int
+    visited: set[Block]
 
 
 class _Run:
@@ -63,6 +65,7 @@ class _Run:
         self.lanes: Lanes = np.arange(0)
         self.values: dict[Term, Lanes] = {}
         self.work = 0
+        self.visited: set[Block] = set()
         self.tracks_poison = any(
             isinstance(statement, Load | Store) and statement.poison is not None
             for block in kernel.blocks
@@ -142,6 +145,7 @@ class _Run:
 
     def leave(self, stretch: Stretch) -> None:
         block = stretch.block
+        self.visited.add(block)
         if block.unreachable:
             raise self.undefined(int(self.lanes[0]), "unreachable", "it was reached")
         self.evaluate(stretch.exit_needs)
@@ -245,9 +249,11 @@ def interpret(
     grid = Grid(global_size, local_size, global_offset)
     grid.require(kernel.max_group_size, kernel.required_group_size)
     launch, plan, work = Launch(kernel, grid, args), Plan(kernel), 0
+    visited: set[Block] = set()
     with np.errstate(all="ignore"):
         for batch in grid.batches(wave_size):
             run = _Run(kernel, plan, launch, batch)
             run.run(max_steps)
             work += run.work
-    return Outcome([launch.poison_of(arg) for arg in args], work)
+            visited |= run.visited
+    return Outcome([launch.poison_of(arg) for arg in args], work, visited)

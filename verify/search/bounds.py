@@ -1,10 +1,11 @@
 """Keeps a bound from being tried where no launch would stay within it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from waveproof.specs.errors import Error
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Atomic, Kernel, Store
+from waveproof.specs.ir.program import Atomic, Block, Kernel, Store
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.verify.check.refinement.failure import Failure
@@ -28,8 +29,8 @@ def unrolled(kernel: Kernel, trips: int, wave_size: int) -> Unrolling:
         for number, block in enumerate(kernel.blocks)
         if number == 0 or any(isinstance(each, Store | Atomic) for each in block.statements)
     }
-    for blocks, conditions in unrolling.whole_paths:
-        if wanted & blocks and _is_launched(unrolling.kernel, conditions, wave_size):
+    for blocks, conditions, last in unrolling.whole_paths:
+        if wanted & blocks and _is_launched(unrolling.kernel, conditions, last, wave_size):
             wanted -= blocks
     if wanted:
         name = kernel.blocks[max(wanted)].name
@@ -37,15 +38,13 @@ def unrolled(kernel: Kernel, trips: int, wave_size: int) -> Unrolling:
     return unrolling
 
 
-def _is_launched(tree: Kernel, conditions: tuple[Term, ...], wave_size: int) -> bool:
+def _is_launched(tree: Kernel, conditions: tuple[Term, ...], last: Block, wave_size: int) -> bool:
     """Whether a work-item can take this path, in a launch that keeps to the bound throughout."""
     launches = Launches(tree, wave_size)
     for model in _models(conditions):
-        try:
-            interpret(tree, *launches.modelled(model), wave_size=wave_size)
-        except Error:  # the end of a trip too many is `unreachable`
-            continue
-        return True
+        with suppress(Error):  # the end of a trip too many is `unreachable`
+            if last in interpret(tree, *launches.modelled(model), wave_size=wave_size).visited:
+                return True
     return False
 
 

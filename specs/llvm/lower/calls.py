@@ -220,4 +220,4 @@ def call(frame: Frame, instruction: Instruction) -> None:
         _statement(frame, instruction, name)
     else:
         frame.values[instruction.result] = tuple(T.const(0, w) for _, w in instruction.type.scalars)
-    frame.promise(instruction.result, instruction.type, instruction.attributes[0])
+    frame.promise_result(instruction)

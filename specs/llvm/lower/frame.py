@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir import arithmetic
+from waveproof.specs.ir import arithmetic, inputs
 from waveproof.specs.ir.arithmetic import Floats, Value
 from waveproof.specs.ir.builder import Builder, Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
-from waveproof.specs.ir.program import Kernel
+from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.lower import constants, poison, promises
 from waveproof.specs.llvm.lower.indices import wide_index
@@ -19,7 +19,7 @@ from waveproof.specs.llvm.lower.signature import space_of
 from waveproof.specs.llvm.lower.values import MOVES, spread
 from waveproof.specs.llvm.lower.variables import Variables
 from waveproof.specs.llvm.outline import Outline
-from waveproof.specs.llvm.syntax import Attributes, Instruction, Operand
+from waveproof.specs.llvm.syntax import Attributes, Instruction, Operand, words
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.operations import CHOOSES, FAST
@@ -30,6 +30,7 @@ _CONTRACTING = frozenset({"contract", "fast"})
 _FAST = frozenset({"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"})
 _LOOSENING = frozenset({"reassoc", "nsz", "arcp", "contract", "afn", "fast"})
 _RELAXABLE = frozenset({"fadd", "fsub", "fmul", "fdiv", "fcmp"})
+_VALUE_KINDS = words("!range !nonnull !align !noundef !dereferenceable !dereferenceable_or_null")
 _SMALLEST_BUFFER = 1 << 16  # bytes, of a launch that is made up for a counterexample
 
 
@@ -113,6 +114,15 @@ class Frame:
         """Make poison of the value of this name, where it breaks what is promised of it."""
         if made and self.builder.suspects_poison and type.scalars:
             self.poisons[name] = self.promised(Operand(type, name), made)
+
+    def promise_result(self, instruction: Instruction) -> None:
+        if self.builder.suspects_poison:
+            nodes = instruction.metadata
+            made = {
+                kind[1:]: self.outline.node(nodes[kind]) for kind in nodes.keys() & _VALUE_KINDS
+            }
+            made |= instruction.attributes[0] if instruction.attributes else {}
+            self.promise(instruction.result, instruction.type, made)
 
     def _base(self, name: str) -> str:
         if name[0] == "@" and name in self.outline.definitions:
@@ -255,8 +265,24 @@ class Frame:
             wraps = (
                 promises.address_wraps(instruction.pointee, instruction.flags, r) for r in rows
             )
-            return tuple(map(T.or_, bits, map(poison.any_of, wraps)))
+            bits = tuple(map(T.or_, bits, map(poison.any_of, wraps)))
+            if "inbounds" in instruction.flags and instruction.type.kind == "pointer":
+                return (T.or_(bits[0], self._leaves_base(instruction.operands[0], value[0])),)
         return bits
+
+    def _leaves_base(self, pointer: Operand, address: Term) -> Term:
+        """Whether an address lies outside the object or the buffer that `pointer` is based on."""
+        base = self._origins.of(pointer).base
+        extents = {
+            item.name: (item.address, item.size) for item in self.kernel.objects if item.size
+        }
+        for argument in (a for a in self.kernel.arguments if a.space not in (None, Space.LOCAL)):
+            start = inputs.segment_bytes("kernarg", argument.offset, argument.size)
+            extents[argument.name] = start, _SMALLEST_BUFFER
+        if base not in extents:
+            return T.FALSE
+        start, size = extents[base]
+        return T.ult(T.const(size, start.width), T.sub(T.resize(address, start.width), start))
 
     def is_loose(self, instruction: Instruction) -> bool:
         """Whether its flags or its metadata allow an instruction several results."""

@@ -16,7 +16,7 @@ from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import Place, access_fields, synchronization
 from waveproof.specs.llvm.lower.values import pack, unpack
 from waveproof.specs.llvm.outline import Function, Outline, Parameter, refusal, refusing_in
-from waveproof.specs.llvm.syntax import Instruction, Operand, words
+from waveproof.specs.llvm.syntax import Instruction, Operand
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -27,7 +27,6 @@ _PRIVATE = T.const(Space.PRIVATE, 32)
 
 _NOT_REMOTE = ("!amdgpu.no.remote.memory", "!amdgpu.no.fine.grained.memory")
 _ALIAS_KINDS = ("!tbaa", "!alias.scope", "!noalias")
-_VALUE_KINDS = words("!range !nonnull !align !noundef !dereferenceable !dereferenceable_or_null")
 
 
 class _Lowering:
@@ -221,9 +220,7 @@ class _Lowering:
         frame.values[instruction.result] = unpack(bits, type)
         if self.builder.suspects_poison:
             frame.poisons[instruction.result] = poison.from_bytes(bits, poisoned, type)
-            kinds = metadata.keys() & _VALUE_KINDS
-            made = {kind[1:]: frame.outline.node(metadata[kind]) for kind in kinds}
-            frame.promise(instruction.result, type, made)
+            frame.promise_result(instruction)
 
     def store(self, instruction: Instruction) -> None:
         frame, stored = self.frame, instruction.operands[0]

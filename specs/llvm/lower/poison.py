@@ -72,6 +72,10 @@ _BROKEN: dict[str, Callable[[str, Sequence[Term], Term], Term]] = {
 }
 
 
+def _excluded_classes(flags: frozenset[str]) -> int:
+    return sum(FLOAT_CLASSES[kind] for kind in ("nan", "inf") if flags & {f"n{kind}", "fast"})
+
+
 def _causes(
     instruction: Instruction, op: str, floats: Floats, args: Sequence[Term], result: Term
 ) -> Iterator[Term]:
@@ -85,9 +89,7 @@ def _causes(
         yield T.not_(floats.fits(op, args[0], result.width))
     elif op in ("ctlz", "cttz", "abs"):
         yield T.and_(args[1], T.eq(args[0], 1 << (result.width - 1) if op == "abs" else 0))
-    classes = FLOAT_CLASSES["nan"] if flags & {"nnan", "fast"} else 0
-    classes |= FLOAT_CLASSES["inf"] if flags & {"ninf", "fast"} else 0
-    if classes:
+    if classes := _excluded_classes(flags):
         types = [operand.type for operand in instruction.operands] + [instruction.type]
         for scalar, type in zip([*args, result], types, strict=True):
             if type.scalar.kind == "float":
@@ -123,6 +125,9 @@ def of_result(
     result: Value,
 ) -> Value:
     """The poison of a pure instruction. `op` is its opcode, or the name of its intrinsic."""
+    if op == "select" and (classes := _excluded_classes(instruction.flags)):
+        broken = (T.floating("fclass", scalar, T.const(classes, 32)) for scalar in result)
+        return tuple(map(T.or_, _moved(instruction, args, poisons), broken))
     if op in MOVES:
         return _moved(instruction, args, poisons)
     if op == "vector.reverse":

@@ -49,7 +49,7 @@ def _argument(outline: Outline, parameter: Parameter, name: str) -> Argument:
 def space_of(number: int) -> Space:
     # R600 reads its parameters through address spaces 6 and 7, and has no use for 2.
     # A buffer resource, in 8, is only for the intrinsics of shaders.
-    if number in (2, 8):
+    if number == 2 or number >= 8:
         raise Unsupported(f"address space {number} is not supported")
     return Space.CONSTANT if number in (6, 7) else Space(number)
 

@@ -32,7 +32,7 @@ def is_exported(words: frozenset[str]) -> bool:
     """Whether the host can ask for a variable whose definition has these keywords."""
     if words & _LOCAL or "hidden" in words:
         return False
-    return not words & _ON_DEMAND or "externally_initialized" in words
+    return not words & _ON_DEMAND or "externally_initialized" in words or "constant" not in words
 
 
 class Variables:
@@ -64,7 +64,7 @@ class Variables:
 
     def _define(self, name: str, variable: Global) -> None:
         space, words = space_of(variable.space), variable.words
-        if variable.initializer is None:
+        if variable.initializer is None or {"available_externally", "global"} <= words:
             raise Unsupported(f"the variable {name} is not defined")
         if space == Space.PRIVATE:
             raise Unsupported(f"the global {name} is in the private address space")

@@ -51,7 +51,7 @@ NOT_UNDERSTOOD = {
 def test_what_is_not_understood_is_named(word):
     built = build(NOT_UNDERSTOOD[word])
     assert built.verdict.status == "unknown"
-    assert f"the IR's {word} is not" in built.verdict.findings[0].message
+    assert f"the IR's {word} is not" in built.verdict.findings[-1].message
     assert any(word in warning for warning in built.warnings)
 
 

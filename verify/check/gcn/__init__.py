@@ -9,6 +9,7 @@ from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check import legality
+from waveproof.verify.check.gcn import launch
 from waveproof.verify.check.gcn.guide import Guide
 from waveproof.verify.check.gcn.proof import Proof
 from waveproof.verify.check.gcn.variables import check_variables
@@ -51,15 +52,16 @@ def check_kernel(
 
 
 def check_module(module: Module, code: CodeObject) -> KernelVerdict:
-    """What no proof of one kernel covers: the variables, and the formats of `printf`."""
+    """What no proof of one kernel covers: variables, formats of `printf`, and wave sizes."""
     try:
         notes = [Finding(Status.PROVED, "left-out", note) for note in check_variables(module, code)]
         if code.metadata.get("amdhsa.printf", []) != list(module.kernels[0].printf_formats):
             raise Failure("metadata", "amdhsa.printf does not have the IR's formats")
+        assumed = [each for k in module.kernels for each in launch.check_wave_size(k, code)]
     except Failure as failure:
         finding = Finding(Status.UNKNOWN, failure.rule, failure.message)
         return KernelVerdict(Status.UNKNOWN, findings=(finding,))
-    return KernelVerdict(Status.PROVED, findings=tuple(notes))
+    return KernelVerdict(Status.PROVED, tuple(assumed), tuple(notes))
 
 
 def finding_of(failure: Failure, name: str, code: CodeObject) -> Finding:

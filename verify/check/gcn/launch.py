@@ -9,7 +9,7 @@ from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH
 from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Kernel, Space
+from waveproof.specs.ir.program import Kernel, Scope, Space, Synchronizing, terms_of
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -52,6 +52,20 @@ def check_descriptor(kernel: Kernel, loaded: LoadedKernel) -> None:
     for name, is_on in loaded.target.settings.items():
         if stated.get(name, is_on) != is_on:
             raise Failure("descriptor", f"the object and the IR have opposite settings of {name}")
+
+
+def check_wave_size(kernel: Kernel, image: CodeObject) -> list[str]:
+    """What is assumed where `--mattr` has overridden a wave size that the kernel can observe."""
+    target = image.kernels[kernel.name].target
+    stated = kernel.features_on(target.chip.name)
+    if not stated.get(f"wavefrontsize{96 - target.wave_size}"):
+        return []
+    scopes = {each.scope for each in kernel.statements if isinstance(each, Synchronizing)}
+    if Scope.WAVE not in scopes and inputs.LANE_ID not in terms_of(kernel):
+        return []
+    if image.witness is None:
+        raise Failure("descriptor", f"{kernel.name} has waves of {target.wave_size}, unlike its IR")
+    return [f"{kernel.name} is meant to run in waves of {target.wave_size}, against its IR"]
 
 
 def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -> None:
@@ -101,6 +115,7 @@ def _check_claims(kernel: Kernel, found: Mapping[str, Any]) -> None:
         ".uniform_work_group_size": not found.get(".uniform_work_group_size")
         or kernel.attributes.get("uniform-work-group-size") == "true",
         ".kernarg_segment_align": max(found.get(".kernarg_segment_align", 0), 16) >= align,
+        ".cluster_dims": ".cluster_dims" not in found,
         ".kind": found.get(".kind", "normal") == "normal",
     }
     for axis, most in zip_longest("xyz", most_groups[:3]):
@@ -114,6 +129,8 @@ def _check_claims(kernel: Kernel, found: Mapping[str, Any]) -> None:
         for key in (".access", ".actual_access"):
             if not allowed.get(str(entry.get(key)), True):
                 raise Failure("metadata", f"{argument.name} is {entry[key]}, and not so in the IR")
+        if entry.get(".address_space") == "local" and argument.space != Space.LOCAL:
+            raise Failure("metadata", f"{argument.name} is local, and not so in the IR")
         if entry.get(".is_const") and not (is_read_only or argument.is_const):
             raise Failure("metadata", f"{argument.name} is const, and not so in the IR")
 

@@ -101,7 +101,7 @@ class TreeProof(Proof):
     ) -> None:
         super().__init__(source, code, witness)
         context = self.context
-        self.prover = context.prover = Reasoner(context.roots, is_relaxed=False)
+        self.prover = context.prover = Reasoner(context.roots, has_fast_math=False)
         context.replay = Replay(choose(self.kernel), {}, self.prover, context.roots)
         if self._barriers is not None:
             raise Failure("unmodelled", "barriers on R600 are proved only with a witness")

@@ -25,9 +25,9 @@ class PromisingSource(Source):
         kernel, self._promises = apart(kernel)
         self._inheritances: dict[int, list[Term]] = {}
         super().__init__(kernel, witness, layout, keeps_pairs=True)
-        self.prover = Reasoner(self.roots, is_relaxed=any(map(is_fast, terms_of(kernel))))
+        self.prover = Reasoner(self.roots, has_fast_math=any(map(is_fast, terms_of(kernel))))
         # A step of rewriting must hold exactly, or it could hand out a permission.
-        exact = Reasoner(self.roots, is_relaxed=False)
+        exact = Reasoner(self.roots, has_fast_math=False)
         exact.counts = self.prover.counts
         self.replay = Replay(witness.steps, layout.bindings, exact, self.roots)
 

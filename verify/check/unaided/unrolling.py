@@ -32,12 +32,12 @@ class Unrolling:
     """A work-item that would start a trip beyond `limit` gets to an `unreachable` block.
 
     Trips that are certain to happen do not count. `is_complete` says that no path was cut short.
-    `whole_paths` has the blocks and the conditions of each path to the kernel's end.
+    `whole_paths` has the old blocks, the conditions and the last new block of each path that ends.
     """
 
     def __init__(self, kernel: Kernel, limit: int) -> None:
         self.is_complete = True
-        self.whole_paths: list[tuple[frozenset[int], tuple[Term, ...]]] = []
+        self.whole_paths: list[tuple[frozenset[int], tuple[Term, ...], Block]] = []
         self._original, self.limit = kernel.blocks, limit
         control = Control(kernel)
         loops = {header: control.loop(header) for header in range(len(kernel.blocks))}
@@ -79,7 +79,7 @@ class Unrolling:
         path = replace(path, previous=path.block, values=values, seen=path.seen | {path.block})
         if not block.successors:
             path.into.unreachable = block.unreachable
-            self.whole_paths += [(path.seen, path.conditions)] * (not block.unreachable)
+            self.whole_paths += [(path.seen, path.conditions, path.into)] * (not block.unreachable)
             return []
         condition = value(block.condition) if block.condition else T.TRUE
         if condition.op == "const":

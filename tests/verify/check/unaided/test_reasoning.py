@@ -95,7 +95,7 @@ def test_a_sum_by_halves_is_the_sum():
 
 
 def test_a_promise_is_used_only_where_it_is_given():
-    prover = Reasoner(Roots(), is_relaxed=False)
+    prover = Reasoner(Roots(), has_fast_math=False)
     whole, apart = T.sext(T.add(x, 1), 64), T.add(T.sext(x, 64), 1)
     even = NO_FACTS.also(prover.promise([T.eq(T.and_(x, 1), 0)]))
     assert prover.equal(whole, apart, even)
@@ -114,14 +114,14 @@ def fast(term):
 
 def test_floats_are_regrouped_only_with_fast_math():
     one, other = fp.add(fp.add(x, y), z), fp.add(x, fp.add(y, z))
-    prover = Reasoner(Roots(), is_relaxed=True)
+    prover = Reasoner(Roots(), has_fast_math=True)
     assert prover.equal(one, fast(other))
     assert not prover.equal(one, other)
     assert not prover.equal(fast(one), other)
 
 
 def test_a_sign_moves_between_factors_but_not_out_of_a_sum():
-    prover = Reasoner(Roots(), is_relaxed=False)
+    prover = Reasoner(Roots(), has_fast_math=False)
     assert prover.equal(fp.fma(T.fneg(x), y, z), fp.fma(x, T.fneg(y), z))
     assert prover.equal(fp.mul(T.fneg(x), y), T.fneg(fp.mul(x, y)))
     assert not prover.equal(fp.mul(T.fneg(x), y), fp.mul(x, y))

@@ -6,7 +6,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.float_formats import FORMATS, FloatFormat
 from waveproof.specs.terms.folding import signed
-from waveproof.specs.terms.operations import CHOOSES, FAST, OPERATIONS
+from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.check.refinement.facts import Facts
 
 _PRODUCTS = ("fmul", "fadd", "fldexp")  # those that may be one
@@ -24,14 +24,7 @@ def pairings(a: Term, b: Term, facts: Facts) -> Iterator[Iterable[tuple[Term, Te
         return
     (a, a_negated), (b, b_negated) = as_product(a), as_product(b)
     row = OPERATIONS[a.op]
-    # The exact result is one that fast-math flags allow.
-    modes = {b.value, b.value & ~(FAST | CHOOSES)} if row.is_float else {b.value}
-    if (
-        (a.op, len(a.args)) != (b.op, len(b.args))
-        or a.value not in modes
-        or not a.args
-        or row.loose
-    ):
+    if (a.op, a.value, len(a.args)) != (b.op, b.value, len(b.args)) or not a.args or row.loose:
         return
     if any(x.width != y.width for x, y in zip(a.args, b.args, strict=True)):
         return

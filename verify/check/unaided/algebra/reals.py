@@ -26,6 +26,7 @@ Real = Mapping[_Monomial, Fraction]
 
 _ONE = Fraction(1)
 _MAX_MONOMIALS, _MAX_EXPONENT = 120, 300
+_RANGE_STEP = 8  # bits of exponent by which the code's factors may pass the IR's
 _MINIMA, _MAXIMA = ("fmin", "fmin_ieee"), ("fmax", "fmax_ieee")
 _ROOTS = ("fsqrt_fast", "sqrt")
 _OPERATIONS = frozenset(
@@ -39,21 +40,30 @@ def is_fast(term: Term) -> bool:
 
 
 def is_relaxed(term: Term) -> bool:
-    """Whether `term` is, up to its sign, the result of an instruction that has the flags."""
-    term = _unsigned(term)
+    """Whether `term` is the result of an instruction that has the flags, or its negation."""
+    term = T.fneg(term) if _is_negation(term) else term
     return is_fast(term) or (_is_selection(term) and _may_be_extreme(term.args[0]))
+
+
+def without_flags(term: Term) -> Term:
+    """A relaxed term as the exact operation, on the same operands."""
+    if _is_negation(term):
+        return T.fneg(without_flags(term.args[0]))
+    if term.op == "ite":
+        test, *arms = term.args
+        return T.ite(T.fcmp(test.value & ~CHOOSES, *test.args), *arms)
+    return T.make(term.op, term.width, term.args, term.value & ~(FAST | CHOOSES))
+
+
+def _is_negation(term: Term) -> bool:
+    return term.op == "xor" and _is_sign_operation(term)
 
 
 def is_real(term: Term) -> bool:
     """Whether `term` is the result of float arithmetic, and no mere pattern of bits."""
-    term = _unsigned(term)
-    return term.op in _OPERATIONS or (_is_selection(term) and term.args[0].op == "fcmp")
-
-
-def _unsigned(term: Term) -> Term:
     while _is_sign_operation(term):
         term = term.args[0]
-    return term
+    return term.op in _OPERATIONS or (_is_selection(term) and term.args[0].op == "fcmp")
 
 
 def _is_sign_operation(term: Term) -> bool:
@@ -161,10 +171,17 @@ class Expansion:
                 self._met = set()
                 found = self._expand(node, [self._atom(_key(arg)) for arg in args])
             self._reals[node] = found
+            self._note_range(found)
             self._inherit(node, parts)
         if term not in self._reals:
             self._reals[term] = self._leaf(term)
         return self._reals[term]
+
+    def _note_range(self, a: Real) -> None:
+        """A huge or a tiny factor may overflow or underflow, though a later step undoes it."""
+        sizes = (abs(n.numerator.bit_length() - n.denominator.bit_length()) for n in a.values())
+        steps = max(sizes, default=0) // _RANGE_STEP + self._is_ir
+        self._met.update(("range", step) for step in range(min(steps, _MAX_EXPONENT)))
 
     def _leaf(self, term: Term) -> Real:
         is_number = term.op == "const" and math.isfinite(value_of(term))
@@ -217,6 +234,8 @@ class Expansion:
             for right, y in b.items():
                 powers = dict(left)
                 for atom, power in right:
+                    if powers.get(atom, 0) * power < 0:
+                        self._met.add(("divides out", atom))
                     powers[atom] = powers.get(atom, 0) + power
                 if (abs(x) - 1) * (abs(y) - 1) < 0:
                     self._met.add("scales up and down")

@@ -5,7 +5,6 @@ from itertools import permutations
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.operations import CHOOSES, FAST
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.failure import Failure
@@ -14,7 +13,7 @@ from waveproof.verify.check.refinement.shapes import Shape, deepened, outline, u
 from waveproof.verify.check.unaided.algebra import shapes
 from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic, conjuncts, has_polynomial
 from waveproof.verify.check.unaided.algebra.congruence import pairings
-from waveproof.verify.check.unaided.algebra.reals import Reals, is_fast
+from waveproof.verify.check.unaided.algebra.reals import Reals, is_relaxed, without_flags
 from waveproof.verify.check.unaided.algebra.samples import Samples
 
 _CONGRUENCE_DEPTH, _DEEPENINGS, _MAX_NODES = 6, 6, 150
@@ -34,16 +33,17 @@ class Reasoner(Prover):
 
     solver_budget = 400_000  # many questions are wrong guesses
 
-    def __init__(self, roots: Roots, *, is_relaxed: bool) -> None:
+    def __init__(self, roots: Roots, *, has_fast_math: bool) -> None:
         super().__init__(roots)
         self.samples = Samples()
-        self.reals = Reals() if is_relaxed else None
+        self.reals = Reals() if has_fast_math else None
         self._arithmetic = Arithmetic(self.known)
         self._promises: dict[Term, tuple[Term, ...]] = {}
         self._tokens: dict[tuple[Term, ...], Term] = {}
         self._decided: dict[tuple[Term, ...], bool] = {}
         self._substitutions: dict[tuple[Term, ...], Substitution] = {}
         self._last: list[tuple[Term, Facts]] = []
+        self._choices: dict[Term, Term] = {}
         self._depth = 0
 
     def promise(self, conditions: Iterable[Term]) -> Term:
@@ -113,10 +113,7 @@ class Reasoner(Prover):
         if (same := self.aliases(facts)).replaced & self._roots.of_all((a, b, *tests)):
             a, b, tests, promised = same(a), same(b), [*map(same, tests)], [*map(same, promised)]
             return self._decide(a, b, NO_FACTS.also(self._settled(promised), *tests))
-        if is_fast(b) and a is T.make(b.op, b.width, b.args, b.value & ~(FAST | CHOOSES)):
-            return True
-        if self.reals and self.reals.equal(a, b):
-            self.counts["fast-math equalities"] += 1
+        if self.reals and is_relaxed(b) and self._is_choice(a, b, facts):
             return True
         if self.samples.tell_apart(a, b, [*tests, *promised]) and not self.reals:
             return False
@@ -139,6 +136,24 @@ class Reasoner(Prover):
         closest = sorted(promised, key=lambda each: len(_near((each,), _NEARNESS) - near))
         tests += dict.fromkeys((*closest[:_CLOSEST_PROMISES], *promised[-_LAST_PROMISES:]))
         return bool(promised) and self._search((a, b, *tests))
+
+    def _is_choice(self, found: Term, wanted: Term, facts: Facts) -> bool:
+        """Whether `found` is a result that the flags of `wanted` allow.
+
+        An instruction has one result, so the first that is found is the only one from then on.
+        """
+        assert self.reals is not None
+        exact = without_flags(wanted)
+        is_exact = found is exact or self._is_congruent(found, exact, facts)
+        if not (is_exact or self.reals.equal(found, wanted)):
+            return False
+        opposite = T.not_ if wanted.width == 1 else T.fneg
+        self._choices.setdefault(opposite(wanted), opposite(found))
+        chosen = self._choices.setdefault(wanted, found)
+        if chosen is not found and not self._all_equal([(found, chosen)], facts):
+            return False
+        self.counts["fast-math equalities"] += not is_exact
+        return True
 
     def _divide_alike(self, a: Term, b: Term) -> bool:
         shape = outline((a, b), unshared_part((a, b)))
@@ -197,13 +212,14 @@ class Reasoner(Prover):
 
     def _is_congruent(self, a: Term, b: Term, facts: Facts) -> bool:
         """Whether one operation is applied to equal operands."""
+        return any(self._all_equal(pairs, facts) for pairs in pairings(a, b, facts))
+
+    def _all_equal(self, pairs: Iterable[tuple[Term, Term]], facts: Facts) -> bool:
         if self._depth == _CONGRUENCE_DEPTH:
             return False
         self._depth += 1
         try:
-            return any(
-                all(self._decide(x, y, facts) for x, y in pairs) for pairs in pairings(a, b, facts)
-            )
+            return all(self._decide(x, y, facts) for x, y in pairs)
         finally:
             self._depth -= 1
 
