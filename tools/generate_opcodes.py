@@ -10,15 +10,17 @@ from pathlib import Path
 from llvm_mc import LlvmMc
 from probe_opcodes import Probed, probe
 
-from waveproof.specs.gcn.encoding.formats import GENERATIONS
-from waveproof.specs.gcn.isa.opcodes import ISAS, TABLES, has_option
+from waveproof.specs.gcn.isa.chips import CHIPS
+from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.opcodes import COLUMNS, TABLES, has_option
 
-CHIPS = {"gfx9": "gfx900", "gfx10": "gfx1030", "gfx11": "gfx1100", "gfx942": "gfx942"}
+# The first chip of each instruction set is probed.
+PROBED = {chip.isa.name: chip for chip in reversed(CHIPS.values())}
 
 FOLDER = Path(__file__).parent.parent / "specs" / "gcn" / "isa" / "tables"
 HEADER = f"""\
 # tools/generate_opcodes.py probes llvm-mc-22 for all but the traits, which are written by hand.
-# name, format, opcode on {" ".join(ISAS)}, operands | options | traits. See ../opcodes.py.
+# name, format, opcode on {" ".join(COLUMNS)}, operands | options | traits. See ../opcodes.py.
 """
 
 # gfx1100's assembler takes most older names as aliases and answers with its own. Not these.
@@ -58,7 +60,9 @@ class Row:
         if probed.format != self.format or shapes[0] != shapes[1] or isa in self.cells:
             return False
         for other, own in options.items():
-            if set(own) != {option for option in union if has_option(other, self.format, option)}:
+            if set(own) != {
+                option for option in union if has_option(PROBED[other].isa, self.format, option)
+            }:
                 return False
         self.options = options
         self.cells[isa] = f"{probed.number:x}" + (
@@ -67,7 +71,7 @@ class Row:
         return True
 
     def text(self, known: dict[tuple[str, str], list[str]]) -> str:
-        cells = " ".join(f"{self.cells.get(isa, '-'):>3}" for isa in ISAS)
+        cells = " ".join(f"{self.cells.get(isa, '-'):>3}" for isa in COLUMNS)
         parts = [
             f"{self.name:<28} {self.format:<7}",
             cells,
@@ -81,7 +85,7 @@ class Row:
 
 
 def newest_names(opcodes: list[Probed], newest: set[str]) -> list[str]:
-    mc = LlvmMc(CHIPS["gfx11"])
+    mc = LlvmMc(PROBED["gfx11"].name)
     # A specimen may use a field that gfx1100 lacks, so its short form and bare text are tried too.
     attempts = [
         mc.assemble([probed.specimen.text for probed in opcodes]),
@@ -114,10 +118,12 @@ def known_traits() -> dict[tuple[str, str], list[str]]:
 def main() -> None:
     rows: dict[str, list[Row]] = {}
     gfx9_names: dict[str, str] = {}
-    for isa in sorted(ISAS, key=lambda isa: isa != "gfx11"):
-        opcodes = probe(LlvmMc(CHIPS[isa]), isa)
+    for isa in sorted(COLUMNS, key=lambda isa: isa != "gfx11"):
+        chip = PROBED[isa]
+        opcodes = probe(LlvmMc(chip.name), chip.isa)
         for name, probed in zip(newest_names(opcodes, set(rows)), opcodes, strict=True):
-            if GENERATIONS[isa] == 9:  # gfx1100 cannot read CDNA's modifiers, so gfx900 answers
+            # gfx1100 cannot read CDNA's modifiers, so gfx900 answers.
+            if not chip.has(Feature.WAVE32):
                 name = gfx9_names.setdefault(probed.name, name)
             known = rows.setdefault(name, [])
             if any(isa in row.cells for row in known):

@@ -13,6 +13,8 @@ from itertools import product
 from llvm_mc import Listed, LlvmMc
 
 from waveproof.specs.gcn.encoding import formats as F
+from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 
 _REGISTER = re.compile(r"([vsa])(?:(\d+)|\[(\d+):(\d+)\])(\.l)?")
 _TYPE = re.compile(r"(?<=_)(bf|[fiub])(\d+)(?=_|$)")
@@ -54,7 +56,7 @@ def split(text: str) -> tuple[str, list[str], str]:
     return mnemonic, [*operands[:-1], last[1]], last[2]
 
 
-def _templates(name: str, format: F.Format, isa: str) -> Iterator[int]:
+def _templates(name: str, format: F.Format, isa: InstructionSet) -> Iterator[int]:
     """Field values of which at least one makes a valid instruction, the preferred first."""
     operands, modifiers = format.operands, format.modifiers
     if name.startswith("v") and "src0" in operands:
@@ -62,10 +64,10 @@ def _templates(name: str, format: F.Format, isa: str) -> Iterator[int]:
         choices = [(at.put(F.VGPR_CODE + 32 * n), 0) for n, at in enumerate(sources, 1)]
         yield from dict.fromkeys(map(sum, product(*choices)))
     elif name in ("flat", "global", "scratch"):
-        for saddr, glc in product((F.NO_SADDR[F.GENERATIONS[isa]], 0), (1, 0)):
+        for saddr, glc in product((isa.encoding.no_saddr, 0), (1, 0)):
             word = operands["saddr"].put(saddr) | modifiers["glc"].put(glc)
-            if name == "scratch" and isa in F.SCRATCH_HAS_VADDR:
-                yield word | F.SCRATCH_HAS_VADDR[isa].mask
+            if name == "scratch" and isa.encoding.scratch_has_vaddr:
+                yield word | isa.encoding.scratch_has_vaddr.mask
             yield word
     elif name in ("mubuf", "mtbuf"):
         yield from (modifiers["offen"].mask, modifiers["offen"].mask | modifiers["glc"].mask, 0)
@@ -78,15 +80,15 @@ def _templates(name: str, format: F.Format, isa: str) -> Iterator[int]:
     elif name == "ds":
         yield from (0, modifiers["gds"].mask)
     elif name == "sopk":
-        yield from (0, operands["ssrc"].put(F.NO_SADDR[F.GENERATIONS[isa]]))  # some want null
+        yield from (0, operands["ssrc"].put(isa.encoding.no_saddr))  # some want null
     elif name == "sopp":
         yield from (1, 0)
     else:
         yield 0
 
 
-def _specimens(mc: LlvmMc, isa: str) -> dict[tuple[str, int], Listed]:
-    formats = F.formats(isa)
+def _specimens(mc: LlvmMc, isa: InstructionSet) -> dict[tuple[str, int], Listed]:
+    formats = isa.encoding.formats
     found: dict[tuple[str, int], Listed] = {}
     for name, format in formats.items():
         words = [
@@ -104,9 +106,9 @@ def _specimens(mc: LlvmMc, isa: str) -> dict[tuple[str, int], Listed]:
     return found
 
 
-def _pair_forms(specimens: dict[tuple[str, int], Listed], isa: str) -> list[Probed]:
+def _pair_forms(specimens: dict[tuple[str, int], Listed], isa: InstructionSet) -> list[Probed]:
     """Makes one opcode of a short vector instruction and its VOP3 form."""
-    formats, bases = F.formats(isa), F.long_opcode_bases(isa)
+    formats, bases = isa.encoding.formats, isa.encoding.long_opcode_bases
     opcodes, paired = [], set()
     for (name, number), listed in specimens.items():
         probed = Probed(name, number, formats[name], listed)
@@ -372,7 +374,7 @@ def _probe_dual(mc: LlvmMc, opcodes: list[Probed]) -> None:
             probed.options.append(f"dual={numbers[probed.name]:x}")
 
 
-def probe(mc: LlvmMc, isa: str) -> list[Probed]:
+def probe(mc: LlvmMc, isa: InstructionSet) -> list[Probed]:
     opcodes = _pair_forms(_specimens(mc, isa), isa)
     questions = _Questions(mc)
     for probed, operands in zip(opcodes, questions.run(questions.operands, opcodes), strict=True):
@@ -385,6 +387,6 @@ def probe(mc: LlvmMc, isa: str) -> list[Probed]:
     for probed, forms in zip(opcodes, questions.run(questions.forms, opcodes), strict=True):
         probed.options += forms + [f"no_literal={probed.inline_only:x}"] * bool(probed.inline_only)
     _probe_modifiers(mc, opcodes)
-    if F.GENERATIONS[isa] == 11:
+    if isa.has(Feature.DUAL_ISSUE):
         _probe_dual(mc, opcodes)
     return opcodes

@@ -23,13 +23,10 @@ TRIPLE = "amdgcn-amd-amdhsa"
 PAL_TRIPLE = "amdgcn-amd-amdpal"
 SUFFIX = ".hsaco"
 
-_GENERATIONS = {"gfx9": "GCN 5", "gfx942": "CDNA 3", "gfx10": "RDNA 2", "gfx11": "RDNA 3"}
-
 
 def chips() -> Mapping[str, str]:
     return {
-        name: f"{_GENERATIONS.get(chip.isa, chip.isa)}, "
-        + ("wave32 or wave64" if chip.has(Feature.WAVE32) else "wave64")
+        name: f"{chip.isa.title}, " + ("wave32 or wave64" if chip.has(Feature.WAVE32) else "wave64")
         for name, chip in CHIPS.items()
     }
 

@@ -6,6 +6,7 @@ from waveproof.backend.mc import listing, writer
 from waveproof.backend.mc.pal_text import WAVE64_DIRECTIVE, legacy_note, pal_directives
 from waveproof.specs.gcn.abi import descriptor as D
 from waveproof.specs.gcn.abi.pal_stages import Pipeline, wave_size_symbol
+from waveproof.specs.gcn.encoding.formats import S_NOP
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Section, Symbol
@@ -46,7 +47,7 @@ class PalObject:
         self._elf.sections = [self._text, *constants, note_section(note, loaded=False)]
 
     def _add(self, built: BuiltKernel) -> Symbol:
-        start = writer.append(self._text, built.code, D.ENTRY_ALIGN, writer.S_NOP)
+        start = writer.append(self._text, built.code, D.ENTRY_ALIGN, S_NOP)
         entry = Symbol(built.name, self._text, start, len(built.code), E.STT_FUNC, E.STB_GLOBAL)
         self._elf.symbols.append(entry)
         return entry

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from waveproof.backend.mc.linker import link
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import descriptor as D
+from waveproof.specs.gcn.encoding.formats import S_NOP
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.objects import elf as E
@@ -22,7 +23,6 @@ from waveproof.specs.objects.metadata import (
 from waveproof.specs.objects.model import BuiltKernel, Data
 from waveproof.specs.witness import SECTION
 
-S_NOP, S_CODE_END = 0xBF800000, 0xBF9F0000
 DATA_SYMBOL = "waveproof.globals"
 
 
@@ -36,11 +36,8 @@ class Padding(NamedTuple):
 
 def code_padding(target: Target) -> Padding | None:
     """Some chips fetch instructions past the end of the code."""
-    if target.has(Feature.ACCUMULATORS):
-        return Padding(S_NOP, 64, 16)
-    if target.has(Feature.INSTRUCTION_PREFETCH):
-        return Padding(S_CODE_END, 128, 3)
-    return Padding(S_CODE_END, 64, 3) if target.has(Feature.WAVE32) else None
+    padding = target.chip.isa.encoding.padding
+    return Padding(*padding) if padding else None
 
 
 def data_section(data: Data) -> str:

@@ -1,8 +1,8 @@
 """Draws the text of an instruction: mostly valid, with a fault now and then."""
 
 from waveproof.specs.gcn.encoding import symbols
-from waveproof.specs.gcn.encoding.formats import GENERATIONS, formats, is_cdna
 from waveproof.specs.gcn.encoding.syntax import selectable_bits, spelled_modifier
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.images import DIMENSIONS, address_sizes
 
 SPECIALS = {
@@ -56,7 +56,6 @@ class Drawer:
     def __init__(self, random, opcode):
         self.random = random
         self.opcode = opcode
-        self.generation = GENERATIONS[opcode.isa]
         self.values = {}
 
     def chance(self, probability):
@@ -69,7 +68,7 @@ class Drawer:
         first = self.pick(
             (self.random.randrange(100), self.random.randrange(256 if file == "v" else 106))
         )
-        if (file == "s" or is_cdna(self.opcode.isa)) and not self.chance(0.03):
+        if (file == "s" or self.opcode.isa.has(Feature.ALIGNED_VGPRS)) and not self.chance(0.03):
             first -= first % min(size, 4)
         size += self.chance(0.01)
         return f"{file}{first}" if size == 1 else f"{file}[{first}:{first + size - 1}]"
@@ -177,7 +176,7 @@ class Drawer:
 
     def memory_modifiers(self):
         opcode = self.opcode
-        fields = formats(opcode.isa)[opcode.format].modifiers
+        fields = opcode.isa.encoding.formats[opcode.format].modifiers
         order = (
             sorted(fields, key=lambda name: name == "lds")
             if opcode.format in ("mubuf", "mtbuf", "mimg")

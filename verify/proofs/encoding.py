@@ -15,7 +15,10 @@ from waveproof.specs.gcn.encoding.formats import Field
 from waveproof.specs.gcn.encoding.layouts import Layout
 from waveproof.specs.gcn.encoding.operands import VGPR_COUNT, Misfit, has_any_size
 from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import ISAS
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import NULL, Constant, Operand, Register
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.opcodes import Opcode
 from waveproof.verify.proofs.framework import Proof, Refuted, Session
 
@@ -23,18 +26,18 @@ _LITERALS = (0, 1, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
 _WIDEST_QUICK_SWEEP = 16
 
 
-def _opcodes(isa: str) -> Iterator[Opcode]:
-    for wave_size in (64,) if formats.GENERATIONS[isa] == 9 else (32, 64):
+def _opcodes(isa: InstructionSet) -> Iterator[Opcode]:
+    for wave_size in (32, 64) if isa.has(Feature.WAVE32) else (64,):
         yield from (opcodes.find(name, isa, wave_size) for name in opcodes.names(isa))
 
 
-def _layouts(isa: str) -> Iterator[tuple[Opcode, Layout]]:
+def _layouts(isa: InstructionSet) -> Iterator[tuple[Opcode, Layout]]:
     for opcode in _opcodes(isa):
         halves = (layouts.dual_layout(opcode, half) for half in (0, 1))
         yield from ((opcode, each) for each in (*layouts.layouts(opcode), *halves) if each)
 
 
-def _disjoint_fields(isa: str, _: Session) -> None:
+def _disjoint_fields(isa: InstructionSet, _: Session) -> None:
     for opcode, layout in _layouts(isa):
         masks = {place.slot.field: place.mask for place in layout.places}
         if layout.pinned.get("compr"):
@@ -62,7 +65,7 @@ def _all_operands(place: places.Place) -> Iterable[Operand]:
     return (None, *registers, *map(Constant, slot.inline_codes), *literals)
 
 
-def _operands_round_trip(isa: str, session: Session) -> None:
+def _operands_round_trip(isa: InstructionSet, session: Session) -> None:
     """Both ways, so that no two codes mean one operand. A literal is stored whole."""
     session.note = (
         f"every register, inline constant and immediate, and {len(_LITERALS)} literal words"
@@ -101,7 +104,7 @@ def _first_lost_value(field: Field, step: int) -> int | None:
     return next((value for value in values if field.get(field.put(value)) != value), None)
 
 
-def _modifiers_round_trip(isa: str, session: Session) -> None:
+def _modifiers_round_trip(isa: InstructionSet, session: Session) -> None:
     fields = {
         field: name for _, layout in _layouts(isa) for name, (field, _) in layout.modifiers.items()
     }
@@ -126,7 +129,7 @@ def _takes_over(first: Layout, second: Layout) -> bool:
     return False
 
 
-def _unambiguous(isa: str, _: Session) -> None:
+def _unambiguous(isa: InstructionSet, _: Session) -> None:
     for opcode in _opcodes(isa):
         order = decode.trial_order(opcode)
         for layout in order:
@@ -150,6 +153,6 @@ def proofs() -> Iterable[Proof]:
         ("modifiers", _modifiers_round_trip, Field),
         ("opcodes", _unambiguous, decode.identify),
     )
-    for isa in opcodes.ISAS:
+    for isa in ISAS:
         for name, check, subject in parts:
-            yield Proof(f"encoding/{isa}/{name}", partial(check, isa), subject, "exhaustive")
+            yield Proof(f"encoding/{isa.name}/{name}", partial(check, isa), subject, "exhaustive")

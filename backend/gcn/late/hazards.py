@@ -196,7 +196,7 @@ class _PartialForwarding:
         return None
 
     def advance(self, dangers: frozenset[_Forwarded], use: Footprint) -> frozenset[_Forwarded]:
-        if use.kinds & H.DRAINS_VALU:
+        if use.kinds & F.DRAINS_VALU:
             return frozenset()
         if use.kinds & F.SALU and use.writes & F.EXEC_BITS:
             return frozenset(danger._replace(exec_changed=True) for danger in dangers)

@@ -11,8 +11,7 @@ from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.timing import footprint as F
-from waveproof.specs.gcn.timing.footprint import Footprint
-from waveproof.specs.gcn.timing.hazards import DRAINS_VALU
+from waveproof.specs.gcn.timing.footprint import DRAINS_VALU, Footprint
 
 _LONGEST_CLAUSE = 32
 

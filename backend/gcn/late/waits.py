@@ -10,9 +10,9 @@ from itertools import pairwise, zip_longest
 
 from waveproof.backend.gcn.mir.blocks import CodeBlock, flow_forward
 from waveproof.specs.gcn.isa.chips import Target
-from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
 from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import events as E
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.counters import pack_waitcnt
@@ -73,7 +73,7 @@ class _Inserter:
                     self._require(use, touched, pending, counts)
                     if counts:
                         self._look_ahead(self.code[position], index, busy, pending, counts)
-            if use.instruction.name == "s_barrier" and self.target.has(Feature.BARRIER_NEEDS_WAIT):
+            if self.target.chip.isa.barrier.drained and Trait.BARRIER in use.traits:
                 counts = dict.fromkeys(pending, 0)
             if counts:
                 _retire(pending, counts)

@@ -140,8 +140,9 @@ class MemorySelector:
             if isinstance(statement, Atomic):
                 by_first[statement] = [self._atomic(statement, block)]
             elif isinstance(statement, Barrier | Fence):
-                is_barrier = isinstance(statement, Barrier)
-                by_first[statement] = [self.function.op("s_barrier")] if is_barrier else []
+                barrier = self.function.target.chip.isa.barrier
+                names = barrier.instructions if isinstance(statement, Barrier) else ()
+                by_first[statement] = list(map(self.function.op, names))
             if statement in by_first:
                 self._add(self._fenced(statement, by_first[statement]), rank, [statement], block)
 
@@ -165,7 +166,7 @@ class MemorySelector:
     def _cache_bits(self, access: Access) -> dict[str, int]:
         if is_plain(access) and not access.nontemporal:
             return {}
-        return dict(memory_model.requirements(access, self.function.target).modifiers)
+        return dict(memory_model.requirements(access, self.function.target).policy)
 
     def _transfer(self, group: Group, runs: Transfer, loaded: Register | None, block: int) -> Op:
         access, first = group.first, runs[0][0]

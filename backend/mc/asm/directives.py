@@ -9,8 +9,8 @@ from waveproof.backend.mc.asm.assembly import Assembly, Fixup, fits
 from waveproof.backend.mc.asm.expressions import Evaluator
 from waveproof.backend.mc.asm.operands import parse_number
 from waveproof.backend.mc.asm.source import STRING, Cursor
-from waveproof.backend.mc.writer import S_NOP
 from waveproof.specs.errors import Error
+from waveproof.specs.gcn.encoding.formats import S_NOP
 from waveproof.specs.objects import elf as E
 
 Directive = Callable[[Assembly, Cursor], None]

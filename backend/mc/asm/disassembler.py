@@ -16,12 +16,12 @@ from waveproof.backend.mc.asm.expressions import SPECIFIERS
 from waveproof.backend.mc.asm.operands import is_register_name
 from waveproof.backend.mc.metadata_text import show_metadata
 from waveproof.backend.mc.pal_text import WAVE64_DIRECTIVE, pal_directives
-from waveproof.backend.mc.writer import S_CODE_END, S_NOP
 from waveproof.specs import witness
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import descriptor as D
 from waveproof.specs.gcn.abi.pal_stages import Pipeline, wave_size_of
 from waveproof.specs.gcn.encoding.decode import decode
+from waveproof.specs.gcn.encoding.formats import S_CODE_END, S_NOP
 from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
 from waveproof.specs.gcn.encoding.syntax import show
 from waveproof.specs.gcn.isa.chips import Chip, Target

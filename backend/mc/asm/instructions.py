@@ -14,31 +14,19 @@ from waveproof.backend.mc.asm.modifiers import Reader
 from waveproof.backend.mc.asm.operands import Argument, parse_argument, to_constant
 from waveproof.backend.mc.asm.source import Cursor
 from waveproof.specs.gcn.encoding.encode import encode
-from waveproof.specs.gcn.encoding.formats import GENERATIONS
 from waveproof.specs.gcn.encoding.layouts import layouts
 from waveproof.specs.gcn.encoding.operands import Misfit, Slot
 from waveproof.specs.gcn.encoding.symbols import SDWA_SELECTS, SDWA_UNUSED
 from waveproof.specs.gcn.encoding.syntax import default_op_sel_hi
+from waveproof.specs.gcn.isa.chips import ISAS
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Constant, Instruction, Operand, Register
-from waveproof.specs.gcn.isa.opcodes import ISAS, Opcode, find, spellings
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
+from waveproof.specs.gcn.isa.opcodes import Opcode, find, spellings
 from waveproof.specs.gcn.isa.traits import Trait
 
 _SUFFIX = re.compile(r"(.*?)(?:_(e32|e64_dpp|e64|sdwa|dpp))?")
 _SDWA_ONLY = ("dst_sel", "dst_unused", "src0_sel", "src1_sel")
-_ALIASES = {
-    "gfx9": {"v_mul_lo_i32": "v_mul_lo_u32"},
-    "gfx10": {},
-    "gfx942": {
-        "v_mul_lo_i32": "v_mul_lo_u32",
-        **{f"v_accvgpr_{name}": f"v_accvgpr_{name}_b32" for name in ("read", "write")},
-    },
-    "gfx11": {
-        **{f"v_{name}_u32": f"v_{name}_nc_u32" for name in ("add", "sub", "subrev")},
-        **{f"v_{name}_i32": f"v_{name}_nc_i32" for name in ("add", "sub")},
-        "v_dot4_i32_i8": "v_dot4_i32_iu8",
-        "v_dot8_i32_i4": "v_dot8_i32_iu4",
-    },
-}
 _DEFAULT_FORMAT = 1
 
 
@@ -62,10 +50,10 @@ class _Written:
 
 
 @cache
-def _mnemonics(isa: str) -> dict[str, str]:
-    """gfx11 also takes the spellings of gfx10, for the operations that it kept."""
-    own, generation = spellings(isa), GENERATIONS[isa]
-    older = spellings("gfx10") if generation == 11 else {}
+def _mnemonics(isa: InstructionSet) -> dict[str, str]:
+    """An older spelling serves only for an operation that was kept."""
+    own, former = spellings(isa), isa.symbols.older_spellings
+    older = spellings(former) if former else {}
     kept = set(own.values())
     found = {spelling: name for spelling, name in older.items() if name in kept}
     # Earlier CDNA chips wrote v_mfma_f32_32x32x4_2b_bf16 as v_mfma_f32_32x32x4bf16_1k.
@@ -75,7 +63,7 @@ def _mnemonics(isa: str) -> dict[str, str]:
         found |= (
             {f"{plain}_1k": name} if name.startswith("v_mfma") and name.endswith("bf16") else {}
         )
-    return found | _ALIASES[isa] | own
+    return {**found, **isa.symbols.aliases, **own}
 
 
 def _mnemonic(assembly: Assembly, cursor: Cursor, word: str, column: int) -> _Written:
@@ -117,7 +105,7 @@ def _read(assembly: Assembly, cursor: Cursor, word: str, column: int) -> _Writte
         elif (
             opcode.format == "mimg"
             and len(arguments) == 1
-            and reader.generation > 9
+            and opcode.isa.encoding.image_addresses
             and cursor.accept("[")
         ):
             while len(arguments) == 1 or cursor.accept(","):
@@ -187,7 +175,11 @@ def _forms(written: _Written) -> list[str]:
         each.sext for each in written.arguments
     ):
         return ["sdwa"]
-    if opcode.format == "smem" and GENERATIONS[opcode.isa] == 9 and "offset" in modifiers:
+    if (
+        opcode.format == "smem"
+        and opcode.isa.has(Feature.SMEM_OFFSET_FLAGS)
+        and "offset" in modifiers
+    ):
         return ["soe" if isinstance(written.arguments[-1].value, Register) else ""]
     # SDWA can clamp some results that the long form cannot.
     plain = (

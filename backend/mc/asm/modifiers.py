@@ -8,8 +8,9 @@ from waveproof.backend.mc.asm.assembly import Assembly
 from waveproof.backend.mc.asm.expressions import Expression
 from waveproof.backend.mc.asm.source import Cursor
 from waveproof.specs.gcn.encoding import symbols as S
-from waveproof.specs.gcn.encoding.formats import GENERATIONS, Field
+from waveproof.specs.gcn.encoding.formats import Field
 from waveproof.specs.gcn.encoding.syntax import selectable_bits, spelled_modifier
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.images import DIMENSIONS
 from waveproof.specs.gcn.isa.opcodes import Opcode
 from waveproof.specs.gcn.timing.counters import counter_limits, pack_waitcnt
@@ -54,7 +55,7 @@ class Reader:
         self.assembly = assembly
         self.cursor = cursor
         self.opcode = opcode
-        self.generation = GENERATIONS[opcode.isa]
+        self.names = opcode.isa.symbols
 
     def modifier(self, operands_remain: bool) -> tuple[str, int] | None:
         """The next modifier's name and raw value, or None if an operand comes next."""
@@ -105,8 +106,8 @@ class Reader:
             case "dpp8":
                 return word, self._packed(8, 3)
             case "bound_ctrl":
-                # Before gfx11, both 0 and 1 set the bit.
-                return word, self._number(range(2)) | (self.generation < 11)
+                is_plain = self.opcode.isa.has(Feature.PLAIN_BOUND_CTRL)
+                return word, self._number(range(2)) | (not is_plain)
             case "dim":
                 names = [name for name, _, _ in DIMENSIONS]
                 return word, self._named(
@@ -114,7 +115,7 @@ class Reader:
                 )
             case "format":
                 return word, self._format() if cursor.accept("[") else self._number()
-            case "dfmt" | "nfmt" if self.generation == 9:
+            case "dfmt" | "nfmt" if not self.names.buffer_formats:
                 return word, self._number(range(16 if word == "dfmt" else 8), word)
         raise cursor.error(f"unknown modifier '{word}'", column)
 
@@ -156,7 +157,7 @@ class Reader:
         return sum(lane << width * index for index, lane in enumerate(lanes))
 
     def _dpp_control(self, text: str, column: int) -> int:
-        value = _by_name(S.dpp_controls(self.opcode.isa)).get(text)
+        value = _by_name(self.names.dpp_controls).get(text)
         if value is None:
             raise self.cursor.error(f"this chip has no DPP control {text}", column)
         return value
@@ -164,7 +165,7 @@ class Reader:
     def _format(self) -> int:
         """One unified name on RDNA, or on any chip a data format, a number format or both."""
         cursor, column = self.cursor, self.cursor.column
-        unified = S.unified_formats(self.generation)
+        unified = self.names.buffer_formats
         if cursor.token.startswith("BUF_FMT_"):
             value = self._named([f"BUF_FMT_{name}" for name in unified], "format")
         else:
@@ -238,7 +239,7 @@ class Reader:
         if field == "target":
             return self.assembly.scope.parse(cursor)
         if field == "export":
-            return self._named(S.export_targets(self.generation), "export target")
+            return self._named(self.names.export_targets, "export target")
         if field == "parameter":
             return self._named(S.INTERPOLATION_PARAMETERS, "parameter")
         if field == "attribute":
@@ -273,9 +274,9 @@ class Reader:
         return value & 0xFFFF
 
     def _hardware_register(self) -> int:
-        names = S.hardware_registers(self.opcode.isa)
-        if self.cursor.token == "HW_REG_HW_ID" and self.generation == 10:
-            names = {_by_name(names)["HW_REG_HW_ID1"]: "HW_REG_HW_ID"}
+        names = self.names.hardware_registers
+        if (meant := self.names.aliases.get(self.cursor.token, "")) in names.values():
+            names = {_by_name(names)[meant]: self.cursor.token}
         number, offset, width = (
             self._named_or_number(names, "HW_REG_", range(64), "hardware register"),
             0,
@@ -292,9 +293,9 @@ class Reader:
             self.cursor.column,
             self.cursor.token.startswith("MSG_"),
         )
-        messages = S.messages(self.generation)
+        messages = self.names.messages
         value = self._named_or_number(
-            messages, "MSG_", range(256 if self.generation == 11 else 16), "message"
+            messages, "MSG_", range(256 if max(messages) > 15 else 16), "message"
         )
         operations = S.MESSAGE_OPERATIONS.get(messages.get(value, ""), {})
         operation, has_operation, has_stream = 0, cursor.accept(","), False

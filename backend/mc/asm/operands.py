@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from waveproof.backend.mc.asm.assembly import Assembly, fits
 from waveproof.backend.mc.asm.expressions import Expression, Scope
 from waveproof.backend.mc.asm.source import Cursor, is_float
-from waveproof.specs.gcn.encoding.formats import GENERATIONS
 from waveproof.specs.gcn.encoding.operands import (
     TTMP_COUNT,
     WORD,
@@ -17,15 +16,16 @@ from waveproof.specs.gcn.encoding.operands import (
     Slot,
     check_register,
     float_bits,
-    sgpr_count,
     special_registers,
 )
+from waveproof.specs.gcn.isa.chips import ISAS
 from waveproof.specs.gcn.isa.instruction import TTMP, Constant, Register
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 
 _NUMBERED = re.compile(r"(v|s|ttmp|acc|a)(\d{1,9})(?:\.([lh]))?")
 _FILES = ("v", "s", "ttmp", "a", "acc")
 _TUPLE_SIZES = (*range(1, 13), 16, 32)
-_SPECIAL_NAMES = {name for isa in GENERATIONS for name in special_registers(isa)} | {
+_SPECIAL_NAMES = {name for isa in ISAS for name in special_registers(isa)} | {
     f"{name}{half}" for name in ("tba", "tma") for half in ("", "_lo", "_hi")
 }
 _SMALLEST_NORMAL = {"<e": 2.0**-14, "<f": 2.0**-126}
@@ -58,9 +58,9 @@ def _at_register(cursor: Cursor, ahead: int = 0) -> bool:
     return is_range or token == "[" or is_register_name(token)
 
 
-def _numbered(file: str, first: int, size: int, isa: str) -> Register:
+def _numbered(file: str, first: int, size: int, isa: InstructionSet) -> Register:
     """Checked here, since `s106` must not become vcc."""
-    count = {"s": sgpr_count(isa), "ttmp": TTMP_COUNT}.get(file)
+    count = {"s": isa.encoding.sgprs, "ttmp": TTMP_COUNT}.get(file)
     if size not in _TUPLE_SIZES:
         raise Misfit(f"invalid register size: no operand has {size} registers")
     if count and first + size > count:

@@ -160,17 +160,17 @@ def export_flags(target: Target) -> int:
 
 
 def cache_bits(target: Target) -> int:
-    return E.GLC | E.SLC | E.DLC * target.has(Feature.STORE_COUNTER)
+    return E.GLC | E.SLC | E.DLC * ("dlc" in target.chip.isa.encoding.formats["mubuf"].modifiers)
 
 
 def awaited_before(effect: Intrinsic, target: Target) -> frozenset[str]:
     """The counters that must be zero before an effect lets others go ahead."""
     if effect.name == E.RETURN:
         return frozenset({"vmcnt", "lgkmcnt", "expcnt"})
-    stores = frozenset({"vscnt" if target.has(Feature.STORE_COUNTER) else "vmcnt"})
+    stores = frozenset({target.chip.isa.counters.vector_store})
     if effect.name == E.MESSAGE and effect.args[0].value & 15 == _GS_DONE:
         return stores
-    if effect.name == E.EXPORT and target.has(Feature.STORE_COUNTER):
+    if effect.name == E.EXPORT and target.has(Feature.EARLY_RASTERIZATION):
         place, _, flags = (arg.value for arg in effect.args[:3])
         if place in E.POSITION_TARGETS and flags & E.DONE:
             return stores

@@ -14,6 +14,7 @@ from waveproof.specs.gcn.encoding.restrictions import check_dual_banks, check_va
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.images import address_sizes, image_layout
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.opcodes import Opcode, dual_names, find, numbered
 
 _LONGEST = 20
@@ -43,13 +44,13 @@ def decode(
 
 
 @cache
-def _opcode_masks(isa: str) -> list[int]:
+def _opcode_masks(isa: InstructionSet) -> list[int]:
     """For each value of the top bits, the bits that tell the format and the opcode."""
     masks = []
     for top in map(_PREFIX.put, _PREFIX.values):
         matching = (
             f
-            for f in F.formats(isa).values()
+            for f in isa.encoding.formats.values()
             if not (top ^ f.prefix) & f.prefix_mask & _PREFIX.mask
         )
         format = next(matching, None)
@@ -64,10 +65,10 @@ def trial_order(opcode: Opcode) -> list[Layout]:
 
 @cache
 def identify(
-    bits: int, isa: str, wave_size: int
+    bits: int, isa: InstructionSet, wave_size: int
 ) -> tuple[Opcode, list[tuple[Layout, bool]]] | None:
     """The opcode, and its layouts in this format with whether each is restricted."""
-    for name, format in F.formats(isa).items():
+    for name, format in isa.encoding.formats.items():
         if bits & format.prefix_mask == format.prefix:
             known = numbered(isa).get((name, format.opcode.get(bits)))
             if known is None:
@@ -108,7 +109,7 @@ def _decode(word: int, target: Target, whole_literals: bool) -> Instruction:
 
 def _image_layout(word: int, opcode: Opcode, plain: Layout) -> Layout:
     modifiers = _unpack_modifiers(word, plain)
-    extra_words = F.IMAGE_EXTRA_WORDS.get(F.GENERATIONS[opcode.isa], F.NO_FIELD).get(word)
+    extra_words = opcode.isa.encoding.image_extra_words.get(word)
     return image_layout(opcode, modifiers, address_sizes(opcode, modifiers, extra_words > 0))
 
 

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from waveproof.specs.gcn.encoding.formats import DUAL_PARITY, GENERATIONS
+from waveproof.specs.gcn.encoding.formats import DUAL_PARITY
 from waveproof.specs.gcn.encoding.layouts import Layout, dual_layout, layouts
 from waveproof.specs.gcn.encoding.operands import Misfit, is_inline
 from waveproof.specs.gcn.encoding.restrictions import (
@@ -56,7 +56,8 @@ def _image_candidate(instruction: Instruction, opcode: Opcode) -> Layout:
     if len(given) == 1 and isinstance(given[0], Register):
         # gfx9 does not encode the size. On RDNA, eight registers may stand for five to seven.
         size = given[0].size
-        if size > sizes[0] if GENERATIONS[opcode.isa] == 9 else size == 8 and sizes[0] in (5, 6, 7):
+        is_encoded = opcode.isa.encoding.image_addresses
+        if size == 8 and sizes[0] in (5, 6, 7) if is_encoded else size > sizes[0]:
             sizes = (size,)
     return image_layout(opcode, instruction.modifiers, sizes)
 

@@ -1,20 +1,22 @@
 """Shows an integer operand in its symbolic form, where that form gives back the same bits."""
 
+from collections.abc import Mapping
+
 from waveproof.specs.gcn.encoding import symbols
-from waveproof.specs.gcn.encoding.formats import GENERATIONS
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.opcodes import Opcode, has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing.counters import counter_limits, pack_waitcnt, unpack_waitcnt
 
 
 def show_immediate(value: int, field: str, opcode: Opcode, target: Target) -> str:
-    generation, name = GENERATIONS[opcode.isa], opcode.name
+    names, name = opcode.isa.symbols, opcode.name
     text: str | None = None
     if field == "target":
         text = str(value)
     elif field == "export":
-        text = symbols.export_targets(generation).get(value)
+        text = names.export_targets.get(value)
     elif field == "attribute":
         text = f"attr{value // 4}.{symbols.CHANNELS[value % 4]}"
     elif field == "parameter":
@@ -26,7 +28,7 @@ def show_immediate(value: int, field: str, opcode: Opcode, target: Target) -> st
     elif has_trait(name, Trait.GETS_HWREG | Trait.SETS_HWREG):
         text = _hardware_register(value & 0xFFFF, opcode.isa)
     elif Trait.MESSAGE in opcode.traits:
-        text = _message(value, generation)
+        text = _message(value, names.messages)
     return text or (str(value) if 0 <= value <= 64 else f"{value & 0xFFFF:#x}")
 
 
@@ -52,14 +54,13 @@ def _named_fields(value: int, fields: symbols.NamedFields) -> str | None:
     return joint.join(parts) if symbols.pack_fields(fields, given) == value else None
 
 
-def _hardware_register(value: int, isa: str) -> str:
+def _hardware_register(value: int, isa: InstructionSet) -> str:
     number, offset, width = value & 63, value >> 6 & 31, (value >> 11) + 1
     extent = "" if (offset, width) == (0, 32) else f", {offset}, {width}"
-    return f"hwreg({symbols.hardware_registers(isa).get(number, number)}{extent})"
+    return f"hwreg({isa.symbols.hardware_registers.get(number, number)}{extent})"
 
 
-def _message(value: int, generation: int) -> str | None:
-    names = symbols.messages(generation)
+def _message(value: int, names: Mapping[int, str]) -> str | None:
     if value in names and names[value] not in symbols.MESSAGE_OPERATIONS:
         return f"sendmsg({names[value]})"
     name, stream = names.get(value & 15, ""), value >> 8

@@ -16,6 +16,7 @@ from waveproof.specs.gcn.encoding import formats as F
 from waveproof.specs.gcn.encoding.formats import Field, Format
 from waveproof.specs.gcn.encoding.places import Place, absent, place
 from waveproof.specs.gcn.encoding.symbols import SDWA_SELECTS
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXEC, M0, NULL
 from waveproof.specs.gcn.isa.opcodes import Opcode
 
@@ -195,7 +196,7 @@ def _mixed_precision(layout: Layout) -> Iterator[Layout]:
 
 
 def _vector(opcode: Opcode) -> Iterator[Layout]:
-    formats = F.formats(opcode.isa)
+    formats = opcode.isa.encoding.formats
     format, number = formats[opcode.format], opcode.number
     if "e32" in opcode.forms:
         short = plain_layout(opcode, format, number, "e32")
@@ -204,7 +205,10 @@ def _vector(opcode: Opcode) -> Iterator[Layout]:
             yield from _sdwa(opcode, short)
         if "dpp" in opcode.forms:
             yield from map(split_halves, _dpp(opcode, short, format.operands["src0"]))
-        format, number = formats["vop3"], number + F.long_opcode_bases(opcode.isa)[opcode.format]
+        format, number = (
+            formats["vop3"],
+            number + opcode.isa.encoding.long_opcode_bases[opcode.format],
+        )
     if "e64" in opcode.forms:
         long = plain_layout(opcode, format, number, "e64").with_bits(opcode.fixed_bits)
         is_mixed = any(slot.type == "mix" for slot in opcode.operands)
@@ -216,38 +220,38 @@ def _vector(opcode: Opcode) -> Iterator[Layout]:
 
 def _scalar_memory(opcode: Opcode, layout: Layout) -> Iterator[Layout]:
     layout = layout.change("sdst", barred=_M0_AND_EXEC).change("sdata", barred=_M0_AND_EXEC)
-    generation = F.GENERATIONS[opcode.isa]
+    encoding = opcode.isa.encoding
     if "offset" not in layout.modifiers:
         yield layout
-    elif generation == 9:
+    elif opcode.isa.has(Feature.SMEM_OFFSET_FLAGS):
         yield layout.without("soffset").with_bits(F.SMEM_HAS_OFFSET.mask)
         yield layout.pin("offset", 0).change("soffset", F.SMEM_LONE_SOFFSET)
         yield replace(layout, form="soe").with_bits(F.SMEM_HAS_OFFSET.mask | F.SMEM_HAS_BOTH.mask)
     else:
-        null = F.formats(opcode.isa)["smem"].operands["soffset"].put(F.NO_SADDR[generation])
+        null = encoding.formats["smem"].operands["soffset"].put(encoding.no_saddr)
         yield layout.without("soffset").with_bits(null)
         yield layout
 
 
 def _flat_addresses(opcode: Opcode, layout: Layout) -> Iterator[Layout]:
-    generation = F.GENERATIONS[opcode.isa]
-    saddr = F.formats(opcode.isa)[opcode.format].operands["saddr"]
-    vector_only = layout.without("saddr").with_bits(saddr.put(F.NO_SADDR[generation]))
+    encoding = opcode.isa.encoding
+    saddr = opcode.isa.encoding.formats[opcode.format].operands["saddr"]
+    vector_only = layout.without("saddr").with_bits(saddr.put(encoding.no_saddr))
     both = layout.change("saddr", barred=_MEANS_OFF)
     if opcode.format == "flat":
-        yield layout if generation == 9 else vector_only
+        yield vector_only if opcode.isa.has(Feature.NULL_REGISTER) else layout
     elif opcode.format == "global":
         yield from (
             vector_only,
             both.change("vaddr", bits=32).change("saddr", barred=_MEANS_OFF | {EXEC}),
         )
-    elif opcode.isa in F.SCRATCH_HAS_VADDR:
-        has_vaddr = F.SCRATCH_HAS_VADDR[opcode.isa].mask
+    elif encoding.scratch_has_vaddr:
+        has_vaddr = encoding.scratch_has_vaddr.mask
         yield from (each.with_bits(has_vaddr) for each in (vector_only, both))
         yield from (each.without("vaddr") for each in (vector_only, both))
     else:
         yield from (vector_only, both.without("vaddr"))
-        if generation == 10:
+        if opcode.isa.has(Feature.SCRATCH_WITHOUT_ADDRESS):
             yield (
                 layout.without("saddr").without("vaddr").with_bits(saddr.put(F.NO_SCRATCH_ADDRESS))
             )
@@ -323,7 +327,7 @@ def layouts(opcode: Opcode) -> tuple[Layout, ...]:
 def _vgpr_layouts(opcode: Opcode) -> tuple[Layout, ...]:
     if opcode.forms:
         return tuple(_vector(opcode))
-    layout = plain_layout(opcode, F.formats(opcode.isa)[opcode.format], opcode.number)
+    layout = plain_layout(opcode, opcode.isa.encoding.formats[opcode.format], opcode.number)
     match opcode.format:
         case "smem":
             return tuple(_scalar_memory(opcode, layout))

@@ -7,25 +7,18 @@ from dataclasses import dataclass
 from functools import cache
 
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.encoding.formats import GENERATIONS, VGPR_CODE, is_cdna
+from waveproof.specs.gcn.encoding.formats import VGPR_CODE
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import (
     EXEC,
-    EXECZ,
-    FLAT_SCRATCH,
+    LDS_DIRECT,
     M0,
     NULL,
-    PRIVATE_BASE,
-    PRIVATE_LIMIT,
-    SCC,
-    SHARED_BASE,
-    SHARED_LIMIT,
     TTMP,
-    VCC,
-    VCCZ,
     Register,
 )
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 
-XNACK_MASK, POPS_EXITING_WAVE_ID, LDS_DIRECT = 104, 239, 254
 TTMP_COUNT, VGPR_COUNT = 16, 256
 WORD = 0xFFFFFFFF
 
@@ -130,33 +123,11 @@ def is_inline(bits: int, width: int, is_float: bool) -> bool:
     return bits >> width == 0 and bits in _inline_codes(f"{'f' if is_float else 'b'}{width}", width)
 
 
-def sgpr_count(isa: str) -> int:
-    return FLAT_SCRATCH if GENERATIONS[isa] == 9 else VCC
-
-
 @cache
-def special_registers(isa: str) -> dict[str, Register]:
+def special_registers(isa: InstructionSet) -> dict[str, Register]:
     """The scalar registers that have a name. Those of `has_any_size` are given as one register."""
-    generation = GENERATIONS[isa]
-    pairs = {"vcc": VCC, "exec": EXEC}
-    singles = {
-        "m0": M0,
-        "src_scc": SCC,
-        "src_shared_base": SHARED_BASE,
-        "src_shared_limit": SHARED_LIMIT,
-        "src_private_base": PRIVATE_BASE,
-        "src_private_limit": PRIVATE_LIMIT,
-    }
-    if generation == 9:
-        pairs |= {"flat_scratch": FLAT_SCRATCH, "xnack_mask": XNACK_MASK}
-    else:
-        singles["null"] = NULL
-    if generation < 11:
-        singles |= {"src_vccz": VCCZ, "src_execz": EXECZ}
-        singles |= {} if is_cdna(isa) else {"src_lds_direct": LDS_DIRECT}
-        singles["src_pops_exiting_wave_id"] = POPS_EXITING_WAVE_ID
-    found = {name: Register("s", number) for name, number in singles.items()}
-    for name, number in pairs.items():
+    found = {name: Register("s", number) for name, number in isa.symbols.registers.items()}
+    for name, number in isa.symbols.register_pairs.items():
         found[name] = Register("s", number, 2)
         found[f"{name}_lo"] = Register("s", number)
         found[f"{name}_hi"] = Register("s", number + 1)
@@ -170,13 +141,13 @@ def has_any_size(register: Register) -> bool:
     )
 
 
-def check_register(register: Register, isa: str) -> None:
+def check_register(register: Register, isa: InstructionSet) -> None:
     """Raises Misfit for a register that the chip lacks or that is misaligned."""
     file, first, size = register
-    if file == "v" or (file == "a" and is_cdna(isa)):
+    if file == "v" or (file == "a" and isa.has(Feature.ACCUMULATORS)):
         if first < 0 or first + size > VGPR_COUNT:
             raise Misfit(f"register index is out of range: the last is {file}{VGPR_COUNT - 1}")
-        if size > 1 and first % 2 and is_cdna(isa):
+        if size > 1 and first % 2 and isa.has(Feature.ALIGNED_VGPRS):
             raise Misfit("invalid register alignment: it must start at a multiple of 2")
         return
     if file != "s":
@@ -184,7 +155,7 @@ def check_register(register: Register, isa: str) -> None:
     named = Register("s", first) if has_any_size(register) else register
     if named in special_registers(isa).values():
         return
-    start, count = (TTMP, TTMP_COUNT) if first >= TTMP else (0, sgpr_count(isa))
+    start, count = (TTMP, TTMP_COUNT) if first >= TTMP else (0, isa.encoding.sgprs)
     if first < 0 or first + size > start + count:
         last = f"{'ttmp' if start else 's'}{count - 1}"
         raise Misfit(f"register is not available on this chip: the last of its kind is {last}")
@@ -193,18 +164,19 @@ def check_register(register: Register, isa: str) -> None:
         raise Misfit(f"invalid register alignment: it must start at a multiple of {alignment}")
 
 
-def _swap_m0_and_null(number: int, isa: str) -> int:
-    return M0 + NULL - number if number in (M0, NULL) and GENERATIONS[isa] == 11 else number
+def _swap_m0_and_null(number: int, isa: InstructionSet) -> int:
+    is_swapped = number in (M0, NULL) and isa.has(Feature.SWAPPED_M0_AND_NULL)
+    return M0 + NULL - number if is_swapped else number
 
 
-def register_code(register: Register, isa: str) -> int:
+def register_code(register: Register, isa: InstructionSet) -> int:
     check_register(register, isa)
     if register.file != "s":
         return VGPR_CODE + register.first
     return _swap_m0_and_null(register.first, isa)
 
 
-def code_register(code: int, size: int, isa: str, vector_file: str = "v") -> Register:
+def code_register(code: int, size: int, isa: InstructionSet, vector_file: str = "v") -> Register:
     if code >= VGPR_CODE:
         register = Register(vector_file, code - VGPR_CODE, size)
     else:

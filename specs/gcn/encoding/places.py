@@ -4,14 +4,14 @@ from functools import cache
 
 from waveproof.specs.gcn.encoding.formats import LITERAL_CODE, NO_FIELD, VGPR_CODE, Field
 from waveproof.specs.gcn.encoding.operands import (
-    LDS_DIRECT,
     Misfit,
     Slot,
     code_register,
     has_any_size,
     register_code,
 )
-from waveproof.specs.gcn.isa.instruction import EXEC, Constant, Operand, Register
+from waveproof.specs.gcn.isa.instruction import EXEC, LDS_DIRECT, Constant, Operand, Register
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 
 _KINDS = {
     "v": "a VGPR",
@@ -31,7 +31,9 @@ class Place:
     what makes encoding and decoding fast.
     """
 
-    def __init__(self, slot: Slot, field: Field, isa: str, barred: frozenset[int]) -> None:
+    def __init__(
+        self, slot: Slot, field: Field, isa: InstructionSet, barred: frozenset[int]
+    ) -> None:
         self.slot = slot
         self.field = field
         self.isa = isa
@@ -133,10 +135,12 @@ class Place:
 
 
 @cache
-def place(slot: Slot, field: Field, isa: str, barred: frozenset[int] = frozenset()) -> Place:
+def place(
+    slot: Slot, field: Field, isa: InstructionSet, barred: frozenset[int] = frozenset()
+) -> Place:
     return Place(slot, field, isa, barred)
 
 
-def absent(slot: Slot, isa: str) -> Place:
+def absent(slot: Slot, isa: InstructionSet) -> Place:
     """The place of an operand that is `off`."""
     return place(Slot(slot.field, slot.type, "n", slot.bits), NO_FIELD, isa)

@@ -1,17 +1,23 @@
 """What makes an instruction illegal although each of its fields fits."""
 
-from waveproof.specs.gcn.encoding.formats import GENERATIONS, is_cdna
-from waveproof.specs.gcn.encoding.operands import LDS_DIRECT, Misfit
+from waveproof.specs.gcn.encoding.operands import Misfit
 from waveproof.specs.gcn.encoding.symbols import (
     LAST_ATTRIBUTE,
     ROW_BROADCAST,
     SDWA_SELECTS,
     SDWA_UNUSED,
-    dpp_controls,
-    export_targets,
 )
 from waveproof.specs.gcn.isa.chips import Target
-from waveproof.specs.gcn.isa.instruction import M0, NULL, VCC, Constant, Instruction, Register
+from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.instruction import (
+    LDS_DIRECT,
+    M0,
+    NULL,
+    VCC,
+    Constant,
+    Instruction,
+    Register,
+)
 from waveproof.specs.gcn.isa.opcodes import Opcode, has_trait, opcode_of
 from waveproof.specs.gcn.isa.traits import Trait
 
@@ -36,7 +42,7 @@ def _overlap(first: object, second: object) -> bool:
 def check_values(instruction: Instruction, opcode: Opcode, form: str) -> None:
     """Raises Misfit for a reserved value, or for operands that do not go together."""
     modifiers, operands, name = instruction.modifiers, instruction.operands, opcode.name
-    generation = GENERATIONS[opcode.isa]
+    isa = opcode.isa
     if form == "sdwa":
         for modifier in ("dst_sel", "src0_sel", "src1_sel", "dst_unused"):
             choices = SDWA_UNUSED if modifier == "dst_unused" else SDWA_SELECTS
@@ -44,17 +50,17 @@ def check_values(instruction: Instruction, opcode: Opcode, form: str) -> None:
                 raise Misfit(f"invalid {modifier} value", modifier)
     elif form in ("dpp", "e64_dpp"):
         control = modifiers.get("dpp_ctrl", 0)
-        if control not in dpp_controls(opcode.isa):
+        if control not in isa.symbols.dpp_controls:
             raise Misfit("this chip has no such DPP control", "dpp_ctrl")
         is_wide = any(slot.size == 2 and not slot.is_mask for slot in opcode.operands)
-        if is_wide and is_cdna(opcode.isa) and control < ROW_BROADCAST:
+        if is_wide and isa.has(Feature.WIDE_DPP) and control < ROW_BROADCAST:
             raise Misfit("a 64-bit operation takes no DPP control but row_newbcast", "dpp_ctrl")
     for index, slot in enumerate(opcode.operands):
         operand = operands[index]
         if slot.field == "attribute" and isinstance(operand, int) and operand // 4 > LAST_ATTRIBUTE:
             raise Misfit(f"the last attribute is attr{LAST_ATTRIBUTE}", index)
     if name == "exp":
-        if operands[0] not in export_targets(generation):
+        if operands[0] not in isa.symbols.export_targets:
             raise Misfit("this chip has no such export target", 0)
         if modifiers.get("compr") and operands[1::2] != operands[2::2]:
             raise Misfit("a compressed export names each register twice", 2)
@@ -69,12 +75,12 @@ def check_values(instruction: Instruction, opcode: Opcode, form: str) -> None:
         ):
             raise Misfit("the addend must not partly overlap the destination", 3)
     elif Trait.WAVE_SYNC in opcode.traits:
-        if is_cdna(opcode.isa) and any(
+        if isa.has(Feature.ALIGNED_VGPRS) and any(
             isinstance(each, Register) and each.first % 2 for each in operands
         ):
             raise Misfit("invalid register alignment: it must be even here", 0)
-    elif Trait.WAIT in opcode.traits and opcode.format == "sopk" and generation == 11:
-        if operands[0] != Register("s", NULL):
+    elif Trait.WAIT in opcode.traits and opcode.format == "sopk":
+        if isa.has(Feature.WAITS_WITHOUT_REGISTER) and operands[0] != Register("s", NULL):
             raise Misfit("the register must be null", 0)
     elif name in ("s_set_gpr_idx_on", "s_set_gpr_idx_mode") and operands[-1] not in range(16):
         raise Misfit("the index mode has four bits", len(operands) - 1)

@@ -4,7 +4,6 @@ import struct
 
 from waveproof.specs.gcn.encoding import symbols
 from waveproof.specs.gcn.encoding.encode import choose_layout
-from waveproof.specs.gcn.encoding.formats import formats, is_cdna
 from waveproof.specs.gcn.encoding.immediates import show_immediate
 from waveproof.specs.gcn.encoding.layouts import Layout, dual_layout, layouts
 from waveproof.specs.gcn.encoding.operands import (
@@ -19,6 +18,7 @@ from waveproof.specs.gcn.encoding.operands import (
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.images import DIMENSIONS
 from waveproof.specs.gcn.isa.instruction import TTMP, Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.opcodes import Opcode, opcode_of
 from waveproof.specs.gcn.isa.traits import Trait
 
@@ -84,7 +84,7 @@ def show(instruction: Instruction, target: Target, label: str | None = None) -> 
     return " ".join(filter(None, parts))
 
 
-def show_register(register: Register, isa: str) -> str:
+def show_register(register: Register, isa: InstructionSet) -> str:
     file, first, size = register
     named = Register("s", first) if has_any_size(register) else register
     for name, special in special_registers(isa).items():
@@ -212,7 +212,7 @@ def _show_modifiers(instruction: Instruction, opcode: Opcode, layout: Layout) ->
     values = dict(instruction.modifiers)
     order: tuple[str, ...] = _ORDER
     if opcode.format in ("mubuf", "mtbuf", "mimg"):
-        fields = formats(opcode.isa)[opcode.format].modifiers
+        fields = opcode.isa.encoding.formats[opcode.format].modifiers
         order = tuple(sorted(fields, key=lambda name: name == "lds"))
     if "lds" in opcode.required:
         order = ("offset", "lds", "glc", "slc")
@@ -253,7 +253,7 @@ def _show_modifier(name: str, value: int, opcode: Opcode) -> str:
         case "dst_unused":
             return f"{name}:{symbols.SDWA_UNUSED[value]}"
         case "dpp_ctrl":
-            return symbols.dpp_controls(opcode.isa)[value]
+            return opcode.isa.symbols.dpp_controls[value]
         case "dpp8":
             return f"dpp8:[{','.join(str(value >> 3 * lane & 7) for lane in range(8))}]"
         case "dim":
@@ -262,5 +262,4 @@ def _show_modifier(name: str, value: int, opcode: Opcode) -> str:
 
 
 def spelled_modifier(name: str, opcode: Opcode) -> str:
-    is_respelled = is_cdna(opcode.isa) and opcode.format != "smem"
-    return symbols.CDNA_SPELLINGS.get(name, name) if is_respelled else name
+    return name if opcode.format == "smem" else opcode.isa.symbols.vector_modifiers.get(name, name)

@@ -5,17 +5,21 @@ from dataclasses import dataclass, replace
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.isa.features import NO_FEATURE, Feature
+from waveproof.specs.gcn.isa.generations.gfx9 import GFX9
+from waveproof.specs.gcn.isa.generations.gfx10 import GFX10
+from waveproof.specs.gcn.isa.generations.gfx11 import GFX11
+from waveproof.specs.gcn.isa.generations.gfx942 import GFX942
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 
 
 @dataclass(frozen=True)
 class Chip:
-    """`isa` names the opcode table. The VGPR figures are for the default wave size."""
+    """`features` include those of `isa`. The VGPR figures are for the default wave size."""
 
     name: str
-    isa: str
+    isa: InstructionSet
     elf_machine: int
     wave_size: int
-    sgprs: int
     constant_bus: int
     vgpr_granule: int
     vgpr_file: int
@@ -23,6 +27,10 @@ class Chip:
     offset_bits: int  # of a global or scratch access, signed
     wave_scratch: int  # the most bytes that COMPUTE_TMPRING_SIZE can give a wave
     features: Feature
+
+    @property
+    def sgprs(self) -> int:
+        return self.isa.encoding.sgprs
 
     def has(self, feature: Feature) -> bool:
         return feature in self.features
@@ -35,118 +43,57 @@ def _variant(chip: Chip, name: str, elf_machine: int, without: Feature = NO_FEAT
     return replace(chip, name=name, elf_machine=elf_machine, features=chip.features & ~without)
 
 
-_RDNA = (
-    Feature.WAVE32
-    | Feature.COMPARE_TO_EXEC
-    | Feature.VOP3_LITERAL
-    | Feature.STORE_COUNTER
-    | Feature.NULL_REGISTER
-    | Feature.WGP_MODE
-    | Feature.MEMORY_CLAUSES
-    | Feature.GRAPHICS
-    | Feature.SHARED_VGPRS
-    | Feature.SHADER_CYCLES
-    | Feature.MEMORY_ORDERED
-    | Feature.FORWARD_PROGRESS
-    | Feature.PERMUTES_32_LANES
-)
-
 _GFX900 = Chip(
     name="gfx900",
-    isa="gfx9",
+    isa=GFX9,
     elf_machine=0x2C,
     wave_size=64,
-    sgprs=102,
     constant_bus=1,
     vgpr_granule=4,
     vgpr_file=256,
     max_waves=10,
     offset_bits=13,
     wave_scratch=8191 * 1024,
-    features=(
-        Feature.NEGATIVE_SCRATCH_OFFSET_BUG
-        | Feature.SDWA
-        | Feature.XNACK
-        | Feature.FLAT_SCRATCH_REGISTER
-        | Feature.BARRIER_NEEDS_WAIT
-        | Feature.ZEROES_HIGH_HALF
-        | Feature.GRAPHICS
-        | Feature.ALLOCATED_SGPRS
-    ),
+    features=GFX9.features,
 )
 _GFX942 = Chip(
     name="gfx942",
-    isa="gfx942",
+    isa=GFX942,
     elf_machine=0x4C,
     wave_size=64,
-    sgprs=102,
     constant_bus=1,
     vgpr_granule=8,
     vgpr_file=512,
     max_waves=8,
     offset_bits=13,
     wave_scratch=8191 * 1024,
-    features=(
-        Feature.AGENT_REMOTE_ATOMICS
-        | Feature.FP8_VOP1_BUG
-        | Feature.NEGATIVE_SCRATCH_OFFSET_BUG
-        | Feature.ACCUMULATORS
-        | Feature.ALIGNED_VGPRS
-        | Feature.ARCHITECTED_SCRATCH
-        | Feature.FLAT_SCRATCH_REGISTER
-        | Feature.PACKED_ITEM_IDS
-        | Feature.SCRATCH_WITHOUT_ADDRESS
-        | Feature.SDWA
-        | Feature.SRAMECC
-        | Feature.XNACK
-        | Feature.ZEROES_HIGH_HALF
-        | Feature.ALLOCATED_SGPRS
-        | Feature.UNIFIED_VGPR_FILE
-        | Feature.KERNARG_PRELOAD
-        | Feature.TG_SPLIT
-    ),
+    features=GFX942.features,
 )
 _GFX1030 = Chip(
     name="gfx1030",
-    isa="gfx10",
+    isa=GFX10,
     elf_machine=0x36,
     wave_size=32,
-    sgprs=106,
     constant_bus=2,
     vgpr_granule=16,
     vgpr_file=1024,
     max_waves=16,
     offset_bits=12,
     wave_scratch=8191 * 1024,
-    features=_RDNA
-    | (Feature.SDWA | Feature.SCRATCH_WITHOUT_ADDRESS | Feature.UNALIGNED_SCRATCH_OFFSET_BUG),
+    features=GFX10.features,
 )
 _GFX1100 = Chip(
     name="gfx1100",
-    isa="gfx11",
+    isa=GFX11,
     elf_machine=0x41,
     wave_size=32,
-    sgprs=106,
     constant_bus=2,
     vgpr_granule=24,
     vgpr_file=1536,
     max_waves=16,
     offset_bits=13,
     wave_scratch=32767 * 256,
-    features=_RDNA
-    | (
-        Feature.ALU_DELAYS
-        | Feature.ARCHITECTED_SCRATCH
-        | Feature.ATTRIBUTE_LOADS
-        | Feature.DUAL_ISSUE
-        | Feature.INSTRUCTION_PREFETCH
-        | Feature.MAD64_OVERLAP_BUG
-        | Feature.PACKED_ITEM_IDS
-        | Feature.SCRATCH_WITHOUT_ADDRESS
-        | Feature.SIXTEEN_INITIAL_SGPRS
-        | Feature.TRAP_IS_NO_OP
-        | Feature.TRUE16
-    ),
+    features=GFX11.features | Feature.SIXTEEN_INITIAL_SGPRS,
 )
 
 CHIPS: dict[str, Chip] = {
@@ -168,7 +115,7 @@ CHIPS: dict[str, Chip] = {
         _variant(_GFX1100, "gfx1101", 0x46, without=Feature.SIXTEEN_INITIAL_SGPRS),
     )
 }
-
+ISAS = tuple(dict.fromkeys(chip.isa for chip in CHIPS.values()))
 
 _WAVE_SIZES = {"wavefrontsize32": 32, "wavefrontsize64": 64}
 SETTABLE = (*_WAVE_SIZES, "cumode", "xnack", "sramecc")

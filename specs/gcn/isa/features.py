@@ -17,6 +17,7 @@ class Feature(Flag):
     SHADER_CYCLES = auto()  # a hardware register that counts them
     # The launch
     GRAPHICS = auto()
+    EARLY_RASTERIZATION = auto()  # pixels may start once the last position is exported
     PACKED_ITEM_IDS = auto()
     KERNARG_PRELOAD = auto()
     TG_SPLIT = auto()
@@ -34,11 +35,18 @@ class Feature(Flag):
     ATTRIBUTE_LOADS = auto()
     ALU_DELAYS = auto()
     MEMORY_CLAUSES = auto()
+    VGPR_RELEASE = auto()  # by a message
+    WIDE_DPP = auto()  # of 64 bits, with `row_newbcast` alone
+    # Encoding
+    SMEM_OFFSET_FLAGS = auto()  # two bits say which offsets a scalar access has
+    SWAPPED_M0_AND_NULL = auto()
+    VECTOR_IMAGE_ADDRESSES = auto()  # an address that is named apart may be a tuple
+    WAITS_WITHOUT_REGISTER = auto()  # the register of `s_waitcnt_vscnt` and its like must be null
+    PLAIN_BOUND_CTRL = auto()  # `bound_ctrl:0` clears the bit, where older assembly sets it
     # Memory
     XNACK = auto()
     SRAMECC = auto()
-    STORE_COUNTER = auto()
-    BARRIER_NEEDS_WAIT = auto()
+    NO_GDS = auto()  # only the instructions that require `gds` have it
     AGENT_REMOTE_ATOMICS = auto()
     ARCHITECTED_SCRATCH = auto()
     SCRATCH_WITHOUT_ADDRESS = auto()
@@ -47,6 +55,7 @@ class Feature(Flag):
     MAD64_OVERLAP_BUG = auto()
     NEGATIVE_SCRATCH_OFFSET_BUG = auto()
     UNALIGNED_SCRATCH_OFFSET_BUG = auto()
+    WAVE64_FORWARDING_BUG = auto()  # the hazards partial-forwarding and mask-write
     SIXTEEN_INITIAL_SGPRS = auto()
     TRAP_IS_NO_OP = auto()
 

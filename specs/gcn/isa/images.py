@@ -8,6 +8,7 @@ from waveproof.specs.gcn.encoding import formats as F
 from waveproof.specs.gcn.encoding.layouts import Layout, plain_layout
 from waveproof.specs.gcn.encoding.operands import Misfit
 from waveproof.specs.gcn.encoding.places import place
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.opcodes import Opcode
 from waveproof.specs.gcn.isa.traits import Trait
 
@@ -22,7 +23,6 @@ DIMENSIONS = (
     ("2D_MSAA", 3, 4),
     ("2D_MSAA_ARRAY", 4, 4),
 )
-_MOST_ADDRESSES = {10: 13, 11: 5}
 
 
 def _halved(count: int) -> int:
@@ -51,7 +51,7 @@ def _address_parts(opcode: Opcode, modifiers: Mapping[str, int]) -> list[int]:
     words = set(opcode.name.split("_"))
     if Trait.RAY in opcode.traits:
         parts = [2 if "bvh64" in words else 1, 1, 3, 3, 3][: 4 if narrow else 5]
-        return parts if F.GENERATIONS[opcode.isa] == 11 else [1] * sum(parts)
+        return parts if opcode.isa.has(Feature.VECTOR_IMAGE_ADDRESSES) else [1] * sum(parts)
     _, coordinates, gradients = DIMENSIONS[modifiers.get("dim", 0) % len(DIMENSIONS)]
     coordinates = 1 if "resinfo" in words else coordinates + len(words & {"l", "cl", "mip"})
     count = len(words & {"o", "b", "c"}) + (_halved(coordinates) if narrow else coordinates)
@@ -62,14 +62,13 @@ def _address_parts(opcode: Opcode, modifiers: Mapping[str, int]) -> list[int]:
 
 def address_sizes(opcode: Opcode, modifiers: Mapping[str, int], scattered: bool) -> tuple[int, ...]:
     """The size of each address operand. gfx9 does not encode it: this is then the least."""
-    generation = F.GENERATIONS[opcode.isa]
-    if generation == 9:
+    most = opcode.isa.encoding.image_addresses
+    if not most:
         return (opcode.operands[1].size,)
     parts = _address_parts(opcode, modifiers)
     if not scattered:
         return (sum(parts) if sum(parts) <= 12 else 16,)
-    most = _MOST_ADDRESSES[generation]
-    if len(parts) > most and generation == 11:
+    if len(parts) > most and opcode.isa.has(Feature.VECTOR_IMAGE_ADDRESSES):
         return (*parts[: most - 1], sum(parts[most - 1 :]))
     return tuple(parts[:most])
 
@@ -82,7 +81,7 @@ def image_layout(
 
 @cache
 def _layout(opcode: Opcode, data_size: int, addresses: tuple[int, ...]) -> Layout:
-    layout = plain_layout(opcode, F.formats(opcode.isa)["mimg"], opcode.number)
+    layout = plain_layout(opcode, opcode.isa.encoding.formats["mimg"], opcode.number)
     layout = layout.change(opcode.operands[0].field, bits=32 * data_size)
     data, address, *resources = layout.places
     fields = [address.field] + [F.vgpr(64 + 8 * n) for n in range(len(addresses) - 1)]
@@ -92,5 +91,5 @@ def _layout(opcode: Opcode, data_size: int, addresses: tuple[int, ...]) -> Layou
     ]
     extra_words = (len(addresses) + 2) // 4
     if extra_words:
-        layout = layout.with_bits(F.IMAGE_EXTRA_WORDS[F.GENERATIONS[opcode.isa]].put(extra_words))
+        layout = layout.with_bits(opcode.isa.encoding.image_extra_words.put(extra_words))
     return replace(layout, size=8 + 4 * extra_words, places=(data, *places, *resources))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 # Scalar registers have the same number on every chip. The encoder swaps m0 and null where needed.
 FLAT_SCRATCH, VCC, TTMP, M0, NULL, EXEC = 102, 106, 108, 124, 125, 126
 SHARED_BASE, SHARED_LIMIT, PRIVATE_BASE, PRIVATE_LIMIT = 235, 236, 237, 238
-VCCZ, EXECZ, SCC = 251, 252, 253
+XNACK_MASK, POPS_EXITING_WAVE_ID, VCCZ, EXECZ, SCC, LDS_DIRECT = 104, 239, 251, 252, 253, 254
 
 # Where vector registers of both files are numbered together, accumulator n is this plus n.
 FIRST_ACCUMULATOR = 256

@@ -21,15 +21,10 @@ from functools import cache
 from typing import NamedTuple
 
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.encoding.formats import (
-    ACCUMULATOR_BITS,
-    GENERATIONS,
-    formats,
-    is_cdna,
-    long_opcode_bases,
-)
+from waveproof.specs.gcn.encoding.formats import ACCUMULATOR_BITS
 from waveproof.specs.gcn.encoding.operands import Slot
-from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.chips import ISAS, Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import (
     EXEC,
     FLAT_SCRATCH,
@@ -40,10 +35,13 @@ from waveproof.specs.gcn.isa.instruction import (
     Instruction,
     Register,
 )
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.traits import NO_TRAIT, Trait
 from waveproof.specs.gcn.timing import footprint as F
 
-ISAS = ("gfx9", "gfx10", "gfx11", "gfx942")
+COLUMNS = ("gfx9", "gfx10", "gfx11", "gfx942")
+if _missing := [isa.name for isa in ISAS if isa.name not in COLUMNS]:
+    raise Error(f"the opcode tables have no column for {_missing[0]}")
 TABLES = {
     "scalar": ("sop1", "sop2", "sopc", "sopk", "sopp", "smem"),
     "vector": ("vop1", "vop2", "vop3", "vop3p", "vintrp", "vinterp"),
@@ -52,11 +50,6 @@ TABLES = {
     "buffer": ("mubuf", "mtbuf", "mimg"),
 }
 
-_FORMS = {
-    9: ("e32", "e64", "sdwa", "dpp"),
-    10: ("e32", "e64", "sdwa", "dpp", "dpp8"),
-    11: ("e32", "e64", "dpp", "dpp8", "e64_dpp", "e64_dpp8", "dual"),
-}
 _UNITS = {
     **dict.fromkeys(("sop1", "sop2", "sopc", "sopk"), "salu"),
     **dict.fromkeys(TABLES["vector"] + TABLES["compare"], "valu"),
@@ -96,7 +89,7 @@ class Opcode:
 
     name: str
     spelling: str
-    isa: str
+    isa: InstructionSet
     wave_size: int
     format: str
     number: int
@@ -127,15 +120,15 @@ class Opcode:
         return Trait.ACCUMULATES in self.traits
 
 
-def has_option(isa: str, format: str, option: str) -> bool:
+def has_option(isa: InstructionSet, format: str, option: str) -> bool:
     """Whether an option from a table means anything to this format on this generation."""
     name = option.partition("=")[0].rstrip("!")
-    general = formats(isa)["vop3" if format in long_opcode_bases(isa) else format]
-    if option == "gds" and is_cdna(isa):
-        return False  # only the instructions that require it have it
+    general = isa.encoding.formats["vop3" if format in isa.encoding.long_opcode_bases else format]
+    if option == "gds" and isa.has(Feature.NO_GDS):
+        return False
     if name == "no_literal":
         return general.takes_literal
-    return name == "fixed" or name in _FORMS[GENERATIONS[isa]] or name in general.modifiers
+    return name == "fixed" or name in isa.encoding.forms or name in general.modifiers
 
 
 @cache
@@ -144,14 +137,14 @@ def _lines() -> list[list[str]]:
     lines = []
     for table in TABLES:
         with open(os.path.join(folder, f"{table}.txt"), encoding="ascii") as file:
-            lines += [line.split(None, 2 + len(ISAS)) for line in file if line[0] != "#"]
+            lines += [line.split(None, 2 + len(COLUMNS)) for line in file if line[0] != "#"]
     return lines
 
 
 @cache
-def _rows(isa: str) -> dict[str, tuple[str, str, str]]:
+def _rows(isa: InstructionSet) -> dict[str, tuple[str, str, str]]:
     """Each name's format, cell and the rest of its row. Rows are parsed when first asked for."""
-    column = 2 + ISAS.index(isa)
+    column = 2 + COLUMNS.index(isa.name)
     return {row[0]: (row[1], row[column], row[-1]) for row in _lines() if row[column] != "-"}
 
 
@@ -187,14 +180,14 @@ def access_size(name: str) -> int:
     return int(_by_name()[name][-1].partition("bytes=")[2].split()[0], 16)
 
 
-def names(isa: str) -> list[str]:
+def names(isa: InstructionSet) -> list[str]:
     return list(_rows(isa))
 
 
 @cache
-def numbered(isa: str) -> dict[tuple[str, int], str]:
+def numbered(isa: InstructionSet) -> dict[tuple[str, int], str]:
     """The name of each format and opcode number. VOP3 has the long forms of short opcodes too."""
-    bases = long_opcode_bases(isa)
+    bases = isa.encoding.long_opcode_bases
     found = {}
     for name, (format, cell, rest) in _rows(isa).items():
         number = int(cell.partition("=")[0], 16)
@@ -205,22 +198,22 @@ def numbered(isa: str) -> dict[tuple[str, int], str]:
 
 
 @cache
-def dual_names(isa: str) -> dict[int, str]:
+def dual_names(isa: InstructionSet) -> dict[int, str]:
     """The name of each opcode number of dual issue."""
-    if "dual" not in _FORMS[GENERATIONS[isa]]:
+    if "dual" not in isa.encoding.forms:
         return {}
     found = ((re.search(r"dual=(\w+)", rest), name) for name, (_, _, rest) in _rows(isa).items())
     return {int(match[1], 16): name for match, name in found if match}
 
 
 @cache
-def spellings(isa: str) -> dict[str, str]:
+def spellings(isa: InstructionSet) -> dict[str, str]:
     """The name of each mnemonic, as this generation spells it."""
     return {cell.partition("=")[2] or name: name for name, (_, cell, _) in _rows(isa).items()}
 
 
 @cache
-def _slot(text: str, format: str, isa: str, wave_size: int) -> Slot:
+def _slot(text: str, format: str, isa: InstructionSet, wave_size: int) -> Slot:
     field, _, rest = text.partition(":")
     type, _, accepts = rest.partition(":")
     if not type:
@@ -239,16 +232,16 @@ def _slot(text: str, format: str, isa: str, wave_size: int) -> Slot:
         accepts += "n"
     is_memory = _UNITS[format] != "valu" and format in ACCUMULATOR_BITS
     if (
-        is_cdna(isa)
+        isa.has(Feature.ACCUMULATORS)
         and is_memory
         and any(field in group for group in ACCUMULATOR_BITS[format].values())
     ):
         accepts += "a"
-    return Slot(field, type, accepts, bits, bool(halves) and GENERATIONS[isa] == 11)
+    return Slot(field, type, accepts, bits, bool(halves) and isa.has(Feature.TRUE16))
 
 
 @cache
-def find(name: str, isa: str, wave_size: int) -> Opcode:
+def find(name: str, isa: InstructionSet, wave_size: int) -> Opcode:
     """Raises KeyError for a name that the generation lacks."""
     format, cell, rest = _rows(isa)[name]
     number, _, spelling = cell.partition("=")
@@ -260,13 +253,14 @@ def find(name: str, isa: str, wave_size: int) -> Opcode:
             options[key] = int(value, 16) if value else -1
     if wave_size == 64:
         options.pop("dual", None)
-    forms = tuple(form for form in _FORMS[GENERATIONS[isa]] if form.rstrip("8") in options)
+    forms = tuple(form for form in isa.encoding.forms if form.rstrip("8") in options)
     operands = tuple(_slot(text, format, isa, wave_size) for text in operand_text.split())
     # s_and_saveexec_b32 touches exec_lo at any wave size.
     saves_exec = format == "sop1" and operands and operands[0].field == "sdst"
     mask_size = operands[0].size if saves_exec else wave_size // 32
     sizes = {VCC: mask_size, EXEC: mask_size, FLAT_SCRATCH: 2}
-    used = traits if isa == "gfx9" else traits & ~Trait.READS_FLAT_SCRATCH
+    sets_base = isa.has(Feature.FLAT_SCRATCH_REGISTER) and not isa.has(Feature.ARCHITECTED_SCRATCH)
+    used = traits if sets_base else traits & ~Trait.READS_FLAT_SCRATCH
 
     def implicit(table: dict[Trait, int]) -> tuple[Register, ...]:
         return tuple(Register("s", n, sizes.get(n, 1)) for t, n in table.items() if t in used)
@@ -368,7 +362,7 @@ class _Shape(NamedTuple):
 
 
 @cache
-def _shape(name: str, isa: str, wave_size: int) -> _Shape:
+def _shape(name: str, isa: InstructionSet, wave_size: int) -> _Shape:
     opcode = find(name, isa, wave_size)
     kinds = F.ANY | F.UNIT_KINDS.get(opcode.unit, 0)
     kinds |= sum(kind for trait, kind in F.TRAIT_KINDS.items() if trait in opcode.traits)

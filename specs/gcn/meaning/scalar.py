@@ -13,16 +13,6 @@ from waveproof.specs.terms.core import Term
 # What goes to the destination and to scc. None leaves it alone.
 _Results = tuple[Term | None, Term | None]
 
-# Whether `s_max` of equal values sets scc, and whether a proof may rely on that. The guides to
-# Vega, RDNA 2 and RDNA 3 compare with >, and those to CDNA 3 and RDNA 3.5 with >=. tinygrad's
-# emulator, which is tested against chips, corrects that >= to >.
-_SCC_OF_EQUAL_MAXIMUM = {
-    "gfx9": (False, True),
-    "gfx942": (True, False),
-    "gfx10": (False, True),
-    "gfx11": (False, False),
-}
-
 
 def _describe(sources: list[str], function: Callable[..., _Results], cx: Context) -> None:
     args = []
@@ -76,7 +66,7 @@ def _shift_and_add(distance: int, a: Term, b: Term) -> _Results:
 
 
 def _maximum(op: str, less: Callable[[Term, Term], Term], cx: Context) -> None:
-    is_set, is_certain = _SCC_OF_EQUAL_MAXIMUM.get(cx.state.target.chip.isa, (False, False))
+    is_set, is_certain = cx.state.target.chip.isa.scc_of_equal_maximum
 
     def results(a: Term, b: Term) -> _Results:
         scc = T.not_(less(a, b)) if is_set else less(b, a)

@@ -7,8 +7,8 @@ and that stream finishes in order.
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
-from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
+from waveproof.specs.gcn.isa.instruction_set import Counters
 from waveproof.specs.gcn.isa.opcodes import opcode_of
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
@@ -50,37 +50,38 @@ def largest_counts(target: Target) -> dict[str, int]:
 
 def events(use: Footprint, target: Target) -> tuple[Event, ...]:
     instruction, kinds, results = use.instruction, use.kinds, use.writes
+    raised = target.chip.isa.counters
     if kinds & F.SMEM:
-        return (Event("lgkmcnt", UNORDERED, results),)
+        return (Event(raised.scalar_load, UNORDERED, results),)
     if kinds & F.VMEM:
-        return _vector_events(use, target)
+        return _vector_events(use, raised)
     if kinds & F.DS and "gds" in instruction.modifiers:
         held = use.reads & F.VECTORS | F.EXEC_BITS
-        return Event("lgkmcnt", GLOBAL_SHARE, results), Event("expcnt", GLOBAL_SHARE, 0, held)
+        return Event(raised.lds, GLOBAL_SHARE, results), Event(raised.export, GLOBAL_SHARE, 0, held)
     if kinds & F.DS:
-        return (Event("lgkmcnt", LOCAL, results),)
+        return (Event(raised.lds, LOCAL, results),)
     if kinds & F.LDS_DIRECT:
-        return (Event("expcnt", LOCAL, results),)
+        return (Event(raised.attribute_load, LOCAL, results),)
     if kinds & F.EXPORT:
         place = immediate(instruction)
         stream = POSITION if place in _EXPORT_POSITIONS else COLOUR
         stream = PARAMETER if place in _EXPORT_PARAMETERS else stream
-        return (Event("expcnt", stream, 0, use.reads & F.VECTORS | F.EXEC_BITS),)
+        return (Event(raised.export, stream, 0, use.reads & F.VECTORS | F.EXEC_BITS),)
     if kinds & F.MESSAGE:
-        return (Event("lgkmcnt", MESSAGES, results),)
+        return (Event(raised.message, MESSAGES, results),)
     return ()
 
 
-def _vector_events(use: Footprint, target: Target) -> tuple[Event, ...]:
+def _vector_events(use: Footprint, raised: Counters) -> tuple[Event, ...]:
     if not use.instruction.operands and use.instruction.name != "buffer_wbl2":
         return ()  # unlike a write-back, a cache invalidation is not known to count
     only_stores = use.kinds & F.STORES and not use.writes
-    counter = "vscnt" if only_stores and target.has(Feature.STORE_COUNTER) else "vmcnt"
+    counter = raised.vector_store if only_stores else raised.vector_load
     if not use.kinds & F.FLAT:
         return (Event(counter, VECTOR, use.writes),)
-    if target.has(Feature.STORE_COUNTER):
-        return Event(counter, VECTOR, use.writes), Event("lgkmcnt", LOCAL, use.writes)
-    return Event(counter, UNORDERED, use.writes), Event("lgkmcnt", UNORDERED, use.writes)
+    if raised.flat_is_ordered:
+        return Event(counter, VECTOR, use.writes), Event(raised.lds, LOCAL, use.writes)
+    return Event(counter, UNORDERED, use.writes), Event(raised.lds, UNORDERED, use.writes)
 
 
 def write_port(use: Footprint) -> str:
@@ -103,7 +104,10 @@ def awaited(instruction: Instruction, target: Target) -> dict[str, int]:
     if counter in COUNTERS and instruction.operands[0] == _NO_REGISTER:
         count = immediate(instruction)
     elif opcode_of(instruction, target).format == "vinterp":
-        counter, count = "expcnt", instruction.modifiers.get("wait_exp", 0)
+        counter, count = (
+            target.chip.isa.counters.attribute_load,
+            instruction.modifiers.get("wait_exp", 0),
+        )
     else:
         return {}
     return {counter: count} if count <= largest_counts(target)[counter] else {}

@@ -48,6 +48,8 @@ VA_VDST, VM_VSRC, SA_SDST, VA_SDST, VA_VCC = (1 << n for n in range(15, 20))
 WHOLE_VCC = 1 << 20  # it writes both halves
 ZERO_TEST = 1 << 21  # it branches on vccz, or has vccz or execz as a source
 
+# These wait for every earlier VALU result before they issue.
+DRAINS_VALU = VA_VDST | VMEM | DS | EXPORT
 DEPCTR_FIELDS = {VA_VDST: 0xF000, VM_VSRC: 0x1C, SA_SDST: 0x1, VA_SDST: 0xE00, VA_VCC: 0x2}
 _DEPCTR_NO_WAIT = 0xFF9F
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from waveproof.specs.gcn.isa.instruction import Register
 from waveproof.specs.gcn.isa.traits import NO_TRAIT, Trait
 from waveproof.specs.gcn.timing import footprint as F
-from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
+from waveproof.specs.gcn.timing.footprint import Footprint, immediate, register_bits
 
 
 class Side(NamedTuple):
@@ -45,7 +45,6 @@ class Pair:
     """
 
     name: str
-    isas: tuple[str, ...]
     cause: str
     first: Side
     then: Side
@@ -85,9 +84,14 @@ def _early_store_data(use: Footprint) -> int:
     return 0 if is_late else wide_store_data(use)
 
 
+def is_release(use: Footprint) -> bool:
+    return use.instruction.name == "s_sendmsg" and immediate(use.instruction) & 0xFF == 3
+
+
 def states(count: int) -> tuple[Limit, ...]:
     return (Limit(F.ANY, count),)
 
 
+ALWAYS = 1 << F.NOT_A_REGISTER  # contested by sides that clash whatever their registers
 VALU_WRITES_SCALAR = Side(F.VALU, writes(F.SCALARS))
 WIDE_STORE = Side(F.VMEM, _early_store_data, unless=Trait.IMAGE)

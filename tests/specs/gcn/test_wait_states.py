@@ -7,6 +7,8 @@ from itertools import product
 from support import tool
 from support.listings import GFX942, blocks_of, faults
 from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import CHIPS
+from waveproof.specs.gcn.isa.traits import Trait
 
 EXEC = ", implicit $exec"
 MODE = ", implicit $mode" + EXEC
@@ -44,7 +46,9 @@ THENS = {
     "ds_write_b32 v98, v0": "DS_WRITE_B32_gfx9 v98:1, v0:1, 0, 0" + EXEC,
     "ds_read_b32 v0, v98": "v0:1 = DS_READ_B32_gfx9 v98:1, 0, 0" + EXEC,
 }
-MATRICES = [name for name in opcodes.names("gfx942") if name.startswith(("v_mfma", "v_smfmac"))]
+MATRICES = [
+    name for name in opcodes.names(CHIPS["gfx942"].isa) if opcodes.has_trait(name, Trait.MATRIX)
+]
 FOLLOWERS = ("f32_16x16x4_f32", "f32_32x32x2_f32", "f32_16x16x16_f16", "f64_4x4x4_4b_f64")
 
 

@@ -137,13 +137,12 @@ class Accesses:
                 raise Failure("scratch", "the two parts of the address may carry out of bit 1")
 
     def _check_cache_bits(self, inst: Instruction, transfer: Transfer, statement: Access) -> None:
-        wanted = memory_model.requirements(statement, self._code.target).modifiers
+        wanted = memory_model.requirements(statement, self._code.target).policy
         if not is_plain(statement):
-            for name in wanted:
-                if not inst.modifiers.get(name):
-                    raise Failure("cache-bits", f"{cite(statement)} needs {name}")
+            for name in wanted.unmet_by(inst.modifiers):
+                raise Failure("cache-bits", f"{cite(statement)} needs {name}")
         # A load can only gain from a bit. On a write, `dlc` can hang a chip.
-        if transfer.kind != "load" and inst.modifiers.get("dlc") and "dlc" not in wanted:
+        if transfer.kind != "load" and inst.modifiers.get("dlc", 0) > wanted.get("dlc", 0):
             raise Failure("cache-bits", f"{cite(statement)} must not have dlc")
 
     def _check_scalar_load(

@@ -12,9 +12,6 @@ from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.memory import Matcher, cite
 from waveproof.verify.check.verdict import Status
 
-# An instruction that does all that another does.
-_STRONGER = {"buffer_wbinvl1_vol": "buffer_wbinvl1"}
-
 
 def check_fences(code: Code, trail: Sequence[int], matcher: Matcher) -> None:
     """Each item is met as early as it can be, which leaves the most room for those after it."""
@@ -34,9 +31,10 @@ def check_fences(code: Code, trail: Sequence[int], matcher: Matcher) -> None:
             _meet(code, trail, statement, after, max(times), first)
 
 
-def _does(instruction: Instruction, item: Invalidate) -> bool:
-    is_named = instruction.name in (item.name, _STRONGER.get(item.name))
-    return is_named and all(map(instruction.modifiers.get, item.bits))
+def _does(instruction: Instruction, item: Invalidate, code: Code) -> bool:
+    stronger = code.target.chip.isa.memory_model.stronger
+    is_named = instruction.name in (item.name, stronger.get(item.name))
+    return is_named and item.policy <= instruction.modifiers
 
 
 def _meet(
@@ -58,7 +56,9 @@ def _meet(
     for item in items:
         if isinstance(item, Invalidate):
             later = range(time + 1, stop)
-            time = next((at for at in later if _does(code.instructions[trail[at]], item)), stop)
+            time = next(
+                (at for at in later if _does(code.instructions[trail[at]], item, code)), stop
+            )
             missing = show(instructions(item, code.target)[0], code.target)
         else:
             pending = item.counters - idle(time)

@@ -162,7 +162,7 @@ class _Checker:
 
         def visit(use: Footprint, stage: Stage) -> Iterator[Stage]:
             earlier, switched, later, valus = stage
-            if use.kinds & H.DRAINS_VALU:
+            if use.kinds & F.DRAINS_VALU:
                 return
             if not use.kinds & F.VALU:
                 switches = bool(use.kinds & F.SALU and use.writes & F.EXEC_BITS)

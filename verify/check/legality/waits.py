@@ -12,7 +12,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
-from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.events import (
     COUNTERS,
@@ -152,7 +152,7 @@ class _Checker:
             self._check_registers(use, state)
         if use.kinds & RAISES_A_COUNTER:
             state.issue(use, self.target)
-        elif instruction.name == "s_barrier" and self.target.has(Feature.BARRIER_NEEDS_WAIT):
+        elif self.target.chip.isa.barrier.drained and Trait.BARRIER in use.traits:
             self._check_barrier(use, state)
 
     def _check_registers(self, use: Footprint, state: _InFlight) -> None:

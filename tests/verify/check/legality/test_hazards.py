@@ -17,7 +17,7 @@ from support.listings import (
     target_id,
 )
 from waveproof.backend.gcn.late.hazards import fix_hazards
-from waveproof.specs.gcn.timing.hazards import PAIRS
+from waveproof.specs.gcn.isa.chips import ISAS
 from waveproof.verify.check.legality import check_kernel
 
 MOVE = "v_mov_b32 v20, 0 |"
@@ -188,7 +188,7 @@ def test_hazard_is_found_and_fixed(rule, target, text, fix):
 
 
 def test_every_row_has_a_case():
-    assert {pair.name for pair in PAIRS} <= {rule for rule, *_ in ROWS}
+    assert {pair.name for isa in ISAS for pair in isa.hazards} <= {rule for rule, *_ in ROWS}
 
 
 @pytest.mark.parametrize(("target", "text"), HARMLESS, ids=target_id)

@@ -7,7 +7,6 @@ of single lanes. A VGPR that the code does not use stands for each slot in scrat
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from waveproof.specs.gcn.encoding.operands import sgpr_count
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXEC, Constant, Instruction, Register
@@ -75,7 +74,7 @@ def _spill_at(paths: Paths, start: int, joins: set[int], target: Target) -> _Spi
     if first.name != f"s_or_saveexec_b{size}" or first.operands[1] != Constant(ones(size)):
         return None
     saved = first.operands[0]
-    if not isinstance(saved, Register) or saved.first >= sgpr_count(target.chip.isa):
+    if not isinstance(saved, Register) or saved.first >= target.chip.isa.encoding.sgprs:
         return None
     spill, whole = _Spill([start], saved, []), Register("s", EXEC, target.mask_size)
     while len(following := paths.successors[spill.addresses[-1]]) == 1:

@@ -1,15 +1,22 @@
-"""The hazards that gfx942 has beyond those of gfx9.
-
-Every figure is the number of wait states that `llc-22 -mcpu=gfx942 -run-pass=post-RA-hazard-rec`
-puts between two instructions. A test holds the rows against it.
-"""
+"""CDNA 3: gfx9 without graphics, and with matrix instructions and accumulator registers."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from waveproof.specs.gcn.encoding import formats as E
+from waveproof.specs.gcn.encoding import symbols as S
+from waveproof.specs.gcn.encoding.formats import bits, changed
+from waveproof.specs.gcn.isa import instruction as R
+from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.generations import gfx9
+from waveproof.specs.gcn.isa.generations.gfx9 import GFX9
 from waveproof.specs.gcn.isa.instruction import Operand
+from waveproof.specs.gcn.isa.instruction_set import (
+    InstructionSet,
+)
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy, Level, MemoryModel
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
 from waveproof.specs.gcn.timing.hazard_rows import (
     VALU_WRITES_SCALAR,
@@ -25,7 +32,6 @@ from waveproof.specs.gcn.timing.hazard_rows import (
     writes,
 )
 
-_CDNA = ("gfx942",)
 _MEMORY = F.VMEM | F.DS
 _WHOLE_WORD, _DESTINATION_HALF, _DESTINATION_BYTE = 6, 8, 12
 
@@ -107,21 +113,20 @@ def _matrix_rows(unit: _Unit) -> Iterator[Pair]:
     addend = Side(F.VALU, _addend_bits, Trait.MATRIX)
     cause = "the result of a matrix instruction is used or overwritten too soon"
     user = Side(F.VALU | _MEMORY, _all_but_addend)
-    yield Pair("matrix-result", _CDNA, cause, result, user, states(unit.result))
+    yield Pair("matrix-result", cause, result, user, states(unit.result))
     if unit.stored > unit.result:
         store = Side(_MEMORY, reads(F.VECTORS))
-        yield Pair("matrix-result", _CDNA, cause, result, store, states(unit.stored))
+        yield Pair("matrix-result", cause, result, store, states(unit.stored))
     cause = "a matrix instruction adds to the result of another too soon"
     for count, excused in (
         (unit.overlapping, _may_overlap),
         (unit.same, lambda first, then, _: not _adds_to_result(first, then)),
     ):
         if count:
-            yield Pair("matrix-addend", _CDNA, cause, result, addend, states(count), F.ANY, excused)
+            yield Pair("matrix-addend", cause, result, addend, states(count), F.ANY, excused)
     if unit.addend:
         yield Pair(
             "matrix-addend-overwrite",
-            _CDNA,
             "the addend of a matrix instruction is overwritten while it is being read",
             Side(F.VALU, _addend_bits, names=unit.names),
             Side(F.VALU | _MEMORY, writes(F.VECTORS), unless=Trait.MATRIX),
@@ -161,10 +166,12 @@ _READS_LANE = ("v_readlane_b32", "v_readfirstlane_b32")
 _WHOLE_WAVE = (*_READS_LANE, "v_writelane_b32", *(name for unit in _UNITS for name in unit.names))
 _VALU_WRITES_VECTOR = Side(F.VALU, writes(F.VECTORS), unless=Trait.MATRIX)
 
-CDNA_PAIRS = (
+# Each figure is the number of wait states that `llc-22 -mcpu=gfx942 -run-pass=post-RA-hazard-rec`
+# puts between two instructions. A test holds the rows against it.
+_HAZARDS = (
+    *gfx9.SHARED_HAZARDS,
     Pair(
         "valu-sgpr-valu",
-        _CDNA,
         "a VALU instruction reads an SGPR too soon after another wrote it",
         VALU_WRITES_SCALAR,
         Side(F.VALU, _named_scalars),
@@ -172,7 +179,6 @@ CDNA_PAIRS = (
     ),
     Pair(
         "valu-exec-whole-wave",
-        _CDNA,
         "a lane access or a matrix instruction comes too soon after a VALU instruction wrote exec",
         VALU_WRITES_SCALAR,
         Side(F.VALU, fixed(F.EXEC_BITS), names=_WHOLE_WAVE),
@@ -180,7 +186,6 @@ CDNA_PAIRS = (
     ),
     Pair(
         "valu-vgpr-readlane",
-        _CDNA,
         "a lane of a VGPR is read too soon after a VALU instruction wrote it",
         _VALU_WRITES_VECTOR,
         Side(F.VALU, operands(1), names=_READS_LANE),
@@ -188,7 +193,6 @@ CDNA_PAIRS = (
     ),
     Pair(
         "transcendental-use",
-        _CDNA,
         "a VALU instruction reads the result of a transcendental too soon",
         Side(F.TRANSCENDENTAL, writes(F.VECTORS)),
         Side(F.VALU, reads(F.VECTORS), unless=Trait.TRANSCENDENTAL),
@@ -196,7 +200,6 @@ CDNA_PAIRS = (
     ),
     Pair(
         "partial-result",
-        _CDNA,
         "a VALU instruction uses a VGPR too soon after a result was placed in part of it",
         Side(F.VALU, _partial_result),
         Side(F.VALU, vectors_used),
@@ -204,7 +207,6 @@ CDNA_PAIRS = (
     ),
     Pair(
         "packed-result",
-        _CDNA,
         "a VALU instruction uses the result of a packed one too soon",
         Side(F.VALU, _packed_result, Trait.PACKED),
         Side(F.VALU, vectors_used),
@@ -212,7 +214,6 @@ CDNA_PAIRS = (
     ),
     Pair(
         "dot-result",
-        _CDNA,
         "the result of a dot product is used or overwritten too soon",
         Side(F.VALU, writes(F.VECTORS), Trait.DOT),
         Side(F.VALU | _MEMORY, vectors_used, unless=Trait.MATRIX),
@@ -221,7 +222,6 @@ CDNA_PAIRS = (
     ),
     Pair(
         "wide-store-data",
-        _CDNA,
         "a VALU instruction overwrites the data of a store of more than 64 bits",
         WIDE_STORE,
         Side(F.VALU, writes(F.VECTORS)),
@@ -230,7 +230,6 @@ CDNA_PAIRS = (
     # LLVM's pull request 197267 has the measurement. llc 22 lacks this wait.
     Pair(
         "wide-store-data",
-        _CDNA,
         "a VALU instruction overwrites the data of a store of more than 64 bits",
         Side(F.VMEM, wide_store_data, Trait.BUFFER),
         Side(F.VALU, writes(F.VECTORS)),
@@ -238,11 +237,66 @@ CDNA_PAIRS = (
     ),
     Pair(
         "valu-vgpr-matrix",
-        _CDNA,
         "a matrix instruction reads a register too soon after a VALU instruction wrote it",
         Side(F.VALU, writes(F.VECTORS), unless=Trait.MATRIX | Trait.DOT),
         Side(F.VALU, reads(F.VECTORS), Trait.MATRIX),
         states(2),
     ),
     *(row for unit in _UNITS for row in _matrix_rows(unit)),
+)
+
+_OLD = GFX9.encoding.formats
+_FORMATS = {name: each for name, each in _OLD.items() if name not in ("mimg", "exp", "vintrp")} | {
+    **{name: changed(_OLD[name], "lds", sc1=bits(25)) for name in ("flat", "global", "scratch")},
+    "mubuf": changed(_OLD["mubuf"], "tfe", sc1=bits(15)),
+    "mtbuf": changed(_OLD["mtbuf"], sc1=bits(53)),
+    "vop3p": changed(_OLD["vop3p"], cbsz=bits(8, 3), abid=bits(11, 4), blgp=bits(61, 3)),
+}
+
+# "Memory Model GFX942" in LLVM 22's AMDGPUUsage, without `tg_split`, as llc 22 writes it.
+_GROUP, _AGENT, _SYSTEM = CachePolicy(glc=1), CachePolicy(sc1=1), CachePolicy(glc=1, sc1=1)
+_MAINTAINED = ("buffer_inv",), ("buffer_wbl2",)
+
+GFX942 = InstructionSet(
+    name="gfx942",
+    title="CDNA 3",
+    features=GFX9.features & ~Feature.GRAPHICS
+    | Feature.ACCUMULATORS
+    | Feature.UNIFIED_VGPR_FILE
+    | Feature.ALIGNED_VGPRS
+    | Feature.PACKED_ITEM_IDS
+    | Feature.KERNARG_PRELOAD
+    | Feature.TG_SPLIT
+    | Feature.SRAMECC
+    | Feature.AGENT_REMOTE_ATOMICS
+    | Feature.ARCHITECTED_SCRATCH
+    | Feature.SCRATCH_WITHOUT_ADDRESS
+    | Feature.FP8_VOP1_BUG
+    | Feature.WIDE_DPP
+    | Feature.NO_GDS,
+    encoding=GFX9.encoding._replace(
+        formats=_FORMATS, scratch_has_vaddr=bits(13), padding=(E.S_NOP, 64, 16)
+    ),
+    symbols=GFX9.symbols._replace(
+        registers={name: n for name, n in GFX9.symbols.registers.items() if n != R.LDS_DIRECT},
+        hardware_registers={**GFX9.symbols.hardware_registers, 20: "HW_REG_XCC_ID"}
+        | S.prefixed("HW_REG_SQ_PERF_SNAPSHOT_", 21, "DATA", "DATA1", "PC_LO", "PC_HI"),
+        dpp_controls={**GFX9.symbols.dpp_controls}
+        | S.numbered(S.ROW_BROADCAST, "row_newbcast:", range(16)),
+        vector_modifiers={"glc": "sc0", "slc": "nt"},
+        aliases={f"v_accvgpr_{name}": f"v_accvgpr_{name}_b32" for name in ("read", "write")}
+        | {**GFX9.symbols.aliases},
+    ),
+    counters=GFX9.counters,
+    hazards=_HAZARDS,
+    memory_model=MemoryModel(
+        group=Level(True, _GROUP, _GROUP, PLAIN, (), (), PLAIN),
+        agent=Level(False, _AGENT, _AGENT, PLAIN, *_MAINTAINED, _AGENT),
+        system=Level(False, _SYSTEM, _SYSTEM, _AGENT, *_MAINTAINED, _SYSTEM),
+        volatile=(_SYSTEM, _SYSTEM),
+        nontemporal=(CachePolicy(slc=1), CachePolicy(slc=1)),
+        stronger={},
+    ),
+    barrier=GFX9.barrier._replace(drained=()),
+    scc_of_equal_maximum=(True, False),
 )
