@@ -53,7 +53,7 @@ FOLLOWERS = ("f32_16x16x4_f32", "f32_32x32x2_f32", "f32_16x16x16_f16", "f64_4x4x
 
 
 def matrix(name, *firsts):
-    sizes = [slot.size for slot in opcodes.find(name, "gfx942", 64).operands]
+    sizes = [slot.size for slot in opcodes.find(name, CHIPS["gfx942"].isa, 64).operands]
     placed = list(zip(firsts, sizes, strict=True))
     text = f"{name} " + ", ".join(f"v[{first}:{first + size - 1}]" for first, size in placed)
     d, a, b, c = (f"v{first}:{size}" for first, size in placed)

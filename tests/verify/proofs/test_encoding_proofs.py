@@ -6,6 +6,7 @@ import pytest
 
 from waveproof.specs.gcn.encoding import decode, formats, layouts, places
 from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.generations.gfx10 import GFX10
 from waveproof.verify.proofs import encoding, runner
 
 
@@ -44,7 +45,7 @@ def test_a_register_that_decodes_as_another(monkeypatch):
     try:
         assert status("operands") == "refuted"
     finally:
-        for _, layout in encoding._layouts("gfx10"):
+        for _, layout in encoding._layouts(GFX10):
             for place in layout.places:
                 place.operand_of.clear()
 
