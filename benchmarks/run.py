@@ -1,4 +1,4 @@
-"""Every figure of docs/performance.md, each as a ratio within this run.
+"""Every figure of docs/measurements.md, each as a ratio within this run.
 
     python benchmarks/run.py [--harness FOLDER] [SECTION...]
 

@@ -54,6 +54,15 @@ def test_the_examples(cli):
     assert "mad24: refuted" in printed and "mad24: proved" in printed
 
 
+def test_the_worked_proof_shows_the_compilers_own_code(cli):
+    assert "sum: proved" in follow("docs/worked-proof.md", cli)
+    printed = cli("compile sum.ll --mcpu gfx1030 --print-after read -S -o -")
+    (code,), (kernel,) = (blocks("docs/worked-proof.md", kind) for kind in ("asm", "text"))
+    lines = [line.partition(";")[0].strip() for line in code.splitlines() if "branch" not in line]
+    assert [line for line in lines if f"\t{line}\n" not in printed.text] == []
+    assert kernel in printed.err
+
+
 def test_the_page_of_commands(cli):
     assert "saxpy: proved" in follow("docs/commands.md", cli)
 

@@ -1,4 +1,4 @@
-"""The ELF32 object that llc writes for these chips, and Mesa loads.
+"""The ELF32 object that llc writes for these chips.
 
 It has no metadata. So that the simulator need not guess how a structure is aligned, we add a local
 symbol `KERNEL.argN.KIND` for each parameter, with its offset and size. Mesa ignores these.

@@ -1,0 +1,5 @@
+; Right code for invariant_start.ll.
+target triple = "amdgcn-amd-amdhsa"
+define amdgpu_kernel void @k(ptr addrspace(1) %o, i32 %x)  {
+  ret void
+}
