@@ -25,7 +25,7 @@ _GROUP_LEGEND = "each slot shows its reads in cycles 0, 1 and 2, and why it is n
 def render(source_name: str, module: Module, binary: bytes, verdict: Verdict | None) -> str:
     loaded = load(binary, None)
     try:
-        witnesses = unpack(loaded.code.code.witness) if loaded.code.witness else {}
+        witnesses = unpack(loaded.code.witness) if loaded.code.witness else {}
     except Error:
         witnesses = {}  # the verdict says so
     title = escape(f"{Path(source_name).name} on {loaded.mcpu}")
