@@ -116,7 +116,11 @@ class Judge:
         `refute` looks for a counterexample where refinement is left open.
         """
         kernel = self.kernels[name]
-        if name in self._witnesses or kernel.shader:
+        if kernel.shader and isinstance(self._code, CodeObject):
+            from waveproof.verify.check.pal.proof import check_shader
+
+            refinement = check_shader(kernel, self._code, self._witnesses.get(name))
+        elif name in self._witnesses or kernel.shader:
             refinement = self._checks.check_kernel(kernel, self._code, self._witnesses.get(name))
         else:
             from waveproof.verify.check.unaided.goal import Goal

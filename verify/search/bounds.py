@@ -10,7 +10,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.smt.solver import Undecided, counterexample
-from waveproof.verify.check.unaided.unrolling import Unrolling
+from waveproof.verify.check.unaided.goal import Goal
 from waveproof.verify.interpret.interpreter import interpret
 from waveproof.verify.refute.launches import Launches
 from waveproof.verify.refute.models import Model
@@ -19,11 +19,11 @@ _BUDGET = 1_000_000
 _MODEST = 64  # arguments tend to be sizes and indices, and buffers are small
 
 
-def unrolled(kernel: Kernel, trips: int, wave_size: int) -> Unrolling:
+def require_launch(goal: Goal, trips: int, wave_size: int) -> None:
     """A bound shows something of a store only if some launch within the bound gets past it."""
-    unrolling = Unrolling(kernel, trips)
+    kernel, unrolling = goal.kernel, goal.unrolled(trips)
     if unrolling.is_complete:
-        return unrolling
+        return
     wanted = {
         number
         for number, block in enumerate(kernel.blocks)
@@ -35,7 +35,6 @@ def unrolled(kernel: Kernel, trips: int, wave_size: int) -> Unrolling:
     if wanted:
         name = kernel.blocks[max(wanted)].name
         raise Failure("unroll", f"no launch was found that gets past {name} within {trips} trips")
-    return unrolling
 
 
 def _is_launched(tree: Kernel, conditions: tuple[Term, ...], last: Block, wave_size: int) -> bool:

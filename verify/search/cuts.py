@@ -14,12 +14,13 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.witness import Cut, Holds, Location
 from waveproof.verify.check.gcn.lane import Lane
+from waveproof.verify.check.gcn.walk import Walker
 from waveproof.verify.check.refinement.facts import NO_FACTS
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.source import Route
-from waveproof.verify.check.unaided.claims import INVARIANT, arrive
-from waveproof.verify.check.unaided.proof import UnaidedProof
+from waveproof.verify.check.unaided.attempt import Attempt
+from waveproof.verify.check.unaided.inference import INVARIANT, arrive
 from waveproof.verify.search.following import Follower
 from waveproof.verify.search.graph import Graph
 from waveproof.verify.search.guesses import Guesser
@@ -52,18 +53,19 @@ class _Region:
 
 
 class CutFinder:
-    def __init__(self, proof: UnaidedProof, guesser: Guesser, graph: Graph) -> None:
-        self._proof, self._guesser, self._graph = proof, guesser, graph
-        self._source, self._code = proof.source, proof.code
-        stops = graph.joins | graph.wakes
-        self._walker = proof.walker([Cut(at - self._code.entry, 0, ()) for at in stops])
+    """Guesses the cuts of one attempt."""
+
+    def __init__(self, attempt: Attempt, guesser: Guesser, graph: Graph) -> None:
+        self._guesser, self._graph = guesser, graph
+        self._source, self._code, self._prover = attempt.source, attempt.code, attempt.prover
+        stops = [Cut(at - self._code.entry, 0, ()) for at in graph.joins | graph.wakes]
+        parts = attempt.parts(guesser, stops)
+        self._walker, self._at_entry = Walker(parts), parts.at_entry
         self._terms = postorder(map(self._source.replay.normal, demanded(self._source.kernel)))
 
     def find(self) -> list[Cut]:
         region = _Region({})
-        self._explore(
-            region, _Walk(self._proof.lane_at(self._code.entry), self._guesser.follower_from(0))
-        )
+        self._explore(region, self._start(self._code.entry, 0, self._at_entry, {}))
         return region.cuts
 
     def _explore(self, region: _Region, first: _Walk) -> None:
@@ -103,7 +105,7 @@ class CutFinder:
         if known:
             inner = Substitution(self._source.roots, known)
             follower = self._guesser.follower_of(Route(self._source, (block,), (), inner))
-        return _Walk(self._proof.lane_at(address, holds), follower)
+        return _Walk(self._walker.start(address, self._walker.invariants.of(holds)), follower)
 
     def _joined(self, region: _Region, address: int, walks: list[_Walk]) -> list[_Walk]:
         """One walk from a new cut, if there can be one here."""
@@ -142,7 +144,7 @@ class CutFinder:
     def _invariants(self, generalizer: Generalizer, new: Iterable[Term]) -> _Guesses:
         """Those of the cut before are worth trying again."""
         facts = generalizer.arrivals[0].lane.facts.terms
-        old = (each for fact in facts for each in self._source.prover.promised(fact))
+        old = (each for fact in facts for each in self._prover.promised(fact))
         terms = filter(generalizer.allows, (*old, *new))
         return {Location("invariant", number): [term] for number, term in enumerate(terms)}
 
@@ -197,7 +199,7 @@ class CutFinder:
         if region.known:
             terms = list(map(Substitution(roots, region.known), terms))
             allowed = allowed & ~roots.of_all(region.known) | roots.of_all(region.known.values())
-        return Generalizer(self._source, arrivals, terms, allowed)
+        return Generalizer(self._source, self._prover, arrivals, terms, allowed)
 
     def _shown(self, guesses: _Guesses, arrivals: Sequence[Arrival]) -> _Guesses:
         """Without the leading guesses that are not shown on each arrival."""
@@ -240,7 +242,7 @@ class CutFinder:
         trip = _Region(entry.route.on_arrival.values, address)
         holds = [Holds(place, entry.value(place)) for place in locations(entry.lane)]
         walk = self._start(address, block, holds, trip.known)
-        invariants = filter(self._source.prover.promised, entry.lane.facts.terms)
+        invariants = filter(self._prover.promised, entry.lane.facts.terms)
         walk.lane.facts = NO_FACTS.also(*invariants)
         self._explore(trip, walk)
         return self._returns(trip, address, block)

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from waveproof.specs.terms.core import Term
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
-from waveproof.verify.check.refinement.source import Route
-from waveproof.verify.check.unaided.source import PromisingSource
+from waveproof.verify.check.refinement.roots import Substitution
+from waveproof.verify.check.refinement.source import Route, Source
+from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 
 _MAX_VISITS = 48  # of blocks beyond the branches that a lane has decided
 _COST_OF_DECIDING = 10  # even where the answer is remembered
@@ -16,9 +17,11 @@ Edge = tuple[int, tuple[Term, ...]]
 class Follower:
     """Follows routes from `origin`, and never into one of the loop `headers`."""
 
-    def __init__(self, source: PromisingSource, origin: Route, headers: frozenset[int]) -> None:
+    def __init__(
+        self, source: Source, prover: Reasoner, origin: Route, headers: frozenset[int]
+    ) -> None:
         self.origin = origin
-        self._source, self._headers = source, headers
+        self._source, self._prover, self._headers = source, prover, headers
         self._certain: dict[tuple[Term, ...], Route] = {}
         self._spent: dict[Term, Term] = {}  # a condition of the IR that says all that a fact does
         self._longer: dict[tuple[tuple[int, ...], int], Route] = {}
@@ -76,7 +79,7 @@ class Follower:
         tests = [facts.simplify(conditions[-1]) for _, conditions in edges]
         if tests[0].op == "const":
             return [edges[not tests[0].value]]
-        roots, prover = self._source.roots, self._source.prover
+        roots, prover = self._source.roots, self._prover
         about = roots.of(tests[0])
         for invariant in (each for fact in facts.terms for each in prover.promised(fact)):
             about |= roots.of(invariant) if roots.of(invariant) & about & ~roots.inputs else 0
@@ -101,7 +104,7 @@ class Follower:
 
     def _is_rare(self, fact: Term, route: Route) -> bool:
         """Whether samples say too little of it, and it is not plainly a condition of the route."""
-        values = self._source.prover.samples.of(fact)
+        values = self._prover.samples.of(fact)
         return fact not in route.conditions and bool((values == values[0]).all())
 
     def _may_enter(self, route: Route, edge: Edge) -> bool:
@@ -109,5 +112,8 @@ class Follower:
 
     def _extended(self, route: Route, edge: Edge) -> Route:
         if (key := (route.blocks, edge[0])) not in self._longer:
-            self._longer[key] = self._source.extended(route, *edge)
+            (target, conditions), source = edge, self._source
+            phis = source.kernel.blocks[target].phis
+            inner = Substitution(source.roots, route.passed(phis)) if phis else route.inner
+            self._longer[key] = Route(source, (*route.blocks, target), conditions, inner)
         return self._longer[key]

@@ -1,6 +1,5 @@
 """Looking for a proof: guesses at a witness are handed to the checker until one holds."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,16 +9,21 @@ from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check.gcn import finding_of
 from waveproof.verify.check.gcn.launch import check_descriptor, check_layout
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import (
+    Failure,
+    Misplaced,
+    OutOfBudget,
+    Unprovable,
+    WrongValue,
+)
 from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.unaided.attempt import Attempt
 from waveproof.verify.check.unaided.goal import Goal
 from waveproof.verify.check.unaided.idioms.calls import original
-from waveproof.verify.check.unaided.proof import UnaidedProof
-from waveproof.verify.check.unaided.unrolling import Unrolling
 from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.refute.barriers import unreleased_store
 from waveproof.verify.refute.models import Question
-from waveproof.verify.search.bounds import unrolled
+from waveproof.verify.search.bounds import require_launch
 from waveproof.verify.search.choices import HABITS, Chooser
 from waveproof.verify.search.cuts import CutFinder
 from waveproof.verify.search.graph import Graph
@@ -27,10 +31,6 @@ from waveproof.verify.search.guesses import Guesser
 from waveproof.verify.search.layouts import layouts
 from waveproof.verify.search.limits import Limits
 
-# Where a failure would be the same with any other guess.
-_FINAL_RULES = frozenset({"unmodelled", "descriptor", "metadata", "budget"})
-_VALUE_RULES = frozenset({"value", "control", "rewrite"})
-_MISPLACED = re.compile(r"no statement|does not run|extent|each byte|slot|overlap|outside")
 _FEW_BRANCHES = 2  # up to here, all paths are tried before any cut is looked for
 
 
@@ -56,7 +56,7 @@ class Search:
         if not self._is_hopeless() and self._try_unrolled():
             return None
         furthest = max(
-            failures, key=lambda each: (each.rule == "budget", original(each.address or 0))
+            failures, key=lambda each: (isinstance(each, OutOfBudget), original(each.address or 0))
         )
         furthest.address = furthest.address and original(furthest.address)
         # A guess at what a fence stands between is no ground for refuting.
@@ -76,7 +76,7 @@ class Search:
             )
 
     def _is_hopeless(self) -> bool:
-        return any(failure.rule in _FINAL_RULES for failure in self._failures)
+        return any(isinstance(failure, Unprovable) for failure in self._failures)
 
     def _try_unrolled(self) -> bool:
         blocks = self._kernel.blocks
@@ -84,24 +84,22 @@ class Search:
         if all(target > n for n, block in enumerate(blocks) for target in block.successors):
             return False
         try:
-            unrolling = unrolled(self._kernel, self._limits.unroll, wave_size)
+            require_launch(self._goal, self._limits.unroll, wave_size)
         except Failure:
             return False
-        return self._try(unrolling)
+        return self._try(self._limits.unroll)
 
-    def _try(self, unrolling: Unrolling | None) -> bool:
+    def _try(self, trips: int | None) -> bool:
         """A wrong layout shows in an address, and a wrong habit in a value."""
-        kernel = unrolling.kernel if unrolling else self._kernel
+        kernel = self._kernel if trips is None else self._goal.unrolled(trips).kernel
         for offsets in layouts(kernel, self._code):
             for number, witness in enumerate(self._witnesses(kernel, offsets)):
                 try:
-                    self._prove(kernel, witness, unrolling)
+                    self._prove(witness, trips)
                     return True
                 except Failure as failure:
-                    is_in_value = (
-                        failure.message.startswith("the data") or failure.rule in _VALUE_RULES
-                    )
-                    if number == 0 or failure.rule in _FINAL_RULES:
+                    is_in_value = isinstance(failure, WrongValue)
+                    if number == 0 or isinstance(failure, Unprovable):
                         self._failures.append(failure)
                 if self._is_hopeless():
                     return False
@@ -113,9 +111,7 @@ class Search:
 
     def _may_be_misplaced(self, failure: Failure) -> bool:
         """Whether another layout could help. Those differ only in LDS and in scratch memory."""
-        return failure.address not in self._global_accesses and bool(
-            _MISPLACED.search(failure.message)
-        )
+        return isinstance(failure, Misplaced) and failure.address not in self._global_accesses
 
     def _witnesses(self, kernel: Kernel, offsets: dict[str, int]) -> Iterator[KernelWitness]:
         loaded, witness = self._code.kernels[kernel.name], KernelWitness(layout=offsets)
@@ -131,40 +127,37 @@ class Search:
                 tried.append(steps)
                 yield replace(witness, steps=steps)
 
-    def _prove(self, kernel: Kernel, witness: KernelWitness, unrolling: Unrolling | None) -> None:
-        proof = UnaidedProof(kernel, self._code, witness)
+    def _prove(self, witness: KernelWitness, trips: int | None) -> None:
+        attempt = Attempt(self._goal, witness, trips)
         self._global_accesses = {
             address
-            for address, inst in proof.code.instructions.items()
+            for address, inst in attempt.code.instructions.items()
             if inst.name.startswith(("global_", "s_load"))
         }
-        prover = proof.source.prover
+        prover = attempt.prover
         prover.allowance = self._allowance
         try:
-            self._check(proof, unrolling is not None)
+            self._check(attempt, trips is not None)
         except Failure:
             self._questions += [Question(*each) for each in prover.open_questions]
             raise
         finally:
             self._allowance = prover.allowance
-        counts = {"instructions": len(proof.code.instructions), **prover.counts}
-        self._goal.conclude(unrolling, proof.assumptions(), counts)
 
-    def _check(self, proof: UnaidedProof, is_unrolled: bool) -> None:
-        proof.guide = guesser = Guesser(proof.source)
-        graph = Graph(proof.code)
+    def _check(self, attempt: Attempt, is_unrolled: bool) -> None:
+        guesser, graph = Guesser(attempt.source, attempt.prover), Graph(attempt.code)
         if is_unrolled:
-            proof.check_with([], frozenset(graph.loops))
+            attempt.check(guesser, [], frozenset(graph.loops))
             return
-        branches = _branches(proof.source)
+        branches = _branches(attempt.source)
         if not graph.loops and not guesser.loops and branches <= _FEW_BRANCHES:
             try:
-                proof.check_with([])
+                attempt.check(guesser, [])
                 return
             except Failure as failure:
-                if not branches or failure.rule in _FINAL_RULES:
+                if not branches or isinstance(failure, Unprovable):
                     raise
-        proof.check_with(CutFinder(proof, guesser, graph).find())
+        attempt.check(guesser, CutFinder(attempt, guesser, graph).find())
 
 
 def _branches(source: Source) -> int:

@@ -14,10 +14,7 @@ class Graph:
         self._code = code
         order = reverse_postorder(code.entry, lambda address: code.successors[address][::-1])
         self.rank = {address: rank for rank, address in enumerate(order)}
-        before: dict[int, list[int]] = {address: [] for address in order}
-        for address in order:
-            for successor in code.successors[address]:
-                before[successor].append(address)
+        before = code.predecessors
         self.joins = {address for address in order if len(before[address]) > 1}
         self.wakes = {
             at

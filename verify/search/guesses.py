@@ -15,9 +15,9 @@ from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.refinement.aliasing import Aliasing, is_plain
 from waveproof.verify.check.refinement.memory import can_reach, kind_of
 from waveproof.verify.check.refinement.roots import Substitution
-from waveproof.verify.check.refinement.source import Route
+from waveproof.verify.check.refinement.source import Route, Source
+from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.algebra.samples import TAME
-from waveproof.verify.check.unaided.source import PromisingSource
 from waveproof.verify.search.following import Follower
 from waveproof.verify.search.sweeping import Sweeper, demanded, demanded_in
 
@@ -25,14 +25,14 @@ _Done = dict[Statement, set[int]]  # the bytes of each statement that were carri
 
 
 class Guesser:
-    """`follower` is that of the walk that is going on."""
+    """A `Guide` that guesses. `follower` is that of the walk that is going on."""
 
-    def __init__(self, source: PromisingSource) -> None:
-        self._source, self._samples = source, source.prover.samples
+    def __init__(self, source: Source, prover: Reasoner) -> None:
+        self._source, self._prover, self._samples = source, prover, prover.samples
         self._aliasing = Aliasing(source)
         blocks = range(len(source.kernel.blocks))
         self.loops = {header: body for header in blocks if (body := source.control.loop(header))}
-        self.sweeper = Sweeper(source.prover, source.roots)
+        self.sweeper = Sweeper(prover, source.roots)
         self.sweeper.index([T.add(inputs.KERNARG_POINTER, source.kernel.hidden_offset)])
         self.sweeper.index(map(source.replay.normal, demanded(source.kernel)))
         self._followers: dict[int, Follower] = {}
@@ -48,7 +48,7 @@ class Guesser:
         return self._followers[block]
 
     def follower_of(self, origin: Route) -> Follower:
-        return Follower(self._source, origin, frozenset(self.loops))
+        return Follower(self._source, self._prover, origin, frozenset(self.loops))
 
     def begin(self, routes: Sequence[Route]) -> None:
         self.follower = self.follower_from(routes[0].blocks[0] if routes else 0)
@@ -99,7 +99,7 @@ class Guesser:
         for event in lane.events:
             for statement, shift, start, stop in event.pieces:
                 done.setdefault(statement, set()).update(range(start + shift, stop + shift))
-        same = self._source.prover.aliases(lane.facts)
+        same = self._prover.aliases(lane.facts)
         for route in self.follower.possible(lane.facts):
             if covers := self._fit(route, transfer, done, same):
                 return covers

@@ -10,11 +10,12 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Location
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.refinement.facts import Facts
-from waveproof.verify.check.refinement.source import Route
+from waveproof.verify.check.refinement.source import Route, Source
 from waveproof.verify.check.unaided.algebra.arithmetic import conjuncts, has_polynomial
+from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.algebra.samples import TAME
-from waveproof.verify.check.unaided.claims import INVARIANT
-from waveproof.verify.check.unaided.source import PromisingSource
+from waveproof.verify.check.unaided.inference import INVARIANT
+from waveproof.verify.check.unaided.promises import branches_to
 from waveproof.verify.search.sweeping import in_registers
 
 _MAX_DEPTH, _MAX_POOL, _MAX_GUESSES = 12, 1500, 6
@@ -47,12 +48,13 @@ class Generalizer:
 
     def __init__(
         self,
-        source: PromisingSource,
+        source: Source,
+        prover: Reasoner,
         arrivals: Sequence[Arrival],
         terms: Sequence[Term],
         allowed: int,
     ) -> None:
-        self.arrivals, self.samples = arrivals, source.prover.samples
+        self.arrivals, self.samples = arrivals, prover.samples
         self._source, self._roots, self._allowed = source, source.roots, allowed
         changing = 0
         for arrival in arrivals:
@@ -163,7 +165,7 @@ class Generalizer:
         """For each arrival, the branches that it took, also before its last cut."""
         found = []
         for _, route, facts in self.arrivals:
-            earlier = map(route.value, self._source.branches_to(route.blocks[0]))
+            earlier = map(route.value, branches_to(self._source.control, route.blocks[0]))
             found.append(facts.also(*earlier))
         return found
 

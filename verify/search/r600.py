@@ -1,17 +1,21 @@
 """Looking for a proof of R600 code that has no witness."""
 
+from functools import partial
+
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Kernel, Space
-from waveproof.specs.r600.program import CodeObject
-from waveproof.specs.witness import KernelWitness
+from waveproof.specs.r600.accesses import Place, Read, Write
+from waveproof.specs.r600.program import CodeObject, Export, Fetch
+from waveproof.specs.terms.core import Term
+from waveproof.verify.check.r600.lane import Lane
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.layout import region
+from waveproof.verify.check.refinement.steps import Replay
 from waveproof.verify.check.unaided.goal import Goal
-from waveproof.verify.check.unaided.promises import apart
-from waveproof.verify.check.unaided.r600 import TreeProof
+from waveproof.verify.check.unaided.r600 import TreeAttempt
 from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.refute.models import Question
-from waveproof.verify.search.bounds import unrolled
+from waveproof.verify.search.bounds import require_launch
 from waveproof.verify.search.choices import Chooser
 from waveproof.verify.search.limits import Limits
 from waveproof.verify.search.sweeping import Sweeper, demanded
@@ -20,27 +24,49 @@ _WAVE_SIZE = 64
 _HABIT = ("fmuladd.split", "div.widen", "udiv.power_of_two", "sdiv.power_of_two")
 
 
+class _Guesser:
+    """The guide that finds an access's statement by its address, and hints by sample values."""
+
+    def __init__(self, attempt: TreeAttempt, replay: Replay) -> None:
+        self._prover, self._normal = attempt.prover, replay.normal
+        self._sweeper = Sweeper(attempt.prover, attempt.prover.roots)
+        self._sweeper.index(map(replay.normal, demanded(attempt.kernel)))
+
+    def statement(self, lane: Lane, address: int, access: Fetch | Export | None) -> int | None:
+        statements = lane.open.values()
+        if isinstance(access, Fetch):
+            found = lane.fetched_address(access)
+            reads = (each for each in statements if isinstance(each, Read))
+            wanted = {r.number: r.address for r in reads if r.place.value == access.buffer}
+        elif isinstance(access, Export):
+            found = lane.register(access.index, 0, address)
+            writes = (each for each in statements if isinstance(each, Write))
+            wanted = {w.number: w.args[0] for w in writes if w.place is Place.GLOBAL}
+        else:
+            return None
+        return next((n for n in wanted if self._prover.equal(found, self._normal(wanted[n]))), None)
+
+    def result(self, value: Term, address: int) -> Term | None:
+        better = self._sweeper.better(value)
+        return better if better and self._prover.equal(value, better) else None
+
+
 def search(goal: Goal, limits: Limits, questions: list[Question]) -> Finding | None:
     """Returns why no proof was found, if so. What was not shown joins `questions`."""
     kernel, code = goal.kernel, goal.code
     try:
-        unrolling = unrolled(kernel, limits.unroll, _WAVE_SIZE)
-        tree = apart(unrolling.kernel)[0]
-        witness = KernelWitness(layout=_layout(kernel, code))
-        proof = TreeProof(tree, code, witness, lambda lowered: Chooser(lowered, {}, _HABIT).steps)
-        proof.prover.allowance = 1000 * limits.budget
-        sweeper = Sweeper(proof.prover, proof.context.roots)
-        sweeper.index(map(proof.context.replay.normal, demanded(proof.kernel)))
+        require_launch(goal, limits.unroll, _WAVE_SIZE)
+        attempt = TreeAttempt(goal, _layout(kernel, code), limits.unroll)
+        attempt.prover.allowance = 1000 * limits.budget
         try:
-            proof.check_with(sweeper.better)
+            attempt.check(Chooser(attempt.kernel, {}, _HABIT).steps, partial(_Guesser, attempt))
         except Failure:
-            questions += [Question(*each) for each in proof.prover.open_questions]
+            questions += [Question(*each) for each in attempt.prover.open_questions]
             raise
     except Failure as failure:
         return Finding(Status.UNKNOWN, failure.rule, failure.message, kernel.name, failure.address)
     except Error as error:
         return Finding(Status.UNKNOWN, "unsupported", str(error), kernel.name)
-    goal.conclude(unrolling, proof.assumptions(), proof.prover.counts)
     return None
 
 

@@ -12,7 +12,7 @@ from support import tool
 from support.foreign import edited, kernel, llc, search, search_object, stores
 from support.mutants import OWN_KERNELS, build_with_llc, campaign
 from waveproof._cli import execute
-from waveproof.verify.check.unaided import claims
+from waveproof.verify.check.unaided import inference
 from waveproof.verify.search import cuts
 
 FOUND = support.ROOT / "docs" / "llc"
@@ -167,7 +167,7 @@ def test_a_branch_on_vcc_needs_a_value_that_all_lanes_share(monkeypatch):
     def credulous(lane):
         for term in lane.registers.vectors.values() if lane.company else ():
             lane.company.share(term)
-        return claims.arrive(lane)
+        return inference.arrive(lane)
 
     monkeypatch.setattr(cuts, "arrive", credulous)
     (finding,) = search_object(own, binary).findings

@@ -10,12 +10,11 @@ from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check import legality
 from waveproof.verify.check.gcn import launch
-from waveproof.verify.check.gcn.guide import Guide
+from waveproof.verify.check.gcn.memory.variables import check_variables
+from waveproof.verify.check.gcn.parts import Parts, kernel_parts
 from waveproof.verify.check.gcn.proof import Proof
-from waveproof.verify.check.gcn.variables import check_variables
-from waveproof.verify.check.pal.proof import ShaderProof
-from waveproof.verify.check.refinement.failure import Failure
-from waveproof.verify.check.refinement.source import Source, expanded
+from waveproof.verify.check.refinement.failure import Failure, Unprovable
+from waveproof.verify.check.refinement.source import expanded
 from waveproof.verify.check.verdict import Finding, KernelVerdict, Status
 
 ARCHITECTURE = "amdgcn"
@@ -33,22 +32,18 @@ def check_kernel(
     kernel: Kernel,
     code: CodeObject,
     witness: KernelWitness | None,
-    guide: Callable[[Source], Guide] | None = None,
+    parts_of: Callable[[Kernel, CodeObject, KernelWitness], Parts] = kernel_parts,
 ) -> KernelVerdict:
-    """The verdict holds only together with that of the legality check.
-
-    A `guide` takes the place of the witness's `results` and `covers`.
-    """
+    """The verdict holds only together with that of the legality check."""
     try:
         if witness is None:
             raise Failure("witness", "the code object has no witness for this kernel")
         kernel, assumed = expanded(kernel, witness.expansions)
-        proof = (ShaderProof if kernel.shader else Proof)(kernel, code, witness, guide)
+        proof = Proof(parts_of(kernel, code, witness))
         proof.check()
     except Failure as failure:
         return KernelVerdict(failure.status, findings=(finding_of(failure, kernel.name, code),))
-    counts = {"instructions": len(proof.code.instructions), **proof.source.prover.counts}
-    return KernelVerdict(Status.PROVED, (*proof.assumptions(), *assumed), (), counts)
+    return KernelVerdict(Status.PROVED, (*proof.assumptions(), *assumed), (), proof.counts())
 
 
 def check_module(module: Module, code: CodeObject) -> KernelVerdict:
@@ -56,7 +51,7 @@ def check_module(module: Module, code: CodeObject) -> KernelVerdict:
     try:
         notes = [Finding(Status.PROVED, "left-out", note) for note in check_variables(module, code)]
         if code.metadata.get("amdhsa.printf", []) != list(module.kernels[0].printf_formats):
-            raise Failure("metadata", "amdhsa.printf does not have the IR's formats")
+            raise Unprovable("metadata", "amdhsa.printf does not have the IR's formats")
         assumed = [each for k in module.kernels for each in launch.check_wave_size(k, code)]
     except Failure as failure:
         finding = Finding(Status.UNKNOWN, failure.rule, failure.message)

@@ -1,7 +1,13 @@
 """A kernel's decoded instructions, and the cuts among them."""
 
-from functools import cached_property
+from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from functools import cached_property
+from typing import final
+
+from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH, M0, Instruction, Register
 from waveproof.specs.gcn.meaning import HANDLERS
@@ -13,25 +19,65 @@ from waveproof.specs.gcn.timing.footprint import (
     register_bits,
 )
 from waveproof.specs.objects.model import CodeObject, Descriptor, LoadedKernel
-from waveproof.specs.witness import KernelWitness
+from waveproof.specs.witness import Cut, KernelWitness
 from waveproof.verify.check.legality.paths import Paths, follow
 from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.legality.waits import check_waits
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import Failure, Unprovable
 
 _NEEDED_MODES = {"omod": "ieee_mode", "clamp": "dx10_clamp"}
 
 
-class Code:
-    """`spill_vgprs` are those of which some instruction writes a single lane.
+class CodeGraph:
+    """The graph of instructions that a proof walks, in the form that a restating changes.
 
-    `cell_bits` has those and the scalar registers, in the form of a footprint. `offset_table` has
-    the pointers that the loader writes outside any variable, counted from the data pointer.
+    `timed` is the graph on which the counters are followed: nothing is known of them after an
+    instruction that it lacks, unless that is `inert` and leaves them as they are. `clobbered` are
+    VGPRs that may change in a lane that is not active.
     """
 
-    def __init__(self, image: CodeObject, kernel: LoadedKernel, witness: KernelWitness) -> None:
-        self.target = kernel.target
+    def __init__(self, paths: Paths, target: Target) -> None:
+        self.paths = self.timed = paths
+        self.target = target
         self.handlers = HANDLERS
+        self.inert: set[int] = set()
+        self.clobbered: set[int] = set()
+
+    @cached_property
+    def predecessors(self) -> dict[int, list[int]]:
+        return self.paths.predecessors()
+
+    @cached_property
+    def idle_after(self) -> dict[int, frozenset[str]]:
+        timed = check_waits(self.timed, self.target, Report("", self.target, {}))
+        idle = {address: timed.get(address, frozenset()) for address in self.paths.code}
+        return idle | {
+            address: frozenset.intersection(*(idle[each] for each in self.predecessors[address]))
+            for address in self.inert
+        }
+
+
+# Changes a graph into one that does the same, and that one lane can be followed through.
+Restating = Callable[[CodeGraph], None]
+
+
+@final
+class Code:
+    """The machine's side of a proof: the instructions after their `restatings`, and the cuts.
+
+    `spill_vgprs` are those that may change in a lane that is not active. `cell_bits` has those and
+    the scalar registers, in the form of a footprint. `offset_table` has the pointers that the
+    loader writes outside any variable, counted from the data pointer.
+    """
+
+    def __init__(
+        self,
+        image: CodeObject,
+        kernel: LoadedKernel,
+        witness: KernelWitness,
+        restatings: Iterable[Restating] = (),
+    ) -> None:
+        self.target = kernel.target
         self.entry = entry = kernel.entry
         self.flush_f32 = kernel.descriptor["float_denorm_mode_32"] == 0
         self.flush_f16_f64 = kernel.descriptor["float_denorm_mode_16_64"] == 0
@@ -44,16 +90,19 @@ class Code:
             if not any(place in v.place or place + 7 in v.place for v in image.variables.values())
         }
         self.covers = {entry + address: each for address, each in witness.covers.items()}
-        self.cuts = {entry + cut.address: cut for cut in witness.cuts}
 
         self._report = Report(kernel.name, kernel.target, {})
-        self._paths = self._follow(image, kernel)
+        self._graph = graph = CodeGraph(follow(image, kernel, self._report), kernel.target)
         for finding in self._report.findings:
             raise Failure(finding.rule, finding.message)
-        self.has_calls = self._paths.calls
-        self.uses = self._paths.code
-        self.successors = self._paths.successors
-        self.leaders = self._paths.joins() | self.cuts.keys()
+        for restate in restatings:
+            restate(graph)
+        self.handlers = graph.handlers
+        self.has_calls = graph.paths.calls
+        self.uses = graph.paths.code
+        self.successors = graph.paths.successors
+        self._joins = graph.paths.joins()
+        self._set_cuts(witness.cuts)
         self.instructions = {address: use.instruction for address, use in self.uses.items()}
         for use in self.uses.values():
             self._require_modelled(use, kernel.descriptor)
@@ -61,17 +110,25 @@ class Code:
             inst.operands[0].first
             for inst in self.instructions.values()
             if inst.name == "v_writelane_b32" and isinstance(inst.operands[0], Register)
-        )
+        ).union(graph.clobbered)
         self.cell_bits = SCALARS | sum(1 << FIRST_VGPR + vgpr for vgpr in self.spill_vgprs)
 
-    def _follow(self, image: CodeObject, kernel: LoadedKernel) -> Paths:
-        return follow(image, kernel, self._report)
+    def with_cuts(self, cuts: Sequence[Cut]) -> Code:
+        other = copy(self)
+        other._set_cuts(cuts)
+        return other
+
+    def _set_cuts(self, cuts: Sequence[Cut]) -> None:
+        self.cuts = {self.entry + cut.address: cut for cut in cuts}
+        if len(self.cuts) < len(cuts):
+            raise Failure("witness", "two cuts have one address")
+        self.leaders = self._joins | self.cuts.keys()
 
     def _require_modelled(self, use: Footprint, descriptor: Descriptor) -> None:
         inst, target = use.instruction, self.target
         for modifier, mode in _NEEDED_MODES.items():
             if inst.modifiers.get(modifier) and not descriptor[mode] and "_f" in inst.name:
-                raise Failure(
+                raise Unprovable(
                     "unmodelled", f"{modifier} is modelled only with {mode}", inst.address
                 )
         # Between the SGPRs and m0, only vcc keeps what a kernel puts there.
@@ -81,24 +138,20 @@ class Code:
             settable = 0 if target.has(Feature.ARCHITECTED_SCRATCH) else 3 << FLAT_SCRATCH
             if (sources | use.writes & ~settable) & special:
                 message = "a trap temporary, flat_scratch or xnack_mask is no general register"
-                raise Failure("unmodelled", message, inst.address)
+                raise Unprovable("unmodelled", message, inst.address)
 
     def cite(self, instruction: Instruction) -> str:
         return self._report.cite(instruction)
 
-    @cached_property
+    @property
+    def predecessors(self) -> dict[int, list[int]]:
+        return self._graph.predecessors
+
+    @property
     def idle_after(self) -> dict[int, frozenset[str]]:
         """The counters that are zero just after each instruction, on every path."""
-        return check_waits(self._paths, self.target, Report("", self.target, {}))
+        return self._graph.idle_after
 
     def idle_before(self, address: int) -> frozenset[str]:
         idle = frozenset({"vmcnt", "lgkmcnt", "vscnt"})
-        return idle.intersection(*map(self.idle_after.__getitem__, self._predecessors[address]))
-
-    @cached_property
-    def _predecessors(self) -> dict[int, list[int]]:
-        found: dict[int, list[int]] = {address: [] for address in self.successors}
-        for address, following in self.successors.items():
-            for successor in following:
-                found[successor].append(address)
-        return found
+        return idle.intersection(*map(self.idle_after.__getitem__, self.predecessors[address]))

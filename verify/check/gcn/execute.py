@@ -20,7 +20,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.witness import Location
 from waveproof.verify.check.gcn.registers import FIRST_HARDWARE_CELL, SCC_VIEW, Registers, lane_cell
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import Unprovable
 
 # The caller sees to these.
 _CONTROL = frozenset({"end", "barrier", "jump"})
@@ -38,7 +38,7 @@ def execute(
     try:
         action = describe(inst, registers, loaded, registers.code.handlers)
     except Unsupported as error:
-        raise Failure("unmodelled", str(error)) from None
+        raise Unprovable("unmodelled", str(error)) from None
     if action.special and action.special not in _CONTROL:
         _special(registers, inst, action)
     elif inst.name.startswith("s_"):
@@ -115,4 +115,6 @@ def _special(registers: Registers, inst: Instruction, action: Action) -> None:
         ):
             registers.write(Location("s", FIRST_HARDWARE_CELL + number), action.args[2])
         case _:
-            raise Failure("unmodelled", f"this use of {inst.name} is outside what the proof covers")
+            raise Unprovable(
+                "unmodelled", f"this use of {inst.name} is outside what the proof covers"
+            )

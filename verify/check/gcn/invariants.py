@@ -4,7 +4,7 @@ Most of a cut's claims are those of the cut before, about places that the code b
 alone. Each claim is therefore worked out once, and one that plainly still holds is not proved.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -29,7 +29,10 @@ class _Entry(NamedTuple):
 
 
 class Invariant:
-    def __init__(self, entries: list[_Entry], blank: Registers) -> None:
+    """The claims of one cut."""
+
+    def __init__(self, claims: Sequence[Holds], entries: list[_Entry], blank: Registers) -> None:
+        self.claims = claims
         self._blank = blank
         self._scalars = [entry for entry in entries if entry.view.kind not in ("v", "slot")]
         self._vectors = [entry for entry in entries if entry.view.kind in ("v", "slot")]
@@ -54,12 +57,14 @@ class Invariant:
 
 
 class Invariants:
+    """Makes invariants, and remembers the entries of each claim."""
+
     def __init__(self, code: Code, roots: Roots) -> None:
         self._roots = roots
         self._blank = Registers(code, roots)
         self._entries: dict[Holds, list[_Entry]] = {}
 
-    def of(self, claims: Iterable[Holds]) -> Invariant:
+    def of(self, claims: Sequence[Holds]) -> Invariant:
         """Of two claims about one place, the wider is the one that is assumed."""
         known = self._entries.get
         entries = [
@@ -67,7 +72,7 @@ class Invariants:
             for claim in sorted(claims, key=attrgetter("term.width"))
             for entry in known(claim) or self._work_out(claim)
         ]
-        return Invariant(entries, self._blank)
+        return Invariant(claims, entries, self._blank)
 
     def _work_out(self, claim: Holds) -> list[_Entry]:
         registers, company = self._blank.copy(), Company(set())

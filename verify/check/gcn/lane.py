@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from waveproof.specs.gcn.isa.instruction import NULL, Register
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.operations import OPERATIONS
+from waveproof.specs.witness import Location
 from waveproof.verify.check.gcn.registers import Registers
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.failure import Failure
@@ -94,6 +96,11 @@ class Lane:
             events=list(self.events),
             passed=dict(self.passed),
         )
+
+    def word(self, register: Register) -> Term:
+        if (register.file, register.first) == ("s", NULL):
+            return T.const(0, 32)
+        return self.registers.read(Location(register.file, register.first))
 
     def explain(self, failure: Failure) -> Failure:
         """`failure` with its likely cause, and with an address."""

@@ -5,18 +5,13 @@ from itertools import zip_longest
 from typing import Any
 
 from waveproof.specs.gcn.abi import hsa
-from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH
-from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Kernel, Scope, Space, Synchronizing, terms_of
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
-from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.witness import Holds, KernelWitness, Location
-from waveproof.verify.check.gcn.registers import FIRST_HARDWARE_CELL
-from waveproof.verify.check.gcn.variables import Binding
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.specs.witness import KernelWitness
+from waveproof.verify.check.gcn.memory.variables import Binding
+from waveproof.verify.check.refinement.failure import Unprovable
 from waveproof.verify.check.refinement.layout import Layout
 
 # What `specs.gcn.meaning` takes for granted.
@@ -39,7 +34,7 @@ _SAME_IN_METADATA = (
 def check_descriptor(kernel: Kernel, loaded: LoadedKernel) -> None:
     descriptor = loaded.descriptor
     if not descriptor:
-        raise Failure("descriptor", "the kernel has no descriptor")
+        raise Unprovable("descriptor", "the kernel has no descriptor")
     wanted = _FIXED_FIELDS | {name: 0 for name in descriptor if name.startswith("exception_")}
     wanted |= {name: 0 for name in _UNMODELLED_FIELDS if name in descriptor}
     wanted["float_denorm_mode_32"] = 0 if kernel.flush_f32 else 3
@@ -47,11 +42,15 @@ def check_descriptor(kernel: Kernel, loaded: LoadedKernel) -> None:
     wanted |= {"ieee_mode": int(kernel.ieee_mode), "dx10_clamp": int(kernel.dx10_clamp)}
     for name, value in wanted.items():
         if descriptor[name] != value:
-            raise Failure("descriptor", f"{name} is {descriptor[name]}, and the IR needs {value}")
+            raise Unprovable(
+                "descriptor", f"{name} is {descriptor[name]}, and the IR needs {value}"
+            )
     stated = kernel.features_on(loaded.target.chip.name)
     for name, is_on in loaded.target.settings.items():
         if stated.get(name, is_on) != is_on:
-            raise Failure("descriptor", f"the object and the IR have opposite settings of {name}")
+            raise Unprovable(
+                "descriptor", f"the object and the IR have opposite settings of {name}"
+            )
 
 
 def check_wave_size(kernel: Kernel, image: CodeObject) -> list[str]:
@@ -64,7 +63,9 @@ def check_wave_size(kernel: Kernel, image: CodeObject) -> list[str]:
     if Scope.WAVE not in scopes and inputs.LANE_ID not in terms_of(kernel):
         return []
     if image.witness is None:
-        raise Failure("descriptor", f"{kernel.name} has waves of {target.wave_size}, unlike its IR")
+        raise Unprovable(
+            "descriptor", f"{kernel.name} has waves of {target.wave_size}, unlike its IR"
+        )
     return [f"{kernel.name} is meant to run in waves of {target.wave_size}, against its IR"]
 
 
@@ -79,18 +80,18 @@ def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -
     wanted[".kernarg_segment_size"] = descriptor["kernarg_size"]
     for key in _SAME_IN_METADATA:
         if found.get(key) != wanted[key]:
-            raise Failure("metadata", f"{key} is {found.get(key)}, and should be {wanted[key]}")
+            raise Unprovable("metadata", f"{key} is {found.get(key)}, and should be {wanted[key]}")
     _check_claims(kernel, found)
     arguments = [_essentials(argument) for argument in found.get(".args", ())]
     explicit = [entry for entry in arguments if not entry[2].startswith("hidden_")]
     if explicit != [_essentials(each) for each in wanted[".args"][: len(kernel.arguments)]]:
-        raise Failure("metadata", "the arguments do not have the IR's offsets, sizes and kinds")
+        raise Unprovable("metadata", "the arguments do not have the IR's offsets, sizes and kinds")
     if kernel.explicit_size > descriptor["kernarg_size"]:
-        raise Failure("metadata", "the arguments do not fit in their segment")
+        raise Unprovable("metadata", "the arguments do not fit in their segment")
     hidden = arguments[len(explicit) :]
     for offset, _, kind, _ in hidden:
         if offset < kernel.hidden_offset or not kind.startswith("hidden_"):
-            raise Failure("metadata", f"{kind} at {offset} lies among the explicit arguments")
+            raise Unprovable("metadata", f"{kind} at {offset} lies among the explicit arguments")
     for entry in map(_essentials, wanted[".args"][len(explicit) :]):
         offset, length, kind, _ = entry
         there = [
@@ -102,7 +103,7 @@ def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -
         if (is_reached or _is_read(offset, length, used)) and (
             there != [entry] or offset + length > descriptor["kernarg_size"]
         ):
-            raise Failure("metadata", f"{kind} is read, and is not listed at {offset}")
+            raise Unprovable("metadata", f"{kind} is read, and is not listed at {offset}")
 
 
 def _check_claims(kernel: Kernel, found: Mapping[str, Any]) -> None:
@@ -122,17 +123,19 @@ def _check_claims(kernel: Kernel, found: Mapping[str, Any]) -> None:
         key = f".max_num_workgroups_{axis}"
         holds[key] = key not in found or str(found[key]) == most
     for key in (key for key, is_true in holds.items() if not is_true):
-        raise Failure("metadata", f"{key} is {found.get(key)}, which the IR does not say")
+        raise Unprovable("metadata", f"{key} is {found.get(key)}, which the IR does not say")
     for argument, entry in zip(kernel.arguments, found.get(".args", ()), strict=False):
         is_read_only = argument.readonly or argument.space == Space.CONSTANT
         allowed = {"read_only": is_read_only, "write_only": argument.writeonly}
         for key in (".access", ".actual_access"):
             if not allowed.get(str(entry.get(key)), True):
-                raise Failure("metadata", f"{argument.name} is {entry[key]}, and not so in the IR")
+                raise Unprovable(
+                    "metadata", f"{argument.name} is {entry[key]}, and not so in the IR"
+                )
         if entry.get(".address_space") == "local" and argument.space != Space.LOCAL:
-            raise Failure("metadata", f"{argument.name} is local, and not so in the IR")
+            raise Unprovable("metadata", f"{argument.name} is local, and not so in the IR")
         if entry.get(".is_const") and not (is_read_only or argument.is_const):
-            raise Failure("metadata", f"{argument.name} is const, and not so in the IR")
+            raise Unprovable("metadata", f"{argument.name} is const, and not so in the IR")
 
 
 def _is_read(offset: int, size: int, used: list[Term]) -> bool:
@@ -164,17 +167,3 @@ def check_layout(
         binding.bind(item, witness.data_address + offsets.start)
     layout.assumptions += binding.assumptions
     return layout
-
-
-def scratch_setup(loaded: LoadedKernel) -> list[Holds] | None:
-    """What must hold for an access to reach the wave's scratch memory, or None if it has none."""
-    descriptor, target = loaded.descriptor, loaded.target
-    if not descriptor["private_segment_fixed_size"]:
-        return None
-    if target.has(Feature.ARCHITECTED_SCRATCH):
-        return [] if descriptor["enable_private_segment"] else None
-    base = T.add(hsa.SCRATCH_BASE, T.zext(hsa.SCRATCH_WAVE_OFFSET, 64))
-    cells = (FIRST_HARDWARE_CELL + FLAT_SCR_LO, FIRST_HARDWARE_CELL + FLAT_SCR_HI)
-    if target.has(Feature.FLAT_SCRATCH_REGISTER):
-        cells = (FLAT_SCRATCH, FLAT_SCRATCH + 1)
-    return [Holds(Location("s", cell), T.extract(base, 32 * n, 32)) for n, cell in enumerate(cells)]

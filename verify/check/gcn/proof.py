@@ -1,29 +1,41 @@
-"""The proof of one kernel: every path of the machine against every route that it can go with."""
+"""The proof of one kernel, by induction over the cuts that one arbitrary lane passes.
 
-from collections.abc import Callable
+A cut pairs an address with a block of the IR, and claims which terms the registers hold there.
+The hypothesis is that whenever the lane is active at a cut, its work-item is at the start of that
+block, has had the same effects, and the claims hold.
+
+Base: from the registers that the launch provides, the lane reaches a first cut or the end.
+Step: from each cut, assuming only its claims, every path of the machine is held against every route
+of the IR that can go with it. Both must end, or arrive at the same cut with its claims shown, and
+the path's events must be the route's statements, in an order that the memory model allows.
+
+Three more obligations carry this from a lane to the wave. Every cycle of the code advances some
+work-item, so the wave ends if they all do. Whatever acts regardless of exec runs only while some
+lane is active, and a lane with no work-item never is. No lane is parked while the wave passes a
+barrier that its work-item could reach.
+
+The argument is the same for all GCN code. What differs is given to it as `Parts`.
+"""
+
+from typing import final
 
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.atomics import least_remote_scope, may_cross_bus
 from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
-from waveproof.specs.ir.program import Atomic, Barrier, Kernel, MatrixProduct, Statement
-from waveproof.specs.objects.model import CodeObject
-from waveproof.specs.witness import Holds, KernelWitness
-from waveproof.verify.check.gcn import launch
-from waveproof.verify.check.gcn.accesses import Accesses
-from waveproof.verify.check.gcn.code import Code
-from waveproof.verify.check.gcn.fences import check_fences
-from waveproof.verify.check.gcn.guide import Guide, WitnessGuide
-from waveproof.verify.check.gcn.invariants import Invariant, Invariants
+from waveproof.specs.ir.program import Atomic, Barrier, MatrixProduct, Statement
+from waveproof.verify.check.gcn.invariants import Invariant
 from waveproof.verify.check.gcn.lane import Lane
+from waveproof.verify.check.gcn.memory.fences import check_fences
+from waveproof.verify.check.gcn.parts import Parts
 from waveproof.verify.check.gcn.registers import show_location
 from waveproof.verify.check.gcn.walk import Walker
 from waveproof.verify.check.gcn.wave import Wave
 from waveproof.verify.check.refinement import assumptions
 from waveproof.verify.check.refinement.control import Convergence
 from waveproof.verify.check.refinement.facts import Facts
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import Failure, WrongValue
 from waveproof.verify.check.refinement.memory import Matcher, cite
-from waveproof.verify.check.refinement.source import Route, Source
+from waveproof.verify.check.refinement.source import Route
 
 _SIGNALLING = "no float operation meets a signalling NaN, since IEEE mode is off"
 _NOT_REMOTE = (
@@ -33,38 +45,18 @@ _NOT_REMOTE = (
 _UNALIGNED = "the chip is in the mode that allows unaligned accesses"
 
 
+@final
 class Proof:
-    """`kernel` is the kernel after its expansions. Whatever is not shown raises `Failure`."""
+    """One run of the induction. Whatever `check` does not show raises `Failure`."""
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        image: CodeObject,
-        witness: KernelWitness,
-        guide: Callable[[Source], Guide] | None = None,
-    ) -> None:
-        self._prepare(kernel, image, witness)
-        # What each s_barrier or matrix instruction carries out.
-        self.barriers: dict[int, dict[Statement, None]] = {}
-        self._guide = guide(self.source) if guide else WitnessGuide(witness, self.code.entry)
-        self._walker = Walker(self.code, self.source, self._accesses, self._guide)
-        self._always = tuple(self._accesses.scratch_setup or ())  # part of every cut
-        self._invariants = Invariants(self.code, self.source.roots)
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self.source, self.code = parts, parts.source, parts.code
+        self._cut_blocks = {cut.block for cut in self.code.cuts.values()}
+        self._walker = Walker(parts)
         self._at_cut: dict[int, Invariant] = {}
+        # What each s_barrier or matrix instruction carries out.
+        self._barriers: dict[int, dict[Statement, None]] = {}
         self._missed: list[tuple[Route, Lane]] = []
-
-    def _prepare(self, kernel: Kernel, image: CodeObject, witness: KernelWitness) -> None:
-        """This and the next two methods are where a shader's proof differs."""
-        self._loaded = loaded = image.kernels[kernel.name]
-        launch.check_descriptor(kernel, loaded)
-        layout = launch.check_layout(kernel, image, loaded, witness)
-        self.source = Source(kernel, witness, layout, keeps_pairs=True)
-        launch.check_metadata(kernel, loaded, self.source.inputs_used())
-        self.code = Code(image, loaded, witness)
-        self._accesses = Accesses(self.code, loaded, self.source)
-
-    def _entry_registers(self) -> list[Holds]:
-        return hsa.entry_registers(self._loaded.descriptor, self.code.target)
 
     def assumptions(self) -> tuple[str, ...]:
         source, target = self.source, self.code.target
@@ -79,37 +71,51 @@ class Proof:
                 source.has_unaligned_transfer
             ),
         }
-        return (*assumptions.of(source), *filter(applies.get, applies))
+        return (*assumptions.of(source), *filter(applies.get, applies), *self._parts.assumptions)
+
+    def counts(self) -> dict[str, int]:
+        return {"instructions": len(self.code.instructions), **self.source.prover.counts}
 
     def check(self) -> None:
-        wave = Wave(self.code)
+        parts, source, code = self._parts, self.source, self.code
+        source.check_cuts(code.cuts.values())
+        if parts.unrolled and code.cuts:
+            # With no cut a lane has one walk, of finite length, so passing a header is progress.
+            raise Failure("witness", "code with cuts has no loop that is unrolled")
+        wave = Wave(code, parts.masks, parts.unrolled)
         wave.check_progress()
         wave.check_scalar_effects()
-        self._check_walks()
+        for address in sorted(parts.need_a_lane.keys() - wave.busy):
+            raise Failure(parts.need_a_lane[address], "this may run with no lane active", address)
 
-    def _check_walks(self) -> None:
-        code, walker = self.code, self._walker
-        at_entry = self._entry_registers()
-        self._check_from(code.entry, self._invariants.of(at_entry), self.source.entry_routes())
+        at_entry = self._walker.invariants.of(parts.at_entry)
+        self._check_from(code.entry, at_entry, source.entry_routes(self._cut_blocks))
         for address, cut in code.cuts.items():
             if address in code.instructions:
-                routes = self.source.routes(cut.block)
+                routes = source.routes(cut.block, self._cut_blocks)
                 self._check_from(address, self._invariant(address), routes, leaves_cut=True)
-        scalars = [each for each in at_entry if each.location.kind == "s"]
-        self._guide.begin(())
+
+        self._check_unused_lane()
+        parts.accesses.check_pending_scalar_loads()
+        self._check_missed_barriers()
+        for check in parts.final_checks:
+            check(wave)
+
+    def _check_unused_lane(self) -> None:
+        walker = self._walker
+        scalars = [each for each in self._parts.at_entry if each.location.kind == "s"]
+        self._parts.guide.begin(())
         walker.traveller.takes_shortcuts = False
-        unused = walker.start(code.entry, self._invariants.of(scalars), active=False)
+        unused = walker.start(self.code.entry, walker.invariants.of(scalars), active=False)
         for lane, has_ended in walker.paths(unused, leaves_cut=False):
             if lane.events or not has_ended:
                 address = lane.events[0].address if lane.events else lane.address
                 raise Failure("idle-lane", "a lane with no work-item may be active here", address)
-        self._accesses.check_pending_scalar_loads()
-        self._check_missed_barriers()
 
     def _invariant(self, address: int) -> Invariant:
         if address not in self._at_cut:
-            claims = (*self.code.cuts[address].holds, *self._always)
-            self._at_cut[address] = self._invariants.of(claims)
+            claims = (*self.code.cuts[address].holds, *self._parts.at_every_cut)
+            self._at_cut[address] = self._walker.invariants.of(claims)
         return self._at_cut[address]
 
     def _check_from(
@@ -128,9 +134,11 @@ class Proof:
 
     def _check_paths(self, start: Lane, routes: list[Route], leaves_cut: bool) -> None:
         prover = self.source.prover
-        self._guide.begin(routes)
-        for lane, has_ended in self._walker.paths(start, leaves_cut=leaves_cut):
+        self._parts.guide.begin(routes)
+        for lane, has_ended in self._walker.paths(start, routes, leaves_cut=leaves_cut):
             prover.counts["paths"] += 1
+            if self._parts.inference:
+                self._parts.inference.arrive(lane)
             for route in routes:
                 facts = lane.facts.also(*route.conditions)
                 if facts.absurd or route.is_undefined:
@@ -147,11 +155,11 @@ class Proof:
             found = "ends" if cut is None else f"goes to {self._name(cut.block)}"
             wanted = "ends" if route.arrival is None else f"goes to {self._name(route.arrival)}"
             given = ", ".join(map(str, facts.terms)) or "nothing"
-            raise Failure("control", f"a lane {found} here when the IR {wanted}, given {given}")
-        matcher = Matcher(self._accesses.aliasing, route, facts)
+            raise WrongValue("control", f"a lane {found} here when the IR {wanted}, given {given}")
+        matcher = Matcher(self._parts.accesses.aliasing, route, facts)
         for statement, events in matcher.match(lane.events).items():
             if isinstance(statement, Barrier | MatrixProduct):
-                self.barriers.setdefault(events[0].address, {})[statement] = None
+                self._barriers.setdefault(events[0].address, {})[statement] = None
         check_fences(self.code, lane.trail, matcher)
         if lane.passed:
             self._missed.append((route, lane))
@@ -160,10 +168,10 @@ class Proof:
         claims = self._invariant(lane.address).in_doubt(lane.registers, route.on_arrival.replaced)
         if unmet := route.unmet(claims, lane.registers.held, facts):
             holds, wanted_term = unmet
-            if holds in self._always:
+            if holds in self._parts.at_every_cut:
                 raise Failure("scratch", "flat_scratch is not set up here")
             where, held = show_location(holds.location), lane.registers.held(holds)
-            raise Failure("value", f"{where} is {held} here, not shown to be {wanted_term}")
+            raise WrongValue("value", f"{where} is {held} here, not shown to be {wanted_term}")
 
     def _name(self, block: int) -> str:
         return f"block {self.source.kernel.blocks[block].name}"
@@ -172,13 +180,19 @@ class Proof:
         """The wave may pass a barrier without a lane only if the lane could not be there too."""
         source, cuts = self.source, self.code.cuts
         for address, inst in self.code.instructions.items():
-            if inst.name == "s_barrier" and address not in self.barriers:
+            if inst.name == "s_barrier" and address not in self._barriers:
                 raise Failure("barrier", "this carries out no barrier of the IR", address)
-            if inst.name in BY_MNEMONIC and address not in self.barriers:
+            if inst.name in BY_MNEMONIC and address not in self._barriers:
                 raise Failure("matrix", "this carries out no matrix operation of the IR", address)
-        convergence = Convergence(source.control, source.cut_blocks)
-        for route, lane in self._missed if self.barriers else ():
-            if lane.events_before_passing != len(lane.events):
+        convergence = Convergence(source.control, self._cut_blocks)
+
+        def is_meeting(address: int) -> bool:
+            if self._parts.meets_at_every_cut or address not in cuts or address in self._barriers:
+                return True
+            return convergence.is_watched(cuts[address].block)
+
+        for route, lane in self._missed if self._barriers else ():
+            if lane.events_before_passing != len(lane.events) and any(map(is_meeting, lane.passed)):
                 message = "a lane that was parked has effects before its next cut"
                 raise Failure("barrier", message, lane.events[-1].address)
             if route.finishes:
@@ -190,7 +204,7 @@ class Proof:
                 if address in cuts and not convergence.may_miss_block(edge, cuts[address].block):
                     message = f"lanes may start a trip of a loop with a barrier without {waiter}"
                     raise Failure("barrier", message, address)
-                for barrier in self.barriers.get(address, ()):
+                for barrier in self._barriers.get(address, ()):
                     if not convergence.may_miss_barrier(edge, source.block_of[barrier]):
                         raise Failure(
                             "barrier", f"{cite(barrier)} may run without {waiter}", address

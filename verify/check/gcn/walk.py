@@ -1,7 +1,9 @@
 """Following one arbitrary lane through the code, from a cut to wherever it can get next."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
+from typing import final
 
 from waveproof.specs.gcn.isa.instruction import EXEC, VCC, Instruction, Operand, Register
 from waveproof.specs.gcn.meaning import mask_writes
@@ -10,18 +12,20 @@ from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Holds, Location
-from waveproof.verify.check.gcn.accesses import Accesses
-from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.gcn.execute import execute
-from waveproof.verify.check.gcn.guide import Guide
-from waveproof.verify.check.gcn.invariants import Invariant
+from waveproof.verify.check.gcn.invariants import Invariant, Invariants
 from waveproof.verify.check.gcn.lane import Company, Lane
 from waveproof.verify.check.gcn.matrix import Products
 from waveproof.verify.check.gcn.parked import Traveller
+from waveproof.verify.check.gcn.parts import Parts
 from waveproof.verify.check.gcn.registers import EXEC_MASK, SCC_VIEW, show_location
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import (
+    Failure,
+    OutOfBudget,
+    WrongValue,
+)
 from waveproof.verify.check.refinement.memory import Event
-from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.refinement.source import Route
 
 _MAX_PATHS, _MAX_QUESTIONS, _MAX_DOUBTS = 512, 8, 4
 
@@ -34,12 +38,16 @@ _MASK_TESTS = {
 }
 
 
+@final
 class Walker:
-    def __init__(self, code: Code, source: Source, accesses: Accesses, guide: Guide) -> None:
-        self._guide = guide
-        self._code = code
-        self._prover = source.prover
-        self._accesses = accesses
+    """Executes the code symbolically for one lane, on every path."""
+
+    def __init__(self, parts: Parts) -> None:
+        code, source = parts.code, parts.source
+        self._code, self._prover, self._guide = code, source.prover, parts.guide
+        self._carry_out, self._inference = parts.carry_out, parts.inference
+        self._unrolled = parts.unrolled
+        self.invariants = Invariants(code, source.roots)
         self.traveller = Traveller(code, source.roots)
         self._products = Products(source, code.covers)
         self._doubts = 0
@@ -47,10 +55,18 @@ class Walker:
     def start(self, address: int, invariant: Invariant, *, active: bool = True) -> Lane:
         registers, company = invariant.assumed()
         registers.write(EXEC_MASK, T.const(active, 1))
-        return Lane(address, registers, company if active else None)
+        lane = Lane(address, registers, company if active else None)
+        if self._inference:
+            self._inference.assume(lane, invariant.claims)
+        return lane
 
-    def paths(self, start: Lane, *, leaves_cut: bool) -> Iterator[tuple[Lane, bool]]:
-        """The lane at the end of each path, and whether that is the wave's end and not a cut."""
+    def paths(
+        self, start: Lane, routes: Sequence[Route] | None = None, *, leaves_cut: bool
+    ) -> Iterator[tuple[Lane, bool]]:
+        """The lane at the end of each path, and whether that is the wave's end and not a cut.
+
+        If `routes` are given, the IR goes one of those ways.
+        """
         stack = [start]
         for _ in range(_MAX_PATHS):
             if not stack:
@@ -66,11 +82,24 @@ class Walker:
                         stack.append(after)
             elif lane.address in self._code.cuts and (lane.trail or not leaves_cut):
                 yield lane, False
-            elif following := self._run(lane):
+            elif following := self._run_if_possible(lane, routes):
                 stack += following
             else:
                 yield lane, True
         raise Failure("paths", "too many paths lead from here to the next cuts", start.address)
+
+    def _run_if_possible(self, lane: Lane, routes: Sequence[Route] | None) -> list[Lane]:
+        """A lane that no work-item can be gets an absurd fact, which ends its path."""
+        if self._inference is None:
+            return self._run(lane)
+        if lane.address in self._unrolled and self._inference.is_impossible(lane, routes):
+            return [lane.fork(T.FALSE)]
+        try:
+            return self._run(lane)
+        except Failure as failure:
+            if isinstance(failure, OutOfBudget) or not self._inference.is_impossible(lane, routes):
+                raise
+            return [lane.fork(T.FALSE)]
 
     def _run(self, lane: Lane) -> list[Lane]:
         """Run an active lane until it forks, is parked or reaches a cut. At the end, no lanes."""
@@ -90,17 +119,22 @@ class Walker:
                 return self._branch(lane, use.instruction, action, following)
             lane.address = following[0]
             if use.writes & footprint.EXEC_BITS:
-                return self._follow_exec(lane)
+                return self._follow_exec(lane, use)
             if lane.address in code.cuts:
                 return [lane]
 
     def _step(self, lane: Lane, inst: Instruction) -> Action:
+        if self._inference:
+            return self._inference.step(lane, inst, partial(self._execute, lane, inst))
+        return self._execute(lane, inst)
+
+    def _execute(self, lane: Lane, inst: Instruction) -> Action:
         lane.trail.append(inst.address)
         indices = count()
 
         def carry_out(transfer: Transfer) -> Term:
             covers = self._guide.covers(lane, transfer, next(indices))
-            return self._accesses.carry_out(lane, inst, transfer, covers)
+            return self._carry_out(lane, inst, transfer, covers)
 
         action = execute(lane.registers, inst, carry_out, active=True)
         # A transfer with no result writes no register, so all is still as it was.
@@ -161,6 +195,9 @@ class Walker:
         """Put the witness's simpler terms in place of those that are shown to equal them."""
         registers = lane.registers
         better: list[Holds] = []
+        # Lanes in lockstep have the same facts, so what equals a uniform term is uniform.
+        company = lane.company if self._inference else None
+        uniform = [at for at, _ in hints if company and company.is_uniform(registers.read(at))]
         for each in sorted(hints, key=lambda each: each.term.width):
             held = registers.held(each)
             if self._prover.equal(held, each.term, lane.facts):
@@ -172,9 +209,12 @@ class Walker:
             lane.doubt = lane.doubt or f"{where} is {held}, not shown to be {each.term}"
             self._doubts += 1
             if self._doubts > _MAX_DOUBTS:
-                raise Failure("value", "too many results differ from the witness's")
+                raise WrongValue("value", "too many results differ from the witness's")
         for each in better:
             registers.assume(each)
+        for location in uniform:
+            assert company is not None
+            company.share(registers.read(location))
 
     def _branch(
         self, lane: Lane, inst: Instruction, action: Action, following: tuple[int, ...]
@@ -201,17 +241,21 @@ class Walker:
         for address in following:
             if self._prover.equal(goal, lane.registers.pc(address)):
                 return address
-        raise Failure("control", f"where {goal} leads is not known", lane.address)
+        raise WrongValue("control", f"where {goal} leads is not known", lane.address)
 
-    def _follow_exec(self, lane: Lane) -> list[Lane]:
-        lane.company = None
+    def _follow_exec(self, lane: Lane, use: footprint.Footprint) -> list[Lane]:
+        company, lane.company = lane.company, None
+        stays = company and self._inference and self._inference.stays_in_lockstep(use)
         lanes = _cases(lane, lane.registers.read(EXEC_MASK))
         for each, is_active in lanes:
             each.registers.write(EXEC_MASK, T.const(is_active, 1))
+            if company and stays and is_active:
+                each.company = Company(set(company.shared))
         return [each for each, _ in lanes]
 
     def _park(self, lane: Lane) -> Iterator[tuple[Lane, bool]]:
-        if lane.address in lane.parked_at:
+        # In an unrolled loop it may be, and the limit on paths still ends the walk.
+        if lane.address in lane.parked_at and not self._unrolled:
             raise Failure("paths", "a lane may be parked here again and again", lane.address)
         lane.parked_at += (lane.address,)
         for vgpr in self._code.spill_vgprs:

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from heapq import heappop, heappush
+from typing import Protocol, final
 
 from waveproof.specs.gcn.isa.instruction import EXEC, NULL, Constant, Instruction, Operand, Register
 from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
@@ -17,51 +18,29 @@ from waveproof.verify.check.refinement.failure import Failure
 Masks = frozenset[tuple[int, ...]]
 
 
-class Wave:
+class MaskAnalysis(Protocol):
+    """A forward analysis of which lane masks are not empty."""
+
+    def meet(self, first: Masks, second: Masks) -> Masks: ...
+
+    def after(self, use: footprint.Footprint, masks: Masks) -> Masks: ...
+
+
+def cells_of(first: int, code: Code) -> tuple[int, ...]:
+    return tuple(range(first, first + code.target.mask_size))
+
+
+@final
+class SingleMasks:
+    """The `MaskAnalysis` that follows each mask by itself, through copies and supersets."""
+
     def __init__(self, code: Code) -> None:
         self._code = code
-        self._exec = self._cells(EXEC)
-        self.busy: set[int] = set()  # before these, some lane is active on every path
-        self._idle_edges: dict[int, list[int]] = {}
-        self._analyze()
 
-    def _cells(self, first: int) -> tuple[int, ...]:
-        return tuple(range(first, first + self._code.target.mask_size))
-
-    def _analyze(self) -> None:
-        code = self._code
-        before: dict[int, Masks] = {code.entry: frozenset({self._exec})}
-        queue = [code.entry]
-        while queue:
-            start = heappop(queue)
-            if queue and queue[0] == start:
-                continue
-            masks = before[start]
-            following: tuple[int, ...] = (start,)
-            while True:
-                address = following[0]
-                (self.busy.add if self._exec in masks else self.busy.discard)(address)
-                masks = self._after(code.uses[address], masks)
-                following = code.successors[address]
-                if len(following) != 1 or following[0] in code.leaders:
-                    break
-            edges = self._idle_edges[start] = []
-            for position, successor in enumerate(following):
-                # The jump comes first, and then the way on.
-                tested = "s_cbranch_execz" if position else "s_cbranch_execnz"
-                found = masks | {self._exec} if code.instructions[address].name == tested else masks
-                if successor not in code.cuts or self._exec not in found:
-                    edges.append(successor)
-                old = before.get(successor)
-                if old is None or not old <= found:
-                    before[successor] = found if old is None else self._meet(old, found)
-                    if before[successor] != old:
-                        heappush(queue, successor)
-
-    def _meet(self, first: Masks, second: Masks) -> Masks:
+    def meet(self, first: Masks, second: Masks) -> Masks:
         return first & second
 
-    def _after(self, use: footprint.Footprint, masks: Masks) -> Masks:
+    def after(self, use: footprint.Footprint, masks: Masks) -> Masks:
         if not use.writes & self._code.cell_bits:
             return masks
         inst = use.instruction
@@ -77,8 +56,10 @@ class Wave:
         kept = set(filter(_cells_in(use.writes & self._code.cell_bits).isdisjoint, masks))
         if inst.name.startswith("s_"):
             for each in (*inst.operands[1:3], Register("s", EXEC)):
-                if isinstance(each, Register) and self._cells(each.first) in masks:
-                    kept.update(map(self._cells, self._supersets(inst, each.first)))
+                if isinstance(each, Register) and cells_of(each.first, self._code) in masks:
+                    kept.update(
+                        cells_of(at, self._code) for at in self._supersets(inst, each.first)
+                    )
         return frozenset(kept)
 
     def _supersets(self, inst: Instruction, source: int) -> list[int]:
@@ -90,6 +71,49 @@ class Wave:
 
         writes = mask_writes(inst, self._code.target, bit) or []
         return [first for first, term in writes if term is T.TRUE]
+
+
+@final
+class Wave:
+    """Where exec is not empty. An active lane advances at a cut or an `unrolled` loop."""
+
+    def __init__(self, code: Code, analysis: MaskAnalysis, unrolled: frozenset[int]) -> None:
+        self._code, self._analysis = code, analysis
+        self._exec = cells_of(EXEC, code)
+        self._leaders, self._advancing = code.leaders | unrolled, code.cuts.keys() | unrolled
+        self.busy: set[int] = set()  # before these, some lane is active on every path
+        self._idle_edges: dict[int, list[int]] = {}
+        self._analyze()
+
+    def _analyze(self) -> None:
+        code = self._code
+        before: dict[int, Masks] = {code.entry: frozenset({self._exec})}
+        queue = [code.entry]
+        while queue:
+            start = heappop(queue)
+            if queue and queue[0] == start:
+                continue
+            masks = before[start]
+            following: tuple[int, ...] = (start,)
+            while True:
+                address = following[0]
+                (self.busy.add if self._exec in masks else self.busy.discard)(address)
+                masks = self._analysis.after(code.uses[address], masks)
+                following = code.successors[address]
+                if len(following) != 1 or following[0] in self._leaders:
+                    break
+            edges = self._idle_edges[start] = []
+            for position, successor in enumerate(following):
+                # The jump comes first, and then the way on.
+                tested = "s_cbranch_execz" if position else "s_cbranch_execnz"
+                found = masks | {self._exec} if code.instructions[address].name == tested else masks
+                if successor not in self._advancing or self._exec not in found:
+                    edges.append(successor)
+                old = before.get(successor)
+                if old is None or not old <= found:
+                    before[successor] = found if old is None else self._analysis.meet(old, found)
+                    if before[successor] != old:
+                        heappush(queue, successor)
 
     def check_scalar_effects(self) -> None:
         """These act whatever exec is, and only an active lane's path shows that they should."""

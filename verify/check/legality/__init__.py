@@ -14,7 +14,6 @@ from waveproof.verify.check.legality.paths import Paths, follow
 from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.legality.resources import check_resources
 from waveproof.verify.check.legality.waits import check_waits
-from waveproof.verify.check.pal.legality import check_shader
 from waveproof.verify.check.verdict import KernelVerdict, Status, Tier, worst
 
 _PRELOAD_ENTRY = 256  # firmware that preloads arguments enters this many bytes into the code
@@ -50,6 +49,8 @@ def _check_from(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths
     if kernel.descriptor:
         check_resources(paths, kernel, report)
     elif kernel.is_shader:
+        from waveproof.verify.check.legality.shaders import check_shader
+
         check_shader(paths, code, kernel, report)
     else:
         report.note("no-descriptor", "with no descriptor, registers and memory sizes go unchecked")

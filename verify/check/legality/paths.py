@@ -38,6 +38,13 @@ class Paths:
     calls: bool = False
     returns: bool = False
 
+    def predecessors(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {address: [] for address in self.successors}
+        for address, following in self.successors.items():
+            for successor in following:
+                found[successor].append(address)
+        return found
+
     def joins(self) -> set[int]:
         """The entry, and each address that is reached other than by plain succession."""
         targets = {self.entry}

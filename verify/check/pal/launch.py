@@ -10,7 +10,7 @@ from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.objects.model import CodeObject, Descriptor
 from waveproof.verify.check.gcn import launch
 from waveproof.verify.check.gcn.code import Code
-from waveproof.verify.check.pal.legality import shortfalls
+from waveproof.verify.check.legality.shaders import shortfalls
 from waveproof.verify.check.refinement.failure import Failure
 
 _DRIVER = "the driver fills the registers of the arguments, sets exec, and enables no trap"

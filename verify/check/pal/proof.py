@@ -7,6 +7,7 @@ operands. What the effects ask of the wave as a whole is checked here.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from waveproof.specs.gcn.abi import pal
 from waveproof.specs.gcn.isa.chips import Target
@@ -16,53 +17,65 @@ from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.timing.footprint import immediate
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir import shader_effects as E
+from waveproof.specs.ir.cfg import reverse_postorder
 from waveproof.specs.ir.program import Atomic, Intrinsic, Kernel, Statement
-from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Covers, Holds, KernelWitness, Location
+from waveproof.verify.check import gcn
 from waveproof.verify.check.gcn import launch
-from waveproof.verify.check.gcn.accesses import Accesses
+from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.gcn.lane import Lane
-from waveproof.verify.check.gcn.proof import Proof
-from waveproof.verify.check.gcn.wave import Wave
-from waveproof.verify.check.pal.code import ShaderCode
+from waveproof.verify.check.gcn.memory.accesses import Accesses
+from waveproof.verify.check.gcn.memory.scratch import Scratch, scratch_setup
+from waveproof.verify.check.gcn.parts import Parts, WitnessGuide
+from waveproof.verify.check.gcn.wave import SingleMasks, Wave
+from waveproof.verify.check.pal.code import restate
 from waveproof.verify.check.pal.launch import ShaderLaunch
+from waveproof.verify.check.refinement.equality import ShapeProver
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.memory import cite
+from waveproof.verify.check.refinement.roots import Roots
 from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.verdict import KernelVerdict, Tier
 
 _SCRATCH = "the driver's table has the scratch memory's address, and the code is within one 4 GiB"
 _FIRST_PARAMETER_TARGET = 32
 
 
-class ShaderProof(Proof):
-    code: ShaderCode
+def check_shader(shader: Kernel, image: CodeObject, witness: KernelWitness | None) -> KernelVerdict:
+    verdict = gcn.check_kernel(shader, image, witness, _shader_parts)
+    return replace(verdict, tiers=(Tier.PAL,))
 
-    def _prepare(self, kernel: Kernel, image: CodeObject, witness: KernelWitness) -> None:
-        self._launch = ShaderLaunch(kernel, image)
-        self._loaded = loaded = self._launch.loaded
-        statements = (each for block in kernel.blocks for each in block.statements)
-        effects = {s.number: s for s in statements if isinstance(s, Intrinsic) and E.is_effect(s)}
-        layout = launch.check_layout(kernel, image, loaded, witness)
-        self.source = Source(
-            _with_exchanges(kernel, loaded.target), witness, layout, keeps_pairs=True
-        )
-        self.code = ShaderCode(image, loaded, witness, pal.shader_of(kernel))
-        self._launch.check_code(self.code)
-        self._accesses = self._effects = _ShaderAccesses(self.code, loaded, self.source, effects)
 
-    def _entry_registers(self) -> list[Holds]:
-        finds_scratch = bool(self._accesses.scratch_setup)
-        return pal.entry_registers(self.source.kernel, self._launch.placed, finds_scratch)
-
-    def check(self) -> None:
-        super().check()
-        self._effects.check_whole_wave()
-
-    def assumptions(self) -> tuple[str, ...]:
-        uses_scratch = bool(self._accesses.scratch_setup)
-        return (*super().assumptions(), *self._launch.assumed, *[_SCRATCH] * uses_scratch)
+def _shader_parts(kernel: Kernel, image: CodeObject, witness: KernelWitness) -> Parts:
+    shader, started = pal.shader_of(kernel), ShaderLaunch(kernel, image)
+    loaded = started.loaded
+    layout = launch.check_layout(kernel, image, loaded, witness)
+    source = Source(
+        _with_exchanges(kernel, loaded.target), witness.steps, layout, ShapeProver(Roots())
+    )
+    code = Code(image, loaded, witness, [partial(restate, image, loaded, shader, witness.cuts)])
+    started.check_code(code)
+    if setup := scratch_setup(loaded):
+        address = pal.scratch_address(shader)
+        setup = [Holds(at, T.extract(address, 32 * n, 32)) for n, (at, _) in enumerate(setup)]
+    table = partial(_table_entry, source.kernel, code, bool(setup))
+    accesses = Accesses(code, source, Scratch(code, source, setup), table)
+    effects = _Effects(kernel, code, source, accesses)
+    return Parts(
+        source,
+        code,
+        WitnessGuide(witness, code.entry),
+        at_entry=pal.entry_registers(source.kernel, started.placed, bool(setup)),
+        at_every_cut=setup or (),
+        accesses=accesses,
+        carry_out=effects.carry_out,
+        masks=SingleMasks(code),
+        final_checks=[effects.check_whole_wave],
+        assumptions=[*started.assumed, *[_SCRATCH] * bool(setup)],
+    )
 
 
 def _with_exchanges(kernel: Kernel, target: Target) -> Kernel:
@@ -95,36 +108,49 @@ def _exchange(effect: Statement, target: Target) -> Statement:
     )
 
 
-class _ShaderAccesses(Accesses):
-    """`effects` are the IR's own statements, by number."""
+def _table_entry(
+    kernel: Kernel, code: Code, has_scratch: bool, lane: Lane, inst: Instruction, transfer: Transfer
+) -> Term:
+    """A shader has no segments, but may read the scratch entry of the driver's table."""
+    shader, (pointer, offset) = pal.shader_of(kernel), T.split_offset(transfer.address)
+    low = inputs.shader_word("s", pal.table_register(shader))
+    is_entry = (offset, transfer.size) == (pal.scratch_entry_offset(shader.stage), 8)
+    if has_scratch and is_entry and pointer in _table_pointers(kernel, code, low):
+        return pal.SCRATCH_ENTRY
+    raise Failure("memory", f"the load from {transfer.address} carries out no statement")
 
-    _code: ShaderCode
 
-    def __init__(
-        self, code: ShaderCode, loaded: LoadedKernel, source: Source, effects: dict[int, Intrinsic]
-    ) -> None:
-        super().__init__(code, loaded, source)
-        self._effects, self._shader = effects, pal.shader_of(source.kernel)
-        self._return = [Covers(n) for n, each in effects.items() if each.name == E.RETURN]
+def _table_pointers(kernel: Kernel, code: Code, low: Term) -> list[Term]:
+    if (high := pal.table_high_half(kernel)) is not None:
+        return [T.concat(low, T.const(high, 32))]
+    places = (at + 4 for at, inst in code.instructions.items() if inst.name == "s_getpc_b64")
+    pcs = (T.add(inputs.DATA_POINTER, at - code.data_address) for at in places)
+    return [T.concat(low, T.extract(pc, 32, 32)) for pc in pcs]
+
+
+class _Effects:
+    """Checks what an effect asks beyond its exchange, which it hands to `accesses`."""
+
+    def __init__(self, kernel: Kernel, code: Code, source: Source, accesses: Accesses) -> None:
+        self._code, self._source, self._accesses = code, source, accesses
+        statements = (each for block in kernel.blocks for each in block.statements)
+        self._effects = {
+            s.number: s for s in statements if isinstance(s, Intrinsic) and E.is_effect(s)
+        }
+        self._return = [Covers(n) for n, each in self._effects.items() if each.name == E.RETURN]
         self._announced: dict[Intrinsic, int] = {}  # the address of each export and message
-        if self.scratch_setup:
-            address = pal.scratch_address(self._shader)
-            self.scratch_setup = [
-                Holds(location, T.extract(address, 32 * n, 32))
-                for n, (location, _) in enumerate(self.scratch_setup)
-            ]
 
     def carry_out(
         self, lane: Lane, inst: Instruction, transfer: Transfer, covers: Sequence[Covers]
     ) -> Term:
         if not E.is_effect_name(transfer.kind):
-            return super().carry_out(lane, inst, transfer, covers)
+            return self._accesses.carry_out(lane, inst, transfer, covers)
         covers = self._return if transfer.kind == E.RETURN else covers
         effect = self._effects.get(covers[0].statement) if len(covers) == 1 else None
         if effect is None or covers[0].shift or transfer.size != 4 * len(effect.args):
             raise Failure("effect", f"this {transfer.kind} carries out no statement of the IR")
         awaited = pal.awaited_before(effect, self._code.target)
-        if pending := awaited and awaited - self._code.certainly_idle(inst.address):
+        if pending := awaited and awaited - _certainly_idle(self._code, inst.address):
             counters = " and ".join(sorted(pending))
             raise Failure("effect", f"{cite(effect)} needs a wait for {counters}")
         is_announced = effect.name in (E.EXPORT, E.MESSAGE)
@@ -133,7 +159,7 @@ class _ShaderAccesses(Accesses):
         if inst.modifiers.get("offen") and inst.modifiers.get("offset"):
             self._check_offset(lane, inst)
         # The cache bits are among the words that are compared.
-        return super().carry_out(lane, replace(inst, modifiers={}), transfer, covers)
+        return self._accesses.carry_out(lane, replace(inst, modifiers={}), transfer, covers)
 
     def _check_offset(self, lane: Lane, inst: Instruction) -> None:
         """A sum that is right only by wrapping would fail the range check."""
@@ -143,44 +169,37 @@ class _ShaderAccesses(Accesses):
         if not self._source.prover.holds(T.not_(T.slt(offset, 0)), lane.facts):
             raise Failure("effect", "the register with the offset may be negative")
 
-    def _segment_load(self, lane: Lane, inst: Instruction, transfer: Transfer) -> Term:
-        """A shader has no segments, but may read the scratch entry of the driver's table."""
-        pointer, offset = T.split_offset(transfer.address)
-        low = inputs.shader_word("s", pal.table_register(self._shader))
-        is_entry = (offset, transfer.size) == (
-            pal.scratch_entry_offset(self._shader.stage),
-            8,
-        )
-        if self.scratch_setup and is_entry and pointer in self._table_pointers(low):
-            return pal.SCRATCH_ENTRY
-        raise Failure("memory", f"the load from {transfer.address} carries out no statement")
-
-    def _table_pointers(self, low: Term) -> list[Term]:
-        high, code = pal.table_high_half(self._source.kernel), self._code
-        if high is not None:
-            return [T.concat(low, T.const(high, 32))]
-        places = (at + 4 for at, inst in code.instructions.items() if inst.name == "s_getpc_b64")
-        pcs = (T.add(inputs.DATA_POINTER, at - code.data_address) for at in places)
-        return [T.concat(low, T.extract(pc, 32, 32)) for pc in pcs]
-
-    def check_whole_wave(self) -> None:
+    def check_whole_wave(self, wave: Wave) -> None:
         """An export or a message also speaks for the wave, even if no lane is active."""
         code = self._code
         speaking = {a: i for a, i in code.instructions.items() if i.name in ("exp", "s_sendmsg")}
-        busy, known = Wave(code).busy if speaking else set(), set(self._announced.values())
+        known = set(self._announced.values())
         for address, inst in speaking.items():
-            if address not in busy or address not in known:
+            if address not in wave.busy or address not in known:
                 raise Failure("effect", "this may run with no lane active", address)
             # One lane's path cannot show that the wave makes no more trips than the IR's.
-            if address in code.reached_from(address):
+            if address in _reached_from(code, address):
                 message = "an export or a message in a loop is outside what the proof covers"
                 raise Failure("unmodelled", message, address)
             if inst.name == "exp" and inst.modifiers.get("done"):
-                for later in sorted(code.reached_from(address) & speaking.keys()):
+                for later in sorted(_reached_from(code, address) & speaking.keys()):
                     if speaking[later].name == "exp" and _kind(speaking[later]) == _kind(inst):
                         raise Failure(
                             "effect", "this may follow the last export of its kind", later
                         )
+
+
+def _certainly_idle(code: Code, address: int) -> frozenset[str]:
+    """Like `idle_before`, with the counter of exports."""
+    before = (code.idle_after[each] for each in code.predecessors[address])
+    return code.idle_before(address) | frozenset({"expcnt"}).intersection(*before)
+
+
+def _reached_from(code: Code, start: int) -> set[int]:
+    successors = code.successors
+    return {
+        at for each in successors[start] for at in reverse_postorder(each, successors.__getitem__)
+    }
 
 
 def _kind(export: Instruction) -> str:

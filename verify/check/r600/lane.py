@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol, final
 
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Barrier, Fence, Statement
-from waveproof.specs.r600 import meaning, transfers
+from waveproof.specs.r600 import abi, meaning, transfers
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.accesses import Place, Read, Write
 from waveproof.specs.r600.chips import Chip
@@ -16,32 +17,52 @@ from waveproof.specs.r600.encoding.listing import show_alu
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.words import words
-from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.roots import Roots
 from waveproof.verify.check.refinement.steps import Replay
 
 
+class Guide(Protocol):
+    """Gives a walk its hints. They are all checked, so a guide need not be right."""
+
+    def statement(self, lane: Lane, address: int, access: P.Fetch | P.Export | None) -> int | None:
+        """The number of the statement that the instruction at `address` carries out."""
+
+    def result(self, value: Term, address: int) -> Term | None:
+        """A simpler term for the `value` that the instruction computes."""
+
+
 @dataclass
 class Context:
-    """`private` are the registers of private memory, which only its statements may touch."""
+    """What all lanes of one proof share.
+
+    `private` are the registers of private memory, which only its statements may touch. A fetch may
+    read the first `argument_bytes` of the arguments with no statement. If the code `never_waits`,
+    only an atomic that returns a value needs an acknowledgement.
+    """
 
     chip: Chip
-    witness: KernelWitness
+    guide: Guide
     prover: Prover
     roots: Roots
     replay: Replay
     private: range
+    argument_bytes: int = 0
+    never_waits: bool = False
 
 
 def is_optional(statement: Statement) -> bool:
     return isinstance(statement, Read) and not statement.volatile and not statement.ordering
 
 
+@final
 class Lane:
-    """`registers` has keys 4 * register + channel. `open` has the block's statements that may
-    still be carried out, by number, and `earlier` what each must follow."""
+    """One lane's state within a block.
+
+    `registers` has keys 4 * register + channel. `open` has the block's statements that may still
+    be carried out, by number, and `earlier` what each must follow.
+    """
 
     def __init__(
         self,
@@ -75,14 +96,15 @@ class Lane:
             )
         return 4 * register + channel
 
-    def statement_at(self, address: int) -> Statement | None:
-        covers = self.context.witness.covers.get(address)
-        if not covers:
+    def statement_at(
+        self, address: int, access: P.Fetch | P.Export | None = None
+    ) -> Statement | None:
+        if (number := self.context.guide.statement(self, address, access)) is None:
             return None
-        if covers[0].statement not in self.open:
+        if number not in self.open:
             message = "its statement is not of this block, or was carried out or overtaken already"
             raise Failure("order", message, address)
-        return self.open[covers[0].statement]
+        return self.open[number]
 
     def _carry_out(self, statements: Sequence[Statement], address: int) -> None:
         """All at once. A plain load that one of them overtakes can then no longer be made."""
@@ -108,26 +130,49 @@ class Lane:
         if isinstance(fence := self.statement_at(address), Fence):
             self._carry_out([fence], address)
 
-    def fetch(self, fetch: P.Fetch) -> Read:
-        read, at = self.statement_at(fetch.address), fetch.address
+    def fetched_address(self, fetch: P.Fetch) -> Term:
+        base = self.register(fetch.source.select, fetch.source.channel, fetch.address)
+        return T.add(base, fetch.offset)
+
+    def fetch(self, fetch: P.Fetch) -> bool:
+        """Returns whether it reads memory that an export may write."""
+        read, at = self.statement_at(fetch.address, fetch), fetch.address
+        place = self.fetched_address(fetch)
+        if read is None and self._is_argument(fetch, place):
+            # The IR has these bytes as a term, and constant buffer 0 is the same memory.
+            self._receive(fetch, inputs.segment_bytes("kernarg", place.value, fetch.size))
+            return False
         if not isinstance(read, Read) or (read.place.value, read.size) != (
             fetch.buffer,
             fetch.size,
         ):
             raise _unmatched(at)
-        base = self.register(fetch.source.select, fetch.source.channel, at)
-        self._match([T.add(base, fetch.offset)], [read.address], at)
+        self._match([place], [read.address], at)
         self._carry_out([read], at)
+        self._receive(fetch, read.result)
+        return read.place in (Place.GLOBAL, Place.RETURNED) and not read.invariant
+
+    def _is_argument(self, fetch: P.Fetch, place: Term) -> bool:
+        if fetch.buffer != abi.ARGUMENT_BUFFER or place.op != "const":
+            return False
+        is_aligned = place.value % min(fetch.size, 4) == 0
+        return is_aligned and place.value + fetch.size <= self.context.argument_bytes
+
+    def _receive(self, fetch: P.Fetch, value: Term) -> None:
         for channel, word in enumerate(fetch.selects):
             if word != P.MASKED:
-                value = T.zext(words(read.result)[word], 32)
-                self.registers[self._key(fetch.register, channel, at)] = value
-        return read
+                if word >= len(words(value)):
+                    raise Failure(
+                        "memory", "it selects a word that it does not fetch", fetch.address
+                    )
+                key = self._key(fetch.register, channel, fetch.address)
+                self.registers[key] = T.zext(words(value)[word], 32)
 
     def export(self, export: P.Export, address: int) -> None:
-        write = self.statement_at(address)
+        write = self.statement_at(address, export)
         kind, channels, returns = transfers.global_transfer(export, self.context.chip)
-        if not isinstance(write, Write) or not export.acknowledged:
+        is_exempt = self.context.never_waits and not export.operation.endswith("_RTN")
+        if not isinstance(write, Write) or not (export.acknowledged or is_exempt):
             raise _unmatched(address)
         if (write.place, write.name, write.returns) != (Place.GLOBAL, kind, returns):
             raise _unmatched(address)
@@ -222,8 +267,8 @@ class Lane:
         return T.add(self._index, place.select)
 
     def _hinted(self, value: Term, instruction: P.Alu, address: int) -> Term:
-        """The witness's term in place of the machine's, so that terms stay those of the IR."""
-        for _, term in self.context.witness.results.get(address, ())[:1]:
+        """The guide's term in place of the machine's, so that terms stay those of the IR."""
+        if (term := self.context.guide.result(value, address)) is not None:
             if term.width > 32 or not self.context.prover.equal(
                 T.extract(value, 0, term.width), term
             ):

@@ -7,9 +7,11 @@ the false ones before the solver sees them.
 
 import math
 import random
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
+from typing import final
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
@@ -17,7 +19,7 @@ from waveproof.specs.terms.evaluate import Program
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import OutOfBudget
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.shapes import (
     Shape,
@@ -36,21 +38,20 @@ _COST_OF_GIVING_UP = 4_000
 _BUDGET, _EXACT_BUDGET = 3_000_000, 300_000
 
 
-class Prover:
-    """False always means "not shown". `counts` says how each question was settled.
+class Prover(ABC):
+    """What a proof asks of a decision procedure. False always means "not shown".
 
+    `counts` says how each question was settled, and `unshown` has the last ones that were not.
     `allowance` is the work that is left, in nodes of shapes, whether or not they were in the cache.
     """
 
-    solver_budget = _BUDGET  # for one question
-
     def __init__(self, roots: Roots) -> None:
         self.allowance = math.inf
-        self._roots = roots
+        self.roots = roots
+        self.unshown: list[tuple[Term, Term, Facts]] = []
         self._same = Substitution(roots, {})
         self.known = KnownBits()
         self.counts: Counter[str] = Counter()
-        self._equal: dict[tuple[Term, Term], bool] = {}
 
     def identify(self, root: Term, low: int, part: Term) -> None:
         """From now on, take the bits of `root` from `low` up to be `part` on every path."""
@@ -59,14 +60,63 @@ class Prover:
             below = [T.extract(old, 0, low)] if low else []
             above = [T.extract(old, high, root.width - high)] if high < root.width else []
             new = T.concat(*below, part, *above)
-            update = Substitution(self._roots, {root: new})
+            update = Substitution(self.roots, {root: new})
             values = {each: update(value) for each, value in self._same.values.items()}
-            self._same = Substitution(self._roots, values | {root: new})
+            self._same = Substitution(self.roots, values | {root: new})
 
     def equal(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
-        if a is not b and self._same.values:
-            return self._decide(self._same(a), self._same(b), facts) or self._decide(a, b, facts)
-        return self._decide(a, b, facts)
+        if a is b:
+            self.counts["identical terms"] += 1
+            return True
+        if a.width != b.width:
+            return False
+        same = self._same
+        if (same.values and self._decide(same(a), same(b), facts)) or self._decide(a, b, facts):
+            return True
+        self.unshown = [(a, b, facts)]
+        return False
+
+    def holds(self, claim: Term, facts: Facts = NO_FACTS) -> bool:
+        return self.equal(claim, T.TRUE, facts)
+
+    @abstractmethod
+    def is_absurd(self, facts: Facts) -> bool:
+        """Whether the facts contradict each other."""
+
+    @abstractmethod
+    def _decide(self, a: Term, b: Term, facts: Facts) -> bool:
+        """Whether two terms are equal where the facts hold."""
+
+    def spend(self, work: int) -> None:
+        self.allowance -= work
+        if self.allowance < 0:
+            raise OutOfBudget("budget", "the search used up its budget; `--budget` raises it")
+
+    def _same_constant(self, a: Term, b: Term) -> bool:
+        if b.op != "const":
+            return False
+        return self.known.of(a) == (ones(b.width) ^ b.value, b.value)
+
+    def _solve(self, shapes: Iterable[Shape], budget: int) -> bool:
+        """Whether one of the shapes of a question is valid. `budget` is the solver's, for each."""
+        for shape in shapes:
+            answer = _answer(shape, budget)
+            self.allowance -= _COST_OF_GIVING_UP if answer is None else len(shape.nodes)
+            if self.allowance < 0:
+                raise OutOfBudget("budget", "the search used up its budget")
+            if answer is not False:  # if the solver gave up, a larger shape is harder still
+                self.counts["solved shapes"] += bool(answer)
+                return bool(answer)
+        return False
+
+
+@final
+class ShapeProver(Prover):
+    """The decision procedure for code with a witness, whose terms are nearly the IR's."""
+
+    def __init__(self, roots: Roots) -> None:
+        super().__init__(roots)
+        self._equal: dict[tuple[Term, Term], bool] = {}
 
     def _decide(self, a: Term, b: Term, facts: Facts) -> bool:
         if a is b:
@@ -80,29 +130,12 @@ class Prover:
             self._equal[a, b] = self._same_constant(a, b) or self._search((a, b))
         return self._equal[a, b] or (bool(facts.terms) and self._search((a, b, *facts.terms)))
 
-    def holds(self, claim: Term, facts: Facts = NO_FACTS) -> bool:
-        return self.equal(claim, T.TRUE, facts)
-
     def is_absurd(self, facts: Facts) -> bool:
-        """Whether the facts contradict each other."""
         return facts.absurd or self._search((T.FALSE, T.TRUE, *facts.terms))
-
-    def _same_constant(self, a: Term, b: Term) -> bool:
-        if b.op != "const":
-            return False
-        return self.known.of(a) == (ones(b.width) ^ b.value, b.value)
 
     def _search(self, tops: Sequence[Term]) -> bool:
         """Whether the first two are equal where the others hold."""
-        for shape in self._shapes(tops):
-            answer = _answer(shape, self.solver_budget)
-            self.allowance -= _COST_OF_GIVING_UP if answer is None else len(shape.nodes)
-            if self.allowance < 0:
-                raise Failure("budget", "the search used up its budget")
-            if answer is not False:  # if the solver gave up, a larger shape is harder still
-                self.counts["solved shapes"] += bool(answer)
-                return bool(answer)
-        return False
+        return self._solve(self._shapes(tops), _BUDGET)
 
     def _shapes(self, tops: Sequence[Term]) -> Iterator[Shape]:
         part = unshared_part(tops)

@@ -17,3 +17,19 @@ class Failure(Exception):
         self.message = message
         self.address = address
         self.status = status
+
+
+class WrongValue(Failure):
+    """A value was not shown to be the IR's. Another rewriting of the IR may match it."""
+
+
+class Misplaced(Failure):
+    """An access does not fit the IR's objects. Another layout of memory may make it fit."""
+
+
+class Unprovable(Failure):
+    """The failure would be the same with any other witness."""
+
+
+class OutOfBudget(Unprovable):
+    """The work that a search was allowed is used up."""

@@ -7,7 +7,7 @@ from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Kernel, MemoryObject, Space
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import Failure, Misplaced
 
 
 def region(space: Space) -> Space:
@@ -34,7 +34,7 @@ class Layout:
             placed.sort(key=lambda entry: (entry[0].start, entry[0].stop))
             for (low, first), (high, second) in pairwise(placed):
                 if low.stop > high.start:
-                    raise Failure("layout", f"{first.name} and {second.name} overlap")
+                    raise Misplaced("layout", f"{first.name} and {second.name} overlap")
 
     def _place(self, item: MemoryObject, available: int) -> None:
         offset, space = self.offsets.get(item.name), region(item.space)
@@ -45,7 +45,7 @@ class Layout:
         stop = available + 1 if is_dynamic else offset + item.size
         if offset < 0 or offset + item.size > available:
             message = f"{item.name} at {offset} is outside the {available} bytes that are provided"
-            raise Failure("layout", message)
+            raise Misplaced("layout", message)
         if offset % item.align:
             raise Failure("layout", f"{item.name} at {offset} is not aligned to {item.align}")
         self.placed[space].append((range(offset, stop), item))

@@ -27,7 +27,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Covers
 from waveproof.verify.check.refinement.aliasing import Aliasing, is_plain
 from waveproof.verify.check.refinement.facts import Facts
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import Failure, Misplaced, WrongValue
 from waveproof.verify.check.refinement.layout import region
 from waveproof.verify.check.refinement.source import Route, Source
 
@@ -74,10 +74,10 @@ def pieces_of(source: Source, transfer: Transfer, covers: Sequence[Covers]) -> l
         start, stop = max(0, -shift), min(transfer.size, statement.size - shift)
         is_exact = shift == 0 and statement.size == transfer.size and len(covers) == 1
         if start >= stop or (statement.ordering and not is_exact):
-            raise Failure("memory", f"this does not have the extent of {cite(statement)}")
+            raise Misplaced("memory", f"this does not have the extent of {cite(statement)}")
         pieces.append(Piece(statement, shift, start, stop))
     if not pieces:
-        raise Failure("memory", f"this {transfer.kind} carries out no statement of the IR")
+        raise Misplaced("memory", f"this {transfer.kind} carries out no statement of the IR")
     pieces.sort(key=lambda piece: (piece.start, piece.stop))
     _check_extent(transfer, pieces)
     # LDS is aligned to the size of the access, and other memory to a word.
@@ -105,7 +105,7 @@ def _check_extent(transfer: Transfer, pieces: Sequence[Piece]) -> None:
     if transfer.kind != "load" or not all(is_plain(piece.statement) for piece in pieces):
         edges = [0, *(piece.stop for piece in pieces)]
         if edges != [*(piece.start for piece in pieces), transfer.size]:
-            raise Failure("memory", "the IR's accesses do not account for each byte once")
+            raise Misplaced("memory", "the IR's accesses do not account for each byte once")
         return
     # What lies between two readable bytes so close together is readable too.
     first, last = transfer.size, 0
@@ -191,7 +191,7 @@ class Matcher:
     def _check_product(self, event: Event, product: MatrixProduct) -> None:
         if product not in self.position or product in self.done:
             message = f"a work-item that comes this way does not run {cite(product)} here"
-            raise Failure("matrix", message, event.address)
+            raise Misplaced("matrix", message, event.address)
         for found, operand in zip(event.operands, product.args, strict=True):
             wanted = self.route.value(operand)
             if not self.prover.equal(found, wanted, self.facts):
@@ -202,14 +202,14 @@ class Matcher:
     def _check_piece(self, event: Event, transfer: Transfer, piece: Piece) -> None:
         statement, shift, start, stop = piece
 
-        def fail(problem: str) -> Failure:
-            return Failure("memory", f"{problem} {cite(statement)}", event.address)
+        def fail(kind: type[Failure], problem: str) -> Failure:
+            return kind("memory", f"{problem} {cite(statement)}", event.address)
 
         if statement not in self.position:
-            raise fail("a work-item that comes this way does not run")
+            raise fail(Misplaced, "a work-item that comes this way does not run")
         wanted = T.add(self.route.value(statement.address), shift)
         if not self.prover.equal(transfer.address, wanted, self.facts):
-            raise fail(f"the address {transfer.address} was not shown to be {wanted}, for")
+            raise fail(Failure, f"the address {transfer.address} was not shown to be {wanted}, for")
         if isinstance(statement, Load):
             return
         assert isinstance(statement, Store | Atomic) and transfer.data is not None
@@ -221,7 +221,7 @@ class Matcher:
                 found = T.extract(data, low - 8 * shift, width)
                 if not self._is_part(found, value, low):
                     wanted = self.route.value(T.extract(value, low, width))
-                    raise fail(f"the data {found} was not shown to be {wanted}, for")
+                    raise fail(WrongValue, f"the data {found} was not shown to be {wanted}, for")
 
     def _is_part(self, found: Term, value: Term, low: int) -> bool:
         """The compiler may have rewritten just these bits, their word, or the whole value."""

@@ -7,9 +7,10 @@ A route gives such a phi a new value only if none of its statements has used the
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import final
 
 from waveproof.specs.expansions.catalog import EXPANSIONS
 from waveproof.specs.ir.program import (
@@ -24,13 +25,13 @@ from waveproof.specs.ir.program import (
 )
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.witness import Cut, Holds, KernelWitness
+from waveproof.specs.witness import Cut, Holds, Step
 from waveproof.verify.check.refinement.control import Control
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import Facts
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import Failure, Unprovable
 from waveproof.verify.check.refinement.layout import Layout
-from waveproof.verify.check.refinement.roots import Roots, Substitution
+from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.steps import Replay
 
 _MAX_ROUTES = 256
@@ -86,7 +87,7 @@ class Route:
         values = dict(self.inner.values)
         for phi in phis:
             incoming = phi.incoming[self.blocks[-1]]
-            size = 64 if incoming.width == 64 and self.source.keeps_pairs else 32
+            size = 64 if incoming.width == 64 else 32  # as the compiler rewrote it
             words = (
                 T.extract(incoming, low, min(size, incoming.width - low))
                 for low in range(0, incoming.width, size)
@@ -112,31 +113,37 @@ class Route:
         return None
 
 
+@final
 class Source:
-    """`kernel` is the kernel after its expansions.
+    """The IR's side of a proof. `kernel` is the kernel after its expansions.
 
-    The compiler rewrote what a phi gets a word at a time, or with `keeps_pairs` 64 bits whole.
+    The steps of its rewriting are proved by `step_prover`, if that is not `prover`. With
+    `promises`, each route's conditions include what the IR promises along it.
     """
 
     def __init__(
-        self, kernel: Kernel, witness: KernelWitness, layout: Layout, *, keeps_pairs: bool = False
+        self,
+        kernel: Kernel,
+        steps: Mapping[Term, Step],
+        layout: Layout,
+        prover: Prover,
+        step_prover: Prover | None = None,
+        promises: Callable[[Route], Route] | None = None,
     ) -> None:
-        self.keeps_pairs = keeps_pairs
         self.kernel = kernel
         self.layout = layout
-        self.roots = Roots()
-        self.prover = Prover(self.roots)
-        self.replay = Replay(witness.steps, layout.bindings, self.prover, self.roots)
+        self.roots = prover.roots
+        self.prover = prover
+        self.replay = Replay(steps, layout.bindings, step_prover or prover, self.roots)
+        self._promises = promises
         self.control = Control(kernel)
         self.statements = {s.number: s for block in kernel.blocks for s in block.statements}
         self.block_of = {s: n for n, block in enumerate(kernel.blocks) for s in block.statements}
         self.has_unaligned_transfer = False
-        self.cut_blocks = {cut.block for cut in witness.cuts}
         for each in self.statements.values():
             if isinstance(each, Intrinsic) and not isinstance(each, MatrixProduct):
                 what = "inline assembly" if each.name == "asm" else f"llvm.{each.name}"
-                raise Failure("unmodelled", f"{what} is outside what the proof covers")
-        self._check_cuts(witness.cuts)
+                raise Unprovable("unmodelled", f"{what} is outside what the proof covers")
 
     @cached_property
     def defined(self) -> list[int]:
@@ -147,10 +154,8 @@ class Source:
         before = self.control.on_all_paths([a | b for a, b in zip(phis, own, strict=True)])
         return [a | b for a, b in zip(before, phis, strict=True)]
 
-    def _check_cuts(self, cuts: list[Cut]) -> None:
+    def check_cuts(self, cuts: Iterable[Cut]) -> None:
         roots, blocks = self.roots, self.kernel.blocks
-        if len({cut.address for cut in cuts}) < len(cuts):
-            raise Failure("witness", "two cuts have one address")
         for cut in cuts:
             if not 0 <= cut.block < len(blocks):
                 raise Failure("witness", f"a cut names block {cut.block}, and there is none")
@@ -168,16 +173,16 @@ class Source:
             terms += [block.condition] if block.condition else []
         return self.roots.members(self.roots.of_all(terms) & self.roots.inputs)
 
-    def entry_routes(self) -> list[Route]:
-        if 0 in self.cut_blocks:
+    def entry_routes(self, cut_blocks: Container[int]) -> list[Route]:
+        if 0 in cut_blocks:
             return [Route(self, (), (), Substitution(self.roots, {}), 0)]
-        return self.routes(0)
+        return self.routes(0, cut_blocks)
 
     def within(self, block: int) -> Route:
         """The start of every route from `block`."""
         return Route(self, (block,), (), Substitution(self.roots, {}))
 
-    def routes(self, start: int) -> list[Route]:
+    def routes(self, start: int, cut_blocks: Container[int]) -> list[Route]:
         """Every way from just after the phis of `start` to a cut or to the end."""
         found: list[Route] = []
         stack = [self.within(start)]
@@ -185,8 +190,8 @@ class Source:
             route = stack.pop()
             if not self.kernel.blocks[route.blocks[-1]].successors:
                 found.append(route)
-            for target, conditions in self._edges(route):
-                if target in self.cut_blocks:
+            for target, conditions in self.edges(route):
+                if target in cut_blocks:
                     found.append(Route(self, route.blocks, conditions, route.inner, target))
                     continue
                 block = self.kernel.blocks[target]
@@ -198,18 +203,25 @@ class Source:
             if len(found) + len(stack) > _MAX_ROUTES:
                 name = self.kernel.blocks[start].name
                 raise Failure("witness", f"too many paths lead from {name} to the next cut")
-        return found
+        return list(map(self.promising, found))
+
+    def promising(self, route: Route) -> Route:
+        return self._promises(route) if self._promises else route
 
     def _may_renew(self, route: Route, block: Block) -> bool:
         """Whether `route` may go on through a block that ran before its start.
 
         The new values of its phis stand in all of the route's statements, the earlier ones too.
+        A promise about the old value of a phi would be taken for one about the new.
         """
+        if self._promises:
+            return False
         used = self.roots.of_all(term for each in route.statements for term in operands(each))
         renewed = self.roots.of_all(phi.result for phi in block.phis)
         return not block.statements and not used & renewed
 
-    def _edges(self, route: Route) -> Iterator[tuple[int, tuple[Term, ...]]]:
+    def edges(self, route: Route) -> Iterator[tuple[int, tuple[Term, ...]]]:
+        """Each block that may come next, with the conditions of the route that goes there."""
         block = self.kernel.blocks[route.blocks[-1]]
         if len(block.successors) == 1:
             yield block.successors[0], route.conditions

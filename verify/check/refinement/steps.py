@@ -1,6 +1,6 @@
 """Replaying the compiler's rewriting. Each step is proved when it is first used."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 
 from waveproof.specs.lemmas.catalog import LEMMAS
 from waveproof.specs.terms import build as T
@@ -8,14 +8,20 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Step
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import NO_FACTS
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import Failure, WrongValue
 from waveproof.verify.check.refinement.roots import Roots
 
 
 class Normalizer:
-    """Applies steps without proving them."""
+    """Applies steps to terms. It proves none, but shows each to `take` first."""
 
-    def __init__(self, steps: Mapping[Term, Step], bindings: Mapping[Term, Term]) -> None:
+    def __init__(
+        self,
+        steps: Mapping[Term, Step],
+        bindings: Mapping[Term, Term],
+        take: Callable[[Term, Step], None] = lambda old, step: None,
+    ) -> None:
+        self._take = take
         self._steps = steps
         self._bindings = bindings
         self._normal: dict[Term, Term] = {}
@@ -53,12 +59,9 @@ class Normalizer:
             result = normal[following]
         normal[term] = result
 
-    def _take(self, old: Term, step: Step) -> None:
-        """Called before a step is applied."""
 
-
-class Replay(Normalizer):
-    """`assumptions` gathers those of the lemmas that were used."""
+class Replay:
+    """A `Normalizer` whose steps are proved. `assumptions` gathers those of the lemmas used."""
 
     def __init__(
         self,
@@ -67,7 +70,7 @@ class Replay(Normalizer):
         prover: Prover,
         roots: Roots,
     ) -> None:
-        super().__init__(steps, bindings)
+        self.normal = Normalizer(steps, bindings, self._take).normal
         self.assumptions: dict[str, None] = {}
         self._prover = prover
         self._roots = roots
@@ -78,10 +81,10 @@ class Replay(Normalizer):
             return
         # A new root could give a frozen value two meanings, by changing between its uses.
         if self._roots.of(step.new) & ~self._roots.of(old) & ~self._roots.inputs:
-            raise Failure("rewrite", f"{step.new} mentions a value that {old} does not")
+            raise WrongValue("rewrite", f"{step.new} mentions a value that {old} does not")
         if old.width != step.new.width or not self._is_right(old, step):
             reason = f"by the lemma {step.lemma}" if step.lemma else "by the solver"
-            raise Failure("rewrite", f"{old} was not shown to be {step.new} {reason}")
+            raise WrongValue("rewrite", f"{old} was not shown to be {step.new} {reason}")
         self._proved.add(old)
         self._prover.counts["lemma steps" if step.lemma else "rewrite steps"] += 1
 

@@ -10,21 +10,25 @@ from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Program
-from waveproof.verify.check.gcn.wave import Masks, Wave
+from waveproof.verify.check.gcn.code import Code
+from waveproof.verify.check.gcn.wave import Masks, SingleMasks, cells_of
 
 _MAX_UNIONS = 32
 
 
-class Activity(Wave):
-    """An entry may list the cells of several masks. It says that some bit is set in one of them."""
+class MaskUnions:
+    """A `MaskAnalysis` whose entries may list several masks, of which one is not empty."""
 
-    def _meet(self, first: Masks, second: Masks) -> Masks:
+    def __init__(self, code: Code) -> None:
+        self._code, self._single = code, SingleMasks(code)
+
+    def meet(self, first: Masks, second: Masks) -> Masks:
         return frozenset(
             cells for cells in first | second if _implies(first, cells) and _implies(second, cells)
         )
 
-    def _after(self, use: footprint.Footprint, masks: Masks) -> Masks:
-        found = super()._after(use, masks)
+    def after(self, use: footprint.Footprint, masks: Masks) -> Masks:
+        found = self._single.after(use, masks)
         if not use.writes & footprint.SCALARS or not use.instruction.name.startswith("s_"):
             return found
         registers: list[int] = []
@@ -39,7 +43,7 @@ class Activity(Wave):
         if not writes:
             return found
         involved = tuple(sorted({*registers, *dict(writes)}))
-        cells = {cell: first for first in involved for cell in self._cells(first)}
+        cells = {cell: first for first in involved for cell in cells_of(first, self._code)}
         if len(cells) < len(involved) * self._code.target.mask_size:
             return found  # the masks overlap
         more = set(found)
@@ -47,7 +51,8 @@ class Activity(Wave):
             if before := frozenset(cells[cell] for cell in entry if cell in cells):
                 rest = [cell for cell in entry if cell not in cells]
                 for cover in _covers(before, involved, tuple(writes)):
-                    more.add(tuple(sorted(rest + [c for each in cover for c in self._cells(each)])))
+                    covering = [cell for each in cover for cell in cells_of(each, self._code)]
+                    more.add(tuple(sorted(rest + covering)))
         return frozenset(sorted(more, key=lambda entry: (len(entry), entry))[:_MAX_UNIONS])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any
 
 from waveproof.specs.llvm.outline import Outline
@@ -17,6 +18,7 @@ class Goal:
     def __init__(self, outline: Outline, name: str, code: Any) -> None:
         self.kernel = with_promises(outline, name)
         self.code = code
+        self.unrolled = cache(partial(Unrolling, self.kernel))  # by the number of trips
         self._verdict = KernelVerdict(Status.UNKNOWN, tiers=(Tier.UNAIDED,))
 
     def verdict(self, search: Callable[[Goal], Finding | None]) -> KernelVerdict:
@@ -29,7 +31,7 @@ class Goal:
     def conclude(
         self, unrolling: Unrolling | None, assumptions: tuple[str, ...], counts: Mapping[str, int]
     ) -> None:
-        """Every obligation was met, for the kernel itself or else for its `unrolling`."""
+        """For the checker alone: every obligation was met, by the kernel or its `unrolling`."""
         status, findings = Status.PROVED, []
         if unrolling is not None and not unrolling.is_complete:
             message = (

@@ -23,8 +23,11 @@ from waveproof.specs.llvm.lower.function import lower_kernel
 from waveproof.specs.llvm.outline import Outline
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.verify.check.refinement.control import Control
 from waveproof.verify.check.refinement.roots import Roots, Substitution
+from waveproof.verify.check.refinement.source import Route
 from waveproof.verify.check.unaided.algebra.arithmetic import conjuncts
+from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 
 
 def restated(statement: Statement, value: Callable[[Term], Term]) -> Statement:
@@ -91,3 +94,43 @@ def apart(kernel: Kernel) -> tuple[Kernel, list[list[Term]]]:
         for block in kernel.blocks
     ]
     return replace(kernel, blocks=blocks), promises
+
+
+class Promises:
+    """Adds to a route's conditions what is promised on it. `made` has the promises by block."""
+
+    def __init__(self, made: list[list[Term]], reasoner: Reasoner) -> None:
+        self._made, self._reasoner = made, reasoner
+        self._inheritances: dict[int, list[Term]] = {}
+
+    def __call__(self, route: Route) -> Route:
+        inherited = self._inherited(route.source.control, route.blocks[0])
+        made = (each for block in route.blocks for each in self._made[block])
+        promises = list(map(route.value, (*inherited, *made)))
+        if not promises:
+            return route
+        return replace(route, conditions=(*route.conditions, self._reasoner.promise(promises)))
+
+    def _inherited(self, control: Control, start: int) -> list[Term]:
+        """What held in the blocks that dominate `start`, and on the only edges into them.
+
+        No root of such a term is defined again on the way from there to `start`.
+        """
+        if start not in self._inheritances:
+            above = (
+                n for n in range(len(self._made)) if n != start and control.dominates(n, start)
+            )
+            promises = [each for number in above for each in self._made[number]]
+            self._inheritances[start] = promises + branches_to(control, start)
+        return self._inheritances[start]
+
+
+def branches_to(control: Control, start: int) -> list[Term]:
+    """The conditions of the edges that every path to `start` takes."""
+    found = []
+    for number, before in enumerate(control.predecessors):
+        if len(before) == 1 and control.dominates(number, start):
+            block = control.blocks[before[0]]
+            if block.condition is not None and len(block.successors) == 2:
+                found.append(T.xor(block.condition, block.successors.index(number)))
+    return found

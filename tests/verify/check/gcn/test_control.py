@@ -5,11 +5,12 @@ import pytest
 from support.by_hand import build, edited, outcome
 from waveproof.specs.llvm.reader import read_module
 from waveproof.specs.terms import build as T
-from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
+from waveproof.specs.witness import Holds, Location
+from waveproof.verify.check.refinement.equality import ShapeProver
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.layout import Layout
+from waveproof.verify.check.refinement.roots import Roots
 from waveproof.verify.check.refinement.source import Source
-from waveproof.verify.check.unaided.source import PromisingSource
 
 COUNT_IR = """
   %limit = load i32, global %src
@@ -288,22 +289,20 @@ done:
 """
 
 
-def routes_from_the_latch(kind, stored):
+def routes_from_the_latch(stored, promises=None):
     (kernel,) = read_module(UNCUT_HEADER.format(stored)).kernels
     names = [block.name.lstrip("%") for block in kernel.blocks]
-    cuts = [Cut(4 * n, names.index(name), ()) for n, name in enumerate(("inner", "latch"))]
-    source = kind(kernel, KernelWitness(), Layout(kernel, {}, {}))
-    source.cut_blocks = {cut.block for cut in cuts}
-    return source.routes(names.index("latch"))
+    source = Source(kernel, {}, Layout(kernel, {}, {}), ShapeProver(Roots()), promises=promises)
+    return source.routes(names.index("latch"), {names.index("inner"), names.index("latch")})
 
 
 def test_a_route_cannot_renew_a_phi_that_it_has_used():
     """The store would be held against the value of the next trip."""
-    assert len(routes_from_the_latch(Source, "%c")) == 2
+    assert len(routes_from_the_latch("%c")) == 2
     with pytest.raises(Failure, match="needs a cut"):
-        routes_from_the_latch(Source, "%a")
+        routes_from_the_latch("%a")
 
 
 def test_a_route_with_promises_renews_no_phi():
     with pytest.raises(Failure, match="needs a cut"):
-        routes_from_the_latch(PromisingSource, "%c")
+        routes_from_the_latch("%c", promises=lambda route: route)

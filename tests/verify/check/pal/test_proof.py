@@ -16,7 +16,7 @@ from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.objects.reader import read_code_object
 from waveproof.specs.witness import stored
 from waveproof.verify.check import legality
-from waveproof.verify.check.gcn import check_kernel
+from waveproof.verify.check.pal.proof import check_shader
 
 MUTATIONS = [each for each in mutants.MUTATIONS if each is not mutants.change_descriptor]
 VERSION_3 = packed({"amdpal.version": [3, 0]})
@@ -39,7 +39,7 @@ class Subject(mutants.Subject):
     def faults(self, code):
         """Every message that stands in the way of a proof."""
         witness = code.witness and stored.unpack(code.witness).get("main")
-        refinement = check_kernel(kernel_of(self.text), code, witness)
+        refinement = check_shader(kernel_of(self.text), code, witness)
         findings = refinement.findings + legality.check_kernel(code, "main").findings
         return "\n".join(each.message for each in findings if each.status != "proved")
 

@@ -10,7 +10,7 @@ from waveproof.specs.terms.evaluate import Program, evaluate
 from waveproof.specs.terms.folding import BINARY, UNARY
 from waveproof.specs.terms.operations import FLUSH
 from waveproof.specs.witness import Step
-from waveproof.verify.check.refinement.equality import Prover
+from waveproof.verify.check.refinement.equality import ShapeProver
 from waveproof.verify.check.refinement.facts import NO_FACTS
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.roots import Roots
@@ -82,7 +82,7 @@ def deep(term, rounds=3000):
 
 
 def test_equality_looks_only_at_the_tops_of_deep_terms():
-    prover, a = Prover(Roots()), deep(x)
+    prover, a = ShapeProver(Roots()), deep(x)
     assert prover.equal(T.add(a, a), T.shl(a, 1))
     assert prover.equal(T.and_(T.shl(a, 3), 7), T.const(0, 32))
     assert not prover.equal(T.add(a, a), T.shl(a, 2))
@@ -90,7 +90,7 @@ def test_equality_looks_only_at_the_tops_of_deep_terms():
 
 
 def test_a_shape_that_holds_for_some_constants_does_not_serve_for_others():
-    prover = Prover(Roots())
+    prover = ShapeProver(Roots())
     low = T.zext(T.extract(x, 0, 8), 32)
     assert prover.equal(T.or_(low, 0x100), T.add(low, 0x100))
     assert not prover.equal(T.or_(low, 0x80), T.add(low, 0x80))
@@ -98,11 +98,11 @@ def test_a_shape_that_holds_for_some_constants_does_not_serve_for_others():
 
 
 def test_a_difference_that_samples_miss_is_left_to_the_solver():
-    assert not Prover(Roots()).equal(T.ite(T.eq(T.mul(x, 77), 0x12345678), y, x), x)
+    assert not ShapeProver(Roots()).equal(T.ite(T.eq(T.mul(x, 77), 0x12345678), y, x), x)
 
 
 def test_facts_serve_only_the_path_that_has_them():
-    prover, smaller = Prover(Roots()), T.binary("umin", x, y)
+    prover, smaller = ShapeProver(Roots()), T.binary("umin", x, y)
     assert prover.equal(smaller, x, NO_FACTS.also(T.ult(x, y)))
     assert not prover.equal(smaller, x)
     assert prover.is_absurd(NO_FACTS.also(T.ult(x, y), T.ult(y, x)))
@@ -110,7 +110,7 @@ def test_facts_serve_only_the_path_that_has_them():
 
 
 def test_float_arithmetic_commutes_and_no_more():
-    prover, twice = Prover(Roots()), (T.add(x, x), T.shl(x, 1))
+    prover, twice = ShapeProver(Roots()), (T.add(x, x), T.shl(x, 1))
     assert prover.equal(T.floating("fadd", twice[0], y), T.floating("fadd", y, twice[1]))
     assert not prover.equal(T.floating("fadd", x, y), T.floating("fadd", x, y, mode=FLUSH))
     assert not prover.equal(
@@ -120,7 +120,7 @@ def test_float_arithmetic_commutes_and_no_more():
 
 def normal(term, steps):
     roots = Roots()
-    return Replay(steps, {}, Prover(roots), roots).normal(term)
+    return Replay(steps, {}, ShapeProver(roots), roots).normal(term)
 
 
 SHIFT = T.unless_poison(T.ult(y, 32), T.shl(x, y))

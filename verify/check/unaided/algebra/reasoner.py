@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
+from typing import final
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
-from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.shapes import Shape, deepened, outline, unshared_part
 from waveproof.verify.check.unaided.algebra import shapes
@@ -19,19 +19,21 @@ from waveproof.verify.check.unaided.algebra.samples import Samples
 _CONGRUENCE_DEPTH, _DEEPENINGS, _MAX_NODES = 6, 6, 150
 _DEEP, _SMALL = 16, 12
 _BITWISE = frozenset({"and", "or", "xor", "shl", "lshr", "extract", "concat"})
+_SOLVER_BUDGET = 400_000  # many questions are wrong guesses
 _COST_OF_INTEGERS = 1_000
 _COST_OF_ASKING = 50  # beyond the size of the question
 _NEARNESS, _CLOSEST_PROMISES, _LAST_PROMISES = 4, 4, 8  # which promises the solver is told of
 
 
+@final
 class Reasoner(Prover):
-    """A truth value among the facts may stand for many promises of the IR: see `promise`.
+    """The decision procedure for code with no witness.
+
+    A truth value among the facts may stand for many promises of the IR: see `promise`.
 
     `reals` is set if some operation has the fast-math flags. What the code has comes first in a
     question, and what the IR wants second. Samples only ever spare the solver a question.
     """
-
-    solver_budget = 400_000  # many questions are wrong guesses
 
     def __init__(self, roots: Roots, *, has_fast_math: bool) -> None:
         super().__init__(roots)
@@ -42,7 +44,6 @@ class Reasoner(Prover):
         self._tokens: dict[tuple[Term, ...], Term] = {}
         self._decided: dict[tuple[Term, ...], bool] = {}
         self._substitutions: dict[tuple[Term, ...], Substitution] = {}
-        self._last: list[tuple[Term, Facts]] = []
         self._choices: dict[Term, Term] = {}
         self._depth = 0
 
@@ -50,28 +51,17 @@ class Reasoner(Prover):
         """A truth value that holds just if all of `conditions` do."""
         key = tuple(dict.fromkeys(conditions))
         if key not in self._tokens:
-            self._tokens[key] = self._roots.junk(1)
+            self._tokens[key] = self.roots.junk(1)
             self._promises[self._tokens[key]] = key
         return self._tokens[key]
 
     def promised(self, fact: Term) -> tuple[Term, ...]:
         return self._promises.get(fact, ())
 
-    def spend(self, work: int) -> None:
-        self.allowance -= work
-        if self.allowance < 0:
-            raise Failure("budget", "the search used up its budget; `--budget` raises it")
-
-    def equal(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
-        is_equal = super().equal(a, b, facts)
-        if not is_equal and a.width == b.width:
-            self._last = [(T.eq(a, b), facts)]
-        return is_equal
-
     def is_absurd(self, facts: Facts) -> bool:
         if facts.absurd or self._remembered(T.FALSE, T.TRUE, facts):
             return True
-        self._last = [*self._last[:1], (T.FALSE, facts)]
+        self.unshown = [*self.unshown[:1], (T.FALSE, T.TRUE, facts)]
         return False
 
     def equal_as_polynomials(self, a: Term, b: Term) -> bool:
@@ -91,13 +81,17 @@ class Reasoner(Prover):
     def open_questions(self) -> list[tuple[Term, tuple[Term, ...]]]:
         """The last equality and the last contradiction that were not shown, with their facts."""
         return [
-            (claim, tuple(each for fact in facts.terms for each in self.promised(fact) or (fact,)))
-            for claim, facts in self._last
+            (
+                T.eq(a, b),
+                tuple(each for fact in facts.terms for each in self.promised(fact) or (fact,)),
+            )
+            for a, b, facts in self.unshown
         ]
 
     def _decide(self, a: Term, b: Term, facts: Facts) -> bool:
         if a is b or a.width != b.width:
-            return super()._decide(a, b, facts)
+            self.counts["identical terms"] += a is b
+            return a is b
         if facts.absurd or (a.width == 1 and facts.simplify(a) is facts.simplify(b)):
             return True
         return self._decided.get((a, b)) or self._remembered(a, b, facts)
@@ -110,7 +104,7 @@ class Reasoner(Prover):
     def _is_shown(self, a: Term, b: Term, facts: Facts) -> bool:
         tests = [fact for fact in facts.terms if fact not in self._promises]
         promised = [each for fact in facts.terms for each in self._promises.get(fact, ())]
-        if (same := self.aliases(facts)).replaced & self._roots.of_all((a, b, *tests)):
+        if (same := self.aliases(facts)).replaced & self.roots.of_all((a, b, *tests)):
             a, b, tests, promised = same(a), same(b), [*map(same, tests)], [*map(same, promised)]
             return self._decide(a, b, NO_FACTS.also(self._settled(promised), *tests))
         if self.reals and is_relaxed(b) and self._is_choice(a, b, facts):
@@ -127,8 +121,8 @@ class Reasoner(Prover):
             return True
         if self._divide_alike(a, b):
             return True
-        if about := self._roots.of_all((a, b)):
-            tests = [test for test in tests if self._roots.of(test) & about]
+        if about := self.roots.of_all((a, b)):
+            tests = [test for test in tests if self.roots.of(test) & about]
         if self._search((a, b)) or (tests and self._search((a, b, *tests))):
             return True
         near = _near((a, b, *tests), _NEARNESS)
@@ -166,19 +160,19 @@ class Reasoner(Prover):
         """For roots of which something is promised, equal terms that show it."""
         tokens = tuple(fact for fact in facts.terms if fact in self._promises)
         if tokens not in self._substitutions:
-            same = Substitution(self._roots, {})
+            same = Substitution(self.roots, {})
             for promise in conjuncts(each for token in tokens for each in self._promises[token]):
                 if promise.op == "eq" and (alias := self._alias(promise, same)):
-                    update = Substitution(self._roots, alias)
+                    update = Substitution(self.roots, alias)
                     values = {root: update(value) for root, value in same.values.items()}
-                    same = Substitution(self._roots, alias | values)
+                    same = Substitution(self.roots, alias | values)
             self._substitutions[tokens] = same
         return self._substitutions[tokens]
 
     def _settled(self, promises: Iterable[Term]) -> Term:
         """A promise whose aliases have been applied."""
         token = self.promise((T.TRUE, *promises))
-        self._substitutions[token,] = Substitution(self._roots, {})
+        self._substitutions[token,] = Substitution(self.roots, {})
         return token
 
     def _alias(self, equation: Term, same: Substitution) -> dict[Term, Term]:
@@ -190,13 +184,16 @@ class Reasoner(Prover):
             elif (
                 root.op == "var"
                 and root not in same.values
-                and not self._roots.of(root) & self._roots.of(same(value))
+                and not self.roots.of(root) & self.roots.of(same(value))
             ):
                 return {root: same(value)}
         return {}
 
     def _search(self, terms: Sequence[Term]) -> bool:
-        return not self.samples.tell_apart(terms[0], terms[1], terms[2:]) and super()._search(terms)
+        """Whether the first two are equal where the others hold."""
+        if self.samples.tell_apart(terms[0], terms[1], terms[2:]):
+            return False
+        return self._solve(self._shapes(terms), _SOLVER_BUDGET)
 
     def _shapes(self, terms: Sequence[Term]) -> Iterator[Shape]:
         """Fewer than a witness gets, since many of these questions have no proof."""

@@ -7,18 +7,12 @@ from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
-from waveproof.specs.ir.program import Space
-from waveproof.specs.objects.model import LoadedKernel
 from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Location
-from waveproof.verify.check.gcn.accesses import Accesses
-from waveproof.verify.check.gcn.code import Code
+from waveproof.verify.check.gcn.code import CodeGraph
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.failure import Failure
-from waveproof.verify.check.refinement.source import Source
-from waveproof.verify.check.unaided.idioms.calls import InlinedCode
 
 ROOTS = (hsa.SCRATCH_BASE, hsa.SCRATCH_WAVE_OFFSET, hsa.SCRATCH_RESOURCE)
 
@@ -29,11 +23,11 @@ _RESOURCE = T.concat(
 )
 
 
-def handlers(code: Code, prover: Prover) -> dict[str, Handler]:
-    """With these, such an instruction is a plain transfer at an offset in private memory."""
-    return {
+def restate(prover: Prover, graph: CodeGraph) -> None:
+    """Such an instruction becomes a plain transfer at an offset in private memory."""
+    graph.handlers = {
         name: partial(_as_private, handler, prover) if name.startswith(_NAMES) else handler
-        for name, handler in code.handlers.items()
+        for name, handler in graph.handlers.items()
     }
 
 
@@ -52,31 +46,10 @@ def _as_private(handler: Handler, prover: Prover, cx: Context) -> None:
     cx.special("")
 
 
-class ScratchAccesses(Accesses):
-    """Also keeps variables and other spills out of the slots that `wave_spills` restated."""
-
-    def __init__(self, code: InlinedCode, loaded: LoadedKernel, source: Source) -> None:
-        super().__init__(code, loaded, source)
-        self._wave_slots = code.wave_slots
-        for slot in code.wave_slots:
-            is_there = self.scratch_setup is not None and 0 <= slot <= code.scratch_size - 4
-            if not is_there or not source.layout.is_free(Space.PRIVATE, slot, 4):
-                raise Failure("layout", f"the spill slot at {slot} is not free scratch memory")
-
-    def _spill(self, lane: Lane, transfer: Transfer) -> Term:
-        start = transfer.address.value
-        if not self._wave_slots.isdisjoint(range(start, start + transfer.size)):
-            raise Failure("layout", f"the spill slot at {start} is also the whole wave's")
-        return super()._spill(lane, transfer)
-
-    def _check_scratch(self, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
-        if not inst.name.startswith("buffer_"):
-            super()._check_scratch(lane, inst, transfer)
-            return
-        if not inst.name.startswith(_NAMES) or self.scratch_setup is None:
-            raise Failure("scratch", "this is no load or store of the kernel's scratch memory")
-        if inst.modifiers.get("offen") and isinstance(vector := inst.operands[1], Register):
-            part = lane.registers.read(Location("v", vector.first))
-            is_whole = transfer.address is part
-            if not is_whole and not self._source.prover.holds(T.not_(T.slt(part, 0)), lane.facts):
-                raise Failure("scratch", "a register in the address may be negative")
+def check_address(prover: Prover, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
+    if not inst.name.startswith(_NAMES):
+        raise Failure("scratch", "this is no load or store of the kernel's scratch memory")
+    if inst.modifiers.get("offen") and isinstance(vector := inst.operands[1], Register):
+        part = lane.registers.read(Location("v", vector.first))
+        if transfer.address is not part and not prover.holds(T.not_(T.slt(part, 0)), lane.facts):
+            raise Failure("scratch", "a register in the address may be negative")

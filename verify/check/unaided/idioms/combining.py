@@ -12,21 +12,21 @@ from typing import NamedTuple
 from waveproof.specs.gcn.isa.instruction import EXEC, Constant, Instruction, Operand, Register
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.ir.program import Space
-from waveproof.specs.objects.model import LoadedKernel
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Covers, Location
+from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.gcn.execute import execute
 from waveproof.verify.check.gcn.lane import Company, Lane
+from waveproof.verify.check.gcn.memory.accesses import Accesses
 from waveproof.verify.check.gcn.registers import EXEC_MASK
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.memory import cite
 from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.source import Source
-from waveproof.verify.check.unaided.idioms.buffers import ScratchAccesses
-from waveproof.verify.check.unaided.idioms.calls import InlinedCode
 from waveproof.verify.check.unaided.idioms.first_lane import Election, Reunion
 from waveproof.verify.check.unaided.idioms.scans import Scan, identity
+from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
 
 # For each atomic, the operation that makes one operand out of two.
 FOLD_OF = {
@@ -65,23 +65,24 @@ def repeated(fold: str, operand: Term, times: Term) -> Term:
 
 
 class Combiner:
-    """Follows the steps that `scans` and `elections` left, and the counts of lanes around them."""
+    """Follows the steps that `idioms` left, and hands each lane's own atomic to `accesses`."""
 
-    def __init__(self, code: InlinedCode, source: Source) -> None:
+    def __init__(self, code: Code, source: Source, idioms: WaveIdioms, accesses: Accesses) -> None:
+        self._idioms, self._accesses = idioms, accesses
         self._code, self._source, self._prover = code, source, source.prover
         self.results: dict[Term, Term] = {}  # each key equals its value, an atomic's result
         self._tallies: dict[object, _Tally] = {}
 
     def notes(self, lane: Lane, inst: Instruction) -> Notes:
         """What is known after `inst` beyond its meaning. The lane stands before it."""
-        if scan := self._code.scans.get(inst.address):
+        if scan := self._idioms.scans.get(inst.address):
             return self._scan(lane, scan)
-        match self._code.elections.steps.get(inst.address):
+        match self._idioms.steps.get(inst.address):
             case Election() as election:
                 self._check_election(lane, election)
             case Reunion() as reunion:
                 return self._reunite(lane, inst, reunion)
-        if lane.company is None or inst.modifiers or not self._code.elections.steps:
+        if lane.company is None or inst.modifiers or not self._idioms.steps:
             return []
         if (known := self._count(lane, inst)) and isinstance(goal := inst.operands[0], Register):
             return [(Location(goal.file, goal.first), known)]
@@ -158,7 +159,7 @@ class Combiner:
                     tally.in_first_lane[notes[-1][1]] = value
         return notes
 
-    def own_part(self, lane: Lane, transfer: Transfer) -> tuple[Transfer, Term]:
+    def _own_part(self, lane: Lane, transfer: Transfer) -> tuple[Transfer, Term]:
         """The lane's own atomic within the wave's, and the fold of the operands below it."""
         company, tally = self._company(lane)
         data, fold = transfer.data, FOLD_OF.get(transfer.kind)
@@ -174,7 +175,7 @@ class Combiner:
             share = _Share(own, repeated(fold, own, tally.rank))
         return replace(transfer, data=share.own), share.below
 
-    def first_result(self, lane: Lane, kind: str, own: Term, below: Term) -> Term:
+    def _first_result(self, lane: Lane, kind: str, own: Term, below: Term) -> Term:
         """What the wave's atomic read, given the lane's `own` result. All lanes agree on it."""
         if kind in INVERSES:
             first = T.binary(INVERSES[kind], own, below)
@@ -185,21 +186,14 @@ class Combiner:
             self._company(lane)[0].shared.add(T.extract(first, low, 32))
         return first
 
-
-class CombinedAccesses(ScratchAccesses):
-    def __init__(self, code: InlinedCode, loaded: LoadedKernel, source: Source) -> None:
-        super().__init__(code, loaded, source)
-        self.combiner = Combiner(code, source)
-        self._combined = code.elections.accesses
-
     def carry_out(
         self, lane: Lane, inst: Instruction, transfer: Transfer, covers: Sequence[Covers]
     ) -> Term:
-        if inst.address not in self._combined:
-            return super().carry_out(lane, inst, transfer, covers)
-        own, below = self.combiner.own_part(lane, transfer)
-        result = super().carry_out(lane, inst, own, covers)
+        if inst.address not in self._idioms.combined:
+            return self._accesses.carry_out(lane, inst, transfer, covers)
+        own, below = self._own_part(lane, transfer)
+        result = self._accesses.carry_out(lane, inst, own, covers)
         for piece in lane.events[-1].pieces:
             if piece.statement.volatile:
                 raise Failure("atomic", f"one access stands for many of {cite(piece.statement)}")
-        return self.combiner.first_result(lane, transfer.kind, result, below)
+        return self._first_result(lane, transfer.kind, result, below)

@@ -67,9 +67,6 @@ def _footprint(inst: Instruction, target: Target) -> Footprint:
 
 def predecessors(paths: Paths) -> dict[int, list[int]]:
     """The entry counts as its own."""
-    found: dict[int, list[int]] = {address: [] for address in paths.code}
-    found[paths.entry].append(paths.entry)
-    for address, following in paths.successors.items():
-        for successor in following:
-            found[successor].append(address)
+    found = paths.predecessors()
+    found[paths.entry].insert(0, paths.entry)
     return found

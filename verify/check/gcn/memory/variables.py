@@ -9,7 +9,7 @@ from itertools import combinations
 
 from waveproof.specs.ir.program import MemoryObject, Module
 from waveproof.specs.objects.model import CodeObject
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import Failure, Misplaced
 
 _PAGE = 4096  # a loader keeps no greater alignment
 
@@ -99,4 +99,4 @@ def check_variables(module: Module, image: CodeObject) -> Iterator[str]:
             binding.bind(item, symbol.place.start)
     for (first, one), (second, other) in combinations(binding.places.items(), 2):
         if (first.may_change or second.may_change) and _meet(one, other):
-            raise Failure("layout", f"@{first.symbol} and @{second.symbol} overlap")
+            raise Misplaced("layout", f"@{first.symbol} and @{second.symbol} overlap")

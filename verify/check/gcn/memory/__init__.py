@@ -1,0 +1,1 @@
+"""What the proof asks of memory instructions, and of the memory that an object provides."""

@@ -1,0 +1,115 @@
+"""What GCN asks of a memory instruction, beyond doing what its statements do."""
+
+from collections.abc import Callable, Sequence
+from typing import final
+
+from waveproof.specs.gcn.isa.atomics import may_reach_stack
+from waveproof.specs.gcn.isa.instruction import Instruction
+from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
+from waveproof.specs.gcn.meaning.actions import Transfer
+from waveproof.specs.gcn.timing import memory_model
+from waveproof.specs.ir.program import Access, Atomic, Load, Space
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import Covers
+from waveproof.verify.check.gcn.code import Code
+from waveproof.verify.check.gcn.lane import Lane
+from waveproof.verify.check.gcn.memory.scratch import Scratch
+from waveproof.verify.check.gcn.memory.segments import check_alignment
+from waveproof.verify.check.refinement.aliasing import Aliasing, is_constant, is_plain
+from waveproof.verify.check.refinement.failure import Failure, Unprovable
+from waveproof.verify.check.refinement.memory import Event, Piece, cite, loaded_value, pieces_of
+from waveproof.verify.check.refinement.source import Source
+
+_FLOAT_ATOMICS = frozenset({"fadd", "fmin", "fmax"})
+
+
+@final
+class Accesses:
+    """Checks transfers as a lane runs them, and adds those that the IR has to its events.
+
+    `launch_data` gives the value of a load that carries out no statement, or refuses it.
+    """
+
+    def __init__(
+        self,
+        code: Code,
+        source: Source,
+        scratch: Scratch,
+        launch_data: Callable[[Lane, Instruction, Transfer], Term],
+    ) -> None:
+        self.aliasing = Aliasing(source)
+        self._code, self._source = code, source
+        self._scratch, self._launch_data = scratch, launch_data
+        self._scalar_loads: dict[int, dict[Load, None]] = {}
+        self._writes: dict[int, dict[Access, None]] = {}
+
+    def carry_out(
+        self, lane: Lane, inst: Instruction, transfer: Transfer, covers: Sequence[Covers]
+    ) -> Term:
+        """What the transfer reads. The lane's registers are still as before the instruction."""
+        if transfer.kind in _FLOAT_ATOMICS:
+            raise Unprovable(
+                "unmodelled", "the chip's float atomics flush, and fail on some memory"
+            )
+        if transfer.space in (Space.PRIVATE, Space.FLAT):
+            self._scratch.check(lane, inst, transfer)
+        if not covers and transfer.space == Space.PRIVATE:
+            return self._scratch.spill(lane, transfer)
+        if not covers and transfer.kind == "load" and transfer.space != Space.LOCAL:
+            return self._launch_data(lane, inst, transfer)
+        pieces = pieces_of(self._source, transfer, covers)
+        statements = [piece.statement for piece in pieces]
+        if transfer.scalar:
+            self._check_scalar_load(lane, inst, transfer, pieces)
+        elif transfer.kind != "load":
+            self._writes.setdefault(inst.address, {}).update(dict.fromkeys(statements))
+        for statement in statements:
+            self._check_cache_bits(inst, transfer, statement)
+            if isinstance(statement, Atomic) and may_reach_stack(self._source.kernel, statement):
+                message = (
+                    f"the address of {cite(statement)} may be private, where this does nothing"
+                )
+                raise Failure("atomic", message)
+        lane.events.append(Event(len(lane.trail) - 1, inst.address, transfer, pieces))
+        if transfer.kind == "store":
+            return T.FALSE
+        return loaded_value(self._source, transfer, pieces)
+
+    def _check_cache_bits(self, inst: Instruction, transfer: Transfer, statement: Access) -> None:
+        wanted = memory_model.requirements(statement, self._code.target).policy
+        if not is_plain(statement):
+            for name in wanted.unmet_by(inst.modifiers):
+                raise Failure("cache-bits", f"{cite(statement)} needs {name}")
+        # A load can only gain from a bit. On a write, `dlc` can hang a chip.
+        if transfer.kind != "load" and inst.modifiers.get("dlc", 0) > wanted.get("dlc", 0):
+            raise Failure("cache-bits", f"{cite(statement)} must not have dlc")
+
+    def _check_scalar_load(
+        self, lane: Lane, inst: Instruction, transfer: Transfer, pieces: Sequence[Piece]
+    ) -> None:
+        loads = self._scalar_loads.setdefault(inst.address, {})
+        for load, _, _, _ in pieces:
+            assert isinstance(load, Load)
+            if not is_plain(load) or not self.aliasing.is_untouched(load):
+                raise Failure("scalar-load", f"the scalar cache may be stale for {cite(load)}")
+            if not is_constant(load):
+                loads[load] = None
+        is_aligned = any((load.align | shift) % SCALAR_ALIGNMENT == 0 for load, shift, *_ in pieces)
+        check_alignment(self._source.prover, lane, inst, [] if is_aligned else [transfer.address])
+
+    def check_pending_scalar_loads(self) -> None:
+        """A store may overtake a scalar load. Call this when every path has been walked."""
+        code = self._code
+        for start, loads in self._scalar_loads.items():
+            seen, stack = {start}, [start] if loads and self._writes else []
+            while stack:
+                address = stack.pop()
+                for write in self._writes.get(address, ()):
+                    for load in loads:
+                        if not self.aliasing.never_meet(load, write):
+                            message = f"this may overtake the scalar load for {cite(load)}"
+                            raise Failure("scalar-load", message, address)
+                if "lgkmcnt" not in code.idle_after[address]:
+                    stack += [at for at in code.successors[address] if at not in seen]
+                    seen.update(code.successors[address])

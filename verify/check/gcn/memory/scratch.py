@@ -1,0 +1,103 @@
+"""A wave's scratch memory: how it is set up, how it is addressed, and the spills in it."""
+
+from collections.abc import Callable, Collection
+
+from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH, Instruction, Register
+from waveproof.specs.gcn.meaning.actions import Transfer
+from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO
+from waveproof.specs.ir.program import Space
+from waveproof.specs.objects.model import LoadedKernel
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import Holds, Location
+from waveproof.verify.check.gcn.code import Code
+from waveproof.verify.check.gcn.lane import Lane
+from waveproof.verify.check.gcn.registers import FIRST_HARDWARE_CELL
+from waveproof.verify.check.refinement.failure import Failure, Misplaced, Unprovable
+from waveproof.verify.check.refinement.source import Source
+
+
+def scratch_setup(loaded: LoadedKernel) -> list[Holds] | None:
+    """What must hold for an access to reach the wave's scratch memory, or None if it has none."""
+    descriptor, target = loaded.descriptor, loaded.target
+    if not descriptor["private_segment_fixed_size"]:
+        return None
+    if target.has(Feature.ARCHITECTED_SCRATCH):
+        return [] if descriptor["enable_private_segment"] else None
+    base = T.add(hsa.SCRATCH_BASE, T.zext(hsa.SCRATCH_WAVE_OFFSET, 64))
+    cells = (FIRST_HARDWARE_CELL + FLAT_SCR_LO, FIRST_HARDWARE_CELL + FLAT_SCR_HI)
+    if target.has(Feature.FLAT_SCRATCH_REGISTER):
+        cells = (FLAT_SCRATCH, FLAT_SCRATCH + 1)
+    return [Holds(Location("s", cell), T.extract(base, 32 * n, 32)) for n, cell in enumerate(cells)]
+
+
+class Scratch:
+    """Checks accesses to private memory. `setup` is as `scratch_setup` gives it.
+
+    The `reserved` slots are kept from variables and from a lane's spills. `check_buffer` is the
+    rule for an address of a buffer instruction, if those have a meaning.
+    """
+
+    def __init__(
+        self,
+        code: Code,
+        source: Source,
+        setup: list[Holds] | None,
+        reserved: Collection[int] = (),
+        check_buffer: Callable[[Lane, Instruction, Transfer], None] | None = None,
+    ) -> None:
+        self._code, self._source, self._setup = code, source, setup
+        self._reserved, self._check_buffer = reserved, check_buffer
+        for slot in reserved:
+            is_there = setup is not None and 0 <= slot <= code.scratch_size - 4
+            if not is_there or not source.layout.is_free(Space.PRIVATE, slot, 4):
+                raise Misplaced("layout", f"the spill slot at {slot} is not free scratch memory")
+
+    def spill(self, lane: Lane, transfer: Transfer) -> Term:
+        """The IR's own accesses stay within their objects, so they never touch a slot."""
+        start, size = transfer.address.value, transfer.size
+        if any(start <= slot < start + size for slot in self._reserved):
+            raise Misplaced("layout", f"the spill slot at {start} is also the whole wave's")
+        if transfer.address.op != "const" or (start | size) % 4:
+            raise Misplaced(
+                "memory", "this carries out no statement, and is no spill of whole words"
+            )
+        if start + size > self._code.scratch_size:
+            raise Misplaced("layout", f"the spill slot at {start} is outside the scratch memory")
+        if not self._source.layout.is_free(Space.PRIVATE, start, size):
+            raise Misplaced("layout", f"the spill slot at {start} overlaps a private variable")
+        slots = [Location("slot", start + at) for at in range(0, size, 4)]
+        if transfer.data is not None:
+            for number, slot in enumerate(slots):
+                lane.registers.write(slot, T.extract(transfer.data, 32 * number, 32))
+        return T.concat(*map(lane.registers.read, slots))
+
+    def check(self, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
+        if self._check_buffer and inst.name.startswith("buffer_"):
+            if self._setup is None:
+                raise Failure("scratch", "this is no load or store of the kernel's scratch memory")
+            self._check_buffer(lane, inst, transfer)
+            return
+        prover, offset = self._source.prover, inst.modifiers.get("offset", 0)
+        if self._setup is None and (transfer.space == Space.PRIVATE or self._code.scratch_size):
+            raise Unprovable("descriptor", "the descriptor asks for no scratch memory")
+        for holds in self._setup or ():
+            if not prover.equal(lane.registers.held(holds), holds.term):
+                raise Failure("scratch", "flat_scratch is not set up here")
+        if transfer.space == Space.FLAT:
+            if offset:
+                raise Failure("flat-offset", "the offset plays no part in choosing the memory")
+            return
+        # Each register is taken as unsigned, so a sum that is right only by wrapping goes astray.
+        operands = inst.operands[1:] if transfer.kind == "load" else inst.operands[::2]
+        parts = [lane.word(each) for each in operands if isinstance(each, Register)]
+        if (offset > 0 or len(parts) == 2) and not all(
+            prover.holds(T.not_(T.slt(part, 0)), lane.facts) for part in parts
+        ):
+            raise Failure("scratch", "a register in the address may be negative")
+        if len(parts) == 2:
+            vector, scalar = T.and_(parts[0], 3), T.and_(T.add(parts[1], offset), 3)
+            if not prover.holds(T.ult(T.add(vector, scalar), 4)):
+                raise Failure("scratch", "the two parts of the address may carry out of bit 1")

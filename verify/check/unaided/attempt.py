@@ -1,0 +1,98 @@
+"""The parts of a proof of GCN code that has no witness."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.ir.program import Barrier, terms_of
+from waveproof.specs.witness import Cut, Holds, KernelWitness
+from waveproof.verify.check.gcn import launch
+from waveproof.verify.check.gcn.code import Code, Restating
+from waveproof.verify.check.gcn.memory.accesses import Accesses
+from waveproof.verify.check.gcn.memory.scratch import Scratch, scratch_setup
+from waveproof.verify.check.gcn.memory.segments import Segments
+from waveproof.verify.check.gcn.parts import Guide, Parts
+from waveproof.verify.check.gcn.proof import Proof
+from waveproof.verify.check.refinement.roots import Roots, Substitution
+from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.unaided.activity import MaskUnions
+from waveproof.verify.check.unaided.algebra import reals
+from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
+from waveproof.verify.check.unaided.goal import Goal
+from waveproof.verify.check.unaided.idioms import buffers
+from waveproof.verify.check.unaided.idioms.calls import inline_calls
+from waveproof.verify.check.unaided.idioms.combining import Combiner
+from waveproof.verify.check.unaided.idioms.lone_wave import restore_barriers
+from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
+from waveproof.verify.check.unaided.inference import UnaidedInference
+from waveproof.verify.check.unaided.promises import Promises, apart, id_bounds
+
+
+class Attempt:
+    """A goal under one guess at its layout and rewriting, which `witness` holds.
+
+    With `trips`, the IR is unrolled so far. The cuts and hints are guessed later, for `check`.
+    """
+
+    def __init__(self, goal: Goal, witness: KernelWitness, trips: int | None) -> None:
+        self._goal = goal
+        self._unrolling = None if trips is None else goal.unrolled(trips)
+        kernel, image = self._unrolling.kernel if self._unrolling else goal.kernel, goal.code
+        self._loaded = loaded = image.kernels[kernel.name]
+        launch.check_descriptor(kernel, loaded)
+        layout = launch.check_layout(kernel, image, loaded, witness)
+
+        (plain, promised), roots = apart(kernel), Roots()
+        self.prover = Reasoner(roots, has_fast_math=any(map(reals.is_fast, terms_of(plain))))
+        # A step of rewriting must hold exactly, or it could hand out a permission.
+        exact = Reasoner(roots, has_fast_math=False)
+        exact.counts = self.prover.counts
+        promises = Promises(promised, self.prover)
+        self.source = Source(plain, witness.steps, layout, self.prover, exact, promises)
+        launch.check_metadata(kernel, loaded, self.source.inputs_used())
+
+        self._idioms = WaveIdioms()
+        restatings: list[Restating] = [inline_calls, self._idioms]
+        has_barrier = any(isinstance(each, Barrier) for each in self.source.statements.values())
+        if has_barrier and kernel.max_group_size <= loaded.target.wave_size:
+            restatings.append(restore_barriers)
+        restatings.append(partial(buffers.restate, self.prover))
+        self.code = Code(image, loaded, witness, restatings)
+        roots.inputs |= roots.of_all(buffers.ROOTS)
+
+    def parts(
+        self, guide: Guide, cuts: Sequence[Cut], unrolled: frozenset[int] = frozenset()
+    ) -> Parts:
+        """Fresh ones, so nothing that an earlier walk found is remembered."""
+        source, loaded, idioms = self.source, self._loaded, self._idioms
+        code = self.code.with_cuts(cuts)
+        check_buffer = partial(buffers.check_address, self.prover)
+        scratch = Scratch(code, source, scratch_setup(loaded), idioms.slots, check_buffer)
+        accesses = Accesses(code, source, scratch, Segments(code, loaded, source).load)
+        combiner = Combiner(code, source, idioms, accesses)
+        bounded = Substitution(source.roots, id_bounds(source.kernel))
+        at_entry = hsa.entry_registers(loaded.descriptor, code.target)
+        return Parts(
+            source,
+            code,
+            guide,
+            at_entry=[Holds(location, bounded(term)) for location, term in at_entry],
+            at_every_cut=(),  # each access checks how scratch memory is set up
+            accesses=accesses,
+            carry_out=combiner.carry_out,
+            masks=MaskUnions(code),
+            inference=UnaidedInference(self.prover, combiner, code.target),
+            unrolled=unrolled,
+            meets_at_every_cut=False,
+            need_a_lane=dict.fromkeys((*idioms.scans, *idioms.steps), "atomic"),
+        )
+
+    def check(
+        self, guide: Guide, cuts: Sequence[Cut], unrolled: frozenset[int] = frozenset()
+    ) -> None:
+        """Settles the goal if the code is right, and otherwise raises `Failure`."""
+        proof = Proof(self.parts(guide, cuts, unrolled))
+        proof.check()
+        is_relaxed = self.prover.counts["fast-math equalities"] > 0
+        assumptions = (*proof.assumptions(), *[reals.ASSUMPTION] * is_relaxed)
+        self._goal.conclude(self._unrolling, assumptions, proof.counts())

@@ -1,0 +1,32 @@
+"""The restating of the idioms in which a wave's lanes act as one."""
+
+from dataclasses import replace
+
+from waveproof.verify.check.gcn.code import CodeGraph
+from waveproof.verify.check.unaided.idioms import scans, wave_spills
+from waveproof.verify.check.unaided.idioms.first_lane import Election, Elections, Reunion
+from waveproof.verify.check.unaided.idioms.restating import HAVOC, forget_operands
+
+
+class WaveIdioms:
+    """A restating that records what it assumed, which the proof then has to show.
+
+    `scans` and `steps` are by address, `combined` has the atomics that one lane does for all, and
+    `slots` are those to which the whole wave spills.
+    """
+
+    def __init__(self) -> None:
+        self.scans: dict[int, scans.Scan] = {}
+        self.steps: dict[int, Election | Reunion] = {}
+        self.combined: set[int] = set()
+        self.slots: set[int] = set()
+
+    def __call__(self, graph: CodeGraph) -> None:
+        paths, target = graph.paths, graph.target
+        graph.timed = replace(paths, code=dict(paths.code), successors=dict(paths.successors))
+        graph.handlers = graph.handlers | {HAVOC: forget_operands}
+        self.scans = scans.restate(paths, target)
+        regions = Elections(paths, target)
+        self.steps, self.combined = regions.steps, regions.accesses
+        self.slots = wave_spills.restate(paths, target)
+        paths.code = dict(sorted(paths.code.items()))
