@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from waveproof.backend.driving import Options, Output, Spread
+from waveproof.backend.gcn.abi.entry import enter_kernel
+from waveproof.backend.gcn.emit.kernel import witness_writer
 from waveproof.backend.gcn.emit.text import show_module
-from waveproof.backend.gcn.pipeline import compile_kernels, witness_writer
-from waveproof.backend.gcn.select.lowering import Lowering
+from waveproof.backend.gcn.pipeline import compile_kernels
 from waveproof.backend.mc.writer import write_code_object
 from waveproof.backend.passes.layout import lay_out_variables
 from waveproof.specs.gcn.isa.chips import Target
@@ -16,9 +17,10 @@ from waveproof.specs.objects.metadata import hsa_metadata
 def compile_module(
     module: Module, targets: Sequence[Target], options: Options, spread: Spread = map
 ) -> Output:
-    """`targets` has one for each kernel. They differ in CU mode at most."""
     data, target = lay_out_variables(module.variables), targets[0]
-    kernels = compile_kernels(module, targets, data.variables, Lowering, options, spread)
+    kernels = compile_kernels(
+        module.kernels, targets, data.variables, enter_kernel, options, spread
+    )
     built, version = [kernel.built for kernel in kernels], module.code_object_version
     formats = module.kernels[0].printf_formats
     metadata = hsa_metadata(target, (each.metadata for each in built), version, formats)

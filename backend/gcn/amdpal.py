@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from waveproof.backend.driving import Options, Output, Spread
-from waveproof.backend.gcn.abi.shader import ShaderLowering
-from waveproof.backend.gcn.pipeline import compile_kernels, witness_writer
+from waveproof.backend.gcn.abi.shader import enter_shader
+from waveproof.backend.gcn.emit.kernel import witness_writer
+from waveproof.backend.gcn.pipeline import compile_kernels
 from waveproof.backend.mc.pal_object import PalObject
 from waveproof.backend.passes.layout import lay_out_variables, require_constants
 from waveproof.specs.errors import Unsupported
@@ -31,11 +32,11 @@ def compile_module(
         # A PAL note cannot say where the accumulators start.
         raise Unsupported(f"shaders are not compiled for {target.chip.name}, which has no graphics")
     pipeline = Pipeline.of_module(module.pal_metadata)
-    lower = partial(ShaderLowering, _placed_inputs(module, pipeline))
+    enter = partial(enter_shader, _placed_inputs(module, pipeline))
     for kernel in module.kernels:
         require_constants(kernel, "a shader")
     data = lay_out_variables(v for v in module.variables if not (v.may_change or v.pointers))
-    shaders = compile_kernels(module, targets, data.variables, lower, options, spread)
+    shaders = compile_kernels(module.kernels, targets, data.variables, enter, options, spread)
     most: dict[str, Descriptor] = {}
     for kernel, shader in zip(module.kernels, shaders, strict=True):
         stage, launch = pal.shader_of(kernel).stage, shader.built.descriptor

@@ -1,6 +1,10 @@
 """The roots that a launch defines: registers at entry, arguments, and where things are."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from waveproof.backend.gcn.mir.machine import Function, Op, copy, part, words
+from waveproof.backend.gcn.select.intrinsics import define_intrinsic, select_intrinsic
 from waveproof.backend.gcn.select.memory import SHORT_LATENCY
 from waveproof.backend.gcn.select.values import Values, constant
 from waveproof.specs.gcn.abi import hsa
@@ -14,6 +18,7 @@ from waveproof.specs.gcn.isa.instruction import (
     Register,
 )
 from waveproof.specs.ir import inputs
+from waveproof.specs.ir.program import Intrinsic
 from waveproof.specs.objects.model import Descriptor
 from waveproof.specs.terms.core import Term
 
@@ -22,8 +27,23 @@ _LONGEST_GAP = 3  # words that a load may read for nothing, between two that it 
 _FLAT_SCRATCH_FIELDS = (31 << 11 | 20, 31 << 11 | 21)  # all 32 bits of FLAT_SCR_LO and _HI
 
 
-def define_inputs(values: Values, descriptor: Descriptor) -> list[Op]:
-    """Returns the three instructions that find the globals, if there are any."""
+class Entry(NamedTuple):
+    """The code that selection takes from a calling convention, once the inputs are defined."""
+
+    scratch_prologue: Callable[[Values], list[Op]]
+    define_intrinsic: Callable[[Values, Intrinsic], None]
+    select_intrinsic: Callable[[Values, Intrinsic, int, int], None]
+
+
+# Sets the function's descriptor and defines the roots, given whether scratch memory is used.
+Convention = Callable[[Values, list[Term], bool], Entry]
+
+
+def enter_kernel(values: Values, roots: list[Term], uses_scratch: bool) -> Entry:
+    """The convention of a compute kernel."""
+    function, kernel = values.function, values.graph.kernel
+    descriptor = hsa.describe_kernel(kernel, function.target, roots, uses_scratch=uses_scratch)
+    function.descriptor = descriptor
     _define_registers(values, descriptor)
     sizes = {"kernarg": descriptor["kernarg_size"], "dispatch": inputs.DISPATCH_PACKET_SIZE}
     offsets: dict[tuple[str, int], list[int]] = {}
@@ -32,11 +52,12 @@ def define_inputs(values: Values, descriptor: Descriptor) -> list[Op]:
             offsets.setdefault((place[0], values.graph.block[term]), []).append(place[1])
     for (segment, block), wanted in offsets.items():
         _load_segment(values, segment, sorted(wanted), sizes[segment], block)
-    return define_surroundings(values)
+    define_surroundings(values)
+    return Entry(_scratch_prologue, define_intrinsic, select_intrinsic)
 
 
-def define_surroundings(values: Values) -> list[Op]:
-    """The roots that no launch hands over. Returns the instructions that find the globals."""
+def define_surroundings(values: Values) -> None:
+    """The roots that no launch hands over."""
     function, builder, used = values.function, values.builders[0], values.graph.users
     if inputs.LANE_ID in used:
         _define_lane(values)
@@ -47,7 +68,7 @@ def define_surroundings(values: Values) -> list[Op]:
             builder.add([function.op("s_mov_b64", pair, Register("s", source, 2))])
             values.define(root, part(pair, 1))
     if inputs.DATA_POINTER not in used:
-        return []
+        return
     pointer = function.new("s", 2)
     values.define(inputs.DATA_POINTER, pointer)
     here = function.new("s", 2)
@@ -55,7 +76,7 @@ def define_surroundings(values: Values) -> list[Op]:
     for at, name in enumerate(("s_add_u32", "s_addc_u32")):
         ops.append(function.op(name, part(pointer, at), part(here, at), Constant(0, literal=True)))
     builder.add(ops)
-    return ops
+    function.data_reference = list(ops)
 
 
 def _define_registers(values: Values, descriptor: Descriptor) -> None:
@@ -136,7 +157,7 @@ def release_registers(function: Function) -> None:
         function.blocks[0].opening += map(copy, words(whole), words(launched))
 
 
-def scratch_prologue(values: Values) -> list[Op]:
+def _scratch_prologue(values: Values) -> list[Op]:
     """Tell the chip where the wave's scratch memory is, if the launch has not."""
     low, high = values.registers[hsa.SCRATCH_BASE].values()
     offset = values.registers[hsa.SCRATCH_WAVE_OFFSET][0]

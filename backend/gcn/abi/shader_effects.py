@@ -1,7 +1,7 @@
 """Code for the effects of a shader: exports, buffer accesses, interpolation and messages."""
 
 from waveproof.backend.gcn.divergence.banks import Bank
-from waveproof.backend.gcn.mir.machine import Op, Word, copy, part, words
+from waveproof.backend.gcn.mir.machine import RESERVED, Op, Word, copy, part, words
 from waveproof.backend.gcn.select.memory import VECTOR_LATENCY, atomic_suffix
 from waveproof.backend.gcn.select.values import Values
 from waveproof.specs.errors import Error, Unsupported
@@ -20,32 +20,25 @@ _M0 = Register("s", M0)
 _BUFFER_OFFSETS = 4096
 _NO_WAIT = 7  # in the field wait_exp
 
-# A parameter load writes whole quads, and so lanes that wait elsewhere. It gets a VGPR that holds
-# nothing else, for which this one stands until the others are allocated.
-_PARAMETERS = Register("v", 255)
+
+def define_effect(values: Values, effect: Intrinsic) -> None:
+    if effect.results:
+        whole = values.function.new("v", len(effect.results))
+        for root, register in zip(effect.results, words(whole), strict=True):
+            (values.define_extended if root.width < 32 else values.define)(root, register)
 
 
 class Effects:
-    """`parameter_ops` are the instructions that name the VGPR for parameters."""
+    """Selects the code of a shader's effects, one after another."""
 
     def __init__(self, values: Values) -> None:
         self._values, self._function = values, values.function
         self._target = values.function.target
-        self.parameter_ops: list[Op] = []
         self._ops: list[Op] = []
         self._block = 0
         self._effect = Intrinsic(number=-1, name="")
         self._args: list[Term] = []
         self._previous: list[Term] = []  # the attribute and m0 of an interpolation just before
-
-    def define(self, effect: Intrinsic) -> None:
-        if effect.results:
-            whole = self._function.new("v", len(effect.results))
-            for root, register in zip(effect.results, words(whole), strict=True):
-                if root.width < 32:
-                    self._values.define_extended(root, register)
-                else:
-                    self._values.define(root, register)
 
     def select(self, effect: Intrinsic, block: int, rank: int) -> None:
         follows = block == self._block and effect.number == self._effect.number + 1
@@ -76,11 +69,6 @@ class Effects:
         shared = self._function.new("s")
         self._values.builders[block].add([self._function.op("v_readfirstlane_b32", shared, word)])
         return shared
-
-    def place_parameters(self, register: Register) -> None:
-        for op in self.parameter_ops:
-            operands = op.instruction.operands
-            op.instruction.operands = tuple(register if o is _PARAMETERS else o for o in operands)
 
     def _refusal(self, cause: str) -> Unsupported:
         return Unsupported(f"in @{self._function.name}: {self._effect.source}: {cause}")
@@ -183,12 +171,13 @@ class Effects:
             saved = function.new_fixed("s", self._target.mask_size)
             self._emit("s_mov_b{mask}", saved, function.exec)
             self._emit("s_wqm_b{mask}", function.exec, function.exec)
-            self.parameter_ops.append(self._emit("lds_param_load", _PARAMETERS, attribute.value))
+            # This writes whole quads, and so lanes that wait elsewhere. It needs its own VGPR.
+            function.reserved_ops.append(self._emit("lds_param_load", RESERVED, attribute.value))
             self._emit("s_mov_b{mask}", function.exec, saved)
-        name, last = ("p2", self._vector(*addend)) if addend else ("p10", _PARAMETERS)
-        sources = (_PARAMETERS, self._vector(coordinate), last)
+        name, last = ("p2", self._vector(*addend)) if addend else ("p10", RESERVED)
+        sources = (RESERVED, self._vector(coordinate), last)
         op = self._emit(f"v_interp_{name}_f32", self._result(), *sources, wait_exp=_NO_WAIT)
-        self.parameter_ops.append(op)
+        function.reserved_ops.append(op)
         return op
 
     def _message(self) -> Op:

@@ -1,20 +1,20 @@
 """Register allocation: tuples first, then single registers in order of their first use."""
 
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import chain
 
-from waveproof.backend.driving import Options
 from waveproof.backend.gcn.allocate.coalesce import Web, coalesce
-from waveproof.backend.gcn.allocate.ranges import Range, live_ranges
+from waveproof.backend.gcn.allocate.ranges import Ranges, live_ranges
 from waveproof.backend.gcn.allocate.spill import Spiller
 from waveproof.backend.gcn.mir.liveness import Liveness
-from waveproof.backend.gcn.mir.machine import Function
+from waveproof.backend.gcn.mir.machine import RESERVED, Function
 from waveproof.backend.gcn.schedule.occupancy import vgprs_at_same_occupancy
 from waveproof.backend.gcn.schedule.scheduler import MARGINS, Scheduler
-from waveproof.backend.passes.aliasing import Aliasing
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.gcn.isa.instruction import VCC
+from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.instruction import VCC, Register
 from waveproof.specs.witness import Location
 
 _MOST_REGISTERS = 256
@@ -24,25 +24,40 @@ _NEVER = 1 << 60
 
 @dataclass
 class Allocation:
-    """`registers` has each unit that is in one, `spilled` the others, and `counts` the totals."""
+    """Where a function's units are: in `registers`, or else `spilled`.
 
-    registers: dict[int, int]
-    spilled: dict[int, Location]
-    counts: dict[str, int]
+    `counts` has the registers used of each file. `liveness` is that from before any spilling.
+    """
+
+    function: Function
+    liveness: Liveness
+    registers: dict[int, int] = field(default_factory=dict)
+    spilled: dict[int, Location] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
 
 
-def schedule_and_allocate(
-    function: Function, liveness: Liveness, aliasing: Aliasing, vgpr_limit: int, options: Options
-) -> Allocation:
+def with_scratch_if_needed(attempt: Callable[[bool], Allocation], is_known: bool) -> Allocation:
+    """Spills show only after allocation, and on some chips scratch memory changes the entry.
+
+    `attempt` selects and allocates, given whether scratch memory is used.
+    """
+    allocation = attempt(is_known)
+    function = allocation.function
+    if is_known or not function.scratch_size or function.target.has(Feature.ARCHITECTED_SCRATCH):
+        return allocation
+    return attempt(True)
+
+
+def allocate(function: Function, scheduler: Scheduler, joins: bool = True) -> Allocation:
     """Schedule more cautiously where that wins back a wave, and spill where nothing else helps."""
-    scheduler = Scheduler(function, liveness, aliasing, vgpr_limit, options.runs("schedule"))
-    joins = options.runs("coalesce")
+    liveness, goal, vgpr_limit = scheduler.liveness, scheduler.goal, function.vgpr_limit
     limits = {"s": function.target.chip.sgprs, "v": vgpr_limit}
-    goal = scheduler.goal
+    allocation = Allocation(function, liveness)
     for margin in MARGINS:
-        scheduler.run(goal - margin)
+        if margin != MARGINS[0]:
+            scheduler.run(goal - margin)
         ranges = live_ranges(function, liveness)
-        allocation, full = _try(function, ranges, limits, joins)
+        full = _try(allocation, ranges, limits, joins)
         if "s" in full and goal == vgpr_limit and margin != MARGINS[-1]:
             continue  # spilled SGPRs will need VGPRs too
         if full == ["s"] or (not full and allocation.counts["v"] <= goal):
@@ -52,17 +67,20 @@ def schedule_and_allocate(
         if not full and roomier > goal + MARGINS[0]:
             scheduler.run(roomier - MARGINS[1])
             ranges = live_ranges(function, liveness)
-            allocation, full = _try(function, ranges, limits, joins)
-    return _with_spills(function, ranges, limits, full, joins) if full else allocation
+            full = _try(allocation, ranges, limits, joins)
+    if full:
+        _spill(allocation, ranges, limits, full, joins)
+    above = Register("v", allocation.counts["v"])
+    for op in function.reserved_ops:
+        op.set_operands(tuple(above if o is RESERVED else o for o in op.instruction.operands))
+    allocation.counts["v"] += bool(function.reserved_ops)
+    return allocation
 
 
-def _with_spills(
-    function: Function,
-    ranges: dict[int, Range],
-    limits: dict[str, int],
-    full: list[str],
-    joins: bool,
-) -> Allocation:
+def _spill(
+    allocation: Allocation, ranges: Ranges, limits: dict[str, int], full: list[str], joins: bool
+) -> None:
+    function = allocation.function
     spiller = Spiller(function)
     slack = {"s": 0, "v": 0}
     left = dict(limits)
@@ -74,21 +92,19 @@ def _with_spills(
         spiller.relieve(ranges, {file: left[file] - slack[file] for file in full})
         left["v"] = limits["v"] - spiller.lane_registers
         ranges = live_ranges(function, Liveness(function))
-        allocation, full = _try(function, ranges, left, joins)
+        full = _try(allocation, ranges, left, joins)
         if not full:
             allocation.spilled = spiller.finish(allocation.registers, allocation.counts["v"])
             allocation.counts["v"] += spiller.lane_registers
             allocation.counts["a"] = spiller.accumulators
-            return allocation
+            return
     raise Unsupported(f"in @{function.name}: the kernel does not fit in {limits['v']} VGPRs")
 
 
-def _try(
-    function: Function, ranges: dict[int, Range], limits: dict[str, int], joins: bool
-) -> tuple[Allocation, list[str]]:
-    """An allocation, and the files for which it is incomplete because they are full."""
-    webs = coalesce(function, ranges, joins)
-    allocation, full = Allocation({}, {}, {}), []
+def _try(allocation: Allocation, ranges: Ranges, limits: dict[str, int], joins: bool) -> list[str]:
+    """Assign all registers anew. Returns the files that are too full for that."""
+    webs, full = coalesce(allocation.function, ranges, joins), []
+    allocation.registers = {}
     for file, limit in limits.items():
         registers: dict[int, int] = {}
         if not _assign(webs, file, limit, registers):
@@ -96,7 +112,7 @@ def _try(
         numbers = set(registers.values()) - ({VCC, VCC + 1} if file == "s" else set())
         allocation.counts[file] = max(numbers, default=-1) + 1
         allocation.registers |= registers
-    return allocation, full
+    return full
 
 
 class _Occupancy:

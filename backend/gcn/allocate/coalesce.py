@@ -24,7 +24,7 @@ class Web:
     related: list[tuple[int, int]] = field(default_factory=list)  # the two units of kept copies
 
 
-def coalesce(function: Function, ranges: dict[int, R.Range], joins: bool = True) -> list[Web]:
+def coalesce(function: Function, ranges: R.Ranges, joins: bool = True) -> list[Web]:
     """Without `joins` each tuple is a web, which only wishes for the registers of its copies."""
     web_of: dict[int, Web] = {}
     for unit in sorted(ranges):

@@ -2,16 +2,14 @@
 
 from waveproof.backend.gcn.allocate.short_forms import shorten
 from waveproof.backend.gcn.mir.blocks import CodeBlock
-from waveproof.backend.gcn.mir.machine import COPY, VIRTUAL, Function, MachineBlock
+from waveproof.backend.gcn.mir.machine import COPY, VIRTUAL, Function
 from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand, Register
 
 
-def to_registers(
-    function: Function, registers: dict[int, int], shortens: bool
-) -> dict[MachineBlock, CodeBlock]:
+def to_registers(function: Function, registers: dict[int, int], shortens: bool) -> list[CodeBlock]:
     """The instructions stay the same objects."""
     code = {block: CodeBlock(block.label, []) for block in function.blocks}
     for block, listed in code.items():
@@ -32,7 +30,8 @@ def to_registers(
                     shorten(instruction, function.target)
                 listed.instructions.append(instruction)
         listed.instructions = _without_repeated_compares(listed.instructions, function.target)
-    return code
+        listed.source = block.source if listed.instructions else None
+    return list(code.values())
 
 
 def _add_move(instructions: list[Instruction], move: Instruction) -> None:

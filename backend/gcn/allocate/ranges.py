@@ -11,10 +11,11 @@ from waveproof.backend.gcn.mir.machine import COPY, Function, Op
 
 Segment = tuple[int, int, int]  # first position, the one after the last, value
 Range = list[Segment]
+Ranges = dict[int, Range]  # by unit
 
 
-def live_ranges(function: Function, liveness: Liveness) -> dict[int, Range]:
-    ranges: dict[int, Range] = {}
+def live_ranges(function: Function, liveness: Liveness) -> Ranges:
+    ranges: Ranges = {}
     same_as, variables = _single_copies(function), function.variables
     # For each unit with an open segment: its start, its last read or write so far, and its value.
     current: dict[int, list[int]] = {}
@@ -66,9 +67,7 @@ def live_ranges(function: Function, liveness: Liveness) -> dict[int, Range]:
     return ranges
 
 
-def _forget_value(
-    ranges: dict[int, Range], unit: int, current: dict[int, list[int]], position: int
-) -> None:
+def _forget_value(ranges: Ranges, unit: int, current: dict[int, list[int]], position: int) -> None:
     """Other predecessors of the next block may give a variable other values."""
     _close(ranges, unit, [current[unit][0], position, current[unit][2]])
     current[unit] = [position, position, unit]
@@ -88,7 +87,7 @@ def _single_copies(function: Function) -> dict[int, int]:
     return same_as
 
 
-def _close(ranges: dict[int, Range], unit: int, segment: list[int]) -> None:
+def _close(ranges: Ranges, unit: int, segment: list[int]) -> None:
     start, stop, value = segment
     found = ranges.setdefault(unit, [])
     if found and found[-1][1] >= start and found[-1][2] == value:

@@ -7,7 +7,7 @@ is kept for a few instructions. None of this code touches SCC, so it may go anyw
 from heapq import heappop, heappush
 
 from waveproof.backend.gcn.allocate.coalesce import coalesce
-from waveproof.backend.gcn.allocate.ranges import Range
+from waveproof.backend.gcn.allocate.ranges import Ranges
 from waveproof.backend.gcn.mir.machine import COPY, Function, MachineBlock, Op, copy, part, words
 from waveproof.backend.passes.layout import round_up
 from waveproof.specs.gcn.isa.features import Feature
@@ -32,7 +32,7 @@ class Spiller:
     def lane_registers(self) -> int:
         return -(-self._lanes_used // self.function.target.wave_size)
 
-    def relieve(self, ranges: dict[int, Range], limits: dict[str, int]) -> None:
+    def relieve(self, ranges: Ranges, limits: dict[str, int]) -> None:
         """Spill until at most `limits` registers of these files are live at once."""
         costs = self._costs()
         chosen = [
@@ -43,7 +43,7 @@ class Spiller:
         self._share_slots(chosen, ranges)
         self._spill(chosen)
 
-    def house_sums(self, ranges: dict[int, Range]) -> bool:
+    def house_sums(self, ranges: Ranges) -> bool:
         """Move the webs that matrix instructions add to into accumulators. Says if any went."""
         function = self.function
         ops = (op for block in function.blocks for op in block.ops)
@@ -83,7 +83,7 @@ class Spiller:
         return costs
 
     def _choose(
-        self, ranges: dict[int, Range], costs: dict[Register, float], file: str, limit: int
+        self, ranges: Ranges, costs: dict[Register, float], file: str, limit: int
     ) -> list[Register]:
         """Sweep over the code. Where too much is live, take what is used least for its length."""
         tuple_of = self.function.tuple_of
@@ -115,7 +115,7 @@ class Spiller:
         is_free = whole.first not in self._slots and whole.first not in self.function.fixed
         return is_free and whole.first < self._first_temporary
 
-    def _share_slots(self, chosen: list[Register], ranges: dict[int, Range]) -> None:
+    def _share_slots(self, chosen: list[Register], ranges: Ranges) -> None:
         """A tuple takes the place of one of its kind that is dead for good."""
         spans = []
         for whole in chosen:

@@ -124,7 +124,7 @@ class MaskLowering:
     def _fill_head(self, stop: Stop) -> None:
         function, ops = self.function, self.heads[stop].closing
         if stop is self.end:
-            ops.append(function.op("s_endpgm"))
+            ops += [*function.epilogue, function.op("s_endpgm")]
             return
         if stop in self.masks:
             if self._adds_lanes(stop):

@@ -1,12 +1,27 @@
 """The compiler's output as assembly. Most compiles need none, so the syntax is imported late."""
 
 from collections.abc import Callable
+from functools import partial
 
+from waveproof.backend.driving import Options
 from waveproof.backend.gcn.mir.blocks import CodeBlock
+from waveproof.backend.gcn.mir.machine import Function
+from waveproof.backend.gcn.mir.printer import show
 from waveproof.backend.mc.writer import DATA_SYMBOL
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.objects.metadata import Metadata
 from waveproof.specs.objects.model import BuiltKernel, Data
+
+
+def observe(
+    options: Options, stage: str, function: Function, registers: dict[int, int] | None = None
+) -> None:
+    """Offer the machine code to whoever watches the compile, and validate it if that is asked."""
+    options.after(stage, partial(show, function, registers))
+    if options.validates:
+        from waveproof.backend.gcn.mir.validator import validate
+
+        validate(function, registers)
 
 
 def show_code(

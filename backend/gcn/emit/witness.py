@@ -5,13 +5,13 @@ from itertools import chain, filterfalse
 
 from waveproof.backend.gcn.allocate.allocator import Allocation
 from waveproof.backend.gcn.mir.blocks import CodeBlock
-from waveproof.backend.gcn.mir.machine import Function, MachineBlock
+from waveproof.backend.gcn.mir.machine import UNPLACED
 from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
 
 
-def _holds(function: Function, allocation: Allocation, unit: int, live: bool) -> list[Holds]:
+def _holds(allocation: Allocation, unit: int, live: bool) -> list[Holds]:
     found = []
-    for kind, term in function.meaning.get(unit, ()):
+    for kind, term in allocation.function.meaning.get(unit, ()):
         if live and unit in allocation.spilled:
             place = allocation.spilled[unit]
             location = Location("lane_mask", place.number) if kind == "mask" else place
@@ -33,38 +33,27 @@ def _with_whole_masks(held: dict[int, list[Holds]], units: list[int]) -> list[li
 
 
 def describe_code(
-    witness: KernelWitness,
-    function: Function,
-    allocation: Allocation,
-    needs: dict[MachineBlock, list[int]],
-    bodies: dict[MachineBlock, CodeBlock],
-    starts: dict[CodeBlock, int],
+    witness: KernelWitness, allocation: Allocation, starts: dict[CodeBlock, int]
 ) -> None:
-    """`bodies` are those that have code, and `needs` what is live at their starts."""
+    function, needs = allocation.function, allocation.liveness.lane_needs()
     held: dict[int, list[Holds]] = {}
-    for block, listed in bodies.items():
-        if block.source and listed in starts:
-            live = needs[block]
+    for block, start in starts.items():
+        if block.source:
+            live = needs[block.source]
             for unit in filterfalse(held.__contains__, live):
-                held[unit] = _holds(function, allocation, unit, live=True)
+                held[unit] = _holds(allocation, unit, live=True)
             lists: Iterable[list[Holds]] = map(held.__getitem__, live)
             if function.target.mask_size == 2:
                 lists = _with_whole_masks(held, live)
             claims = tuple(chain.from_iterable(lists))
-            witness.cuts.append(Cut(starts[listed], block.source, claims))
-    address_of = {}
-    for listed in starts:
-        for instruction in listed.instructions:
-            address_of[id(instruction)] = address_of[id(instruction.second)] = instruction.address
-    for block in function.blocks:
-        for op in block.ops:
-            address = address_of.get(id(op.instruction))
-            if address is None or op.is_move:
+            witness.cuts.append(Cut(start, block.source, claims))
+    for selected in function.blocks:
+        for op in selected.ops:
+            address = op.instruction.address
+            if address == UNPLACED or op.is_move:
                 continue
             if op.covers:
                 witness.covers[address] = op.covers
             for unit in op.defs:
-                if unit not in function.variables and (
-                    holds := _holds(function, allocation, unit, False)
-                ):
+                if unit not in function.variables and (holds := _holds(allocation, unit, False)):
                     witness.results[address] = (*witness.results.get(address, ()), *holds)

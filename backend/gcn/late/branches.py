@@ -1,6 +1,6 @@
 """Tidying branches, and giving every instruction its address."""
 
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from waveproof.backend.gcn.mir.blocks import CodeBlock
 from waveproof.specs.gcn.encoding.encode import encode
@@ -16,13 +16,17 @@ def _only_jumps(block: CodeBlock) -> bool:
     return len(block.instructions) == 1 and block.instructions[0].name == "s_branch"
 
 
-def tidy_branches(blocks: list[CodeBlock], anchored: set[CodeBlock]) -> list[CodeBlock]:
-    """Follow jumps to jumps, and drop what cannot be reached. `anchored` blocks are not skipped."""
+def _only_ends(block: CodeBlock) -> bool:
+    return [(each.name, each.operands) for each in block.instructions[:1]] == [("s_endpgm", ())]
+
+
+def tidy_branches(blocks: list[CodeBlock]) -> list[CodeBlock]:
+    """Follow jumps to jumps, and drop what cannot be reached. No body is skipped."""
     following = dict(pairwise(blocks))
 
     def destination(block: CodeBlock) -> CodeBlock:
         seen = set()
-        while block not in seen and block not in anchored:
+        while block not in seen and block.source is None:
             seen.add(block)
             if not block.instructions:
                 block = following[block]
@@ -56,34 +60,47 @@ def _prefer_falling_through(
         if block.target is not None and after and block.target is after[-1]:
             block.instructions.pop()
             block.target, block.falls_through = None, True
-        elif last.name == "s_branch" and block.target and block.target.instructions[:1] == [_END]:
-            block.instructions[-1], block.target = Instruction(_END.name), None
+        elif last.name == "s_branch" and block.target and _only_ends(block.target):
+            block.instructions[-1], block.target = Instruction("s_endpgm"), None
         if block.instructions or block in targets:
             after.append(block)
     return after[::-1]
 
 
-_END = Instruction("s_endpgm")
+def run_on(blocks: list[CodeBlock]) -> None:
+    """Drop the instruction that ends the wave, so that it runs on into the driver's code."""
+    blocks[-1].instructions.pop()
+    if not any(block.instructions for block in blocks):
+        blocks[-1].instructions.append(Instruction("s_nop", (0,)))
 
 
 def assemble(blocks: list[CodeBlock], target: Target) -> tuple[bytes, dict[CodeBlock, int]]:
     """The code, and the address of each block. This sets each instruction's address."""
-    encoded = {id(i): encode(i, target) for block in blocks for i in block.instructions}
+    encoded = [encode(each, target) for block in blocks for each in _before_branch(block)]
     while True:
-        starts, address = {}, 0
+        starts, address, sizes = {}, 0, map(len, encoded)
         for block in blocks:
             starts[block] = address
-            for instruction in block.instructions:
-                instruction.address = address
-                address += len(encoded.setdefault(id(instruction), bytes(4)))
+            for instruction in _before_branch(block):
+                instruction.address = (instruction.second or instruction).address = address
+                address += next(sizes)
+            if block.target is not None:
+                block.instructions[-1].address = address
+                address += 4
         if not _add_relays(blocks, starts):
             break
+    code, rest = bytearray(), iter(encoded)
     for block in blocks:
+        code += b"".join(islice(rest, len(_before_branch(block))))
         if block.target is not None:
             branch = block.instructions[-1]
             branch.operands = (_distance(branch.address, starts[block.target]),)
-            encoded[id(branch)] = encode(branch, target)
-    return b"".join(encoded[id(i)] for block in blocks for i in block.instructions), starts
+            code += encode(branch, target)
+    return bytes(code), starts
+
+
+def _before_branch(block: CodeBlock) -> list[Instruction]:
+    return block.instructions if block.target is None else block.instructions[:-1]
 
 
 def _distance(branch: int, target: int) -> int:

@@ -5,10 +5,10 @@ the count that proves it done. Where paths meet, a register keeps the lower of i
 Waits already in the code merge with the new ones, and lose each counter that must be zero anyway.
 """
 
-from collections.abc import Container
 from itertools import pairwise, zip_longest
 
 from waveproof.backend.gcn.mir.blocks import CodeBlock, flow_forward
+from waveproof.backend.gcn.mir.machine import ClobberableLoad
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
 from waveproof.specs.gcn.isa.opcodes import footprint_of
@@ -32,20 +32,16 @@ _MERGED = ("s_waitcnt", "s_waitcnt_vscnt")
 _Pending = dict[str, tuple[int, tuple[int, ...]]]
 
 
-def insert_waits(blocks: list[CodeBlock], target: Target, clobberable: Container[int] = ()) -> None:
-    """`clobberable` has the ids of scalar loads that must end before any store to memory."""
-    inserter = _Inserter(blocks, target, clobberable)
+def insert_waits(blocks: list[CodeBlock], target: Target) -> None:
+    inserter = _Inserter(blocks, target)
     flow_forward(blocks, _Pending(), inserter.run_block, _join)
     for position, plan in inserter.plans.items():
         blocks[position].instructions[:] = _carry_out(blocks[position], plan, target)
 
 
 class _Inserter:
-    def __init__(
-        self, blocks: list[CodeBlock], target: Target, clobberable: Container[int]
-    ) -> None:
+    def __init__(self, blocks: list[CodeBlock], target: Target) -> None:
         self.target = target
-        self.clobberable = clobberable
         self.largest = E.largest_counts(target)
         self.code = [_footprints(block, target) for block in blocks]
         loads = (use for code in self.code for use in code if use.kinds & F.VMEM and use.writes)
@@ -118,7 +114,7 @@ class _Inserter:
         guarded = 0
         for counter, stream, results, sources in E.events(use, self.target):
             entry = results | sources << _READ_ONLY_SHIFT
-            if use.kinds & F.SMEM and id(use.instruction) in self.clobberable:
+            if isinstance(use.instruction, ClobberableLoad):
                 entry |= _MEMORY
             streams, queue = pending.get(counter, (0, ()))
             if entry or queue:

@@ -14,16 +14,17 @@ State = TypeVar("State")
 
 @dataclass(eq=False)
 class CodeBlock:
-    """A branch is only ever the last instruction, and goes to `target`. A block may be empty.
+    """A basic block, perhaps empty. A branch is only ever last, and goes to `target`.
 
-    Blocks are laid out in the order of their list. Passes edit `instructions` in place and keep
-    each existing object, because the witness is keyed on their identity.
+    Blocks are laid out in the order of their list. Passes edit instructions in place, because the
+    witness asks each for its address. `source` is the IR block whose body starts here, if any.
     """
 
     label: str
     instructions: list[Instruction]
     target: CodeBlock | None = None
     falls_through: bool = True
+    source: int | None = None
 
 
 def successors(blocks: list[CodeBlock]) -> list[list[int]]:

@@ -17,6 +17,8 @@ _DIGIT_VALUES = bytes.maketrans(b"01", b"\0\1")
 
 
 class Liveness:
+    """The units that are live into and out of each block."""
+
     def __init__(self, function: Function) -> None:
         self._function = function
         exposed = {block: _reads_and_writes(block) for block in function.blocks}
@@ -56,12 +58,12 @@ class Liveness:
     def is_live_out(self, unit: int, block: MachineBlock) -> bool:
         return unit in self.bit and bool(self.live_out[block] >> self.bit[unit] & 1)
 
-    def lane_needs(self) -> dict[MachineBlock, list[int]]:
+    def lane_needs(self) -> dict[int, list[int]]:
         """The units whose `meaning` holds for a lane that is active at the start of each body."""
         masks = self._set(self._function.wave_masks)
         needed, _ = self._solve(self._lane_edges, ~masks)
         return {
-            block: self.units(needed[block] | self.live_in[block] & masks)
+            block.source: self.units(needed[block] | self.live_in[block] & masks)
             for block in self._function.blocks
             if block.source is not None
         }

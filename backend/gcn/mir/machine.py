@@ -6,19 +6,28 @@ of a tuple are consecutive, so an operand is a plain `Register`, and so is any p
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import EXEC, Constant, Instruction, Operand, Register
 from waveproof.specs.ir.program import Statement
+from waveproof.specs.objects.model import Descriptor
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Covers
 
 VIRTUAL = 1024
 COPY = "copy"
+UNPLACED = -1  # the address of an instruction that is not, or not yet, in the code
+RESERVED = Register("v", 255)  # stands for a VGPR above all that are allocated
 
 Word = Register | Constant
+
+
+@dataclass(slots=True)
+class ClobberableLoad(Instruction):
+    """A scalar load of memory that the kernel may write, which must end before any store."""
 
 
 class Op:
@@ -33,6 +42,7 @@ class Op:
         self, instruction: Instruction, written: int, hidden: tuple[Register, ...] = ()
     ) -> None:
         self.instruction = instruction
+        instruction.address = UNPLACED
         self.hidden = hidden  # read without being named, such as vcc
         self.covers: tuple[Covers, ...] = ()
         self.early = False
@@ -75,13 +85,15 @@ def words(register: Register) -> tuple[Register, ...]:
 class Bundle:
     """Instructions that the scheduler keeps together. SCC never lives from one to the next.
 
-    `rank` is its place in source order, if it has one. `latency` is set for loads.
+    `rank` is its place in source order, if it has one. `latency` is set for loads. `after` has
+    the bundles that it must follow for the sake of memory.
     """
 
     ops: list[Op]
     rank: float | None = None
     statements: tuple[Statement, ...] = ()
     latency: int = 0
+    after: Sequence[Bundle] = ()
 
 
 @dataclass(eq=False)
@@ -111,14 +123,17 @@ class MachineBlock:
 
 @dataclass(eq=False)
 class Function:
-    """`meaning` says what each unit holds, for the witness, as location kinds with terms.
+    """The machine code of one kernel or shader.
 
-    That is true of a unit in `variables` only where it is live at the start of a body. `pinned`
-    maps the first unit of a tuple to the register that it must get.
+    `meaning` says what each unit holds, for the witness, as location kinds with terms. That is true
+    of a unit in `variables` only where it is live at the start of a body. `pinned` maps the first
+    unit of a tuple to the register that it must get. A function with an `epilogue` does not end
+    the wave: it runs on into the code that the driver puts after it.
     """
 
     name: str
     target: Target
+    vgpr_limit: int = 256
     blocks: list[MachineBlock] = field(default_factory=list)
     tuple_of: dict[int, Register] = field(default_factory=dict)
     pinned: dict[int, int] = field(default_factory=dict)
@@ -130,6 +145,10 @@ class Function:
     scratch_size: int = 0
     spare_accumulators: int = 0  # how many may hold spilled VGPRs
     prologue_length: int = 0  # ops at the entry that must come before any use of scratch memory
+    epilogue: list[Op] = field(default_factory=list)
+    reserved_ops: list[Op] = field(default_factory=list)  # those that name `RESERVED`
+    data_reference: list[Op] = field(default_factory=list)  # the three that find the globals
+    descriptor: Descriptor = field(default_factory=dict)
     next_unit: int = VIRTUAL
 
     def new(self, file: str, size: int = 1) -> Register:
@@ -173,28 +192,3 @@ class Function:
             if block.falls_through and following is not None:
                 found[block].append(following)
         return found
-
-
-def show(function: Function) -> str:
-    lines = [f"{function.name}:"]
-    for block in function.blocks:
-        lines.append(f"{block.label}:")
-        for op in block.all_ops():
-            instruction = op.instruction
-            operands = ", ".join(map(_show_operand, instruction.operands))
-            modifiers = "".join(f" {key}:{value}" for key, value in instruction.modifiers.items())
-            lines.append(f"  {instruction.name} {operands}{modifiers}")
-        if block.target:
-            lines.append(f"  -> {block.target.label}")
-    return "\n".join(lines) + "\n"
-
-
-def _show_operand(operand: Operand) -> str:
-    if isinstance(operand, Register):
-        virtual = operand.first >= VIRTUAL
-        first = operand.first - VIRTUAL * virtual
-        span = f"[{first}:{first + operand.size - 1}]" if operand.size > 1 else str(first)
-        return "%" * virtual + operand.file + span
-    if isinstance(operand, Constant):
-        return hex(operand.bits)
-    return "off" if operand is None else str(operand)

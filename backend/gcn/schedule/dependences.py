@@ -28,20 +28,21 @@ class Node:
         self.leads_to_load = False
 
 
-def dependence_graph(block: MachineBlock, aliasing: Aliasing) -> list[Node]:
-    nodes = [Node(bundle) for bundle in block.bundles]
-    writer = {unit: node for node in nodes for unit in node.defs}
-    ranked = sorted(
-        (node for node in nodes if node.bundle.rank is not None),
-        key=lambda node: node.bundle.rank or 0,
-    )
-    _order_memory([node for node in ranked if node.bundle.statements], aliasing)
-    for node in nodes:
-        node.needs += (writer[unit] for unit in node.uses if unit in writer)
-        node.needs = list(dict.fromkeys(node.needs))
+def dependence_graph(block: MachineBlock) -> list[Node]:
+    nodes = {bundle: Node(bundle) for bundle in block.bundles}
+    writer = {unit: node for node in nodes.values() for unit in node.defs}
+    for bundle, node in nodes.items():
+        needs = [nodes[earlier] for earlier in bundle.after]
+        needs += (writer[unit] for unit in node.uses if unit in writer)
+        node.needs = list(dict.fromkeys(needs))
         for need in node.needs:
             need.users.append(node)
-    return _needs_first([*ranked, *nodes])
+    return _needs_first([*(nodes[bundle] for bundle in _ranked(block)), *nodes.values()])
+
+
+def _ranked(block: MachineBlock) -> list[Bundle]:
+    ranked = [bundle for bundle in block.bundles if bundle.rank is not None]
+    return sorted(ranked, key=lambda bundle: bundle.rank or 0)
 
 
 def _needs_first(wishes: list[Node]) -> list[Node]:
@@ -61,33 +62,32 @@ def _needs_first(wishes: list[Node]) -> list[Node]:
     return order
 
 
-def _order_memory(nodes: list[Node], aliasing: Aliasing) -> None:
+def order_memory(block: MachineBlock, aliasing: Aliasing) -> None:
     """Stores and ordered events keep their order. A load stays between those that it may meet."""
-    writes: list[Node] = []
-    loads: list[Node] = []
-    for node in nodes:
-        first = node.bundle.statements[0]
-        if isinstance(first, MatrixProduct):
+    writes: list[Bundle] = []
+    loads: list[Bundle] = []
+    for bundle in _ranked(block):
+        first = next(iter(bundle.statements), None)
+        if first is None or isinstance(first, MatrixProduct):
             continue
         if isinstance(first, Load) and is_plain(first):
             recent = writes[: -_LOOK_BACK - 1 : -1]
-            conflict = next((w for w in recent if _conflict(node, w, aliasing)), None)
+            conflict = next((w for w in recent if _conflict(bundle, w, aliasing)), None)
             if conflict is not None or len(writes) > _LOOK_BACK:
-                node.needs.append(conflict or writes[-_LOOK_BACK - 1])
-            loads.append(node)
+                bundle.after = [conflict or writes[-_LOOK_BACK - 1]]
+            loads.append(bundle)
             continue
-        node.needs += writes[-1:]
-        free = [load for load in loads[-_LOOK_BACK:] if not _conflict(load, node, aliasing)]
-        node.needs += (load for load in loads if load not in free)
+        free = [load for load in loads[-_LOOK_BACK:] if not _conflict(load, bundle, aliasing)]
+        bundle.after = writes[-1:] + [load for load in loads if load not in free]
         loads = free
-        writes.append(node)
+        writes.append(bundle)
 
 
-def _conflict(load: Node, write: Node, aliasing: Aliasing) -> bool:
-    if not is_plain(write.bundle.statements[0]):
+def _conflict(load: Bundle, write: Bundle, aliasing: Aliasing) -> bool:
+    if not is_plain(write.statements[0]):
         return True
     return not all(
         isinstance(a, Access) and isinstance(b, Access) and aliasing.disjoint(a, b)
-        for a in load.bundle.statements
-        for b in write.bundle.statements
+        for a in load.statements
+        for b in write.statements
     )

@@ -13,7 +13,6 @@ from waveproof.backend.gcn.mir.liveness import Liveness
 from waveproof.backend.gcn.mir.machine import Function, MachineBlock
 from waveproof.backend.gcn.schedule.dependences import Node, dependence_graph
 from waveproof.backend.gcn.schedule.occupancy import vgprs_at_same_occupancy, vgprs_for
-from waveproof.backend.passes.aliasing import Aliasing
 
 _SCALAR_BUDGET = 72
 _WINDOW = 400  # how far a bundle may move up, which keeps the pass linear
@@ -21,20 +20,24 @@ _WINDOW = 400  # how far a bundle may move up, which keeps the pass linear
 MARGINS = (4, 12, 28)
 
 
-class Scheduler:
-    """`goal` is the most VGPRs that cost no more occupancy than the kernel must lose anyway."""
+def schedule(function: Function, reorders: bool = True) -> Scheduler:
+    """Order every block. The allocator may ask the scheduler for a more cautious order."""
+    scheduler = Scheduler(function, reorders)
+    scheduler.run(scheduler.goal - MARGINS[0])
+    return scheduler
 
-    def __init__(
-        self,
-        function: Function,
-        liveness: Liveness,
-        aliasing: Aliasing,
-        vgpr_limit: int,
-        reorders: bool,
-    ) -> None:
-        target = function.target
+
+class Scheduler:
+    """Orders the blocks of a function for any budget of VGPRs, or keeps to source order.
+
+    `goal` is the most VGPRs that cost no more occupancy than the kernel must lose anyway.
+    """
+
+    def __init__(self, function: Function, reorders: bool) -> None:
+        target, vgpr_limit = function.target, function.vgpr_limit
+        self.liveness = liveness = Liveness(function)
         self._function, self._reorders = function, reorders
-        self._orders = {b: dependence_graph(b, aliasing) for b in function.blocks if b.bundles}
+        self._orders = {b: dependence_graph(b) for b in function.blocks if b.bundles}
         self._pressure = {
             block: _Pressure(function, block, nodes, liveness)
             for block, nodes in self._orders.items()

@@ -1,6 +1,6 @@
 """Code for loads, stores, atomics, fences and barriers."""
 
-from waveproof.backend.gcn.mir.machine import Op, part, words
+from waveproof.backend.gcn.mir.machine import ClobberableLoad, Op, part, words
 from waveproof.backend.gcn.select import addressing, merging
 from waveproof.backend.gcn.select.addressing import Address
 from waveproof.backend.gcn.select.builder import Value
@@ -72,7 +72,6 @@ class MemorySelector:
         self.values, self.function, self.graph = values, values.function, values.graph
         self.addresses, self.aliasing, self.scalar = addresses, aliasing, scalar
         self._merges = merges
-        self.clobberable: list[Op] = []
         self._planned: dict[int, list[tuple[Group, Transfer, Register | None]]] = {}
         self._tails: dict[Access, Register] = {}
 
@@ -80,12 +79,10 @@ class MemorySelector:
         """Choose the instructions, and give the results their registers."""
         wanted = {s: self._used_bytes(s) for _, s in statements if isinstance(s, Load)}
         planned = self._planned[block] = []
-        runs = [statements] if self._merges else [[each] for each in statements]
-        for group in (
-            group
-            for run in runs
-            for group in merging.groups_of(run, self.addresses, wanted, self.aliasing, self.scalar)
-        ):
+        groups = merging.groups_of(
+            statements, self.addresses, wanted, self.aliasing, self.scalar, self._merges
+        )
+        for group in groups:
             is_scalar = group.first in self.scalar
             for transfer in merging.transfers(group, is_scalar):
                 loaded = None
@@ -210,7 +207,8 @@ class MemorySelector:
         operands = addressing.scalar_operands(self.values, group.base, block)
         op = self.function.op(f"s_load_{suffix}", loaded, *operands, offset=offset)
         if isinstance(group.first, Load) and not group.first.invariant:
-            self.clobberable.append(op)
+            load = op.instruction
+            return Op(ClobberableLoad(load.name, load.operands, load.modifiers), op.written)
         return op
 
     def _data(self, run: list[Piece], block: int) -> Register:

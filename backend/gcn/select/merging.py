@@ -52,12 +52,13 @@ def groups_of(
     wanted: dict[Load, range],
     aliasing: Aliasing,
     scalar: set[Statement],
+    merges: bool,
 ) -> list[Group]:
-    """`wanted` limits a load to the bytes that are used."""
+    """`wanted` limits a load to the bytes that are used. Without `merges` no two share a group."""
     groups: list[Group] = []
     open_groups: dict[object, Group] = {}
     for rank, access in statements:
-        if not is_plain(access):
+        if not (merges and is_plain(access)):
             open_groups.clear()
         if not isinstance(access, Load | Store):
             continue

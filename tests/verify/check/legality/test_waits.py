@@ -21,6 +21,7 @@ from support.listings import (
 from waveproof.backend.gcn.late.hazards import fix_hazards
 from waveproof.backend.gcn.late.waits import insert_waits
 from waveproof.backend.gcn.mir.blocks import successors
+from waveproof.backend.gcn.mir.machine import ClobberableLoad
 from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.timing.counters import unpack_waitcnt
 from waveproof.verify.check.legality import idle_counters
@@ -122,7 +123,9 @@ def test_fence_waits_merge_and_shrink():
 
 def test_store_waits_for_a_clobberable_scalar_load():
     blocks = blocks_of(SCALAR + LOAD1 + STORE + "s_endpgm", GFX1100)
-    insert_waits(blocks, GFX1100, {id(blocks[0].instructions[0])})
+    load = blocks[0].instructions[0]
+    blocks[0].instructions[0] = ClobberableLoad(load.name, load.operands, load.modifiers)
+    insert_waits(blocks, GFX1100)
     assert lines_of(blocks, GFX1100)[3] == "s_waitcnt lgkmcnt(0)"
 
 

@@ -1,0 +1,95 @@
+"""What selection needs to know of a kernel: its rewritten terms, their blocks and their banks."""
+
+from collections.abc import Mapping
+
+from waveproof.backend.gcn.divergence.uniformity import Uniformity
+from waveproof.backend.gcn.select.addressing import Address, split_address
+from waveproof.backend.gcn.select.intrinsics import (
+    is_scalar_intrinsic,
+)
+from waveproof.backend.gcn.select.memory import stored_terms
+from waveproof.backend.passes.aliasing import Aliasing
+from waveproof.backend.passes.flow import Flow
+from waveproof.backend.passes.graph import Graph, pieces
+from waveproof.backend.passes.layout import lay_out
+from waveproof.backend.passes.rewrite import GCN_FEATURES, Rewriter, float_features
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.expansions.catalog import EXPANSIONS
+from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa import limits
+from waveproof.specs.gcn.isa.atomics import least_remote_scope
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.program import Access, Kernel, Load, Statement, Store, operands
+from waveproof.specs.objects.model import Descriptor, Variable
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+
+_ARGUMENTS_AT_ENTRY = 56  # words; with more, each is loaded where it is needed
+_WIDEST_ACCESS = 16
+
+
+class Analysis:
+    """The kernel's legal terms, each with its block and its bank."""
+
+    def __init__(self, source: Kernel, target: Target, variables: Mapping[str, Variable]) -> None:
+        kernel, self.expansions = _expand(source, target)
+        self.kernel, self.target = kernel, target
+        self.layout = lay_out(kernel, variables)
+        require_room(kernel, {"group_segment_fixed_size": self.layout.local_size}, target)
+        if kernel.lacks_stack:
+            self.layout.private_size = _WIDEST_ACCESS  # scratch instructions need some memory
+        self.rewriter = Rewriter(GCN_FEATURES | float_features(kernel), self.layout.bindings)
+        self.rewriter.survey(kernel)
+        self.addresses: dict[Statement, Address] = {}
+        self._whole_addresses: dict[Statement, Term] = {}
+        self.graph = graph = Graph(kernel, Flow(kernel), self._needs, self._normal_pieces)
+        self.roots = [term for term in graph.terms if term.op == "var"]
+        words = [root for root in self.roots if inputs.segment_place(root)]
+        graph.place(self.rewriter.memo, words if len(words) > _ARGUMENTS_AT_ENTRY else ())
+        self.aliasing = Aliasing(graph, self._whole_addresses)
+        candidates = {
+            load
+            for load in self.aliasing.unclobbered_loads()
+            if isinstance(load, Load) and load.align >= 4 and load.size % 4 == 0
+            if self.addresses[load].offset >= 0 and self.addresses[load].offset % 4 == 0
+        }
+        self.uniformity = Uniformity(
+            graph, candidates | set(filter(is_scalar_intrinsic, graph.operands))
+        )
+        self.scalar_loads: set[Statement] = {
+            load
+            for load in candidates
+            if self.uniformity.is_scalar(load.result, graph.block[load.result])
+        }
+
+    def _normal_pieces(self, term: Term) -> list[Term]:
+        return [self.rewriter.normal(T.extract(term, *piece)) for piece in pieces(term.width)]
+
+    def _needs(self, statement: Statement) -> list[Term]:
+        normal = self.rewriter.normal
+        if not isinstance(statement, Access):
+            return [normal(term) for term in operands(statement)]
+        whole = self._whole_addresses[statement] = normal(statement.address)
+        address = split_address(statement, whole, self.target, self.rewriter.known)
+        self.addresses[statement] = address
+        rest = stored_terms(statement) if isinstance(statement, Store) else operands(statement)[1:]
+        return [address.base, *map(normal, rest)]
+
+
+def _expand(kernel: Kernel, target: Target) -> tuple[Kernel, tuple[str, ...]]:
+    names = ["flat-atomics", "private-atomics", "atomic-loops"]
+    names.append(f"remote-atomics-{least_remote_scope(target).name.lower()}")
+    names += ["aligned-accesses"] * (not hsa.allows_unaligned(kernel, target))
+    applied = []
+    for name in names:
+        expanded = EXPANSIONS[name].apply(kernel)
+        if expanded is not kernel:
+            kernel = expanded
+            applied.append(name)
+    return kernel, tuple(applied)
+
+
+def require_room(kernel: Kernel, descriptor: Descriptor, target: Target) -> None:
+    for _, message in limits.excesses(descriptor, kernel.max_group_size, target):
+        raise Unsupported(f"kernel {kernel.name}: {message}")
