@@ -73,8 +73,11 @@ class MaskLowering:
             assert stop.block is not None
             body = self._body(stop.block)
             blocks.append(body)
-            targets = self.graph.flow.successors[stop.block]
-            body.lane_successors = [self._body(target) for target in targets]
+            body.lane_successors = [
+                self._body(target)
+                for target in self.graph.flow.successors[stop.block]
+                if self.plan.target(stop.block, target) is not self.end
+            ]
             head.target = self.heads[stop.skip] if stop.may_be_empty else None
             body.target = self.heads[stop.direct[1]] if len(stop.direct) == 2 else None
         leaving = MachineBlock(f"exit{stop.position}", target=self.heads[onward])

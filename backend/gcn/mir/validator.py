@@ -145,7 +145,8 @@ class _Validator:
         except Error as error:
             return str(error)
         results = opcodes.opcode_of(instruction, target).destinations
-        return None if op.written == results else f"it has {results} results"
+        is_in_place = bool(op.hidden) and op.hidden == instruction.operands[: op.written]
+        return None if op.written == results or is_in_place else f"it has {results} results"
 
     def _physical(self, operands: tuple[Operand, ...]) -> tuple[Operand, ...]:
         """Before allocation each tuple stands in registers of its own, which is the worst case."""
