@@ -20,8 +20,8 @@ from waveproof.specs.gcn.isa.chips import CHIPS
 from waveproof.specs.ir.program import Module
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.check.verdict import KernelVerdict, Verdict, both
-from waveproof.verify.fuzz.pairs.pair import Launch
-from waveproof.verify.fuzz.program import KERNEL, Program
+from waveproof.verify.fuzz.pairs.pair import PairLaunch
+from waveproof.verify.fuzz.program import KERNEL, FuzzProgram
 
 _LITERAL = re.compile(r"^\s*[sv]_(?:mov|mul|add|sub|fma|and|x?or)\w* .*?\b0x([0-9a-f]+)", re.M)
 _ONE_GROUP = re.compile(rf"--kernel {KERNEL} --global (\d+) --local \1((?: [^ -]\S*)+)")
@@ -57,7 +57,7 @@ class Waveproof:
         kernels = dict(judge(ModuleSource(text), binary, self.mcpu).kernels)
         return Verdict(kernels | {name: both(kernels[name], c) for name, c in self._checks.items()})
 
-    def run(self, binary: bytes, program: Program, args: Sequence[Any], steps: int) -> None:
+    def run(self, binary: bytes, program: FuzzProgram, args: Sequence[Any], steps: int) -> None:
         launching = KERNEL, (program.items,), (program.group_size,), args
         load(binary, self.mcpu).run(*launching, max_steps=steps)
 
@@ -66,14 +66,14 @@ class Waveproof:
     ) -> None:
         run(binary, KERNEL, (items,), (items,), args, mcpu=self.mcpu, variables=variables)
 
-    def launch_of(self, replay: Sequence[str]) -> Launch | None:
+    def launch_of(self, replay: Sequence[str]) -> PairLaunch | None:
         """A counterexample's launch, if it is one work-group with nothing but arguments."""
         found = _ONE_GROUP.fullmatch(" ".join(replay))
         if not found or "null" in replay:
             return None
         values = map(parse_argument, found[2].split())
         args = [np.frombuffer(v, np.uint32)[0] if isinstance(v, bytes) else v for v in values]
-        return Launch(int(found[1]), args, {})
+        return PairLaunch(int(found[1]), args, {})
 
     def nudged(self, binary: bytes, nudge: int) -> bytes:
         """The code with one literal of its arithmetic a little off, and with no witness."""

@@ -7,8 +7,8 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
 
 from waveproof.verify.fuzz import coverage, trials
-from waveproof.verify.fuzz.folder import SHARDS, Finding, Folder, State
-from waveproof.verify.fuzz.oracles import Fault, Job
+from waveproof.verify.fuzz.folder import SHARDS, Folder, State, StoredFinding
+from waveproof.verify.fuzz.oracles import Defect, Job
 from waveproof.verify.fuzz.recipe import Recipe, walk
 from waveproof.verify.fuzz.trials import Candidate, Trial
 
@@ -22,7 +22,7 @@ _IN_LLVM = ("crash: LLVM", "hang: LLVM")  # shrinking these needs no proof
 
 @dataclass
 class _Shrinking:
-    finding: Finding
+    finding: StoredFinding
     cause: str
     best: Recipe
     search: Generator[Candidate, Recipe | None, None]
@@ -101,17 +101,17 @@ class Campaign:
         if is_finding:
             self.folder.save(state)
 
-    def _same(self, cause: str) -> Finding | None:
+    def _same(self, cause: str) -> StoredFinding | None:
         return next((finding for finding in self.state.findings if finding.cause == cause), None)
 
-    def _found(self, number: int, trial: Trial, fault: Fault) -> None:
+    def _found(self, number: int, trial: Trial, fault: Defect) -> None:
         findings, cause = self.state.findings, fault.cause
         if cause == fault.kind and sum(f.kind == fault.kind for f in findings) < _MOST_UNEXPLAINED:
             cause = f"{fault.kind} in program {number}"
         if known := self._same(cause):
             known.count += 1
             return
-        finding = Finding(fault.kind, cause, "", f"{fault.kind}-{number}.ll", number, 0)
+        finding = StoredFinding(fault.kind, cause, "", f"{fault.kind}-{number}.ll", number, 0)
         self._keep(finding, trial, fault)
         findings.append(finding)
         # A pair is short already, and other choices seldom keep its difference.
@@ -121,7 +121,7 @@ class Campaign:
             task.tries_left //= 30
         self._advance(task, None)
 
-    def _keep(self, finding: Finding, trial: Trial, fault: Fault) -> None:
+    def _keep(self, finding: StoredFinding, trial: Trial, fault: Defect) -> None:
         finding.message, finding.instructions = fault.message, trial.program.instructions
         self.folder.save_finding(finding, trial.program, self.state.settings)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from waveproof.specs.errors import Error
 from waveproof.verify.fuzz.pairs.pair import Pair
-from waveproof.verify.fuzz.program import Program, to_file
+from waveproof.verify.fuzz.program import FuzzProgram, to_file
 
 # Program n belongs to shard n % SHARDS, and is steered only by the earlier programs of its shard.
 SHARDS = 64
@@ -20,7 +20,7 @@ _STATE = "campaign.json"
 
 
 @dataclass
-class Finding:
+class StoredFinding:
     """The first program that failed for one `cause`, at its smallest so far."""
 
     kind: str
@@ -40,7 +40,7 @@ class State:
     done: list[int] = field(default_factory=lambda: [0] * SHARDS)
     reached: list[set[str]] = field(default_factory=lambda: [set() for _ in range(SHARDS)])
     counts: Counter[str] = field(default_factory=Counter)
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[StoredFinding] = field(default_factory=list)
     seconds: float = 0.0
 
     @property
@@ -83,7 +83,7 @@ class Folder:
                     for bits in stored["reached"]
                 ],
                 Counter(stored["counts"]),
-                [Finding(**finding) for finding in stored["findings"]],
+                [StoredFinding(**finding) for finding in stored["findings"]],
                 float(stored["seconds"]),
             )
             if (stored["version"], len(state.done), len(state.reached)) == (
@@ -109,7 +109,7 @@ class Folder:
         self._write(_STATE, json.dumps(stored))
 
     def save_finding(
-        self, finding: Finding, program: Program | Pair, settings: dict[str, Any]
+        self, finding: StoredFinding, program: FuzzProgram | Pair, settings: dict[str, Any]
     ) -> None:
         notes = {
             finding.kind: finding.message,
@@ -119,5 +119,5 @@ class Folder:
         text = program.to_file(notes) if isinstance(program, Pair) else to_file(program, notes)
         self._write(finding.file, text)
 
-    def remove(self, finding: Finding) -> None:
+    def remove(self, finding: StoredFinding) -> None:
         (self.path / finding.file).unlink(missing_ok=True)

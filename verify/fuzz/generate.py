@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from waveproof.specs.llvm.datatypes import align_to
 from waveproof.verify.fuzz.llvm import promote_variables
-from waveproof.verify.fuzz.program import INPUT_BYTES, KERNEL, WORD_ARGUMENTS, Program
+from waveproof.verify.fuzz.program import INPUT_BYTES, KERNEL, WORD_ARGUMENTS, FuzzProgram
 from waveproof.verify.fuzz.recipe import Recipe, Step, Steps
 from waveproof.verify.fuzz.values import I32, I64, edge_bytes
 from waveproof.verify.fuzz.writer import GLOBAL, KINDS, Writer
@@ -123,7 +123,7 @@ def _module(w: Writer, record_size: int) -> Iterator[str]:
     yield from (*w.entry, *w.lines, "ret void\n}")
 
 
-def render(recipe: Recipe) -> tuple[Program, Recipe]:
+def render(recipe: Recipe) -> tuple[FuzzProgram, Recipe]:
     """The program, and the recipe with all its operands pinned."""
     w = Writer(recipe)
     with w.scope(is_convergent=True):
@@ -136,7 +136,7 @@ def render(recipe: Recipe) -> tuple[Program, Recipe]:
     rng = Random(recipe.salt)
     scalars = edge_bytes(rng, 8, [I64]) + edge_bytes(rng, 4 * WORD_ARGUMENTS, [I32, *w.types])
     data = edge_bytes(rng, INPUT_BYTES * recipe.groups * recipe.group_size, w.types)
-    program = Program(
+    program = FuzzProgram(
         text, recipe.groups, recipe.group_size, data, scalars, record_size, tuple(w.slots)
     )
     return program, replace(recipe, pins=w.pins)

@@ -15,7 +15,7 @@ from waveproof.specs.errors import Error
 from waveproof.specs.llvm.prepare import LAYOUTS
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.fuzz.child import Died
-from waveproof.verify.fuzz.program import KERNEL, Program
+from waveproof.verify.fuzz.program import KERNEL, FuzzProgram
 
 _MOST_MEMORY = 4 << 30
 
@@ -78,7 +78,7 @@ def compile_for_gpu(text: str, triple: str, mcpu: str, features: str, llc: str) 
         return bytes(machine.emit_object(module))
 
 
-def for_host(program: Program) -> str:
+def for_host(program: FuzzProgram) -> str:
     """The kernel as a function of one work-item, or nothing if it needs a GPU."""
 
     def read_id(found: re.Match[str]) -> str:
@@ -96,7 +96,7 @@ def for_host(program: Program) -> str:
     return text.replace(f"@{KERNEL}(", f"@{KERNEL}(i32 %host.item, i32 %host.group, ")
 
 
-def run_on_host(program: Program, text: str, level: int) -> Lanes:
+def run_on_host(program: FuzzProgram, text: str, level: int) -> Lanes:
     """The output, after running the work-items one by one as host code."""
     _start_code_generators()
     target = llvm.Target.from_triple(llvm.get_process_triple())

@@ -14,8 +14,8 @@ from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.check.verdict import Status, Verdict
 from waveproof.verify.fuzz import coverage, llvm
 from waveproof.verify.fuzz.child import Died, call_in_child
-from waveproof.verify.fuzz.pairs.pair import Launch
-from waveproof.verify.fuzz.program import Program
+from waveproof.verify.fuzz.pairs.pair import PairLaunch
+from waveproof.verify.fuzz.program import FuzzProgram
 from waveproof.verify.interpret.interpreter import interpret
 
 SECONDS = 60  # of CPU time for one program, after which it counts as a hang
@@ -48,13 +48,13 @@ class Product(Protocol):
 
     def prove(self, text: str, binary: bytes) -> Verdict: ...
 
-    def run(self, binary: bytes, program: Program, args: Sequence[Any], steps: int) -> None: ...
+    def run(self, binary: bytes, program: FuzzProgram, args: Sequence[Any], steps: int) -> None: ...
 
     def launch(
         self, binary: bytes, items: int, args: Sequence[Any], variables: dict[str, Lanes]
     ) -> None: ...
 
-    def launch_of(self, replay: Sequence[str]) -> Launch | None: ...
+    def launch_of(self, replay: Sequence[str]) -> PairLaunch | None: ...
 
     def nudged(self, binary: bytes, nudge: int) -> bytes: ...
 
@@ -77,7 +77,7 @@ class Job(NamedTuple):
         return self.product.triple.startswith("r600")
 
 
-class Fault(NamedTuple):
+class Defect(NamedTuple):
     kind: str
     message: str
 
@@ -94,7 +94,7 @@ class Fault(NamedTuple):
 @dataclass
 class Judgement:
     status: str = ""
-    fault: Fault | None = None
+    fault: Defect | None = None
     on_host: bool = False
     reached: set[str] = field(default_factory=set)
 
@@ -103,7 +103,7 @@ class Found(Exception):
     """Ends a judgement with the kind and the message of a fault."""
 
 
-def _expected(job: Job, program: Program) -> tuple[Lanes, int]:
+def _expected(job: Job, program: FuzzProgram) -> tuple[Lanes, int]:
     """The right output, and a number of machine steps that is plenty to compute it."""
     args = program.arguments()
     try:
@@ -117,7 +117,7 @@ def _expected(job: Job, program: Program) -> tuple[Lanes, int]:
     return args[1], _LEAST_STEPS + _STEPS_AN_OPERATION * outcome.work
 
 
-def _check_on_host(program: Program, expected: Lanes) -> bool:
+def _check_on_host(program: FuzzProgram, expected: Lanes) -> bool:
     """Whether the host could run the program."""
     text = llvm.for_host(program)
     if not text:
@@ -134,7 +134,7 @@ def _check_on_host(program: Program, expected: Lanes) -> bool:
     raise Found("interpreter", difference)
 
 
-def _compile(job: Job, program: Program, judgement: Judgement) -> bytes:
+def _compile(job: Job, program: FuzzProgram, judgement: Judgement) -> bytes:
     product = job.product
     try:
         if job.compiler == "llvm":
@@ -153,7 +153,9 @@ def _compile(job: Job, program: Program, judgement: Judgement) -> bytes:
     return binary
 
 
-def _misbehaviour(job: Job, program: Program, binary: bytes, expected: Lanes, steps: int) -> str:
+def _misbehaviour(
+    job: Job, program: FuzzProgram, binary: bytes, expected: Lanes, steps: int
+) -> str:
     args = program.arguments()
     try:
         job.product.run(binary, program, args, steps)
@@ -167,7 +169,7 @@ def reason(verdict: Verdict) -> str:
     return next((f"{finding.rule}: {finding.message}" for finding in reasons), "")
 
 
-def _examine(job: Job, program: Program, sought: str, judgement: Judgement) -> None:
+def _examine(job: Job, program: FuzzProgram, sought: str, judgement: Judgement) -> None:
     expected, steps = _expected(job, program)
     if sought in ("", "interpreter"):
         judgement.on_host = _check_on_host(program, expected)
@@ -204,11 +206,11 @@ def _judge_here(
     try:
         examine(job, program, sought, judgement)
     except Found as found:
-        judgement.fault = Fault(*found.args)
+        judgement.fault = Defect(*found.args)
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{Path(frame.filename).name}:{frame.lineno}"
-        judgement.fault = Fault(
+        judgement.fault = Defect(
             "crash", f"{type(error).__name__} in {frame.name} ({place}): {error}"
         )
     return judgement
@@ -221,4 +223,4 @@ def judge(
     try:
         return call_in_child(_judge_here, job, program, sought, examine, seconds=SECONDS)
     except Died as death:
-        return Judgement(fault=Fault("hang" if death.hung else "crash", str(death)))
+        return Judgement(fault=Defect("hang" if death.hung else "crash", str(death)))

@@ -30,7 +30,7 @@ class Slot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Program:
+class FuzzProgram:
     """The kernel takes its input, its output, and `scalars` as one i64 and then i32 words.
 
     Its output is free of races, of undefined behaviour, and outside its slots of any choice.
@@ -81,7 +81,7 @@ class Program:
         return f"work-item {item} has 0x{wrong} at byte {span.start}, where 0x{right} is right"
 
 
-def to_file(program: Program, notes: dict[str, str]) -> str:
+def to_file(program: FuzzProgram, notes: dict[str, str]) -> str:
     """IR that any tool can read. `notes` and the inputs are in comments."""
     launch = [program.groups, program.group_size, program.record_size, program.slots]
     before = {"waveproof-fuzz": str(_VERSION), **notes}
@@ -100,14 +100,14 @@ def to_file(program: Program, notes: dict[str, str]) -> str:
     return f"{head}\n{program.text}\n{tail}"
 
 
-def from_file(text: str, name: str) -> tuple[Program, dict[str, str]]:
+def from_file(text: str, name: str) -> tuple[FuzzProgram, dict[str, str]]:
     fields = _FIELD.findall(text)
     notes = {key: value for key, value in fields if key != "input"}
     if notes.get("waveproof-fuzz") != str(_VERSION):
         raise Error(f"{name} is not a finding that this version of `waveproof fuzz` can replay")
     try:
         groups, group_size, record_size, slots = json.loads(notes.pop("launch"))
-        program = Program(
+        program = FuzzProgram(
             _FIELD.sub("", text).strip() + "\n",
             int(groups),
             int(group_size),

@@ -11,13 +11,13 @@ from waveproof.verify.fuzz.oracles import SECONDS, Job, Judgement
 from waveproof.verify.fuzz.pairs import generate as pairs
 from waveproof.verify.fuzz.pairs.oracle import examine
 from waveproof.verify.fuzz.pairs.pair import Pair
-from waveproof.verify.fuzz.program import Program
+from waveproof.verify.fuzz.program import FuzzProgram
 from waveproof.verify.fuzz.recipe import Recipe, smaller, variants, walk
 
 
 class Trial(NamedTuple):
     recipe: Recipe
-    program: Program | Pair
+    program: FuzzProgram | Pair
     judgement: Judgement
 
 
@@ -41,7 +41,7 @@ def features_for(job: Job) -> frozenset[str]:
     return features
 
 
-def judge(job: Job, program: Program | Pair, sought: str = "") -> Judgement:
+def judge(job: Job, program: FuzzProgram | Pair, sought: str = "") -> Judgement:
     if isinstance(program, Pair):
         return oracles.judge(job, program, sought, examine)
     return oracles.judge(job, program, sought)
@@ -49,7 +49,7 @@ def judge(job: Job, program: Program | Pair, sought: str = "") -> Judgement:
 
 def try_recipe(job: Job, recipe: Recipe, sought: str = "", below: float = math.inf) -> Trial:
     """The program is judged only if its count of instructions is `below` a limit."""
-    program: Program | Pair
+    program: FuzzProgram | Pair
     if job.against_checker:
         program, pinned = pairs.render(recipe)
     else:

@@ -26,11 +26,11 @@ from waveproof.specs.ir.program import (
 )
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, lanes_of
-from waveproof.verify.interpret.memory import BatchMemory, Launch
-from waveproof.verify.interpret.plan import Needs, Plan, Stretch
+from waveproof.verify.interpret.memory import BatchMemory, LaunchMemory
+from waveproof.verify.interpret.plan import Needs, Plan, Segment
 from waveproof.verify.interpret.waves import WAVE_OPERATIONS, Active
 from waveproof.verify.sim.grid import Batch, Grid
-from waveproof.verify.sim.memory import Fault, Request, from_bytes, to_bytes
+from waveproof.verify.sim.memory import Fault, MemoryRequest, from_bytes, to_bytes
 
 MAX_STEPS = 1_000_000
 
@@ -55,7 +55,7 @@ class Outcome:
 class _Run:
     """One batch of work-groups. `values` has the terms of the current stretch, for its lanes."""
 
-    def __init__(self, kernel: Kernel, plan: Plan, launch: Launch, batch: Batch) -> None:
+    def __init__(self, kernel: Kernel, plan: Plan, launch: LaunchMemory, batch: Batch) -> None:
         self.kernel, self.plan, self.launch, self.batch = kernel, plan, launch, batch
         self.memory = BatchMemory(launch, batch)
         self.roots = dict(batch.roots)
@@ -125,7 +125,7 @@ class _Run:
             self.roots[root] = np.zeros(len(self.place), np.uint64 if root.width <= 64 else object)
         self.roots[root][lanes] = value
 
-    def execute(self, stretch: Stretch) -> None:
+    def execute(self, stretch: Segment) -> None:
         self.values = {}
         for needs, statement in stretch.statements:
             self.evaluate(needs)
@@ -143,7 +143,7 @@ class _Run:
         else:
             self.leave(stretch)
 
-    def leave(self, stretch: Stretch) -> None:
+    def leave(self, stretch: Segment) -> None:
         block = stretch.block
         self.visited.add(block)
         if block.unreachable:
@@ -177,8 +177,8 @@ class _Run:
                     raise Fault(int(self.lanes[np.argmin(holds)]), statement.reason)
         return []
 
-    def request(self, kind: str, access: Access) -> Request:
-        request = Request(kind, access.size, self.lanes, self.each(access.address))
+    def request(self, kind: str, access: Access) -> MemoryRequest:
+        request = MemoryRequest(kind, access.size, self.lanes, self.each(access.address))
         self.memory.check(access, request)
         return request
 
@@ -248,7 +248,7 @@ def interpret(
     """
     grid = Grid(global_size, local_size, global_offset)
     grid.require(kernel.max_group_size, kernel.required_group_size)
-    launch, plan, work = Launch(kernel, grid, args), Plan(kernel), 0
+    launch, plan, work = LaunchMemory(kernel, grid, args), Plan(kernel), 0
     visited: set[Block] = set()
     with np.errstate(all="ignore"):
         for batch in grid.batches(wave_size):

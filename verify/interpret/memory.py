@@ -14,7 +14,7 @@ from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.sim import hsa
 from waveproof.verify.sim.arguments import bind_arguments, parameters_of
 from waveproof.verify.sim.grid import Batch, Grid
-from waveproof.verify.sim.memory import AddressSpaces, GlobalMemory, Request
+from waveproof.verify.sim.memory import AddressSpaces, GlobalMemory, MemoryRequest
 
 
 def _r600_dispatch(kernel: Kernel, grid: Grid, args: Sequence[Any], local: int) -> hsa.Dispatch:
@@ -27,7 +27,7 @@ def _r600_dispatch(kernel: Kernel, grid: Grid, args: Sequence[Any], local: int) 
     return hsa.Dispatch(bound.memory, {"kernarg": segment}, roots, bound.local_size)
 
 
-class Launch:
+class LaunchMemory:
     """What all work-groups share: the dispatch, the places of objects, and global poison."""
 
     def __init__(self, kernel: Kernel, grid: Grid, args: Sequence[Any]) -> None:
@@ -81,7 +81,7 @@ class Launch:
 class BatchMemory:
     """LDS and private memory start as poison."""
 
-    def __init__(self, launch: Launch, batch: Batch) -> None:
+    def __init__(self, launch: LaunchMemory, batch: Batch) -> None:
         self._launch = launch
         sizes = {Space.LOCAL: launch.dispatch.local_size, Space.PRIVATE: launch.private_size}
         self.values = AddressSpaces(launch.dispatch.memory, batch.group_of_lane, *sizes.values())
@@ -92,9 +92,9 @@ class BatchMemory:
             if size:
                 count = len(owners[space])
                 everything = np.zeros(count, np.uint64), np.ones((count, size), np.uint8)
-                self.shadow.access(space, Request("store", size, owners[space], *everything))
+                self.shadow.access(space, MemoryRequest("store", size, owners[space], *everything))
 
-    def check(self, access: Access, request: Request) -> None:
+    def check(self, access: Access, request: MemoryRequest) -> None:
         """The IR's own rules: the stated alignment, and staying inside one object."""
         misaligned = request.addresses % np.uint64(access.align) != 0
         if misaligned.any():

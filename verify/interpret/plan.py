@@ -20,7 +20,7 @@ class Needs:
 
 
 @dataclass
-class Stretch:
+class Segment:
     """A block, or its part up to a barrier, after which the next stretch follows."""
 
     index: int
@@ -67,7 +67,7 @@ class Plan:
     """`start` is the first stretch of each block. `read` has the roots that some stretch reads."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.stretches: list[Stretch] = []
+        self.stretches: list[Segment] = []
         self.start: dict[int, int] = {}
         self.read: set[Term] = set()
         self.used: set[Term] = set()
@@ -83,12 +83,12 @@ class Plan:
 
     def _add(self, kernel: Kernel, index: int) -> None:
         block = kernel.blocks[index]
-        stretch, known = Stretch(index, block), set[Term]()
+        stretch, known = Segment(index, block), set[Term]()
         for statement in block.statements:
             if isinstance(statement, Barrier):
                 stretch.barrier = statement
                 self.stretches.append(stretch)
-                stretch, known = Stretch(index, block), set()
+                stretch, known = Segment(index, block), set()
             else:
                 needs = self._require(list(operands(statement)), known)
                 stretch.statements.append((needs, statement))

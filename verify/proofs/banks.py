@@ -32,7 +32,7 @@ from waveproof.specs.witness import Location
 from waveproof.verify.proofs.equality import prove_case
 from waveproof.verify.proofs.framework import Proof, Refuted, Session
 from waveproof.verify.proofs.instances import Case, Shapes
-from waveproof.verify.proofs.lane import TARGETS, Lane
+from waveproof.verify.proofs.lane import TARGETS, SymbolicLane
 from waveproof.verify.proofs.selection import family_rules, static_rules
 
 _COMBINATIONS = 120
@@ -64,7 +64,7 @@ class _Trial:
     def __init__(self, name: str, target: Target, kinds: tuple[str, ...], negated: int) -> None:
         opcode = opcodes.lookup(name, target)
         assert opcode is not None
-        self.name, self.lane = name, Lane(target)
+        self.name, self.lane = name, SymbolicLane(target)
         self.function = machine.Function("trial", target)
         block = machine.MachineBlock("trial")
         builder = Builder(self.function, block)
@@ -100,7 +100,7 @@ class _Trial:
 
     def intended(self) -> dict[Location, Term]:
         """What the instruction gives when each source is in registers of its own."""
-        lane = Lane(self.lane.target, _next=40)
+        lane = SymbolicLane(self.lane.target, _next=40)
         operands = list(map(_physical, self.results))
         for value, slot in zip(self.sources, self.slots, strict=True):
             parts = [_physical(word) for word in value]

@@ -21,7 +21,7 @@ TARGETS = tuple(
 
 
 @dataclass
-class Lane:
+class SymbolicLane:
     """A place that was never written holds a variable of its own."""
 
     target: Target

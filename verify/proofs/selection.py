@@ -25,12 +25,12 @@ from waveproof.specs.witness import Location
 from waveproof.verify.proofs.equality import prove_case
 from waveproof.verify.proofs.framework import Proof, Refuted, Session
 from waveproof.verify.proofs.instances import Case, fits, fits_signed, has_mode
-from waveproof.verify.proofs.lane import SCC, TARGETS, Lane
+from waveproof.verify.proofs.lane import SCC, TARGETS, SymbolicLane
 
 _FAMILY_RULES = 150
 
 
-def _in_mode(pattern: Term, lane: Lane) -> Term:
+def _in_mode(pattern: Term, lane: SymbolicLane) -> Term:
     """The pattern as it appears in a kernel that has the lane's float mode."""
     memo: dict[Term, Term] = {}
 
@@ -45,10 +45,10 @@ def _in_mode(pattern: Term, lane: Lane) -> Term:
     return fold(pattern, memo, step)
 
 
-class _Run:
+class _Selection:
     """One rule's code, on one lane."""
 
-    def __init__(self, rule: Rule, unit: Unit, lane: Lane) -> None:
+    def __init__(self, rule: Rule, unit: Unit, lane: SymbolicLane) -> None:
         self.lane, self.unit = lane, unit
         self.file = "v" if unit is Unit.VECTOR else "s"
         self.values = {x.name: x for x in postorder((rule.pattern,)) if x.op == "var"}
@@ -111,8 +111,8 @@ def _cases(rule: Rule, unit: Unit, targets: Iterable[Target]) -> dict[Case, Targ
     found: dict[Case, Target] = {}
     for target, (flush_f32, flush_others) in itertools.product(targets, modes):
         if index.exists_on(rule, target):
-            lane = Lane(target, flush_f32, flush_others)
-            sides = _Run(rule, unit, lane).outcome(_in_mode(rule.pattern, lane))
+            lane = SymbolicLane(target, flush_f32, flush_others)
+            sides = _Selection(rule, unit, lane).outcome(_in_mode(rule.pattern, lane))
             found.setdefault(Case(*sides, tuple(assuming)), target)
     return found
 

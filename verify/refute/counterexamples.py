@@ -17,7 +17,7 @@ from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.interpret.compare import Inputs
 from waveproof.verify.refute.blame import Blame, Trace, first_disagreement
-from waveproof.verify.refute.determinism import Result, bytes_of, copied, only_outcome
+from waveproof.verify.refute.determinism import StrictOutcome, bytes_of, copied, only_outcome
 from waveproof.verify.refute.launches import Launches, command_words
 from waveproof.verify.refute.models import Model
 from waveproof.verify.sim.launch import StepLimit
@@ -32,7 +32,7 @@ Execute = Callable[..., None]
 class _Difference(NamedTuple):
     """A fault of the code, or else the first wrong byte of the buffers."""
 
-    wanted: Result
+    wanted: StrictOutcome
     fault: str = ""
     argument: int = 0
     byte: int = 0
@@ -81,7 +81,7 @@ class Hunt:
         found = _first_difference(wanted, args)
         return found if found and not self._depends_on_layout(inputs, wanted) else None
 
-    def _depends_on_layout(self, inputs: Inputs, wanted: Result) -> bool:
+    def _depends_on_layout(self, inputs: Inputs, wanted: StrictOutcome) -> bool:
         """Where the kernel's variables lie is the compiler's choice."""
         moved = []
         for item in reversed(self._kernel.objects):
@@ -159,7 +159,7 @@ class Hunt:
         return traces
 
 
-def _differences(wanted: Result, args: Sequence[Any]) -> Iterator[tuple[int, Lanes]]:
+def _differences(wanted: StrictOutcome, args: Sequence[Any]) -> Iterator[tuple[int, Lanes]]:
     """The buffers that differ, each with its wrong bytes."""
     for number, poison in wanted.poison.items():
         wrong_bits = wanted.args[number].view(np.uint8) ^ args[number].view(np.uint8)
@@ -172,13 +172,13 @@ def _differences(wanted: Result, args: Sequence[Any]) -> Iterator[tuple[int, Lan
             yield number, np.flatnonzero(differs)
 
 
-def _first_difference(wanted: Result, args: Sequence[Any]) -> _Difference | None:
+def _first_difference(wanted: StrictOutcome, args: Sequence[Any]) -> _Difference | None:
     for number, places in _differences(wanted, args):
         return _Difference(wanted, "", number, int(places[0]), args)
     return None
 
 
-def _wrong_lanes(wanted: Result, args: Sequence[Any]) -> set[int]:
+def _wrong_lanes(wanted: StrictOutcome, args: Sequence[Any]) -> set[int]:
     found: set[int] = set()
     for number, places in _differences(wanted, args):
         wrong = places.astype(np.uint64) + np.uint64(wanted.addresses[number])

@@ -23,10 +23,10 @@ from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT, OPERATIONS
 from waveproof.verify.check.refinement.layout import region
 from waveproof.verify.interpret.compare import Inputs
 from waveproof.verify.interpret.interpreter import _Run as Run
-from waveproof.verify.interpret.memory import Launch
+from waveproof.verify.interpret.memory import LaunchMemory
 from waveproof.verify.interpret.plan import Needs, Plan
 from waveproof.verify.sim.grid import Grid
-from waveproof.verify.sim.memory import Request
+from waveproof.verify.sim.memory import MemoryRequest
 
 MAX_STEPS = 1000  # blocks
 _APPROXIMATE = frozenset({"rcp", "rsq", "sqrt", "exp2", "log2", "sin", "cos"})
@@ -65,7 +65,7 @@ class Touch(NamedTuple):
     addresses: Lanes
 
 
-class Result(NamedTuple):
+class StrictOutcome(NamedTuple):
     """For each argument that is a buffer, where it was and which of its bytes are poison."""
 
     args: Sequence[Any]
@@ -82,7 +82,7 @@ class _StrictRun(Run):
     everything: list[Touch]
     computed: Computed | None
 
-    def request(self, kind: str, access: Access) -> Request:
+    def request(self, kind: str, access: Access) -> MemoryRequest:
         request = super().request(kind, access)
         touch = Touch(access, request.lanes, request.addresses)
         self.everything.append(touch)
@@ -206,7 +206,7 @@ def only_outcome(
     computed: Computed | None = None,
     *,
     steps: int = MAX_STEPS,
-) -> Result:
+) -> StrictOutcome:
     """Run one work-group on copies of the buffers. Raises `Error` if no one outcome is due."""
     grid, args = (
         Grid(inputs.global_size, inputs.local_size, inputs.global_offset),
@@ -215,7 +215,7 @@ def only_outcome(
     grid.require(kernel.max_group_size, kernel.required_group_size)
     if math.prod(grid.group_size) < kernel.min_group_size:
         raise Open("the work-group is smaller than the IR says that it can be")
-    launch = Launch(kernel, grid, args)
+    launch = LaunchMemory(kernel, grid, args)
     (batch,) = grid.batches(wave_size)
     run = _StrictRun(kernel, Plan(kernel), launch, batch)
     run.touches, run.history, run.everything, run.computed = [], [], [], computed
@@ -244,4 +244,4 @@ def only_outcome(
     run.check_races()
     _check_aliasing(run.everything)
     poison = {n: bits for n, arg in enumerate(args) if (bits := launch.poison_of(arg)) is not None}
-    return Result(args, starts, poison, run.history)
+    return StrictOutcome(args, starts, poison, run.history)

@@ -26,8 +26,8 @@ _COMMON = (
     *(each.name for each in conversions.LEMMAS),
 )
 
-# For each term, the first lemma of a habit that applies is used.
-HABITS = (
+# For each term, the first lemma of a strategy that applies is used.
+STRATEGIES = (
     ("fmuladd.fused", *_LLVM, *_COMMON),
     ("fmuladd.split", *_LLVM, *_COMMON),
     ("fmuladd.fused", *_COMMON, "udiv.short", "udiv.reciprocal"),
@@ -35,12 +35,14 @@ HABITS = (
 
 
 class Chooser:
-    def __init__(self, kernel: Kernel, bindings: Mapping[Term, Term], habit: Sequence[str]) -> None:
+    def __init__(
+        self, kernel: Kernel, bindings: Mapping[Term, Term], strategy: Sequence[str]
+    ) -> None:
         self.steps: dict[Term, Step] = {}
         self._normal, self._known = dict(bindings), KnownBits()
         suffix = Floats(kernel.flush_f32, kernel.flush_f16_f64).suffix
         self._lemmas: dict[str, list[Lemma]] = {}
-        for name in habit:
+        for name in strategy:
             lemma = LEMMAS.get(name + suffix) or LEMMAS[name]
             for op in lemma.shapes[0].ops:
                 self._lemmas.setdefault(op, []).append(lemma)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from waveproof.specs.terms.core import Term
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.roots import Substitution
-from waveproof.verify.check.refinement.source import Route, Source
+from waveproof.verify.check.refinement.source import Route, SourceKernel
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 
 _MAX_VISITS = 48  # of blocks beyond the branches that a lane has decided
@@ -18,7 +18,7 @@ class Follower:
     """Follows routes from `origin`, and never into one of the loop `headers`."""
 
     def __init__(
-        self, source: Source, prover: Reasoner, origin: Route, headers: frozenset[int]
+        self, source: SourceKernel, prover: Reasoner, origin: Route, headers: frozenset[int]
     ) -> None:
         self.origin = origin
         self._source, self._prover, self._headers = source, prover, headers

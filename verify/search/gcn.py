@@ -16,7 +16,7 @@ from waveproof.verify.check.refinement.failure import (
     Unprovable,
     WrongValue,
 )
-from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.refinement.source import SourceKernel
 from waveproof.verify.check.unaided.attempt import Attempt
 from waveproof.verify.check.unaided.goal import Goal
 from waveproof.verify.check.unaided.idioms.calls import original
@@ -24,7 +24,7 @@ from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.refute.barriers import unreleased_store
 from waveproof.verify.refute.models import Question
 from waveproof.verify.search.bounds import require_launch
-from waveproof.verify.search.choices import HABITS, Chooser
+from waveproof.verify.search.choices import STRATEGIES, Chooser
 from waveproof.verify.search.cuts import CutFinder
 from waveproof.verify.search.graph import Graph
 from waveproof.verify.search.guesses import Guesser
@@ -90,7 +90,7 @@ class Search:
         return self._try(self._limits.unroll)
 
     def _try(self, trips: int | None) -> bool:
-        """A wrong layout shows in an address, and a wrong habit in a value."""
+        """A wrong layout shows in an address, and a wrong strategy in a value."""
         kernel = self._kernel if trips is None else self._goal.unrolled(trips).kernel
         for offsets in layouts(kernel, self._code):
             for number, witness in enumerate(self._witnesses(kernel, offsets)):
@@ -122,8 +122,8 @@ class Search:
             yield witness  # the checker will say what is wrong
             return
         tried = []
-        for habit in HABITS:
-            if (steps := Chooser(kernel, bindings, habit).steps) not in tried:
+        for strategy in STRATEGIES:
+            if (steps := Chooser(kernel, bindings, strategy).steps) not in tried:
                 tried.append(steps)
                 yield replace(witness, steps=steps)
 
@@ -160,5 +160,5 @@ class Search:
         attempt.check(guesser, CutFinder(attempt, guesser, graph).find())
 
 
-def _branches(source: Source) -> int:
+def _branches(source: SourceKernel) -> int:
     return sum(len(block.successors) > 1 for block in source.kernel.blocks)

@@ -15,7 +15,7 @@ from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.refinement.aliasing import Aliasing, is_plain
 from waveproof.verify.check.refinement.memory import can_reach, kind_of
 from waveproof.verify.check.refinement.roots import Substitution
-from waveproof.verify.check.refinement.source import Route, Source
+from waveproof.verify.check.refinement.source import Route, SourceKernel
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.algebra.samples import TAME
 from waveproof.verify.search.following import Follower
@@ -27,7 +27,7 @@ _Done = dict[Statement, set[int]]  # the bytes of each statement that were carri
 class Guesser:
     """A `Guide` that guesses. `follower` is that of the walk that is going on."""
 
-    def __init__(self, source: Source, prover: Reasoner) -> None:
+    def __init__(self, source: SourceKernel, prover: Reasoner) -> None:
         self._source, self._prover, self._samples = source, prover, prover.samples
         self._aliasing = Aliasing(source)
         blocks = range(len(source.kernel.blocks))

@@ -10,7 +10,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Location
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.refinement.facts import Facts
-from waveproof.verify.check.refinement.source import Route, Source
+from waveproof.verify.check.refinement.source import Route, SourceKernel
 from waveproof.verify.check.unaided.algebra.arithmetic import conjuncts, has_polynomial
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.algebra.samples import TAME
@@ -48,7 +48,7 @@ class Generalizer:
 
     def __init__(
         self,
-        source: Source,
+        source: SourceKernel,
         prover: Reasoner,
         arrivals: Sequence[Arrival],
         terms: Sequence[Term],

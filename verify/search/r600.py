@@ -7,7 +7,7 @@ from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.r600.accesses import Place, Read, Write
 from waveproof.specs.r600.program import CodeObject, Export, Fetch
 from waveproof.specs.terms.core import Term
-from waveproof.verify.check.r600.lane import Lane
+from waveproof.verify.check.r600.lane import R600Lane
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.layout import region
 from waveproof.verify.check.refinement.steps import Replay
@@ -21,7 +21,7 @@ from waveproof.verify.search.limits import Limits
 from waveproof.verify.search.sweeping import Sweeper, demanded
 
 _WAVE_SIZE = 64
-_HABIT = ("fmuladd.split", "div.widen", "udiv.power_of_two", "sdiv.power_of_two")
+_STRATEGY = ("fmuladd.split", "div.widen", "udiv.power_of_two", "sdiv.power_of_two")
 
 
 class _Guesser:
@@ -32,7 +32,7 @@ class _Guesser:
         self._sweeper = Sweeper(attempt.prover, attempt.prover.roots)
         self._sweeper.index(map(replay.normal, demanded(attempt.kernel)))
 
-    def statement(self, lane: Lane, address: int, access: Fetch | Export | None) -> int | None:
+    def statement(self, lane: R600Lane, address: int, access: Fetch | Export | None) -> int | None:
         statements = lane.open.values()
         if isinstance(access, Fetch):
             found = lane.fetched_address(access)
@@ -59,7 +59,7 @@ def search(goal: Goal, limits: Limits, questions: list[Question]) -> Finding | N
         attempt = TreeAttempt(goal, _layout(kernel, code), limits.unroll)
         attempt.prover.allowance = 1000 * limits.budget
         try:
-            attempt.check(Chooser(attempt.kernel, {}, _HABIT).steps, partial(_Guesser, attempt))
+            attempt.check(Chooser(attempt.kernel, {}, _STRATEGY).steps, partial(_Guesser, attempt))
         except Failure:
             questions += [Question(*each) for each in attempt.prover.open_questions]
             raise

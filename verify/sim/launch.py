@@ -12,8 +12,8 @@ from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.sim.arguments import Parameter, natural_parameters
-from waveproof.verify.sim.gcn.machine import Job, Machine, StepLimit
-from waveproof.verify.sim.gcn.steps import Steps
+from waveproof.verify.sim.gcn.machine import LaunchState, Machine, StepLimit
+from waveproof.verify.sim.gcn.steps import PreparedCode
 from waveproof.verify.sim.grid import BATCH_LANES, LARGEST_GROUP, Grid
 from waveproof.verify.sim.hsa import Dispatch, prepare_dispatch
 from waveproof.verify.sim.local import Local
@@ -59,8 +59,14 @@ def run(
     private_size = _private_size(loaded)
     dispatch = _prepare(loaded, grid, args, private_size)
     load_address, image = load_image(code, dispatch.memory)
-    job = Job(
-        Steps(code, loaded), dispatch, load_address, private_size, max_steps, waves_apart, watcher
+    job = LaunchState(
+        PreparedCode(code, loaded),
+        dispatch,
+        load_address,
+        private_size,
+        max_steps,
+        waves_apart,
+        watcher,
     )
     # Lanes that only fill a wave cost next to nothing, so a batch of small groups can have more.
     wave_size = loaded.target.wave_size

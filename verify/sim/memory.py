@@ -57,7 +57,7 @@ def from_bytes(rows: Lanes) -> Lanes:
     return padded.view("<u8")[:, 0]
 
 
-class Request(NamedTuple):
+class MemoryRequest(NamedTuple):
     """`kind` is `load`, `store`, `cmpxchg` or an `atomicrmw` word. Atomics go in lane order."""
 
     kind: str
@@ -69,7 +69,7 @@ class Request(NamedTuple):
     flush: bool = False  # whether a float atomic flushes subnormals
     widened: bool = False  # a load that may run past its buffer, if it is aligned to its size
 
-    def only(self, chosen: Lanes) -> "Request":
+    def only(self, chosen: Lanes) -> "MemoryRequest":
         return self._replace(
             lanes=self.lanes[chosen],
             addresses=self.addresses[chosen],
@@ -85,7 +85,7 @@ class Request(NamedTuple):
         return Fault(int(self.lanes[first]), message)
 
 
-def _carry_out(request: Request, content: Lanes, offsets: Lanes) -> Lanes | None:
+def _carry_out(request: MemoryRequest, content: Lanes, offsets: Lanes) -> Lanes | None:
     size = request.size
     cells = np.ndarray((len(content) - size + 1,), f"V{size}", content, strides=(1,))
     offsets = offsets.view(np.int64)
@@ -106,7 +106,7 @@ def _carry_out(request: Request, content: Lanes, offsets: Lanes) -> Lanes | None
 
 
 def _in_parts(
-    request: Request, parts: Lanes, access: Callable[[int, Request], Lanes | None]
+    request: MemoryRequest, parts: Lanes, access: Callable[[int, MemoryRequest], Lanes | None]
 ) -> Lanes | None:
     """Make one access for each distinct number in `parts`, by the lanes that have it."""
     if (parts == parts[0]).all():
@@ -162,7 +162,7 @@ class GlobalMemory:
         self._starts.insert(position, start)
         self.regions.insert(position, Region(name, start, content, writable))
 
-    def access(self, request: Request) -> Lanes | None:
+    def access(self, request: MemoryRequest) -> Lanes | None:
         addresses = request.addresses
         low = bisect.bisect(self._starts, int(addresses.min()))
         if low == bisect.bisect(self._starts, int(addresses.max())):
@@ -170,7 +170,7 @@ class GlobalMemory:
         numbers = np.searchsorted(np.array(self._starts, np.uint64), addresses, side="right")
         return _in_parts(request, numbers, self._in_region)
 
-    def _in_region(self, regions_below: int, request: Request) -> Lanes | None:
+    def _in_region(self, regions_below: int, request: MemoryRequest) -> Lanes | None:
         if regions_below == 0:
             raise request.fault(_EVERY_LANE, self._describe(int(request.addresses[0])))
         region = self.regions[regions_below - 1]
@@ -205,7 +205,7 @@ class Slabs:
         self._bases = owner_of_lane.astype(np.uint64) * np.uint64(size)
         self._content = junk((int(owner_of_lane.max()) + 1) * size)
 
-    def access(self, request: Request) -> Lanes | None:
+    def access(self, request: MemoryRequest) -> Lanes | None:
         last = self.size - request.size
         if int(request.addresses.max()) > last:
             where = f"is outside the {self.size} bytes of {self.name}"
@@ -223,7 +223,7 @@ class AddressSpaces:
         self.local = Slabs("LDS", local_size, group_of_lane)
         self.private = Slabs("private memory", private_size, np.arange(len(group_of_lane)))
 
-    def access(self, space: Space, request: Request) -> Lanes | None:
+    def access(self, space: Space, request: MemoryRequest) -> Lanes | None:
         """The bytes that were read, or None for a store."""
         if not len(request.lanes):
             return None if request.kind == "store" else np.empty((0, request.size), np.uint8)
@@ -233,7 +233,7 @@ class AddressSpaces:
             return self.local.access(request)
         return (self.private if space == Space.PRIVATE else self.memory).access(request)
 
-    def _by_high_word(self, high: int, request: Request) -> Lanes | None:
+    def _by_high_word(self, high: int, request: MemoryRequest) -> Lanes | None:
         slabs = {LOCAL_APERTURE: self.local, PRIVATE_APERTURE: self.private}.get(high)
         if slabs is None:
             return self.memory.access(request)

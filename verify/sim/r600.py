@@ -20,7 +20,7 @@ from waveproof.verify.check.verdict import Status
 from waveproof.verify.sim.arguments import Parameter, bind_arguments, natural_parameters
 from waveproof.verify.sim.grid import BATCH_LANES, Grid
 from waveproof.verify.sim.memory import GlobalMemory, Slabs
-from waveproof.verify.sim.r600_wave import Dispatch, Waves
+from waveproof.verify.sim.r600_wave import R600Dispatch, Waves
 from waveproof.verify.sim.watch import Watcher
 
 MAX_STEPS = 20_000_000
@@ -69,7 +69,9 @@ def run(
     program = decode(loaded.code, chip)
     # llc does not always declare the registers that it reaches through AR.
     registers = REGISTERS if _is_indexed(program) else max(loaded.registers, abi.FIRST_PRIVATE_ROW)
-    dispatch = Dispatch(kernel, program, chip, buffers, constants, registers, max_steps, watcher)
+    dispatch = R600Dispatch(
+        kernel, program, chip, buffers, constants, registers, max_steps, watcher
+    )
     # Lanes that only fill a wave are left out, so small groups come many more to a batch.
     sparseness = max(chip.wave_size // math.prod(grid.group_size), 1)
     for batch in grid.batches(chip.wave_size, BATCH_LANES * sparseness):

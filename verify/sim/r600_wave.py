@@ -21,7 +21,7 @@ from waveproof.verify.sim.launch import StepLimit
 from waveproof.verify.sim.memory import (
     Fault,
     GlobalMemory,
-    Request,
+    MemoryRequest,
     Slabs,
     from_bytes,
     junk,
@@ -34,7 +34,7 @@ _WORD_MASK = np.uint64(0xFFFFFFFF)
 
 
 @dataclass
-class Dispatch:
+class R600Dispatch:
     """`constants` has the words of constant buffer 0."""
 
     name: str
@@ -76,7 +76,7 @@ def _evaluator_of(instruction: P.Alu) -> Program:
 class Waves:
     """Waves that run in step. `lanes` are their numbers in the batch."""
 
-    def __init__(self, dispatch: Dispatch, batch: Batch, local: Slabs, lanes: Lanes) -> None:
+    def __init__(self, dispatch: R600Dispatch, batch: Batch, local: Slabs, lanes: Lanes) -> None:
         self.dispatch, self.batch, self.local, self.lanes = dispatch, batch, local, lanes
         count, wave = len(lanes), (lanes // batch.wave_size).astype(np.uint64)
         self.roots = {root: values[lanes] for root, values in batch.roots.items()}
@@ -269,13 +269,13 @@ class Waves:
 
     def _request(
         self, kind: str, size: int, enabled: Lanes, address: Lanes, operands: Sequence[Lanes] = ()
-    ) -> Request:
+    ) -> MemoryRequest:
         """`operands` are the expected value, if there is one, and the data."""
         address, *operands = (
             np.broadcast_to(x, enabled.shape)[enabled] for x in (address, *operands)
         )
         rows = [to_bytes(operand, size) for operand in reversed(operands)]
-        return Request(kind, size, self.lanes[enabled], address & _WORD_MASK, *rows)  # type: ignore[arg-type]
+        return MemoryRequest(kind, size, self.lanes[enabled], address & _WORD_MASK, *rows)  # type: ignore[arg-type]
 
     def _local(self, instruction: P.Alu, enabled: Lanes, operands: Sequence[Lanes]) -> None:
         kind, size, is_signed = transfers.local_transfer(instruction.opcode)

@@ -22,7 +22,7 @@ from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import signed
 from waveproof.specs.witness import KernelWitness, Location
-from waveproof.verify.check.refinement.layout import Layout
+from waveproof.verify.check.refinement.layout import MemoryLayout
 
 _HINTS = ("s_delay_alu", "s_clause", "s_code_end")
 _NO_SUCCESSOR = ("s_branch", "s_endpgm", "s_setpc_b64")
@@ -51,7 +51,7 @@ class _GcnView(KernelView):
         )
 
         kernel, _ = expanded(kernel, witness.expansions)
-        return kernel, Layout(kernel, witness.layout, dict.fromkeys(Space, 1 << 32)).bindings
+        return kernel, MemoryLayout(kernel, witness.layout, dict.fromkeys(Space, 1 << 32)).bindings
 
     def _name(self, register: Register) -> str:
         return syntax.show_register(register, self.target.chip.isa)

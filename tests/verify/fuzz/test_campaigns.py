@@ -25,7 +25,7 @@ from waveproof.verify.fuzz import coverage, generate, oracles, trials
 from waveproof.verify.fuzz.campaign import Campaign
 from waveproof.verify.fuzz.child import Died, call_in_child
 from waveproof.verify.fuzz.folder import Folder, State
-from waveproof.verify.fuzz.program import Program, Slot, from_file, to_file
+from waveproof.verify.fuzz.program import FuzzProgram, Slot, from_file, to_file
 from waveproof.verify.fuzz.recipe import Recipe, Step, smaller
 from waveproof.verify.fuzz.writer import KINDS, Writer
 from waveproof.verify.interpret.interpreter import interpret
@@ -101,7 +101,7 @@ def test_steering_does_not_depend_on_the_order_of_results(tmp_path, monkeypatch)
 
 def test_unknown_verdicts_are_counted_by_cause(fuzz, monkeypatch):
     def try_seed(job, seed, rules):
-        fault = oracles.Fault("unknown", f"paths: too many at {seed[-1]}")
+        fault = oracles.Defect("unknown", f"paths: too many at {seed[-1]}")
         return trials.Trial(None, None, oracles.Judgement("unknown", fault))
 
     monkeypatch.setattr(trials, "try_seed", try_seed)
@@ -199,7 +199,7 @@ def test_the_kernels_that_llc_gets_wrong():
 
 
 def test_outputs_may_differ_only_in_nans_and_loose_slots():
-    program = Program("", 1, 1, b"", b"", 8, (Slot(0, 4, "f32"), Slot(4, 4, "loose")))
+    program = FuzzProgram("", 1, 1, b"", b"", 8, (Slot(0, 4, "f32"), Slot(4, 4, "loose")))
     a, b, c = (
         np.array([words], np.uint32).view(np.uint8)
         for words in ((0x7FC00000, 1), (0xFFC00001, 2), (0x7F800000, 1))

@@ -165,8 +165,8 @@ def test_a_branch_on_vcc_needs_a_value_that_all_lanes_share(monkeypatch):
     assert search_object(own, binary).status == "unknown"
 
     def credulous(lane):
-        for term in lane.registers.vectors.values() if lane.company else ():
-            lane.company.share(term)
+        for term in lane.registers.vectors.values() if lane.lockstep else ():
+            lane.lockstep.share(term)
         return inference.arrive(lane)
 
     monkeypatch.setattr(cuts, "arrive", credulous)

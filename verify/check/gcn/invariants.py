@@ -11,7 +11,7 @@ from typing import NamedTuple
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Holds, Location
 from waveproof.verify.check.gcn.code import Code
-from waveproof.verify.check.gcn.lane import Company
+from waveproof.verify.check.gcn.lane import Lockstep
 from waveproof.verify.check.gcn.registers import Registers
 from waveproof.verify.check.refinement.roots import Roots
 
@@ -37,13 +37,13 @@ class Invariant:
         self._scalars = [entry for entry in entries if entry.view.kind not in ("v", "slot")]
         self._vectors = [entry for entry in entries if entry.view.kind in ("v", "slot")]
 
-    def assumed(self) -> tuple[Registers, Company]:
+    def assumed(self) -> tuple[Registers, Lockstep]:
         """Registers of which just this is known."""
         registers = self._blank.copy()
         registers.misses = []
         registers.scalars = {entry.view: entry.term for entry in self._scalars}
         registers.vectors = {entry.view: entry.term for entry in self._vectors}
-        return registers, Company(set().union(*[entry.shared for entry in self._scalars]))
+        return registers, Lockstep(set().union(*[entry.shared for entry in self._scalars]))
 
     def in_doubt(self, registers: Registers, replaced: int) -> Iterable[Holds]:
         """All claims but those whose terms are in place, and mention no `replaced` root."""
@@ -75,11 +75,11 @@ class Invariants:
         return Invariant(claims, entries, self._blank)
 
     def _work_out(self, claim: Holds) -> list[_Entry]:
-        registers, company = self._blank.copy(), Company(set())
+        registers, lockstep = self._blank.copy(), Lockstep(set())
         registers.assume(claim)
         if claim.location.kind in _SHARED_KINDS:
-            company.share(claim.term)
-        roots, shared = self._roots.of(claim.term), frozenset(company.shared)
+            lockstep.share(claim.term)
+        roots, shared = self._roots.of(claim.term), frozenset(lockstep.shared)
         views = registers.scalars | registers.vectors
         self._entries[claim] = [_Entry(*view, claim, roots, shared) for view in views.items()]
         return self._entries[claim]

@@ -12,11 +12,11 @@ from waveproof.specs.witness import Location
 from waveproof.verify.check.gcn.registers import Registers
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.failure import Failure
-from waveproof.verify.check.refinement.memory import Event
+from waveproof.verify.check.refinement.memory import LaneEvent
 from waveproof.verify.check.refinement.roots import is_uniform_input
 
 
-class Company:
+class Lockstep:
     """What a lane has in common with all other active lanes, while exec is as it was at the cut.
 
     They all started from the same cut and ran the same instructions, so the same terms describe
@@ -29,8 +29,8 @@ class Company:
         self.within_exec: set[int] = set()  # masks that have no bit for an inactive lane
         self.epoch = object()  # the same for as long as the same lanes are active
 
-    def copy(self) -> Company:
-        other = Company(set(self.shared))
+    def copy(self) -> Lockstep:
+        other = Lockstep(set(self.shared))
         other.within_exec, other.epoch = set(self.within_exec), self.epoch
         return other
 
@@ -77,10 +77,10 @@ class Lane:
 
     address: int
     registers: Registers
-    company: Company | None
+    lockstep: Lockstep | None
     facts: Facts = NO_FACTS
     trail: list[int] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
+    events: list[LaneEvent] = field(default_factory=list)
     passed: dict[int, None] = field(default_factory=dict)
     events_before_passing: int | None = None
     parked_at: tuple[int, ...] = ()
@@ -90,7 +90,7 @@ class Lane:
         return replace(
             self,
             registers=self.registers.copy(),
-            company=self.company and self.company.copy(),
+            lockstep=self.lockstep and self.lockstep.copy(),
             facts=self.facts.also(*conditions),
             trail=list(self.trail),
             events=list(self.events),

@@ -12,7 +12,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check.gcn.memory.variables import Binding
 from waveproof.verify.check.refinement.failure import Unprovable
-from waveproof.verify.check.refinement.layout import Layout
+from waveproof.verify.check.refinement.layout import MemoryLayout
 
 # What `specs.gcn.meaning` takes for granted.
 _FIXED_FIELDS = {
@@ -154,14 +154,14 @@ def _essentials(argument: Mapping[str, Any]) -> tuple[int, int, str, int]:
 
 def check_layout(
     kernel: Kernel, image: CodeObject, loaded: LoadedKernel, witness: KernelWitness
-) -> Layout:
+) -> MemoryLayout:
     descriptor = loaded.descriptor
     sizes = {
         Space.LOCAL: descriptor["group_segment_fixed_size"],
         Space.PRIVATE: descriptor["private_segment_fixed_size"],
         Space.GLOBAL: len(image.image) - witness.data_address,
     }
-    layout = Layout(kernel, witness.layout, sizes)
+    layout = MemoryLayout(kernel, witness.layout, sizes)
     binding = Binding(image, f"{kernel.name}.globals")
     for offsets, item in layout.placed[Space.GLOBAL]:
         binding.bind(item, witness.data_address + offsets.start)

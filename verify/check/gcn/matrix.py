@@ -13,14 +13,14 @@ from waveproof.specs.ir.program import MatrixProduct
 from waveproof.specs.witness import Covers
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.refinement.failure import Failure
-from waveproof.verify.check.refinement.memory import Event
-from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.refinement.memory import LaneEvent
+from waveproof.verify.check.refinement.source import SourceKernel
 
 
 class Products:
     """`covers` is the witness's word, by address, on which statement an instruction carries out."""
 
-    def __init__(self, source: Source, covers: Mapping[int, Sequence[Covers]]) -> None:
+    def __init__(self, source: SourceKernel, covers: Mapping[int, Sequence[Covers]]) -> None:
         self._source = source
         self._covers = covers
         self._chosen: dict[int, MatrixProduct] = {}
@@ -31,7 +31,7 @@ class Products:
             self._chosen[inst.address] = self._choose(inst, action)
         product = self._chosen[inst.address]
         lane.events.append(
-            Event(len(lane.trail) - 1, inst.address, product=product, operands=action.args)
+            LaneEvent(len(lane.trail) - 1, inst.address, product=product, operands=action.args)
         )
         for (location, _), result in zip(action.writes, product.results, strict=True):
             lane.registers.write(location, result)

@@ -4,7 +4,7 @@ The wave may go either way at each branch, since that depends on other lanes. Th
 scratch memory stay as they are. Scalar instructions still run, so what is known of scalar cells is
 carried along, and where paths meet only what they agree on is kept.
 
-In a deep nest, each lane would travel through all the levels below its own. A **shortcut** is code
+In a deep nest, each lane would pass through all the levels below its own. A **shortcut** is code
 in which no parked lane wakes, whatever the scalars hold. It is found once and serves all lanes.
 """
 
@@ -27,7 +27,7 @@ _MAX_SEARCH = 32
 
 
 @dataclass
-class Journey:
+class Reachable:
     """`wakes` has the scalars where the lane may become active, just before those addresses.
 
     `passed` is as in a stretch. With `question` set, nothing else is complete:
@@ -67,7 +67,7 @@ class _Frontier:
             heappush(self._queue, address)
 
 
-class Traveller:
+class ParkedAnalysis:
     def __init__(self, code: Code, roots: Roots) -> None:
         self.takes_shortcuts = self.took_shortcut = False
         self._code = code
@@ -76,8 +76,8 @@ class Traveller:
         self._shortcuts: dict[int, _Shortcut] = {}
         self._bits: dict[Location, int] = {}
 
-    def travel(self, start: int, scalars: Scalars, may_ask: bool) -> Journey:
-        journey, frontier = Journey(), _Frontier(start, scalars)
+    def reach(self, start: int, scalars: Scalars, may_ask: bool) -> Reachable:
+        reachable, frontier = Reachable(), _Frontier(start, scalars)
         steps = 0
         while frontier.pending:
             address, before = frontier.pop()
@@ -86,22 +86,22 @@ class Traveller:
             shortcut = self._shortcuts.get(address)
             if self.takes_shortcuts and shortcut and shortcut.length > _LONG:
                 self.took_shortcut = True
-                journey.passed.update(dict.fromkeys(sorted(shortcut.passed)))
+                reachable.passed.update(dict.fromkeys(sorted(shortcut.passed)))
                 frontier.add(shortcut.goal, self._after(shortcut, before))
                 continue
             stretch = self._stretches.at(address)
-            journey.passed.update(dict.fromkeys(stretch.passed))
+            reachable.passed.update(dict.fromkeys(stretch.passed))
             after, bit = apply(stretch, before)
             if may_ask and bit is not None and bit.op != "const":
-                return Journey(question=bit)
-            if not stretch.successors and stretch.last not in journey.ends:
-                journey.ends.append(stretch.last)
+                return Reachable(question=bit)
+            if not stretch.successors and stretch.last not in reachable.ends:
+                reachable.ends.append(stretch.last)
             for successor in stretch.successors:
                 if bit is not T.FALSE:
-                    _meet(journey.wakes, successor, after)
+                    _meet(reachable.wakes, successor, after)
                 if bit is not T.TRUE:
                     frontier.add(successor, after)
-        return journey
+        return reachable
 
     def _find_shortcuts(self) -> None:
         """From the last address back, so that each search can use those inside its own."""
@@ -111,7 +111,7 @@ class Traveller:
                 self._search(start)
 
     def _search(self, start: int) -> None:
-        """Travel knowing nothing, and keep the last place through which all ways lead."""
+        """Follow the wave knowing nothing, and keep the last place through which all ways lead."""
         frontier = _Frontier(start, {})
         length, changed, passed = 0, 0, frozenset[int]()
         for _ in range(_MAX_SEARCH):

@@ -21,7 +21,7 @@ from waveproof.verify.check.gcn.memory.segments import Segments
 from waveproof.verify.check.gcn.wave import MaskAnalysis, SingleMasks, Wave
 from waveproof.verify.check.refinement.equality import ShapeProver
 from waveproof.verify.check.refinement.roots import Roots
-from waveproof.verify.check.refinement.source import Route, Source
+from waveproof.verify.check.refinement.source import Route, SourceKernel
 
 
 class Guide(Protocol):
@@ -81,7 +81,7 @@ class Inference(Protocol):
 class Parts:
     """The two sides of a proof, and the rules that depend on the kind of code."""
 
-    source: Source
+    source: SourceKernel
     code: Code
     guide: Guide
     at_entry: Sequence[Holds]  # what the launch puts in registers
@@ -107,7 +107,7 @@ def kernel_parts(kernel: Kernel, image: CodeObject, witness: KernelWitness) -> P
     loaded = image.kernels[kernel.name]
     launch.check_descriptor(kernel, loaded)
     layout = launch.check_layout(kernel, image, loaded, witness)
-    source = Source(kernel, witness.steps, layout, ShapeProver(Roots()))
+    source = SourceKernel(kernel, witness.steps, layout, ShapeProver(Roots()))
     launch.check_metadata(kernel, loaded, source.inputs_used())
     code, setup = Code(image, loaded, witness), scratch_setup(loaded)
     segments = Segments(code, loaded, source)

@@ -85,7 +85,7 @@ class Proof:
         wave = Wave(code, parts.masks, parts.unrolled)
         wave.check_progress()
         wave.check_scalar_effects()
-        for address in sorted(parts.need_a_lane.keys() - wave.busy):
+        for address in sorted(parts.need_a_lane.keys() - wave.exec_nonzero):
             raise Failure(parts.need_a_lane[address], "this may run with no lane active", address)
 
         at_entry = self._walker.invariants.of(parts.at_entry)
@@ -105,7 +105,7 @@ class Proof:
         walker = self._walker
         scalars = [each for each in self._parts.at_entry if each.location.kind == "s"]
         self._parts.guide.begin(())
-        walker.traveller.takes_shortcuts = False
+        walker.parked.takes_shortcuts = False
         unused = walker.start(self.code.entry, walker.invariants.of(scalars), active=False)
         for lane, has_ended in walker.paths(unused, leaves_cut=False):
             if lane.events or not has_ended:
@@ -122,14 +122,14 @@ class Proof:
         self, address: int, invariant: Invariant, routes: list[Route], leaves_cut: bool = False
     ) -> None:
         """A shortcut forgets what its code writes, so a failure after one gets a second try."""
-        walker, traveller = self._walker, self._walker.traveller
-        traveller.takes_shortcuts, traveller.took_shortcut = True, False
+        walker, parked = self._walker, self._walker.parked
+        parked.takes_shortcuts, parked.took_shortcut = True, False
         try:
             self._check_paths(walker.start(address, invariant), routes, leaves_cut)
         except Failure:
-            if not traveller.took_shortcut:
+            if not parked.took_shortcut:
                 raise
-            traveller.takes_shortcuts = False
+            parked.takes_shortcuts = False
             self._check_paths(walker.start(address, invariant), routes, leaves_cut)
 
     def _check_paths(self, start: Lane, routes: list[Route], leaves_cut: bool) -> None:

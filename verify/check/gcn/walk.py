@@ -14,9 +14,9 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Holds, Location
 from waveproof.verify.check.gcn.execute import execute
 from waveproof.verify.check.gcn.invariants import Invariant, Invariants
-from waveproof.verify.check.gcn.lane import Company, Lane
+from waveproof.verify.check.gcn.lane import Lane, Lockstep
 from waveproof.verify.check.gcn.matrix import Products
-from waveproof.verify.check.gcn.parked import Traveller
+from waveproof.verify.check.gcn.parked import ParkedAnalysis
 from waveproof.verify.check.gcn.parts import Parts
 from waveproof.verify.check.gcn.registers import EXEC_MASK, SCC_VIEW, show_location
 from waveproof.verify.check.refinement.failure import (
@@ -24,7 +24,7 @@ from waveproof.verify.check.refinement.failure import (
     OutOfBudget,
     WrongValue,
 )
-from waveproof.verify.check.refinement.memory import Event
+from waveproof.verify.check.refinement.memory import LaneEvent
 from waveproof.verify.check.refinement.source import Route
 
 _MAX_PATHS, _MAX_QUESTIONS, _MAX_DOUBTS = 512, 8, 4
@@ -48,14 +48,14 @@ class Walker:
         self._carry_out, self._inference = parts.carry_out, parts.inference
         self._unrolled = parts.unrolled
         self.invariants = Invariants(code, source.roots)
-        self.traveller = Traveller(code, source.roots)
+        self.parked = ParkedAnalysis(code, source.roots)
         self._products = Products(source, code.covers)
         self._doubts = 0
 
     def start(self, address: int, invariant: Invariant, *, active: bool = True) -> Lane:
-        registers, company = invariant.assumed()
+        registers, lockstep = invariant.assumed()
         registers.write(EXEC_MASK, T.const(active, 1))
-        lane = Lane(address, registers, company if active else None)
+        lane = Lane(address, registers, lockstep if active else None)
         if self._inference:
             self._inference.assume(lane, invariant.claims)
         return lane
@@ -142,21 +142,21 @@ class Walker:
             if transfer.result is None:
                 carry_out(transfer)
         if action.special == "barrier":
-            lane.events.append(Event(len(lane.trail) - 1, inst.address))
+            lane.events.append(LaneEvent(len(lane.trail) - 1, inst.address))
         elif action.special == "matrix":
             self._products.carry_out(lane, inst, action)
-        if lane.company is not None:
-            self._consult_company(lane, lane.company, inst, action)
+        if lane.lockstep is not None:
+            self._use_lockstep(lane, lane.lockstep, inst, action)
         if hints := self._guide.results(lane, action):
             self._use_hints(lane, inst, hints)
         return action
 
-    def _consult_company(
-        self, lane: Lane, company: Company, inst: Instruction, action: Action
+    def _use_lockstep(
+        self, lane: Lane, lockstep: Lockstep, inst: Instruction, action: Action
     ) -> None:
         """Add what follows from all active lanes having the same terms."""
         registers = lane.registers
-        if action.special == "readfirstlane" and company.is_uniform(action.args[0]):
+        if action.special == "readfirstlane" and lockstep.is_uniform(action.args[0]):
             for location, _ in action.writes:
                 registers.note(location, action.args[0])
         scalar_writes = [location for location, _ in action.writes if location.kind != "v"]
@@ -165,7 +165,7 @@ class Walker:
 
         def idle_bit(operand: Operand) -> Term:
             is_within = isinstance(operand, Register) and (
-                operand.first == EXEC or operand.first in company.within_exec
+                operand.first == EXEC or operand.first in lockstep.within_exec
             )
             return T.FALSE if is_within else registers.junk(1)
 
@@ -174,36 +174,36 @@ class Walker:
         for kind, number in scalar_writes:
             if kind != "scc":
                 stop = number + (size if kind == "mask" else 1)
-                company.within_exec.difference_update(range(number - size + 1, stop))
-        company.within_exec.update(number for kind, number in scalar_writes if kind == "mask")
-        company.within_exec.update(first for first, bit in idle if bit is T.FALSE)
+                lockstep.within_exec.difference_update(range(number - size + 1, stop))
+        lockstep.within_exec.update(number for kind, number in scalar_writes if kind == "mask")
+        lockstep.within_exec.update(first for first, bit in idle if bit is T.FALSE)
         tests_mask = len(idle) == 1 and idle[0][0] != EXEC and SCC_VIEW in scalar_writes
         if tests_mask and (bit := self._uniform_bit(lane, idle[0][0])) is not None:
             registers.note(SCC_VIEW, bit)
         for location in scalar_writes:
             if location.kind != "mask" and (term := registers.view(location)) is not None:
-                company.share(term)
+                lockstep.share(term)
 
     def _uniform_bit(self, lane: Lane, first: int) -> Term | None:
         """Whether a mask is not empty, if this lane's bit alone decides that."""
-        if lane.company is None or first not in lane.company.within_exec:
+        if lane.lockstep is None or first not in lane.lockstep.within_exec:
             return None
         bit = lane.registers.read(Location("mask", first))
-        return bit if lane.company.is_uniform(bit) else None
+        return bit if lane.lockstep.is_uniform(bit) else None
 
     def _use_hints(self, lane: Lane, inst: Instruction, hints: Sequence[Holds]) -> None:
         """Put the witness's simpler terms in place of those that are shown to equal them."""
         registers = lane.registers
         better: list[Holds] = []
         # Lanes in lockstep have the same facts, so what equals a uniform term is uniform.
-        company = lane.company if self._inference else None
-        uniform = [at for at, _ in hints if company and company.is_uniform(registers.read(at))]
+        lockstep = lane.lockstep if self._inference else None
+        uniform = [at for at, _ in hints if lockstep and lockstep.is_uniform(registers.read(at))]
         for each in sorted(hints, key=lambda each: each.term.width):
             held = registers.held(each)
             if self._prover.equal(held, each.term, lane.facts):
                 better += [each] if held is not each.term or better else []
-                if lane.company is not None and each.location.kind in ("s", "scc"):
-                    lane.company.share(each.term)
+                if lane.lockstep is not None and each.location.kind in ("s", "scc"):
+                    lane.lockstep.share(each.term)
                 continue
             where = f"{show_location(each.location)} after {self._code.cite(inst)}"
             lane.doubt = lane.doubt or f"{where} is {held}, not shown to be {each.term}"
@@ -213,8 +213,8 @@ class Walker:
         for each in better:
             registers.assume(each)
         for location in uniform:
-            assert company is not None
-            company.share(registers.read(location))
+            assert lockstep is not None
+            lockstep.share(registers.read(location))
 
     def _branch(
         self, lane: Lane, inst: Instruction, action: Action, following: tuple[int, ...]
@@ -244,13 +244,13 @@ class Walker:
         raise WrongValue("control", f"where {goal} leads is not known", lane.address)
 
     def _follow_exec(self, lane: Lane, use: footprint.Footprint) -> list[Lane]:
-        company, lane.company = lane.company, None
-        stays = company and self._inference and self._inference.stays_in_lockstep(use)
+        lockstep, lane.lockstep = lane.lockstep, None
+        stays = lockstep and self._inference and self._inference.stays_in_lockstep(use)
         lanes = _cases(lane, lane.registers.read(EXEC_MASK))
         for each, is_active in lanes:
             each.registers.write(EXEC_MASK, T.const(is_active, 1))
-            if company and stays and is_active:
-                each.company = Company(set(company.shared))
+            if lockstep and stays and is_active:
+                each.lockstep = Lockstep(set(lockstep.shared))
         return [each for each, _ in lanes]
 
     def _park(self, lane: Lane) -> Iterator[tuple[Lane, bool]]:
@@ -264,22 +264,22 @@ class Walker:
         while cases:
             lane, asked = cases.pop()
             scalars = lane.registers.scalars
-            journey = self.traveller.travel(lane.address, scalars, asked < _MAX_QUESTIONS)
-            if journey.question is not None:
-                cases += [(each, asked + 1) for each, _ in _cases(lane, journey.question)]
+            reachable = self.parked.reach(lane.address, scalars, asked < _MAX_QUESTIONS)
+            if reachable.question is not None:
+                cases += [(each, asked + 1) for each, _ in _cases(lane, reachable.question)]
                 continue
-            if not journey.wakes and not journey.ends:
+            if not reachable.wakes and not reachable.ends:
                 raise Failure("progress", "a lane that is parked here never ends", lane.address)
-            lane.passed.update(journey.passed)
-            if journey.passed and lane.events_before_passing is None:
+            lane.passed.update(reachable.passed)
+            if reachable.passed and lane.events_before_passing is None:
                 lane.events_before_passing = len(lane.events)
-            for address, scalars in journey.wakes.items():
+            for address, scalars in reachable.wakes.items():
                 woken = lane.fork()
                 woken.address, woken.registers.scalars = address, dict(scalars)
                 woken.registers.write(EXEC_MASK, T.TRUE)
                 yield woken, False
-            if journey.ends:
-                lane.address = journey.ends[0]
+            if reachable.ends:
+                lane.address = reachable.ends[0]
                 yield lane, True
 
 

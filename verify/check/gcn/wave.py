@@ -81,7 +81,7 @@ class Wave:
         self._code, self._analysis = code, analysis
         self._exec = cells_of(EXEC, code)
         self._leaders, self._advancing = code.leaders | unrolled, code.cuts.keys() | unrolled
-        self.busy: set[int] = set()  # before these, some lane is active on every path
+        self.exec_nonzero: set[int] = set()  # before these, some lane is active on every path
         self._idle_edges: dict[int, list[int]] = {}
         self._analyze()
 
@@ -97,7 +97,9 @@ class Wave:
             following: tuple[int, ...] = (start,)
             while True:
                 address = following[0]
-                (self.busy.add if self._exec in masks else self.busy.discard)(address)
+                (self.exec_nonzero.add if self._exec in masks else self.exec_nonzero.discard)(
+                    address
+                )
                 masks = self._analysis.after(code.uses[address], masks)
                 following = code.successors[address]
                 if len(following) != 1 or following[0] in self._leaders:
@@ -117,7 +119,7 @@ class Wave:
 
     def check_scalar_effects(self) -> None:
         """These act whatever exec is, and only an active lane's path shows that they should."""
-        for address in sorted(self._code.uses.keys() - self.busy):
+        for address in sorted(self._code.uses.keys() - self.exec_nonzero):
             use = self._code.uses[address]
             name = use.instruction.name
             is_jump = self._code.has_calls and name.startswith(("s_setpc", "s_swappc"))

@@ -17,7 +17,7 @@ _WORD = (1 << 32) - 1
 _DEEPEST_CHAIN = 64
 
 
-class _Place(NamedTuple):
+class _Storage(NamedTuple):
     """One 32-bit register, or one lane of a VGPR."""
 
     register: Register
@@ -38,7 +38,7 @@ def _word_of(address: int, word: int) -> _Value:
     return _Value("high", address % (1 << 64)) if word else _Value("low", address & _WORD)
 
 
-_CARRY = _Place(Register("s", SCC))
+_CARRY = _Storage(Register("s", SCC))
 
 
 class AddressFinder:
@@ -58,7 +58,7 @@ class AddressFinder:
         for address, following in successors.items():
             for successor in following:
                 self.predecessors.setdefault(successor, []).append(address)
-        self.values: dict[tuple[int, _Place], _Value | None] = {}
+        self.values: dict[tuple[int, _Storage], _Value | None] = {}
         self.depth = 0
 
     def pair_before(self, address: int, pair: Operand) -> int | None:
@@ -71,10 +71,10 @@ class AddressFinder:
         if isinstance(operand, Constant):
             return _Value("number", operand.bits >> 32 * word & _WORD)
         if isinstance(operand, Register) and operand.file == "s":
-            return self._before(address, _Place(Register("s", operand.first + word)))
+            return self._before(address, _Storage(Register("s", operand.first + word)))
         return None
 
-    def _before(self, address: int, place: _Place) -> _Value | None:
+    def _before(self, address: int, place: _Storage) -> _Value | None:
         """The value that every path to `address` leaves in `place`."""
         if (address, place) not in self.values:
             self.values[address, place] = None  # which is the answer if it depends on itself
@@ -85,7 +85,7 @@ class AddressFinder:
             self.values[address, place] = found.pop() if len(found) == 1 else None
         return self.values[address, place]
 
-    def _writers(self, address: int, place: _Place) -> list[int]:
+    def _writers(self, address: int, place: _Storage) -> list[int]:
         """The last instruction to write `place` on each path, or none if some path has none."""
         bit = register_bits([place.register])
         writers, seen, stack = [], set(), [address]
@@ -104,7 +104,7 @@ class AddressFinder:
                     stack.append(earlier)
         return writers
 
-    def _written(self, instruction: Instruction, place: _Place) -> _Value | None:
+    def _written(self, instruction: Instruction, place: _Storage) -> _Value | None:
         address, operands = instruction.address, instruction.operands
         destination = operands[0] if operands else None
         if not isinstance(destination, Register):
@@ -121,7 +121,7 @@ class AddressFinder:
                 return self._source(address, operands[1])
             case "v_readlane_b32" if isinstance(operands[2], Constant):
                 assert isinstance(operands[1], Register)
-                return self._before(address, _Place(operands[1], operands[2]))
+                return self._before(address, _Storage(operands[1], operands[2]))
             case "s_load_b64" if not isinstance(operands[2], Register):
                 base = self.pair_before(address, operands[1])
                 offset = instruction.modifiers.get("offset", 0)
@@ -129,7 +129,7 @@ class AddressFinder:
                 return None if stored is None else _word_of(stored, word)
         return None
 
-    def _sum(self, instruction: Instruction, place: _Place) -> _Value | None:
+    def _sum(self, instruction: Instruction, place: _Storage) -> _Value | None:
         sources = [self._source(instruction.address, each) for each in instruction.operands[1:]]
         numbers = {value.kind: value.number for value in sources if value}
         if instruction.name == "s_add_u32":
@@ -146,7 +146,7 @@ class AddressFinder:
         return _word_of(numbers["high"] + carry.addend + (numbers["number"] << 32), 1)
 
 
-def _writes_another_lane(instruction: Instruction, place: _Place) -> bool:
+def _writes_another_lane(instruction: Instruction, place: _Storage) -> bool:
     if instruction.name != "v_writelane_b32":
         return False
     return isinstance(instruction.operands[2], Constant) and instruction.operands[2] != place.lane

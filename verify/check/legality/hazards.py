@@ -24,7 +24,7 @@ _FILLERS = {
 
 
 def check_hazards(paths: Paths, target: Target, report: Report) -> None:
-    checker = _Checker(paths, target, report)
+    checker = _HazardChecker(paths, target, report)
     code = list(paths.code.values())
     if pairs := H.pairs_in(code, target):
         for use in code:
@@ -46,7 +46,7 @@ def check_hazards(paths: Paths, target: Target, report: Report) -> None:
     checker.finish()
 
 
-class _Checker:
+class _HazardChecker:
     def __init__(self, paths: Paths, target: Target, report: Report) -> None:
         self.paths = paths
         self.target = target

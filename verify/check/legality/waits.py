@@ -94,7 +94,7 @@ class _InFlight:
 
 def check_waits(paths: Paths, target: Target, report: Report) -> dict[int, frozenset[str]]:
     """Also returns the counters that are certainly zero after each instruction."""
-    checker = _Checker(paths, target, report)
+    checker = _WaitChecker(paths, target, report)
     checker.run()
     for rule, message, address in checker.faults:
         report.add(rule, message, address)
@@ -105,7 +105,7 @@ def check_waits(paths: Paths, target: Target, report: Report) -> dict[int, froze
     return checker.idle
 
 
-class _Checker:
+class _WaitChecker:
     def __init__(self, paths: Paths, target: Target, report: Report) -> None:
         self.paths = paths
         self.target = target

@@ -37,7 +37,7 @@ from waveproof.verify.check.refinement.equality import ShapeProver
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.memory import cite
 from waveproof.verify.check.refinement.roots import Roots
-from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.refinement.source import SourceKernel
 from waveproof.verify.check.verdict import KernelVerdict, Tier
 
 _SCRATCH = "the driver's table has the scratch memory's address, and the code is within one 4 GiB"
@@ -53,7 +53,7 @@ def _shader_parts(kernel: Kernel, image: CodeObject, witness: KernelWitness) -> 
     shader, started = pal.shader_of(kernel), ShaderLaunch(kernel, image)
     loaded = started.loaded
     layout = launch.check_layout(kernel, image, loaded, witness)
-    source = Source(
+    source = SourceKernel(
         _with_exchanges(kernel, loaded.target), witness.steps, layout, ShapeProver(Roots())
     )
     code = Code(image, loaded, witness, [partial(restate, image, loaded, shader, witness.cuts)])
@@ -131,7 +131,9 @@ def _table_pointers(kernel: Kernel, code: Code, low: Term) -> list[Term]:
 class _Effects:
     """Checks what an effect asks beyond its exchange, which it hands to `accesses`."""
 
-    def __init__(self, kernel: Kernel, code: Code, source: Source, accesses: Accesses) -> None:
+    def __init__(
+        self, kernel: Kernel, code: Code, source: SourceKernel, accesses: Accesses
+    ) -> None:
         self._code, self._source, self._accesses = code, source, accesses
         statements = (each for block in kernel.blocks for each in block.statements)
         self._effects = {
@@ -175,7 +177,7 @@ class _Effects:
         speaking = {a: i for a, i in code.instructions.items() if i.name in ("exp", "s_sendmsg")}
         known = set(self._announced.values())
         for address, inst in speaking.items():
-            if address not in wave.busy or address not in known:
+            if address not in wave.exec_nonzero or address not in known:
                 raise Failure("effect", "this may run with no lane active", address)
             # One lane's path cannot show that the wave makes no more trips than the IR's.
             if address in _reached_from(code, address):

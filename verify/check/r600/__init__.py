@@ -11,7 +11,7 @@ from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.r600.program import CodeObject, parameters_of
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check.r600 import legality
-from waveproof.verify.check.r600.proof import Proof
+from waveproof.verify.check.r600.proof import R600Proof
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.verdict import Finding, KernelVerdict, Status
 
@@ -33,7 +33,7 @@ def check_kernel(kernel: Kernel, code: CodeObject, witness: KernelWitness | None
     try:
         if witness is None:
             raise Failure("witness", "R600 code is proved only with a witness, and this has none")
-        proof = Proof(kernel, code, witness)
+        proof = R600Proof(kernel, code, witness)
         proof.check()
     except Failure as failure:
         finding = Finding(

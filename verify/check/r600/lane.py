@@ -23,10 +23,12 @@ from waveproof.verify.check.refinement.roots import Roots
 from waveproof.verify.check.refinement.steps import Replay
 
 
-class Guide(Protocol):
+class R600Guide(Protocol):
     """Gives a walk its hints. They are all checked, so a guide need not be right."""
 
-    def statement(self, lane: Lane, address: int, access: P.Fetch | P.Export | None) -> int | None:
+    def statement(
+        self, lane: R600Lane, address: int, access: P.Fetch | P.Export | None
+    ) -> int | None:
         """The number of the statement that the instruction at `address` carries out."""
 
     def result(self, value: Term, address: int) -> Term | None:
@@ -34,7 +36,7 @@ class Guide(Protocol):
 
 
 @dataclass
-class Context:
+class LaneContext:
     """What all lanes of one proof share.
 
     `private` are the registers of private memory, which only its statements may touch. A fetch may
@@ -43,7 +45,7 @@ class Context:
     """
 
     chip: Chip
-    guide: Guide
+    guide: R600Guide
     prover: Prover
     roots: Roots
     replay: Replay
@@ -57,7 +59,7 @@ def is_optional(statement: Statement) -> bool:
 
 
 @final
-class Lane:
+class R600Lane:
     """One lane's state within a block.
 
     `registers` has keys 4 * register + channel. `open` has the block's statements that may still
@@ -66,7 +68,7 @@ class Lane:
 
     def __init__(
         self,
-        context: Context,
+        context: LaneContext,
         registers: Mapping[int, Term],
         earlier: Mapping[Statement, Sequence[Statement]],
     ) -> None:
@@ -77,9 +79,9 @@ class Lane:
         self._queue: deque[Term] = deque()
         self._index: Term | None = None
 
-    def fork(self) -> Lane:
+    def fork(self) -> R600Lane:
         """Between clauses, where nothing else lives on."""
-        other = Lane(self.context, self.registers, {})
+        other = R600Lane(self.context, self.registers, {})
         other.earlier, other.open = self.earlier, dict(self.open)
         return other
 

@@ -15,8 +15,8 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.words import words
 from waveproof.specs.witness import Cut, KernelWitness
-from waveproof.verify.check.r600.lane import Context, Lane, padded
-from waveproof.verify.check.r600.walk import Walk, Walker
+from waveproof.verify.check.r600.lane import LaneContext, R600Lane, padded
+from waveproof.verify.check.r600.walk import R600Walker, Walk
 from waveproof.verify.check.refinement.equality import ShapeProver
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.failure import Failure
@@ -37,7 +37,9 @@ class _WitnessGuide:
     def __init__(self, witness: KernelWitness) -> None:
         self._witness = witness
 
-    def statement(self, lane: Lane, address: int, access: P.Fetch | P.Export | None) -> int | None:
+    def statement(
+        self, lane: R600Lane, address: int, access: P.Fetch | P.Export | None
+    ) -> int | None:
         return next((each.statement for each in self._witness.covers.get(address, ())), None)
 
     def result(self, value: Term, address: int) -> Term | None:
@@ -45,15 +47,15 @@ class _WitnessGuide:
 
 
 @final
-class Proof:
+class R600Proof:
     """One run of the induction. Whatever `check` does not show raises `Failure`."""
 
     def __init__(self, source: Kernel, code: P.CodeObject, witness: KernelWitness) -> None:
         prover = ShapeProver(roots := Roots())
-        self._walker = walker = Walker(source, code, witness.layout, prover)
+        self._walker = walker = R600Walker(source, code, witness.layout, prover)
         self.kernel, self.program, self.nesting = walker.kernel, walker.program, walker.nesting
         replay, guide = Replay(witness.steps, {}, prover, roots), _WitnessGuide(witness)
-        self.context = Context(code.chip, guide, prover, roots, replay, walker.private)
+        self.context = LaneContext(code.chip, guide, prover, roots, replay, walker.private)
         self.cuts = {cut.block: cut for cut in witness.cuts}
         self._rank = {block: rank for rank, block in enumerate(self.cuts)}
 
@@ -98,7 +100,7 @@ class Proof:
         for edge in edges:
             if edge.target is not None and edge.target not in self.cuts:
                 raise Failure("witness", f"{self.kernel.blocks[edge.target].name} has no cut")
-        lane = Lane(self.context, registers, dependencies(block.statements))
+        lane = R600Lane(self.context, registers, dependencies(block.statements))
         self._walk(Walk(lane, index, set()), [edge for edge in edges if not edge.facts.absurd])
         self.context.prover.counts["blocks"] += 1
 

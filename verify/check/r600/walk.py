@@ -15,13 +15,13 @@ from waveproof.specs.r600.lower import lower
 from waveproof.specs.r600.nesting import Nesting
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.verify.check.r600.lane import Lane, is_optional
+from waveproof.verify.check.r600.lane import R600Lane, is_optional
 from waveproof.verify.check.r600.waves import Barriers, exports_under_way
-from waveproof.verify.check.refinement.control import Control
+from waveproof.verify.check.refinement.control import ControlFlow
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import Facts
 from waveproof.verify.check.refinement.failure import Failure
-from waveproof.verify.check.refinement.layout import Layout
+from waveproof.verify.check.refinement.layout import MemoryLayout
 from waveproof.verify.check.refinement.steps import Replay
 
 _ALWAYS = (
@@ -47,7 +47,7 @@ class Walk:
     `passed` are the control instructions since the cut, and `turns` the trips begun.
     """
 
-    lane: Lane
+    lane: R600Lane
     index: int
     passed: set[int]
     turns: tuple[int, ...] = ()
@@ -55,7 +55,7 @@ class Walk:
 
 
 @final
-class Walker:
+class R600Walker:
     """The decoded program and the lowered kernel, and the rule for each step of a walk."""
 
     def __init__(
@@ -70,7 +70,7 @@ class Walker:
         self.statements = [s for block in self.kernel.blocks for s in block.statements]
         self.barriers = None
         if any(isinstance(statement, Barrier) for statement in self.statements):
-            self.barriers = Barriers(self.kernel, Control(self.kernel), self.nesting)
+            self.barriers = Barriers(self.kernel, ControlFlow(self.kernel), self.nesting)
 
     def assumptions(self, replay: Replay) -> tuple[str, ...]:
         memory = [s for s in self.statements if isinstance(s, Read | Write)]
@@ -134,7 +134,7 @@ def _check_layout(kernel: Kernel, code: P.CodeObject, layout: Mapping[str, int])
         Space.LOCAL: loaded.local_size,
         Space.PRIVATE: abi.ROW_BYTES * loaded.registers,
     }
-    placed = Layout(kernel, layout, sizes).placed
+    placed = MemoryLayout(kernel, layout, sizes).placed
     for span, item in placed[Space.GLOBAL]:
         if item.may_change or item.pointers:
             raise Failure(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.r600.nesting import Nesting
 from waveproof.specs.r600.program import WORD, Export
-from waveproof.verify.check.refinement.control import Control
+from waveproof.verify.check.refinement.control import ControlFlow
 from waveproof.verify.check.refinement.failure import Failure
 
 
@@ -35,7 +35,7 @@ class Barriers:
     one instruction. So it is enough that those loops are the IR's, trip for trip.
     """
 
-    def __init__(self, kernel: Kernel, control: Control, nesting: Nesting) -> None:
+    def __init__(self, kernel: Kernel, control: ControlFlow, nesting: Nesting) -> None:
         self._control, self._nesting = control, nesting
         loops = (control.loop(header) for header in range(len(kernel.blocks)))
         self._depths = Counter(block for loop in loops for block in loop)

@@ -18,7 +18,7 @@ from waveproof.specs.ir.program import (
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.verify.check.refinement.layout import region
-from waveproof.verify.check.refinement.source import Route, Source
+from waveproof.verify.check.refinement.source import Route, SourceKernel
 
 _ANYTHING = ""  # the base of an access that could be anywhere
 
@@ -52,7 +52,7 @@ def _are_apart(first: Term, first_size: int, second: Term, second_size: int) -> 
 
 
 class Aliasing:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceKernel) -> None:
         self._source = source
         kernel = source.kernel
         self._objects = {item.name for item in kernel.objects}

@@ -1,7 +1,7 @@
 """What a proof takes for granted, in the words that a verdict shows."""
 
 from waveproof.specs.ir.program import Barrier, MatrixProduct
-from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.refinement.source import SourceKernel
 
 _ALWAYS = (
     "the IR has no undefined behaviour and no data race",
@@ -15,7 +15,7 @@ _MATRICES = (
 )
 
 
-def of(source: Source) -> tuple[str, ...]:
+def of(source: SourceKernel) -> tuple[str, ...]:
     statements = source.statements.values()
     applies = {
         _FLOATS: source.roots.has_floats,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Container
 from waveproof.specs.ir.program import Barrier, Kernel, MatrixProduct
 
 
-class Control:
+class ControlFlow:
     def __init__(self, kernel: Kernel) -> None:
         self.blocks = kernel.blocks
         self.predecessors: list[list[int]] = [[] for _ in kernel.blocks]
@@ -75,7 +75,7 @@ class Convergence:
     the `watched` headers show when one does. A matrix operation counts as a barrier of the wave.
     """
 
-    def __init__(self, control: Control, watched: Container[int]) -> None:
+    def __init__(self, control: ControlFlow, watched: Container[int]) -> None:
         self._control = control
         self._leading: dict[int, set[int]] = {}
         with_barrier = {

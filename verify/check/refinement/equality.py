@@ -22,7 +22,7 @@ from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.failure import OutOfBudget
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.shapes import (
-    Shape,
+    TermShape,
     deepened,
     outline,
     terms_of,
@@ -97,7 +97,7 @@ class Prover(ABC):
             return False
         return self.known.of(a) == (ones(b.width) ^ b.value, b.value)
 
-    def _solve(self, shapes: Iterable[Shape], budget: int) -> bool:
+    def _solve(self, shapes: Iterable[TermShape], budget: int) -> bool:
         """Whether one of the shapes of a question is valid. `budget` is the solver's, for each."""
         for shape in shapes:
             answer = _answer(shape, budget)
@@ -133,24 +133,24 @@ class ShapeProver(Prover):
     def is_absurd(self, facts: Facts) -> bool:
         return facts.absurd or self._search((T.FALSE, T.TRUE, *facts.terms))
 
-    def _search(self, tops: Sequence[Term]) -> bool:
+    def _search(self, outermost: Sequence[Term]) -> bool:
         """Whether the first two are equal where the others hold."""
-        return self._solve(self._shapes(tops), _BUDGET)
+        return self._solve(self._shapes(outermost), _BUDGET)
 
-    def _shapes(self, tops: Sequence[Term]) -> Iterator[Shape]:
-        part = unshared_part(tops)
+    def _shapes(self, outermost: Sequence[Term]) -> Iterator[TermShape]:
+        part = unshared_part(outermost)
         for _ in range(_DEEPENINGS):
             if part:
-                yield outline(tops, part, any_constants=True)
-                yield outline(tops, part)
-            yield outline(tops, part, self.known)
-            size, part = len(part), deepened(tops, part)
+                yield outline(outermost, part, any_constants=True)
+                yield outline(outermost, part)
+            yield outline(outermost, part, self.known)
+            size, part = len(part), deepened(outermost, part)
             if not size < len(part) <= _MAX_NODES:
                 return
 
 
 @cached_answers(200_000)
-def _answer(shape: Shape, budget: int) -> bool | None:
+def _answer(shape: TermShape, budget: int) -> bool | None:
     """None if the solver gave up."""
     a, b, *facts = terms_of(shape)
     claim = T.eq(a, b)

@@ -15,7 +15,7 @@ def region(space: Space) -> Space:
     return Space.GLOBAL if space == Space.CONSTANT else space
 
 
-class Layout:
+class MemoryLayout:
     """`sizes` gives the bytes that the launch provides in each region, leaving out dynamic LDS.
 
     Offsets in the global region count from the data pointer, and its caller checks the contents.

@@ -29,7 +29,7 @@ from waveproof.verify.check.refinement.aliasing import Aliasing, is_plain
 from waveproof.verify.check.refinement.facts import Facts
 from waveproof.verify.check.refinement.failure import Failure, Misplaced, WrongValue
 from waveproof.verify.check.refinement.layout import region
-from waveproof.verify.check.refinement.source import Route, Source
+from waveproof.verify.check.refinement.source import Route, SourceKernel
 
 _SMALLEST_PAGE = 256  # memory is readable or not in aligned blocks of at least this size
 
@@ -44,7 +44,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(eq=False)
-class Event:
+class LaneEvent:
     """A transfer, a matrix `product` of `operands`, or with neither a barrier.
 
     `time` is its instruction's position on the path.
@@ -62,7 +62,7 @@ def cite(statement: Statement) -> str:
     return f"`{statement.source}`" if statement.source else f"statement {statement.number}"
 
 
-def pieces_of(source: Source, transfer: Transfer, covers: Sequence[Covers]) -> list[Piece]:
+def pieces_of(source: SourceKernel, transfer: Transfer, covers: Sequence[Covers]) -> list[Piece]:
     """What the witness says that a transfer does, as far as that can be checked without a path."""
     pieces = []
     for number, shift, _ in covers:
@@ -119,7 +119,7 @@ def _check_extent(transfer: Transfer, pieces: Sequence[Piece]) -> None:
         raise Failure("memory", "this loads bytes that are not known to be readable")
 
 
-def loaded_value(source: Source, transfer: Transfer, pieces: Sequence[Piece]) -> Term:
+def loaded_value(source: SourceKernel, transfer: Transfer, pieces: Sequence[Piece]) -> Term:
     """The IR's results where `pieces` has them, and junk elsewhere."""
     parts, done = [], 0
     for statement, shift, start, stop in pieces:
@@ -137,7 +137,7 @@ def loaded_value(source: Source, transfer: Transfer, pieces: Sequence[Piece]) ->
     return T.concat(*parts)
 
 
-def _identify(source: Source, first: Piece, second: Piece) -> None:
+def _identify(source: SourceKernel, first: Piece, second: Piece) -> None:
     """Two loads overlap in a transfer. Tell the prover, if the IR alone makes them equal there."""
     one, other = first.statement, second.statement
     assert isinstance(one, Load) and isinstance(other, Load)
@@ -163,9 +163,9 @@ class Matcher:
         self.facts = facts
         self.prover = route.source.prover
         self.position = {statement: n for n, statement in enumerate(route.statements)}
-        self.done: dict[Statement, list[Event]] = {}
+        self.done: dict[Statement, list[LaneEvent]] = {}
 
-    def match(self, events: Sequence[Event]) -> dict[Statement, list[Event]]:
+    def match(self, events: Sequence[LaneEvent]) -> dict[Statement, list[LaneEvent]]:
         """The events that carry out each statement. Fences are left to the caller."""
         barriers = (each for each in self.route.statements if isinstance(each, Barrier))
         spans: dict[Statement, list[tuple[int, int]]] = {}
@@ -188,7 +188,7 @@ class Matcher:
         self._check_order()
         return self.done
 
-    def _check_product(self, event: Event, product: MatrixProduct) -> None:
+    def _check_product(self, event: LaneEvent, product: MatrixProduct) -> None:
         if product not in self.position or product in self.done:
             message = f"a work-item that comes this way does not run {cite(product)} here"
             raise Misplaced("matrix", message, event.address)
@@ -199,7 +199,7 @@ class Matcher:
                 raise Failure("matrix", message, event.address)
         self.done[product] = [event]
 
-    def _check_piece(self, event: Event, transfer: Transfer, piece: Piece) -> None:
+    def _check_piece(self, event: LaneEvent, transfer: Transfer, piece: Piece) -> None:
         statement, shift, start, stop = piece
 
         def fail(kind: type[Failure], problem: str) -> Failure:

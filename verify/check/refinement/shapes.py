@@ -1,4 +1,4 @@
-"""Cutting a question about deep terms down to a small one about their tops.
+"""Cutting a question about deep terms down to a small one about their top layers.
 
 A **shape** is the top of some terms, with a variable in place of each subterm where it is cut off.
 Whatever holds for a shape holds for the terms, wherever the cuts are. So nothing here that chooses
@@ -33,13 +33,13 @@ class Node(NamedTuple):
     args: tuple[int, ...]
 
 
-class Shape(NamedTuple):
+class TermShape(NamedTuple):
     nodes: tuple[Node, ...]
-    tops: tuple[int, ...]
+    outermost: tuple[int, ...]
 
 
-def unshared_part(tops: Sequence[Term]) -> dict[Term, None]:
-    """The nodes that lead from `tops` to the largest subterms that two of them have in common.
+def unshared_part(outermost: Sequence[Term]) -> dict[Term, None]:
+    """The nodes that lead from `outermost` to the largest subterms that two of them have in common.
 
     The deepest node is visited first, so that all who reach a node have done so by its turn.
     """
@@ -53,7 +53,7 @@ def unshared_part(tops: Sequence[Term]) -> dict[Term, None]:
             sides[term] = side
             heappush(queue, (-term.depth, len(sides), level, term))
 
-    for number, top in enumerate(tops):
+    for number, top in enumerate(outermost):
         reach(top, 1 << number, 0)
     visited: list[Term] = []
     while queue and len(visited) < _MAX_VISITS:
@@ -73,19 +73,19 @@ def unshared_part(tops: Sequence[Term]) -> dict[Term, None]:
     return part
 
 
-def deepened(tops: Sequence[Term], part: Collection[Term]) -> dict[Term, None]:
+def deepened(outermost: Sequence[Term], part: Collection[Term]) -> dict[Term, None]:
     """`part` and one more level."""
-    below = (*tops, *(arg for term in part for arg in term.args))
+    below = (*outermost, *(arg for term in part for arg in term.args))
     return dict.fromkeys((*part, *(term for term in below if term.op not in _OPAQUE)))
 
 
 def outline(
-    tops: Sequence[Term],
+    outermost: Sequence[Term],
     part: Collection[Term],
     known: KnownBits | None = None,
     *,
     any_constants: bool = False,
-) -> Shape:
+) -> TermShape:
     """The shape that has the nodes of `part`, in an order that depends little on what is below.
 
     With `any_constants`, most constants become variables too, a word at a time.
@@ -131,12 +131,12 @@ def outline(
         loosely = any_constants and term.op in _ANY_CONSTANT
         below = tuple(place(arg, loosely) for arg in operands[term])
         places[term] = add(Node(term.op, term.width, term.value, below))
-    at_top = tuple(place(top, False) for top in tops)
-    return Shape(tuple(nodes), at_top)
+    at_top = tuple(place(top, False) for top in outermost)
+    return TermShape(tuple(nodes), at_top)
 
 
-def terms_of(shape: Shape) -> list[Term]:
-    """The tops of a shape, over variables of its own."""
+def terms_of(shape: TermShape) -> list[Term]:
+    """The terms of a shape, over variables of its own."""
     terms: list[Term] = []
     for op, width, value, args in shape.nodes:
         if op == "var":
@@ -145,4 +145,4 @@ def terms_of(shape: Shape) -> list[Term]:
             terms.append(T.or_(T.and_(free, ~zeros), set_bits))
         else:
             terms.append(intern(op, width, tuple(terms[arg] for arg in args), value))
-    return [terms[top] for top in shape.tops]
+    return [terms[top] for top in shape.outermost]

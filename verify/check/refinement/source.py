@@ -26,11 +26,11 @@ from waveproof.specs.ir.program import (
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Cut, Holds, Step
-from waveproof.verify.check.refinement.control import Control
+from waveproof.verify.check.refinement.control import ControlFlow
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import Facts
 from waveproof.verify.check.refinement.failure import Failure, Unprovable
-from waveproof.verify.check.refinement.layout import Layout
+from waveproof.verify.check.refinement.layout import MemoryLayout
 from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.steps import Replay
 
@@ -55,7 +55,7 @@ class Route:
     `inner` replaces the phis of the blocks on the way. `conditions` hold just if it is taken.
     """
 
-    source: Source
+    source: SourceKernel
     blocks: tuple[int, ...]
     conditions: tuple[Term, ...]
     inner: Substitution
@@ -114,7 +114,7 @@ class Route:
 
 
 @final
-class Source:
+class SourceKernel:
     """The IR's side of a proof. `kernel` is the kernel after its expansions.
 
     The steps of its rewriting are proved by `step_prover`, if that is not `prover`. With
@@ -125,7 +125,7 @@ class Source:
         self,
         kernel: Kernel,
         steps: Mapping[Term, Step],
-        layout: Layout,
+        layout: MemoryLayout,
         prover: Prover,
         step_prover: Prover | None = None,
         promises: Callable[[Route], Route] | None = None,
@@ -136,7 +136,7 @@ class Source:
         self.prover = prover
         self.replay = Replay(steps, layout.bindings, step_prover or prover, self.roots)
         self._promises = promises
-        self.control = Control(kernel)
+        self.control = ControlFlow(kernel)
         self.statements = {s.number: s for block in kernel.blocks for s in block.statements}
         self.block_of = {s: n for n, block in enumerate(kernel.blocks) for s in block.statements}
         self.has_unaligned_transfer = False

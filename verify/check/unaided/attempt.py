@@ -14,7 +14,7 @@ from waveproof.verify.check.gcn.memory.segments import Segments
 from waveproof.verify.check.gcn.parts import Guide, Parts
 from waveproof.verify.check.gcn.proof import Proof
 from waveproof.verify.check.refinement.roots import Roots, Substitution
-from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.refinement.source import SourceKernel
 from waveproof.verify.check.unaided.activity import MaskUnions
 from waveproof.verify.check.unaided.algebra import reals
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
@@ -48,7 +48,7 @@ class Attempt:
         exact = Reasoner(roots, has_fast_math=False)
         exact.counts = self.prover.counts
         promises = Promises(promised, self.prover)
-        self.source = Source(plain, witness.steps, layout, self.prover, exact, promises)
+        self.source = SourceKernel(plain, witness.steps, layout, self.prover, exact, promises)
         launch.check_metadata(kernel, loaded, self.source.inputs_used())
 
         self._idioms = WaveIdioms()

@@ -12,7 +12,7 @@ from waveproof.specs.gcn.timing.footprint import Footprint
 from waveproof.specs.ir.program import Space
 from waveproof.specs.terms import build as T
 from waveproof.specs.witness import Holds, Location
-from waveproof.verify.check.gcn.lane import Company, Lane
+from waveproof.verify.check.gcn.lane import Lane, Lockstep
 from waveproof.verify.check.gcn.registers import lane_cell
 from waveproof.verify.check.refinement.aliasing import is_plain
 from waveproof.verify.check.refinement.source import Route
@@ -29,12 +29,12 @@ _FIRST_FLAG = lane_cell(512, 0)
 
 def arrive(lane: Lane) -> Lane:
     """Give the places their values, against which a cut's claims are then held."""
-    registers, company = lane.registers, lane.company
+    registers, lockstep = lane.registers, lane.lockstep
     for view in [view for view in registers.scalars if view.number >= _FIRST_FLAG]:
         del registers.scalars[view]
     registers.note(INVARIANT, T.TRUE)
     for (kind, number), term in registers.vectors.items():
-        if kind == "v" and company is not None and company.is_uniform(term):
+        if kind == "v" and lockstep is not None and lockstep.is_uniform(term):
             registers.note(Location("mask", _FIRST_FLAG + 2 * number), T.TRUE)
     return lane
 
@@ -50,8 +50,8 @@ class UnaidedInference:
             lane.facts = lane.facts.also(self._reasoner.promise(invariants))
         for (kind, number), term in claims:
             if kind == "mask" and number >= _FIRST_FLAG and term is T.TRUE:
-                assert lane.company is not None
-                lane.company.share(lane.registers.read(Location("v", (number - _FIRST_FLAG) // 2)))
+                assert lane.lockstep is not None
+                lane.lockstep.share(lane.registers.read(Location("v", (number - _FIRST_FLAG) // 2)))
 
     def arrive(self, lane: Lane) -> None:
         arrive(lane)
@@ -64,12 +64,12 @@ class UnaidedInference:
             notes += [(at, results[term]) for at, term in action.writes if term in results]
         for location, term in notes:
             lane.registers.note(location, term)
-            if lane.company is not None and location.kind == "s":
-                lane.company.share(term)
+            if lane.lockstep is not None and location.kind == "s":
+                lane.lockstep.share(term)
         for event in lane.events[count:]:
             is_plain_access = all(is_plain(piece.statement) for piece in event.pieces)
-            if lane.company is not None and event.transfer is not None and is_plain_access:
-                _share_loaded(lane.company, event.transfer)
+            if lane.lockstep is not None and event.transfer is not None and is_plain_access:
+                _share_loaded(lane.lockstep, event.transfer)
         return action
 
     def stays_in_lockstep(self, use: Footprint) -> bool:
@@ -84,8 +84,8 @@ class UnaidedInference:
         )
 
 
-def _share_loaded(company: Company, transfer: Transfer) -> None:
+def _share_loaded(lockstep: Lockstep, transfer: Transfer) -> None:
     """Lanes that read one place with one instruction get one value, unless it is their own."""
     is_common = transfer.kind == "load" and transfer.space not in (Space.PRIVATE, Space.FLAT)
-    if is_common and transfer.result is not None and company.is_uniform(transfer.address):
-        company.share(transfer.result)
+    if is_common and transfer.result is not None and lockstep.is_uniform(transfer.address):
+        lockstep.share(transfer.result)

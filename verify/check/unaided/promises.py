@@ -23,7 +23,7 @@ from waveproof.specs.llvm.lower.function import lower_kernel
 from waveproof.specs.llvm.outline import Outline
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.verify.check.refinement.control import Control
+from waveproof.verify.check.refinement.control import ControlFlow
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.source import Route
 from waveproof.verify.check.unaided.algebra.arithmetic import conjuncts
@@ -111,7 +111,7 @@ class Promises:
             return route
         return replace(route, conditions=(*route.conditions, self._reasoner.promise(promises)))
 
-    def _inherited(self, control: Control, start: int) -> list[Term]:
+    def _inherited(self, control: ControlFlow, start: int) -> list[Term]:
         """What held in the blocks that dominate `start`, and on the only edges into them.
 
         No root of such a term is defined again on the way from there to `start`.
@@ -125,7 +125,7 @@ class Promises:
         return self._inheritances[start]
 
 
-def branches_to(control: Control, start: int) -> list[Term]:
+def branches_to(control: ControlFlow, start: int) -> list[Term]:
     """The conditions of the edges that every path to `start` takes."""
     found = []
     for number, before in enumerate(control.predecessors):

@@ -10,8 +10,8 @@ from waveproof.specs.r600.encoding.decode import is_end
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Step
-from waveproof.verify.check.r600.lane import Context, Guide, Lane
-from waveproof.verify.check.r600.walk import Walk, Walker
+from waveproof.verify.check.r600.lane import LaneContext, R600Guide, R600Lane
+from waveproof.verify.check.r600.walk import R600Walker, Walk
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.roots import Roots, Substitution
@@ -32,16 +32,16 @@ class TreeAttempt:
     def __init__(self, goal: Goal, layout: Mapping[str, int], trips: int) -> None:
         self._goal, self._unrolling = goal, goal.unrolled(trips)
         self.prover = Reasoner(Roots(), has_fast_math=False)
-        self._walker = Walker(apart(self._unrolling.kernel)[0], goal.code, layout, self.prover)
+        self._walker = R600Walker(apart(self._unrolling.kernel)[0], goal.code, layout, self.prover)
         self.kernel = self._walker.kernel
         if self._walker.barriers is not None:
             raise Failure("unmodelled", "barriers on R600 are proved only with a witness")
 
-    def check(self, steps: Mapping[Term, Step], guide_for: Callable[[Replay], Guide]) -> None:
+    def check(self, steps: Mapping[Term, Step], guide_for: Callable[[Replay], R600Guide]) -> None:
         """Settles the goal if a lane ends on every path, having done just what lies on it."""
         walker, roots = self._walker, self.prover.roots
         replay = Replay(steps, {}, self.prover, roots)
-        context = Context(
+        context = LaneContext(
             walker.chip,
             guide_for(replay),
             self.prover,
@@ -54,10 +54,10 @@ class TreeAttempt:
         bounded = Substitution(roots, id_bounds(self.kernel))
         at_entry = {key: bounded(term) for key, term in abi.ENTRY_STATE.items()}
         for statements, facts in self._paths(replay):
-            self._check_path(Lane(context, at_entry, dependencies(statements)), facts)
+            self._check_path(R600Lane(context, at_entry, dependencies(statements)), facts)
         self._goal.conclude(self._unrolling, walker.assumptions(replay), self.prover.counts)
 
-    def _check_path(self, lane: Lane, facts: Facts) -> None:
+    def _check_path(self, lane: R600Lane, facts: Facts) -> None:
         walker, walk = self._walker, Walk(lane, 0, set())
         while True:
             self.prover.spend(20)

@@ -6,7 +6,7 @@ from itertools import count
 from waveproof.specs.ir.program import Atomic, Block, Intrinsic, Kernel, Load, results
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.verify.check.refinement.control import Control
+from waveproof.verify.check.refinement.control import ControlFlow
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.unaided.promises import restated
@@ -39,7 +39,7 @@ class Unrolling:
         self.is_complete = True
         self.whole_paths: list[tuple[frozenset[int], tuple[Term, ...], Block]] = []
         self._original, self.limit = kernel.blocks, limit
-        control = Control(kernel)
+        control = ControlFlow(kernel)
         loops = {header: control.loop(header) for header in range(len(kernel.blocks))}
         self._loops = {header: body for header, body in loops.items() if body}
         self._roots, self._numbers, self._work = Roots(), count(), 0

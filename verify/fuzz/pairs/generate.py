@@ -7,7 +7,7 @@ from random import Random
 from waveproof.specs.ir.arithmetic import float_constant
 from waveproof.verify.fuzz.pairs.pair import ARGUMENTS, INPUT_WORDS, Pair, Words
 from waveproof.verify.fuzz.pairs.steps import STEPS
-from waveproof.verify.fuzz.pairs.writer import Writer
+from waveproof.verify.fuzz.pairs.writer import PairWriter
 from waveproof.verify.fuzz.recipe import Recipe, Step
 from waveproof.verify.fuzz.values import edge_float, edge_integer
 
@@ -16,8 +16,8 @@ _MATRIX_CHIPS, _WAVE = {"gfx942"}, 64
 _LAUNCHES, _LAUNCHES_OF_A_WAVE = 16, 4
 
 
-def _write(recipe: Recipe, is_second: bool) -> Writer:
-    w = Writer(recipe, is_second)
+def _write(recipe: Recipe, is_second: bool) -> PairWriter:
+    w = PairWriter(recipe, is_second)
     for step in recipe.steps:
         w.begin(step)
         _KINDS[step.kind](w)

@@ -16,7 +16,7 @@ from waveproof.verify.check.verdict import Status, Verdict
 from waveproof.verify.fuzz import llvm
 from waveproof.verify.fuzz.child import Died, call_in_child
 from waveproof.verify.fuzz.oracles import SECONDS, Found, Job, Judgement, reason
-from waveproof.verify.fuzz.pairs.pair import Launch, Pair, Side
+from waveproof.verify.fuzz.pairs.pair import Pair, PairLaunch, Side
 from waveproof.verify.interpret.interpreter import Undefined, interpret
 
 _BOUND = 2  # the trips that a `bounded` verdict covers by default
@@ -39,11 +39,11 @@ def _read(twin: str) -> Kernel:
         raise Found("generator", str(error)) from None
 
 
-def _fresh(launch: Launch) -> list[Lanes]:
+def _fresh(launch: PairLaunch) -> list[Lanes]:
     return [arg.copy() for arg in launch.args]
 
 
-def _meaning(job: Job, side: Side, launch: Launch) -> _Meaning | None:
+def _meaning(job: Job, side: Side, launch: PairLaunch) -> _Meaning | None:
     """None if the launch has undefined behaviour."""
     trips, args, size = np.zeros(1, np.uint32), _fresh(launch), (launch.items,)
     start = side.initial | launch.variables
@@ -62,7 +62,7 @@ def _meaning(job: Job, side: Side, launch: Launch) -> _Meaning | None:
 
 
 def _misbehaviour(
-    job: Job, pair: Pair, side: Side, binary: bytes, launch: Launch, due: _Meaning
+    job: Job, pair: Pair, side: Side, binary: bytes, launch: PairLaunch, due: _Meaning
 ) -> str:
     """How the code of `side` departs from what is `due`, or nothing."""
     args = _fresh(launch)

@@ -30,7 +30,7 @@ class Side(NamedTuple):
     initial: dict[str, Words]
 
 
-class Launch(NamedTuple):
+class PairLaunch(NamedTuple):
     """One work-group. The host sets `variables` before it, and reads them after it."""
 
     items: int
@@ -57,10 +57,12 @@ class Pair:
     def instructions(self) -> int:
         return len(re.findall(r"^  ", self.first.text, re.M))
 
-    def launches(self) -> list[Launch]:
+    def launches(self) -> list[PairLaunch]:
         output = np.arange(self.items * self.record_words, dtype=np.uint32) * 0x9E3779B1 >> 8
         return [
-            Launch(self.items, [np.array(data, np.uint32), output, *np.array(args, np.uint32)], set)
+            PairLaunch(
+                self.items, [np.array(data, np.uint32), output, *np.array(args, np.uint32)], set
+            )
             for data, args, set in self.inputs
         ]
 

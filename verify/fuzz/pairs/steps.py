@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from waveproof.verify.fuzz.pairs.pair import ARGUMENTS, INPUT_WORDS
-from waveproof.verify.fuzz.pairs.writer import GLOBAL, PROMISES, Writer
+from waveproof.verify.fuzz.pairs.writer import GLOBAL, PROMISES, PairWriter
 
 _WRAPS = ("", "nuw", "nsw")
 _INTEGER_FLAGS = {
@@ -25,14 +25,14 @@ _VARIABLES = {
 }
 
 
-def _resize(w: Writer, value: str, old: int, new: int) -> str:
+def _resize(w: PairWriter, value: str, old: int, new: int) -> str:
     if old == new:
         return value
     how = "trunc" if new < old else w.pick("extension", ("zext", "sext"))
     return w.let(f"{how} i{old} {value} to i{new}")
 
 
-def _use(w: Writer, value: str) -> None:
+def _use(w: PairWriter, value: str) -> None:
     """Keeps a word after an operation that a compiler can narrow, if it knows the word's range."""
     op = w.rng.choice(("", "mul", "lshr", "udiv"))
     other = value if op == "mul" else w.rng.choice((3, 8, 16))
@@ -43,7 +43,7 @@ def _mask(elements: list[int]) -> str:
     return f"<{len(elements)} x i32> <{', '.join(f'i32 {each}' for each in elements)}>"
 
 
-def integers(w: Writer) -> None:
+def integers(w: PairWriter) -> None:
     width = w.rng.choice((32, 32, 32, 64, 16, 8, 24, 27, 5, 48))
     op = w.rng.choice([op for op in _INTEGER_FLAGS if width <= 32 or op[0] != "u"])
     a, b = (_resize(w, w.operand("i32"), 32, width) for _ in range(2))
@@ -57,7 +57,7 @@ def integers(w: Writer) -> None:
     _use(w, _resize(w, result, width, 32))
 
 
-def choice(w: Writer) -> None:
+def choice(w: PairWriter) -> None:
     type = w.rng.choice(("i32", "float"))
     a = w.operand(type)
     if type == "float" and a not in w.loose:
@@ -67,14 +67,14 @@ def choice(w: Writer) -> None:
     w.keep("i32", w.let(f"select i1 {w.let(test)}, i32 {w.operand('i32')}, i32 {w.constant()}"))
 
 
-def _flags(w: Writer) -> str:
+def _flags(w: PairWriter) -> str:
     """A program's floats are all fast, all strict, or mixed."""
     if "fast" in w.recipe.features and "strict" not in w.recipe.features:
         return "fast"
     return w.pick("flag", ("",) * 4 + _FAST_FLAGS) if "fast" in w.recipe.features else ""
 
 
-def _arithmetic(w: Writer, op: str, flags: str, a: str, b: str) -> str:
+def _arithmetic(w: PairWriter, op: str, flags: str, a: str, b: str) -> str:
     """The twin keeps a fast result only if no regrouping could round it, and it is not a zero."""
     if not flags:
         result = w.let(f"{op} float {a}, {b}")
@@ -90,7 +90,7 @@ def _arithmetic(w: Writer, op: str, flags: str, a: str, b: str) -> str:
     return result
 
 
-def floats(w: Writer) -> None:
+def floats(w: PairWriter) -> None:
     result = w.operand("float")
     for _ in range(w.rng.choice((1, 1, 2, 3))):
         op, flags = w.rng.choice(("fadd", "fadd", "fsub", "fmul", "fmul", "fdiv")), _flags(w)
@@ -109,7 +109,7 @@ def floats(w: Writer) -> None:
     w.keep("float", result)
 
 
-def extreme(w: Writer) -> None:
+def extreme(w: PairWriter) -> None:
     a, b, name = w.operand("float"), w.operand("float"), w.pick("operation", ("min", "max"))
     call = f"call float @llvm.{name}num.f32(float {a}, float {b})"
     # A signalling NaN, or zeros of both signs, leave the result open.
@@ -119,7 +119,7 @@ def extreme(w: Writer) -> None:
     w.keep("float", result)
 
 
-def _loop(w: Writer, type: str, start: str, body: Callable[[str], str]) -> tuple[str, str]:
+def _loop(w: PairWriter, type: str, start: str, body: Callable[[str], str]) -> tuple[str, str]:
     """The values before and after the last trip."""
     count = w.rng.choice((1, 2, 2, 3)) + w.differs("trip")
     is_fixed = w.rng.random() < 0.6
@@ -155,7 +155,7 @@ def _loop(w: Writer, type: str, start: str, body: Callable[[str], str]) -> tuple
     return before, after
 
 
-def loop(w: Writer) -> None:
+def loop(w: PairWriter) -> None:
     type = w.rng.choice(("i32", "float"))
     start, other, flags = w.operand(type), w.operand(type), _flags(w) if type == "float" else ""
     op = w.rng.choice(("add", "mul", "sub"))
@@ -169,7 +169,7 @@ def loop(w: Writer) -> None:
     w.keep(type, before if w.differs("stale") else after)
 
 
-def matrix(w: Writer) -> None:
+def matrix(w: PairWriter) -> None:
     """Its elements are small integers, so no order of summing rounds."""
     type = "<4 x float>"
     words = (w.let(f"load i32, {GLOBAL} {w.input('i32')}") for _ in range(2))
@@ -185,7 +185,7 @@ def matrix(w: Writer) -> None:
     w.do(f"store {type} {after}, {GLOBAL} {w.slot(4)}, align 4")
 
 
-def vector(w: Writer) -> None:
+def vector(w: PairWriter) -> None:
     """One element of a flagged result picks an address, so only that one promises not to wrap."""
     count, op = w.rng.choice((2, 2, 3, 4)), w.rng.choice(("add", "sub"))
     type, flag, value = f"<{count} x i32>", w.pick("flag", ("", "nuw", "nuw", "nsw")), "poison"
@@ -206,7 +206,7 @@ def vector(w: Writer) -> None:
     w.do(f"store i32 {w.let(f'zext i1 {wraps} to i32')}, {GLOBAL} {place}")
 
 
-def variables(w: Writer) -> None:
+def variables(w: PairWriter) -> None:
     """Two globals of one kind. A writable one has a word for each work-item."""
     kind = w.rng.choice(list(_VARIABLES))
     is_constant, pointer = kind.endswith("constant"), "ptr " + kind.split()[1]
@@ -238,7 +238,7 @@ def variables(w: Writer) -> None:
             w.do(f"store i32 {value}, {GLOBAL} {place}")
 
 
-def promise(w: Writer) -> None:
+def promise(w: PairWriter) -> None:
     """A load whose type or metadata says that its high bits are zero."""
     place, bits = w.input("i32"), w.pick("width", (8, 10, 17, 23, 27, 31))
     how, whole = w.rng.choice(("type", "range", "noundef")), f"load i32, {GLOBAL} {place}"
@@ -255,7 +255,7 @@ def promise(w: Writer) -> None:
     _use(w, w.let(value, w.provided(holds, "i32", word)))
 
 
-def attributes(w: Writer) -> None:
+def attributes(w: PairWriter) -> None:
     n = w.rng.randrange(len(ARGUMENTS))
     w.promises[n] = w.pick("promise", list(PROMISES[ARGUMENTS[n]]))
     w.attributes += [w.pick("mode", _ATTRIBUTES), *[_FLUSH] * w.differs("flush")]
@@ -265,7 +265,7 @@ def attributes(w: Writer) -> None:
         w.keep("float", _arithmetic(w, "fmul", _flags(w), f"%a{n}", w.number()))
 
 
-def memory(w: Writer) -> None:
+def memory(w: PairWriter) -> None:
     """Two accesses that may meet."""
     base, lines, loaded = w.slot(2), [], w.name()
     op = w.pick("operation", ("add", "or", "umax", "xchg"))
@@ -280,7 +280,7 @@ def memory(w: Writer) -> None:
     w.keep("i32", loaded)
 
 
-def wide(w: Writer) -> None:
+def wide(w: PairWriter) -> None:
     """One long store, perhaps at an offset that an instruction cannot hold."""
     count, loaded = w.rng.choice((3, 4, 5, 8, 16, 33)), w.rng.choice((3, 4, 7, INPUT_WORDS))
     w.words += w.rng.choice((0, 0, 1, 250, 500, 1010))

@@ -18,7 +18,7 @@ _NUMBERS = (1.0, 2.0, 3.0, -1.0, 7.0, 100.0, 4096.0, 5e6, 2.0**23 + 1, -1.2e7, 0
 _INFINITY = "0x7FF0000000000000"
 
 
-class Writer:
+class PairWriter:
     """The second side differs at the one site that a step's `rule` names."""
 
     def __init__(self, recipe: Recipe, is_second: bool) -> None:

@@ -9,24 +9,24 @@ from waveproof.specs.ir.program import Space
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program
 from waveproof.verify.sim import matrix
-from waveproof.verify.sim.gcn.registers import Registers
-from waveproof.verify.sim.gcn.scratch import Scratch
-from waveproof.verify.sim.gcn.steps import Access, Step
-from waveproof.verify.sim.memory import PRIVATE_APERTURE, AddressSpaces, Request
+from waveproof.verify.sim.gcn.registers import RegisterFile
+from waveproof.verify.sim.gcn.scratch import ScratchAddressing
+from waveproof.verify.sim.gcn.steps import Access, PreparedInstruction
+from waveproof.verify.sim.memory import PRIVATE_APERTURE, AddressSpaces, MemoryRequest
 
 
-def _read_first_lane(registers: Registers, value: Lanes) -> Lanes:
+def _read_first_lane(registers: RegisterFile, value: Lanes) -> Lanes:
     """With no lane active, it reads lane 0."""
     return _gather(registers, value, registers.active.argmax(axis=1)[:, None])
 
 
-def _gather(registers: Registers, value: Lanes, lanes: Lanes) -> Lanes:
+def _gather(registers: RegisterFile, value: Lanes, lanes: Lanes) -> Lanes:
     waves = np.arange(registers.shape[0])[:, None]
     moved: Lanes = registers.by_lane(value)[waves, lanes]
     return moved
 
 
-def _scatter(registers: Registers, value: Lanes, lanes: Lanes) -> Lanes:
+def _scatter(registers: RegisterFile, value: Lanes, lanes: Lanes) -> Lanes:
     """Of several lanes that send to one, the highest wins."""
     active, moved = registers.active, np.zeros(registers.shape, np.uint64)
     moved[active.nonzero()[0], registers.by_lane(lanes)[active]] = registers.by_lane(value)[active]
@@ -37,14 +37,16 @@ _MOVES = {"readlane": _gather, "gather": _gather, "scatter": _scatter}
 
 
 class Executor:
-    def __init__(self, registers: Registers, spaces: AddressSpaces, scratch: Scratch) -> None:
+    def __init__(
+        self, registers: RegisterFile, spaces: AddressSpaces, scratch: ScratchAddressing
+    ) -> None:
         self.registers, self.spaces, self.scratch = registers, spaces, scratch
 
     def evaluate(self, program: Program) -> list[Lanes]:
         registers = self.registers
         return program.run([registers[variable] for variable in program.variables])
 
-    def execute(self, step: Step) -> list[Lanes]:
+    def execute(self, step: PreparedInstruction) -> list[Lanes]:
         """Return the values of the step's `args`, which decide where control goes."""
         action, registers = step.action, self.registers
         if action.special in _MOVES or action.special in ("writelane", "matrix"):
@@ -63,7 +65,7 @@ class Executor:
             self._write(step)
         return args
 
-    def _multiply(self, step: Step, args: list[Lanes]) -> list[Lanes]:
+    def _multiply(self, step: PreparedInstruction, args: list[Lanes]) -> list[Lanes]:
         registers, count = self.registers, len(MODIFIERS)
         if not registers.active[registers.running].all():
             raise Unsupported("a matrix instruction is modelled only with every lane active")
@@ -71,7 +73,7 @@ class Executor:
         modifiers = [term.value for term in step.action.args[-count:]]
         return matrix.multiply(BY_MNEMONIC[step.instruction.name], words, modifiers)
 
-    def _write(self, step: Step) -> None:
+    def _write(self, step: PreparedInstruction) -> None:
         registers = self.registers
         scalars: list[tuple[Term, Lanes]] = []
         for (kind, names), value in zip(step.writes, self.evaluate(step.values), strict=True):
@@ -84,7 +86,7 @@ class Executor:
         for name, value in scalars:  # last, since exec may be among them
             registers.write_scalar(name, value)
 
-    def _access(self, step: Step, access: Access, args: list[Lanes]) -> None:
+    def _access(self, step: PreparedInstruction, access: Access, args: list[Lanes]) -> None:
         registers, transfer = self.registers, access.transfer
         address, *words = self.evaluate(access.operands)
         waves, columns = registers.shape
@@ -112,7 +114,9 @@ class Executor:
         flush = step.flush_f32 and size == 4
         # No scalar load has 1, 2 or 12 bytes, so compilers widen those that are aligned.
         widened = transfer.scalar
-        request = Request(transfer.kind, size, lanes, addresses, data, expected, flush, widened)
+        request = MemoryRequest(
+            transfer.kind, size, lanes, addresses, data, expected, flush, widened
+        )
         read = self.spaces.access(transfer.space, request)
         if read is not None and access.results:
             results = np.zeros((len(access.results), shape[0] * shape[1]), np.uint64)
@@ -121,7 +125,7 @@ class Executor:
                 registers[name] = value.reshape(shape)
 
     @staticmethod
-    def _needs_flat_scratch(step: Step, space: Space, addresses: Lanes) -> bool:
+    def _needs_flat_scratch(step: PreparedInstruction, space: Space, addresses: Lanes) -> bool:
         if space == Space.FLAT:
             return bool((addresses >> 32 == PRIVATE_APERTURE).any())
         return space == Space.PRIVATE and step.action.special != "buffer"

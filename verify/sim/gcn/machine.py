@@ -15,10 +15,16 @@ from waveproof.specs.terms.evaluate import Lanes, Program, lanes_of
 from waveproof.specs.terms.folding import ones
 from waveproof.verify.sim.gcn import waits
 from waveproof.verify.sim.gcn.execute import Executor
-from waveproof.verify.sim.gcn.registers import EXEC_WORDS, LOAD_ADDRESS, Registers, scalar, variable
+from waveproof.verify.sim.gcn.registers import (
+    EXEC_WORDS,
+    LOAD_ADDRESS,
+    RegisterFile,
+    scalar,
+    variable,
+)
 from waveproof.verify.sim.gcn.schedule import Position, Schedule
-from waveproof.verify.sim.gcn.scratch import HARDWARE_REGISTERS, Scratch
-from waveproof.verify.sim.gcn.steps import Step, Steps, initial_mode
+from waveproof.verify.sim.gcn.scratch import HARDWARE_REGISTERS, ScratchAddressing
+from waveproof.verify.sim.gcn.steps import PreparedCode, PreparedInstruction, initial_mode
 from waveproof.verify.sim.grid import Batch
 from waveproof.verify.sim.hsa import Dispatch
 from waveproof.verify.sim.memory import LOCAL_APERTURE, PRIVATE_APERTURE, AddressSpaces, Fault
@@ -34,10 +40,10 @@ class StepLimit(Error):
 
 
 @dataclass
-class Job:
+class LaunchState:
     """What all batches of a dispatch share."""
 
-    steps: Steps
+    steps: PreparedCode
     dispatch: Dispatch
     load_address: int
     private_size: int
@@ -47,16 +53,16 @@ class Job:
 
 
 class Machine:
-    def __init__(self, job: Job, batch: Batch) -> None:
+    def __init__(self, job: LaunchState, batch: Batch) -> None:
         self.job, self.batch = job, batch
         kernel, wave_size = job.steps.kernel, batch.wave_size
         group_of_wave = batch.group_of_lane[::wave_size]
         launched = batch.launched.reshape(-1, wave_size)
-        self.registers = Registers(len(launched), wave_size, int(launched.sum(axis=1).max()))
+        self.registers = RegisterFile(len(launched), wave_size, int(launched.sum(axis=1).max()))
         spaces = AddressSpaces(
             job.dispatch.memory, batch.group_of_lane, job.dispatch.local_size, job.private_size
         )
-        scratch = Scratch(kernel.target, self.registers, job.private_size)
+        scratch = ScratchAddressing(kernel.target, self.registers, job.private_size)
         self.executor = Executor(self.registers, spaces, scratch)
         started = batch.launched[::wave_size]
         self._launch(launched, scratch.roots() | self._group_info(started, group_of_wave))
@@ -130,7 +136,7 @@ class Machine:
         self._count(count, waves)
         self._go_on(step, args, Position(turn, address, mode, in_flight), waves)
 
-    def _report(self, step: Step, watcher: Watcher) -> None:
+    def _report(self, step: PreparedInstruction, watcher: Watcher) -> None:
         registers, place = self.registers, self.job.steps.place(self.address)
         active = registers.active.reshape(-1).nonzero()[0]
         seen = [(registers[names[0]], 0) for kind, names in step.writes if kind in ("v", "s")]
@@ -151,7 +157,7 @@ class Machine:
             self.registers.select(self.steps_taken > self.job.max_steps)
             raise StepLimit(f"the wave has passed the limit of {self.job.max_steps} steps")
 
-    def _check_waits(self, in_flight: waits.InFlight, step: Step) -> None:
+    def _check_waits(self, in_flight: waits.InFlight, step: PreparedInstruction) -> None:
         found = waits.early_use(in_flight, step)
         if found is not None:
             load, use = found
@@ -179,7 +185,9 @@ class Machine:
         registers.select(waves)
         return []
 
-    def _go_on(self, step: Step, args: list[Lanes], after: Position, waves: Lanes) -> None:
+    def _go_on(
+        self, step: PreparedInstruction, args: list[Lanes], after: Position, waves: Lanes
+    ) -> None:
         action, schedule = step.action, self.schedule
         if action.target is not None:
             for taken, some in self._by_value(args[0], waves):
@@ -205,7 +213,7 @@ class Machine:
         else:
             self.schedule.add(position, waves)
 
-    def _get_register(self, step: Step, mode: int) -> None:
+    def _get_register(self, step: PreparedInstruction, mode: int) -> None:
         number, offset = (arg.value for arg in step.action.args)
         known = {control.MODE: mode, control.SH_MEM_BASES: _APERTURE_BITS}
         if number in HARDWARE_REGISTERS:
@@ -217,7 +225,9 @@ class Machine:
         assert step.action.moved is not None
         self.registers[step.action.moved] = whole >> offset & ones(step.action.moved.width)
 
-    def _set_register(self, step: Step, value: Lanes, after: Position, waves: Lanes) -> None:
+    def _set_register(
+        self, step: PreparedInstruction, value: Lanes, after: Position, waves: Lanes
+    ) -> None:
         number, offset, new = step.action.args
         kept = ones(32) ^ ones(new.width) << offset.value
         if number.value == control.MODE:

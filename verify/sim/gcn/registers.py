@@ -30,7 +30,7 @@ def scalar(number: int) -> Term:
 EXEC_WORDS = (scalar(EXEC), scalar(EXEC + 1))
 
 
-class Registers(dict[Term, Lanes]):
+class RegisterFile(dict[Term, Lanes]):
     """A register holds junk until it is written. Writes reach only the `running` waves."""
 
     def __init__(self, waves: int, wave_size: int, columns: int) -> None:

@@ -16,7 +16,7 @@ from waveproof.specs.objects.elf import round_up
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, lanes_of
-from waveproof.verify.sim.gcn.registers import Registers, scalar
+from waveproof.verify.sim.gcn.registers import RegisterFile, scalar
 
 # The low word is near its end, so that a lost carry shows.
 _BASE = 0x7E00_FFFF_FC00
@@ -31,8 +31,8 @@ HARDWARE_REGISTERS = {
 }
 
 
-class Scratch:
-    def __init__(self, target: Target, registers: Registers, size: int) -> None:
+class ScratchAddressing:
+    def __init__(self, target: Target, registers: RegisterFile, size: int) -> None:
         waves, lanes = registers.shape[0], registers.wave_size
         self._target, self._registers, self._size = target, registers, size
         stride = round_up(max(size, 1) * lanes, _WAVE_GRANULE)

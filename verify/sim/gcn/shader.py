@@ -25,10 +25,10 @@ from waveproof.specs.objects.model import CodeObject, Descriptor, LoadedKernel
 from waveproof.specs.terms.evaluate import Lanes, lanes_of
 from waveproof.specs.witness import Location
 from waveproof.verify.sim.gcn.execute import Executor
-from waveproof.verify.sim.gcn.machine import Job, Machine
+from waveproof.verify.sim.gcn.machine import LaunchState, Machine
 from waveproof.verify.sim.gcn.registers import scalar, variable
 from waveproof.verify.sim.gcn.shader_world import LaneOutput, World
-from waveproof.verify.sim.gcn.steps import Step, Steps
+from waveproof.verify.sim.gcn.steps import PreparedCode, PreparedInstruction
 from waveproof.verify.sim.grid import Grid
 from waveproof.verify.sim.hsa import Dispatch
 from waveproof.verify.sim.launch import MAX_STEPS, load_image
@@ -70,7 +70,9 @@ def run_shader(
     apertures = {inputs.LOCAL_APERTURE: LOCAL_APERTURE, inputs.PRIVATE_APERTURE: PRIVATE_APERTURE}
     dispatch = Dispatch(memory, {}, apertures, launch["group_segment_fixed_size"])
     address, private_size = load_image(code, memory)[0], launch["private_segment_fixed_size"]
-    job = Job(_ShaderSteps(code, loaded, shader), dispatch, address, private_size, max_steps, False)
+    job = LaunchState(
+        _ShaderSteps(code, loaded, shader), dispatch, address, private_size, max_steps, False
+    )
     (batch,) = Grid((lanes,), (lanes,)).batches(loaded.target.wave_size)
     machine = Machine(job, batch)
 
@@ -135,7 +137,7 @@ def _provide_scratch(machine: Machine, kernel: Kernel) -> None:
     machine.job.dispatch.memory.map_at(place, "the driver's table", entry, writable=False)
 
 
-class _ShaderSteps(Steps):
+class _ShaderSteps(PreparedCode):
     """Just past the code stands an end that takes the result, if the shader has one."""
 
     def __init__(self, code: CodeObject, kernel: LoadedKernel, shader: Shader) -> None:
@@ -155,7 +157,7 @@ class _ShaderSteps(Steps):
 class _QuadExecutor(Executor):
     """Provides what `graphics.in_quad` names."""
 
-    def execute(self, step: Step) -> list[Lanes]:
+    def execute(self, step: PreparedInstruction) -> list[Lanes]:
         registers, inst = self.registers, step.instruction
         if inst.name.startswith("v_interp_") and not step.accesses:
             first_of_quad = np.arange(registers.wave_size) & ~3

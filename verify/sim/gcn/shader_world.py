@@ -11,7 +11,7 @@ from waveproof.specs.ir.program import Space
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.evaluate import Lanes, Program
 from waveproof.specs.terms.operations import FLUSH
-from waveproof.verify.sim.memory import AddressSpaces, Request
+from waveproof.verify.sim.memory import AddressSpaces, MemoryRequest
 
 _ADDRESS_BITS = 48
 _P10, _P20, _P0 = range(3)  # as `interp.mov` numbers them
@@ -45,7 +45,7 @@ class World(AddressSpaces):
         self.flushes = False
         self._wave_size = wave_size
 
-    def access(self, space: Space, request: Request) -> Lanes | None:
+    def access(self, space: Space, request: MemoryRequest) -> Lanes | None:
         if not E.is_effect_name(request.kind) or not len(request.lanes):
             return super().access(space, request)
         assert request.data is not None
@@ -60,7 +60,7 @@ class World(AddressSpaces):
                 _receive(self.outputs[lane], request.kind, row)
         return answer
 
-    def _buffer(self, request: Request, words: Lanes, answer: Lanes) -> None:
+    def _buffer(self, request: MemoryRequest, words: Lanes, answer: Lanes) -> None:
         """Each word out of range reads as zero, and is not written."""
         sizes, _, low, high, records, _, offsets, added = words.T[:8]
         if (high >> _ADDRESS_BITS - 32).any():
@@ -72,14 +72,16 @@ class World(AddressSpaces):
             inside = offsets + at + step <= records
             if (inside != (offsets + added + at + step <= records)).any():
                 raise Unsupported("chips differ on whether the scalar offset counts for the range")
-            part = Request(kind, step, request.lanes, (low | high << 32) + offsets + added + at)
+            part = MemoryRequest(
+                kind, step, request.lanes, (low | high << 32) + offsets + added + at
+            )
             if kind != "load":
                 expected = data[:, size:] if kind == "cmpxchg" else None
                 part = part._replace(data=data[:, at : at + step], expected=expected)
             if (read := super().access(Space.GLOBAL, part.only(inside))) is not None:
                 answer[inside, at : at + step] = read
 
-    def _interpolate(self, request: Request, words: Lanes) -> Lanes:
+    def _interpolate(self, request: MemoryRequest, words: Lanes) -> Lanes:
         """From bit 16 on, m0 has a bit for each quad but the first that starts a new primitive."""
         attribute, m0, own = words.T[:3].astype(np.int64)
         quads = request.lanes % self._wave_size // 4

@@ -88,7 +88,7 @@ class Access(NamedTuple):
 
 
 @dataclass(slots=True)
-class Step:
+class PreparedInstruction:
     """Accesses come first, then `args` of a special action or a branch, and last the writes."""
 
     instruction: Instruction
@@ -104,14 +104,14 @@ class Step:
     is_indexed: bool
 
 
-class Steps:
+class PreparedCode:
     """The steps of one kernel, made as they are first reached."""
 
     def __init__(self, code: CodeObject, kernel: LoadedKernel) -> None:
         self.code, self.kernel, self.target = code, kernel, kernel.target
         self.handlers = HANDLERS
         self._instructions: dict[int, Instruction] = {}
-        self._steps: dict[tuple[int, int, int | None], Step] = {}
+        self._steps: dict[tuple[int, int, int | None], PreparedInstruction] = {}
 
     def require_code(self, address: int) -> None:
         if address in self._instructions:
@@ -131,14 +131,14 @@ class Steps:
         known = self._instructions.get(address)
         return where if known is None else f"`{show(known, self.target)}` at {where}"
 
-    def at(self, address: int, mode: int, m0: int | None = None) -> Step:
+    def at(self, address: int, mode: int, m0: int | None = None) -> PreparedInstruction:
         """Where the step `is_indexed`, ask again with each value of m0."""
         step = self._steps.get((address, mode, m0))
         if step is None:
             step = self._steps[address, mode, m0] = self._make(self.instruction(address), mode, m0)
         return step
 
-    def _make(self, inst: Instruction, mode: int, m0: int | None) -> Step:
+    def _make(self, inst: Instruction, mode: int, m0: int | None) -> PreparedInstruction:
         target = self.target
         opcode = opcodes.opcode_of(inst, target)
         by_mode = opcode.unit == "valu" and bool(field(mode, control.INDEXING))
@@ -166,7 +166,7 @@ class Steps:
             _check_mode(inst, values, state, mode)
             values = values if field(mode, control.IEEE) else _ignoring_all_nans(values)
         args = action.args if action.condition is None else (action.condition,)
-        return Step(
+        return PreparedInstruction(
             instruction=inst,
             action=action,
             accesses=[_access(transfer) for transfer in action.transfers],

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from waveproof.specs.gcn.timing import events
 from waveproof.specs.gcn.timing.footprint import register_name
-from waveproof.verify.sim.gcn.steps import Step
+from waveproof.verify.sim.gcn.steps import PreparedInstruction
 
 _OLD_ENOUGH = 64  # more than any counter can hold
 
@@ -21,14 +21,14 @@ class Load(NamedTuple):
 InFlight = tuple[Load, ...]
 
 
-def _not_awaited(loads: InFlight, step: Step) -> InFlight:
+def _not_awaited(loads: InFlight, step: PreparedInstruction) -> InFlight:
     """An interpolation has a wait built in, which comes before its own reads."""
     for counter, count in step.awaits.items():
         loads = tuple(x for x in loads if x.event.counter != counter or x.later < count)
     return loads
 
 
-def early_use(loads: InFlight, step: Step) -> tuple[Load, str] | None:
+def early_use(loads: InFlight, step: PreparedInstruction) -> tuple[Load, str] | None:
     """A load whose destination the step touches, and what the step does to it."""
     footprint = step.footprint
     touched = footprint.reads | footprint.writes
@@ -42,7 +42,7 @@ def early_use(loads: InFlight, step: Step) -> tuple[Load, str] | None:
     return None
 
 
-def advance(loads: InFlight, step: Step) -> InFlight:
+def advance(loads: InFlight, step: PreparedInstruction) -> InFlight:
     """What is in flight after the step."""
     loads = _not_awaited(loads, step)
     for event in step.events:

@@ -8,9 +8,9 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.witness import Holds, Location
 from waveproof.verify.check.refinement.equality import ShapeProver
 from waveproof.verify.check.refinement.failure import Failure
-from waveproof.verify.check.refinement.layout import Layout
+from waveproof.verify.check.refinement.layout import MemoryLayout
 from waveproof.verify.check.refinement.roots import Roots
-from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.refinement.source import SourceKernel
 
 COUNT_IR = """
   %limit = load i32, global %src
@@ -292,7 +292,9 @@ done:
 def routes_from_the_latch(stored, promises=None):
     (kernel,) = read_module(UNCUT_HEADER.format(stored)).kernels
     names = [block.name.lstrip("%") for block in kernel.blocks]
-    source = Source(kernel, {}, Layout(kernel, {}, {}), ShapeProver(Roots()), promises=promises)
+    source = SourceKernel(
+        kernel, {}, MemoryLayout(kernel, {}, {}), ShapeProver(Roots()), promises=promises
+    )
     return source.routes(names.index("latch"), {names.index("inner"), names.index("latch")})
 
 

@@ -31,23 +31,23 @@ def nest(depth):
 
 @pytest.fixture
 def taken(monkeypatch):
-    """Holds each journey that took a shortcut against the exact one, and counts them."""
-    found, travel = [], parked.Traveller.travel
+    """Holds each analysis that took a shortcut against the exact one, and counts them."""
+    found, reach = [], parked.ParkedAnalysis.reach
 
     def compared(self, start, scalars, may_ask):
-        journey = travel(self, start, scalars, may_ask)
-        if self.takes_shortcuts and self.took_shortcut and journey.question is None:
+        reachable = reach(self, start, scalars, may_ask)
+        if self.takes_shortcuts and self.took_shortcut and reachable.question is None:
             self.takes_shortcuts = False
-            exact = travel(self, start, scalars, False)
+            exact = reach(self, start, scalars, False)
             self.takes_shortcuts = True
-            assert set(exact.ends) <= set(journey.ends)
-            assert exact.passed.keys() <= journey.passed.keys()
+            assert set(exact.ends) <= set(reachable.ends)
+            assert exact.passed.keys() <= reachable.passed.keys()
             for address, known in exact.wakes.items():
-                assert journey.wakes[address].items() <= known.items()
+                assert reachable.wakes[address].items() <= known.items()
             found.append(start)
-        return journey
+        return reachable
 
-    monkeypatch.setattr(parked.Traveller, "travel", compared)
+    monkeypatch.setattr(parked.ParkedAnalysis, "reach", compared)
     return found
 
 

@@ -18,8 +18,8 @@ from waveproof.verify.check.gcn.memory.scratch import Scratch
 from waveproof.verify.check.gcn.memory.segments import check_alignment
 from waveproof.verify.check.refinement.aliasing import Aliasing, is_constant, is_plain
 from waveproof.verify.check.refinement.failure import Failure, Unprovable
-from waveproof.verify.check.refinement.memory import Event, Piece, cite, loaded_value, pieces_of
-from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.refinement.memory import LaneEvent, Piece, cite, loaded_value, pieces_of
+from waveproof.verify.check.refinement.source import SourceKernel
 
 _FLOAT_ATOMICS = frozenset({"fadd", "fmin", "fmax"})
 
@@ -34,7 +34,7 @@ class Accesses:
     def __init__(
         self,
         code: Code,
-        source: Source,
+        source: SourceKernel,
         scratch: Scratch,
         launch_data: Callable[[Lane, Instruction, Transfer], Term],
     ) -> None:
@@ -71,7 +71,7 @@ class Accesses:
                     f"the address of {cite(statement)} may be private, where this does nothing"
                 )
                 raise Failure("atomic", message)
-        lane.events.append(Event(len(lane.trail) - 1, inst.address, transfer, pieces))
+        lane.events.append(LaneEvent(len(lane.trail) - 1, inst.address, transfer, pieces))
         if transfer.kind == "store":
             return T.FALSE
         return loaded_value(self._source, transfer, pieces)

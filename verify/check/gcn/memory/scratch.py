@@ -16,7 +16,7 @@ from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.gcn.registers import FIRST_HARDWARE_CELL
 from waveproof.verify.check.refinement.failure import Failure, Misplaced, Unprovable
-from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.refinement.source import SourceKernel
 
 
 def scratch_setup(loaded: LoadedKernel) -> list[Holds] | None:
@@ -43,7 +43,7 @@ class Scratch:
     def __init__(
         self,
         code: Code,
-        source: Source,
+        source: SourceKernel,
         setup: list[Holds] | None,
         reserved: Collection[int] = (),
         check_buffer: Callable[[Lane, Instruction, Transfer], None] | None = None,

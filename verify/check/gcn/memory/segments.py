@@ -12,7 +12,7 @@ from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.failure import Failure, Misplaced
-from waveproof.verify.check.refinement.source import Source
+from waveproof.verify.check.refinement.source import SourceKernel
 
 _SEGMENT_ALIGNMENT = 16  # so the rest of a segment's last 16 bytes is readable too
 
@@ -20,7 +20,7 @@ _SEGMENT_ALIGNMENT = 16  # so the rest of a segment's last 16 bytes is readable 
 class Segments:
     """A kernel's arguments, its dispatch packet, and the global offset table."""
 
-    def __init__(self, code: Code, loaded: LoadedKernel, source: Source) -> None:
+    def __init__(self, code: Code, loaded: LoadedKernel, source: SourceKernel) -> None:
         self._code, self._source = code, source
         self._segments = {
             inputs.KERNARG_POINTER: ("kernarg", loaded.descriptor["kernarg_size"]),

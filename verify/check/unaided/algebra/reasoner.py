@@ -9,7 +9,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.roots import Roots, Substitution
-from waveproof.verify.check.refinement.shapes import Shape, deepened, outline, unshared_part
+from waveproof.verify.check.refinement.shapes import TermShape, deepened, outline, unshared_part
 from waveproof.verify.check.unaided.algebra import shapes
 from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic, conjuncts, has_polynomial
 from waveproof.verify.check.unaided.algebra.congruence import pairings
@@ -195,7 +195,7 @@ class Reasoner(Prover):
             return False
         return self._solve(self._shapes(terms), _SOLVER_BUDGET)
 
-    def _shapes(self, terms: Sequence[Term]) -> Iterator[Shape]:
+    def _shapes(self, terms: Sequence[Term]) -> Iterator[TermShape]:
         """Fewer than a witness gets, since many of these questions have no proof."""
         part = unshared_part(terms)
         if part:

@@ -1,9 +1,9 @@
-"""Ways to show two terms equal from their tops alone. Each shape is decided once."""
+"""Ways to show two terms equal from their top layers alone. Each shape is decided once."""
 
 from functools import lru_cache
 
 from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.verify.check.refinement.shapes import Shape, terms_of
+from waveproof.verify.check.refinement.shapes import TermShape, terms_of
 from waveproof.verify.check.smt.export import cached_answers
 from waveproof.verify.check.smt.integers import Integers
 from waveproof.verify.check.smt.solver import Undecided, solve
@@ -13,12 +13,12 @@ _MAX_LINEAR_NODES, _BUDGET = 40, 400_000
 
 
 @lru_cache(maxsize=20_000)
-def are_equal_polynomials(shape: Shape) -> bool:
+def are_equal_polynomials(shape: TermShape) -> bool:
     a, b = terms_of(shape)
     return Arithmetic(KnownBits()).equal(a, b)
 
 
-def divides_by_constant(shape: Shape) -> bool:
+def divides_by_constant(shape: TermShape) -> bool:
     """Whether it takes the high half of a product, and one factor of each product is constant."""
     products = [node for node in shape.nodes if node.op in ("mul", "umulh", "smulh")]
     is_linear = all(shape.nodes[node.args[1]].op == "const" for node in products)
@@ -27,7 +27,7 @@ def divides_by_constant(shape: Shape) -> bool:
 
 
 @cached_answers(2_000)
-def are_equal_integers(shape: Shape) -> bool:
+def are_equal_integers(shape: TermShape) -> bool:
     """Compilers differ in how they divide by a constant, and bit-vectors are too slow for that."""
     a, b = terms_of(shape)
     integers = Integers()

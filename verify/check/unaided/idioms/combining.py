@@ -17,14 +17,14 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Covers, Location
 from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.gcn.execute import execute
-from waveproof.verify.check.gcn.lane import Company, Lane
+from waveproof.verify.check.gcn.lane import Lane, Lockstep
 from waveproof.verify.check.gcn.memory.accesses import Accesses
 from waveproof.verify.check.gcn.registers import EXEC_MASK
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.memory import cite
 from waveproof.verify.check.refinement.roots import Substitution
-from waveproof.verify.check.refinement.source import Source
-from waveproof.verify.check.unaided.idioms.first_lane import Election, Reunion
+from waveproof.verify.check.refinement.source import SourceKernel
+from waveproof.verify.check.unaided.idioms.first_lane import RegionEntry, RegionExit
 from waveproof.verify.check.unaided.idioms.scans import Scan, identity
 from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
 
@@ -49,7 +49,7 @@ class _Share(NamedTuple):
 class _Tally:
     """Values that depend on which lanes are active. `rank` counts those below a lane."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceKernel) -> None:
         junk = source.roots.junk
         self.rank_in_low_word, self.count = junk(32), junk(32)  # the count is not 0
         self.rank = T.zext(junk(6), 32)
@@ -67,7 +67,9 @@ def repeated(fold: str, operand: Term, times: Term) -> Term:
 class Combiner:
     """Follows the steps that `idioms` left, and hands each lane's own atomic to `accesses`."""
 
-    def __init__(self, code: Code, source: Source, idioms: WaveIdioms, accesses: Accesses) -> None:
+    def __init__(
+        self, code: Code, source: SourceKernel, idioms: WaveIdioms, accesses: Accesses
+    ) -> None:
         self._idioms, self._accesses = idioms, accesses
         self._code, self._source, self._prover = code, source, source.prover
         self.results: dict[Term, Term] = {}  # each key equals its value, an atomic's result
@@ -78,31 +80,31 @@ class Combiner:
         if scan := self._idioms.scans.get(inst.address):
             return self._scan(lane, scan)
         match self._idioms.steps.get(inst.address):
-            case Election() as election:
-                self._check_election(lane, election)
-            case Reunion() as reunion:
-                return self._reunite(lane, inst, reunion)
-        if lane.company is None or inst.modifiers or not self._idioms.steps:
+            case RegionEntry() as entry:
+                self._check_entry(lane, entry)
+            case RegionExit() as leaving:
+                return self._leave_region(lane, inst, leaving)
+        if lane.lockstep is None or inst.modifiers or not self._idioms.steps:
             return []
         if (known := self._count(lane, inst)) and isinstance(goal := inst.operands[0], Register):
             return [(Location(goal.file, goal.first), known)]
         return []
 
-    def _company(self, lane: Lane) -> tuple[Company, _Tally]:
-        if lane.company is None:
+    def _lockstep(self, lane: Lane) -> tuple[Lockstep, _Tally]:
+        if lane.lockstep is None:
             raise Failure("atomic", "the lanes that act together here may have come different ways")
-        if lane.company.epoch not in self._tallies:
-            self._tallies[lane.company.epoch] = _Tally(self._source)
-        return lane.company, self._tallies[lane.company.epoch]
+        if lane.lockstep.epoch not in self._tallies:
+            self._tallies[lane.lockstep.epoch] = _Tally(self._source)
+        return lane.lockstep, self._tallies[lane.lockstep.epoch]
 
     def _is_exec(self, lane: Lane, mask: int) -> bool:
-        company, _ = self._company(lane)
-        is_within = mask == EXEC or mask in company.within_exec
+        lockstep, _ = self._lockstep(lane)
+        is_within = mask == EXEC or mask in lockstep.within_exec
         return is_within and lane.registers.read(Location("mask", mask)) is T.TRUE
 
     def _count(self, lane: Lane, inst: Instruction) -> Term | None:
         """The result of an instruction that counts active lanes, or that reads the first."""
-        tally, width = self._company(lane)[1], self._code.target.wave_size
+        tally, width = self._lockstep(lane)[1], self._code.target.wave_size
 
         def word(operand: Operand) -> Term | None:
             if isinstance(operand, Register) and operand.file == "v":
@@ -124,7 +126,7 @@ class Combiner:
         return None
 
     def _scan(self, lane: Lane, scan: Scan) -> Notes:
-        tally, read, junk = self._company(lane)[1], lane.registers.read, self._source.roots.junk
+        tally, read, junk = self._lockstep(lane)[1], lane.registers.read, self._source.roots.junk
         if not self._is_exec(lane, scan.mask):
             raise Failure("atomic", "this loop was not shown to visit just the active lanes")
         place = Location("s", scan.total)
@@ -135,42 +137,42 @@ class Combiner:
         prefixes = [] if scan.prefix is None else [(Location("v", scan.prefix), share.below)]
         return [(place, total), *prefixes]
 
-    def _check_election(self, lane: Lane, election: Election) -> None:
-        tally, after = self._company(lane)[1], lane.registers.copy()
-        execute(after, election.narrowing, None, active=True)
+    def _check_entry(self, lane: Lane, entry: RegionEntry) -> None:
+        tally, after = self._lockstep(lane)[1], lane.registers.copy()
+        execute(after, entry.narrowing, None, active=True)
         if not self._prover.equal(after.read(EXEC_MASK), T.eq(tally.rank, 0)):
             raise Failure("atomic", "this was not shown to leave just the first active lane")
-        if election.saved is not None and not self._is_exec(lane, election.saved):
+        if entry.saved is not None and not self._is_exec(lane, entry.saved):
             raise Failure("atomic", "the mask that will be restored was not shown to be exec")
 
-    def _reunite(self, lane: Lane, inst: Instruction, reunion: Reunion) -> Notes:
+    def _leave_region(self, lane: Lane, inst: Instruction, leaving: RegionExit) -> Notes:
         """A uniform value that was computed for the first lane is still there in that one."""
-        (company, tally), notes = self._company(lane), []
-        if reunion.outer is not None:
-            words = {Register("s", reunion.outer + n) for n in range(self._code.target.mask_size)}
-            bit = lane.registers.read(Location("mask", reunion.outer))
+        (lockstep, tally), notes = self._lockstep(lane), []
+        if leaving.outer is not None:
+            words = {Register("s", leaving.outer + n) for n in range(self._code.target.mask_size)}
+            bit = lane.registers.read(Location("mask", leaving.outer))
             if bit is not T.TRUE or not words.isdisjoint(inst.operands):
                 raise Failure("atomic", "the other lanes were not shown to wake after this")
         for operand in inst.operands:
             if isinstance(operand, Register) and operand.file == "v":
                 place = Location("v", operand.first)
-                if company.is_uniform(value := lane.registers.read(place)):
+                if lockstep.is_uniform(value := lane.registers.read(place)):
                     notes.append((place, self._source.roots.junk(32)))
                     tally.in_first_lane[notes[-1][1]] = value
         return notes
 
     def _own_part(self, lane: Lane, transfer: Transfer) -> tuple[Transfer, Term]:
         """The lane's own atomic within the wave's, and the fold of the operands below it."""
-        company, tally = self._company(lane)
+        lockstep, tally = self._lockstep(lane)
         data, fold = transfer.data, FOLD_OF.get(transfer.kind)
         if data is None or fold is None or transfer.space not in (Space.GLOBAL, Space.LOCAL):
             raise Failure("atomic", f"one lane cannot do this {transfer.kind} for the others")
-        if not company.is_uniform(transfer.address):
+        if not lockstep.is_uniform(transfer.address):
             raise Failure("atomic", f"the address {transfer.address} may differ between lanes")
         if (share := tally.totals.get((fold, data))) is None:
             own = Substitution(self._source.roots, {tally.count: T.const(1, 32)})(data)
             whole = repeated(fold, own, tally.count) if fold in INVERSES else own
-            if not company.is_uniform(own) or not self._prover.equal(data, whole):
+            if not lockstep.is_uniform(own) or not self._prover.equal(data, whole):
                 raise Failure("atomic", f"{data} was not shown to be the {fold} over all lanes")
             share = _Share(own, repeated(fold, own, tally.rank))
         return replace(transfer, data=share.own), share.below
@@ -183,7 +185,7 @@ class Combiner:
             first = self._source.roots.junk(own.width)
             self.results[T.binary(FOLD_OF[kind], first, below)] = own
         for low in range(0, first.width, 32):
-            self._company(lane)[0].shared.add(T.extract(first, low, 32))
+            self._lockstep(lane)[0].shared.add(T.extract(first, low, 32))
         return first
 
     def carry_out(

@@ -14,7 +14,7 @@ from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.unaided.activity import may_wake
 from waveproof.verify.check.unaided.idioms.restating import havoc, predecessors, substitute
 
-_MAX_LOOK_BACK = 32  # from an election, for the count of lower lanes that it tests
+_MAX_LOOK_BACK = 32  # from a region, for the count of lower lanes that it tests
 _SCC_BIT, _ABOUT_MASKS = 1 << SCC, footprint.EXEC_BITS | 1 << VCCZ | 1 << EXECZ
 _OUT_OF_PLACE = (
     "lane",
@@ -30,27 +30,27 @@ _OUT_OF_PLACE = (
 _BEFORE_THE_END = ("s_nop", "s_waitcnt", "s_delay_alu", "s_sendmsg")
 
 
-class Election(NamedTuple):
+class RegionEntry(NamedTuple):
     """`narrowing` is the instruction that would change exec. `saved` must equal exec before it."""
 
     narrowing: Instruction
     saved: int | None
 
 
-class Reunion(NamedTuple):
+class RegionExit(NamedTuple):
     """The code ends here. Next, exec gets the bits of `outer`, which must have all active lanes."""
 
     outer: int | None
 
 
-class Elections:
-    """Changes `paths`. An election is right only if some lane is active.
+class SingleLaneRegions:
+    """Changes `paths`. A region is right only if some lane is active.
 
     `accesses` has the vector memory instructions of the code that it leads to.
     """
 
     def __init__(self, paths: Paths, target: Target) -> None:
-        self.steps: dict[int, Election | Reunion] = {}
+        self.steps: dict[int, RegionEntry | RegionExit] = {}
         self.accesses: set[int] = set()
         self._paths, self._target = paths, target
         self._exec = Register("s", EXEC, target.mask_size)
@@ -93,8 +93,8 @@ class Elections:
         entry = havoc(narrowing.writes & ~footprint.EXEC_BITS)
         addresses = substitute(paths, old, [entry, *inner], end, self._target)
         mask = None if restored is None else restored.first
-        self.steps[addresses[0]] = Election(first, mask if is_own and not saves else None)
-        self.steps[addresses[-1]] = Reunion(None if is_own else mask)
+        self.steps[addresses[0]] = RegionEntry(first, mask if is_own and not saves else None)
+        self.steps[addresses[-1]] = RegionExit(None if is_own else mask)
         self.accesses.update(
             at for at in addresses if paths.code[at].kinds & (footprint.VMEM | footprint.DS)
         )

@@ -4,7 +4,11 @@ from dataclasses import replace
 
 from waveproof.verify.check.gcn.code import CodeGraph
 from waveproof.verify.check.unaided.idioms import scans, wave_spills
-from waveproof.verify.check.unaided.idioms.first_lane import Election, Elections, Reunion
+from waveproof.verify.check.unaided.idioms.first_lane import (
+    RegionEntry,
+    RegionExit,
+    SingleLaneRegions,
+)
 from waveproof.verify.check.unaided.idioms.restating import HAVOC, forget_operands
 
 
@@ -17,7 +21,7 @@ class WaveIdioms:
 
     def __init__(self) -> None:
         self.scans: dict[int, scans.Scan] = {}
-        self.steps: dict[int, Election | Reunion] = {}
+        self.steps: dict[int, RegionEntry | RegionExit] = {}
         self.combined: set[int] = set()
         self.slots: set[int] = set()
 
@@ -26,7 +30,7 @@ class WaveIdioms:
         graph.timed = replace(paths, code=dict(paths.code), successors=dict(paths.successors))
         graph.handlers = graph.handlers | {HAVOC: forget_operands}
         self.scans = scans.restate(paths, target)
-        regions = Elections(paths, target)
+        regions = SingleLaneRegions(paths, target)
         self.steps, self.combined = regions.steps, regions.accesses
         self.slots = wave_spills.restate(paths, target)
         paths.code = dict(sorted(paths.code.items()))
