@@ -8,7 +8,7 @@ import pytest
 from waveproof._cli import execute
 from waveproof._fuzzing import Waveproof
 from waveproof.specs.errors import Error
-from waveproof.verify.check.verdict import KernelVerdict, Status, StoredFinding, Verdict
+from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Verdict
 from waveproof.verify.fuzz import oracles
 from waveproof.verify.fuzz.folder import Folder
 from waveproof.verify.fuzz.folder import StoredFinding as Kept
@@ -93,7 +93,7 @@ def test_a_refutation_of_llvms_code_is_a_finding_only_if_the_counterexample_is_f
     words = "--kernel k --global 1 --local 1 u32[16]=iota u32[2000] u32=0 u32=0 f32=0 f32=0"
 
     def is_false(side, replay):
-        finding = StoredFinding(Status.REFUTED, "", "", replay=tuple(replay.split()))
+        finding = Finding(Status.REFUTED, "", "", replay=tuple(replay.split()))
         verdict = Verdict({"k": KernelVerdict(Status.REFUTED, findings=(finding,))})
         return oracle._is_false_alarm(checker, pair, checker.product.compile(side.text), verdict)
 
