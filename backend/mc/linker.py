@@ -83,7 +83,7 @@ def _hash_table(symbols: list[Symbol]) -> bytearray:
 
 
 class _DynamicTables:
-    """They get their sizes before the layout, and their contents after it."""
+    """The dynamic sections, which get their sizes before the layout and contents after it."""
 
     def __init__(self, elf: ElfFile) -> None:
         self.exported = [symbol for symbol in elf.symbols if _is_exported(symbol)]

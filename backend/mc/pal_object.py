@@ -17,7 +17,7 @@ from waveproof.specs.witness import SECTION
 
 
 class PalObject:
-    """`pipeline` already describes the shaders."""
+    """A relocatable object of shaders. `pipeline` already describes the shaders."""
 
     def __init__(
         self, target: Target, shaders: list[BuiltKernel], data: Data, pipeline: Pipeline

@@ -15,7 +15,7 @@ from waveproof.specs.ir.program import Kernel
 
 @dataclass(eq=False)
 class Loop:
-    """`first` and `last` are positions in the order."""
+    """A loop of blocks. `first` and `last` are positions in the order."""
 
     header: int
     parent: Loop | None
@@ -25,7 +25,7 @@ class Loop:
 
 
 class Dominators:
-    """For nodes 0 to n - 1, where `order` starts at the entry and is topological but for loops."""
+    """The dominator tree of nodes 0 to n - 1. `order` is topological, but for loops."""
 
     def __init__(self, order: Sequence[int], predecessors: Sequence[Sequence[int]]) -> None:
         self._position = {node: at for at, node in enumerate(order)}
@@ -69,6 +69,8 @@ class Dominators:
 
 
 class Flow:
+    """A kernel's control flow: its edges, block order, dominators and loops."""
+
     def __init__(self, kernel: Kernel) -> None:
         self.successors = [block.successors for block in kernel.blocks]
         self.predecessors: list[list[int]] = [[] for _ in kernel.blocks]

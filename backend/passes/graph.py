@@ -24,7 +24,7 @@ def is_removable(statement: Statement) -> bool:
 
 
 class Graph:
-    """`terms` lists operands before their users.
+    """A kernel's live terms, each with its block. `terms` lists operands before their users.
 
     `outside_uses` has the block of each use that is not by a term, and `dependent_roots` the phis
     and results that such uses feed.

@@ -16,8 +16,8 @@ def round_up(value: int, multiple: int) -> int:
 
 
 @dataclass
-class Layout:
-    """`bindings` gives the term for the address of each object."""
+class MemoryLayout:
+    """Where a kernel's objects are. `bindings` gives the term for the address of each."""
 
     offsets: dict[str, int] = field(default_factory=dict)
     bindings: dict[Term, Term] = field(default_factory=dict)
@@ -46,8 +46,8 @@ def lay_out_variables(objects: Iterable[MemoryObject]) -> Data:
     return data
 
 
-def lay_out(kernel: Kernel, variables: Mapping[str, Variable]) -> Layout:
-    layout = Layout()
+def lay_out(kernel: Kernel, variables: Mapping[str, Variable]) -> MemoryLayout:
+    layout = MemoryLayout()
     dynamic_align = max((o.align for o in kernel.objects if o.size == 0), default=1)
     for item in _in_order(kernel.objects):
         if item.space == Space.LOCAL:

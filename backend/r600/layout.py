@@ -13,15 +13,15 @@ from waveproof.specs.r600.program import USABLE_REGISTERS
 _NULL_GUARD = 16  # bytes before the first constant, so that none has the address of null
 
 
-class Places(NamedTuple):
-    """`private` are the registers that private memory takes."""
+class KernelMemory(NamedTuple):
+    """Where a kernel's objects are. `private` are the registers that private memory takes."""
 
     addresses: dict[str, int]
     private: range
     local_size: int
 
 
-def place_objects(kernel: Kernel, chip: Chip, data: bytearray) -> Places:
+def place_objects(kernel: Kernel, chip: Chip, data: bytearray) -> KernelMemory:
     """Appends the kernel's constants to `data`."""
     require_constants(kernel, "R600")
     constants = lay_out_variables(kernel.objects)
@@ -46,4 +46,4 @@ def place_objects(kernel: Kernel, chip: Chip, data: bytearray) -> Places:
         for item in kernel.objects
     }
     data += constants.content + bytes(-len(constants.content) % 4)
-    return Places(addresses, private, layout.local_size)
+    return KernelMemory(addresses, private, layout.local_size)

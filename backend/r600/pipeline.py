@@ -12,7 +12,7 @@ from waveproof.backend.passes.rewrite import Rewriter
 from waveproof.backend.passes.rewrite.rule import lemma
 from waveproof.backend.r600.allocate import allocate
 from waveproof.backend.r600.emit import Emitter
-from waveproof.backend.r600.layout import Places, place_objects
+from waveproof.backend.r600.layout import KernelMemory, place_objects
 from waveproof.backend.r600.machine import show_blocks
 from waveproof.backend.r600.phis import connect_blocks
 from waveproof.backend.r600.schedule.group import Decisions
@@ -99,7 +99,7 @@ def _compile_placed(
     chip: Chip,
     options: Options,
     solver: Shortener | None,
-    placed: tuple[Kernel, Places],
+    placed: tuple[Kernel, KernelMemory],
 ) -> tuple[P.MachineKernel, Record]:
     source, places = placed
     record = Record(decisions={} if options.with_witness else None)
@@ -110,7 +110,7 @@ def _compile_placed(
 def _compile(
     source: Kernel,
     chip: Chip,
-    places: Places,
+    places: KernelMemory,
     record: Record,
     show: Observer,
     solver: Shortener | None,

@@ -25,8 +25,8 @@ Expression = Call | Term | int
 
 
 class Rule(NamedTuple):
-    """`result` and `guard` take what they name, as those of an `Identity` do. A rule is for the
-    chips that have every instruction of its result."""
+    """A pattern and its instructions, for the chips that have them all. `result` and `guard` take
+    what they name, as those of an `Identity` do."""
 
     name: str
     pattern: str

@@ -44,7 +44,7 @@ def _root_of(term: Term) -> Term | None:
 
 
 class Selection:
-    """`edges` has, for each block, the variables that it writes as it ends, with their values."""
+    """Each block's operations. `edges` has the variables that it writes as it ends, with values."""
 
     def __init__(
         self, graph: Graph, structure: Structure, chip: Chip, known: KnownBits, private: range

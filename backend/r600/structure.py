@@ -20,7 +20,7 @@ _MAX_NESTING = 24  # beyond this, guards take the place of nesting
 
 @dataclass
 class Branch:
-    """It tests whether `next` is `guard`. With no guard, the block just before it has the test."""
+    """An if and else on `next == guard`. With no guard, the block just before has the test."""
 
     guard: int | None
     then: list[Node] = field(default_factory=list)
@@ -41,8 +41,11 @@ _Bound = dict[int, list[int]]  # the blocks that passing lanes are bound for, an
 
 
 class Structure:
-    """`tests` has, for a block that ends in a test, the successor of the lanes that pass it.
-    `announced` has the edges along which `next` must hold the target."""
+    """Control flow as nested branches and loops.
+
+    `tests` has, for a block that ends in a test, the successor of the lanes that pass it.
+    `announced` has the edges along which `next` must hold the target.
+    """
 
     def __init__(self, kernel: Kernel, flow: Flow) -> None:
         self._flow = flow

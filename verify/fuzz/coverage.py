@@ -25,7 +25,7 @@ from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.encoding.decode import decode as decode_r600
 from waveproof.specs.r600.encoding.objects import read_object
 
-_KEPT = [f"banks/{place.name}-kept".lower() for place in banks.Place]
+_KEPT = [f"banks/{place.name}-kept".lower() for place in banks.OperandKind]
 _REPAIRS = [f"banks/{move}" for move in ("sgpr-to-vgpr", "literal-to-sgpr", "literal-to-vgpr")]
 _VECTOR_SWIZZLES, _TRANS_SWIZZLES = 6, 4
 
@@ -97,7 +97,9 @@ def watching() -> Iterator[set[str]]:
     def selected(_: None, selector: Selector) -> None:
         reached.update(f"select/{unit.value}.{name}" for unit, name in selector.used)
 
-    def mapped(places: list[banks.Place], sources: list[banks.Source], *_: int) -> None:
+    def mapped(
+        places: list[banks.OperandKind], sources: list[banks.SourceOperand], *_: int
+    ) -> None:
         for source, place in zip(sources, places, strict=True):
             move = "kept" if place is source.place else f"to-{place.name}"
             reached.add(f"banks/{source.place.name}-{move}".lower())

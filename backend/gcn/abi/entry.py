@@ -27,7 +27,7 @@ _LONGEST_GAP = 3  # words that a load may read for nothing, between two that it 
 _FLAT_SCRATCH_FIELDS = (31 << 11 | 20, 31 << 11 | 21)  # all 32 bits of FLAT_SCR_LO and _HI
 
 
-class Entry(NamedTuple):
+class AbiCode(NamedTuple):
     """The code that selection takes from a calling convention, once the inputs are defined."""
 
     scratch_prologue: Callable[[Values], list[Op]]
@@ -36,10 +36,10 @@ class Entry(NamedTuple):
 
 
 # Sets the function's descriptor and defines the roots, given whether scratch memory is used.
-Convention = Callable[[Values, list[Term], bool], Entry]
+Convention = Callable[[Values, list[Term], bool], AbiCode]
 
 
-def enter_kernel(values: Values, roots: list[Term], uses_scratch: bool) -> Entry:
+def enter_kernel(values: Values, roots: list[Term], uses_scratch: bool) -> AbiCode:
     """The convention of a compute kernel."""
     function, kernel = values.function, values.graph.kernel
     descriptor = hsa.describe_kernel(kernel, function.target, roots, uses_scratch=uses_scratch)
@@ -53,7 +53,7 @@ def enter_kernel(values: Values, roots: list[Term], uses_scratch: bool) -> Entry
     for (segment, block), wanted in offsets.items():
         _load_segment(values, segment, sorted(wanted), sizes[segment], block)
     define_surroundings(values)
-    return Entry(_scratch_prologue, define_intrinsic, select_intrinsic)
+    return AbiCode(_scratch_prologue, define_intrinsic, select_intrinsic)
 
 
 def define_surroundings(values: Values) -> None:

@@ -17,7 +17,7 @@ from waveproof.specs.ir.program import Intrinsic, Kernel
 from waveproof.specs.terms.core import Term
 
 
-def enter_shader(placed: int, values: Values, _: list[Term], uses_scratch: bool) -> entry.Entry:
+def enter_shader(placed: int, values: Values, _: list[Term], uses_scratch: bool) -> entry.AbiCode:
     """`placed` has the bits of SPI_PS_INPUT_ADDR that others set, which move a pixel's inputs."""
     function, kernel = values.function, values.graph.kernel
     descriptor = pal.describe_shader(kernel, function.target, uses_scratch=uses_scratch)
@@ -32,7 +32,7 @@ def enter_shader(placed: int, values: Values, _: list[Term], uses_scratch: bool)
     _define_arguments(values, "s", {n: root for n, root in words.items() if root in wanted})
     _define_arguments(values, "v", {n: root for root, n in vectors.items() if root in wanted})
     entry.define_surroundings(values)
-    return entry.Entry(_scratch_prologue, _define, partial(_select, Effects(values)))
+    return entry.AbiCode(_scratch_prologue, _define, partial(_select, Effects(values)))
 
 
 def _scratch_roots(kernel: Kernel) -> list[Term]:

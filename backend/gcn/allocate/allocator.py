@@ -133,17 +133,17 @@ def _assign(webs: list[Web], file: str, limit: int, registers: dict[int, int]) -
         if web.file == file
     ]
     # For each register, a position up to which it is known to be taken from the current start on.
-    busy_until, previous = [0] * len(taken), 0
+    taken_until, previous = [0] * len(taken), 0
     for _, _, start, _, web in sorted(queue):
         if start < previous:
-            busy_until = [0] * len(taken)
+            taken_until = [0] * len(taken)
         previous = start
         allowed = range(web.remainder, limit - len(web.lanes) + 1, web.align)
         # Only a web whose first register is live from its start can use that knowledge.
         horizon = start if web.lanes[0] and web.lanes[0][0][0] == start else _NEVER
         others = allowed if web.pinned is None else ()
         for first in chain(_preferred(web, allowed, registers), others):
-            if busy_until[first] <= horizon and _is_free(web, first, taken, start, busy_until):
+            if taken_until[first] <= horizon and _is_free(web, first, taken, start, taken_until):
                 break
         else:
             return False
@@ -172,7 +172,7 @@ def _preferred(web: Web, allowed: range, registers: dict[int, int]) -> list[int]
 
 
 def _is_free(
-    web: Web, first: int, taken: list[_Occupancy], now: int, busy_until: list[int]
+    web: Web, first: int, taken: list[_Occupancy], now: int, taken_until: list[int]
 ) -> bool:
     for register, lane in enumerate(web.lanes, first):
         starts, stops = taken[register].starts, taken[register].stops
@@ -180,6 +180,6 @@ def _is_free(
             at = bisect_right(stops, start)
             if at < len(starts) and starts[at] < stop:
                 if starts[at] <= now:
-                    busy_until[register] = stops[at]
+                    taken_until[register] = stops[at]
                 return False
     return True

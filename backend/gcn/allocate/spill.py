@@ -20,6 +20,8 @@ _LOOP_WEIGHT = 8
 
 
 class Spiller:
+    """Chooses the tuples to spill, gives them slots, and adds their stores and loads."""
+
     def __init__(self, function: Function) -> None:
         self.function = function
         self.accumulators = 0  # how many are in use

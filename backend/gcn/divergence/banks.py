@@ -32,7 +32,7 @@ def bank_of(op: str, operands: Bank) -> Bank:
     return Bank.UNIFORM if OPERATIONS[op].is_float else operands
 
 
-class Place(Enum):
+class OperandKind(Enum):
     VGPR = "v"
     SGPR = "s"
     MASK = "mask"  # a lane mask, which can be nowhere but in SGPRs
@@ -40,10 +40,13 @@ class Place(Enum):
     LITERAL = "literal"
 
 
-class Source(NamedTuple):
-    """Sources of equal `identity` are one read. `repair_cost` is that of a copy to a VGPR."""
+class SourceOperand(NamedTuple):
+    """A source of an instruction, as the constant bus sees it.
 
-    place: Place
+    Sources of equal `identity` are one read. `repair_cost` is that of a copy to a VGPR.
+    """
+
+    place: OperandKind
     identity: object
     repair_cost: int = 1
     needs_vgpr: bool = False
@@ -58,28 +61,32 @@ def bus_slots(mnemonic: str, target: Target) -> int:
     return slots - (mnemonic in _READS_VCC)
 
 
-def map_vector_sources(sources: Sequence[Source], slots: int, literals: int) -> list[Place]:
+def map_vector_sources(
+    sources: Sequence[SourceOperand], slots: int, literals: int
+) -> list[OperandKind]:
     """Where each source goes. Those dearest to copy get the constant bus first."""
-    places = [Place.VGPR if source.needs_vgpr else source.place for source in sources]
-    on_bus: dict[object, Place] = {}
-    wanting = [at for at, place in enumerate(places) if place not in (Place.VGPR, Place.INLINE)]
-    wanting.sort(key=lambda at: (places[at] is not Place.MASK, -sources[at].repair_cost))
+    places = [OperandKind.VGPR if source.needs_vgpr else source.place for source in sources]
+    on_bus: dict[object, OperandKind] = {}
+    wanting = [
+        at for at, place in enumerate(places) if place not in (OperandKind.VGPR, OperandKind.INLINE)
+    ]
+    wanting.sort(key=lambda at: (places[at] is not OperandKind.MASK, -sources[at].repair_cost))
     for at in wanting:
         identity = sources[at].identity
         if identity not in on_bus and len(on_bus) < slots:
-            spare_literals = literals - list(on_bus.values()).count(Place.LITERAL)
-            demoted = places[at] is Place.LITERAL and spare_literals == 0
-            on_bus[identity] = Place.SGPR if demoted else places[at]
-        places[at] = on_bus.get(identity, Place.VGPR)
+            spare_literals = literals - list(on_bus.values()).count(OperandKind.LITERAL)
+            demoted = places[at] is OperandKind.LITERAL and spare_literals == 0
+            on_bus[identity] = OperandKind.SGPR if demoted else places[at]
+        places[at] = on_bus.get(identity, OperandKind.VGPR)
     return places
 
 
-def map_scalar_sources(sources: Sequence[Source]) -> list[Place]:
+def map_scalar_sources(sources: Sequence[SourceOperand]) -> list[OperandKind]:
     """A scalar instruction has room for one literal."""
-    first = next((source for source in sources if source.place is Place.LITERAL), None)
+    first = next((source for source in sources if source.place is OperandKind.LITERAL), None)
     return [
-        Place.SGPR
-        if source.place is Place.LITERAL and first and source.identity != first.identity
+        OperandKind.SGPR
+        if source.place is OperandKind.LITERAL and first and source.identity != first.identity
         else source.place
         for source in sources
     ]

@@ -18,6 +18,8 @@ _SHORT_BODY = 10
 
 
 class MaskLowering:
+    """Lays out the machine blocks of a wave plan, and adds their mask and branch code."""
+
     def __init__(self, selector: Selector) -> None:
         self.selector, self.values = selector, selector.values
         self.function, self.graph = selector.function, selector.graph

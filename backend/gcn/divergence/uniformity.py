@@ -18,7 +18,7 @@ _PER_LANE = frozenset({*inputs.ITEM_ID, inputs.LANE_ID})
 
 
 class Uniformity:
-    """`scalar_results` holds the statements that the scalar unit could carry out."""
+    """The bank of each term. `scalar_results` are the statements that the scalar unit could do."""
 
     def __init__(self, graph: Graph, scalar_results: Container[Statement]) -> None:
         self.graph = graph

@@ -38,7 +38,7 @@ class Stop:
 
 
 class WavePlan:
-    """`divergent` holds the blocks whose lanes may disagree about the branch."""
+    """The route of a wave. `divergent` has the blocks whose lanes may disagree about the branch."""
 
     def __init__(self, graph: Graph, divergent: Container[int]) -> None:
         self.flow = graph.flow

@@ -41,7 +41,7 @@ class _Spelling(NamedTuple):
     ports: int
 
 
-class _Half(NamedTuple):
+class _Component(NamedTuple):
     spellings: list[_Spelling]
     is_odd: bool
     scalars: int
@@ -68,7 +68,7 @@ class _Pairing:
                 self._find_partner(index, half)
         return [use.instruction for use in self.code if use]
 
-    def _find_partner(self, index: int, half: _Half) -> None:
+    def _find_partner(self, index: int, half: _Component) -> None:
         early = self.code[index]
         assert early
         passed_reads = passed_writes = passed_kinds = 0
@@ -96,7 +96,7 @@ def _may_pass(use: Footprint, reads: int, writes: int) -> bool:
     return not (use.writes & (reads | writes) or use.reads & writes)
 
 
-def _half(use: Footprint) -> _Half | None:
+def _half(use: Footprint) -> _Component | None:
     instruction = use.instruction
     name, operands = instruction.name, instruction.operands
     if name not in _PAIRABLE or instruction.form not in ("", "e32", "e64"):
@@ -119,7 +119,9 @@ def _half(use: Footprint) -> _Half | None:
     destination = operands[0]
     assert isinstance(destination, Register)
     scalars = use.reads & ~(F.VECTORS | F.EXEC_BITS)
-    return _Half(spellings, destination.first % 2 == 1, scalars, literals) if spellings else None
+    return (
+        _Component(spellings, destination.first % 2 == 1, scalars, literals) if spellings else None
+    )
 
 
 def _vgpr(operand: Operand) -> int | None:
@@ -139,7 +141,9 @@ def _ports(name: str, operands: tuple[Operand, ...]) -> int | None:
     return ports | 16 << second % 4 | (0 if addend is None else 256 << addend % 2)
 
 
-def _fuse(early: Footprint, half: _Half, late: Footprint, other: _Half) -> Footprint | None:
+def _fuse(
+    early: Footprint, half: _Component, late: Footprint, other: _Component
+) -> Footprint | None:
     literals = len(half.literals | other.literals)
     if literals > 1 or literals + (half.scalars | other.scalars).bit_count() > 2:
         return None

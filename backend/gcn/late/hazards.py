@@ -90,7 +90,7 @@ def _take_independent(
 
 
 class _Open(NamedTuple):
-    """`progress` counts towards each limit of the pair."""
+    """A hazard that has begun. `progress` counts towards each limit of the pair."""
 
     pair: Pair
     first: Footprint
@@ -179,7 +179,10 @@ class _ReplayedRuns:
 
 
 class _Forwarded(NamedTuple):
-    """`later` is 0 until the second write. `valus` counts since the last of the writes."""
+    """A VGPR write that may be forwarded in part.
+
+    `later` is 0 until the second write. `valus` counts since the last of the writes.
+    """
 
     earlier: int
     exec_changed: bool

@@ -51,7 +51,7 @@ class _Inserter:
 
     def run_block(self, position: int, on_entry: _Pending) -> _Pending:
         pending = dict(on_entry)
-        busy = _guarded(pending)
+        guarded = _guarded(pending)
         plan = self.plans[position] = {}
         counts: dict[str, int] = {}
         for index, use in enumerate(self.code[position]):
@@ -61,22 +61,22 @@ class _Inserter:
                     if counter in pending:
                         counts[counter] = min(count, counts.get(counter, count))
                 continue
-            if busy:
+            if guarded:
                 touched = use.reads | use.writes | use.writes << _READ_ONLY_SHIFT
                 if kinds & F.STORES and kinds & F.VMEM:
                     touched |= _MEMORY
-                if touched & busy:
+                if touched & guarded:
                     self._require(use, touched, pending, counts)
                     if counts:
-                        self._look_ahead(self.code[position], index, busy, pending, counts)
+                        self._look_ahead(self.code[position], index, guarded, pending, counts)
             if self.target.chip.isa.barrier.drained and Trait.BARRIER in use.traits:
                 counts = dict.fromkeys(pending, 0)
             if counts:
                 _retire(pending, counts)
-                busy = _guarded(pending)
+                guarded = _guarded(pending)
                 plan[index], counts = counts, {}
             if kinds & E.RAISES_A_COUNTER:
-                busy |= self._issue(use, pending)
+                guarded |= self._issue(use, pending)
         if counts:
             _retire(pending, counts)
             plan[len(self.code[position])] = counts
@@ -98,7 +98,7 @@ class _Inserter:
         self,
         code: list[Footprint],
         index: int,
-        busy: int,
+        guarded: int,
         pending: _Pending,
         counts: dict[str, int],
     ) -> None:
@@ -106,7 +106,7 @@ class _Inserter:
         for earlier, use in pairwise(code[index : index + 1 + _LOOK_AHEAD]):
             if earlier.kinds & E.RAISES_A_COUNTER and earlier.writes:
                 return
-            if touched := (use.reads | use.writes) & busy:
+            if touched := (use.reads | use.writes) & guarded:
                 self._require(use, touched, pending, counts)
 
     def _issue(self, use: Footprint, pending: _Pending) -> int:

@@ -42,7 +42,7 @@ class RuleStep(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """`guard` and the terms of `where` are over the pattern's constants.
+    """A pattern and its code. `guard` and the terms of `where` are over the pattern's constants.
 
     A rule applies on the chips that have all its instructions. It covers inner nodes that have
     other users only if `shares` is set. Earlier rules are tried first, and none relies on that.

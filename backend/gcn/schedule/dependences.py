@@ -10,7 +10,7 @@ _LOOK_BACK = 48  # accesses compared with each new one; older ones count as conf
 
 
 class Node:
-    """`defs` and `uses` are the units that a bundle gives and takes as a whole."""
+    """A bundle in the dependence graph, with the units that it gives and takes as a whole."""
 
     __slots__ = ("bundle", "defs", "index", "leads_to_load", "needs", "users", "uses")
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from waveproof.backend.gcn.divergence import banks
-from waveproof.backend.gcn.divergence.banks import Place, Source
+from waveproof.backend.gcn.divergence.banks import OperandKind, SourceOperand
 from waveproof.backend.gcn.mir.machine import Bundle, Function, MachineBlock, Op, Word, copy, part
 from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.encoding.operands import Slot
@@ -113,10 +113,10 @@ class Builder:
             places = banks.map_scalar_sources(sources)
         operands: list[Operand] = list(results)
         for value, slot, place in zip(values, slots, places, strict=True):
-            if place in (Place.INLINE, Place.LITERAL):
+            if place in (OperandKind.INLINE, OperandKind.LITERAL):
                 operands.append(_constant(value, slot))
             else:
-                operands.append(self.register("v" if place is Place.VGPR else "s", value))
+                operands.append(self.register("v" if place is OperandKind.VGPR else "s", value))
         return self._op(Instruction(name, tuple(operands), modifiers or {}), len(results), hidden)
 
     def _op(self, instruction: Instruction, written: int, hidden: tuple[Register, ...] = ()) -> Op:
@@ -126,20 +126,22 @@ class Builder:
         )
         return op
 
-    def _source(self, value: Value, slot: Slot) -> Source:
+    def _source(self, value: Value, slot: Slot) -> SourceOperand:
         if slot.is_mask:
-            return Source(Place.MASK, value)
+            return SourceOperand(OperandKind.MASK, value)
         if _is_vgpr(value):
-            return Source(Place.VGPR, value)
+            return SourceOperand(OperandKind.VGPR, value)
         cost = 0 if ("v", value) in self._copies else len(value)
         constant = _constant(value, slot)
         if constant is None or "c" not in slot.accepts:
-            return Source(Place.SGPR, value, cost, needs_vgpr="s" not in slot.accepts)
+            return SourceOperand(OperandKind.SGPR, value, cost, needs_vgpr="s" not in slot.accepts)
         if is_inline(constant.bits, slot.bits, slot.is_float):
-            return Source(Place.INLINE, value)
+            return SourceOperand(OperandKind.INLINE, value)
         # A 64-bit literal gives only the high word of a double.
         has_literal = slot.size == 1 or (slot.is_float and constant.bits & 0xFFFFFFFF == 0)
-        return Source(Place.LITERAL if has_literal else Place.SGPR, (value, slot.bits), cost)
+        return SourceOperand(
+            OperandKind.LITERAL if has_literal else OperandKind.SGPR, (value, slot.bits), cost
+        )
 
 
 def _constant(value: Value, slot: Slot) -> Constant | None:

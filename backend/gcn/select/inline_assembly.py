@@ -21,8 +21,8 @@ class BadConstraint(Exception):
 
 
 @dataclass(slots=True)
-class Assembly(Instruction):
-    """`places` gives, for each `$n` of the text, the index of its operand."""
+class InlineAssembly(Instruction):
+    """Assembly that is not yet parsed. `places` gives the index of the operand for each `$n`."""
 
     statement: Intrinsic | None = None
     places: tuple[int, ...] = ()
@@ -90,7 +90,7 @@ def select(
     ]
     first_source = len(results) + len(clobbered)
     places = (*range(len(results)), *range(first_source, first_source + len(sources)))
-    instruction = Assembly(
+    instruction = InlineAssembly(
         "asm", (*results, *clobbered, *sources), statement=statement, places=places
     )
     op = Op(instruction, first_source)
@@ -104,8 +104,8 @@ def select(
 
 
 def expand(function: Function, blocks: list[CodeBlock]) -> None:
-    """Replace each `Assembly` by its instructions. Branches in it start new blocks."""
-    if not any(isinstance(i, Assembly) for block in blocks for i in block.instructions):
+    """Replace each `InlineAssembly` by its instructions. Branches in it start new blocks."""
+    if not any(isinstance(i, InlineAssembly) for block in blocks for i in block.instructions):
         return
     expanded: list[CodeBlock] = []
     for block in blocks:
@@ -113,7 +113,7 @@ def expand(function: Function, blocks: list[CodeBlock]) -> None:
         block.instructions, block.target, block.falls_through = [], None, True
         expanded.append(block)
         for instruction in instructions:
-            if isinstance(instruction, Assembly):
+            if isinstance(instruction, InlineAssembly):
                 _splice(expanded, _parse(function, instruction, len(expanded)))
             else:
                 expanded[-1].instructions.append(instruction)
@@ -121,7 +121,7 @@ def expand(function: Function, blocks: list[CodeBlock]) -> None:
     blocks[:] = expanded
 
 
-def _parse(function: Function, assembly: Assembly, unique: int) -> list[Instruction]:
+def _parse(function: Function, assembly: InlineAssembly, unique: int) -> list[Instruction]:
     from waveproof.backend.mc.asm import parse_instructions
 
     assert assembly.statement is not None

@@ -1,7 +1,7 @@
 """From a kernel to machine code over virtual registers."""
 
 from waveproof.backend.driving import Options
-from waveproof.backend.gcn.abi.entry import Convention, Entry, release_registers
+from waveproof.backend.gcn.abi.entry import AbiCode, Convention, release_registers
 from waveproof.backend.gcn.analysis import Analysis
 from waveproof.backend.gcn.divergence.masks import MaskLowering
 from waveproof.backend.gcn.mir.machine import Function
@@ -25,12 +25,12 @@ def select(
     function.spare_accumulators = accumulator_limit(kernel, target)
     function.scratch_size = analysis.layout.private_size
     values = Values(function, analysis.graph, analysis.uniformity, analysis.rewriter.known)
-    entry = convention(values, analysis.roots, uses_scratch)
+    abi = convention(values, analysis.roots, uses_scratch)
     merges = options.runs("merge-accesses")
     memory = MemorySelector(
         values, analysis.addresses, analysis.aliasing, analysis.scalar_loads, merges
     )
-    _select_effects(values, memory, entry)
+    _select_effects(values, memory, abi)
     selector = Selector(values)
     masks = MaskLowering(selector)
     masks.run()
@@ -44,12 +44,12 @@ def select(
     function.vgpr_limit -= bool(function.reserved_ops)
     release_registers(function)
     if uses_scratch and not target.has(Feature.ARCHITECTED_SCRATCH):
-        function.blocks[0].opening += entry.scratch_prologue(values)
+        function.blocks[0].opening += abi.scratch_prologue(values)
     function.prologue_length = len(function.blocks[0].opening)
     return function
 
 
-def _select_effects(values: Values, memory: MemorySelector, entry: Entry) -> None:
+def _select_effects(values: Values, memory: MemorySelector, abi: AbiCode) -> None:
     """Every result gets its registers before any code is selected, since that may read it."""
     graph = values.graph
     variables, ranked = {}, {}
@@ -61,11 +61,11 @@ def _select_effects(values: Values, memory: MemorySelector, entry: Entry) -> Non
         memory.plan(block, ranked[block])
         for _, statement in ranked[block]:
             if isinstance(statement, Intrinsic):
-                entry.define_intrinsic(values, statement)
+                abi.define_intrinsic(values, statement)
     for block, statements in ranked.items():
         memory.emit(block, statements)
         for rank, statement in statements:
             if isinstance(statement, Intrinsic):
-                entry.select_intrinsic(values, statement, block, rank)
+                abi.select_intrinsic(values, statement, block, rank)
     for phi, variable in variables.items():
         phis.pass_incoming(values, phi, variable)

@@ -4,7 +4,7 @@ from waveproof.backend.gcn.mir.machine import ClobberableLoad, Op, part, words
 from waveproof.backend.gcn.select import addressing, merging
 from waveproof.backend.gcn.select.addressing import Address
 from waveproof.backend.gcn.select.builder import Value
-from waveproof.backend.gcn.select.merging import Group, Piece, Transfer
+from waveproof.backend.gcn.select.merging import AccessGroup, Piece, Transfer
 from waveproof.backend.gcn.select.values import Values, constant
 from waveproof.backend.passes.aliasing import Aliasing, is_plain
 from waveproof.specs.errors import Unsupported
@@ -59,7 +59,7 @@ def stored_terms(store: Store) -> list[Term]:
 
 
 class MemorySelector:
-    """`scalar` holds the loads that the scalar unit does."""
+    """Selects the code of memory statements. `scalar` holds the loads that the scalar unit does."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ class MemorySelector:
         self.values, self.function, self.graph = values, values.function, values.graph
         self.addresses, self.aliasing, self.scalar = addresses, aliasing, scalar
         self._merges = merges
-        self._planned: dict[int, list[tuple[Group, Transfer, Register | None]]] = {}
+        self._planned: dict[int, list[tuple[AccessGroup, Transfer, Register | None]]] = {}
         self._tails: dict[Access, Register] = {}
 
     def plan(self, block: int, statements: list[tuple[int, Statement]]) -> None:
@@ -165,7 +165,9 @@ class MemorySelector:
             return {}
         return dict(memory_model.requirements(access, self.function.target).policy)
 
-    def _transfer(self, group: Group, runs: Transfer, loaded: Register | None, block: int) -> Op:
+    def _transfer(
+        self, group: AccessGroup, runs: Transfer, loaded: Register | None, block: int
+    ) -> Op:
         access, first = group.first, runs[0][0]
         size = sum(piece.size for piece in runs[0])
         letter = "b"
@@ -202,7 +204,7 @@ class MemorySelector:
         return op
 
     def _scalar_load(
-        self, group: Group, suffix: str, loaded: Register | None, offset: int, block: int
+        self, group: AccessGroup, suffix: str, loaded: Register | None, offset: int, block: int
     ) -> Op:
         operands = addressing.scalar_operands(self.values, group.base, block)
         op = self.function.op(f"s_load_{suffix}", loaded, *operands, offset=offset)

@@ -24,7 +24,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(eq=False)
-class Group:
+class AccessGroup:
     """Pieces with one base, between which nothing stands that they may not pass."""
 
     first: Access
@@ -53,10 +53,10 @@ def groups_of(
     aliasing: Aliasing,
     scalar: set[Statement],
     merges: bool,
-) -> list[Group]:
+) -> list[AccessGroup]:
     """`wanted` limits a load to the bytes that are used. Without `merges` no two share a group."""
-    groups: list[Group] = []
-    open_groups: dict[object, Group] = {}
+    groups: list[AccessGroup] = []
+    open_groups: dict[object, AccessGroup] = {}
     for rank, access in statements:
         if not (merges and is_plain(access)):
             open_groups.clear()
@@ -71,7 +71,7 @@ def groups_of(
             if _ends(group, access, offset if other_key == key else None, aliasing):
                 del open_groups[other_key]
         if key not in open_groups:
-            groups.append(Group(access, base))
+            groups.append(AccessGroup(access, base))
             open_groups[key] = groups[-1]
         used = wanted[access] if isinstance(access, Load) else range(access.size)
         open_groups[key].pieces += (
@@ -84,7 +84,7 @@ def groups_of(
     return groups
 
 
-def _ends(group: Group, access: Access, offset: int | None, aliasing: Aliasing) -> bool:
+def _ends(group: AccessGroup, access: Access, offset: int | None, aliasing: Aliasing) -> bool:
     """Whether `access` closes `group`. It has an `offset` if it would belong to the group."""
     if offset is not None and len(group.pieces) >= _GROUP_PIECES:
         return True
@@ -95,7 +95,7 @@ def _ends(group: Group, access: Access, offset: int | None, aliasing: Aliasing) 
     return any(-piece.size < piece.offset - offset < access.size for piece in group.pieces)
 
 
-def transfers(group: Group, is_scalar: bool) -> list[Transfer]:
+def transfers(group: AccessGroup, is_scalar: bool) -> list[Transfer]:
     runs: list[list[Piece]] = []
     for piece in sorted(group.pieces, key=lambda piece: piece.offset):
         last = runs[-1][-1] if runs else None

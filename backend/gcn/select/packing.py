@@ -25,15 +25,15 @@ _PACKED = {
 _Pair = tuple[Word, ...]
 
 
-class _Source(NamedTuple):
+class _PackedSource(NamedTuple):
     pair: _Pair
     half: int
     negated: int
 
 
-class _Half(NamedTuple):
+class _PackedHalf(NamedTuple):
     bundle: Bundle
-    sources: list[_Source]
+    sources: list[_PackedSource]
 
 
 def pack_floats(values: Values) -> None:
@@ -76,14 +76,14 @@ class _Packer:
         block = builder.block
         bundles = [each for each in block.bundles if len(each.ops) == 1 and _can_pack(each.ops[0])]
         self._pair_phis(block.opening, {unit for each in bundles for unit in each.ops[0].uses})
-        waiting: dict[tuple[str, tuple[_Pair, ...]], _Half] = {}
+        waiting: dict[tuple[str, tuple[_Pair, ...]], _PackedHalf] = {}
         for bundle in _writers_first(bundles):
             name, sources = self._describe(bundle.ops[0])
             key = name, tuple(source.pair for source in sources)
             if key in waiting:
-                self._join(builder, name, [waiting.pop(key), _Half(bundle, sources)])
+                self._join(builder, name, [waiting.pop(key), _PackedHalf(bundle, sources)])
             else:
-                waiting[key] = _Half(bundle, sources)
+                waiting[key] = _PackedHalf(bundle, sources)
         block.bundles[:] = [bundle for bundle in block.bundles if bundle.ops or bundle.statements]
 
     def _pair_phis(self, opening: list[Op], used: set[int]) -> None:
@@ -102,17 +102,17 @@ class _Packer:
                 return words(part(word, -half, 2)), half
         return self._places.get(word, ((word, word), 0))
 
-    def _describe(self, op: Op) -> tuple[str, list[_Source]]:
+    def _describe(self, op: Op) -> tuple[str, list[_PackedSource]]:
         name, negated = _PACKED[op.instruction.name]
         negated ^= op.instruction.modifiers.get("neg", 0)
         sources = []
         for at, word in enumerate(op.instruction.operands[1:]):
             assert isinstance(word, Register | Constant)
-            sources.append(_Source(*self._place(word), negated >> at & 1))
+            sources.append(_PackedSource(*self._place(word), negated >> at & 1))
         sources[:2] = sorted(sources[:2], key=lambda source: str(source.pair))  # these commute
         return name, sources
 
-    def _join(self, builder: Builder, name: str, halves: list[_Half]) -> None:
+    def _join(self, builder: Builder, name: str, halves: list[_PackedHalf]) -> None:
         function = self._function
         low, high = sorted(halves, key=lambda each: [source.half for source in each.sources])
         modifiers = {}

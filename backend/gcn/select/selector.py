@@ -8,7 +8,7 @@ from waveproof.backend.gcn.rules.scalar import KEEP_CONDITION, TEST_MASK
 from waveproof.backend.gcn.select.builder import Value
 from waveproof.backend.gcn.select.match import Bindings, match
 from waveproof.backend.gcn.select.signs import split_signs
-from waveproof.backend.gcn.select.values import Request, Values, constant
+from waveproof.backend.gcn.select.values import PendingTerm, Values, constant
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.encoding.operands import Slot
 from waveproof.specs.gcn.isa import opcodes
@@ -26,7 +26,7 @@ def is_compare(term: Term) -> bool:
 
 
 class Selector:
-    """`used` counts how often each rule was applied."""
+    """Covers pending terms with rules. `used` counts how often each rule was applied."""
 
     def __init__(self, values: Values) -> None:
         self.values = values
@@ -36,26 +36,26 @@ class Selector:
 
     def run(self) -> None:
         while self.values.pending:
-            request = self.values.pending.pop()
-            builder = self.values.builders[request.block]
-            ops = self._compute(request)
-            if not request.term.op.startswith("div_scale") or not self._joins_twin(request, *ops):
-                builder.add(ops, self.graph.rank(request.term, request.block))
+            pending = self.values.pending.pop()
+            builder = self.values.builders[pending.block]
+            ops = self._compute(pending)
+            if not pending.term.op.startswith("div_scale") or not self._joins_twin(pending, *ops):
+                builder.add(ops, self.graph.rank(pending.term, pending.block))
 
-    def _joins_twin(self, request: Request, op: Op) -> bool:
+    def _joins_twin(self, pending: PendingTerm, op: Op) -> bool:
         """One v_div_scale gives both the scaled value and the flag."""
-        twin = self._scales.setdefault((request.term.args, request.block), op)
+        twin = self._scales.setdefault((pending.term.args, pending.block), op)
         if twin is not op:
             operands = list(twin.instruction.operands)
-            operands[request.term.width == 1] = request.register
+            operands[pending.term.width == 1] = pending.register
             twin.set_operands(tuple(operands))
         return twin is not op
 
-    def _compute(self, request: Request) -> list[Op]:
-        term, register, block, is_scalar = request
+    def _compute(self, pending: PendingTerm) -> list[Op]:
+        term, register, block, is_scalar = pending
         if is_scalar and term.op in READ_BACK:
             shared = self.function.new("v")
-            ops = self._compute(Request(term, shared, block, False))
+            ops = self._compute(PendingTerm(term, shared, block, False))
             return [*ops, self.function.op("v_readfirstlane_b32", register, shared)]
         if is_scalar and term.width == 1 and is_compare(term):
             return self._apply(KEEP_CONDITION, {KEEP_CONDITION.pattern: term}, register, block)

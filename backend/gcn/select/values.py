@@ -29,7 +29,7 @@ def constant(value: int, size: int = 1) -> Value:
     return tuple(Constant(value >> 32 * at & 0xFFFFFFFF) for at in range(size))
 
 
-class Request(NamedTuple):
+class PendingTerm(NamedTuple):
     term: Term
     register: Register
     block: int
@@ -37,7 +37,7 @@ class Request(NamedTuple):
 
 
 class Values:
-    """`pending` lists the terms that have registers but no code yet."""
+    """The registers of each term. `pending` lists those that have registers but no code yet."""
 
     def __init__(
         self, function: Function, graph: Graph, uniformity: Uniformity, known: KnownBits
@@ -47,7 +47,7 @@ class Values:
             block: Builder(function, MachineBlock(f"body{block}", block, graph.flow.depth(block)))
             for block in graph.flow.order
         }
-        self.pending: list[Request] = []
+        self.pending: list[PendingTerm] = []
         self.extended_roots: set[Term] = set()
         self.truth_words: dict[Term, Register] = {}
         self._widened: dict[Term, Register] = {}
@@ -123,7 +123,7 @@ class Values:
             else self.function.new(file, word_count(term.width))
         )
         self._describe(term, register, 0, is_scalar=file == "s")
-        self.pending.append(Request(term, register, block, file == "s"))
+        self.pending.append(PendingTerm(term, register, block, file == "s"))
         return register
 
     def extended(self, term: Term, block: int) -> Word:

@@ -32,7 +32,7 @@ _STATED_WAVE64 = re.compile(
 
 
 class Assembled(NamedTuple):
-    """`lines` has the source of each instruction, by its section's name and its offset there."""
+    """An assembled object. `lines` has each instruction's source, by its section and offset."""
 
     binary: bytes
     lines: Mapping[tuple[str, int], Line]

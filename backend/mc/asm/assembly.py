@@ -17,8 +17,8 @@ from waveproof.backend.mc.asm.expressions import (
     Name,
     Operation,
     Reference,
+    Relocatable,
     Scope,
-    Value,
 )
 from waveproof.backend.mc.asm.source import Line, SourceError
 from waveproof.specs.errors import Error
@@ -82,7 +82,7 @@ def _is_relative(expression: Expression) -> bool:
 
 
 class Assembly:
-    """`lines` has the source of each instruction, by its section's name and its offset there."""
+    """An object being assembled. `lines` has each instruction's source, by section and offset."""
 
     def __init__(self, target: Target, elf: ElfFile, check_bus: bool = True) -> None:
         self.target = target
@@ -190,7 +190,7 @@ class Assembly:
             symbol.binding = E.STB_GLOBAL
         return [symbol]
 
-    def _resolve(self, fixup: Fixup, value: Value) -> None:
+    def _resolve(self, fixup: Fixup, value: Relocatable) -> None:
         section, offset, size, use, expression = fixup
         number, plus, minus, specifier = value
         for name in (plus, minus):

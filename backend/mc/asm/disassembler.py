@@ -43,7 +43,7 @@ _SHORTEST_FILL = 4
 _COMMENT_COLUMN = 64
 
 
-class _Piece(NamedTuple):
+class _Fragment(NamedTuple):
     """`size` bytes of a section as text."""
 
     size: int
@@ -114,7 +114,7 @@ class _Listing:
         self.ends: dict[Section, dict[int, list[str]]] = {
             s: defaultdict(list) for s in self.sections
         }
-        self.pieces: dict[Section, dict[int, _Piece]] = {s: {} for s in self.sections}
+        self.pieces: dict[Section, dict[int, _Fragment]] = {s: {} for s in self.sections}
         self.described: dict[Symbol, Symbol] = {}  # the descriptors shown as blocks, by their code
         self._name_symbols()
         self.code = {s: self._decode(s) for s in self.sections if s.flags & E.SHF_EXECINSTR}
@@ -201,9 +201,9 @@ class _Listing:
             text = self._reference(relocation, "" if is_plain else _SPECIFIER_TEXT[relocation.kind])
             text += "-." if relocation.kind in (Reloc.REL32, Reloc.REL64) else ""
             pieces[offset] = (
-                _Piece(8, f"\t.quad {text}\n")
+                _Fragment(8, f"\t.quad {text}\n")
                 if relocation.kind in _WIDE
-                else _Piece(4, f"\t.long {text}\n")
+                else _Fragment(4, f"\t.long {text}\n")
             )
 
     def _descriptor(self, symbol: Symbol, section: Section, pending: dict[int, Relocation]) -> None:
@@ -229,7 +229,7 @@ class _Listing:
         if entered == (code.section, code.value) and is_exact and counts_xnack:
             block = D.descriptor_directives(self.names[code], descriptor, target, self.version)
             self.described[code] = symbol
-            self.pieces[section][start] = _Piece(
+            self.pieces[section][start] = _Fragment(
                 D.SIZE, block + _linkage(self.names[code], code, symbol)
             )
             self.labels[section][start].remove(self.names[symbol])
@@ -252,7 +252,7 @@ class _Listing:
                 text = f"{_words(data)} ; {text}"
             if label or data not in _PADDING:
                 line = f"\t{text:<{_COMMENT_COLUMN}} ; {section.address + start:#x}\n"
-                self.pieces[section][start] = _Piece(len(data), line)
+                self.pieces[section][start] = _Fragment(len(data), line)
 
     def _distances(self, section: Section, pending: dict[int, Relocation]) -> dict[int, str]:
         """The literals of long branches and calls within the section, by offset."""
@@ -404,7 +404,7 @@ class _Listing:
                 # So that it stays aligned when the code before it is edited.
                 yield f"\n\t.p2align {D.ENTRY_ALIGN.bit_length() - 1}\n"
             yield from (f"{label}:\n" for label in labels[offset])
-            size, text = pieces.get(offset, _Piece(0, ""))
+            size, text = pieces.get(offset, _Fragment(0, ""))
             yield text
             position = offset + size
 

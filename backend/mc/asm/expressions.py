@@ -65,7 +65,7 @@ class Operation(NamedTuple):
 Expression = int | Reference | Operation
 
 
-class Value(NamedTuple):
+class Relocatable(NamedTuple):
     """`plus - minus + addend`, where both symbols are labels or undefined."""
 
     addend: int
@@ -140,7 +140,7 @@ def _apply(function: Callable[..., int], *operands: Expression) -> Expression:
     return Operation(function, operands)
 
 
-def _sum(left: Value, right: Value) -> Value:
+def _sum(left: Relocatable, right: Relocatable) -> Relocatable:
     """Two labels of one section cancel."""
     addend = left.addend + right.addend
     pluses = [name for name in (left.plus, right.plus) if name]
@@ -157,26 +157,28 @@ def _sum(left: Value, right: Value) -> Value:
             minuses.remove(minus)
     if len(pluses) > 1 or len(minuses) > 1:
         raise Error("this expression cannot be a relocation")
-    return Value(_signed(addend), next(iter(pluses), None), next(iter(minuses), None), specifier)
+    return Relocatable(
+        _signed(addend), next(iter(pluses), None), next(iter(minuses), None), specifier
+    )
 
 
 class Evaluator:
-    """Good for as long as no symbol is defined, since it remembers the values of variables."""
+    """Evaluates expressions. It remembers variables, so is good only until a symbol is defined."""
 
     def __init__(self) -> None:
-        self._values: dict[Name, Value | None] = {}
+        self._values: dict[Name, Relocatable | None] = {}
 
-    def value(self, expression: Expression) -> Value:
+    def value(self, expression: Expression) -> Relocatable:
         if isinstance(expression, int):
-            return Value(expression)
+            return Relocatable(expression)
         if isinstance(expression, Reference):
             value = self._of_name(expression.name)
             return value._replace(specifier=expression.specifier or value.specifier)
         function, operands = expression.function, [self.value(each) for each in expression.operands]
         if all(operand.is_absolute for operand in operands):
-            return Value(_signed(function(*(operand.addend for operand in operands))))
+            return Relocatable(_signed(function(*(operand.addend for operand in operands))))
         if function in (operator.sub, operator.neg) and not operands[-1].specifier:
-            operands[-1] = Value(-operands[-1].addend, operands[-1].minus, operands[-1].plus)
+            operands[-1] = Relocatable(-operands[-1].addend, operands[-1].minus, operands[-1].plus)
         elif function is not operator.add:
             raise _not_absolute(next(operand for operand in operands if not operand.is_absolute))
         return reduce(_sum, operands)
@@ -187,9 +189,9 @@ class Evaluator:
             raise _not_absolute(value)
         return value.addend
 
-    def _of_name(self, name: Name) -> Value:
+    def _of_name(self, name: Name) -> Relocatable:
         if name.formula is None:
-            return Value(0, name)
+            return Relocatable(0, name)
         if name not in self._values:
             self._values[name] = None
             self._values[name] = self.value(name.formula)
@@ -199,7 +201,7 @@ class Evaluator:
         return value
 
 
-def _not_absolute(value: Value) -> Error:
+def _not_absolute(value: Relocatable) -> Error:
     missing = [name for name in (value.plus, value.minus) if name and not name.is_defined]
     cause = f": '{missing[0].symbol.name}' is not defined" if missing else ""
     return Error(f"expected an absolute expression{cause}")

@@ -31,7 +31,7 @@ _DEFAULT_FORMAT = 1
 
 
 class Encoded(NamedTuple):
-    """`unknown` is a branch target or a literal to fill in later, with its use and column."""
+    """An encoded instruction. `unknown` is a target or literal to fill in, with use and column."""
 
     data: bytes
     unknown: tuple[str, Expression, int] | None = None

@@ -101,7 +101,7 @@ def _unquoted(argument: str) -> str:
 
 
 class Preprocessor:
-    """With `folders` None, no file may be included."""
+    """Expands macros, conditions and includes. With `folders` None, no file may be included."""
 
     def __init__(self, lines: list[Line], scope: Scope, folders: Sequence[Path] | None) -> None:
         self._frames = [_Frame(iter(lines))]

@@ -31,7 +31,7 @@ class SourceError(Error):
 
 
 class Line(NamedTuple):
-    """`code` is `text` with comments blanked. `caller` is the line that a macro expanded from."""
+    """A source line. `code` is `text` with no comments, and `caller` the call of its macro."""
 
     filename: str
     number: int

@@ -73,7 +73,7 @@ _index = cache(_Index)
 
 
 class Rewriter:
-    """`normal` is the function that the checker replays from `steps`.
+    """Normalizes terms. `normal` is the function that the checker replays from `steps`.
 
     `bindings` replaces variables. The rules in `extra` are tried before the common ones.
     `memo` maps each term seen so far to its normal form.

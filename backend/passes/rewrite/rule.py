@@ -17,7 +17,7 @@ def float_features(kernel: Kernel) -> frozenset[str]:
 
 
 class Rule(NamedTuple):
-    """`pays` says whether the rule is worth using, and has no part in its proof.
+    """A rewrite. `pays` says whether the rule is worth using, and has no part in its proof.
 
     It takes what a guard takes, and `uses` (see `survey.Uses`). The rule is for targets that have
     the feature `needs`, and lack the feature `unless`.

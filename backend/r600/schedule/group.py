@@ -49,7 +49,7 @@ def demand_of(op: Op, chip: Chip) -> Demand:
     return Demand(Unit.VECTOR if op.name == "FLT_TO_INT" else unit, _SPANS.get(unit, ()))
 
 
-class _Entry(NamedTuple):
+class _Member(NamedTuple):
     op: Op
     demand: Demand
     channel: int | None
@@ -59,7 +59,7 @@ class _Entry(NamedTuple):
         return self.demand.span or (() if self.channel is None else (self.channel,))
 
 
-def _has_slots(vector: Sequence[_Entry], trans: _Entry | None) -> bool:
+def _has_slots(vector: Sequence[_Member], trans: _Member | None) -> bool:
     """An ordinary operation reaches slot t only if the slot of its own channel is taken."""
     fixed = [slot for entry in vector for slot in entry.fixed_slots()]
     free = sum(not entry.fixed_slots() for entry in vector)
@@ -102,8 +102,8 @@ class Group:
         self.windows = list(windows)
         self.literals: list[int] = []
         self._decisions = decisions
-        self._vector: list[_Entry] = []
-        self._trans: _Entry | None = None
+        self._vector: list[_Member] = []
+        self._trans: _Member | None = None
         self._swizzles: tuple[int, ...] = ()
         self._uses_lds = False
         self.vector_slots = 0
@@ -150,13 +150,13 @@ class Group:
     def _slot_before(self, operand: Operand) -> int | None:
         return self._forwarded.get(operand.value) if operand.kind is From.VALUE else None
 
-    def _entry(self, op: Op, demand: Demand, channel: int | None) -> _Entry:
+    def _entry(self, op: Op, demand: Demand, channel: int | None) -> _Member:
         reads = (read_of(o) if self._slot_before(o) is None else _FORWARDED for o in op.operands)
-        return _Entry(op, demand, channel, tuple(reads))
+        return _Member(op, demand, channel, tuple(reads))
 
     def _layouts(
-        self, entry: _Entry, may_displace: bool
-    ) -> list[tuple[list[_Entry], _Entry | None]]:
+        self, entry: _Member, may_displace: bool
+    ) -> list[tuple[list[_Member], _Member | None]]:
         vector, unit = self._vector, entry.demand.unit
         if unit is Unit.TRANS:
             return [] if self.has_trans else [(vector, entry)]
@@ -168,7 +168,7 @@ class Group:
                     layouts.append(([other for other in everyone if other is not moved], moved))
         return layouts
 
-    def _try(self, vector: list[_Entry], trans: _Entry | None) -> bool:
+    def _try(self, vector: list[_Member], trans: _Member | None) -> bool:
         if not _has_slots(vector, trans):
             return False
         entries = [*vector, trans] if trans else vector
@@ -205,7 +205,7 @@ class Group:
         return sorted(placed, key=lambda each: each.slots)
 
     def _place(
-        self, entry: _Entry, slots: tuple[int, ...], channels: Sequence[int], swizzle: int
+        self, entry: _Member, slots: tuple[int, ...], channels: Sequence[int], swizzle: int
     ) -> Placed:
         forwarded = tuple(map(self._slot_before, entry.op.operands))
         channel = channels[0] if entry.channel is None else entry.channel

@@ -11,7 +11,7 @@ from waveproof.backend.r600.machine import Code, Op, Value
 
 
 class Order:
-    """`pressure[n]` is how many values are live just after operation n of `ops`."""
+    """A block's operations in sequence. `pressure[n]` values are live just after `ops[n]`."""
 
     def __init__(self, code: Code) -> None:
         self.code = code

@@ -60,22 +60,22 @@ def claim_operands(
     ports: list[int], reads: Sequence[Read], cycles: Sequence[int], is_trans: bool
 ) -> bool:
     """Slot t spends its first cycles on constants, of which it takes two at most."""
-    busy = 0
+    constants = 0
     if is_trans:
-        busy = sum(read.kind is Kind.CONSTANT or read.kind is Kind.IMMEDIATE for read in reads)
+        constants = sum(read.kind is Kind.CONSTANT or read.kind is Kind.IMMEDIATE for read in reads)
     for position, (kind, address, channel) in enumerate(reads):
         cycle = cycles[position]
         if kind is Kind.REGISTER:
             if position == 1 and not is_trans and reads[1] == reads[0]:
                 continue
-            if cycle < busy or not claim_port(ports, cycle, channel, address):
+            if cycle < constants or not claim_port(ports, cycle, channel, address):
                 return False
         elif kind is Kind.FORWARDED:
-            if cycle < busy:
+            if cycle < constants:
                 return False
         elif kind is Kind.QUEUE and (is_trans or cycle != 0):
             return False
-    return busy <= 2
+    return constants <= 2
 
 
 def choose_swizzles(
