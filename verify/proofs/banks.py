@@ -23,6 +23,8 @@ from waveproof.specs.gcn.encoding.syntax import show
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, intern, postorder
 from waveproof.specs.terms.known_bits import KnownBits
@@ -191,7 +193,7 @@ def _prove_units(session: Session) -> None:
     for (unit, rule), target in itertools.product((*static_rules(), *family_rules()), TARGETS):
         on_masks = all(node.width == 1 for node in postorder((rule.pattern,)))
         for name in _mnemonics(rule, target):
-            if name.startswith("s_") == (unit is Unit.VECTOR and not on_masks):
+            if has_trait(name, Trait.SCALAR) == (unit is Unit.VECTOR and not on_masks):
                 raise Refuted(f"the {unit.value} rule {rule.name} uses {name}")
         if unit is Unit.VECTOR and any(mnemonic == "scc" for mnemonic, _ in rule.steps):
             raise Refuted(f"the vector rule {rule.name} puts a divergent truth value in SCC")

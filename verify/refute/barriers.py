@@ -1,5 +1,6 @@
 """A rule about barriers that needs no correspondence between the code and the IR."""
 
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.gcn.timing.events import awaited
 from waveproof.specs.ir.program import Barrier, Fence, Kernel, Scope, Statement
@@ -34,13 +35,13 @@ def unreleased_store(kernel: Kernel, code: CodeObject) -> Finding | None:
     pending = {
         address: use.instruction
         for address, use in paths.code.items()
-        if use.instruction.name.startswith("ds_store")
+        if Trait.DATA_SHARE | Trait.STORE in use.traits
     }
     stack = list(pending)
     while stack:
         store = pending[address := stack.pop()]
         use = paths.code[address]
-        if use.instruction.name == "s_barrier":
+        if Trait.BARRIER in use.traits:
             message = (
                 f"{report.cite(store)} may be pending at {report.cite(use.instruction)}, though the"
                 " IR releases it first; insert `s_waitcnt lgkmcnt(0)` before the barrier"

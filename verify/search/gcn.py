@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from waveproof.specs.errors import Error
+from waveproof.specs.gcn.isa.opcodes import has_trait, traits_of
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
@@ -132,7 +134,8 @@ class Search:
         self._global_accesses = {
             address
             for address, inst in attempt.code.instructions.items()
-            if inst.name.startswith(("global_", "s_load"))
+            if has_trait(inst.name, Trait.GLOBAL)
+            or Trait.SCALAR | Trait.LOAD in traits_of(inst.name)
         }
         prover = attempt.prover
         prover.allowance = self._allowance

@@ -15,6 +15,8 @@ from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.objects.elf import round_up
@@ -70,7 +72,7 @@ def _instructions(code: CodeObject, kernel: LoadedKernel) -> Iterator[Instructio
 
 
 def _jump_target(instruction: Instruction) -> int | None:
-    if not instruction.name.startswith(("s_branch", "s_cbranch")):
+    if not has_trait(instruction.name, Trait.JUMP | Trait.BRANCH):
         return None
     words = signed(footprint.immediate(instruction) & 0xFFFF, 16)
     return instruction.address + instruction.size + 4 * words

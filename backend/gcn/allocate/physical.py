@@ -7,6 +7,7 @@ from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.isa.traits import Trait
 
 
 def to_registers(function: Function, registers: dict[int, int], shortens: bool) -> list[CodeBlock]:
@@ -67,7 +68,7 @@ def _without_repeated_compares(
     kept: list[Instruction] = []
     last: Instruction | None = None
     for instruction in instructions:
-        if instruction.name.startswith("s_cmp_"):
+        if opcodes.has_trait(instruction.name, Trait.COMPARE):
             if last and (last.name, last.operands) == (instruction.name, instruction.operands):
                 continue
             last = instruction

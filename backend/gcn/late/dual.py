@@ -12,6 +12,7 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Constant, Instruction, Operand, Register
 from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint
 
@@ -30,7 +31,7 @@ _PAIRABLE = {*_COMMUTED, "v_mov_b32", "v_cndmask_b32", "v_fmamk_f32", "v_lshlrev
 _ONLY_SECOND = ("v_add_nc_u32", "v_and_b32", "v_lshlrev_b32")
 
 # These change how VALU instructions behave, or use registers that their operands do not show.
-_IMMOVABLE = ("s_setreg", "v_movrel", "s_movrel", "v_swaprel")
+_IMMOVABLE = Trait.SETS_HWREG | Trait.INDEXED
 
 
 class _Spelling(NamedTuple):
@@ -85,7 +86,7 @@ class _Pairing:
                     self.halves[later] = None
                     return
             is_ordinary = late.kinds & (F.VALU | F.SALU | _MEMORY)
-            if not is_ordinary or late.instruction.name.startswith(_IMMOVABLE):
+            if not is_ordinary or late.traits & _IMMOVABLE:
                 return
             passed_reads |= late.reads
             passed_writes |= late.writes

@@ -15,7 +15,8 @@ from waveproof.backend.gcn.mir.blocks import CodeBlock, flow_forward
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Constant, Instruction, Register
-from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.isa.opcodes import footprint_of, has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing import hazards as H
 from waveproof.specs.gcn.timing.footprint import Footprint
@@ -39,7 +40,7 @@ def fix_hazards(blocks: list[CodeBlock], target: Target) -> None:
     if pairs := H.pairs_in([use for uses in code for use in uses], target):
         # Under indexing by m0, an instruction does not name the registers that it uses.
         names = {use.instruction.name for uses in code for use in uses}
-        may_move = not any(name.startswith(("s_set_gpr_idx", "v_movrel")) for name in names)
+        may_move = not any(has_trait(name, Trait.SETS_INDEXING | Trait.INDEXED) for name in names)
         _track(_Pairs(pairs, target), blocks, code, target, may_move)
     if H.has_wave64_hazards(target):
         _track(_MaskWrites(), blocks, code, target)

@@ -10,6 +10,7 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import DRAINS_VALU, Footprint
 
@@ -41,7 +42,7 @@ def add_hints(
 
 def _clause_kind(use: Footprint) -> int:
     """Loads of one kind may share a clause. Anything else gives 0."""
-    is_load = use.writes and not use.kinds & F.STORES and "_load_" in use.instruction.name
+    is_load = use.writes and not use.kinds & F.STORES and Trait.LOAD in use.traits
     return use.kinds & (F.SMEM | F.VMEM | F.FLAT) if is_load else 0
 
 

@@ -22,6 +22,7 @@ from waveproof.specs.errors import Error
 from waveproof.specs.gcn.encoding.encode import encode
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.instruction import VCC, Constant, Operand, Register
+from waveproof.specs.gcn.isa.traits import Trait
 
 _Edges = dict[MachineBlock, list[MachineBlock]]
 _ASSEMBLY = "asm"  # inline assembly, which is parsed once it has registers
@@ -257,4 +258,4 @@ def _is_virtual(operand: Operand) -> bool:
 
 
 def _is_branch(op: Op) -> bool:
-    return op.instruction.name.startswith(("s_branch", "s_cbranch"))
+    return opcodes.has_trait(op.instruction.name, Trait.JUMP | Trait.BRANCH)

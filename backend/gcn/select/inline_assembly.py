@@ -8,6 +8,8 @@ from waveproof.backend.gcn.mir.machine import Function, Op, copy, words
 from waveproof.backend.gcn.select.builder import Value
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.isa.instruction import VCC, Constant, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.ir.program import Intrinsic
 from waveproof.specs.terms.folding import signed
 
@@ -154,11 +156,11 @@ def _parse(function: Function, assembly: InlineAssembly, unique: int) -> list[In
 
 
 def _is_branch(instruction: Instruction) -> bool:
-    return instruction.name.startswith(("s_branch", "s_cbranch"))
+    return has_trait(instruction.name, Trait.JUMP | Trait.BRANCH)
 
 
 def _goal(branch: Instruction) -> int:
-    (distance,) = branch.operands
+    distance = branch.operands[-1]
     assert isinstance(distance, int)
     return branch.address + 4 + 4 * distance
 

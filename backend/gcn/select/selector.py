@@ -14,6 +14,8 @@ from waveproof.specs.gcn.encoding.operands import Slot
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Register
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -75,13 +77,14 @@ class Selector:
     def narrow_exec(self, terms: list[Term], block: int) -> list[Op] | None:
         """Compares that write exec, so that the lanes remain in which all of `terms` hold."""
         found = [self._find(term, Unit.VECTOR, block) for term in terms]
-        rules = [item for item in found if item and item[0].steps[-1].mnemonic.startswith("v_cmp_")]
+        compares = Trait.COMPARES_LANES
+        rules = [item for item in found if item and has_trait(item[0].steps[-1].mnemonic, compares)]
         if len(rules) < len(terms) or not self.function.target.has(Feature.COMPARE_TO_EXEC):
             return None
         ops = [op for item in rules for op in self._apply(*item, self.function.exec, block)]
         for op in ops:
             instruction = op.instruction
-            if instruction.name.startswith("v_cmp_"):
+            if has_trait(instruction.name, compares):
                 instruction.name, op.written = instruction.name.replace("cmp", "cmpx"), 0
                 op.set_operands(instruction.operands[1:])
         return ops

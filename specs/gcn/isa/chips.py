@@ -28,6 +28,10 @@ class Chip:
     wave_scratch: int  # the most bytes that COMPUTE_TMPRING_SIZE can give a wave
     features: Feature
 
+    def __post_init__(self) -> None:
+        if self.isa.features not in self.features:
+            raise Error(f"{self.name} lacks features of {self.isa.name}")
+
     @property
     def sgprs(self) -> int:
         return self.isa.encoding.sgprs

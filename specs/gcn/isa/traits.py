@@ -55,7 +55,8 @@ class Trait(Flag):
     WAVE_SYNC = auto()
     # Arithmetic
     FLOAT = auto()
-    COMPARE = auto()  # it writes scc or a named mask, and nothing else
+    COMPARE = auto()  # of two scalar operands, into scc
+    COMPARES_LANES = auto()  # into a named mask
     MASK_SOURCE = auto()  # its last operand is a lane mask
     TRANSCENDENTAL = auto()
     PACKED = auto()

@@ -9,6 +9,13 @@ from waveproof.specs.gcn.isa.traits import NO_TRAIT, Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate, register_bits
 
+# The fixes that are neither `s_nop` nor `s_waitcnt_depctr`, in words.
+FIXES = {
+    F.VALU: "`v_nop`",
+    F.COMPUTES: "a VALU instruction other than `v_nop`",
+    F.WHOLE_VCC: "`s_mov_b64 vcc, vcc`",
+}
+
 
 class Side(NamedTuple):
     """An instruction of one of `kinds` that has all of `traits` and none of `unless`.

@@ -10,6 +10,8 @@ from typing import final
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH, M0, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import HANDLERS
 from waveproof.specs.gcn.timing.footprint import (
     FIRST_VGPR,
@@ -127,7 +129,11 @@ class Code:
     def _require_modelled(self, use: Footprint, descriptor: Descriptor) -> None:
         inst, target = use.instruction, self.target
         for modifier, mode in _NEEDED_MODES.items():
-            if inst.modifiers.get(modifier) and not descriptor[mode] and "_f" in inst.name:
+            if (
+                inst.modifiers.get(modifier)
+                and not descriptor[mode]
+                and has_trait(inst.name, Trait.FLOAT)
+            ):
                 raise Unprovable(
                     "unmodelled", f"{modifier} is modelled only with {mode}", inst.address
                 )

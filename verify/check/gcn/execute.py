@@ -12,6 +12,8 @@ from waveproof.specs.gcn.isa.instruction import (
     Operand,
     Register,
 )
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import describe, mask_writes
 from waveproof.specs.gcn.meaning.actions import Action, Transfer
 from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO
@@ -41,7 +43,7 @@ def execute(
         raise Unprovable("unmodelled", str(error)) from None
     if action.special and action.special not in _CONTROL:
         _special(registers, inst, action)
-    elif inst.name.startswith("s_"):
+    elif has_trait(inst.name, Trait.SCALAR):
         _scalar(registers, inst, action)
     else:
         for location, term in action.writes:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.instruction import EXEC
 from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import HANDLERS
 from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.terms import build as T
@@ -117,7 +119,7 @@ class Stretches:
         inst = use.instruction
         if inst.name in BY_MNEMONIC:
             return False
-        is_vector = inst.name in HANDLERS and not inst.name.startswith("s_")
+        is_vector = inst.name in HANDLERS and not has_trait(inst.name, Trait.SCALAR)
         return is_vector and not use.writes & self._code.cell_bits and "gds" not in inst.modifiers
 
 

@@ -6,6 +6,8 @@ from typing import Protocol, final
 
 from waveproof.specs.gcn.isa.instruction import EXEC, NULL, Constant, Instruction, Operand, Register
 from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import mask_writes
 from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.terms import build as T
@@ -54,7 +56,7 @@ class SingleMasks:
             }
             return frozenset(kept | moved)
         kept = set(filter(_cells_in(use.writes & self._code.cell_bits).isdisjoint, masks))
-        if inst.name.startswith("s_"):
+        if has_trait(inst.name, Trait.SCALAR):
             for each in (*inst.operands[1:3], Register("s", EXEC)):
                 if isinstance(each, Register) and cells_of(each.first, self._code) in masks:
                     kept.update(
@@ -122,7 +124,7 @@ class Wave:
         for address in sorted(self._code.uses.keys() - self.exec_nonzero):
             use = self._code.uses[address]
             name = use.instruction.name
-            is_jump = self._code.has_calls and name.startswith(("s_setpc", "s_swappc"))
+            is_jump = self._code.has_calls and name in ("s_setpc_b64", "s_swappc_b64")
             rules = {"barrier": name == "s_barrier", "control": is_jump}
             rules["matrix"] = name in BY_MNEMONIC
             rules["scalar-load"] = bool(use.kinds & footprint.SMEM)

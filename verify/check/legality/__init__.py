@@ -7,6 +7,8 @@ the tables of `specs.gcn` with the compiler, and none of the passes that insert 
 from collections.abc import Mapping
 from dataclasses import replace
 
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.check.legality.hazards import check_hazards
 from waveproof.verify.check.legality.operands import check_operands
@@ -17,7 +19,6 @@ from waveproof.verify.check.legality.waits import check_waits
 from waveproof.verify.check.verdict import KernelVerdict, Status, Tier, worst
 
 _PRELOAD_ENTRY = 256  # firmware that preloads arguments enters this many bytes into the code
-_INDEXED = ("v_movrel", "s_movrel", "v_swaprel", "s_set_gpr_idx_on")
 
 
 def check_kernel(code: CodeObject, name: str, lines: Mapping[int, str] = {}) -> KernelVerdict:
@@ -72,7 +73,7 @@ def _assumptions(paths: Paths) -> tuple[str, ...]:
         ),
         "a function is called with no access or hazard pending": paths.returns,
         "a register indexed by m0 is allocated, and as free of waits and hazards as its base": any(
-            name.startswith(_INDEXED) for name in names
+            has_trait(name, Trait.INDEXED) or name == "s_set_gpr_idx_on" for name in names
         ),
     }
     return tuple(assumption for assumption, applies in conditions.items() if applies)

@@ -10,17 +10,11 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing import hazards as H
 from waveproof.specs.gcn.timing.footprint import Footprint, register_name
-from waveproof.specs.gcn.timing.hazard_rows import Pair
+from waveproof.specs.gcn.timing.hazard_rows import FIXES, Pair
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
 
 Progress = TypeVar("Progress", bound=Hashable)
-
-_FILLERS = {
-    F.VALU: "`v_nop`",
-    F.COMPUTES: "a VALU instruction other than `v_nop`",
-    F.WHOLE_VCC: "`s_mov_b64 vcc, vcc`",
-}
 
 
 def check_hazards(paths: Paths, target: Target, report: Report) -> None:
@@ -65,7 +59,7 @@ class _HazardChecker:
         if key in self.worst and self.worst[key][0] >= lacking:
             return
         fillers = H.no_ops(lacking) if fix == F.ANY else [F.depctr(fix)]
-        remedy = _FILLERS.get(fix) or " and ".join(map(self.report.text, fillers))
+        remedy = FIXES.get(fix) or " and ".join(map(self.report.text, fillers))
         both = f"{self.report.cite(first.instruction)}, then {self.report.cite(then.instruction)}"
         self.worst[key] = lacking, f"{cause}: {both}; insert {remedy} before the second"
 

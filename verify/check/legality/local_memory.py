@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand
-from waveproof.specs.gcn.isa.opcodes import access_size
+from waveproof.specs.gcn.isa.opcodes import access_size, has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
 from waveproof.specs.objects.model import LoadedKernel
@@ -16,8 +17,6 @@ from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
 
 _DYNAMIC_ARGUMENTS = ("dynamic_shared_pointer", "hidden_dynamic_lds_size")
-_NOT_MEMORY = ("ds_nop", "ds_swizzle", "ds_permute", "ds_bpermute")
-_NO_ADDRESS = ("ds_append", "ds_consume", "ds_load_addtid", "ds_store_addtid", "ds_bvh")
 
 _Range = tuple[int, int]
 _WORD = (1 << 32) - 1
@@ -96,9 +95,9 @@ def _after(use: Footprint, ranges: dict[int, _Range]) -> dict[int, _Range]:
 def _least_end(use: Footprint, ranges: dict[int, _Range]) -> int:
     """The fewest bytes that hold this access in any lane."""
     access = use.instruction
-    if access.name.startswith(_NOT_MEMORY) or "gds" in access.modifiers:
+    if Trait.NO_MEMORY in use.traits or "gds" in access.modifiers:
         return 0
-    if access.name.startswith(_NO_ADDRESS):
+    if Trait.NO_ADDRESS in use.traits:
         return 4
     size, offset = access_size(access.name), _largest_offset(access)
     low, high = _range(access.operands[bool(use.writes)], ranges)
@@ -108,7 +107,7 @@ def _least_end(use: Footprint, ranges: dict[int, _Range]) -> int:
 
 def _largest_offset(access: Instruction) -> int:
     modifiers = access.modifiers
-    if "_2addr" not in access.name:
+    if not has_trait(access.name, Trait.TWO_ADDRESSES):
         return modifiers.get("offset", 0)
-    unit = access_size(access.name) * (64 if "stride64" in access.name else 1)
+    unit = access_size(access.name) * (64 if has_trait(access.name, Trait.STRIDE64) else 1)
     return unit * max(modifiers.get("offset0", 0), modifiers.get("offset1", 0))

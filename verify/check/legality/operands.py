@@ -3,6 +3,7 @@
 from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits, register_name
 from waveproof.specs.gcn.timing.hazards import FP8_TO_F32, NO_OVERLAP
@@ -38,14 +39,14 @@ def check_operands(paths: Paths, target: Target, report: Report) -> None:
 def _check_address(use: Footprint, target: Target, report: Report) -> None:
     """What depends on the values of an address's registers is left to a proof of refinement."""
     instruction = use.instruction
-    name, offset = instruction.name, instruction.modifiers.get("offset", 0)
+    offset = instruction.modifiers.get("offset", 0)
     if use.kinds & F.SMEM and offset < 0:
-        if name.startswith("s_buffer") or not register_bits(instruction.operands[2:]):
+        if Trait.RESOURCE in use.traits or not register_bits(instruction.operands[2:]):
             message = f"{report.cite(instruction)} has a negative offset; subtract from the base"
             report.add("scalar-offset", message, instruction.address)
         else:
             report.left_to_refinement["the two offsets of a scalar load add up to 0 or more"] = None
-    elif name.startswith("scratch_"):
+    elif Trait.SCRATCH in use.traits:
         places = instruction.operands[1:] if use.writes else instruction.operands[::2]
         vector, scalar = register_bits(places) & F.VECTORS, register_bits(places) & F.SCALARS
         faults = scalar and target.has(Feature.NEGATIVE_SCRATCH_OFFSET_BUG)

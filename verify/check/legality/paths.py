@@ -11,17 +11,16 @@ from dataclasses import dataclass, field
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
-from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.isa.opcodes import footprint_of, has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.check.legality.addresses import AddressFinder
 from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.verdict import Status
 
-_ENDS = ("s_endpgm", "s_rfe")
-_BRANCHES = ("s_cbranch", "s_subvector_loop")
 _COMPUTED_BRANCHES = ("s_cbranch_g_fork", "s_cbranch_i_fork", "s_cbranch_join")
-_CONTROL = (*_ENDS, *_BRANCHES, "s_branch", "s_call", "s_setpc", "s_swappc")
+_CONTROL = Trait.END | Trait.BRANCH | Trait.JUMP | Trait.CALL | Trait.COMPUTED_JUMP
 _RETURN_ADDRESS = Register("s", 30, 2)
 
 
@@ -122,13 +121,13 @@ class _Explorer:
 
     def _following(self, instruction: Instruction) -> tuple[int, ...]:
         name, after = instruction.name, instruction.address + instruction.size
-        if not name.startswith(_CONTROL):
+        if not has_trait(name, _CONTROL):
             return (after,)
-        if name.startswith(_ENDS):
+        if has_trait(name, Trait.END):
             return ()
-        if name == "s_branch":
+        if has_trait(name, Trait.JUMP):
             return (_branch_target(instruction),)
-        if name.startswith(_BRANCHES) and name not in _COMPUTED_BRANCHES:
+        if has_trait(name, Trait.BRANCH):
             return _branch_target(instruction), after
         self.indirect[instruction.address] = None
         return () if name == "s_setpc_b64" else (after,)

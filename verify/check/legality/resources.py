@@ -14,6 +14,7 @@ from waveproof.specs.gcn.isa.instruction import (
     Register,
 )
 from waveproof.specs.gcn.isa.opcodes import access_size
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.events import write_port
 from waveproof.specs.gcn.timing.footprint import Footprint, register_name
@@ -99,7 +100,7 @@ def _check_scratch(code: list[Footprint], kernel: LoadedKernel, report: Report) 
     status = Status.UNKNOWN if asks or kernel.lacks_stack else Status.REFUTED
     for use in code:
         access = use.instruction
-        if not access.name.startswith("scratch_"):
+        if Trait.SCRATCH not in use.traits:
             continue
         is_constant = sum(operand is not None for operand in access.operands) == 1  # the data
         end = access.modifiers.get("offset", 0) * is_constant + access_size(access.name)

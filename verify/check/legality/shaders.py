@@ -15,6 +15,8 @@ from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.verdict import Status
 
+_RELOCATABLE = ("s_mov_b32", "v_mov_b32", "s_add_i32", "s_add_u32", "s_addc_u32")
+
 
 def check_shader(paths: Paths, code: CodeObject, shader: LoadedKernel, report: Report) -> None:
     if shader.entry + shader.size in paths.code:
@@ -33,7 +35,7 @@ def check_shader(paths: Paths, code: CodeObject, shader: LoadedKernel, report: R
 def _check_open_words(instruction: Instruction, places: list[int], report: Report) -> None:
     """Whatever the driver puts in a literal, the instruction stays the same in other ways."""
     start, last = instruction.address, instruction.address + instruction.size - 4
-    has_literal = last > start and instruction.name.startswith(("s_mov_b32", "v_mov_b32", "s_add"))
+    has_literal = last > start and instruction.name in _RELOCATABLE
     has_literal &= any(isinstance(operand, Constant) for operand in instruction.operands)
     if any(start - 4 < at < last + 4 and not (has_literal and at == last) for at in places):
         message = f"a relocation changes {report.cite(instruction)}"

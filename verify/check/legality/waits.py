@@ -142,7 +142,7 @@ class _WaitChecker:
 
     def _step(self, use: Footprint, state: _InFlight) -> None:
         instruction = use.instruction
-        if use.kinds & F.WAIT or instruction.name.startswith("v_interp"):
+        if use.kinds & F.WAIT or Trait.INTERPOLATES in use.traits:
             counts = awaited(instruction, self.target)
             if use.kinds & F.WAIT and counts:
                 self.needless[instruction.address] = state.idle.issuperset(counts)

@@ -11,7 +11,8 @@ from functools import partial
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXEC, NULL, Instruction, Register
-from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.isa.opcodes import footprint_of, has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import graphics
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.gcn.timing import footprint as F
@@ -24,7 +25,6 @@ from waveproof.verify.check.gcn.code import Code, CodeGraph
 from waveproof.verify.check.gcn.registers import Registers
 from waveproof.verify.check.refinement.failure import Failure
 
-_FILLERS = ("s_waitcnt", "s_nop", "s_delay_alu")
 _LOAD = "lds_param_load"
 
 
@@ -63,7 +63,7 @@ def _hide_whole_quads(graph: CodeGraph, leaders: set[int]) -> None:
     That leaves exec as it was, and may write the load's VGPR in a lane that is not active.
     """
     instructions = (use.instruction for use in graph.paths.code.values())
-    code = [each for each in instructions if not each.name.startswith(_FILLERS)]
+    code = [each for each in instructions if not has_trait(each.name, Trait.PAUSE)]
     for at, load in enumerate(code):
         if load.name != _LOAD:
             continue

@@ -5,6 +5,7 @@ from itertools import combinations
 
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import EXEC, NULL, Operand, Register
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import mask_writes
 from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.terms import build as T
@@ -29,7 +30,7 @@ class MaskUnions:
 
     def after(self, use: footprint.Footprint, masks: Masks) -> Masks:
         found = self._single.after(use, masks)
-        if not use.writes & footprint.SCALARS or not use.instruction.name.startswith("s_"):
+        if not use.writes & footprint.SCALARS or Trait.SCALAR not in use.traits:
             return found
         registers: list[int] = []
 
@@ -58,7 +59,9 @@ class MaskUnions:
 
 def may_wake(use: footprint.Footprint, target: Target) -> bool:
     """Whether an instruction may make a lane active that was not."""
-    if not use.writes & footprint.EXEC_BITS or use.instruction.name.startswith("v_cmpx"):
+    if not use.writes & footprint.EXEC_BITS or (
+        use.kinds & footprint.VALU and Trait.WRITES_EXEC in use.traits
+    ):
         return False
 
     def idle(operand: Operand) -> Term:

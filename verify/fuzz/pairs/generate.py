@@ -4,6 +4,9 @@ import re
 from dataclasses import replace
 from random import Random
 
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import CHIPS
+from waveproof.specs.gcn.isa.matrix import MATRICES
 from waveproof.specs.ir.arithmetic import float_constant
 from waveproof.verify.fuzz.pairs.pair import ARGUMENTS, INPUT_WORDS, Pair, Words
 from waveproof.verify.fuzz.pairs.steps import STEPS
@@ -12,7 +15,7 @@ from waveproof.verify.fuzz.recipe import Recipe, Step
 from waveproof.verify.fuzz.values import edge_float, edge_integer
 
 _KINDS = {step.__name__: step for step in STEPS}
-_MATRIX_CHIPS, _WAVE = {"gfx942"}, 64
+_WAVE = 64
 _LAUNCHES, _LAUNCHES_OF_A_WAVE = 16, 4
 
 
@@ -28,7 +31,8 @@ def _write(recipe: Recipe, is_second: bool) -> PairWriter:
 
 def draw_recipe(seed: str, mcpu: str) -> Recipe:
     """A few steps, of which one has in its `rule` the site at which the second program differs."""
-    rng, has_matrices = Random(seed), mcpu in _MATRIX_CHIPS
+    rng = Random(seed)
+    has_matrices = mcpu in CHIPS and MATRICES[0].mnemonic in opcodes.names(CHIPS[mcpu].isa)
     kinds = [step.__name__ for step in STEPS if has_matrices or step.__name__ != "matrix"]
     count = rng.choice((1, 2, 2, 3, 4))
     steps = tuple(Step(n, rng.choice(kinds), rng.getrandbits(32)) for n in range(count))

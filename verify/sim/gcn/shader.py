@@ -17,6 +17,8 @@ from waveproof.specs.gcn.abi.pal_stages import Pipeline
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
 from waveproof.specs.gcn.isa.limits import LARGEST_LDS
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import graphics
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.ir import inputs
@@ -159,7 +161,7 @@ class _QuadExecutor(Executor):
 
     def execute(self, step: PreparedInstruction) -> list[Lanes]:
         registers, inst = self.registers, step.instruction
-        if inst.name.startswith("v_interp_") and not step.accesses:
+        if has_trait(inst.name, Trait.INTERPOLATES) and not step.accesses:
             first_of_quad = np.arange(registers.wave_size) & ~3
             for vgpr in (each.first for each in inst.operands[1::2] if isinstance(each, Register)):
                 value = registers.by_lane(registers[variable(Location("v", vgpr))])

@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO
 from waveproof.specs.ir.program import Space
@@ -75,7 +77,7 @@ class Scratch:
         return T.concat(*map(lane.registers.read, slots))
 
     def check(self, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
-        if self._check_buffer and inst.name.startswith("buffer_"):
+        if self._check_buffer and has_trait(inst.name, Trait.BUFFER):
             if self._setup is None:
                 raise Failure("scratch", "this is no load or store of the kernel's scratch memory")
             self._check_buffer(lane, inst, transfer)

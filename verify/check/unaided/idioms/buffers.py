@@ -5,6 +5,8 @@ from functools import partial
 
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.terms import build as T
@@ -16,17 +18,20 @@ from waveproof.verify.check.refinement.failure import Failure
 
 ROOTS = (hsa.SCRATCH_BASE, hsa.SCRATCH_WAVE_OFFSET, hsa.SCRATCH_RESOURCE)
 
-_NAMES = ("buffer_load", "buffer_store")
 _RESOURCE = T.concat(
     T.add(T.extract(hsa.SCRATCH_RESOURCE, 0, 64), T.zext(hsa.SCRATCH_WAVE_OFFSET, 64)),
     T.extract(hsa.SCRATCH_RESOURCE, 64, 64),
 )
 
 
+def _is_transfer(name: str) -> bool:
+    return has_trait(name, Trait.BUFFER) and has_trait(name, Trait.LOAD | Trait.STORE)
+
+
 def restate(prover: Prover, graph: CodeGraph) -> None:
     """Such an instruction becomes a plain transfer at an offset in private memory."""
     graph.handlers = {
-        name: partial(_as_private, handler, prover) if name.startswith(_NAMES) else handler
+        name: partial(_as_private, handler, prover) if _is_transfer(name) else handler
         for name, handler in graph.handlers.items()
     }
 
@@ -47,7 +52,7 @@ def _as_private(handler: Handler, prover: Prover, cx: Context) -> None:
 
 
 def check_address(prover: Prover, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
-    if not inst.name.startswith(_NAMES):
+    if not _is_transfer(inst.name):
         raise Failure("scratch", "this is no load or store of the kernel's scratch memory")
     if inst.modifiers.get("offen") and isinstance(vector := inst.operands[1], Register):
         part = lane.registers.read(Location("v", vector.first))

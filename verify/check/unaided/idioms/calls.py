@@ -6,7 +6,8 @@ A copy lies a multiple of 2 ** 64 above the original. No register can tell the t
 from dataclasses import replace
 
 from waveproof.specs.gcn.isa.chips import Target
-from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.isa.opcodes import footprint_of, has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.verify.check.gcn.code import CodeGraph
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.refinement.failure import Failure
@@ -36,9 +37,9 @@ def _inlined(plain: Paths, target: Target) -> Paths:
             continue
         inst, following = plain.code[address].instruction, plain.successors[address]
         paths.code[place] = footprint_of(replace(inst, address=place), target)
-        if inst.name.startswith(("s_swappc", "s_call")):
+        if has_trait(inst.name, Trait.CALL):
             callers += (address + inst.size,)
-        elif inst.name.startswith("s_setpc") and callers and callers[-1] in following:
+        elif inst.name == "s_setpc_b64" and callers and callers[-1] in following:
             following, callers = callers[-1:], callers[:-1]
         if len(callers) > _MAX_NESTING or len(paths.code) > len(plain.code) + _MAX_GROWTH:
             raise Failure("calls", "there are too many calls to follow", address)

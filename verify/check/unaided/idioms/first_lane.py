@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import EXEC, EXECZ, SCC, VCCZ, Instruction, Register
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
 from waveproof.verify.check.legality.paths import Paths
@@ -27,7 +28,6 @@ _OUT_OF_PLACE = (
     "gpr_idx",
     "sendmsg",
 )
-_BEFORE_THE_END = ("s_nop", "s_waitcnt", "s_delay_alu", "s_sendmsg")
 
 
 class RegionEntry(NamedTuple):
@@ -79,7 +79,10 @@ class SingleLaneRegions:
         is_own = restored is not None and set(self._before[end]) <= set(old)
         if restored is None and not self._ends_wave(end):
             return
-        saves = first.name.startswith("s_and_saveexec") and first.operands[0] == restored
+        saves = (
+            first.name in ("s_and_saveexec_b32", "s_and_saveexec_b64")
+            and first.operands[0] == restored
+        )
         guarded = register_bits([restored]) if is_own else 0
         if narrowing.writes & guarded and not saves:
             return
@@ -127,7 +130,7 @@ class SingleLaneRegions:
         return None
 
     def _ends_wave(self, address: int) -> bool:
-        while self._paths.code[address].instruction.name.startswith(_BEFORE_THE_END):
+        while self._paths.code[address].traits & (Trait.PAUSE | Trait.MESSAGE):
             (address,) = self._paths.successors[address]
         return self._paths.code[address].instruction.name == "s_endpgm"
 

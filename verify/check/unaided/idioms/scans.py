@@ -11,6 +11,7 @@ from typing import NamedTuple
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Register
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import describe
 from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.gcn.timing.footprint import Footprint
@@ -24,7 +25,6 @@ from waveproof.verify.check.unaided.idioms.restating import havoc, predecessors,
 FOLDS = ("add", "and", "or", "xor", "umin", "umax", "smin", "smax")  # all are associative
 
 _MAX_LENGTH, _BUDGET = 16, 3_000_000
-_PAUSES = ("s_waitcnt", "s_nop", "s_delay_alu")
 _PICKED = T.var("picked", 32)  # what a trip reads from its lane
 
 
@@ -111,7 +111,7 @@ class _Trip:
 
     def _run(self, use: Footprint) -> bool:
         inst = use.instruction
-        if inst.name.startswith(_PAUSES):
+        if Trait.PAUSE in use.traits:
             return True
         try:
             action = describe(inst, self)
@@ -124,7 +124,7 @@ class _Trip:
             case "writelane", (Register(file="v", first=vgpr), _, _):
                 self._writes.append((vgpr, action.args[0], action.args[1]))
             case "", (_, source, *_) if use.kinds & footprint.SALU:
-                if inst.name.startswith("s_ctz") and isinstance(source, Register):
+                if inst.name in ("s_ctz_i32_b32", "s_ctz_i32_b64") and isinstance(source, Register):
                     self._masks.append(source.first)
                 self._values.update(action.writes)
             case _:

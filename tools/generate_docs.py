@@ -1,0 +1,117 @@
+"""Writes the manual's tables that come from the code. Run `python tools/generate_docs.py`.
+
+A table stands between `<!-- generated: NAME -->` and `<!-- end: NAME -->`.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from waveproof.specs.gcn.isa.chips import CHIPS, ISAS
+from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing.hazard_rows import FIXES, Pair
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+# The hazards that are no pair of instructions: rule, feature, condition, sequence and fix.
+OTHER_HAZARDS = (
+    (
+        "xnack-replay",
+        Feature.XNACK,
+        "unless `xnack-`",
+        "A run of memory instructions overwrites one of its sources, or a store joins its loads",
+        "Break the run",
+    ),
+    (
+        "vgprs-released",
+        Feature.VGPR_RELEASE,
+        "",
+        "A VGPR is used after the message that frees the VGPRs",
+        "Send the message last",
+    ),
+    (
+        "mad64-overlap",
+        Feature.MAD64_OVERLAP_BUG,
+        "",
+        "The destination of `v_mad_u64_u32` or `v_mad_i64_i32` overlaps a source",
+        "Another destination",
+    ),
+    (
+        "partial-forwarding",
+        Feature.WAVE64_FORWARDING_BUG,
+        "in wave64",
+        "A VALU instruction reads VGPRs written just before and just after a SALU wrote exec",
+        "`va_vdst(0)`",
+    ),
+    (
+        "mask-write",
+        Feature.WAVE64_FORWARDING_BUG,
+        "in wave64",
+        "An SGPR is read as a lane mask, written, and read again",
+        "`sa_sdst(0)`, `va_sdst(0)` or `va_vcc(0)`",
+    ),
+)
+DEPCTR_NAMES = {F.VA_VDST: "`va_vdst(0)`", F.VM_VSRC: "`vm_vsrc(0)`"}
+
+
+def markdown_table(heading: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    heading = list(heading)
+    return "".join(f"| {' | '.join(row)} |\n" for row in (heading, ["---"] * len(heading), *rows))
+
+
+def fix_of(pairs: list[Pair]) -> str:
+    """One rule has several rows where its distance depends on the first instruction."""
+    (kind,) = {pair.fix for pair in pairs}
+    if kind != F.ANY:
+        text = (FIXES | DEPCTR_NAMES)[kind]
+        return text[0].upper() + text[1:]
+    least, *_, most = sorted(2 * [pair.limits[0].distance for pair in pairs])
+    count = str(most) if least == most else f"{least} to {most}"
+    return f"{count} wait state{'s' * (most > 1)}"
+
+
+def hazard_rows() -> Iterator[tuple[str, str, str, str]]:
+    """The first chip of each instruction set stands for all of them."""
+    chips = [next(chip for chip in CHIPS.values() if chip.isa is isa) for isa in ISAS]
+    having: dict[tuple[str, str, str], list[str]] = {}
+    for chip in chips:
+        for name, cause in dict.fromkeys((pair.name, pair.cause) for pair in chip.isa.hazards):
+            alike = [pair for pair in chip.isa.hazards if (pair.name, pair.cause) == (name, cause)]
+            having.setdefault((name, cause, fix_of(alike)), []).append(chip.name)
+    for (name, cause, fix), names in having.items():
+        sequence = re.sub(r"\b[sv]_\w+", r"`\g<0>`", cause)
+        if not sequence.startswith(("m0", "vccz")):
+            sequence = sequence[0].upper() + sequence[1:]
+        yield f"`{name}`", ", ".join(names), sequence, fix
+    for name, feature, condition, sequence, fix in OTHER_HAZARDS:
+        names = [chip.name for chip in chips if chip.has(feature)]
+        yield f"`{name}`", f"{', '.join(names)} {condition}".strip(), sequence, fix
+
+
+def hazard_table() -> str:
+    return markdown_table(("Rule", "Chips", "Sequence", "Fix"), hazard_rows())
+
+
+TABLES: dict[str, dict[str, Callable[[], str]]] = {"legality.md": {"hazards": hazard_table}}
+
+
+def updated(page: str) -> str:
+    """The text of a page, with each of its tables written afresh."""
+    text = (DOCS / page).read_text()
+    for name, render in TABLES[page].items():
+        start, end = f"<!-- generated: {name} -->\n", f"<!-- end: {name} -->\n"
+        before, _, rest = text.partition(start)
+        if end not in rest:
+            raise SystemExit(f"{page} lacks the markers of the table '{name}'")
+        text = f"{before}{start}\n{render()}\n{end}{rest.partition(end)[2]}"
+    return text
+
+
+def main() -> None:
+    for page in TABLES:
+        (DOCS / page).write_text(updated(page))
+
+
+if __name__ == "__main__":
+    main()
