@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from importlib import import_module
 from random import Random
 
 from hypothesis import given, settings
@@ -15,6 +16,10 @@ from waveproof.verify.fuzz.program import INPUT_BYTES, KERNEL, WORD_ARGUMENTS, F
 from waveproof.verify.fuzz.recipe import Recipe, Step, Steps
 from waveproof.verify.fuzz.values import I32, I64, edge_bytes
 from waveproof.verify.fuzz.writer import GLOBAL, KINDS, Writer
+
+# Importing these fills KINDS, in an order on which the programs of a seed depend.
+for _steps in ("control", "floats", "integers", "memory", "rare", "rules"):
+    import_module(f"waveproof.verify.fuzz.steps.{_steps}")
 
 # A program has each of these with the given chance in percent, if its target has it at all.
 _VARIED = {
