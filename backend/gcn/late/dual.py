@@ -11,7 +11,7 @@ from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Constant, Instruction, Operand, Register
-from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.isa.opcodes import footprint_of, has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint
@@ -86,7 +86,7 @@ class _Pairing:
                     self.halves[later] = None
                     return
             is_ordinary = late.kinds & (F.VALU | F.SALU | _MEMORY)
-            if not is_ordinary or late.traits & _IMMOVABLE:
+            if not is_ordinary or has_trait(late.instruction.name, _IMMOVABLE):
                 return
             passed_reads |= late.reads
             passed_writes |= late.writes
