@@ -9,14 +9,7 @@ from functools import cache
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.encoding.formats import VGPR_CODE
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import (
-    EXEC,
-    LDS_DIRECT,
-    M0,
-    NULL,
-    TTMP,
-    Register,
-)
+from waveproof.specs.gcn.isa.instruction import EXEC, LDS_DIRECT, M0, NULL, TTMP, Register
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 
 TTMP_COUNT, VGPR_COUNT = 16, 256

@@ -25,7 +25,6 @@ class Feature(Flag):
     MEMORY_ORDERED = auto()  # the descriptor chooses whether samples and loads return in order
     FORWARD_PROGRESS = auto()
     # Instructions
-    SDWA = auto()
     TRUE16 = auto()
     DUAL_ISSUE = auto()
     VOP3_LITERAL = auto()

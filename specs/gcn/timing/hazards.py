@@ -14,10 +14,7 @@ from waveproof.specs.gcn.isa.opcodes import traits_of
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate, register_bits
-from waveproof.specs.gcn.timing.hazard_rows import (
-    Pair,
-    is_release,
-)
+from waveproof.specs.gcn.timing.hazard_rows import Pair, is_release
 
 _LONGEST_NOP = 16
 

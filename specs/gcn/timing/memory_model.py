@@ -10,16 +10,7 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
 from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy, Level, invalidating
 from waveproof.specs.gcn.timing.counters import pack_waitcnt
-from waveproof.specs.ir.program import (
-    Access,
-    Barrier,
-    Fence,
-    Load,
-    Scope,
-    Space,
-    Statement,
-    Store,
-)
+from waveproof.specs.ir.program import Access, Barrier, Fence, Load, Scope, Space, Statement, Store
 
 
 class Wait(NamedTuple):

@@ -8,20 +8,11 @@ from waveproof.specs.gcn.encoding.formats import Field, bits, changed, flags
 from waveproof.specs.gcn.isa import instruction as R
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.generations.gfx9 import GFX9
-from waveproof.specs.gcn.isa.instruction_set import (
-    Encoding,
-    InstructionSet,
-)
+from waveproof.specs.gcn.isa.instruction_set import Encoding, InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy, MemoryModel, invalidating
-from waveproof.specs.gcn.timing.hazard_rows import (
-    ALWAYS,
-    Limit,
-    Pair,
-    Side,
-    fixed,
-)
+from waveproof.specs.gcn.timing.hazard_rows import ALWAYS, Limit, Pair, Side, fixed
 
 _HAZARDS = (
     Pair(
@@ -75,7 +66,6 @@ GFX10 = InstructionSet(
     | Feature.EARLY_RASTERIZATION
     | Feature.MEMORY_ORDERED
     | Feature.FORWARD_PROGRESS
-    | Feature.SDWA
     | Feature.VOP3_LITERAL
     | Feature.COMPARE_TO_EXEC
     | Feature.PERMUTES_32_LANES

@@ -9,9 +9,7 @@ from waveproof.specs.gcn.isa import instruction as R
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.generations.gfx10 import GFX10
 from waveproof.specs.gcn.isa.instruction import EXECZ, VCCZ
-from waveproof.specs.gcn.isa.instruction_set import (
-    InstructionSet,
-)
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.caches import CachePolicy
@@ -119,7 +117,7 @@ _AGENT = GFX10.memory_model.agent._replace(load=CachePolicy(glc=1))
 GFX11 = InstructionSet(
     name="gfx11",
     title="RDNA 3",
-    features=GFX10.features & ~(Feature.SDWA | Feature.UNALIGNED_SCRATCH_OFFSET_BUG)
+    features=GFX10.features & ~Feature.UNALIGNED_SCRATCH_OFFSET_BUG
     | Feature.PACKED_ITEM_IDS
     | Feature.INSTRUCTION_PREFETCH
     | Feature.TRUE16

@@ -227,7 +227,6 @@ GFX9 = InstructionSet(
     features=Feature.ALLOCATED_SGPRS
     | Feature.FLAT_SCRATCH_REGISTER
     | Feature.GRAPHICS
-    | Feature.SDWA
     | Feature.ZEROES_HIGH_HALF
     | Feature.XNACK
     | Feature.NEGATIVE_SCRATCH_OFFSET_BUG

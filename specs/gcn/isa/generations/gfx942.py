@@ -11,9 +11,7 @@ from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.generations import gfx9
 from waveproof.specs.gcn.isa.generations.gfx9 import GFX9
 from waveproof.specs.gcn.isa.instruction import Operand
-from waveproof.specs.gcn.isa.instruction_set import (
-    InstructionSet,
-)
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy, Level, MemoryModel
