@@ -81,6 +81,7 @@ def test_the_spellings_of_llc_and_standard_streams(cli, saxpy):
         ("compile saxpy.cl --mcpu rv770", "cannot run compute kernels"),
         (f"{COMPILE} --mtriple x86_64-linux", "the triple is x86_64-linux"),
         (f"{COMPILE} --mattr +sse", "unknown feature '+sse'"),
+        (f"{COMPILE} --disable-pass schedule --disable-pass waits", "'waits' is not an optional"),
         (f"{COMPILE} --print-after nothing", "no stage is named 'nothing'"),
         ("compile saxpy.ll --mcpu gfx900 --mattr +wavefrontsize32", "no wave32"),
         ("compile absent.ll --mcpu gfx900", "cannot read absent.ll"),

@@ -178,6 +178,11 @@ def test_o3_shortens_a_poor_schedule_and_says_what_is_shortest(mcpu, monkeypatch
     assert "shortest" not in plain.assembly
 
 
+def test_the_solver_can_be_switched_off():
+    built = compile_and_compare(SMALL, "cypress", optimize=3, disable_passes=["shorten-clauses"])
+    assert built.assembly == compile_and_compare(SMALL, "cypress").assembly
+
+
 def test_an_illegal_answer_from_the_solver_is_not_used(monkeypatch):
     def one_slot(tasks, has_trans, groups):
         return Answer([Position(0, 0, False)] * len(tasks) if len(tasks) > 1 else None, False)
