@@ -1,38 +1,6 @@
-"""Every lemma that a witness may name.
+"""Every lemma: the general ones, and those that only the R600 tier trusts."""
 
-One that builds float operations comes once for each float mode, with the mode's suffix.
-"""
+from waveproof.specs.lemmas import general, r600
 
-from dataclasses import replace
-
-from waveproof.specs.lemmas import (
-    conversions,
-    division,
-    float_division,
-    float_functions,
-    float_identities,
-    multiplication,
-    r600,
-)
-from waveproof.specs.lemmas.floats import MODES
-from waveproof.specs.lemmas.lemma import Lemma
-
-STATED: tuple[Lemma, ...] = (
-    *multiplication.LEMMAS,
-    *division.LEMMAS,
-    *conversions.LEMMAS,
-    *float_identities.LEMMAS,
-    *float_division.LEMMAS,
-    *float_division.LLVM_LEMMAS,
-    *float_functions.LEMMAS,
-    *r600.LEMMAS,
-)
-
-
-def variants(lemma: Lemma) -> list[Lemma]:
-    if not lemma.needs_mode:
-        return [lemma]
-    return [replace(lemma, name=lemma.name + mode.suffix, mode=mode) for mode in MODES]
-
-
-LEMMAS: dict[str, Lemma] = {each.name: each for lemma in STATED for each in variants(lemma)}
+STATED = (*general.STATED, *r600.LEMMAS)
+LEMMAS = {each.name: each for lemma in STATED for each in general.variants(lemma)}

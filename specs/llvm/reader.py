@@ -8,7 +8,6 @@ from waveproof.specs.ir.builder import Builder, Reading
 from waveproof.specs.ir.program import Kernel, MemoryObject, Module, with_pointees
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.function import lower_kernel
-from waveproof.specs.llvm.lower.shader import pal_metadata
 from waveproof.specs.llvm.lower.variables import is_exported, symbol_of
 from waveproof.specs.llvm.outline import Outline
 from waveproof.specs.llvm.prepare import Source, prepare
@@ -42,6 +41,8 @@ def read_module(
         raise Error("the module's named types are nested too deeply") from None
     if not kernels:
         raise Error("the module defines no kernel: a kernel is a `define amdgpu_kernel` function")
+    if kernels[0].shader:
+        from waveproof.specs.llvm.lower.shader import pal_metadata
     chips = dict.fromkeys(filter(None, (k.attributes.get("target-cpu") for k in kernels)))
     return Module(
         kernels,

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.abi import descriptor as D
-from waveproof.specs.gcn.abi.pal_stages import Pipeline, wave_size_of
 from waveproof.specs.gcn.isa.chips import CHIPS, Chip, Target
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Reloc, Segment, Symbol
@@ -231,6 +230,8 @@ def _functions(elf: ElfFile, code: CodeObject) -> dict[str, LoadedKernel]:
 
 
 def _describe_shaders(elf: ElfFile, code: CodeObject, shaders: dict[str, LoadedKernel]) -> None:
+    from waveproof.specs.gcn.abi.pal_stages import Pipeline, wave_size_of
+
     pipeline = Pipeline(code.metadata)
     for name, shader in shaders.items():
         size = wave_size_of(name, elf, pipeline, code.chip)

@@ -30,6 +30,8 @@ class Inputs(NamedTuple):
 
 
 class Agreement(StrEnum):
+    """How a run of the code compares with one of the IR."""
+
     SAME = "same"  # bit for bit, apart from poison
     CLOSE = "close"  # apart from NaN payloads and from rounding that the IR leaves open
     UNSURE = "unsure"  # further apart, but the IR has loose float operations
@@ -39,7 +41,10 @@ class Agreement(StrEnum):
 
 @dataclass(frozen=True)
 class Comparison:
-    """`changed` counts the bytes that the IR changed. With none, agreement says little."""
+    """The result of running both the code and the IR.
+
+    `changed` counts the bytes that the IR changed. With none, agreement says little.
+    """
 
     agreement: Agreement
     detail: str = ""

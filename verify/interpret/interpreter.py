@@ -53,13 +53,13 @@ class Outcome:
 
 
 class _Run:
-    """One batch of work-groups. `values` has the terms of the current stretch, for its lanes."""
+    """One batch of work-groups. `values` has the terms of the current segment, for its lanes."""
 
     def __init__(self, kernel: Kernel, plan: Plan, launch: LaunchMemory, batch: Batch) -> None:
         self.kernel, self.plan, self.launch, self.batch = kernel, plan, launch, batch
         self.memory = BatchMemory(launch, batch)
         self.roots = dict(batch.roots)
-        self.done = len(plan.stretches)
+        self.done = len(plan.segments)
         self.place = np.where(batch.launched, 0, self.done)
         self.waiting = np.zeros(len(self.place), bool)
         self.lanes: Lanes = np.arange(0)
@@ -83,7 +83,7 @@ class _Run:
             earliest = int(places.min())
             if earliest < self.done:
                 self.lanes = np.flatnonzero(places == earliest)
-                self.execute(self.plan.stretches[earliest])
+                self.execute(self.plan.segments[earliest])
             elif self.waiting.any():
                 self.release()
             else:
@@ -96,7 +96,7 @@ class _Run:
         apart = (groups[1:] == groups[:-1]) & (places[1:] != places[:-1])
         if apart.any():
             lane = int(lanes[1:][np.argmax(apart)])
-            barrier = self.plan.stretches[self.place[lane] - 1].barrier
+            barrier = self.plan.segments[self.place[lane] - 1].barrier
             assert barrier is not None
             raise self.undefined(lane, barrier.source, "its group waits at different barriers")
         self.waiting[:] = False
@@ -125,9 +125,9 @@ class _Run:
             self.roots[root] = np.zeros(len(self.place), np.uint64 if root.width <= 64 else object)
         self.roots[root][lanes] = value
 
-    def execute(self, stretch: Segment) -> None:
+    def execute(self, segment: Segment) -> None:
         self.values = {}
-        for needs, statement in stretch.statements:
+        for needs, statement in segment.statements:
             self.evaluate(needs)
             try:
                 computed = self.carry_out(statement)
@@ -137,18 +137,18 @@ class _Run:
                 self.values[root] = value
                 if root in self.plan.read:
                     self.keep(root, self.lanes, value)
-        if stretch.barrier is not None:
+        if segment.barrier is not None:
             self.place[self.lanes] += 1
             self.waiting[self.lanes] = True
         else:
-            self.leave(stretch)
+            self.leave(segment)
 
-    def leave(self, stretch: Segment) -> None:
-        block = stretch.block
+    def leave(self, segment: Segment) -> None:
+        block = segment.block
         self.visited.add(block)
         if block.unreachable:
             raise self.undefined(int(self.lanes[0]), "unreachable", "it was reached")
-        self.evaluate(stretch.exit_needs)
+        self.evaluate(segment.exit_needs)
         self.place[self.lanes] = self.done
         taken = np.ones(len(self.lanes), bool)
         if block.condition is not None:
@@ -158,7 +158,7 @@ class _Run:
             if len(lanes):
                 self.place[lanes] = self.plan.start[target]
                 for phi in self.kernel.blocks[target].phis:
-                    self.keep(phi.result, lanes, self.each(phi.incoming[stretch.index])[chosen])
+                    self.keep(phi.result, lanes, self.each(phi.incoming[segment.index])[chosen])
 
     def carry_out(self, statement: Statement) -> list[Lanes]:
         """The values of the statement's results."""

@@ -8,6 +8,7 @@ from waveproof.specs.ir.program import Barrier, Block, Kernel, Statement, operan
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.evaluate import Lanes, function_of, lanes_of
 from waveproof.specs.terms.evaluate_integers import Function
+from waveproof.verify.check.refinement.control import ControlFlow
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Needs:
 
 @dataclass
 class Segment:
-    """A block, or its part up to a barrier, after which the next stretch follows."""
+    """A block, or its part up to a barrier, after which the next segment follows."""
 
     index: int
     block: Block
@@ -44,35 +45,33 @@ def _needs(terms: Iterable[Term], known: set[Term]) -> Needs:
     return needs
 
 
-def _loops_first(blocks: list[Block]) -> list[int]:
+def _loops_first(kernel: Kernel) -> list[int]:
     """An order in which a loop comes before its exits, so that work-items meet again after it."""
-    predecessors: list[list[int]] = [[] for _ in blocks]
-    for index, block in enumerate(blocks):
-        for target in block.successors:
-            predecessors[target].append(index)
-    depth = [0] * len(blocks)
-    for header, sources in enumerate(predecessors):
-        pending = [source for source in sources if source >= header]
-        body: set[int] = set()
-        while pending:
-            index = pending.pop()
-            if index >= header and index not in body:
-                body.add(index)
-                depth[index] += 1
-                pending += predecessors[index]
-    return reverse_postorder(0, lambda at: sorted(blocks[at].successors, key=lambda s: -depth[s]))
+    loops = ControlFlow(kernel).loops.values()
+
+    def successors(block: int) -> list[int]:
+        around = [body for body in loops if block in body]
+        left = {
+            to: sum(to not in body for body in around) for to in kernel.blocks[block].successors
+        }
+        return sorted(left, key=left.__getitem__)
+
+    return reverse_postorder(0, successors)
 
 
 class Plan:
-    """`start` is the first stretch of each block. `read` has the roots that some stretch reads."""
+    """A kernel's segments in order.
+
+    `start` is the first segment of each block. `read` has the roots that some segment reads.
+    """
 
     def __init__(self, kernel: Kernel) -> None:
-        self.stretches: list[Segment] = []
+        self.segments: list[Segment] = []
         self.start: dict[int, int] = {}
         self.read: set[Term] = set()
         self.used: set[Term] = set()
-        for index in _loops_first(kernel.blocks):
-            self.start[index] = len(self.stretches)
+        for index in _loops_first(kernel):
+            self.start[index] = len(self.segments)
             self._add(kernel, index)
 
     def _require(self, terms: list[Term], known: set[Term]) -> Needs:
@@ -83,17 +82,17 @@ class Plan:
 
     def _add(self, kernel: Kernel, index: int) -> None:
         block = kernel.blocks[index]
-        stretch, known = Segment(index, block), set[Term]()
+        segment, known = Segment(index, block), set[Term]()
         for statement in block.statements:
             if isinstance(statement, Barrier):
-                stretch.barrier = statement
-                self.stretches.append(stretch)
-                stretch, known = Segment(index, block), set()
+                segment.barrier = statement
+                self.segments.append(segment)
+                segment, known = Segment(index, block), set()
             else:
                 needs = self._require(list(operands(statement)), known)
-                stretch.statements.append((needs, statement))
+                segment.statements.append((needs, statement))
                 known.update(results(statement))
         passed = [phi.incoming[index] for to in block.successors for phi in kernel.blocks[to].phis]
         passed += [] if block.condition is None else [block.condition]
-        stretch.exit_needs = self._require(passed, known)
-        self.stretches.append(stretch)
+        segment.exit_needs = self._require(passed, known)
+        self.segments.append(segment)

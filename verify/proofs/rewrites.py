@@ -10,6 +10,7 @@ from functools import partial
 from waveproof.backend.passes.rewrite.engine import RULES
 from waveproof.specs.lemmas import catalog
 from waveproof.specs.lemmas.assumptions import is_sampled
+from waveproof.specs.lemmas.general import variants
 from waveproof.specs.lemmas.lemma import LEMMA_WIDTHS, Identity, Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -76,7 +77,7 @@ def _prove_lemma_case(session: Session, lemma: Lemma, name: str, case: Case) -> 
 
 def prove_lemma(stated: Lemma, session: Session) -> None:
     work: dict[Case, Lemma] = {}  # modes often agree on a case
-    for lemma in catalog.variants(stated):
+    for lemma in variants(stated):
         for case in _cases(session, lemma, sorted(LEMMA_WIDTHS)):
             work.setdefault(case, lemma)
     if stated.name in _BY_MULTIPLIER:

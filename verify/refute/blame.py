@@ -38,6 +38,8 @@ class Trace:
 
 
 class Blame(NamedTuple):
+    """The instruction to which a difference is traced."""
+
     place: str
     found: int
     source: str

@@ -40,7 +40,7 @@ class _Difference(NamedTuple):
 
 
 class Hunt:
-    """`kernel` is from `strict_kernel`."""
+    """Looks for a launch on which the code and the IR differ. `kernel` is from `strict_kernel`."""
 
     def __init__(self, kernel: Kernel, execute: Execute, wave_size: int) -> None:
         self._kernel, self._execute, self._wave_size = kernel, execute, wave_size

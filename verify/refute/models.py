@@ -14,7 +14,7 @@ Model = dict[str, int]  # by the name of a root
 
 
 class Question(NamedTuple):
-    """`claim` was not shown to follow from `facts`."""
+    """An obligation that was left open. `claim` was not shown to follow from `facts`."""
 
     claim: Term
     facts: tuple[Term, ...]

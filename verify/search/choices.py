@@ -35,6 +35,8 @@ STRATEGIES = (
 
 
 class Chooser:
+    """Guesses the steps of a kernel's rewriting, by one strategy."""
+
     def __init__(
         self, kernel: Kernel, bindings: Mapping[Term, Term], strategy: Sequence[str]
     ) -> None:

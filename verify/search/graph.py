@@ -8,7 +8,10 @@ from waveproof.verify.check.unaided.activity import may_wake
 
 
 class Graph:
-    """`loops` has the instructions of each loop by its header. Lanes may wake before `wakes`."""
+    """The order and the loops of the machine's code.
+
+    `loops` has the instructions of each loop by its header. Lanes may wake before `wakes`.
+    """
 
     def __init__(self, code: Code) -> None:
         self._code = code

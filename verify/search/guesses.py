@@ -30,8 +30,7 @@ class Guesser:
     def __init__(self, source: SourceKernel, prover: Reasoner) -> None:
         self._source, self._prover, self._samples = source, prover, prover.samples
         self._aliasing = Aliasing(source)
-        blocks = range(len(source.kernel.blocks))
-        self.loops = {header: body for header in blocks if (body := source.control.loop(header))}
+        self.loops = source.control.loops
         self.sweeper = Sweeper(prover, source.roots)
         self.sweeper.index([T.add(inputs.KERNARG_POINTER, source.kernel.hidden_offset)])
         self.sweeper.index(map(source.replay.normal, demanded(source.kernel)))

@@ -22,6 +22,8 @@ _MAX_DEPTH, _MAX_POOL, _MAX_GUESSES = 12, 1500, 6
 
 
 class Arrival(NamedTuple):
+    """A lane at a would-be cut, with the route that it took."""
+
     lane: Lane
     route: Route
     facts: Facts

@@ -17,7 +17,10 @@ _MAX_GUESSES, _MAX_TERMS = 4, 300
 
 
 class Inductions:
-    """The first arrival of `generalizer` enters a loop, and the last comes from its first trip."""
+    """Guesses which registers move in step with a loop's phis.
+
+    The first arrival of `generalizer` enters a loop, and the last comes from its first trip.
+    """
 
     def __init__(self, generalizer: Generalizer) -> None:
         self._generalizer, self._samples = generalizer, generalizer.samples

@@ -7,9 +7,10 @@ from waveproof.specs.errors import Error
 
 @dataclass(frozen=True)
 class Limits:
-    """`budget` counts thousands of instructions walked and of nodes shown to the solver.
+    """How far a search goes.
 
-    `unroll` is the number of trips for which a loop with no known invariant is followed.
+    `budget` counts thousands of instructions walked and of nodes shown to the solver. `unroll` is
+    the number of trips for which a loop with no known invariant is followed.
     """
 
     budget: int = 500

@@ -10,7 +10,7 @@ from waveproof.specs.ir.arithmetic import FCMP, ICMP, Value
 from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Barrier, Fence, Intrinsic, MatrixProduct, Scope
-from waveproof.specs.llvm.lower import copies, shader_calls
+from waveproof.specs.llvm.lower import copies
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import Place
 from waveproof.specs.llvm.lower.signature import kernarg_address
@@ -204,8 +204,11 @@ def call(frame: Frame, instruction: Instruction) -> None:
     name = "asm" if instruction.assembly else intrinsic_name(instruction.word)
     if name.startswith("amdgcn." if frame.outline.is_r600 else "r600."):
         raise Unsupported(f"llvm.{name} does not exist on {frame.outline.triple}")
-    if frame.kernel.shader and shader_calls.read_call(frame, instruction, name):
-        return
+    if frame.kernel.shader:
+        from waveproof.specs.llvm.lower import shader_calls  # a kernel's proof does not trust it
+
+        if shader_calls.read_call(frame, instruction, name):
+            return
     if (row := INTRINSICS.get(name)) is None:
         raise _refusal(frame, instruction.word)
     if row.form in ("elementwise", "whole"):

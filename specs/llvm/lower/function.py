@@ -1,8 +1,10 @@
 """Turns one function into a `Kernel`: its control flow, phis and memory instructions."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import cfg, inputs
@@ -11,7 +13,7 @@ from waveproof.specs.ir.builder import Builder, Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Argument, Atomic, Fence, Kernel, Phi, Space
 from waveproof.specs.llvm.datatypes import Type
-from waveproof.specs.llvm.lower import calls, poison, promises, shader, signature
+from waveproof.specs.llvm.lower import calls, poison, promises, signature
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import Place, access_fields, synchronization
 from waveproof.specs.llvm.lower.values import pack, unpack
@@ -19,6 +21,9 @@ from waveproof.specs.llvm.outline import Function, Outline, Parameter, refusal, 
 from waveproof.specs.llvm.syntax import Instruction, Operand
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+
+if TYPE_CHECKING:
+    from waveproof.specs.llvm.lower.shader import Signature
 
 # A switch with more targets than this is first halved by a comparison.
 _LONGEST_CHAIN = 4
@@ -33,7 +38,7 @@ class _Lowering:
     """Visits blocks in reverse postorder, so that only a phi can name a value not yet seen."""
 
     def __init__(
-        self, frame: Frame, blocks: dict[str, list[Instruction]], shader: shader.Signature | None
+        self, frame: Frame, blocks: dict[str, list[Instruction]], shader: Signature | None
     ) -> None:
         self.shader = shader
         self.frame = frame
@@ -304,8 +309,11 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
     builder = Builder(reading)
     frame = Frame(outline, kernel, builder, [i for block in blocks.values() for i in block])
     with refusing_in(function.name, definition):
-        in_registers = None if function.is_kernel else shader.Signature(function, frame)
-        if in_registers:
+        in_registers = None
+        if not function.is_kernel:
+            from waveproof.specs.llvm.lower import shader  # a kernel's proof does not trust it
+
+            in_registers = shader.Signature(function, frame)
             in_registers.arguments(parameters)
         for parameter, argument in zip(in_segment, kernel.arguments, strict=True):
             value, base = signature.parameter_value(parameter, argument)

@@ -18,7 +18,10 @@ from waveproof.verify.check.refinement.source import SourceKernel
 
 
 class Products:
-    """`covers` is the witness's word, by address, on which statement an instruction carries out."""
+    """Matches matrix instructions with the IR's matrix operations.
+
+    `covers` is the witness's word, by address, on which statement an instruction carries out.
+    """
 
     def __init__(self, source: SourceKernel, covers: Mapping[int, Sequence[Covers]]) -> None:
         self._source = source

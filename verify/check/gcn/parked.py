@@ -28,10 +28,11 @@ _MAX_SEARCH = 32
 
 @dataclass
 class Reachable:
-    """`wakes` has the scalars where the lane may become active, just before those addresses.
+    """Where a parked lane may get to.
 
-    `passed` is as in a stretch. With `question` set, nothing else is complete:
-    the answer depends on that truth value, and the caller should ask again for each case.
+    `wakes` has the scalars where the lane may become active, just before those addresses. `passed`
+    is as in a stretch. With `question` set, nothing else is complete: the answer depends on that
+    truth value, and the caller should ask again for each case.
     """
 
     wakes: dict[int, Scalars] = field(default_factory=dict)
@@ -68,6 +69,8 @@ class _Frontier:
 
 
 class ParkedAnalysis:
+    """Follows the wave from where a lane is parked to where it may wake."""
+
     def __init__(self, code: Code, roots: Roots) -> None:
         self.takes_shortcuts = self.took_shortcut = False
         self._code = code

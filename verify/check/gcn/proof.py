@@ -71,7 +71,14 @@ class Proof:
                 source.has_unaligned_transfer
             ),
         }
-        return (*assumptions.of(source), *filter(applies.get, applies), *self._parts.assumptions)
+        return (
+            *assumptions.ALWAYS,
+            *assumptions.of(source.statements.values(), source.roots),
+            *source.layout.assumptions,
+            *source.replay.assumptions,
+            *filter(applies.get, applies),
+            *self._parts.assumptions,
+        )
 
     def counts(self) -> dict[str, int]:
         return {"instructions": len(self.code.instructions), **self.source.prover.counts}

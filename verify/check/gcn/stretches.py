@@ -65,6 +65,8 @@ class _Recorder(Registers):
 
 
 class Stretches:
+    """Summarises each stretch of the code once, for all parked lanes."""
+
     def __init__(self, code: Code, roots: Roots) -> None:
         self._code = code
         self._roots = roots

@@ -58,13 +58,6 @@ def _check_from(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths
     return paths
 
 
-def idle_counters(code: CodeObject, name: str) -> dict[int, frozenset[str]]:
-    """For each instruction that can run, the counters that are certainly zero just after it."""
-    kernel = code.kernels[name]
-    report = Report(name, kernel.target, {})
-    return check_waits(follow(code, kernel, report), kernel.target, report)
-
-
 def _assumptions(paths: Paths) -> tuple[str, ...]:
     names = {use.instruction.name for use in paths.code.values()}
     conditions = {

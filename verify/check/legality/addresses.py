@@ -42,7 +42,10 @@ _CARRY = _Storage(Register("s", SCC))
 
 
 class AddressFinder:
-    """`entries` are where functions start. Nothing is known there."""
+    """Finds the goals of jumps through registers.
+
+    `entries` are where functions start. Nothing is known there.
+    """
 
     def __init__(
         self,

@@ -37,7 +37,10 @@ class _Access(NamedTuple):
 
 
 class _InFlight:
-    """`streams` has a key for each counter that may be above zero."""
+    """The accesses that may be pending at one place.
+
+    `streams` has a key for each counter that may be above zero.
+    """
 
     def __init__(self) -> None:
         self.streams: dict[str, int] = {}

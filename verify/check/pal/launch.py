@@ -17,7 +17,10 @@ _DRIVER = "the driver fills the registers of the arguments, sets exec, and enabl
 
 
 class ShaderLaunch:
-    """`loaded` has the note's part as its descriptor. What the note leaves open is `assumed`."""
+    """A shader's launch, checked against its IR.
+
+    `loaded` has the note's part as its descriptor. What the note leaves open is `assumed`.
+    """
 
     def __init__(self, kernel: Kernel, image: CodeObject) -> None:
         self._kernel, self._shader = kernel, pal.shader_of(kernel)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import final
 
 from waveproof.specs.ir.program import Kernel, results
+from waveproof.specs.lemmas.catalog import LEMMAS
 from waveproof.specs.r600 import abi
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.accesses import dependencies
@@ -26,7 +27,7 @@ from waveproof.verify.check.refinement.steps import Replay
 
 @dataclass(frozen=True)
 class _Edge:
-    """`target` is None for a return."""
+    """An edge of the IR. `target` is None for a return."""
 
     source: int
     target: int | None
@@ -54,7 +55,7 @@ class R600Proof:
         prover = ShapeProver(roots := Roots())
         self._walker = walker = R600Walker(source, code, witness.layout, prover)
         self.kernel, self.program, self.nesting = walker.kernel, walker.program, walker.nesting
-        replay, guide = Replay(witness.steps, {}, prover, roots), _WitnessGuide(witness)
+        replay, guide = Replay(witness.steps, {}, prover, LEMMAS), _WitnessGuide(witness)
         self.context = LaneContext(code.chip, guide, prover, roots, replay, walker.private)
         self.cuts = {cut.block: cut for cut in witness.cuts}
         self._rank = {block: rank for rank, block in enumerate(self.cuts)}

@@ -17,6 +17,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.verify.check.r600.lane import R600Lane, is_optional
 from waveproof.verify.check.r600.waves import Barriers, exports_under_way
+from waveproof.verify.check.refinement import assumptions
 from waveproof.verify.check.refinement.control import ControlFlow
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import Facts
@@ -24,13 +25,7 @@ from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.layout import MemoryLayout
 from waveproof.verify.check.refinement.steps import Replay
 
-_ALWAYS = (
-    "the IR has no undefined behaviour and no data race",
-    "the chip and the runtime behave as specs/ says",
-    "specs/r600/lower.py splits accesses into the chip's own, and keeps their meaning",
-)
-_FLOATS = "which NaN a float operation returns is not compared"
-_BARRIERS = "a group's work-items reach the same barriers, in the same trips of their loops"
+_LOWERED = "specs/r600/lower.py splits accesses into the chip's own, and keeps their meaning"
 _VISIBLE = (
     "a fetch sees every export that WAIT_ACK waited for, and exports of one kind stay in order"
 )
@@ -70,18 +65,19 @@ class R600Walker:
         self.statements = [s for block in self.kernel.blocks for s in block.statements]
         self.barriers = None
         if any(isinstance(statement, Barrier) for statement in self.statements):
-            self.barriers = Barriers(self.kernel, ControlFlow(self.kernel), self.nesting)
+            self.barriers = Barriers(ControlFlow(self.kernel), self.nesting)
 
     def assumptions(self, replay: Replay) -> tuple[str, ...]:
         memory = [s for s in self.statements if isinstance(s, Read | Write)]
         applies = {
-            _FLOATS: self._prover.roots.has_floats,
-            _BARRIERS: self.barriers is not None,
             _VISIBLE: any(isinstance(s, Write) and s.place is Place.GLOBAL for s in memory),
             _RETURNED: any(s.place is Place.RETURNED for s in memory),
         }
-        chosen = (assumption for assumption, holds in applies.items() if holds)
-        return (*_ALWAYS, *self._assumed, *chosen, *replay.assumptions)
+        chosen = (
+            *assumptions.of(self.statements, self._prover.roots),
+            *filter(applies.get, applies),
+        )
+        return (*assumptions.ALWAYS, _LOWERED, *self._assumed, *chosen, *replay.assumptions)
 
     def execute(self, walk: Walk, block: int) -> None:
         control, lane, address = self.program[walk.index], walk.lane, P.WORD * walk.index

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from waveproof.specs.ir.program import Kernel
 from waveproof.specs.r600.nesting import Nesting
 from waveproof.specs.r600.program import WORD, Export
 from waveproof.verify.check.refinement.control import ControlFlow
@@ -35,10 +34,9 @@ class Barriers:
     one instruction. So it is enough that those loops are the IR's, trip for trip.
     """
 
-    def __init__(self, kernel: Kernel, control: ControlFlow, nesting: Nesting) -> None:
+    def __init__(self, control: ControlFlow, nesting: Nesting) -> None:
         self._control, self._nesting = control, nesting
-        loops = (control.loop(header) for header in range(len(kernel.blocks)))
-        self._depths = Counter(block for loop in loops for block in loop)
+        self._depths = Counter(block for loop in control.loops.values() for block in loop)
 
     def check_edge(self, source: int, target: int, turns: Sequence[int], index: int) -> None:
         """`turns` are where the lane jumped back to, and `index` is where it arrived."""

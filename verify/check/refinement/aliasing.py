@@ -52,6 +52,8 @@ def _are_apart(first: Term, first_size: int, second: Term, second_size: int) -> 
 
 
 class Aliasing:
+    """Decides which statements may change places."""
+
     def __init__(self, source: SourceKernel) -> None:
         self._source = source
         kernel = source.kernel

@@ -1,9 +1,11 @@
 """What a proof takes for granted, in the words that a verdict shows."""
 
-from waveproof.specs.ir.program import Barrier, MatrixProduct
-from waveproof.verify.check.refinement.source import SourceKernel
+from collections.abc import Collection
 
-_ALWAYS = (
+from waveproof.specs.ir.program import Barrier, MatrixProduct, Statement
+from waveproof.verify.check.refinement.roots import Roots
+
+ALWAYS = (
     "the IR has no undefined behaviour and no data race",
     "the chip and the runtime behave as specs/ says",
 )
@@ -15,12 +17,10 @@ _MATRICES = (
 )
 
 
-def of(source: SourceKernel) -> tuple[str, ...]:
-    statements = source.statements.values()
+def of(statements: Collection[Statement], roots: Roots) -> tuple[str, ...]:
     applies = {
-        _FLOATS: source.roots.has_floats,
+        _FLOATS: roots.has_floats,
         _BARRIERS: any(isinstance(each, Barrier) for each in statements),
         _MATRICES: any(isinstance(each, MatrixProduct) for each in statements),
     }
-    chosen = (assumption for assumption, holds in applies.items() if holds)
-    return (*_ALWAYS, *chosen, *source.layout.assumptions, *source.replay.assumptions)
+    return tuple(filter(applies.get, applies))

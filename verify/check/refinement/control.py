@@ -4,11 +4,14 @@ A set of blocks is an integer with a bit for each.
 """
 
 from collections.abc import Callable, Container
+from functools import cached_property, partial
 
 from waveproof.specs.ir.program import Barrier, Kernel, MatrixProduct
 
 
 class ControlFlow:
+    """A kernel's predecessors, dominators and loops."""
+
     def __init__(self, kernel: Kernel) -> None:
         self.blocks = kernel.blocks
         self.predecessors: list[list[int]] = [[] for _ in kernel.blocks]
@@ -58,12 +61,19 @@ class ControlFlow:
                     stack.append(source)
         return found
 
-    def loop(self, header: int) -> set[int]:
-        """The natural loop of `header`, which is empty if there is none."""
-        latches = [source for source in self.predecessors[header] if self.dominates(header, source)]
-        if not latches:
-            return set()
-        return {header}.union(*(self.leading_to(n, lambda _, to: to != header) for n in latches))
+    @cached_property
+    def loops(self) -> dict[int, set[int]]:
+        """The blocks of each natural loop, by its header."""
+        found: dict[int, set[int]] = {}
+        for header, sources in enumerate(self.predecessors):
+            for latch in (source for source in sources if self.dominates(header, source)):
+                body = self.leading_to(latch, partial(_enters_other, header))
+                found[header] = found.get(header, {header}) | body
+        return found
+
+
+def _enters_other(header: int, source: int, target: int) -> bool:
+    return target != header
 
 
 class Convergence:
@@ -83,9 +93,8 @@ class Convergence:
             for number, block in enumerate(control.blocks)
             if any(isinstance(statement, Barrier | MatrixProduct) for statement in block.statements)
         }
-        headers = range(len(control.blocks)) if with_barrier else ()
-        loops = {header: control.loop(header) for header in headers if header in watched}
-        self._loops = {header: body for header, body in loops.items() if body & with_barrier}
+        loops = control.loops.items() if with_barrier else ()
+        self._loops = {at: body for at, body in loops if at in watched and body & with_barrier}
 
     def may_miss_barrier(self, edge: tuple[int, int], block: int) -> bool:
         """Whether a lane on `edge` cannot reach `block` within the present trip of its loops."""

@@ -16,8 +16,9 @@ def region(space: Space) -> Space:
 
 
 class MemoryLayout:
-    """`sizes` gives the bytes that the launch provides in each region, leaving out dynamic LDS.
+    """The checked places of a kernel's memory objects.
 
+    `sizes` gives the bytes that the launch provides in each region, leaving out dynamic LDS.
     Offsets in the global region count from the data pointer, and its caller checks the contents.
     """
 

@@ -25,7 +25,10 @@ _ANY_CONSTANT = (_COMMUTATIVE - {"mul", "umulh", "smulh"}) | {"sub", "ult", "slt
 
 
 class Node(NamedTuple):
-    """`args` are positions of earlier nodes. A `var` has known zeros, ones and sign bits there."""
+    """One operation of a shape.
+
+    `args` are positions of earlier nodes. A `var` has known zeros, ones and sign bits there.
+    """
 
     op: str
     width: int
@@ -34,6 +37,8 @@ class Node(NamedTuple):
 
 
 class TermShape(NamedTuple):
+    """The top layers of some terms, apart from the names of their roots."""
+
     nodes: tuple[Node, ...]
     outermost: tuple[int, ...]
 

@@ -134,7 +134,7 @@ class SourceKernel:
         self.layout = layout
         self.roots = prover.roots
         self.prover = prover
-        self.replay = Replay(steps, layout.bindings, step_prover or prover, self.roots)
+        self.replay = Replay(steps, layout.bindings, step_prover or prover)
         self._promises = promises
         self.control = ControlFlow(kernel)
         self.statements = {s.number: s for block in kernel.blocks for s in block.statements}

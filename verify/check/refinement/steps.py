@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Generator, Mapping
 
-from waveproof.specs.lemmas.catalog import LEMMAS
+from waveproof.specs.lemmas.general import LEMMAS
+from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Step
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import NO_FACTS
 from waveproof.verify.check.refinement.failure import Failure, WrongValue
-from waveproof.verify.check.refinement.roots import Roots
 
 
 class Normalizer:
@@ -68,12 +68,11 @@ class Replay:
         steps: Mapping[Term, Step],
         bindings: Mapping[Term, Term],
         prover: Prover,
-        roots: Roots,
+        lemmas: Mapping[str, Lemma] = LEMMAS,
     ) -> None:
         self.normal = Normalizer(steps, bindings, self._take).normal
         self.assumptions: dict[str, None] = {}
-        self._prover = prover
-        self._roots = roots
+        self._prover, self._roots, self._lemmas = prover, prover.roots, lemmas
         self._proved: set[Term] = set()
 
     def _take(self, old: Term, step: Step) -> None:
@@ -91,7 +90,7 @@ class Replay:
     def _is_right(self, old: Term, step: Step) -> bool:
         prover = self._prover
         if step.lemma:
-            lemma = LEMMAS.get(step.lemma)
+            lemma = self._lemmas.get(step.lemma)
             if lemma is None or lemma.apply(old, prover.known) is not step.new:
                 return False
             self.assumptions.update(dict.fromkeys(lemma.assumptions))

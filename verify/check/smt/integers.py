@@ -21,7 +21,7 @@ _Monomial = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Polynomial:
-    """`lowest` and `highest` bound its value."""
+    """A term as an integer. `lowest` and `highest` bound its value."""
 
     terms: tuple[tuple[_Monomial, int], ...]
     lowest: int

@@ -32,7 +32,10 @@ _FRACTION_BITS = {16: 10, 32: 23, 64: 52}
 
 
 class Script(NamedTuple):
-    """`text` is satisfiable if the claim can fail. `variables` has the term behind each name."""
+    """A query in SMT-LIB.
+
+    `text` is satisfiable if the claim can fail. `variables` has the term behind each name.
+    """
 
     text: str
     variables: dict[str, Term]

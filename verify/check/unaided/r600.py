@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from waveproof.specs.ir.program import Statement
+from waveproof.specs.lemmas.catalog import LEMMAS
 from waveproof.specs.r600 import abi
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.accesses import dependencies
@@ -40,7 +41,7 @@ class TreeAttempt:
     def check(self, steps: Mapping[Term, Step], guide_for: Callable[[Replay], R600Guide]) -> None:
         """Settles the goal if a lane ends on every path, having done just what lies on it."""
         walker, roots = self._walker, self.prover.roots
-        replay = Replay(steps, {}, self.prover, roots)
+        replay = Replay(steps, {}, self.prover, LEMMAS)
         context = LaneContext(
             walker.chip,
             guide_for(replay),

@@ -16,7 +16,10 @@ _MAX_BRANCHES, _MAX_WORK = 120, 6000  # the work counts blocks and statements
 
 @dataclass
 class _Path:
-    """`trips` counts, by header, those of a loop in which the work-item might have left it."""
+    """A path that is being unrolled.
+
+    `trips` counts, by header, those of a loop in which the work-item might have left it.
+    """
 
     into: Block
     previous: int
@@ -39,9 +42,7 @@ class Unrolling:
         self.is_complete = True
         self.whole_paths: list[tuple[frozenset[int], tuple[Term, ...], Block]] = []
         self._original, self.limit = kernel.blocks, limit
-        control = ControlFlow(kernel)
-        loops = {header: control.loop(header) for header in range(len(kernel.blocks))}
-        self._loops = {header: body for header, body in loops.items() if body}
+        self._loops = ControlFlow(kernel).loops
         self._roots, self._numbers, self._work = Roots(), count(), 0
         self._blocks = [Block(kernel.blocks[0].name)]
         paths = [_Path(self._blocks[0], 0, 0, {}, {})]

@@ -24,7 +24,9 @@ from waveproof.backend.gcn.mir.blocks import successors
 from waveproof.backend.gcn.mir.machine import ClobberableLoad
 from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.timing.counters import unpack_waitcnt
-from waveproof.verify.check.legality import idle_counters
+from waveproof.verify.check.legality.paths import follow
+from waveproof.verify.check.legality.report import Report
+from waveproof.verify.check.legality.waits import check_waits
 
 LOAD1, LOAD2 = "global_load_dword v1, v0, s[0:1] |", "global_load_dword v2, v0, s[0:1] |"
 STORE = "s_nop 0 | global_store_dword v0, v9, s[0:1] |"
@@ -138,7 +140,11 @@ def test_no_wait_comes_between_getpc_and_its_additions():
 
 def test_idle_counters_hold_on_every_path():
     text = f"{STORE} s_cbranch_scc0 past | s_waitcnt_vscnt null, 0 | past: | {LDS1} s_endpgm"
-    idle = idle_counters(object_of(image_of(blocks_of(text, GFX1100), GFX1100), GFX1100), "k")
+    code, report = (
+        object_of(image_of(blocks_of(text, GFX1100), GFX1100), GFX1100),
+        Report("k", GFX1100, {}),
+    )
+    idle = check_waits(follow(code, code.kernels["k"], report), GFX1100, report)
     busy = [sorted(idle[0] - counters) for _, counters in sorted(idle.items())]
     assert busy == [[], ["vscnt"], ["vscnt"], [], ["lgkmcnt", "vscnt"], ["lgkmcnt", "vscnt"]]
 

@@ -120,7 +120,7 @@ def test_float_arithmetic_commutes_and_no_more():
 
 def normal(term, steps):
     roots = Roots()
-    return Replay(steps, {}, ShapeProver(roots), roots).normal(term)
+    return Replay(steps, {}, ShapeProver(roots)).normal(term)
 
 
 SHIFT = T.unless_poison(T.ult(y, 32), T.shl(x, y))

@@ -39,6 +39,8 @@ def has_polynomial(term: Term) -> bool:
 
 
 class Arithmetic:
+    """Compares integer terms as polynomials."""
+
     def __init__(self, known: KnownBits) -> None:
         self._known = known
         self._ring = Ring()

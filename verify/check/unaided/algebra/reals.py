@@ -107,7 +107,10 @@ def _fits(number: Fraction, bits: int) -> bool:
 
 
 class Reals:
-    """`wanted` expands the IR's terms, and `found` the code's."""
+    """Compares fast-math terms as real numbers.
+
+    `wanted` expands the IR's terms, and `found` the code's.
+    """
 
     def __init__(self) -> None:
         self.atoms: dict[Hashable, int] = {}

@@ -40,6 +40,8 @@ def _drawn(name: str, width: int) -> Lanes:
 
 
 class Samples:
+    """The values of terms on fixed sample inputs."""
+
     def __init__(self) -> None:
         self._values: dict[Term, Lanes] = {}
 

@@ -31,7 +31,10 @@ _OUT_OF_PLACE = (
 
 
 class RegionEntry(NamedTuple):
-    """`narrowing` is the instruction that would change exec. `saved` must equal exec before it."""
+    """The start of a single-lane region.
+
+    `narrowing` is the instruction that would change exec. `saved` must equal exec before it.
+    """
 
     narrowing: Instruction
     saved: int | None
@@ -44,9 +47,10 @@ class RegionExit(NamedTuple):
 
 
 class SingleLaneRegions:
-    """Changes `paths`. A region is right only if some lane is active.
+    """Finds and restates the regions that only the first active lane runs.
 
-    `accesses` has the vector memory instructions of the code that it leads to.
+    Changes `paths`. A region is right only if some lane is active. `accesses` has the vector memory
+    instructions of the code that it leads to.
     """
 
     def __init__(self, paths: Paths, target: Target) -> None:

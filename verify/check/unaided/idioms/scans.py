@@ -29,7 +29,10 @@ _PICKED = T.var("picked", 32)  # what a trip reads from its lane
 
 
 class Scan(NamedTuple):
-    """All but `fold` are numbers of registers. `prefix` gets the total of the lower lanes."""
+    """A loop that folds a VGPR over the lanes.
+
+    All but `fold` are numbers of registers. `prefix` gets the total of the lower lanes.
+    """
 
     fold: str
     mask: int

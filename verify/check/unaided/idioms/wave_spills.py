@@ -27,7 +27,10 @@ class _Move(NamedTuple):
 
 
 class _Spill(NamedTuple):
-    """`addresses` end with the instruction that restores exec."""
+    """Moves that run with every lane enabled.
+
+    `addresses` end with the instruction that restores exec.
+    """
 
     addresses: list[int]
     saved: Register
