@@ -9,6 +9,10 @@ import pytest
 
 import waveproof
 from support import ROOT, shaders
+from waveproof.specs.llvm.prepare import prepare
+from waveproof.specs.llvm.reader import read_module
+from waveproof.specs.objects.reader import read_code_object
+from waveproof.verify.check.judge import Judge
 
 # Imported, but unable to make a verdict better. docs/proof.md gives the reasons.
 OUTSIDE = re.compile(
@@ -92,3 +96,10 @@ def test_neither_the_search_nor_the_refuter_makes_a_verdict():
     files = [*(ROOT / "verify/search").glob("*.py"), *(ROOT / "verify/refute").glob("*.py")]
     assert files
     assert [path.name for path in files if making.search(path.read_text())] == []
+
+
+@pytest.mark.parametrize("answer", [None, waveproof.Finding(waveproof.Status.PROVED, "", "")])
+def test_a_search_that_shows_nothing_proves_nothing(answer):
+    code = read_code_object(waveproof.compile(KERNEL, mcpu="gfx1030", verify=False).binary)
+    judge = Judge(read_module(KERNEL), code, lambda: prepare(KERNEL, (), "", "k")[0])
+    assert judge.verdict("k", lambda goal: answer, lambda: None).status == "unknown"
