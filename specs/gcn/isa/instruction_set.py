@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 from waveproof.specs.gcn.encoding.formats import Field, Format
@@ -74,3 +75,7 @@ class InstructionSet:
 
     def has(self, feature: Feature) -> bool:
         return feature in self.features
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """It goes to another process by name, since its rules hold functions."""
+        return resolve_name, (f"{__package__}.generations.{self.name}:{self.name.upper()}",)
