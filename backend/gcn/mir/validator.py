@@ -55,6 +55,8 @@ class _Validator:
         self.units = {
             unit for ops in self.code.values() for op in ops for unit in op.defs + op.uses
         }
+        # Only these are followed from block to block, which keeps the sets small.
+        self.exposed = {unit for ops in self.code.values() for unit in _read_before_written(ops)}
         launched = function.pinned.keys() - function.fixed
         self.launched = {word.first for u in launched for word in words(function.tuple_of[u])}
 
@@ -180,7 +182,7 @@ class _Validator:
                     raise self._fault(block, f"{self._name(unit)} may be undefined", op)
                 undefined.difference_update(op.defs)
 
-        self._flow(self.lane_edges, self.units - masks - self.launched, run)
+        self._flow(self.lane_edges, self.exposed - masks - self.launched, run)
         self._flow(self.wave_edges, set(masks), run)
 
     def interference(self) -> None:
@@ -195,7 +197,7 @@ class _Validator:
         begun, seen = {}, set(self.launched)
         for block, ops in self.code.items():
             begun[block] = set(seen)
-            seen.update(unit for op in ops for unit in op.defs)
+            seen.update(unit for op in ops for unit in op.defs if unit in self.exposed)
 
         def run(file: str, block: MachineBlock, lost: set[int]) -> None:
             if file == "s":
@@ -247,10 +249,19 @@ class _Validator:
                 changed.remove(block)
                 state = set(on_entry[block])
                 run(block, state)
+                state &= self.exposed
                 for successor in edges[block]:
                     if successor not in on_entry or not state <= on_entry[successor]:
                         on_entry[successor] = state | on_entry.get(successor, set())
                         changed.add(successor)
+
+
+def _read_before_written(ops: list[Op]) -> set[int]:
+    units: set[int] = set()
+    for op in reversed(ops):
+        units.difference_update(op.defs)
+        units.update(op.uses)
+    return units
 
 
 def _is_virtual(operand: Operand) -> bool:
