@@ -315,11 +315,12 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
 
             in_registers = shader.Signature(function, frame)
             in_registers.arguments(parameters)
+        lowering = _Lowering(frame, blocks, in_registers)  # a promise needs the entry block
         for parameter, argument in zip(in_segment, kernel.arguments, strict=True):
             value, base = signature.parameter_value(parameter, argument)
             frame.values[parameter.name], frame.bases[parameter.name] = value, base
             _promise_parameter(frame, parameter, argument)
-    _Lowering(frame, blocks, in_registers).run()
+    lowering.run()
     if in_registers:
         in_registers.join()
     kernel.blocks, kernel.text = builder.blocks, function.lines

@@ -279,3 +279,14 @@ def test_the_budget_bounds_the_search():
     assert "budget" in {
         finding.rule for finding in waveproof.validate(text, llc(text), budget=1).findings
     }
+
+
+def test_a_kernel_with_noundef_arguments_is_refuted():
+    """clang marks every argument so."""
+    text = """define amdgpu_kernel void @k(ptr addrspace(1) noundef align 16 %out, i32 noundef %x) {
+  %r = add i32 %x, 1
+  store i32 %r, ptr addrspace(1) %out
+  ret void
+}"""
+    wrong = waveproof.compile(text.replace("%x, 1", "%x, 2"), mcpu="gfx1030", verify=False)
+    assert waveproof.validate(text, wrong.binary).status == "refuted"
