@@ -4,7 +4,7 @@ No proof rests on this. It shares nothing with liveness and live ranges, whose f
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -55,8 +55,6 @@ class _Validator:
         self.units = {
             unit for ops in self.code.values() for op in ops for unit in op.defs + op.uses
         }
-        # Only these are followed from block to block, which keeps the sets small.
-        self.exposed = {unit for ops in self.code.values() for unit in _read_before_written(ops)}
         launched = function.pinned.keys() - function.fixed
         self.launched = {word.first for u in launched for word in words(function.tuple_of[u])}
 
@@ -176,36 +174,40 @@ class _Validator:
         """The masks of parked lanes follow the wave's edges, and all other values a lane's."""
         masks = self.function.wave_masks
 
-        def run(block: MachineBlock, undefined: set[int]) -> None:
+        def run(block: MachineBlock, undefined: int) -> int:
             for op in self.code[block]:
-                for unit in undefined.intersection(op.uses):
-                    raise self._fault(block, f"{self._name(unit)} may be undefined", op)
-                undefined.difference_update(op.defs)
+                self._require_none(undefined, "may be undefined", block, op)
+                undefined &= ~_bits(op.defs)
+            return undefined
 
-        self._flow(self.lane_edges, self.exposed - masks - self.launched, run)
-        self._flow(self.wave_edges, set(masks), run)
+        self._flow(self.lane_edges, _bits(self.units - masks - self.launched), run)
+        self._flow(self.wave_edges, _bits(masks), run)
+
+    def _require_none(self, bad: int, cause: str, block: MachineBlock, op: Op) -> None:
+        for unit in op.uses:
+            if bad >> unit & 1:
+                raise self._fault(block, f"{self._name(unit)} {cause}", op)
 
     def interference(self) -> None:
         """No unit is read after its register was given another value."""
         function = self.function
         place = {unit: (function.tuple_of[unit].file, self.registers[unit]) for unit in self.units}
-        tenants: dict[tuple[str, int], set[int]] = {}
+        tenants = Counter[tuple[str, int]]()
         for unit, register in place.items():
-            tenants.setdefault(register, set()).add(unit)
+            tenants[register] |= 1 << unit
         equals = self._equal_units()
         # The wave may skip a definition and then its uses, so no SGPR is live before its first.
-        begun, seen = {}, set(self.launched)
+        begun, seen = {}, _bits(self.launched)
         for block, ops in self.code.items():
-            begun[block] = set(seen)
-            seen.update(unit for op in ops for unit in op.defs if unit in self.exposed)
+            begun[block] = seen
+            seen |= _bits(unit for op in ops for unit in op.defs)
 
-        def run(file: str, block: MachineBlock, lost: set[int]) -> None:
+        def run(file: str, block: MachineBlock, lost: int) -> int:
             if file == "s":
                 lost &= begun[block]
             same: dict[int, set[int]] = {}  # the units that copies in this block made equal
             for op in self.code[block]:
-                for unit in lost.intersection(op.uses):
-                    raise self._fault(block, f"{self._name(unit)} was overwritten", op)
+                self._require_none(lost, "was overwritten", block, op)
                 written = {place[unit] for unit in op.defs}
                 if len(written) < len(op.defs):
                     raise self._fault(block, "two results share a register", op)
@@ -218,12 +220,13 @@ class _Validator:
                         same[unit] = same.setdefault(source, {source})
                         same[unit].add(unit)
                     if place[unit][0] == file and (source is None or place[source] != place[unit]):
-                        kept = [equals.get(each, {each}) for each in same.get(unit, ())]
-                        lost |= tenants[place[unit]].difference(*kept)
-                lost.difference_update(op.defs)
+                        kept = (u for each in same.get(unit, ()) for u in equals.get(each, {each}))
+                        lost |= tenants[place[unit]] & ~_bits(kept)
+                lost &= ~_bits(op.defs)
+            return lost
 
-        self._flow(self.lane_edges, set(), lambda block, lost: run("v", block, lost))
-        self._flow(self.wave_edges, set(), lambda block, lost: run("s", block, lost))
+        self._flow(self.lane_edges, 0, lambda block, lost: run("v", block, lost))
+        self._flow(self.wave_edges, 0, lambda block, lost: run("s", block, lost))
 
     def _equal_units(self) -> dict[int, set[int]]:
         """Units with one definition are equal wherever both are live, if one copies the other."""
@@ -238,30 +241,23 @@ class _Validator:
                 equals[op.defs[0]].add(op.defs[0])
         return equals
 
-    def _flow(
-        self, edges: _Edges, initial: set[int], run: Callable[[MachineBlock, set[int]], None]
-    ) -> None:
+    def _flow(self, edges: _Edges, initial: int, run: Callable[[MachineBlock, int], int]) -> None:
         """`run` updates a set of units that must not be read. Where paths meet, the sets unite."""
         blocks = self.function.blocks
         on_entry, changed = {blocks[0]: initial}, {blocks[0]}
         while changed:
             for block in filter(changed.__contains__, blocks):
                 changed.remove(block)
-                state = set(on_entry[block])
-                run(block, state)
-                state &= self.exposed
+                state = run(block, on_entry[block])
                 for successor in edges[block]:
-                    if successor not in on_entry or not state <= on_entry[successor]:
-                        on_entry[successor] = state | on_entry.get(successor, set())
+                    if successor not in on_entry or state & ~on_entry[successor]:
+                        on_entry[successor] = state | on_entry.get(successor, 0)
                         changed.add(successor)
 
 
-def _read_before_written(ops: list[Op]) -> set[int]:
-    units: set[int] = set()
-    for op in reversed(ops):
-        units.difference_update(op.defs)
-        units.update(op.uses)
-    return units
+def _bits(units: Iterable[int]) -> int:
+    """A set of units as an integer, which is cheap to keep for every block."""
+    return sum(1 << unit for unit in set(units))
 
 
 def _is_virtual(operand: Operand) -> bool:
