@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from waveproof.specs import assumptions
 from waveproof.specs.gcn.isa.chips import CHIPS, ISAS
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.timing import footprint as F
@@ -93,7 +94,18 @@ def hazard_table() -> str:
     return markdown_table(("Rule", "Chips", "Sequence", "Fix"), hazard_rows())
 
 
-TABLES: dict[str, dict[str, Callable[[], str]]] = {"legality.md": {"hazards": hazard_table}}
+def assumption_table() -> str:
+    rows = assumptions.table().values()
+    cells = (
+        (row["when"], re.sub(r"{(\w+)}", r"*\1*", row["text"].replace("**", "^"))) for row in rows
+    )
+    return markdown_table(("When", "The verdict lists"), cells)
+
+
+TABLES: dict[str, dict[str, Callable[[], str]]] = {
+    "legality.md": {"hazards": hazard_table},
+    "proof.md": {"assumptions": assumption_table},
+}
 
 
 def updated(page: str) -> str:

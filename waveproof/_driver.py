@@ -13,6 +13,7 @@ from waveproof._family import CompileRequest, Loaded
 from waveproof._inputs import read_file
 from waveproof._targets import family_of_binary, family_of_chip, settle
 from waveproof.backend.driving import Observer, unobserved
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Module
 from waveproof.verify.check.verdict import (
@@ -53,7 +54,7 @@ class ModuleSource:
             from waveproof._opencl import to_ir
 
             text = to_ir(source, request, clang_options, bool(libraries))
-            trusted = ("clang's translation of OpenCL C to IR",)
+            trusted = (assumption("clang", language="OpenCL C"),)
             return ModuleSource(text, libraries, triple, trusted, f"the IR of {source}")
         # Read once: the file may be a pipe, or may change between the compile and the proof.
         return ModuleSource(read_file(source), libraries, triple, name=str(source))

@@ -7,16 +7,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.expansions import atomics
 from waveproof.specs.expansions.splicing import Splicer, splice
 from waveproof.specs.gcn.isa.atomics import may_cross_bus, may_reach_stack
 from waveproof.specs.ir.program import Atomic, Kernel, Load, Scope, Space, Store
 from waveproof.specs.terms import build as T
 
-_LOOPS = (
-    "an atomic that the chip lacks equals its compare-and-swap loop (tested, not proved)",
-    "a compare-and-swap loop ends",
-)
+_LOOPS = (assumption("atomic-loop"), assumption("atomic-loop-ends"))
 
 
 class Expansion(NamedTuple):

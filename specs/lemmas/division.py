@@ -3,7 +3,7 @@
 A quotient and a remainder of the same operands are built from the same terms, and so share them.
 """
 
-from waveproof.specs.lemmas.assumptions import LOW_ESTIMATE, RCP
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.lemmas.floats import Floats, to_float, to_integer
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
@@ -202,6 +202,8 @@ def _bit_by_bit(t: Term, x: Term, y: Term) -> Term:
     return remainder if t.op == "urem" else T.concat(*reversed(bits))
 
 
+_RCP = (assumption("reciprocal"),)
+
 LEMMAS = (
     Lemma("div.widen", "udiv|urem|sdiv|srem.ragged(x, y)", _widened),
     Lemma("div.narrow", "udiv|urem.whole(x, y)", _narrowed, lambda t: t.width >= 64),
@@ -227,9 +229,14 @@ LEMMAS = (
         "udiv.32(x, y)",
         _by_one_product,
         lambda known, x: known.fits(x, SHORT_DIVIDEND),
-        assumptions=(RCP,),
+        assumptions=_RCP,
     ),
-    Lemma("udiv.reciprocal", "udiv|urem.word(x, y)", _by_reciprocal, assumptions=(RCP,)),
-    Lemma("udiv.llvm", "udiv|urem.32(x, y)", _as_llvm_does, assumptions=(RCP, LOW_ESTIMATE)),
+    Lemma("udiv.reciprocal", "udiv|urem.word(x, y)", _by_reciprocal, assumptions=_RCP),
+    Lemma(
+        "udiv.llvm",
+        "udiv|urem.32(x, y)",
+        _as_llvm_does,
+        assumptions=(*_RCP, assumption("low-estimate")),
+    ),
     Lemma("udiv.bits", "udiv|urem.whole(x, y)", _bit_by_bit, lambda t: t.width > 64),
 )

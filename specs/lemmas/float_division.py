@@ -2,7 +2,7 @@
 
 import math
 
-from waveproof.specs.lemmas.assumptions import sampled
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.lemmas.floats import Floats, is_class, number, value_of
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
@@ -170,18 +170,12 @@ def _close_root(t: Term, fp: Floats, x: Term) -> Term:
 
 
 _EXACT = {"fdiv_2.5ulp": "fdiv", "fsqrt_1ulp": "fsqrt", "fsqrt_fast": "fsqrt"}
-_CLOSE = sampled("division by a reciprocal is as accurate as the IR asks")
+_CLOSE = (assumption("close-quotient"),)
 
 # Correct rounding does not follow from the accuracy that the guides give. These say where not.
 ROOT_MARGIN = 46
-_ROUNDED_QUOTIENT = sampled(
-    "the refinement steps of a float division round correctly, though the worst estimate allowed"
-    " would miss by 1 ULP if the divisor's digits are all ones"
-)
-_ROUNDED_ROOT = sampled(
-    "the refinement steps of a square root round correctly, though the worst estimate allowed"
-    f" would miss by 1 ULP in f16, or in f64 within 2**-{ROOT_MARGIN} ULP of a tie"
-)
+_ROUNDED_QUOTIENT = (assumption("rounded-quotient"),)
+_ROUNDED_ROOT = (assumption("rounded-root", margin=ROOT_MARGIN),)
 
 LEMMAS = (
     Lemma("fdiv.constant", "fdiv|fdiv_2.5ulp|fdiv_fast(x, $k)", _by_constant, assumptions=_CLOSE),
@@ -194,14 +188,14 @@ LEMMAS = (
         "frem.exact",
         "frem(x, y)",
         _remainder,
-        assumptions=sampled("the long division steps of a float remainder are exact"),
+        assumptions=(assumption("remainder"),),
     ),
     Lemma("fsqrt.exact", "fsqrt(x)", _square_root, assumptions=_ROUNDED_ROOT),
     Lemma(
         "fsqrt.close",
         "fsqrt_1ulp|fsqrt_fast.short(x)",
         _close_root,
-        assumptions=sampled("the square root instruction is as accurate as the IR asks"),
+        assumptions=(assumption("close-root"),),
     ),
     Lemma("fsqrt.settle", "fsqrt_1ulp|fsqrt_fast.64(x)", lambda t, fp, x: fp.op(_EXACT[t.op], x)),
 )

@@ -2,7 +2,7 @@
 
 import math
 
-from waveproof.specs.lemmas.assumptions import sampled
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.lemmas.floats import Floats, number, to_integer, value_of
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
@@ -75,7 +75,7 @@ def _in_single(t: Term, fp: Floats) -> Term:
     return fp.convert(fp.op(t.op, *(fp.convert(arg, 32) for arg in t.args)), 16)
 
 
-_ACCURATE = sampled("exponentials, logarithms, sines and cosines are as accurate as the IR asks")
+_ACCURATE = (assumption("functions"),)
 
 LEMMAS = tuple(
     Lemma(name, pattern, result, assumptions=_ACCURATE)

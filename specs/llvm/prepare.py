@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.decoding import IR, decode_text
 from waveproof.specs.errors import Error
 from waveproof.specs.llvm import isolation, limits
@@ -211,4 +212,4 @@ def prepare(
             outline = Outline(str(module))
             trusted += ["inlining", "SROA", "removal of dead globals"]
     outline.survey = surveyed
-    return Prepared(outline, tuple(f"LLVM's {step}" for step in trusted))
+    return Prepared(outline, tuple(assumption("llvm", step=step) for step in trusted))

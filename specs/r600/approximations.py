@@ -8,17 +8,13 @@ IR's meaning, so it is done before any proof and is never used as an identity wi
 import math
 from collections.abc import Callable
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.lemmas.floats import number
 from waveproof.specs.r600.meaning import FLOATS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.operations import OPERATIONS
-
-FLUSHED = "f32 subnormals are flushed to zero and f16 subnormals are kept, whatever the IR asks"
-_DIVISION = "f32 division is a product with an approximate reciprocal, and not correctly rounded"
-_ROOT = "the f32 square root is the chip's approximation"
-_CIRCULAR = "sine and cosine are the chip's approximations, of an angle reduced in f32"
 
 _ONE = number(1, 32)
 
@@ -39,11 +35,14 @@ def _turns(angle: Term) -> Term:
 
 # What each stands for, and the assumption that this makes.
 _APPROXIMATIONS: dict[str, tuple[Callable[..., Term], str]] = {
-    **dict.fromkeys(("fdiv", "fdiv_2.5ulp", "fdiv_fast"), (_quotient, _DIVISION)),
-    **dict.fromkeys(("fsqrt", "fsqrt_1ulp", "fsqrt_fast"), (lambda a: FLOATS.op("sqrt", a), _ROOT)),
-    "frem": (_remainder, _DIVISION),
-    "fsin": (lambda a: FLOATS.op("sin", _turns(a)), _CIRCULAR),
-    "fcos": (lambda a: FLOATS.op("cos", _turns(a)), _CIRCULAR),
+    **dict.fromkeys(("fdiv", "fdiv_2.5ulp", "fdiv_fast"), (_quotient, assumption("r600-division"))),
+    **dict.fromkeys(
+        ("fsqrt", "fsqrt_1ulp", "fsqrt_fast"),
+        (lambda a: FLOATS.op("sqrt", a), assumption("r600-root")),
+    ),
+    "frem": (_remainder, assumption("r600-division")),
+    "fsin": (lambda a: FLOATS.op("sin", _turns(a)), assumption("r600-circular")),
+    "fcos": (lambda a: FLOATS.op("cos", _turns(a)), assumption("r600-circular")),
 }
 
 
@@ -58,7 +57,7 @@ def restate(term: Term, assumptions: dict[str, None]) -> Term:
         raise Unsupported("double precision is not supported on R600 chips")
     if 16 in widths and not term.op.endswith(("itofp", "tosi", "toui")):
         raise Unsupported("R600 chips have no half-precision arithmetic, only conversions")
-    assumptions[FLUSHED] = None
+    assumptions[assumption("r600-flush")] = None
     if term.op in ("fmin_ieee", "fmax_ieee"):
         # The reader gives these only for operands that the IR promises are not NaN.
         return FLOATS.op(term.op.removesuffix("_ieee"), *term.args)
@@ -66,6 +65,6 @@ def restate(term: Term, assumptions: dict[str, None]) -> Term:
         return FLOATS.convert(term.args[0], term.width)
     if term.op not in _APPROXIMATIONS:
         return term
-    approximation, assumption = _APPROXIMATIONS[term.op]
-    assumptions[assumption] = None
+    approximation, claim = _APPROXIMATIONS[term.op]
+    assumptions[claim] = None
     return approximation(*term.args)

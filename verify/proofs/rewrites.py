@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from waveproof.backend.passes.rewrite.engine import RULES
+from waveproof.specs.assumptions import is_sampled
 from waveproof.specs.lemmas import catalog
-from waveproof.specs.lemmas.assumptions import is_sampled
 from waveproof.specs.lemmas.general import variants
 from waveproof.specs.lemmas.lemma import LEMMA_WIDTHS, Identity, Lemma
 from waveproof.specs.terms import build as T

@@ -14,6 +14,7 @@ from waveproof.backend.gcn.select import builder, signs
 from waveproof.backend.passes.rewrite import engine, legalize, offsets, simplify
 from waveproof.backend.passes.rewrite import narrow as narrowing
 from waveproof.backend.passes.rewrite.rule import rule
+from waveproof.specs.assumptions import is_sampled
 from waveproof.specs.lemmas import (
     catalog,
     conversions,
@@ -23,7 +24,6 @@ from waveproof.specs.lemmas import (
     float_identities,
     multiplication,
 )
-from waveproof.specs.lemmas.assumptions import is_sampled
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms import known_bits

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import zip_longest
 from typing import Any
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Kernel, Scope, Space, Synchronizing, terms_of
@@ -66,7 +67,7 @@ def check_wave_size(kernel: Kernel, image: CodeObject) -> list[str]:
         raise Unprovable(
             "descriptor", f"{kernel.name} has waves of {target.wave_size}, unlike its IR"
         )
-    return [f"{kernel.name} is meant to run in waves of {target.wave_size}, against its IR"]
+    return [assumption("wave-size", kernel=kernel.name, size=target.wave_size)]
 
 
 def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -> None:

@@ -19,6 +19,7 @@ The argument is the same for all GCN code. What differs is given to it as `Parts
 
 from typing import final
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.atomics import least_remote_scope, may_cross_bus
 from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
@@ -36,13 +37,6 @@ from waveproof.verify.check.refinement.facts import Facts
 from waveproof.verify.check.refinement.failure import Failure, WrongValue
 from waveproof.verify.check.refinement.memory import Matcher, cite
 from waveproof.verify.check.refinement.source import Route
-
-_SIGNALLING = "no float operation meets a signalling NaN, since IEEE mode is off"
-_NOT_REMOTE = (
-    "no atomic but add, swap and compare-and-swap reaches fine-grained memory of the host or of"
-    " another device, though the IR has no metadata that says so"
-)
-_UNALIGNED = "the chip is in the mode that allows unaligned accesses"
 
 
 @final
@@ -63,13 +57,12 @@ class Proof:
         least = least_remote_scope(target)
         atomics = (each for each in source.statements.values() if isinstance(each, Atomic))
         is_promised = hsa.allows_unaligned(source.kernel, target)
+        reason = "as ROCm sets it" if is_promised else "which nothing promises"
         source.inputs_used()  # `has_floats` knows only of the terms that have been looked at
         applies = {
-            _SIGNALLING: source.roots.has_floats and not self.code.ieee_mode,
-            _NOT_REMOTE: any(may_cross_bus(least, atomic) for atomic in atomics),
-            _UNALIGNED + (", as ROCm sets it" if is_promised else ", which nothing promises"): (
-                source.has_unaligned_transfer
-            ),
+            assumption("signalling"): source.roots.has_floats and not self.code.ieee_mode,
+            assumption("not-remote"): any(may_cross_bus(least, atomic) for atomic in atomics),
+            assumption("unaligned", reason=reason): source.has_unaligned_transfer,
         }
         return (
             *assumptions.ALWAYS,

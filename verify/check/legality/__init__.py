@@ -7,6 +7,7 @@ the tables of `specs.gcn` with the compiler, and none of the passes that insert 
 from collections.abc import Mapping
 from dataclasses import replace
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
@@ -61,12 +62,10 @@ def _check_from(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths
 def _assumptions(paths: Paths) -> tuple[str, ...]:
     names = {use.instruction.name for use in paths.code.values()}
     conditions = {
-        "a called function returns to its caller, and keeps the addresses that the caller saved": (
-            paths.calls
-        ),
-        "a function is called with no access or hazard pending": paths.returns,
-        "a register indexed by m0 is allocated, and as free of waits and hazards as its base": any(
+        assumption("callee"): paths.calls,
+        assumption("caller"): paths.returns,
+        assumption("indexed"): any(
             has_trait(name, Trait.INDEXED) or name == "s_set_gpr_idx_on" for name in names
         ),
     }
-    return tuple(assumption for assumption, applies in conditions.items() if applies)
+    return tuple(filter(conditions.get, conditions))

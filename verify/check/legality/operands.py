@@ -1,5 +1,6 @@
 """The rules on one instruction's operands that its encoding does not enforce."""
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
@@ -9,11 +10,6 @@ from waveproof.specs.gcn.timing.footprint import Footprint, register_bits, regis
 from waveproof.specs.gcn.timing.hazards import FP8_TO_F32, NO_OVERLAP
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
-
-_FP8_IS_RELIABLE = "the short form of a conversion from fp8 works, which LLVM does not rely on"
-_SCRATCH_PARTS = (
-    "no register in a scratch address is negative, and the sum of two has no carry out of bit 1"
-)
 
 
 def check_operands(paths: Paths, target: Target, report: Report) -> None:
@@ -28,7 +24,7 @@ def check_operands(paths: Paths, target: Target, report: Report) -> None:
             and instruction.name in FP8_TO_F32
             and instruction.form == "e32"
         ):
-            report.assumptions[_FP8_IS_RELIABLE] = None
+            report.assumptions[assumption("short-fp8")] = None
         if fault := constant_bus_fault(instruction, target):
             message = f"{report.cite(instruction)}: {fault}; move one to a VGPR first"
             report.add("constant-bus", message, address)
@@ -45,7 +41,7 @@ def _check_address(use: Footprint, target: Target, report: Report) -> None:
             message = f"{report.cite(instruction)} has a negative offset; subtract from the base"
             report.add("scalar-offset", message, instruction.address)
         else:
-            report.left_to_refinement["the two offsets of a scalar load add up to 0 or more"] = None
+            report.left_to_refinement[assumption("scalar-address")] = None
     elif Trait.SCRATCH in use.traits:
         places = instruction.operands[1:] if use.writes else instruction.operands[::2]
         vector, scalar = register_bits(places) & F.VECTORS, register_bits(places) & F.SCALARS
@@ -56,7 +52,7 @@ def _check_address(use: Footprint, target: Target, report: Report) -> None:
             message = f"{report.cite(instruction)} {cause}; add it to the register"
             report.add("scratch-offset", message, instruction.address)
         if (vector or scalar) and (offset > 0 or (vector and scalar)):
-            report.left_to_refinement[_SCRATCH_PARTS] = None
+            report.left_to_refinement[assumption("scratch-address")] = None
 
 
 def _check_overlap(use: Footprint, paths: Paths, report: Report) -> None:

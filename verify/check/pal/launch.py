@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import pal
 from waveproof.specs.gcn.abi.pal_stages import Pipeline
 from waveproof.specs.gcn.isa.features import Feature
@@ -12,8 +13,6 @@ from waveproof.verify.check.gcn import launch
 from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.legality.shaders import shortfalls
 from waveproof.verify.check.refinement.failure import Failure
-
-_DRIVER = "the driver fills the registers of the arguments, sets exec, and enables no trap"
 
 
 class ShaderLaunch:
@@ -37,14 +36,14 @@ class ShaderLaunch:
         counts = ["vgpr", *["sgpr"] * loaded.target.has(Feature.ALLOCATED_SGPRS)]
         for file in (file for file in counts if f"next_free_{file}" not in stated):
             raise Failure("metadata", f"the note does not say how many {file.upper()}s to provide")
-        self.assumed = [_DRIVER]
+        self.assumed = [assumption("driver")]
         if stage not in pipeline.stages_of(kernel.name, is_alone=len(image.kernels) == 1):
-            self.assumed.append(f"the driver runs {kernel.name} as the {stage} stage")
+            self.assumed.append(assumption("stage", shader=kernel.name, stage=stage))
         size = loaded.target.wave_size
         if pipeline.wave_size(stage) not in (None, size):
             raise Failure("metadata", f"the code is for waves of {size}, and the note is not")
         if pipeline.wave_size(stage) is None and loaded.target.has(Feature.WAVE32):
-            self.assumed.append(f"the driver launches waves of {size}, which the note does not say")
+            self.assumed.append(assumption("shader-waves", size=size))
         wanted = pal.describe_shader(kernel, loaded.target, uses_scratch=False)
         self._stated = wanted | {"group_segment_fixed_size": LARGEST_LDS} | stated
         self._note_omissions(stated)
@@ -58,12 +57,12 @@ class ShaderLaunch:
 
     def _note_omissions(self, stated: Descriptor) -> None:
         if "float_denorm_mode_32" not in stated:
-            self.assumed.append("the driver sets the IR's float mode, which the note does not give")
+            self.assumed.append(assumption("shader-mode"))
         uses_lds = any(item.space == Space.LOCAL for item in self._kernel.objects)
         if uses_lds and "group_segment_fixed_size" not in stated:
-            self.assumed.append("the driver provides the LDS, which the note cannot ask for")
+            self.assumed.append(assumption("shader-lds"))
         if pal.has_unusual_inputs(self._shader):
-            self.assumed.append("earlier code provides the pixel inputs that are not the chip's")
+            self.assumed.append(assumption("pixel-inputs"))
 
     def _check_pixel_inputs(self, enabled: int, placed: int) -> None:
         if pal.used_pixel_inputs(self._shader) & ~enabled:

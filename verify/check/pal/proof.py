@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import pal
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
@@ -40,7 +41,6 @@ from waveproof.verify.check.refinement.roots import Roots
 from waveproof.verify.check.refinement.source import SourceKernel
 from waveproof.verify.check.verdict import KernelVerdict, Tier
 
-_SCRATCH = "the driver's table has the scratch memory's address, and the code is within one 4 GiB"
 _FIRST_PARAMETER_TARGET = 32
 
 
@@ -74,7 +74,7 @@ def _shader_parts(kernel: Kernel, image: CodeObject, witness: KernelWitness) -> 
         carry_out=effects.carry_out,
         masks=SingleMasks(code),
         final_checks=[effects.check_whole_wave],
-        assumptions=[*started.assumed, *[_SCRATCH] * bool(setup)],
+        assumptions=[*started.assumed, *[assumption("shader-scratch")] * bool(setup)],
     )
 
 

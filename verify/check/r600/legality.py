@@ -8,6 +8,7 @@ import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.r600 import group_rules
 from waveproof.specs.r600 import program as P
@@ -20,7 +21,6 @@ from waveproof.specs.r600.nesting import Nesting
 from waveproof.specs.r600.opcodes import Unit
 from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Tier, worst
 
-ASSUMPTION = "ALU groups are legal if they meet both LLVM's and Mesa's rules; no chip has run them"
 DISPUTED = ("flt-to-int-slot", "stack-reserve", "push-bug")
 
 _Fault = tuple[str, str]  # the rule, and what is wrong
@@ -46,7 +46,7 @@ def check_kernel(code: P.CodeObject, name: str) -> KernelVerdict:
         findings.append(Finding(Status.UNKNOWN, "unsupported", str(error), name))
     status = worst([Status.PROVED, *(finding.status for finding in findings)])
     return KernelVerdict(
-        status, (ASSUMPTION,), tuple(findings), dict(counts), (Tier.CORE, Tier.R600)
+        status, (assumption("r600-groups"),), tuple(findings), dict(counts), (Tier.CORE, Tier.R600)
     )
 
 

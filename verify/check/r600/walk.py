@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import final
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.ir.program import Barrier, Kernel, Space
 from waveproof.specs.r600 import abi
 from waveproof.specs.r600 import program as P
@@ -25,13 +26,6 @@ from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.layout import MemoryLayout
 from waveproof.verify.check.refinement.steps import Replay
 
-_LOWERED = "specs/r600/lower.py splits accesses into the chip's own, and keeps their meaning"
-_VISIBLE = (
-    "a fetch sees every export that WAIT_ACK waited for, and exports of one kind stay in order"
-)
-_RETURNED = (
-    "the loader binds the buffer for the results of atomics as Mesa does for its own shaders"
-)
 _FOLD_DEPTH = 4  # from a guard's test down to the condition that chose its operand
 
 
@@ -70,14 +64,22 @@ class R600Walker:
     def assumptions(self, replay: Replay) -> tuple[str, ...]:
         memory = [s for s in self.statements if isinstance(s, Read | Write)]
         applies = {
-            _VISIBLE: any(isinstance(s, Write) and s.place is Place.GLOBAL for s in memory),
-            _RETURNED: any(s.place is Place.RETURNED for s in memory),
+            assumption("r600-exports"): any(
+                isinstance(s, Write) and s.place is Place.GLOBAL for s in memory
+            ),
+            assumption("r600-returned"): any(s.place is Place.RETURNED for s in memory),
         }
         chosen = (
             *assumptions.of(self.statements, self._prover.roots),
             *filter(applies.get, applies),
         )
-        return (*assumptions.ALWAYS, _LOWERED, *self._assumed, *chosen, *replay.assumptions)
+        return (
+            *assumptions.ALWAYS,
+            assumption("r600-accesses"),
+            *self._assumed,
+            *chosen,
+            *replay.assumptions,
+        )
 
     def execute(self, walk: Walk, block: int) -> None:
         control, lane, address = self.program[walk.index], walk.lane, P.WORD * walk.index

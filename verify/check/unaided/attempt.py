@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.ir.program import Barrier, terms_of
 from waveproof.specs.witness import Cut, Holds, KernelWitness
@@ -94,5 +95,5 @@ class Attempt:
         proof = Proof(self.parts(guide, cuts, unrolled))
         proof.check()
         is_relaxed = self.prover.counts["fast-math equalities"] > 0
-        assumptions = (*proof.assumptions(), *[reals.ASSUMPTION] * is_relaxed)
+        assumptions = (*proof.assumptions(), *[assumption("reals")] * is_relaxed)
         self._goal.conclude(self._unrolling, assumptions, proof.counts())

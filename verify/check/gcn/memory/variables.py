@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.ir.program import MemoryObject, Module
 from waveproof.specs.objects.model import CodeObject
 from waveproof.verify.check.refinement.failure import Failure, Misplaced
@@ -58,9 +59,9 @@ class Binding:
         if item.may_change and item.is_exported:
             if self._block not in symbols:
                 raise Failure("layout", f"the object has no symbol for {name}")
-            self.assumptions.append(f"the host does not use {name}, which has no symbol")
+            self.assumptions.append(assumption("no-symbol", name=name))
         if item.may_change or self._is_writable(place):
-            self.assumptions.append("no other kernel uses this one's writable global variables")
+            self.assumptions.append(assumption("own-globals"))
 
     def _check_contents(self, item: MemoryObject, place: range) -> None:
         name = f"@{item.symbol}"

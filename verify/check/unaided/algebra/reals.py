@@ -16,11 +16,6 @@ from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.folding import signed
 from waveproof.specs.terms.operations import CHOOSES, EQUAL, FAST, GREATER, LESS, OPERATIONS
 
-ASSUMPTION = (
-    "an operation that has every fast-math flag is compared as real arithmetic:"
-    " its rounding, NaNs, infinities and sign of zero are not"
-)
-
 _Monomial = tuple[tuple[int, int], ...]  # atoms by number, with their powers
 Real = Mapping[_Monomial, Fraction]
 
