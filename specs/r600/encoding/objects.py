@@ -22,11 +22,6 @@ _RECORD = struct.Struct("<6I")
 _PARAMETER = re.compile(r"(.*)\.arg\d+\.(value|buffer|local)", re.DOTALL)
 
 
-def is_r600_object(binary: bytes) -> bool:
-    """GCN objects are ELF64."""
-    return binary.startswith(E.MAGIC + b"\x01")
-
-
 def config_words(kernel: MachineKernel) -> tuple[int, ...]:
     """Pairs of a hardware register and its value."""
     resources = kernel.registers | kernel.stack_entries << 8
