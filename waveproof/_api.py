@@ -78,12 +78,14 @@ def compile(
     optimize: int = 2,
     link_bitcode: Iterable[Source] = (),
     jobs: int = 1,
+    timeout: float | None = None,
     disable_passes: Iterable[str] = (),
 ) -> Compiled:
     """Compile LLVM IR, given as text, as the bytes of a file, or as a path.
 
-    A path that ends in `.cl` is OpenCL C, and goes through clang first. With `verify`, the bytes
-    are proved against the IR, and a refutation raises `VerificationError`.
+    A path that ends in `.cl` or `.hip` goes through clang first. With `verify`, the bytes are
+    proved against the IR, and a refutation raises `VerificationError`. A kernel whose proof takes
+    more than `timeout` seconds is `unknown`.
     """
     from waveproof._driver import ModuleSource, build
     from waveproof._family import CompileRequest
@@ -91,7 +93,7 @@ def compile(
     disabled = (disable_passes,) if isinstance(disable_passes, str) else tuple(disable_passes)
     request = CompileRequest(mcpu or "", mtriple or "", mattr or "", optimize, disabled)
     program = ModuleSource.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
-    built = Compiled(*build(program, request, verify=verify, jobs=jobs))
+    built = Compiled(*build(program, request, verify=verify, jobs=jobs, timeout=timeout))
     if built.verdict and built.verdict.status == Status.REFUTED:
         raise VerificationError(built.verdict)
     return built
@@ -106,6 +108,7 @@ def validate(
     mtriple: str | None = None,
     link_bitcode: Iterable[Source] = (),
     jobs: int = 1,
+    timeout: float | None = None,
     budget: int = DEFAULT_LIMITS.budget,
     unroll: int = DEFAULT_LIMITS.unroll,
 ) -> Verdict:
@@ -119,7 +122,7 @@ def validate(
     data = read_binary(binary)
     request = request_for(data, mcpu, mtriple)
     program = ModuleSource.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
-    return judge(program, data, mcpu, jobs=jobs, limits=Limits(budget, unroll))
+    return judge(program, data, mcpu, jobs=jobs, limits=Limits(budget, unroll), timeout=timeout)
 
 
 @rare_collections()
@@ -142,6 +145,7 @@ def run(
     *,
     mcpu: str | None = None,
     global_offset: Sequence[int] = (0, 0, 0),
+    max_steps: int | None = None,
     variables: Mapping[str, NDArray[Any]] | None = None,
 ) -> None:
     """Run a kernel in the simulator. Arrays among `args` are buffers, and are updated in place.
@@ -149,9 +153,10 @@ def run(
     So are those of `variables`, which give their contents to the global variables of their names.
     """
     from waveproof._driver import load
+    from waveproof._launch import launch
 
-    loaded, given = load(read_binary(binary), mcpu), {} if variables is None else variables
-    loaded.run(kernel, global_size, local_size, args, global_offset, variables=given)
+    loaded, sizes = load(read_binary(binary), mcpu), (global_size, local_size, global_offset)
+    launch(loaded, kernel, sizes, args, {} if variables is None else variables, max_steps)
 
 
 def assemble(

@@ -16,9 +16,10 @@ from waveproof._collector import rare_collections
 from waveproof.specs.errors import Error
 
 EXIT_REFUSED, EXIT_INTERNAL, EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 2, 4, 130, 141
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
 
 _COMMANDS = {
-    "compile": "Compile LLVM IR or OpenCL C, and prove the result.",
+    "compile": "Compile LLVM IR, OpenCL C or HIP, and prove the result.",
     "run": "Run a kernel in the simulator.",
     "verify": "Prove or refute an object against its IR.",
     "check": "Check waits, hazards and resources, with no IR.",
@@ -66,11 +67,12 @@ def _group() -> None:
 
 def _complain(message: str, arguments: Sequence[str]) -> None:
     placed = ": error: " in message.partition("\n")[0]
-    click.echo(message if placed else f"waveproof: error: {message}", err=True)
-    if "--json" in arguments:
-        from waveproof._commands.common import print_json
+    with suppress(OSError):  # there is nowhere else to say it
+        click.echo(message if placed else f"waveproof: error: {message}", err=True)
+        if "--json" in arguments:
+            from waveproof._commands.common import print_json
 
-        print_json({"error": message})
+            print_json({"error": message})
 
 
 def _dispatch(arguments: list[str]) -> int:
@@ -93,7 +95,11 @@ def _dispatch(arguments: list[str]) -> int:
 
 def _give_up_output() -> None:
     """Python flushes again at exit, and would complain."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def execute(arguments: list[str]) -> int:
@@ -107,10 +113,13 @@ def execute(arguments: list[str]) -> int:
     except BrokenPipeError:
         _give_up_output()
         return EXIT_CLOSED_PIPE
+    except MemoryError:
+        _complain("out of memory", arguments)
+        return EXIT_REFUSED
     except Exception as error:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            _give_up_output()
+        if isinstance(error, OSError) and error.errno in _CANNOT_WRITE:
             _complain(f"cannot write: {error.strerror}", arguments)
+            _give_up_output()
             return EXIT_REFUSED
         if os.environ.get("WAVEPROOF_TRACEBACK"):
             import traceback
@@ -122,14 +131,22 @@ def execute(arguments: list[str]) -> int:
     return code
 
 
+def _fill_closed_streams() -> None:
+    """Or the next file to be opened would take the number of one, and get what is printed."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r" if name == "stdin" else "w"))  # noqa: SIM115
+
+
 def main() -> NoReturn:
+    _fill_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a name may be in any script
     gc.freeze()
     with rare_collections():
         code = execute(sys.argv[1:])
-        if sys.argv[1:2] == ["compile"] and "multiprocessing" not in sys.modules:
+        if sys.argv[1:2] == ["compile"] and "waveproof._workers" not in sys.modules:
             # Nothing is left to clean up, and freeing each object takes as long as a small compile.
             with suppress(OSError):
                 sys.stdout.flush()

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from waveproof._collector import rare_collections
 from waveproof._family import CompileRequest, Loaded
-from waveproof._inputs import read_file
+from waveproof._inputs import LANGUAGES, read_file
 from waveproof._targets import family_of_binary, family_of_chip, settle
 from waveproof.backend.driving import Observer, unobserved
 from waveproof.specs.assumptions import assumption
@@ -19,6 +19,7 @@ from waveproof.specs.ir.program import Module
 from waveproof.verify.check.verdict import (
     Finding,
     KernelVerdict,
+    Status,
     Verdict,
     both,
     not_understood,
@@ -26,8 +27,43 @@ from waveproof.verify.check.verdict import (
 from waveproof.verify.search.limits import DEFAULT_LIMITS, Limits
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from waveproof.specs.llvm.outline import Outline
     from waveproof.verify.refute.models import Question
+
+_Result = TypeVar("_Result")
+_LONGEST_TIMEOUT = 1e9
+
+
+def _untold(activity: str) -> None:
+    pass
+
+
+class _Narrator:
+    """Tells which kernel is being worked on, and the stage that it has passed."""
+
+    def __init__(self, verb: str, names: Sequence[str], tell: Callable[[str], None]) -> None:
+        self._verb, self._names, self._tell, self._done = verb, names, tell, 0
+        self.passed("")
+
+    def passed(self, stage: str) -> None:
+        if self._done < len(self._names):
+            place = f"{self._names[self._done]}, kernel {self._done + 1} of {len(self._names)}"
+            self._tell(f"{self._verb} {place}" + f", after {stage}" * bool(stage))
+
+    def observing(self, observer: Observer | None) -> Observer:
+        def observe(stage: str, text: Callable[[], str]) -> None:
+            self.passed(stage)
+            (observer or unobserved)(stage, text)
+
+        return observe
+
+    def counting(self, results: Iterable[_Result]) -> Iterator[_Result]:
+        for result in results:
+            self._done += 1
+            self.passed("")
+            yield result
 
 
 @dataclass(frozen=True)
@@ -39,6 +75,8 @@ class ModuleSource:
     default_triple: str = ""
     trusted: tuple[str, ...] = ()
     name: str = "<input>"
+    code_object_version: int | None = None  # for a module that states none
+    headers: tuple[str, ...] = ()  # the further files that clang read
 
     @staticmethod
     def of(
@@ -48,16 +86,19 @@ class ModuleSource:
         clang_options: Sequence[str] = (),
     ) -> ModuleSource:
         triple = family_of_chip(request.mcpu).TRIPLE if request.mcpu else request.mtriple
+        triple = request.mtriple if request.mtriple == "amdgcn" else triple
+        plain = ModuleSource("", libraries, triple, code_object_version=request.code_object_version)
         if not isinstance(source, Path):
-            return ModuleSource(source, libraries, triple)
-        if source.suffix == ".cl":
-            from waveproof._opencl import to_ir
+            return replace(plain, source=source)
+        if language := LANGUAGES.get(source.suffix.lower()):
+            from waveproof._clang import to_ir
 
-            text = to_ir(source, request, clang_options, bool(libraries))
-            trusted = (assumption("clang", language="OpenCL C"),)
-            return ModuleSource(text, libraries, triple, trusted, f"the IR of {source}")
+            text, headers = to_ir(source, language, request, clang_options, bool(libraries))
+            trusted = (assumption("clang", language=language),)
+            name = f"the IR of {source}"
+            return replace(plain, source=text, trusted=trusted, name=name, headers=headers)
         # Read once: the file may be a pipe, or may change between the compile and the proof.
-        return ModuleSource(read_file(source), libraries, triple, name=str(source))
+        return replace(plain, source=read_file(source), name=str(source))
 
     def read(self) -> Module:
         from waveproof.specs.llvm.reader import read_module
@@ -67,6 +108,7 @@ class ModuleSource:
             libraries=self.libraries,
             default_triple=self.default_triple,
             name=self.name,
+            code_object_version=self.code_object_version,
         )
 
 
@@ -76,9 +118,12 @@ def load(binary: bytes, mcpu: str | None) -> Loaded:
     return family_of_binary(binary).load(binary, mcpu)
 
 
-def request_for(binary: bytes, mcpu: str | None, mtriple: str | None) -> CompileRequest:
+def request_for(
+    binary: bytes, mcpu: str | None, mtriple: str | None, code_object_version: int | None = None
+) -> CompileRequest:
     """The request that an existing object answers."""
-    request = CompileRequest(load(binary, mcpu).mcpu, mtriple or "")
+    chip = load(binary, mcpu).mcpu
+    request = CompileRequest(chip, mtriple or "", code_object_version=code_object_version)
     return settle(request, Module([]))
 
 
@@ -90,6 +135,8 @@ def build(
     jobs: int = 1,
     observer: Observer | None = None,
     with_witness: bool = False,
+    timeout: float | None = None,
+    tell: Callable[[str], None] = _untold,
 ) -> tuple[bytes, Callable[[], str], Verdict | None, tuple[str, ...]]:
     """The object, its listing, its verdict if `verify` is set, and what it leaves out of the IR."""
     module = program.read()
@@ -97,19 +144,37 @@ def build(
         observer("read", lambda: _show_module(module))
     request = settle(request, module)
     family, with_witness = family_of_chip(request.mcpu), verify or with_witness
-    if min(_checked_jobs(jobs), len(module.kernels)) < 2:
-        built = family.build(module, request, with_witness, observer or unobserved, map)
+    narrator = _Narrator("compiling", [kernel.name for kernel in module.kernels], tell)
+    if is_alone := min(_checked_jobs(jobs), len(module.kernels)) < 2:
+        each: Callable[..., Iterable[Any]] = map
     else:
         from waveproof._workers import spread
 
-        built = family.build(module, request, with_witness, unobserved, partial(spread, jobs))
-        if observer:
-            observer("kernels", str)
+        each = partial(spread, jobs)
+    after = narrator.observing(observer) if is_alone else unobserved
+    built = family.build(
+        module, request, with_witness, after, lambda *task: narrator.counting(each(*task))
+    )
+    if observer and not is_alone:
+        observer("kernels", str)
     ignored = (not_understood(word) for kernel in module.kernels for word in kernel.unknown)
     warnings = (*module.notes, *dict.fromkeys(ignored))
+    if family.TRIPLE.startswith("amdgcn") and not {"amdhsa", "amdpal"} & {
+        *request.mtriple.split("-")
+    }:
+        warnings += (f"the triple {request.mtriple} names no OS, so amdhsa was taken",)
     if not verify:
         return built.binary, built.listing, None, warnings
-    kernels = dict(judge(program, built.binary, request.mcpu, jobs=jobs, observer=observer).kernels)
+    verdict = judge(
+        program,
+        built.binary,
+        request.mcpu,
+        jobs=jobs,
+        observer=observer,
+        timeout=timeout,
+        tell=tell,
+    )
+    kernels = dict(verdict.kernels)
     for name, checked in (built.checks or {}).items():
         kernels[name] = both(kernels[name], checked)
     return built.binary, built.listing, Verdict(kernels), warnings
@@ -135,22 +200,46 @@ def judge(
     jobs: int = 1,
     limits: Limits = DEFAULT_LIMITS,
     observer: Observer | None = None,
+    timeout: float | None = None,
+    tell: Callable[[str], None] = _untold,
 ) -> Verdict:
-    """Refinement and legality of every kernel, from the IR and the bytes alone."""
+    """Refinement and legality of every kernel, from the IR and the bytes alone.
+
+    Each kernel has `timeout` seconds, in a process that can be stopped wherever it stands.
+    """
     _checked_jobs(jobs)
+    if timeout is not None and not 0 < timeout < _LONGEST_TIMEOUT:
+        raise Error(f"the time limit is {timeout} seconds, and must be above 0 and below 10^9")
     case = _Case(program, binary, mcpu, limits)
     names = list(case.judge.kernels)
-    if min(jobs, len(names)) == 1:
-        return Verdict({name: case.verdict(name, observer) for name in names})
+    narrator = _Narrator("proving", names, tell)
+    if min(jobs, len(names)) == 1 and timeout is None:
+        verdicts = (case.verdict(name, narrator.observing(observer)) for name in names)
+        return Verdict(dict(zip(names, narrator.counting(verdicts), strict=True)))
 
-    from waveproof._workers import pool
+    from waveproof._workers import Workers
 
     prepare = partial(_start_worker, program, binary, mcpu, limits)
-    with pool(min(jobs, len(names)), prepare) as workers:
-        verdict = Verdict(dict(zip(names, workers.map(_verdict_in_worker, names), strict=True)))
+    with Workers(min(jobs, len(names)), prepare, timeout) as workers:
+        futures = [workers.submit(_verdict_in_worker, name) for name in names]
+        verdicts = (_outcome(*each) for each in zip(names, futures, strict=True))
+        verdict = Verdict(dict(zip(names, narrator.counting(verdicts), strict=True)))
     if observer:
         observer("proofs", str)
     return verdict
+
+
+def _outcome(name: str, future: Future[KernelVerdict]) -> KernelVerdict:
+    from waveproof.verify.child import Died
+
+    try:
+        return future.result()
+    except Died as death:
+        rule, cause = (
+            ("timeout", "ran out of time") if death.hung else ("worker", "lost its worker")
+        )
+        finding = Finding(Status.UNKNOWN, rule, f"the proof {cause}: {death}", name)
+        return KernelVerdict(Status.UNKNOWN, findings=(finding,))
 
 
 class _Case:
@@ -176,7 +265,8 @@ class _Case:
         from waveproof.specs.llvm.prepare import prepare
 
         program = self.program
-        return prepare(program.source, program.libraries, program.default_triple, program.name)[0]
+        given = program.source, program.libraries, program.default_triple, program.name
+        return prepare(*given, program.code_object_version)[0]
 
     def verdict(self, name: str, observer: Observer | None = None) -> KernelVerdict:
         questions: list[Question] = []  # where the search got stuck, which guides the refuter

@@ -29,6 +29,7 @@ class CompileRequest:
     optimize: int = 2
     disable_passes: tuple[str, ...] = ()
     validates: bool = False  # machine code is checked between stages
+    code_object_version: int | None = None
 
     def __post_init__(self) -> None:
         if self.optimize not in range(4):

@@ -10,6 +10,7 @@ Binary = bytes | bytearray | memoryview | os.PathLike[str]
 Source = str | Binary
 
 MAX_FILE_SIZE = 256 << 20
+LANGUAGES = {".cl": "OpenCL C", ".hip": "HIP"}  # what goes through clang, by suffix
 
 
 def as_source(source: Source) -> str | bytes | Path:
@@ -19,7 +20,7 @@ def as_source(source: Source) -> str | bytes | Path:
         return bytes(source)
     if not isinstance(source, str):
         raise Error(f"expected text, bytes or a Path, not {type(source).__name__}")
-    if source.endswith((".ll", ".bc", ".cl", ".s")) and not {"\n", ";"} & set(source):
+    if source.lower().endswith((".ll", ".bc", ".s", *LANGUAGES)) and not {"\n", ";"} & set(source):
         raise Error(f"a str is the text itself: to name a file, pass Path({source!r})")
     return source
 

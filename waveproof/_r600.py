@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from waveproof._family import Built, CompileRequest, Loaded
 from waveproof.backend.driving import Observer, Options, Spread
 from waveproof.specs.errors import Error
+from waveproof.specs.llvm.vocabulary import Treatment, treatment
 from waveproof.specs.r600.chips import CHIPS
 from waveproof.verify.check.verdict import KernelVerdict
 
@@ -34,7 +35,7 @@ def build(
 ) -> Built:
     from waveproof.backend.r600.pipeline import compile_module
 
-    if request.mattr:
+    if any(treatment(each) != Treatment.DROPPED for each in request.mattr.split(",") if each):
         raise Error(f"{request.mcpu} has no features to choose with --mattr")
     solver = None
     if request.optimize == 3:

@@ -59,5 +59,7 @@ def settle(request: CompileRequest, module: Module) -> CompileRequest:
     for triple in (request.mtriple, module.triple):
         if triple and architecture(triple) != architecture(family.TRIPLE):
             raise Error(f"the triple is {triple}, but {mcpu} needs {family.TRIPLE}")
-    triple = request.mtriple or module.triple or family.TRIPLE
+    # A bare architecture, as from -march, leaves the OS to the IR.
+    asked = request.mtriple if "-" in request.mtriple or not module.triple else ""
+    triple = asked or module.triple or family.TRIPLE
     return replace(request, mcpu=mcpu, mtriple=triple)

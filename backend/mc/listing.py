@@ -7,6 +7,7 @@ A listing is `header`, then for each kernel `kernel_start`, its instructions and
 import re
 
 from waveproof.backend.mc import writer
+from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import descriptor as D
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.objects.metadata import Metadata, target_id
@@ -19,6 +20,8 @@ _BYTES_A_LINE = 16
 
 def label(name: str) -> str:
     """`name` as assembly spells it."""
+    if not name.isprintable():
+        raise Error(f"the name {name!r} cannot be written in assembly")
     if _BARE.fullmatch(name):
         return name
     return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'

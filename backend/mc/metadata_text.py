@@ -19,12 +19,15 @@ _TRUTH = {
 }
 _INTEGER = re.compile(r"-?(0[xX][0-9a-fA-F]+|0[bB][01]+|0o?[0-7]+|[1-9][0-9]*|0)")
 _FLOAT = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.I | re.A)
+_ODD_IN_YAML = re.compile(r"null|\.inf|\.nan|\.[\d_]+(e-\d+)?|", re.I)
 _PLAIN = re.compile(r"[A-Za-z_.][\w.-]*( [\w.-]+)*", re.A)
 # What stands under these keys is text, whatever it looks like.
 _TEXT_KEYS = frozenset(
     {".name", ".symbol", ".type_name", ".language", ".vec_type_hint", ".device_enqueue_symbol"}
     | {".entry_point", ".entry_point_symbol", "amdhsa.printf", "amdhsa.target"}
 )
+_SCALAR = r"""'(?:[^']|'')*'|"[^"]*\""""
+_TAGGED = re.compile(rf"(?P<nil>!nil '')|(?:!str |(?=['\"]))(?P<text>{_SCALAR}|[\w. -]+)")
 _MAX_NODES = 4_000_000
 
 
@@ -50,7 +53,7 @@ def _scalar(value: Any, hexadecimal: bool) -> str:
     if isinstance(value, dict | list) and not value:
         return str(value)
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    tag = "" if text and isinstance(_guess(text), str) else "!str "
+    tag = "" if isinstance(_guess(text), str) and not _ODD_IN_YAML.fullmatch(text) else "!str "
     if _PLAIN.fullmatch(text) and not text.startswith("..."):
         return tag + text
     if text.isascii() and text.isprintable() and not {";", "/"} & set(text):
@@ -74,6 +77,15 @@ def _lines(value: Any, hexadecimal: bool) -> list[str]:
             first, *rest = _lines(item, hexadecimal)
             lines += [f"- {first}", *(f"  {line}" for line in rest)]
     return lines or [_scalar(value, hexadecimal)]
+
+
+def without_tags(text: str) -> str:
+    """The output of `show_metadata` as standard YAML, in which quotes are what keeps a string."""
+    return _TAGGED.sub(lambda found: "null" if found["nil"] else _quoted(found["text"]), text)
+
+
+def _quoted(scalar: str) -> str:
+    return scalar if scalar[0] in "'\"" else f"'{scalar}'"
 
 
 def show_metadata(metadata: Metadata, hexadecimal: bool = False) -> str:

@@ -226,6 +226,7 @@ class Argument:
     writeonly: bool = False
     is_const: bool = False  # as OpenCL C declared it
     type_name: str = ""
+    label: str = ""  # its name in the source, if that is known
 
 
 @dataclass(eq=False)

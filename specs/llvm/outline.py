@@ -97,6 +97,7 @@ class Outline:
         self.definitions: dict[str, str] = {}
         self.has_assembly = bool(_ASSEMBLY.search(text))
         self.survey = Survey({})
+        self.code_object_version: int | None = None  # if the user has asked for one
         lines = text.split("\n")
         at = 0
         while at < len(lines):

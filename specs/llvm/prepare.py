@@ -11,7 +11,7 @@ import llvmlite.binding as llvm
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.decoding import IR, decode_text
-from waveproof.specs.errors import Error
+from waveproof.specs.errors import Error, quoted
 from waveproof.specs.llvm import isolation, limits
 from waveproof.specs.llvm.outline import Outline
 from waveproof.specs.llvm.survey import survey
@@ -32,6 +32,7 @@ _BITCODE_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _SKIPPED = r'"[^"]*"|;.*'  # what looks like code in a string or a comment is none
 _TARGET = re.compile(rf'target\s+(triple|datalayout)\s*=\s*"([^"]*)"|{_SKIPPED}')
 _HOST_MAY_SET = re.compile(r'^(?:"[^"]*"|[^"\[{<])*? (?:externally_initialized|global) ')
+_LOOKS_LIKE_C = re.compile(r"^\s*(#\s*include|#define|(__)?kernel\s+void|.*__global__\s)", re.M)
 _PLACE = re.compile(r"<string>:(\d+):(\d+): error: (.*)")
 _ATTRIBUTE_GROUP = re.compile(r"^attributes #.*", re.M)
 _AGAINST_INLINING = re.compile(r'("[^"]*")|\b(?:noinline|optnone)\b')
@@ -83,7 +84,7 @@ def _layout_for(triple: str, stated: str, name: str) -> str:
     return layout
 
 
-def _parse_error(error: Exception, name: str, added_columns: int) -> Error:
+def _parse_error(error: Exception, name: str, text: str, added_columns: int) -> Error:
     said = str(error)
     if isinstance(error, UnicodeDecodeError):
         said = error.object.decode(errors="replace")
@@ -93,7 +94,11 @@ def _parse_error(error: Exception, name: str, added_columns: int) -> Error:
     line, column, cause = int(found[1]), int(found[2]), found[3]
     if "no longer supported" in cause:
         cause += "; give bitcode instead, which can be upgraded"
-    return Error(f"{name}:{line}:{column - (added_columns if line == 1 else 0)}: error: {cause}")
+    if _LOOKS_LIKE_C.search(text):
+        cause += "; this looks like C, which must be in a file whose name ends in .cl or .hip"
+    column -= added_columns if line == 1 else 0
+    shown = quoted("".join(text.split("\n", line)[line - 1 : line]), column - 1)
+    return Error(f"{name}:{line}:{column}: error: {cause}\n{shown}")
 
 
 def _parse(text: str, name: str, default_triple: str, context: Any) -> Any:
@@ -111,7 +116,7 @@ def _parse(text: str, name: str, default_triple: str, context: Any) -> Any:
     try:
         module = llvm.parse_assembly(added + text, context)
     except (RuntimeError, UnicodeDecodeError) as error:
-        raise _parse_error(error, name, len(added)) from None
+        raise _parse_error(error, name, text, len(added)) from None
     module.triple, module.data_layout = triple, layout
     try:
         module.verify()
@@ -188,7 +193,11 @@ def _inline(module: Any, outline: Outline) -> None:
 
 
 def prepare(
-    source: Source, libraries: Sequence[Source], default_triple: str, name: str
+    source: Source,
+    libraries: Sequence[Source],
+    default_triple: str,
+    name: str,
+    code_object_version: int | None = None,
 ) -> Prepared:
     """The module as LLVM prints it, with every call inlined that can be."""
     _configure()
@@ -211,5 +220,5 @@ def prepare(
             _inline(module, outline)
             outline = Outline(str(module))
             trusted += ["inlining", "SROA", "removal of dead globals"]
-    outline.survey = surveyed
+    outline.survey, outline.code_object_version = surveyed, code_object_version
     return Prepared(outline, tuple(assumption("llvm", step=step) for step in trusted))

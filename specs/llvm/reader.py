@@ -22,6 +22,7 @@ def read_module(
     libraries: Sequence[Source] = (),
     default_triple: str = "",
     name: str = "<input>",
+    code_object_version: int | None = None,
 ) -> Module:
     """Every kernel and shader of `source`. A `str` is the text itself.
 
@@ -29,7 +30,7 @@ def read_module(
     for a module that names none: amdhsa if not given, or r600 if it calls R600's intrinsics.
     Messages call the source `name`, unless it is a path.
     """
-    outline, trusted = prepare(source, libraries, default_triple, name)
+    outline, trusted = prepare(source, libraries, default_triple, name, code_object_version)
     functions, reading = (
         outline.functions.values(),
         Reading.POISON if track_poison else Reading.PLAIN,

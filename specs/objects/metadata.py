@@ -113,6 +113,7 @@ def _is_argument(entry: object) -> bool:
         and _is_count(entry.get(".offset"))
         and _is_count(entry.get(".size"))
         and _is_count(entry.get(".pointee_align", 1))
+        and all(isinstance(entry.get(key, ""), str) for key in (".name", ".type_name"))
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
 
+from waveproof.verify.child import Died, Lost
 from waveproof.verify.fuzz import coverage, trials
 from waveproof.verify.fuzz.folder import SHARDS, Folder, State, StoredFinding
 from waveproof.verify.fuzz.oracles import Defect, Job
@@ -46,6 +47,7 @@ class Campaign:
         self.goals = coverage.goals(job.product.mcpu, job.product.wave_size)
         self._running: dict[Future[Trial], int | _Shrinking] = {}
         self._deadline = math.inf
+        self.losses: list[str] = []  # what happened to each task that has no result
 
     def run(self, seconds: float, programs: float, progress: Callable[[State], None]) -> None:
         """For `seconds` more, or until the campaign has had `programs` in all."""
@@ -54,10 +56,15 @@ class Campaign:
         self.folder.save(self.state)
         try:
             while self._fill(programs):
-                finished, _ = wait(self._running, return_when=FIRST_COMPLETED)
+                finished, _ = wait(self._running, _SAVE_INTERVAL, FIRST_COMPLETED)
+                if time.monotonic() > self._deadline + 2 * _SHRINK_GRACE:
+                    self.losses.append(f"{len(self._running)} tasks had not ended in time")
+                    break
                 for future in finished:
                     task = self._running.pop(future)
-                    if isinstance(task, int):
+                    if isinstance(death := future.exception(), Died):
+                        self._lose(task, death)
+                    elif isinstance(task, int):
                         self._record(task, future.result())
                     else:
                         self._continue(task, future.result())
@@ -68,6 +75,17 @@ class Campaign:
                 progress(self.state)
         finally:
             self.folder.save(self.state)
+
+    def _lose(self, task: int | _Shrinking, death: Died) -> None:
+        """With no worker left the campaign stops, and resumes at the programs that were running."""
+        if isinstance(death, Lost):
+            self._deadline = min(self._deadline, time.monotonic() - _SHRINK_GRACE)
+            self.losses += [str(death)] * (str(death) not in self.losses)
+        elif isinstance(task, int):
+            self.losses.append(f"program {task} was skipped: {death}")
+            self.state.done[task % SHARDS] += 1
+        else:
+            self._advance(task, None)
 
     def _fill(self, programs: float) -> bool:
         """Start the lowest programs of the idle shards. Say whether anything is running."""

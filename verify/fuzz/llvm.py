@@ -14,7 +14,7 @@ import numpy as np
 from waveproof.specs.errors import Error
 from waveproof.specs.llvm.prepare import LAYOUTS
 from waveproof.specs.terms.evaluate import Lanes
-from waveproof.verify.fuzz.child import Died
+from waveproof.verify.child import Died
 from waveproof.verify.fuzz.program import KERNEL, FuzzProgram
 
 _MOST_MEMORY = 4 << 30

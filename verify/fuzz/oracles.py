@@ -12,8 +12,8 @@ from waveproof.specs.errors import Error
 from waveproof.specs.llvm.reader import read_module
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.check.verdict import Status, Verdict
+from waveproof.verify.child import Died, call_in_child
 from waveproof.verify.fuzz import coverage, llvm
-from waveproof.verify.fuzz.child import Died, call_in_child
 from waveproof.verify.fuzz.pairs.pair import PairLaunch
 from waveproof.verify.fuzz.program import FuzzProgram
 from waveproof.verify.interpret.interpreter import interpret

@@ -5,8 +5,8 @@ from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
 from waveproof.specs.r600.chips import CHIPS as R600_CHIPS
+from waveproof.verify.child import call_in_child
 from waveproof.verify.fuzz import generate, oracles
-from waveproof.verify.fuzz.child import call_in_child
 from waveproof.verify.fuzz.oracles import SECONDS, Job, Judgement
 from waveproof.verify.fuzz.pairs import generate as pairs
 from waveproof.verify.fuzz.pairs.oracle import examine

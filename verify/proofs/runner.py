@@ -8,10 +8,13 @@ from concurrent.futures import Executor, as_completed
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import waveproof.verify.proofs as package
+from waveproof.verify.check.smt import export
 from waveproof.verify.check.smt.solver import Undecided
+from waveproof.verify.child import Died
 from waveproof.verify.proofs.framework import Method, Proof, Refuted, Session
 
 
@@ -57,8 +60,11 @@ def attempt(proof: Proof, exhaustive: bool = False, smtlib: Path | None = None) 
     return Result(proof.name, status, proof.method, seconds, session.sampled, proof.place, detail)
 
 
-def _attempt_named(name: str, exhaustive: bool, smtlib: Path | None) -> Result:
-    return attempt(catalog()[name], exhaustive, smtlib)
+def _attempt_elsewhere(name: str, exhaustive: bool, exports: bool) -> tuple[Result, dict[str, str]]:
+    """A worker may be on another machine, so it sends back the files of its queries."""
+    with TemporaryDirectory() as folder:
+        result = attempt(catalog()[name], exhaustive, Path(folder) if exports else None)
+        return result, {path.name: path.read_text() for path in Path(folder).iterdir()}
 
 
 def run(
@@ -67,8 +73,19 @@ def run(
     exhaustive: bool = False,
     smtlib: Path | None = None,
 ) -> Iterator[Result]:
-    """Results, in the order in which they are ready."""
+    """Results, in the order in which they are ready. A proof that loses its worker is unknown."""
     if executor is None:
-        return (_attempt_named(name, exhaustive, smtlib) for name in names)
-    futures = [executor.submit(_attempt_named, name, exhaustive, smtlib) for name in names]
-    return (future.result() for future in as_completed(futures))
+        yield from (attempt(catalog()[name], exhaustive, smtlib) for name in names)
+        return
+    futures = {executor.submit(_attempt_elsewhere, n, exhaustive, bool(smtlib)): n for n in names}
+    for future in as_completed(futures):
+        proof = catalog()[futures.pop(future)]
+        try:
+            result, files = future.result()
+        except Died as death:
+            detail = f"its worker was lost: {death}"
+            yield Result(proof.name, "unknown", proof.method, 0, False, proof.place, detail)
+            continue
+        for file_name, text in files.items() if smtlib else ():
+            export.save(Path(str(smtlib), Path(file_name).name), text)
+        yield result

@@ -1,5 +1,6 @@
 """A caller's arguments, laid out as a kernel expects them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from waveproof.verify.sim.memory import GlobalMemory
 
 _LOCAL_ALIGN = 16  # where the kernel does not say
 _LARGEST_SEGMENT = 1 << 24
+_SCALAR_TYPE = re.compile(r"(?P<float>half|float|double)|(u|unsigned )?(char|short|int|long)|i\d+")
 
 
 class Parameter(NamedTuple):
@@ -24,6 +26,7 @@ class Parameter(NamedTuple):
     size: int
     name: str = ""
     align: int = _LOCAL_ALIGN
+    type_name: str = ""
 
 
 def parameters_of(arguments: Iterable[Argument]) -> list[Parameter]:
@@ -107,11 +110,24 @@ def bind_arguments(
             data = _by_value(arg)
             if len(data) != parameter.size:
                 raise Error(f"{label} takes {parameter.size} bytes, not {len(data)}")
+            _check_kind(label, parameter.type_name, arg)
+        elif parameter.kind != "value" and parameter.size not in (4, 8):
+            raise Error(f"damaged metadata: {label} is a pointer of {parameter.size} bytes")
         else:
             word = _pointer(bound, parameter, label, arg)
             data = (word % (1 << 8 * parameter.size)).to_bytes(parameter.size, "little")
         bound.put(parameter.offset, data)
     return bound
+
+
+def _check_kind(label: str, type_name: str, arg: bytes | bytearray | np.generic) -> None:
+    """Bytes are bits of any kind."""
+    if isinstance(arg, np.number) and (named := _SCALAR_TYPE.fullmatch(type_name)):
+        is_float = isinstance(arg, np.floating)
+        if is_float != bool(named["float"]):
+            raise Error(
+                f"{label} is of type {type_name}, and {arg.dtype} is another kind of number"
+            )
 
 
 def _pointer(bound: Arguments, parameter: Parameter, label: str, arg: Any) -> int:

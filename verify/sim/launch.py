@@ -1,7 +1,7 @@
 """Runs a kernel of a GCN code object, as the ROCm runtime would."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -44,6 +44,7 @@ def run(
     waves_apart: bool = False,
     watcher: Watcher | None = None,
     variables: Mapping[str, Any] = {},
+    progress: Callable[[int], None] | None = None,
 ) -> None:
     """Buffers in `args` are updated in place. A fault names its instruction and its lane.
 
@@ -67,6 +68,7 @@ def run(
         max_steps,
         waves_apart,
         watcher,
+        progress,
     )
     # Lanes that only fill a wave cost next to nothing, so a batch of small groups can have more.
     wave_size = loaded.target.wave_size
@@ -105,7 +107,11 @@ def _prepare(kernel: LoadedKernel, grid: Grid, args: Sequence[Any], private_size
             hidden[kind] = place
         else:
             name, align = entry.get(".name", ""), entry.get(".pointee_align", 1)
-            parameters.append(Parameter(_KINDS.get(kind, "buffer"), *place, name, align))
+            parameters.append(
+                Parameter(
+                    _KINDS.get(kind, "buffer"), *place, name, align, entry.get(".type_name", "")
+                )
+            )
     segment_size = kernel.metadata.get(".kernarg_segment_size", kernel.descriptor["kernarg_size"])
     is_described = ".args" in kernel.metadata or (kernel.metadata and not segment_size)
     if not is_described and isinstance(args, list | tuple):

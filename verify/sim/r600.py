@@ -5,7 +5,7 @@ Code that breaks a rule of the chip is an error, even where it would give the ri
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ def run(
     global_offset: Sequence[int] = (0, 0, 0),
     max_steps: int = MAX_STEPS,
     watcher: Watcher | None = None,
+    progress: Callable[[int], None] | None = None,
 ) -> None:
     """`max_steps` bounds the control instructions and ALU groups that one wave may run."""
     if kernel not in code.kernels:
@@ -70,7 +71,7 @@ def run(
     # llc does not always declare the registers that it reaches through AR.
     registers = REGISTERS if _is_indexed(program) else max(loaded.registers, abi.FIRST_PRIVATE_ROW)
     dispatch = R600Dispatch(
-        kernel, program, chip, buffers, constants, registers, max_steps, watcher
+        kernel, program, chip, buffers, constants, registers, max_steps, watcher, progress
     )
     # Lanes that only fill a wave are left out, so small groups come many more to a batch.
     sparseness = max(chip.wave_size // math.prod(grid.group_size), 1)

@@ -2,7 +2,7 @@
 
 import functools
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,6 +45,7 @@ class R600Dispatch:
     registers: int
     max_steps: int
     watcher: Watcher | None = None
+    progress: Callable[[int], None] | None = None
 
 
 @dataclass
@@ -105,6 +106,8 @@ class Waves:
         while True:
             control = program[index]
             self.steps += 1
+            if self.dispatch.progress:
+                self.dispatch.progress(1)
             if self.steps > self.dispatch.max_steps:
                 raise StepLimit(
                     f"kernel {name} is still running after {self.dispatch.max_steps} steps"

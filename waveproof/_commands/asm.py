@@ -5,10 +5,15 @@ from pathlib import Path
 import click
 
 import waveproof
-from waveproof._commands import common
+from waveproof._commands import common, files
+from waveproof._commands.llc_flags import LikeLlc
+from waveproof._inputs import read_text
+from waveproof.backend.mc.asm import assemble_with_lines
 
 
-@click.command(epilog="\b\nExample:\n  waveproof asm tuned.s --mcpu gfx1100 --link -o tuned.hsaco")
+@click.command(
+    cls=LikeLlc, epilog="\b\nExample:\n  waveproof asm tuned.s --mcpu gfx1100 --link -o tuned.hsaco"
+)
 @click.argument("source", metavar="IN")
 @common.mcpu_option
 @common.mtriple_option
@@ -43,13 +48,16 @@ def command(
     """Assemble the GCN or RDNA text IN, written as for llvm-mc."""
     if filetype == "asm":
         output = output or "-"
-    output = common.output_name(output, source, ".hsaco" if link else ".o")
-    binary = waveproof.assemble(
-        common.source_of(source),
+    output = files.output_name(output, source, ".hsaco" if link else ".o")
+    name = "<input>" if source == "-" else source
+    binary, _, included = assemble_with_lines(
+        read_text(files.source_of(source), name, "assembly"),
         mcpu=mcpu,
         mtriple=mtriple,
         mattr=mattr,
         link=link,
         include_dirs=include_dirs,
+        filename=name,
     )
-    common.write_output(output, waveproof.disassemble(binary) if filetype == "asm" else binary)
+    files.protect((source, *included), [output])
+    files.write_output(output, waveproof.disassemble(binary) if filetype == "asm" else binary)

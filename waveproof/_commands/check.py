@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from waveproof._commands import common
+from waveproof._commands import common, files
 from waveproof._driver import load
 from waveproof._family import CompileRequest
 from waveproof._gcn import LoadedGcn, target_for
@@ -46,7 +46,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Check waits, hazards, operands and resources along every path. No IR is needed."""
-    data = common.read_input(source)
+    data = files.read_input(source)
     if data.startswith(b"\x7fELF"):
         loaded = load(data, mcpu)
     else:

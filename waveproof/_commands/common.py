@@ -1,17 +1,15 @@
-"""What the subcommands share: options, input and output files, and the display of verdicts."""
+"""What the subcommands share: options, and the display of verdicts."""
 
 import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
-from waveproof._inputs import MAX_FILE_SIZE, read_file
-from waveproof.specs.errors import Error
+from waveproof._inputs import LANGUAGES
 from waveproof.verify.check.verdict import Finding, Status, Verdict
 
 EXIT_CODES = {Status.PROVED: 0, Status.REFUTED: 1, Status.BOUNDED: 3, Status.UNKNOWN: 3}
@@ -29,7 +27,7 @@ mtriple_option = click.option(
     "--mtriple", "-mtriple", "--triple", "-triple", "mtriple", metavar="T", help="The triple."
 )
 mattr_option = click.option(
-    "--mattr", "-mattr", metavar="FEATURE", help="+wavefrontsize32 or +wavefrontsize64."
+    "--mattr", "-mattr", metavar="LIST", help="Target features, such as +wavefrontsize64,-xnack."
 )
 output_option = click.option(
     "-o", "--output", metavar="OUT", help="The file to write, or - for standard output."
@@ -58,10 +56,24 @@ smtlib_option = click.option(
     type=click.Path(path_type=Path),
     help="Write the solver's queries there, for another solver to check.",
 )
-macro_option = click.option(
-    "-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="For OpenCL C."
+timeout_option = click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(0, min_open=True),
+    help="Give up the proof of a kernel after this long. Its verdict is then unknown.",
 )
-include_option = click.option("-I", "includes", metavar="DIR", multiple=True, help="For OpenCL C.")
+version_option = click.option(
+    "--amdhsa-code-object-version",
+    "-amdhsa-code-object-version",
+    "version",
+    metavar="N",
+    type=click.IntRange(4, 6),
+    help="For IR that states none. By default 6.",
+)
+macro_option = click.option(
+    "-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="For clang."
+)
+include_option = click.option("-I", "includes", metavar="DIR", multiple=True, help="For clang.")
 standard_option = click.option(
     "--cl-std", "-cl-std", metavar="CLx.y", help="For OpenCL C. CL1.2 by default."
 )
@@ -72,67 +84,9 @@ def clang_options(
 ) -> list[str]:
     options = [*(f"-D{macro}" for macro in macros), *(f"-I{folder}" for folder in includes)]
     options += [f"-cl-std={cl_std}"] if cl_std else []
-    if options and not source.endswith(".cl"):
-        raise click.UsageError("-D, -I and --cl-std are for OpenCL C, in a .cl file.")
+    if options and Path(source).suffix.lower() not in LANGUAGES:
+        raise click.UsageError("-D, -I and --cl-std are for a .cl or a .hip file.")
     return options
-
-
-def read_input(name: str) -> bytes:
-    """The bytes of a file, or of standard input if `name` is `-`."""
-    if name != "-":
-        return read_file(Path(name))
-    if sys.stdin is None:
-        raise Error("standard input is closed")
-    data = sys.stdin.buffer.read(MAX_FILE_SIZE + 1)
-    if len(data) > MAX_FILE_SIZE:
-        raise Error(f"the input is larger than {MAX_FILE_SIZE >> 20} MiB")
-    return data
-
-
-def source_of(name: str) -> bytes | Path:
-    """A source for the API. A path is kept, so that messages can name it."""
-    return read_input(name) if name == "-" else Path(name)
-
-
-def output_name(output: str | None, source: str, suffix: str) -> str:
-    """By default the output goes beside the input, or from standard input to standard output."""
-    if output is None:
-        output = source if source == "-" else os.path.splitext(source)[0] + suffix
-    are_files = all(name != "-" and os.path.isfile(name) for name in (source, output))
-    if are_files and os.path.samefile(source, output):
-        raise Error(f"the output {output} would overwrite the input")
-    return output
-
-
-def write_output(name: str, content: bytes | str) -> None:
-    """The file appears whole or not at all. `-` is standard output."""
-    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
-    if name == "-":
-        if isinstance(content, bytes) and sys.stdout.isatty():
-            raise Error("an object is not written to a terminal: name a file with -o")
-        sys.stdout.flush()
-        sys.stdout.buffer.write(data)
-        return
-    try:
-        path = Path(name)
-        if path.exists() and not path.is_file():
-            path.write_bytes(data)  # a device or a pipe must not be replaced
-        else:
-            _replace(path.resolve(), data)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise Error(f"cannot write {name}: {error.strerror}") from None
-
-
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".waveproof-{os.urandom(8).hex()}")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def print_json(value: Any) -> None:
@@ -212,17 +166,3 @@ def recording_queries(folder: Path | None) -> AbstractContextManager[None]:
     from waveproof.verify.check.smt.export import recording
 
     return recording(folder)
-
-
-@contextmanager
-def progress(label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
-    """A bar on standard error, on a terminal only. Call what it yields after each step."""
-    if not sys.stderr.isatty():
-        yield lambda: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
-        task = display.add_task(label, total=total)
-        yield lambda: display.advance(task)

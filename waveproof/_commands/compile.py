@@ -1,15 +1,17 @@
 """`waveproof compile`."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
-from waveproof._commands import common
+from waveproof._commands import common, files
+from waveproof._commands.llc_flags import LikeLlc
+from waveproof._commands.progress import status_line
 from waveproof._driver import ModuleSource, build
 from waveproof._family import CompileRequest
 from waveproof._targets import family_of_binary
@@ -46,13 +48,14 @@ class _Stages:
 
 
 @click.command(
+    cls=LikeLlc,
     epilog="""\b
 Examples:
   waveproof compile saxpy.ll --mcpu gfx1100 --verify -o saxpy.hsaco
   waveproof compile saxpy.cl --mcpu gfx900 -S -o -
-  waveproof compile saxpy.bc --verify --stats --report saxpy.html"""
+  waveproof compile saxpy.bc --verify --stats --report saxpy.html""",
 )
-@click.argument("source", metavar="IN")
+@click.argument("source", metavar="IN", required=False)
 @common.output_option
 @common.mcpu_option
 @common.mtriple_option
@@ -69,6 +72,15 @@ Examples:
 @common.standard_option
 @common.jobs_option
 @common.smtlib_option
+@common.timeout_option
+@common.version_option
+@click.option(
+    "--verify-machineinstrs",
+    "-verify-machineinstrs",
+    "validates",
+    is_flag=True,
+    help="Validate the machine code between stages.",
+)
 @common.json_option
 @common.report_option
 @click.option("--stats", is_flag=True, help="Print each kernel's size and resources.")
@@ -82,7 +94,7 @@ Examples:
 @click.option("--disable-pass", metavar="NAME", multiple=True, help="Skip an optional pass.")
 @click.option("--time-passes", "-time-passes", is_flag=True, help="Print each stage's time.")
 def command(
-    source: str,
+    source: str | None,
     output: str | None,
     mcpu: str | None,
     mtriple: str | None,
@@ -97,6 +109,9 @@ def command(
     cl_std: str | None,
     jobs: int,
     smtlib: Path | None,
+    timeout: float | None,
+    version: int | None,
+    validates: bool,
     as_json: bool,
     report: str | None,
     stats: bool,
@@ -104,25 +119,43 @@ def command(
     disable_pass: tuple[str, ...],
     time_passes: bool,
 ) -> None:
-    """Compile IN, which is LLVM IR as text or bitcode, or OpenCL C in a .cl file."""
+    """Compile IN: LLVM IR as text or bitcode, OpenCL C in a .cl file, or HIP in a .hip file."""
+    if source is None and (sys.stdin is None or sys.stdin.isatty()):
+        raise click.UsageError("Missing argument 'IN'.")
+    source = source or "-"
     verify = verify or smtlib is not None
+    if timeout is not None and not verify:
+        raise click.UsageError("--timeout limits a proof, so it needs --verify.")
     as_text = as_text or filetype == "asm"
-    to_stdout = "-" in (output or source, report)
+    to_stdout = any(
+        map(files.is_standard_output, (files.output_name(output, source, ".o"), report))
+    )
     if as_json and to_stdout:
         raise click.UsageError("--json needs standard output: name a file with -o.")
     clang_options = common.clang_options(source, macros, includes, cl_std)
 
-    request = CompileRequest(mcpu or "", mtriple or "", mattr or "", optimize, disable_pass)
-    program = ModuleSource.of(common.source_of(source), request, libraries, clang_options)
+    request = CompileRequest(
+        mcpu or "", mtriple or "", mattr or "", optimize, disable_pass, validates, version
+    )
+    program = ModuleSource.of(files.source_of(source), request, libraries, clang_options)
+    inputs: list[files.Name] = [source, *libraries, *program.headers]
+    files.protect(inputs, (output, report))
     stages = _Stages(print_after)
     jobs = 1 if print_after else jobs  # other processes' stages cannot be seen
-    bar = common.progress("compiling and proving") if verify and not print_after else nullcontext()
-    with common.recording_queries(smtlib), bar:
+    with common.recording_queries(smtlib), status_line("reading", not print_after) as tell:
         binary, listing, verdict, warnings = build(
-            program, request, verify=verify, jobs=jobs, observer=stages, with_witness=bool(report)
+            program,
+            request,
+            verify=verify,
+            jobs=jobs,
+            observer=stages,
+            with_witness=bool(report),
+            timeout=timeout,
+            tell=tell,
         )
     stages.check_names()
-    for warning in () if verdict else warnings:  # a verdict has them among its findings
+    said = {finding.message for finding in verdict.findings} if verdict else set()
+    for warning in (warning for warning in warnings if warning not in said):
         click.echo(f"warning: {common.printable(warning)}", err=True)
     if time_passes:
         click.echo(stages.table(), err=True)
@@ -130,15 +163,17 @@ def command(
     suffix = ".s" if as_text else family_of_binary(binary).SUFFIX
     if suffix == ".hsaco" and binary[_OS_ABI] == OSABI_PAL:
         suffix = ".o"
-    output = common.output_name(output, source, suffix)
+    output = files.output_name(output, source, suffix)
+    files.protect(inputs, (output, report))
+    text = listing() if as_text else None  # it may be refused, so it comes before any output
     if report:
         from waveproof._report.page import render
 
         page = render(source, program.read(), binary, verdict)
-        common.write_output(common.output_name(report, source, ".html"), page)
+        files.write_output(report, page)
     summary: dict[str, Any] = {"output": None}
     if not verdict or verdict.status != Status.REFUTED:
-        common.write_output(output, listing() if as_text else binary)
+        files.write_output(output, binary if text is None else text)
         summary["output"] = output
     if stats:
         from waveproof._report.figures import figures_table, measure

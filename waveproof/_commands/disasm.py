@@ -3,7 +3,7 @@
 import click
 
 import waveproof
-from waveproof._commands import common
+from waveproof._commands import common, files
 
 
 @click.command(epilog="\b\nExample:\n  waveproof disasm saxpy.hsaco -o saxpy.s")
@@ -12,5 +12,7 @@ from waveproof._commands import common
 @common.output_option
 def command(object_name: str, mcpu: str | None, output: str | None) -> None:
     """Print OBJECT as text. For GCN and RDNA, that text assembles again."""
-    output = common.output_name(output or "-", object_name, ".s")
-    common.write_output(output, waveproof.disassemble(common.read_input(object_name), mcpu=mcpu))
+    files.protect([object_name], [output])
+    files.write_output(
+        output or "-", waveproof.disassemble(files.read_input(object_name), mcpu=mcpu)
+    )

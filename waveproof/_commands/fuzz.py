@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any
 import click
 
 from waveproof._commands import common, pools
+from waveproof._commands.progress import status_line
 from waveproof._fuzzing import Waveproof
 from waveproof._inputs import read_file
 from waveproof.specs.decoding import decode_text
@@ -104,18 +105,9 @@ def _pool(scheduler: str | None, jobs: int | None) -> Iterator[tuple[Executor, i
         yield executor, jobs
 
 
-@contextmanager
-def _live_progress() -> Iterator[Callable[[State], None]]:
-    if not sys.stderr.isatty():
-        yield lambda state: None
-        return
-    from rich.console import Console
-
-    with Console(stderr=True).status("starting") as status:
-        yield lambda state: status.update(
-            f"{state.seconds:.0f} s: {state.programs} programs, {state.counts['proved']} proved,"
-            f" {len(state.findings)} findings"
-        )
+def _activity(state: State) -> str:
+    counts = f"{state.programs} programs, {state.counts['proved']} proved"
+    return f"{state.seconds:.0f} s: {counts}, {len(state.findings)} findings"
 
 
 def _report(campaign: Campaign) -> dict[str, Any]:
@@ -142,6 +134,7 @@ def _report(campaign: Campaign) -> dict[str, Any]:
         },
         "run_on_host": state.counts["on host"],
         "coverage": families,
+        "losses": campaign.losses,
         "findings": [vars(f) | {"file": str(campaign.folder.path / f.file)} for f in findings],
     }
 
@@ -165,6 +158,7 @@ def _text(report: dict[str, Any]) -> Iterator[str]:
         names = ", ".join(missed[:_LONGEST_LIST]) + ", ..." * (len(missed) > _LONGEST_LIST)
         never = f"; never {names}" if missed else ""
         yield f"{family}: {entry['total'] - len(missed)} of {entry['total']} reached{never}"
+    yield from report["losses"][:_LONGEST_LIST]
     for finding in report["findings"]:
         yield f"{finding['kind']} ({finding['count']} programs): {finding['message']}"
         yield f"  {finding['instructions']} instructions: {replay_command(finding['file'], report)}"
@@ -232,9 +226,11 @@ def command(
     job = _job(_DEFAULTS | state.settings, llc)
     if seconds is None:
         seconds = _DEFAULT_SECONDS if programs is None else math.inf
-    with _pool(scheduler, jobs) as (executor, parallel), _live_progress() as progress:
+    with _pool(scheduler, jobs) as (executor, parallel), status_line("starting") as tell:
         campaign = Campaign(job, state, folder, executor, parallel, strict)
-        campaign.run(seconds, math.inf if programs is None else programs, progress)
+        campaign.run(
+            seconds, math.inf if programs is None else programs, lambda s: tell(_activity(s))
+        )
     report = _report(campaign)
     if as_json:
         common.print_json(report)

@@ -3,8 +3,8 @@
 import click
 
 import waveproof
-from waveproof._commands import common
-from waveproof.backend.mc.metadata_text import show_metadata
+from waveproof._commands import common, files
+from waveproof.backend.mc.metadata_text import show_metadata, without_tags
 from waveproof.backend.mc.pal_text import show_pal_metadata
 from waveproof.specs.errors import Error
 
@@ -14,11 +14,11 @@ from waveproof.specs.errors import Error
 @common.json_option
 def command(object_name: str, as_json: bool) -> None:
     """Print the HSA or PAL metadata of OBJECT as YAML."""
-    metadata = waveproof.read_metadata(common.read_input(object_name))
+    metadata = waveproof.read_metadata(files.read_input(object_name))
     if as_json:
         common.print_json(metadata)
     elif metadata:
         show = show_pal_metadata if "amdpal.pipelines" in metadata else show_metadata
-        click.echo(show(metadata), nl=False)
+        click.echo(without_tags(show(metadata)), nl=False)
     else:
         raise Error(f"{object_name} has no metadata note")

@@ -3,13 +3,15 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from waveproof._commands import common, pools
+from waveproof._commands.progress import status_line
+from waveproof._workers import Workers
 from waveproof.specs.errors import Error
 from waveproof.verify.check.smt import export
 from waveproof.verify.check.verdict import Status, worst
@@ -26,11 +28,8 @@ def _workers(jobs: int, scheduler: str | None) -> Iterator[Executor | None]:
     elif jobs == 1:
         yield None
     else:
-        processes = ProcessPoolExecutor(jobs)
-        try:
-            yield processes
-        finally:
-            processes.shutdown(cancel_futures=True)
+        with Workers(jobs) as workers:
+            yield workers
 
 
 def _column(result: runner.Result) -> str:
@@ -91,10 +90,10 @@ def command(
     results = []
     with _workers(min(jobs or os.cpu_count() or 1, len(names)), scheduler) as executor:
         coming = runner.run(names, executor, exhaustive, smtlib)
-        with common.progress("proving", len(names)) as advance:
+        with status_line("proving") as tell:
             for result in coming:
                 results.append(result)
-                advance()
+                tell(f"proving, {len(results)} of {len(names)}, after {result.name}")
     results.sort()
     failures = [Status(r.status) for r in results if r.status not in ("proved", "assumed")]
     status = worst([Status.PROVED, *failures])

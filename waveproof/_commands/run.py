@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import waveproof
-from waveproof._commands import common
+from waveproof._commands import common, files
+from waveproof._commands.progress import status_line
 from waveproof._driver import load
 from waveproof._inputs import MAX_FILE_SIZE, read_file
+from waveproof._launch import launch
 from waveproof.specs.errors import Error
 
 _TYPES = {
@@ -55,7 +57,9 @@ def _parse(text: str) -> Any:
         raise ValueError("`waveproof run --help` shows the forms")
     dtype = _TYPES[parts["type"]]
     if parts["count"] is None:
-        return _numbers(parts["values"], dtype).tobytes()
+        numbers = _numbers(parts["values"], dtype)
+        is_bits = len(numbers) > 1 or parts["values"].lower().startswith("0x")
+        return numbers.tobytes() if is_bits else numbers[0]
     if not parts["count"]:
         return _numbers(parts["values"], dtype)
     count = int(parts["count"])
@@ -131,6 +135,9 @@ Example:
     multiple=True,
     help="Set a global variable, and print it with the buffers. May be repeated.",
 )
+@click.option(
+    "--max-steps", type=click.IntRange(1), metavar="N", help="Stop a wave that runs longer."
+)
 @common.mcpu_option
 @click.option("-o", "--output", metavar="OUT.npz", help="Save the buffers, and print none.")
 @common.json_option
@@ -142,28 +149,42 @@ def command(
     local_size: tuple[int, ...],
     offset: tuple[int, ...],
     assignments: tuple[str, ...],
+    max_steps: int | None,
     mcpu: str | None,
     output: str | None,
     as_json: bool,
 ) -> None:
     """Run a kernel of OBJECT in the simulator, and print its buffers."""
-    if as_json and output == "-":
+    if as_json and files.is_standard_output(output):
         raise click.UsageError("--json needs standard output: name a file with -o.")
-    loaded = load(common.read_input(object_name), mcpu)
+    loaded = load(files.read_input(object_name), mcpu)
     if kernel is None:
         if len(loaded.kernels) != 1:
             raise Error(f"choose a kernel with --kernel: {', '.join(loaded.kernels) or 'none'}")
         (kernel,) = loaded.kernels
     values = [parse_argument(text) for text in arguments]
     variables = dict(map(_variable, assignments))
-    loaded.run(kernel, global_size, local_size, values, (*offset, 0, 0)[:3], variables=variables)
+    named = (*arguments, *(each.partition("=")[2] for each in assignments))
+    files.protect((object_name, *(each for each in named if each.endswith(".npy"))), [output])
+    with status_line(f"running {kernel}") as tell:
+        steps = 0
 
-    buffers: dict[str, Any] = {f"arg{n}": v for n, v in enumerate(values) if hasattr(v, "shape")}
+        def count(more: int) -> None:
+            nonlocal steps
+            steps += more
+            tell(f"running {kernel}, step {steps:,}")
+
+        sizes = global_size, local_size, (*offset, 0, 0)[:3]
+        launch(loaded, kernel, sizes, values, variables, max_steps, count)
+
+    buffers: dict[str, Any] = {
+        f"arg{n}": v for n, v in enumerate(values) if isinstance(v, np.ndarray)
+    }
     buffers |= {f"@{name}": array for name, array in variables.items()}
     if output:
         archive = io.BytesIO()
         np.savez(archive, **buffers)
-        common.write_output(common.output_name(output, object_name, ".npz"), archive.getvalue())
+        files.write_output(output, archive.getvalue())
     if as_json:
         common.print_json({"buffers": {name: _json_elements(b) for name, b in buffers.items()}})
     elif not output:

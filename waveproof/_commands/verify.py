@@ -1,21 +1,28 @@
 """`waveproof verify`."""
 
+import os
 import shlex
 from pathlib import Path
 
 import click
 
-from waveproof._commands import common
+from waveproof._commands import common, files
+from waveproof._commands.llc_flags import LikeLlc
+from waveproof._commands.progress import status_line
 from waveproof._driver import ModuleSource, judge, request_for
+from waveproof.specs.errors import Error
 from waveproof.verify.check.verdict import Verdict
 from waveproof.verify.search.limits import DEFAULT_LIMITS, Limits
 
+_ELF = b"\x7fELF"
+
 
 @click.command(
+    cls=LikeLlc,
     epilog="""\b
 Examples:
   waveproof verify saxpy.ll saxpy.hsaco
-  llc -mcpu=gfx1100 -filetype=obj saxpy.ll -o - | waveproof verify saxpy.ll - --json"""
+  llc -mcpu=gfx1100 -filetype=obj saxpy.ll -o - | waveproof verify saxpy.ll - --json""",
 )
 @click.argument("source", metavar="IN")
 @click.argument("object_name", metavar="OBJECT")
@@ -48,6 +55,8 @@ Examples:
     metavar="OUT.sh",
     help="If a counterexample is found, write a script that replays it with `waveproof run`.",
 )
+@common.timeout_option
+@common.version_option
 @common.json_option
 @common.report_option
 def command(
@@ -64,6 +73,8 @@ def command(
     budget: int,
     unroll: int,
     reproducer: str | None,
+    timeout: float | None,
+    version: int | None,
     as_json: bool,
     report: str | None,
 ) -> None:
@@ -72,25 +83,32 @@ def command(
         raise click.UsageError("IN and OBJECT cannot both be standard input.")
     if reproducer and "-" in (reproducer, object_name):
         raise click.UsageError("--reproducer needs files, for itself and for OBJECT.")
-    for name in (source, object_name) if reproducer else ():
-        common.output_name(reproducer, name, ".sh")
-    if as_json and report == "-":
+    to_stdout = any(map(files.is_standard_output, (report, reproducer)))
+    if as_json and to_stdout:
         raise click.UsageError("--json needs standard output: name a file with --report.")
-    binary = common.read_input(object_name)
-    request = request_for(binary, mcpu, mtriple)
+    binary = files.read_input(object_name)
+    if (
+        not binary.startswith(_ELF)
+        and os.path.isfile(source)
+        and files.read_input(source)[:4] == _ELF
+    ):
+        raise Error(
+            f"the arguments are swapped: the IR comes first, and the object {source} second"
+        )
+    request = request_for(binary, mcpu, mtriple, version)
     clang_options = common.clang_options(source, macros, includes, cl_std)
-    program = ModuleSource.of(common.source_of(source), request, libraries, clang_options)
-    with common.recording_queries(smtlib), common.progress("proving"):
-        verdict = judge(program, binary, mcpu, jobs=jobs, limits=Limits(budget, unroll))
+    program = ModuleSource.of(files.source_of(source), request, libraries, clang_options)
+    files.protect((source, object_name, *libraries, *program.headers), (report, reproducer))
+    limits = Limits(budget, unroll)
+    with common.recording_queries(smtlib), status_line("reading") as tell:
+        verdict = judge(program, binary, mcpu, jobs=jobs, limits=limits, timeout=timeout, tell=tell)
     if reproducer and any(finding.replay for finding in verdict.findings):
-        common.write_output(reproducer, _script(verdict, object_name, mcpu))
+        files.write_output(reproducer, _script(verdict, object_name, mcpu))
     if report:
         from waveproof._report.page import render
 
-        for name in (source, object_name):
-            common.output_name(report, name, ".html")
-        common.write_output(report, render(source, program.read(), binary, verdict))
-    common.conclude(verdict, as_json, to_stderr=report == "-")
+        files.write_output(report, render(source, program.read(), binary, verdict))
+    common.conclude(verdict, as_json, to_stderr=to_stdout)
 
 
 def _script(verdict: Verdict, object_name: str, mcpu: str | None) -> str:

@@ -36,6 +36,7 @@ class Assembled(NamedTuple):
 
     binary: bytes
     lines: Mapping[tuple[str, int], Line]
+    included: Sequence[Path]
 
 
 def assemble_with_lines(
@@ -53,11 +54,11 @@ def assemble_with_lines(
     lines = read_lines(text, filename)
     target, os_abi = _settle_target(lines, mcpu, mtriple, mattr)
     assembly = Assembly(target, new_object(target, os_abi), check_bus)
-    _run(assembly, lines, include_dirs)
+    included = _run(assembly, lines, include_dirs)
     elf = assembly.finish()
     if link:
         linker.link(elf)
-    return Assembled(write_elf(elf), assembly.lines)
+    return Assembled(write_elf(elf), assembly.lines, included)
 
 
 def assemble_code(text: str, target: Target, filename: str = "<input>") -> bytes:
@@ -104,7 +105,8 @@ def _settle_target(
     )
 
 
-def _run(assembly: Assembly, lines: list[Line], folders: Sequence[Path] | None) -> None:
+def _run(assembly: Assembly, lines: list[Line], folders: Sequence[Path] | None) -> Sequence[Path]:
+    """Assemble the lines, and return the files that they included."""
     source = Preprocessor(lines, assembly.scope, folders)
     for line in source.lines():
         if line.code and not line.code.isspace():
@@ -112,6 +114,7 @@ def _run(assembly: Assembly, lines: list[Line], folders: Sequence[Path] | None) 
             while cursor.token:
                 with blaming(line, cursor.column):
                     _statement(assembly, source, cursor)
+    return source.included
 
 
 def _statement(assembly: Assembly, source: Preprocessor, cursor: Cursor) -> None:

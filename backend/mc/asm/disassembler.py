@@ -57,8 +57,6 @@ def disassemble(binary: bytes, mcpu: str | None = None) -> str:
 
 
 def _quoted(name: str) -> str:
-    if not name.isprintable():
-        raise Error(f"the name {name!r} cannot be written in assembly")
     return f'"{name}"' if is_register_name(name) else listing.label(name)
 
 

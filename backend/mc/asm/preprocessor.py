@@ -106,6 +106,7 @@ class Preprocessor:
     def __init__(self, lines: list[Line], scope: Scope, folders: Sequence[Path] | None) -> None:
         self._frames = [_Frame(iter(lines))]
         self._scope = scope
+        self.included: list[Path] = []
         self._folders = folders
         self._macros: dict[str, _Macro] = {}
         self._expansions = self._expanded_lines = self._expanded_bytes = 0
@@ -170,6 +171,7 @@ class Preprocessor:
             try:
                 if (path := folder / name).is_file():
                     self._spend(0, path.stat().st_size)
+                    self.included.append(path)
                     return path, path.read_bytes()
             except OSError as error:
                 raise cursor.error(f"cannot read {name}: {error.strerror}", column) from None

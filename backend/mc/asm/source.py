@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from waveproof.specs.errors import Error
+from waveproof.specs.errors import Error, quoted
 
 STRING = r'"(?:[^"\\\n]|\\.)*"'
 NAME = r"[A-Za-z_.$][\w.$]*"
@@ -23,7 +23,6 @@ _IS_FLOAT = re.compile(_FLOAT, re.ASCII)
 _IS_NAME = re.compile(NAME, re.ASCII)
 _ESCAPE = re.compile(rb"\\(?:[xX]([\da-fA-F]+)|([0-7]{1,3})|(.))")
 _ESCAPED = dict(zip(b"bfnrt\"'\\", b"\b\f\n\r\t\"'\\", strict=True))
-_LONGEST_QUOTE = 200
 
 
 class SourceError(Error):
@@ -43,15 +42,8 @@ class Line(NamedTuple):
         """`column` counts from 0. By default it is where the code starts."""
         if column is None:
             column = len(self.code) - len(self.code.lstrip())
-        start = max(0, column - _LONGEST_QUOTE // 2)
-        quote = "".join(
-            c if c.isprintable() else " " for c in self.text[start : start + _LONGEST_QUOTE]
-        )
-        parts = [
-            f"{self.filename}:{self.number}:{column + 1}: error: {message}",
-            quote,
-            " " * (column - start) + "^",
-        ]
+        place = f"{self.filename}:{self.number}:{column + 1}"
+        parts = [f"{place}: error: {message}", quoted(self.text, column)]
         outermost = self.outermost
         if outermost is not self:
             parts.append(f"{outermost.filename}:{outermost.number}: note: expanded from here")
@@ -83,7 +75,7 @@ def is_float(token: str) -> bool:
     return bool(_IS_FLOAT.fullmatch(token))
 
 
-def unescape(quoted: str) -> bytes:
+def unescape(string: str) -> bytes:
     """Raises Error for an escape that does not exist."""
 
     def byte(escape: re.Match[bytes]) -> bytes:
@@ -93,7 +85,7 @@ def unescape(quoted: str) -> bytes:
             return bytes([_ESCAPED[escape[3][0]]])
         return bytes([int(escape[1], 16) & 0xFF if escape[1] else int(escape[2], 8) & 0xFF])
 
-    return _ESCAPE.sub(byte, quoted[1:-1].encode(errors="surrogateescape"))
+    return _ESCAPE.sub(byte, string[1:-1].encode(errors="surrogateescape"))
 
 
 class Cursor:

@@ -185,7 +185,7 @@ def _argument_metadata(argument: Argument) -> dict[str, Any]:
     else:
         entry |= {".value_kind": "global_buffer", ".address_space": _SPACE_NAMES[argument.space]}
     optional = {
-        ".name": "" if argument.name.isdigit() else argument.name,
+        ".name": "" if argument.label.isdigit() else argument.label,
         ".type_name": argument.type_name,
         ".is_restrict": argument.noalias,
         ".actual_access": "read_only" if argument.noalias and argument.readonly else "",

@@ -10,6 +10,7 @@ from waveproof.specs.gcn.isa.generations.gfx10 import GFX10
 from waveproof.specs.gcn.isa.generations.gfx11 import GFX11
 from waveproof.specs.gcn.isa.generations.gfx942 import GFX942
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
+from waveproof.specs.llvm.vocabulary import Treatment, treatment
 
 
 @dataclass(frozen=True)
@@ -129,9 +130,12 @@ def asked_features(mattr: str) -> dict[str, bool]:
     """The features of an `--mattr`, the last of which count most."""
     features: dict[str, bool] = {}
     for feature in filter(None, mattr.split(",")):
-        if feature[0] not in "+-" or feature[1:] not in SETTABLE:
+        is_settable = feature[0] in "+-" and feature[1:] in SETTABLE
+        if not is_settable and feature[0] in "+-" and treatment(feature) == Treatment.DROPPED:
+            continue
+        if not is_settable:
             choices = ", ".join(f"+{name}" for name in SETTABLE)
-            raise Error(f"unknown feature '{feature}': --mattr takes {choices}, or these with -")
+            raise Error(f"the feature '{feature}' is not supported: --mattr can set {choices}")
         features.pop(feature[1:], None)
         features[feature[1:]] = feature[0] == "+"
     return features

@@ -4,10 +4,10 @@ from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.program import Argument, Kernel, Space
-from waveproof.specs.llvm.datatypes import align_to
+from waveproof.specs.llvm.datatypes import Type, align_to
 from waveproof.specs.llvm.lower.values import unpack
 from waveproof.specs.llvm.outline import Function, Outline, Parameter, Remarks
-from waveproof.specs.llvm.syntax import stated_align
+from waveproof.specs.llvm.syntax import plain_name, stated_align
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -46,6 +46,12 @@ def _argument(outline: Outline, parameter: Parameter, name: str) -> Argument:
     return argument
 
 
+def _scalar_name(type: Type) -> str:
+    if type.kind == "float":
+        return {16: "half", 32: "float", 64: "double"}[type.width]
+    return f"i{type.width}" if type.kind == "int" else ""
+
+
 def space_of(number: int) -> Space:
     # R600 reads its parameters through address spaces 6 and 7, and has no use for 2.
     # A buffer resource, in 8, is only for the intrinsics of shaders.
@@ -69,11 +75,14 @@ def describe(
     kernel.printf_formats = tuple(items[0] for items in formats if items)
     first = _R600_GRID_BYTES if outline.is_r600 else 0
     type_names = dict(enumerate(metadata.get("kernel_arg_type", ())))
+    labels = dict(enumerate(metadata.get("kernel_arg_name", ())))
     qualifiers = dict(enumerate(metadata.get("kernel_arg_type_qual", ())))
     for position, parameter in enumerate(parameters):
         argument = _argument(outline, parameter, f"arg{position}")
         start = align_to(kernel.explicit_size, argument.align)
         argument.offset, argument.type_name = first + start, type_names.get(position, "")
+        argument.label = labels.get(position) or plain_name(parameter.name)
+        argument.type_name = argument.type_name or _scalar_name(parameter.type)
         argument.is_const = "const" in qualifiers.get(position, "").split()
         kernel.explicit_size = start + argument.size
         kernel.arguments.append(argument)
@@ -115,6 +124,11 @@ def _set_group_sizes(kernel: Kernel, required: list[str] | None) -> None:
 def _code_object_version(outline: Outline, attributes: dict[str, str]) -> int:
     """0 if it is malformed. clang 14 states none, and means version 4, with its 56 hidden bytes."""
     stated = outline.module_flag("amdhsa_code_object_version")
+    asked = outline.code_object_version
+    if asked is not None and stated not in (None, f"{asked}00"):
+        raise Unsupported(f"the IR is for code object version {str(stated)[:1]}, not {asked}")
+    if asked is not None:
+        return asked
     if stated is None:
         return 4 if attributes.get("amdgpu-implicitarg-num-bytes") == "56" else 6
     return int(stated) // 100 if stated.isdigit() else 0

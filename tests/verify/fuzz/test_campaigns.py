@@ -21,9 +21,9 @@ from waveproof._fuzzing import Waveproof
 from waveproof.specs.ir import intrinsics
 from waveproof.specs.llvm.reader import read_module
 from waveproof.verify.check.verdict import KernelVerdict, Status, Verdict
+from waveproof.verify.child import Died, call_in_child
 from waveproof.verify.fuzz import coverage, generate, oracles, trials
 from waveproof.verify.fuzz.campaign import Campaign
-from waveproof.verify.fuzz.child import Died, call_in_child
 from waveproof.verify.fuzz.folder import Folder, State
 from waveproof.verify.fuzz.program import FuzzProgram, Slot, from_file, to_file
 from waveproof.verify.fuzz.recipe import Recipe, Step, smaller

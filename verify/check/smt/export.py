@@ -38,8 +38,12 @@ def make_folder(folder: Path) -> None:
 
 def write(path: Path, text: str, status: str) -> None:
     """A whole script of the assertions in `text`, with the answer to expect."""
+    save(path, f"(set-logic ALL)\n(set-info :status {status})\n{text}\n(check-sat)\n")
+
+
+def save(path: Path, script: str) -> None:
     try:
-        path.write_text(f"(set-logic ALL)\n(set-info :status {status})\n{text}\n(check-sat)\n")
+        path.write_text(script)
     except OSError as error:
         raise Error(f"cannot write {path}: {error.strerror}") from None
 

@@ -13,8 +13,8 @@ from waveproof.specs.ir.program import Kernel
 from waveproof.specs.llvm.reader import read_module
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.check.verdict import Status, Verdict
+from waveproof.verify.child import Died, call_in_child
 from waveproof.verify.fuzz import llvm
-from waveproof.verify.fuzz.child import Died, call_in_child
 from waveproof.verify.fuzz.oracles import SECONDS, Found, Job, Judgement, reason
 from waveproof.verify.fuzz.pairs.pair import Pair, PairLaunch, Side
 from waveproof.verify.interpret.interpreter import Undefined, interpret

@@ -1,6 +1,6 @@
 """Runs a batch of work-groups from the launch to the end of its last wave."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +50,7 @@ class LaunchState:
     max_steps: int
     waves_apart: bool
     watcher: Watcher | None = None
+    progress: Callable[[int], None] | None = None  # is told of each run of steps
 
 
 class Machine:
@@ -152,6 +153,8 @@ class Machine:
 
     def _count(self, count: int, waves: Lanes) -> None:
         self.steps_in_turn += count
+        if self.job.progress:
+            self.job.progress(count)
         self.steps_taken += count * waves
         if self.steps_taken.max() > self.job.max_steps:
             self.registers.select(self.steps_taken > self.job.max_steps)

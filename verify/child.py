@@ -7,14 +7,16 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import weakref
 from collections.abc import Callable
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 Result = TypeVar("Result")
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _CALLS_A_PROCESS = 500  # LLVM leaks a little on each
+_WATCH_SECONDS = 0.5
 
 
 class Died(Exception):
@@ -24,21 +26,34 @@ class Died(Exception):
         super().__init__(message)
         self.hung = hung
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.hung)
+
+
+class Lost(Died):
+    """No worker is left, for this call or for any other."""
+
+
+def _end_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(_WATCH_SECONDS)
+    os._exit(1)
+
 
 def serve() -> None:
-    """Answer calls until standard input ends."""
+    """Answer calls until standard input ends, or the parent does."""
+    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     calls = os.fdopen(0, "rb")
     while calls.peek(1):
-        function, args, seconds = pickle.load(calls)
-        # This timer counts CPU time, so a busy machine makes no hang. Its signal ends the process.
-        signal.setitimer(signal.ITIMER_PROF, seconds)
+        function, args, seconds, timer = pickle.load(calls)
+        signal.setitimer(timer, seconds)  # its signal ends the process
         try:
             answer = pickle.dumps((function(*args), None))
         except Exception as error:
             answer = pickle.dumps((None, error))
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.setitimer(timer, 0)
         try:
             answers.write(answer)
             answers.flush()
@@ -52,7 +67,9 @@ def _stop(process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
     log.close()
 
 
-class _Child:
+class Child:
+    """A Python process that answers calls, one at a time."""
+
     def __init__(self) -> None:
         self.calls = 0
         self.log = tempfile.TemporaryFile()  # noqa: SIM115  (closed by `stop`)
@@ -67,23 +84,28 @@ class _Child:
         )
         self.stop = weakref.finalize(self, _stop, self.process, self.log)
 
-    def call(self, request: tuple[Any, ...]) -> tuple[Any, Exception | None]:
+    def call(self, function: Callable[..., Any], args: Any, seconds: float, timer: int) -> Any:
+        """`timer` is that of `signal.setitimer`. With 0 `seconds` there is no limit."""
         assert self.process.stdin and self.process.stdout
         self.calls += 1
         self.log.seek(0)
         self.log.truncate()
         try:
-            pickle.dump(request, self.process.stdin)
+            pickle.dump((function, args, seconds, timer), self.process.stdin)
             self.process.stdin.flush()
-            answer: tuple[Any, Exception | None] = pickle.load(self.process.stdout)
+            result, error = pickle.load(self.process.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             code = self.process.wait()
             self.log.seek(0)
             said = self.log.read(400).decode(errors="replace").strip().partition("\n")[0]
             if code == -signal.SIGPROF:
-                raise Died(f"no answer after {request[2]} s of CPU time", hung=True) from None
+                raise Died(f"no answer after {seconds} s of CPU time", hung=True) from None
+            if code == -signal.SIGALRM:
+                raise Died(f"no answer after {seconds:g} s", hung=True) from None
             raise Died(said or f"the process ended with status {code}") from None
-        return answer
+        if error is not None:
+            raise error
+        return result
 
 
 _children = threading.local()
@@ -92,17 +114,17 @@ _children = threading.local()
 def call_in_child(function: Callable[..., Result], *args: Any, seconds: float) -> Result:
     """`function(*args)` in this thread's child. One that dies gets a second try, in a new one."""
     for is_last in (False, True):
-        child: _Child | None = getattr(_children, "child", None)
+        child: Child | None = getattr(_children, "child", None)
         if child is None or child.calls >= _CALLS_A_PROCESS:
-            child = _children.child = _Child()
+            child = _children.child = Child()
         try:
-            result, error = child.call((function, args, seconds))
-            break
+            # This timer counts CPU time, so a busy machine makes no hang.
+            return cast(Result, child.call(function, args, seconds, signal.ITIMER_PROF))
         except Died as death:
+            if child.process.poll() is None:
+                raise  # it is the function's own
             _children.child = None
             child.stop()
             if is_last or death.hung:
                 raise
-    if error is not None:
-        raise error
-    return result  # type: ignore[no-any-return]
+    raise AssertionError
