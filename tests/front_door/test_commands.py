@@ -3,7 +3,6 @@ import os
 import signal
 import stat
 import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,16 +10,12 @@ import numpy as np
 import pytest
 
 import waveproof
-from support import tool
+from support import spawn, tool
 from waveproof import _gcn
 from waveproof._cli import _COMMANDS
 
 COMPILE = "compile saxpy.ll --mcpu gfx1100"
 RUN = "run saxpy.hsaco --global 4 --local 4"
-
-
-def spawn(line, **options):
-    return subprocess.Popen([sys.executable, "-m", "waveproof", *line.split()], **options)
 
 
 @pytest.mark.parametrize("name", _COMMANDS)

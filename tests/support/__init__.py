@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,3 +21,8 @@ def tool(name):
             pytest.fail(reason)
         pytest.skip(reason)
     return path
+
+
+def spawn(line, **options):
+    """The command line in a process of its own."""
+    return subprocess.Popen([sys.executable, "-m", "waveproof", *line.split()], **options)

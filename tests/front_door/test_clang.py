@@ -97,3 +97,27 @@ kernel void k(global const int *in, global int *out) {
     out = np.zeros(99, np.int32)
     waveproof.run(built.binary, "k", (8, 9), (8, 9), [np.arange(200, dtype=np.int32), out])
     assert out.tolist() == list(range(2, 200, 2))
+
+
+HIP = """#include <hip/hip_runtime.h>
+#include "scale.h"
+extern "C" __global__ void k(float *out) {
+  __shared__ float cell[64];
+  cell[threadIdx.x] = blockIdx.x * blockDim.x + threadIdx.x;
+  __syncthreads();
+  out[blockIdx.x * blockDim.x + threadIdx.x] = SCALE * cell[63 - threadIdx.x];
+}
+int main() { return 0; }
+"""
+
+
+@pytest.mark.parametrize("name", ["k.hip", "K.HIP"])
+def test_hip(cli, name):
+    Path(name).write_text(HIP)
+    Path("scale.h").write_text("#define SCALE 2\n")
+    assert "would overwrite" in cli(f"compile {name} --mcpu gfx942 -o scale.h").err
+    done = cli(f"compile {name} --mcpu gfx942 --verify -o k.o")
+    assert done.code == 0 and "k: proved" in done.text, done
+    out = np.zeros(128, "f4")
+    waveproof.run(Path("k.o").read_bytes(), "k", (128,), (64,), [out])
+    assert out.tolist() == [2 * (i ^ 63) for i in range(128)]
