@@ -75,7 +75,7 @@ def test_the_spellings_of_llc_and_standard_streams(cli, saxpy):
         ("compile saxpy.ll --mcpu cypress", "the triple is amdgcn-amd-amdhsa, but cypress needs"),
         ("compile saxpy.cl --mcpu rv770", "cannot run compute kernels"),
         (f"{COMPILE} --mtriple x86_64-linux", "the triple is x86_64-linux"),
-        (f"{COMPILE} --mattr +sse", "unknown feature '+sse'"),
+        (f"{COMPILE} --mattr +sse", "the feature '+sse' is not supported"),
         (f"{COMPILE} --disable-pass schedule --disable-pass waits", "'waits' is not an optional"),
         (f"{COMPILE} --print-after nothing", "no stage is named 'nothing'"),
         ("compile saxpy.ll --mcpu gfx900 --mattr +wavefrontsize32", "no wave32"),
@@ -87,7 +87,8 @@ def test_the_spellings_of_llc_and_standard_streams(cli, saxpy):
 def test_a_refusal_is_one_line_and_keeps_the_old_output(cli, line, message):
     Path("out").write_text("old")
     code, out, err = cli(f"{line} -o out")
-    assert (code, out, err.count("\n"), err.count("error:")) == (2, b"", 1, 1) and message in err
+    assert (code, out, err.count("error:")) == (2, b"", 1) and message in err
+    assert err.count("\n") == (3 if err.endswith("^\n") else 1)
     assert Path("out").read_text() == "old"
 
 

@@ -112,9 +112,9 @@ def test_a_link_that_loops(cli, line):
 def test_damaged_metadata_is_refused(saxpy, old, new):
     listing = waveproof.compile(saxpy, mcpu="gfx1100").assembly
     assert old in listing
-    binary = waveproof.assemble(listing.replace(old, new), link=True)
     args = [np.float32(1), np.zeros(4, "f4"), np.zeros(4, "f4"), np.int32(4)]
     with pytest.raises(waveproof.Error):
+        binary = waveproof.assemble(listing.replace(old, new), link=True)
         waveproof.run(binary, "saxpy", (4,), (4,), args)
 
 

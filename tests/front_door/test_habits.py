@@ -34,7 +34,7 @@ done:
         "-global-isel=0 -O2",
         "-mattr=+wavefrontsize32,-wavefrontsize64",
         "-mattr=+wavefrontsize32 -mattr=-wavefrontsize64",
-        "--amdhsa-code-object-version=5",
+        "--amdhsa-code-object-version=6",
     ],
 )
 def test_flags_of_llc_that_change_nothing(cli, flags):

@@ -1,5 +1,7 @@
 """Whatever a module says is honoured, safe to drop, refused, or named."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -175,6 +177,7 @@ def test_a_string_of_assembly_keeps_its_bytes():
 
 
 def test_names_in_metadata_stay_strings():
-    listing = build(module()).assembly.replace(".name: arg0", ".name: n\n        .type_name: 1e3")
+    named = ".name: n\n        .type_name: 1e3"
+    listing = re.sub(r"\.name: \w+", named, build(module()).assembly, count=1)
     (kernel,) = waveproof.read_metadata(waveproof.assemble(listing))["amdhsa.kernels"]
     assert (kernel[".args"][0][".name"], kernel[".args"][0][".type_name"]) == ("n", "1e3")
