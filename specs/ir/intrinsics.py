@@ -29,6 +29,7 @@ class Row(NamedTuple):
 
     LLVM says of some that a poison operand `poisons` the result. Fast-math flags let one that
     `relaxes` be computed on real numbers. A `uniform` result is the same in all active lanes.
+    The meaning of one that `takes_bfloat` gets the bits of a `bfloat`, and not a `float`.
     """
 
     form: str
@@ -38,6 +39,7 @@ class Row(NamedTuple):
     uniform: bool = False
     instruction: str = ""
     segment: str = ""
+    takes_bfloat: bool = False
 
 
 def _each(*fields: Scalar, poisons: bool = False, relaxes: bool = False) -> Row:
@@ -49,6 +51,10 @@ def _bits(*meanings: Callable[..., Term], poisons: bool = False) -> Row:
         return lambda floats, width, *args: meaning(*args)
 
     return _each(*map(field, meanings), poisons=poisons)
+
+
+def _moving(meaning: Callable[..., Term]) -> Row:
+    return _bits(meaning)._replace(takes_bfloat=True)
 
 
 def _floats(meaning: Callable[..., Term], relaxes: bool = False) -> Row:
@@ -114,11 +120,11 @@ _ON_INTEGERS = {
     **_rows(
         "expect expect.with.probability annotation ptr.annotation ssa.copy arithmetic.fence"
         " launder.invariant.group strip.invariant.group",
-        _bits(lambda a, *_: a),
+        _moving(lambda a, *_: a),
     ),
     "is.constant": _bits(lambda _: T.FALSE),
     "objectsize": _each(lambda f, w, pointer, minimum, *_: T.sext(T.not_(minimum), w)),
-    "vector.reverse": Row("whole", lambda floats, value: value[::-1]),
+    "vector.reverse": Row("whole", lambda floats, value: value[::-1], takes_bfloat=True),
     **{
         f"vector.reduce.{op}": _reduction(_bits((INTEGER | _EXTREMES)[op]))
         for op in ("add", "mul", "and", "or", "xor", *_EXTREMES)
@@ -126,8 +132,8 @@ _ON_INTEGERS = {
 }
 
 _ON_FLOATS = {
-    "fabs": _bits(T.fabs),
-    "copysign": _bits(G.copysign),
+    "fabs": _moving(T.fabs),
+    "copysign": _moving(G.copysign),
     **_rows("is.fpclass amdgcn.class", _bits(partial(T.floating, "fclass"))),
     **{name: _same(name, relaxes=True) for name in ("fma", "fmuladd")},
     **{name: _same(f"f{name}") for name in ("floor", "ceil", "trunc", "canonicalize", "pow")},

@@ -21,7 +21,7 @@ def _power_of_two_above(size: int) -> int:
 
 @dataclass(eq=False)
 class Type:
-    """`kind` is `int`, `float`, `pointer`, `vector`, `array`, `struct`, or else LLVM's word.
+    """`kind` is `int`, `float`, `bfloat`, `pointer`, `vector`, `array`, `struct`, or LLVM's word.
 
     `width` is the bits of a scalar or a whole vector. `size` is the bytes from one array element
     to the next. An array or vector has one of `members`, `count` times.
@@ -39,6 +39,10 @@ class Type:
     @cached_property
     def scalar(self) -> Type:
         return self.members[0] if self.kind == "vector" else self
+
+    @cached_property
+    def has_bfloat(self) -> bool:
+        return self.kind == "bfloat" or any(member.has_bfloat for member in self.members)
 
     @property
     def store_size(self) -> int:
@@ -114,3 +118,13 @@ def struct_type(members: list[Type], packed: bool = False) -> Type:
     return Type(
         "struct", 0, align_to(size, align), align, members=tuple(members), offsets=tuple(offsets)
     )
+
+
+def widened(type: Type) -> Type:
+    """The type with `float` for each `bfloat` of a scalar, a vector or a struct."""
+    if type.kind == "bfloat":
+        return scalar_type("float", 32)
+    if not type.has_bfloat:
+        return type
+    members = [widened(member) for member in type.members]
+    return vector_type(type.count, members[0]) if type.kind == "vector" else struct_type(members)

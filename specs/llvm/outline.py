@@ -95,6 +95,7 @@ class Outline:
     def __init__(self, text: str) -> None:
         self.functions: dict[str, Function] = {}
         self.definitions: dict[str, str] = {}
+        self.chip = ""  # if the triple named one
         self.has_assembly = bool(_ASSEMBLY.search(text))
         self.survey = Survey({})
         self.code_object_version: int | None = None  # if the user has asked for one
@@ -135,13 +136,15 @@ class Outline:
             found = parser.attributes()
             parameters.append(Parameter(parser.next(), type, found))
             parser.accept(",")
-        attributes, metadata = {}, {}
+        attributes, metadata = {"target-cpu": self.chip} if self.chip else {}, {}
         while token := parser.next():
             if token[0] == "#":
                 for key, value in _STRING_ATTRIBUTE.findall(self.definitions[token]):
                     attributes[plain_name(key)] = plain_name(value) if value else ""
             elif token[0] == "!":
                 metadata[token[1:]] = self.node(parser.next())
+        if attributes.get("uniform-work-group-size") == "":  # Since LLVM 23 it has no value.
+            attributes["uniform-work-group-size"] = "true"
         return parameters, attributes, metadata
 
     def blocks(

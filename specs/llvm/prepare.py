@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.decoding import IR, decode_text
 from waveproof.specs.errors import Error, quoted
-from waveproof.specs.llvm import isolation, limits
+from waveproof.specs.llvm import isolation, limits, spelling
 from waveproof.specs.llvm.outline import Outline
 from waveproof.specs.llvm.survey import survey
 
@@ -34,6 +34,13 @@ _TARGET = re.compile(rf'target\s+(triple|datalayout)\s*=\s*"([^"]*)"|{_SKIPPED}'
 _HOST_MAY_SET = re.compile(r'^(?:"[^"]*"|[^"\[{<])*? (?:externally_initialized|global) ')
 _LOOKS_LIKE_C = re.compile(r"^\s*(#\s*include|#define|(__)?kernel\s+void|.*__global__\s)", re.M)
 _PLACE = re.compile(r"<string>:(\d+):(\d+): error: (.*)")
+_FLAT_ALLOCA = re.compile(
+    r"^alloca on amdgpu must be in addrspace\(5\)\n.*, align \d+(, !.*)?\n", re.M
+)
+_TOO_NEW = (
+    f"note: this IR is from a release after LLVM {spelling.READER_VERSION}, and may be too new:"
+    " waveproof knows the triple, literals and attributes of LLVM 23 and 24, and no more"
+)
 _ATTRIBUTE_GROUP = re.compile(r"^attributes #.*", re.M)
 _AGAINST_INLINING = re.compile(r'("[^"]*")|\b(?:noinline|optnone)\b')
 
@@ -101,30 +108,69 @@ def _parse_error(error: Exception, name: str, text: str, added_columns: int) -> 
     return Error(f"{name}:{line}:{column}: error: {cause}\n{shown}")
 
 
-def _parse(text: str, name: str, default_triple: str, context: Any) -> Any:
-    """A verified module, with the triple and data layout that llc would give it."""
+def _assemble(text: str, code: bytes, name: str, added: str, context: Any) -> Any:
+    """`added` shares the first line, which keeps the line numbers."""
+    isolation.screen_text(added + text, code, name)
+    try:
+        return llvm.parse_assembly(added + text, context)
+    except (RuntimeError, UnicodeDecodeError) as error:
+        raise _parse_error(error, name, text, len(added)) from None
+
+
+def _assemble_newer(text: str, name: str, added: str, context: Any) -> Any:
+    text = spelling.respell(text, drops_debug_info=True)
+    return _assemble(text, limits.check_nesting(text, name), name, added, context)
+
+
+def _complaint(module: Any, triple: str) -> str:
+    module.triple = triple
+    try:
+        module.verify()
+    except RuntimeError as error:
+        return str(error)
+    return ""
+
+
+def _verified(module: Any, triple: str, layout: str, name: str) -> Any:
+    """An alloca may be flat, as tinygrad's are. LLVM's other checks of one then need no triple."""
+    module.data_layout = layout
+    complaint = _FLAT_ALLOCA.sub("", said := _complaint(module, triple))
+    if said and not complaint.strip():
+        complaint = _complaint(module, "")
+        module.triple = triple
+    if complaint:
+        module.close()
+        cause = ": ".join(line.strip() for line in complaint.splitlines()[:2])
+        raise Error(f"{name}: invalid IR: {cause[:400]}")
+    return module
+
+
+def _parse(text: str, name: str, default_triple: str, context: Any) -> tuple[Any, str]:
+    """A verified module, with the triple and layout that llc would give it, and any chip named."""
     code = limits.check_nesting(text, name)
     if any(old in text for old in _UPGRADES):
         text = _OUTDATED.sub(lambda found: _UPGRADES.get(found[0], found[0]), text)
     stated = {key: value for key, value in _TARGET.findall(text) if value}
     default_triple = default_triple or ("r600" if b"@llvm.r600." in code else "amdgcn-amd-amdhsa")
-    triple = stated.get("triple", default_triple)
+    triple, chip = spelling.split_triple(stated.get("triple", default_triple))
     layout = _layout_for(triple, stated.get("datalayout", ""), name)
-    # The parser needs the layout, to fill in alignments. Sharing a line keeps the line numbers.
+    # The parser needs the layout, to fill in alignments.
     added = "" if "datalayout" in stated else f'target datalayout = "{layout}" '
-    isolation.screen_text(added + text, code, name)
-    try:
-        module = llvm.parse_assembly(added + text, context)
-    except (RuntimeError, UnicodeDecodeError) as error:
-        raise _parse_error(error, name, text, len(added)) from None
-    module.triple, module.data_layout = triple, layout
-    try:
-        module.verify()
-    except RuntimeError as error:
-        module.close()
-        cause = ": ".join(line.strip() for line in str(error).splitlines()[:2])
-        raise Error(f"{name}: invalid IR: {cause[:400]}") from None
-    return module
+    is_newer = stated.get("triple", triple) != triple or spelling.has_newer_producer(text)
+    if is_newer:
+        try:
+            return _verified(
+                _assemble_newer(text, name, added, context), triple, layout, name
+            ), chip
+        except Error as error:
+            raise Error(f"{error}\n{_TOO_NEW}") from None
+    try:  # Text that the parser takes as it stands is never respelt.
+        module = _assemble(text, code, name, added, context)
+    except Error:
+        if spelling.respell(text, drops_debug_info=False) == text:
+            raise
+        module = _assemble_newer(text, name, added, context)
+    return _verified(module, triple, layout, name), chip
 
 
 def _library(source: Source, program: Any, context: Any) -> Any:
@@ -133,8 +179,8 @@ def _library(source: Source, program: Any, context: Any) -> Any:
     if isinstance(content, bytes):
         library = llvm.parse_bitcode(isolation.rewritten_bitcode(content, name), context)
     else:
-        library = _parse(content, name, program.triple, context)
-    triple = library.triple or program.triple
+        library, _ = _parse(content, name, program.triple, context)
+    triple, _ = spelling.split_triple(library.triple or program.triple)
     if triple.partition("-")[0] != program.triple.partition("-")[0]:
         library.close()
         raise Error(f"{name}: the library is for {triple}, not for {program.triple}")
@@ -206,7 +252,8 @@ def prepare(
     trusted = ["parsing and upgrade"]
     with ExitStack() as stack:
         context = stack.enter_context(llvm.create_context())
-        module = stack.enter_context(_parse(text, name, default_triple, context))
+        module, chip = _parse(text, name, default_triple, context)
+        stack.enter_context(module)
         if libraries:
             _link(module, libraries, context)
             trusted.append("linking")
@@ -221,4 +268,5 @@ def prepare(
             outline = Outline(str(module))
             trusted += ["inlining", "SROA", "removal of dead globals"]
     outline.survey, outline.code_object_version = surveyed, code_object_version
+    outline.chip = chip
     return Prepared(outline, tuple(assumption("llvm", step=step) for step in trusted))

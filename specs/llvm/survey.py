@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.llvm.outline import NAME, Function, Outline, Remarks, Survey
 from waveproof.specs.llvm.syntax import plain_name, words
-from waveproof.specs.llvm.vocabulary import Treatment, treatment
+from waveproof.specs.llvm.vocabulary import Treatment, table, treatment
 
 _STRING = r'"[^"]*"'
 _TOKEN = re.compile(
@@ -56,7 +56,9 @@ def _words(token: str) -> Iterator[str]:
         key, _, value = token[1:-1].partition('"="')
         if key == "target-features":
             yield from filter(None, value.split(","))
-        if value != "false" or treatment(f'"{key}"') != Treatment.OPAQUE:
+        if token in table():
+            yield token
+        elif value != "false" or treatment(f'"{key}"') != Treatment.OPAQUE:
             yield f'"{key}"'
     elif token == "cmpxchg weak":
         yield "cmpxchg-weak"

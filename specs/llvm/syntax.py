@@ -33,11 +33,11 @@ _FLAGS = words(
     " nnan ninf nsz arcp contract afn reassoc fast"
 )
 _EXPRESSIONS = BINARY | CASTS | words("getelementptr extractelement insertelement shufflevector")
-_OTHER_TYPES = words("bfloat fp128 x86_fp80 ppc_fp128 x86_amx target opaque")
+_OTHER_TYPES = words("fp128 x86_fp80 ppc_fp128 x86_amx target opaque")
 _NOT_ATTRIBUTES = (
     _EXPRESSIONS
     | _OTHER_TYPES
-    | words("void half float double ptr label metadata token asm blockaddress")
+    | words("void half bfloat float double ptr label metadata token asm blockaddress")
     | words("true false null none undef poison zeroinitializer splat")
 )
 _NO_FLAGS: frozenset[str] = frozenset()
@@ -93,6 +93,10 @@ class Instruction:
     assembly: tuple[str, ...] = ()
     metadata: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def has_bfloat(self) -> bool:
+        return self.type.has_bfloat or any(each.type.has_bfloat for each in self.operands)
+
 
 class Parser:
     """Reads one line at a time. `definitions` has the text of each named type of the module."""
@@ -105,6 +109,7 @@ class Parser:
         self.known = {name: Type(name) for name in ("void", "label", "metadata", "token")}
         for name, width in (("half", 16), ("float", 32), ("double", 64)):
             self.known[name] = datatypes.scalar_type("float", width)
+        self.known["bfloat"] = datatypes.scalar_type("bfloat", 16)
         self.void = self.known["void"]
         self.truth = self.known["i1"] = datatypes.scalar_type("int", 1)
         self.pointers: dict[int, Type] = {}

@@ -1,7 +1,7 @@
 """Calls. After inlining they can only go to intrinsics or to inline assembly."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
 from waveproof.specs.errors import Unsupported
@@ -19,7 +19,7 @@ from waveproof.specs.llvm.syntax import Attributes, Instruction, stated_align
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
-_TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|p)\d+$")
+_TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|bf|p)\d+$")
 
 _FAMILIES = ("amdgcn.mfma.", "dbg.")  # each has one row
 
@@ -63,7 +63,12 @@ def _is_quiet(attributes: Attributes, value: Value) -> bool:
     return never_nan or all(scalar.op.startswith(("fmin", "fmax")) for scalar in value)
 
 
-def _pure(frame: Frame, instruction: Instruction, name: str, args: list[Value]) -> Value:
+def _pure(frame: Frame, name: str, instruction: Instruction, args: Sequence[Value]) -> Value:
+    row = INTRINSICS[name]
+    if instruction.has_bfloat and not row.takes_bfloat:
+        if row.form == "whole" or name.startswith("amdgcn."):
+            raise Unsupported(f"llvm.{name} is not supported on bfloat")
+        return frame.on_bfloats(instruction, name, args, partial(_pure, frame, name))
     floats, type, kernel = frame.floats(instruction), instruction.type, frame.kernel
     # Outside IEEE mode the chip takes a signalling NaN for a quiet one.
     never_signals = not (kernel.ieee_mode or kernel.shader or frame.outline.is_r600)
@@ -71,7 +76,6 @@ def _pure(frame: Frame, instruction: Instruction, name: str, args: list[Value]) 
         never_signals or all(map(_is_quiet, instruction.attributes[1:], args))
     ):
         floats = floats._replace(flags=floats.flags | {"nnan"})
-    row = INTRINSICS[name]
     if row.form == "whole":
         return tuple(row.meaning(floats, *args))
     fields = zip(row.meaning, type.members if type.kind == "struct" else [type], strict=True)
@@ -152,6 +156,8 @@ def _compare_in_all_lanes(name: str, frame: Frame, instruction: Instruction) -> 
     predicate = _PREDICATES[name].get(number.value)
     if predicate is None:
         raise Unsupported(f"llvm.amdgcn.{name} has no predicate {number.value}")
+    if instruction.has_bfloat:
+        raise Unsupported(f"llvm.amdgcn.{name} is not supported on bfloat")
     if name == "icmp":
         holds = ICMP[predicate](a, b)
     else:
@@ -213,7 +219,7 @@ def call(frame: Frame, instruction: Instruction) -> None:
         raise _refusal(frame, instruction.word)
     if row.form in ("elementwise", "whole"):
         args = [frame.value(operand) for operand in instruction.operands]
-        frame.define(instruction, name, args, _pure(frame, instruction, name, args))
+        frame.define(instruction, name, args, _pure(frame, name, instruction, args))
     elif row.form == "input":
         value = _input(frame, name, row.meaning, instruction.type.width)
         frame.define(instruction, name, (), (value,))

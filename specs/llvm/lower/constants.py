@@ -20,7 +20,7 @@ def float_value(text: str) -> float:
 
 
 def _float(text: str, width: int) -> Term:
-    if text.startswith("0xH"):
+    if text.startswith(("0xH", "0xR")):
         return T.const(int(text[3:], 16), width)
     value = float_value(text)
     if math.isnan(value):  # Converting a NaN on the host would quiet it.
@@ -38,7 +38,7 @@ def literal(operand: Operand) -> Value:
         return (T.TRUE,)
     if type.kind == "int":
         return (T.const(int(text), type.width),)
-    if type.kind == "float":
+    if type.kind in ("float", "bfloat"):
         return (_float(text, type.width),)
     if text.startswith('c"'):
         return tuple(T.const(byte, 8) for byte in unquote(text))

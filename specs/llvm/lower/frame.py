@@ -1,22 +1,23 @@
 """The values of one function's names and constants, and its pure instructions."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir import arithmetic, inputs
+from waveproof.specs.ir import arithmetic, bfloat, inputs
 from waveproof.specs.ir.arithmetic import Floats, Value
 from waveproof.specs.ir.builder import Builder, Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Kernel, Space
-from waveproof.specs.llvm.datatypes import Type
+from waveproof.specs.llvm.datatypes import Type, widened
 from waveproof.specs.llvm.lower import constants, poison, promises
 from waveproof.specs.llvm.lower.indices import wide_index
 from waveproof.specs.llvm.lower.memory import Memory, Place, element_address
 from waveproof.specs.llvm.lower.origins import Origins
 from waveproof.specs.llvm.lower.signature import space_of
-from waveproof.specs.llvm.lower.values import MOVES, spread
+from waveproof.specs.llvm.lower.values import MOVES, as_float, spread
 from waveproof.specs.llvm.lower.variables import Variables
 from waveproof.specs.llvm.outline import Outline
 from waveproof.specs.llvm.syntax import Attributes, Instruction, Operand, words
@@ -31,6 +32,7 @@ _FAST = frozenset({"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"})
 _LOOSENING = frozenset({"reassoc", "nsz", "arcp", "contract", "afn", "fast"})
 _RELAXABLE = frozenset({"fadd", "fsub", "fmul", "fdiv", "fcmp"})
 _VALUE_KINDS = words("!range !nonnull !align !noundef !dereferenceable !dereferenceable_or_null")
+_UNLIKE_FLOAT = "denormal mode for bfloat, which differs from that for float,"
 _SMALLEST_BUFFER = 1 << 16  # bytes, of a launch that is made up for a counterexample
 
 
@@ -100,7 +102,9 @@ class Frame:
         bits = self.poison(operand)
         if not made or not self.builder.suspects_poison:
             return bits
-        pairs = zip(bits, self.value(operand), strict=True)
+        pairs = zip(
+            bits, (as_float(each, operand.type) for each in self.value(operand)), strict=True
+        )
         bits = tuple(poison.any_of((bit, *promises.broken(made, scalar))) for bit, scalar in pairs)
         if "noundef" in made:
             self.builder.require(T.not_(poison.any_of(bits)), "a noundef value is poison")
@@ -200,6 +204,8 @@ class Frame:
             args = [args[0], *map(partial(self._index, type), instruction.operands[1:])]
             rows = zip(*(spread(arg, type.count) for arg in args), strict=True)
             return tuple([element_address(instruction.pointee, row[0], row[1:]) for row in rows])
+        if op != "fneg" and instruction.has_bfloat:
+            return self.on_bfloats(instruction, op, args, self.compute)
         floats, width = self.floats(instruction), type.scalar.width
         if op in arithmetic.CONVERSIONS:
             return tuple([arithmetic.CONVERSIONS[op](floats, a, width) for a in args[0]])
@@ -215,6 +221,39 @@ class Frame:
             return tuple(map(T.fneg, args[0]))
         old_space = instruction.operands[0].type.scalar.space
         return tuple(self.memory.cast(a, old_space, type.scalar.space, width) for a in args[0])
+
+    def on_bfloats(
+        self,
+        instruction: Instruction,
+        op: str,
+        args: Sequence[Value],
+        on_floats: Callable[[Instruction, Sequence[Value]], Value],
+    ) -> Value:
+        """The value of arithmetic that takes or gives `bfloat`, given its meaning for `float`."""
+        floats, type, first = self._plain_floats, instruction.type, instruction.operands[0].type
+        is_cast = op in ("fpext", "fptrunc") and 32 in (type.scalar.width, first.scalar.width)
+        if floats.flush_f32 != floats.flush_f16_f64 and not (is_cast and floats.flush_f32):
+            self.kernel.unknown = (*dict.fromkeys((*self.kernel.unknown, _UNLIKE_FLOAT)),)
+        if is_cast:
+            flushes = floats.flush_f16_f64 if op == "fpext" else floats.flush_f32
+            scalars = [as_float(each, first) for each in args[0]]
+            # As a float operation it shows where a NaN or a subnormal leaves the result open.
+            if flushes or self.builder.reading is Reading.STRICT:
+                scalars = [floats.apply("fcanonicalize", each) for each in scalars]
+            return tuple(scalars if op == "fpext" else map(bfloat.narrow, scalars))
+        if op in bfloat.ROUNDED_APART:
+            return tuple(map(partial(bfloat.ROUNDED_APART[op], floats), *args))
+        operands = [each._replace(type=widened(each.type)) for each in instruction.operands]
+        flags = instruction.flags - _CONTRACTING
+        value = on_floats(
+            replace(instruction, type=widened(type), operands=operands, flags=flags),
+            [
+                tuple(as_float(scalar, operand.type) for scalar in arg)
+                for arg, operand in zip(args, instruction.operands, strict=True)
+            ],
+        )
+        pairs = zip(value, type.scalars, strict=True)
+        return tuple(each if each.width == w else bfloat.narrow(each) for each, (_, w) in pairs)
 
     def define(
         self, instruction: Instruction, op: str, args: Sequence[Value], value: Value
@@ -237,6 +276,8 @@ class Frame:
         self, instruction: Instruction, op: str, args: Sequence[Value], value: Value
     ) -> Value:
         """Marks the operation that carries the fast-math flags, and no other."""
+        if instruction.has_bfloat:
+            return value
         if op == "select" and instruction.type.scalar.kind == "float":
             tests = (
                 _marked(t, CHOOSES) if t.op == "fcmp" and t.value & FAST else t for t in args[0]
@@ -286,4 +327,5 @@ class Frame:
 
     def is_loose(self, instruction: Instruction) -> bool:
         """Whether its flags or its metadata allow an instruction several results."""
-        return bool(instruction.flags & _LOOSENING) or "!fpmath" in instruction.metadata
+        may_fuse = instruction.word.startswith("@llvm.fmuladd.") and instruction.has_bfloat
+        return may_fuse or bool(instruction.flags & _LOOSENING) or "!fpmath" in instruction.metadata

@@ -241,6 +241,8 @@ class _Lowering:
     def atomic(self, instruction: Instruction) -> None:
         if instruction.operands[1].type.kind == "vector":
             raise Unsupported("atomic operations on vectors are not supported")
+        if instruction.has_bfloat and instruction.word != "xchg":
+            raise Unsupported("atomic arithmetic on bfloat is not supported")
         place = self._place(instruction, 0, instruction.operands[1].type)
         if place.space == Space.CONSTANT:
             raise Unsupported("the constant address space cannot be written")

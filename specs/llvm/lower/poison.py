@@ -11,7 +11,7 @@ from waveproof.specs.ir.arithmetic import Floats, Value, overflows
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.lower.promises import FLOAT_CLASSES
-from waveproof.specs.llvm.lower.values import MOVES, spread
+from waveproof.specs.llvm.lower.values import MOVES, as_float, spread
 from waveproof.specs.llvm.syntax import Instruction
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -86,14 +86,14 @@ def _causes(
     if op in ("shl", "lshr", "ashr", "ushl.sat", "sshl.sat"):
         yield T.not_(T.ult(args[1], result.width)) if result.width > 1 else args[1]
     elif op in ("fptosi", "fptoui"):
-        yield T.not_(floats.fits(op, args[0], result.width))
+        yield T.not_(floats.fits(op, as_float(args[0], instruction.operands[0].type), result.width))
     elif op in ("ctlz", "cttz", "abs"):
         yield T.and_(args[1], T.eq(args[0], 1 << (result.width - 1) if op == "abs" else 0))
     if classes := _excluded_classes(flags):
         types = [operand.type for operand in instruction.operands] + [instruction.type]
         for scalar, type in zip([*args, result], types, strict=True):
-            if type.scalar.kind == "float":
-                yield T.floating("fclass", scalar, T.const(classes, 32))
+            if type.scalar.kind in ("float", "bfloat"):
+                yield T.floating("fclass", as_float(scalar, type), T.const(classes, 32))
 
 
 def _moved(instruction: Instruction, args: Sequence[Value], poisons: Sequence[Value]) -> Value:
@@ -126,7 +126,8 @@ def of_result(
 ) -> Value:
     """The poison of a pure instruction. `op` is its opcode, or the name of its intrinsic."""
     if op == "select" and (classes := _excluded_classes(instruction.flags)):
-        broken = (T.floating("fclass", scalar, T.const(classes, 32)) for scalar in result)
+        chosen = (as_float(scalar, instruction.type) for scalar in result)
+        broken = (T.floating("fclass", scalar, T.const(classes, 32)) for scalar in chosen)
         return tuple(map(T.or_, _moved(instruction, args, poisons), broken))
     if op in MOVES:
         return _moved(instruction, args, poisons)

@@ -89,7 +89,7 @@ class Signature:
             own, value, together = value[: leaf.count], value[leaf.count :], _per_register(leaf)
             for at in range(0, leaf.count, together):
                 words += split_words(T.concat(*own[at : at + together]))
-            is_vector = leaf.scalar.kind == "float" and leaf.scalar.width <= 32
+            is_vector = leaf.scalar.kind in ("float", "bfloat") and leaf.scalar.width <= 32
             files += ["v" if is_vector else "s"] * (len(words) - len(files))
         if "zeroext" in self._prefix or "signext" in self._prefix:
             words = [T.resize(word, 32, "signext" in self._prefix) for word in words]

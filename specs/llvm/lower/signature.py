@@ -49,7 +49,7 @@ def _argument(outline: Outline, parameter: Parameter, name: str) -> Argument:
 def _scalar_name(type: Type) -> str:
     if type.kind == "float":
         return {16: "half", 32: "float", 64: "double"}[type.width]
-    return f"i{type.width}" if type.kind == "int" else ""
+    return {"int": f"i{type.width}", "bfloat": "bfloat"}.get(type.kind, "")
 
 
 def space_of(number: int) -> Space:

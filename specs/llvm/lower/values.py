@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from waveproof.specs.ir import bfloat
 from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.syntax import Instruction
@@ -27,6 +28,11 @@ def pack(value: Value, type: Type) -> Term:
 def spread(value: Value, count: int) -> Value:
     """`value` with `count` elements, where a scalar stands for all of them."""
     return value * count if len(value) == 1 else value
+
+
+def as_float(scalar: Term, type: Type) -> Term:
+    """A scalar of a value of this type, in a format that a float term can take."""
+    return bfloat.widen(scalar) if type.has_bfloat and scalar.width == 16 else scalar
 
 
 def _is_index(index: Term, position: int) -> Term:
