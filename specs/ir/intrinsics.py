@@ -219,7 +219,7 @@ _OF_THE_CHIP = {
     "inverse.ballot": _statement("inverse-ballot"),
     "icmp": Row("special", "compare-integers"),
     "fcmp": Row("special", "compare-floats"),
-    "mfma": Row("special", "matrix"),
+    **_rows("mfma smfmac wmma", Row("special", "matrix")),
     "ds.bpermute": _statement("gather", "ds_bpermute_b32"),
     "ds.permute": _statement("scatter", "ds_permute_b32"),
     "ds.swizzle": _statement("swizzle", "ds_swizzle_b32"),

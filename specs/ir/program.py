@@ -144,9 +144,10 @@ class Intrinsic(Statement):
 
 @dataclass(eq=False, kw_only=True)
 class MatrixProduct(Intrinsic):
-    """An `amdgcn.mfma` intrinsic. A whole wave runs it together, and it touches no memory.
+    """A matrix intrinsic. A whole wave runs it together, and it touches no memory.
 
-    `args` are the words of A, B and C, and then its constants. `results` are the words of D.
+    `args` are the words of A, B, C and any indices, and then its constants. `results` are those
+    of D.
     """
 
 

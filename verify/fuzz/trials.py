@@ -61,7 +61,7 @@ def try_recipe(job: Job, recipe: Recipe, sought: str = "", below: float = math.i
 
 def try_seed(job: Job, seed: str, rules: Sequence[str]) -> Trial:
     if job.against_checker:
-        return try_recipe(job, pairs.draw_recipe(seed, job.product.mcpu))
+        return try_recipe(job, pairs.draw_recipe(seed, job.product.mcpu, job.product.wave_size))
     features = features_for(job)
     return try_recipe(
         job, call_in_child(generate.draw_recipe, seed, features, rules, seconds=SECONDS)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.gcn.isa.matrix import BY_INTRINSIC, LANES, Matrix
+from waveproof.specs.gcn.isa.matrix import MATRICES, Matrix
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.sim.matrix import multiply
 from waveproof.verify.sim.memory import Fault
@@ -81,21 +81,28 @@ def _gather(active: Active, address: Lanes, value: Lanes) -> list[Lanes]:
     return [np.where(is_active, value[positions], np.uint64(0))]
 
 
-def _multiply(matrix: Matrix, active: Active, *args: Lanes) -> list[Lanes]:
-    *words, cbsz, abid, blgp = args
-    modifiers = [int(each[0]) for each in (cbsz, abid, blgp)]
-    if active.wave_size != LANES or not matrix.accepts(*modifiers):
-        raise Unsupported("this matrix operation has no meaning here")
-    waves = active.lanes // LANES
-    is_short = np.bincount(waves)[waves] < LANES
+def _multiply(intrinsic: str, active: Active, *args: Lanes) -> list[Lanes]:
+    matrix = _MATRICES.get((intrinsic, active.wave_size, len(args)))
+    count = sum(matrix.operand_words) if matrix else 0
+    setting = matrix.setting([int(each[0]) for each in args[count:]]) if matrix else None
+    if matrix is None or setting is None:
+        raise Unsupported(f"this matrix operation has no meaning in a wave of {active.wave_size}")
+    waves = active.lanes // matrix.lanes
+    is_short = np.bincount(waves)[waves] < matrix.lanes
     if is_short.any():
         raise Fault(int(active.lanes[np.argmax(is_short)]), "a lane of the wave is inactive")
-    return multiply(matrix, words, modifiers)
+    return multiply(matrix, args[:count], setting)
 
+
+_MATRICES: dict[tuple[str, int, int], Matrix] = {
+    (f"amdgcn.{each.intrinsic}", each.lanes, sum(each.operand_words) + len(each.controls)): each
+    for rows in MATRICES.values()
+    for each in rows
+}
 
 # By the name of a matrix operation, or by what the table of intrinsics says that another does.
 WAVE_OPERATIONS: dict[str, Callable[..., list[Lanes]]] = {
-    **{name: partial(_multiply, matrix) for name, matrix in BY_INTRINSIC.items()},
+    **{name: partial(_multiply, name) for name, _, _ in _MATRICES},
     "read-first": _read_first,
     "read-lane": _read_lane,
     "write-lane": _write_lane,

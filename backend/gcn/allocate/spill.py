@@ -12,7 +12,8 @@ from waveproof.backend.gcn.mir.machine import COPY, Function, MachineBlock, Op, 
 from waveproof.backend.passes.layout import round_up
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FIRST_ACCUMULATOR, Constant, Operand, Register
-from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.witness import Location
 
 _KEPT_FOR = 12  # instructions
@@ -49,7 +50,7 @@ class Spiller:
         """Move the webs that matrix instructions add to into accumulators. Says if any went."""
         function = self.function
         ops = (op for block in function.blocks for op in block.ops)
-        sums = [_sums_of(op) for op in ops if op.instruction.name in BY_MNEMONIC]
+        sums = [_sums_of(op) for op in ops if has_trait(op.instruction.name, Trait.MATRIX)]
         # An instruction has its addend and its result in one file.
         movable = {each[0].first for each in sums if len(set(each)) == 1}
         stuck = function.fixed - movable
@@ -169,7 +170,7 @@ class Spiller:
             if self._copies_in_place(op):
                 recent.clear()
                 continue
-            if op.instruction.name in BY_MNEMONIC and op.defs and op.defs[0] in units:
+            if has_trait(op.instruction.name, Trait.MATRIX) and op.defs and op.defs[0] in units:
                 self._add_in_place(op)
                 recent.clear()
             operands = list(op.instruction.operands)
@@ -203,6 +204,7 @@ class Spiller:
     def _add_in_place(self, op: Op) -> None:
         result = _sums_of(op)[0]
         kept = Register("a", self._slots[result.first].number - FIRST_ACCUMULATOR, result.size)
+        op.hidden = ()
         op.set_operands(tuple(kept if each == result else each for each in op.instruction.operands))
 
     def _temporary(self, spilled: Register) -> Register:
@@ -273,7 +275,9 @@ class Spiller:
 
 def _sums_of(op: Op) -> list[Register]:
     """A matrix instruction's result, and its addend unless that is a constant."""
-    return [each for each in op.instruction.operands[::3] if isinstance(each, Register)]
+    result, *_, last = op.instruction.operands
+    both = (result,) if has_trait(op.instruction.name, Trait.ACCUMULATES) else (result, last)
+    return [each for each in both if isinstance(each, Register)]
 
 
 def _overlap(first: Register, second: Register) -> bool:

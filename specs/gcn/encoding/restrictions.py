@@ -33,7 +33,7 @@ def is_restricted(opcode: Opcode, form: str) -> bool:
     return is_restricted or form in ("sdwa", "dpp", "e64_dpp")
 
 
-def _overlap(first: object, second: object) -> bool:
+def overlap(first: object, second: object) -> bool:
     if not (isinstance(first, Register) and isinstance(second, Register)):
         return False
     return first.file == second.file and -first.size < first.first - second.first < second.size
@@ -65,13 +65,13 @@ def check_values(instruction: Instruction, opcode: Opcode, form: str) -> None:
         if modifiers.get("compr") and operands[1::2] != operands[2::2]:
             raise Misfit("a compressed export names each register twice", 2)
     elif Trait.NO_OVERLAP in opcode.traits:
-        if any(_overlap(operands[0], source) for source in operands[1:]):
+        if any(overlap(operands[0], source) for source in operands[1:]):
             raise Misfit("the destination must differ from all sources", 0)
     elif "blgp" in opcode.modifiers:
         if (
             opcode.operands[0].size > 4
             and operands[0] != operands[3]
-            and _overlap(operands[0], operands[3])
+            and overlap(operands[0], operands[3])
         ):
             raise Misfit("the addend must not partly overlap the destination", 3)
     elif Trait.WAVE_SYNC in opcode.traits:

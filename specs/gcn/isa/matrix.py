@@ -1,101 +1,208 @@
-"""The dense matrix instructions with f32, f16, bf16 and i8 inputs, and where their elements lie.
+"""The matrix instructions of each instruction set, and where their elements lie.
 
-One computes D = A * B + C for each of its blocks, from the registers of a whole wave. The shapes
-are those of LLVM 22's IntrinsicsAMDGPU.td. The layouts and the three modifiers are as AMD's Matrix
-Instruction Calculator (github.com/ROCm/amd_matrix_instruction_calculator) gives them for CDNA 3.
+One computes D = A * B + C for each of its blocks, from the registers of a whole wave. The
+intrinsics are those of LLVM 22's IntrinsicsAMDGPU.td. The layouts and the modifiers are as AMD's
+Matrix Instruction Calculator (github.com/ROCm/amd_matrix_instruction_calculator) gives them.
 """
 
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
-LANES = 64
-MODIFIERS = ("cbsz", "abid", "blgp")
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.ir.program import MatrixProduct
 
-_INPUT_BITS = {"f32": 32, "f16": 16, "bf16": 16, "i8": 8}
-_ROWS_TOGETHER = 4  # a lane has this many adjacent rows of a column of C and D
+# An `iu` type is signed or not as a control says. The `fnuz` formats have one NaN, in place of -0.
+BITS = {"f64": 64, "f32": 32, "xf32": 32, "i32": 32, "f16": 16, "bf16": 16}
+BITS |= {"i8": 8, "iu8": 8, "iu4": 4, "e4m3fnuz": 8, "e5m2fnuz": 8}
+
 _LANE_GROUP = 16
 # For each `blgp`, the group of lanes from which each of the four groups takes its part of B.
 _B_GROUPS = ("0123", "0101", "2323", "1230", "0000", "1111", "2222", "3333")
 
 
-class Matrix(NamedTuple):
-    """In each block, A has `size` rows of `depth` elements, and B as many columns."""
+class Control(NamedTuple):
+    """A constant of the intrinsic: what it steers, and the bits of a modifier that hold it."""
 
-    intrinsic: str  # after `llvm.amdgcn.mfma.`
+    role: str  # a field of `Setting`
+    modifier: str
+    low: int = 0
+    width: int = 1
+
+
+class Setting(NamedTuple):
+    """What the controls of one operation say."""
+
+    shared: int = 0  # each run of 2**shared blocks uses the A of its block `chosen`
+    chosen: int = 0
+    pattern: int = 0  # of `_B_GROUPS`
+    negated: int = 0  # a bit for each of A, B and C
+    first_indices: int = 0  # unless this is 0, `index_set` counts for nothing
+    index_set: int = 0
+    signed_a: int = 0
+    signed_b: int = 0
+    saturates: int = 0
+    high: int = 0  # the half of each word that holds a 16-bit element of C and D
+
+
+class Matrix(NamedTuple):
+    """In each block, A has `size` rows of `depth` elements, and B as many columns.
+
+    A sparse A holds two of each four elements, and a word of indices says which. A and B stand
+    `copies` times in the wave. A lane has `run` adjacent rows of a column of C and D.
+    """
+
+    mnemonic: str
+    intrinsic: str  # after `llvm.amdgcn.`
     size: int
     depth: int
     blocks: int
-    input: str
+    a: str
+    b: str
+    output: str
+    controls: tuple[Control, ...]
+    lanes: int = 64
+    copies: int = 1
+    run: int = 4
+    is_sparse: bool = False
+    keeps_apart: bool = False  # D may overlap neither factor, and C only as a whole
 
     @property
-    def output(self) -> str:
-        return "i32" if self.input == "i8" else "f32"
+    def b_elements(self) -> int:
+        """In one lane."""
+        return self.size * self.depth * self.blocks * self.copies // self.lanes
 
     @property
-    def mnemonic(self) -> str:
-        blocks = f"_{self.blocks}b" if self.blocks > 1 else ""
-        return f"v_mfma_{self.output}_{self.size}x{self.size}x{self.depth}{blocks}_{self.input}"
-
-    @property
-    def inputs_per_lane(self) -> int:
-        return self.size * self.depth * self.blocks // LANES
-
-    @property
-    def input_words(self) -> int:
-        """The registers of A, and of B."""
-        return self.inputs_per_lane * _INPUT_BITS[self.input] // 32
+    def a_elements(self) -> int:
+        return self.b_elements >> self.is_sparse
 
     @property
     def output_words(self) -> int:
-        """The registers of C, and of D."""
-        return self.size * self.size * self.blocks // LANES
+        """An element of 16 bits has a word to itself."""
+        return self.size * self.size * self.blocks // self.lanes * max(BITS[self.output] // 32, 1)
 
-    def accepts(self, cbsz: int, abid: int, blgp: int) -> bool:
-        """Whether the modifiers have a documented meaning for this shape."""
-        has_patterns = self.blocks > 1 or self.input == "f32"
-        shares_a = cbsz < self.blocks.bit_length() and abid < 1 << cbsz
-        return shares_a and blgp < (len(_B_GROUPS) if has_patterns else 1)
+    @property
+    def operand_words(self) -> tuple[int, int, int, int]:
+        """The registers of A, of B, of C and of the indices."""
+        a, b = self.a_elements * BITS[self.a] // 32, self.b_elements * BITS[self.b] // 32
+        return a, b, self.output_words, int(self.is_sparse)
 
-    def place_in_a(self, block: int, row: int, k: int, cbsz: int, abid: int) -> tuple[int, int]:
-        """The lane, and the position in it. Each run of 2**cbsz blocks uses its block `abid`."""
-        return self._input_place(block >> cbsz << cbsz | abid, row, k)
+    def setting(self, constants: Sequence[int]) -> Setting | None:
+        """None unless these values of the controls have a documented meaning for this shape."""
+        given = list(zip(self.controls, constants, strict=True))
+        setting = Setting(**{control.role: value for control, value in given})
+        is_known = (
+            not any(value >> control.width for control, value in given)
+            and setting.shared < self.blocks.bit_length()
+            and setting.chosen < 1 << setting.shared
+            and setting.index_set * 2 * self.a_elements < 32
+        )
+        return setting if is_known else None
 
-    def place_in_b(self, block: int, column: int, k: int, blgp: int) -> tuple[int, int]:
-        lane, position = self._input_place(block, column, k)
+    def place_in_a(self, block: int, row: int, k: int, setting: Setting) -> tuple[int, int]:
+        """The lane, and the position in it. `k` counts only the elements that A holds."""
+        block = block >> setting.shared << setting.shared | setting.chosen
+        return self._input_place(block, row, *divmod(k, self.a_elements))
+
+    def place_in_b(self, block: int, column: int, k: int, setting: Setting) -> tuple[int, int]:
+        lane, position = self._input_place(block, column, *divmod(k, self.b_elements))
         group, within = divmod(lane, _LANE_GROUP)
-        return int(_B_GROUPS[blgp][group]) * _LANE_GROUP + within, position
+        return int(_B_GROUPS[setting.pattern][group]) * _LANE_GROUP + within, position
 
     def place_in_d(self, block: int, row: int, column: int) -> tuple[int, int]:
-        """The lane and the register, which are the same for C."""
-        run, within = divmod(block * self.size + row, _ROWS_TOGETHER)
-        registers, lanes = divmod(run, LANES // self.size)
-        return lanes * self.size + column, registers * _ROWS_TOGETHER + within
+        """The same for C. With runs of one row, the blocks take turns."""
+        line = row * self.blocks + block if self.run == 1 else block * self.size + row
+        run, within = divmod(line, self.run)
+        registers, lanes = divmod(run, self.lanes // self.size)
+        return lanes * self.size + column, registers * self.run + within
 
-    def _input_place(self, block: int, line: int, k: int) -> tuple[int, int]:
-        part, position = divmod(k, self.inputs_per_lane)
+    def _input_place(self, block: int, line: int, part: int, position: int) -> tuple[int, int]:
         return (part * self.blocks + block) * self.size + line, position
 
 
-MATRICES = (
-    Matrix("f32.32x32x1f32", 32, 1, 2, "f32"),
-    Matrix("f32.16x16x1f32", 16, 1, 4, "f32"),
-    Matrix("f32.4x4x1f32", 4, 1, 16, "f32"),
-    Matrix("f32.32x32x2f32", 32, 2, 1, "f32"),
-    Matrix("f32.16x16x4f32", 16, 4, 1, "f32"),
-    Matrix("f32.32x32x4f16", 32, 4, 2, "f16"),
-    Matrix("f32.16x16x4f16", 16, 4, 4, "f16"),
-    Matrix("f32.4x4x4f16", 4, 4, 16, "f16"),
-    Matrix("f32.32x32x8f16", 32, 8, 1, "f16"),
-    Matrix("f32.16x16x16f16", 16, 16, 1, "f16"),
-    Matrix("f32.32x32x4bf16.1k", 32, 4, 2, "bf16"),
-    Matrix("f32.16x16x4bf16.1k", 16, 4, 4, "bf16"),
-    Matrix("f32.4x4x4bf16.1k", 4, 4, 16, "bf16"),
-    Matrix("f32.32x32x8bf16.1k", 32, 8, 1, "bf16"),
-    Matrix("f32.16x16x16bf16.1k", 16, 16, 1, "bf16"),
-    Matrix("i32.32x32x4i8", 32, 4, 2, "i8"),
-    Matrix("i32.16x16x4i8", 16, 4, 4, "i8"),
-    Matrix("i32.4x4x4i8", 4, 4, 16, "i8"),
-    Matrix("i32.32x32x16.i8", 32, 16, 1, "i8"),
-    Matrix("i32.16x16x32.i8", 16, 32, 1, "i8"),
+_SHARING = (Control("shared", "cbsz", 0, 3), Control("chosen", "abid", 0, 4))
+_PATTERNS = (*_SHARING, Control("pattern", "blgp", 0, 3))
+_NO_PATTERN = (*_SHARING, Control("pattern", "blgp", 0, 0))
+_NEGATING = (*(each._replace(width=0) for each in _SHARING), Control("negated", "blgp", 0, 3))
+_INDEX_SETS = (Control("first_indices", "cbsz", 0, 2), Control("index_set", "abid", 0, 2))
+_HALF = (Control("high", "op_sel", 2),)
+_SIGNS = (
+    Control("signed_a", "neg_lo"),
+    Control("signed_b", "neg_lo", 1),
+    Control("saturates", "clamp"),
 )
-BY_INTRINSIC = {f"amdgcn.mfma.{matrix.intrinsic}": matrix for matrix in MATRICES}
-BY_MNEMONIC = {matrix.mnemonic: matrix for matrix in MATRICES}
+_FNUZ = {"fp8": "e4m3fnuz", "bf8": "e5m2fnuz"}
+_BYTE_PAIRS = [f"{a}_{b}" for a in _FNUZ for b in _FNUZ]
+
+
+def _mfma(shapes: str, types: str, suffix: str, output: str = "f32") -> Iterable[Matrix]:
+    """A shape is size, depth and blocks. `types` is as in the mnemonic, `suffix` as in the IR."""
+    a, b = ([_FNUZ.get(name, name) for name in types.split("_")] * 2)[:2]
+    for size, depth, blocks in (map(int, shape.split("/")) for shape in shapes.split()):
+        shape, count = f"{size}x{size}x{depth}", f"_{blocks}b" if blocks > 1 else ""
+        names = f"v_mfma_{output}_{shape}{count}_{types}", f"mfma.{output}.{shape}{suffix}"
+        controls = _PATTERNS if blocks > 1 or types == "f32" else _NO_PATTERN
+        matrix = Matrix(*names, size, depth, blocks, a, b, output, controls)
+        yield matrix._replace(controls=_NEGATING, run=1) if types == "f64" else matrix
+
+
+def _smfmac(shapes: str, types: str, output: str = "f32") -> Iterable[Matrix]:
+    for dense in _mfma(shapes, types, "." + types.replace("_", "."), output):
+        mnemonic, intrinsic = (name.replace("mfma", "smfmac") for name in dense[:2])
+        yield dense._replace(
+            mnemonic=mnemonic, intrinsic=intrinsic, controls=_INDEX_SETS, is_sparse=True
+        )
+
+
+def _wmma(output: str, input: str, controls: tuple[Control, ...] = ()) -> Iterable[Matrix]:
+    names = f"v_wmma_{output}_16x16x16_{input}", f"wmma.{output}.16x16x16.{input}"
+    matrix = Matrix(*names, 16, 16, 1, input, input, output, controls, run=1, keeps_apart=True)
+    return (matrix._replace(lanes=lanes, copies=lanes // 16) for lanes in (32, 64))
+
+
+_OF_HALVES = "32/4/2 16/4/4 4/4/16 32/8/1 16/16/1"
+_CDNA3 = (
+    *_mfma("32/1/2 16/1/4 4/1/16 32/2/1 16/4/1", "f32", "f32"),
+    *_mfma(_OF_HALVES, "f16", "f16"),
+    *_mfma(_OF_HALVES, "bf16", "bf16.1k"),
+    *_mfma("32/4/2 16/4/4 4/4/16", "i8", "i8", "i32"),
+    *_mfma("32/16/1 16/32/1", "i8", ".i8", "i32"),
+    *_mfma("16/4/1 4/4/4", "f64", "f64", "f64"),
+    *_mfma("32/4/1 16/8/1", "xf32", ".xf32"),
+    *(m for two in _BYTE_PAIRS for m in _mfma("32/16/1 16/32/1", two, f".{two[:3]}.{two[4:]}")),
+    *(m for halves in ("f16", "bf16") for m in _smfmac("32/16/1 16/32/1", halves)),
+    *_smfmac("32/32/1 16/64/1", "i8", "i32"),
+    *(m for two in _BYTE_PAIRS for m in _smfmac("32/32/1 16/64/1", two)),
+)
+_RDNA3 = (
+    *_wmma("f32", "f16"),
+    *_wmma("f32", "bf16"),
+    *_wmma("f16", "f16", _HALF),
+    *_wmma("bf16", "bf16", _HALF),
+    *_wmma("i32", "iu8", _SIGNS),
+    *_wmma("i32", "iu4", _SIGNS),
+)
+
+# By the name of the instruction set.
+MATRICES: dict[str, tuple[Matrix, ...]] = {
+    "gfx9": (),
+    "gfx942": _CDNA3,
+    "gfx10": (),
+    "gfx11": _RDNA3,
+}
+
+
+@cache
+def matrices_of(target: Target) -> dict[str, Matrix]:
+    """By mnemonic."""
+    rows = MATRICES[target.chip.isa.name]
+    return {matrix.mnemonic: matrix for matrix in rows if matrix.lanes == target.wave_size}
+
+
+def carries_out(matrix: Matrix, product: MatrixProduct) -> bool:
+    """One intrinsic has operands of other sizes at another wave size."""
+    return (
+        product.name == f"amdgcn.{matrix.intrinsic}"
+        and len(product.args) == sum(matrix.operand_words) + len(matrix.controls)
+        and len(product.results) == matrix.output_words
+    )

@@ -1,34 +1,82 @@
 """Matrix instructions, as the special action `matrix`.
 
-Its arguments are the words of A, B and C, and then the three modifiers, like those of the IR's
-intrinsic. It yields the words of D.
+Its arguments are those of a `MatrixProduct`: the words of A, B, C and any indices, and then the
+controls. It yields the words of D. What a modifier does within one lane is done to the arguments.
 """
 
-from functools import partial
-
-from waveproof.specs.gcn.isa.instruction import Constant
-from waveproof.specs.gcn.isa.matrix import MATRICES, MODIFIERS, Matrix
+from waveproof.specs.gcn.encoding.restrictions import overlap
+from waveproof.specs.gcn.isa.instruction import Constant, Operand
+from waveproof.specs.gcn.isa.matrix import BITS, MATRICES, Matrix, matrices_of
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import pieces
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.folding import ones
+
+_ADDEND = 2  # its place among the sources
+_SIGN_MODIFIERS = ("neg_lo", "neg_hi")
 
 
-def _multiply(matrix: Matrix, cx: Context) -> None:
-    modifiers = [cx.modifier(name) for name in MODIFIERS]
-    if not matrix.accepts(*modifiers):
-        raise cx.unsupported("this cbsz, abid and blgp")
-    destination, *sources = cx.inst.operands
-    sizes = (matrix.input_words, matrix.input_words, matrix.output_words)
-    words: list[Term] = []
-    for source, size in zip(sources, sizes, strict=True):
-        if isinstance(source, Constant):
-            words += [cx.read(source)] * size
-        else:
-            words += pieces(cx.read(source, 32 * size), 32)
-    cx.special("matrix", *words, *(T.const(value, 32) for value in modifiers))
+def _controls(cx: Context, matrix: Matrix) -> list[int]:
+    """Refuses any other bit of a modifier that has no meaning here."""
+    rest, values = dict(cx.inst.modifiers), []
+    for _, modifier, low, width in matrix.controls:
+        values.append(cx.modifier(modifier) >> low & ones(width))
+        rest[modifier] = rest.get(modifier, 0) & ~(ones(width) << low)
+    if BITS[matrix.output] == 16:
+        rest["op_sel_hi"] = cx.modifier("op_sel_hi") ^ 7
+    for name, bits in rest.items():
+        if bits and not (name in _SIGN_MODIFIERS and matrix.output != "i32"):
+            raise cx.unsupported(f"this {name}")
+    return values
+
+
+def _words(cx: Context, matrix: Matrix, source: Operand, size: int) -> list[Term]:
+    if not isinstance(source, Constant):
+        return pieces(cx.read(source, 32 * size), 32) if size else []
+    if source.bits and BITS[matrix.output] != 32:
+        raise cx.unsupported("this constant")
+    return [cx.read(source)] * size
+
+
+def _with_signs(cx: Context, position: int, word: Term) -> Term:
+    """The two modifiers negate the halves of a factor. Of C, `neg_hi` takes the magnitude."""
+    low, high = (cx.flag(name, position) for name in _SIGN_MODIFIERS)
+    if position != _ADDEND:
+        return T.xor(word, low << 15 | high << 31)
+    word = T.fabs(word) if high else word
+    return T.fneg(word) if low else word
+
+
+def _multiply(cx: Context) -> None:
+    matrix = matrices_of(cx.state.target)[cx.inst.name]
+    controls = _controls(cx, matrix)
+    setting = matrix.setting(controls)
+    if setting is None:
+        raise cx.unsupported("this cbsz and abid")
+    result, first, second, last = cx.inst.operands
+    others = (first, second) if last == result else (first, second, last)
+    if matrix.keeps_apart and any(overlap(result, source) for source in others):
+        raise cx.unsupported("a result that overlaps a source")
+
+    sources = (first, second, result, last) if matrix.is_sparse else (first, second, last, None)
+    sized = zip(sources, matrix.operand_words, strict=True)
+    a, b, c, indices = (_words(cx, matrix, source, size) for source, size in sized)
+    if matrix.output != "i32":
+        a, b = ([_with_signs(cx, n, word) for word in words] for n, words in enumerate((a, b)))
+    if BITS[matrix.output] == 16:
+        # The other half of each word of D stays, and so passes through as if it were C's.
+        old = _words(cx, matrix, result, len(c))
+        used = [_with_signs(cx, _ADDEND, pieces(word, 16)[setting.high]) for word in c]
+        kept = [pieces(word, 16)[1 - setting.high] for word in old]
+        c = list(map(T.concat, *((kept, used) if setting.high else (used, kept))))
+    elif matrix.output == "f32":
+        c = [_with_signs(cx, _ADDEND, word) for word in c]
+    cx.special("matrix", *a, *b, *c, *indices, *(T.const(value, 32) for value in controls))
     cx.action.moved = T.concat(*(T.var(f"moved{n}", 32) for n in range(matrix.output_words)))
-    cx.write(destination, cx.action.moved)
+    cx.write(result, cx.action.moved)
 
 
-HANDLERS: dict[str, Handler] = {each.mnemonic: partial(_multiply, each) for each in MATRICES}
+HANDLERS: dict[str, Handler] = {
+    matrix.mnemonic: _multiply for rows in MATRICES.values() for matrix in rows
+}

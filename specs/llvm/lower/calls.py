@@ -10,7 +10,7 @@ from waveproof.specs.ir.arithmetic import FCMP, ICMP, Value
 from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Barrier, Fence, Intrinsic, MatrixProduct, Scope
-from waveproof.specs.llvm.lower import copies
+from waveproof.specs.llvm.lower import copies, poison
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import Place
 from waveproof.specs.llvm.lower.signature import kernarg_address
@@ -20,8 +20,10 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 _TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|bf|p)\d+$")
+_MATRIX_SUFFIXES = re.compile(r"(\.tied)?(\.v\d+\w+)*$")
+_ADDEND = 2  # its place among the operands of a matrix intrinsic
 
-_FAMILIES = ("amdgcn.mfma.", "dbg.")  # each has one row
+_FAMILIES = ("amdgcn.mfma.", "amdgcn.smfmac.", "amdgcn.wmma.", "dbg.")  # each has one row
 
 # LLVM's numbers for the predicates of `icmp` and `fcmp`.
 _PREDICATES = {
@@ -106,9 +108,9 @@ def _copy(how: Callable[..., None], frame: Frame, instruction: Instruction) -> N
 
 def _fill(frame: Frame, instruction: Instruction) -> None:
     byte = instruction.operands[1]
-    poison = frame.poison(byte)[0] if frame.builder.suspects_poison else None
+    is_poison = frame.poison(byte)[0] if frame.builder.suspects_poison else None
     target, length = _place(frame, instruction, 0), _length(frame, instruction)
-    copies.fill(frame.memory, target, frame.value(byte)[0], poison, length)
+    copies.fill(frame.memory, target, frame.value(byte)[0], is_poison, length)
 
 
 def _assume(frame: Frame, instruction: Instruction) -> None:
@@ -142,13 +144,46 @@ def _statement(frame: Frame, instruction: Instruction, name: str) -> None:
     frame.values[instruction.result] = results
 
 
+def _split(scalars: tuple[Term, ...], width: int) -> list[Term]:
+    whole = T.concat(*scalars)
+    return [T.extract(whole, low, width) for low in range(0, whole.width, width)]
+
+
+def _unused_half(instruction: Instruction) -> int | None:
+    """With whole rows in each lane, a 16-bit element of C and D takes only half of its word."""
+    if instruction.type.scalar.width != 16 or instruction.operands[0].type.count != 16:
+        return None
+    return int(instruction.operands[-1].text != "true")
+
+
 def _matrix_product(frame: Frame, instruction: Instruction) -> None:
-    operands = [T.concat(*frame.defined(operand, "an operand")) for operand in instruction.operands]
-    args = tuple(T.extract(each, low, 32) for each in operands for low in range(0, each.width, 32))
-    results = tuple(frame.builder.root(width) for _, width in instruction.type.scalars)
-    name = instruction.word.removeprefix("@llvm.")
-    frame.builder.emit(MatrixProduct(number=0, name=name, args=args, results=results))
-    frame.values[instruction.result] = results
+    """Unused halves pass from C to D. A `tied` intrinsic says so, and any other allows it."""
+    builder, unused = frame.builder, _unused_half(instruction)
+    words, flags = [], []
+    for position, operand in enumerate(instruction.operands):
+        if position == _ADDEND and unused is not None:
+            scalars = frame.value(operand)
+            if builder.suspects_poison:
+                is_poison = poison.any_of(frame.poison(operand)[1 - unused :: 2])
+                builder.require(T.not_(is_poison), "an operand is poison")
+        else:
+            scalars = frame.defined(operand, "an operand")
+        if scalars[0].width == 1:
+            flags.append(T.zext(scalars[0], 32))
+        else:
+            words += _split(scalars, 32)
+
+    width = instruction.type.scalar.width
+    results = tuple(builder.root(32) for _ in range(instruction.type.scalar_count * width // 32))
+    name = _MATRIX_SUFFIXES.sub("", instruction.word.removeprefix("@llvm."), count=1)
+    builder.emit(MatrixProduct(number=0, name=name, args=(*words, *flags), results=results))
+    frame.values[instruction.result] = tuple(_split(results, width))
+    if unused is not None and builder.suspects_poison:
+        passed, is_tied = frame.poison(instruction.operands[_ADDEND]), ".tied" in instruction.word
+        frame.poisons[instruction.result] = tuple(
+            T.FALSE if n % 2 != unused else bit if is_tied else T.TRUE
+            for n, bit in enumerate(passed)
+        )
 
 
 def _compare_in_all_lanes(name: str, frame: Frame, instruction: Instruction) -> None:

@@ -3,6 +3,7 @@
 import re
 import runpy
 import subprocess
+from copy import copy
 from dataclasses import replace
 from random import Random
 
@@ -11,40 +12,47 @@ import pytest
 
 import support
 import waveproof
-from support import tool
+from support import mutants, tool
 from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.gcn.encoding.encode import encode
 from waveproof.specs.gcn.isa.instruction import Instruction
-from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC, MATRICES
+from waveproof.specs.gcn.isa.matrix import BITS, MATRICES, Setting
 from waveproof.specs.llvm.reader import read_module
 from waveproof.specs.objects.reader import read_code_object
+from waveproof.verify.fuzz.pairs import matrices
 from waveproof.verify.interpret.interpreter import interpret
 
 EXAMPLE = runpy.run_path(str(support.ROOT / "examples/matmul.py"))
-SMALL = BY_MNEMONIC["v_mfma_f32_16x16x4_f32"]
+ROWS = [*MATRICES["gfx942"], *MATRICES["gfx11"]]
+BY_MNEMONIC = {matrix.mnemonic: matrix for matrix in reversed(ROWS)}
+SMALL, TILE = BY_MNEMONIC["v_mfma_f32_16x16x4_f32"], BY_MNEMONIC["v_wmma_f32_16x16x16_f16"]
+HALF_TILE, SPARSE = BY_MNEMONIC["v_wmma_f16_16x16x16_f16"], BY_MNEMONIC["v_smfmac_f32_16x16x32_f16"]
+# The codes of 0, 1, 2 and 3. The top bit is the sign.
+BYTES = {"e4m3fnuz": (0, 0x40, 0x48, 0x4C), "e5m2fnuz": (0, 0x40, 0x44, 0x46)}
 
 
-def kernel(matrix, modifiers=(0, 0, 0), addend="%c", guard="true"):
-    """Each work-item has 32 words of each of the three buffers."""
-    factor = {"f32": "float", "f16": "<4 x half>", "bf16": "<4 x i16>"}.get(matrix.input)
-    factor = factor or f"i{32 * matrix.input_words}"
-    sums = f"<{matrix.output_words} x {'i32' if matrix.input == 'i8' else 'float'}>"
+def kernel(matrix, constants=(0, 0, 0), addend="%c", guard="true", suffix=""):
+    """Each work-item has 32 words of each of the three buffers. Indices are the last of A's."""
+    a, b, sums, *_ = matrices.operand_types(matrix)
+    operands = ("%a", "%b", addend, "%indices")[: 3 + matrix.is_sparse]
     pointer = "ptr addrspace(1)"
     return f"""
     target triple = "amdgcn-amd-amdhsa"
-    define amdgpu_kernel void @k({pointer} %as, {pointer} %bs, {pointer} %cs) {{
+    define amdgpu_kernel void @k({pointer} %as, {pointer} %bs, {pointer} %cs)
+        "target-features"="+wavefrontsize{matrix.lanes}" {{
       %t = call i32 @llvm.amdgcn.workitem.id.x()
       %pa = getelementptr [32 x i32], {pointer} %as, i32 %t
       %pb = getelementptr [32 x i32], {pointer} %bs, i32 %t
       %pc = getelementptr [32 x i32], {pointer} %cs, i32 %t
+      %pi = getelementptr i32, {pointer} %pa, i32 31
       %first_wave = icmp ult i32 %t, 64
       br i1 {guard}, label %work, label %done
     work:
-      %a = load {factor}, {pointer} %pa, align 4
-      %b = load {factor}, {pointer} %pb, align 4
+      %a = load {a}, {pointer} %pa, align 4
+      %b = load {b}, {pointer} %pb, align 4
       %c = load {sums}, {pointer} %pc, align 4
-      %d = call {sums} @llvm.amdgcn.mfma.{matrix.intrinsic}({factor} %a, {factor} %b,
-        {sums} {addend}, {", ".join(f"i32 {value}" for value in modifiers)})
+      %indices = load i32, {pointer} %pi
+      %d = {matrices.call(matrix, operands, constants).replace("(", suffix + "(", 1)}
       store {sums} %d, {pointer} %pc, align 4
       br label %done
     done:
@@ -52,30 +60,48 @@ def kernel(matrix, modifiers=(0, 0, 0), addend="%c", guard="true"):
     }}"""
 
 
-def llc(text, *options):
-    command = [tool("llc-22"), "-mcpu=gfx942", *options]
+def chip_of(matrix):
+    return "gfx942" if matrix in MATRICES["gfx942"] else "gfx1100"
+
+
+def llc(text, *options, mcpu="gfx942"):
+    command = [tool("llc-22"), f"-mcpu={mcpu}", *options]
     return subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout
 
 
 def as_words(numbers, type):
     if type == "bf16":
         elements = (numbers.astype("<f4").view("<u4") >> 16).astype("<u2")
+    elif type in BYTES:
+        elements = (np.array(BYTES[type])[abs(numbers)] | (numbers < 0) << 7).astype("u1")
+    elif type == "iu4":
+        elements = (numbers[:, ::2] & 15 | numbers[:, 1::2] << 4).astype("u1")
     else:
-        elements = numbers.astype(f"<{type[0]}{int(type[1:]) // 8}")
+        elements = numbers.astype(f"<{'i' if type[0] == 'i' else 'f'}{BITS[type] // 8}")
     return np.ascontiguousarray(elements.view("<u4")[:, :32])
 
 
-def case(matrix, cbsz=0, abid=0, blgp=0):
+def case(matrix, setting):
     """The three buffers, and what the last should become."""
     random = np.random.default_rng(matrix.size * matrix.depth)
-    a, b, c = random.integers(-9, 10, (3, 64, 128))
+    a, b, c = random.integers(-3, 4, (3, matrix.lanes, 256))
+    a, b = (np.tile(x[: matrix.lanes // matrix.copies], (matrix.copies, 1)) for x in (a, b))
+    buffers = [as_words(a, matrix.a), as_words(b, matrix.b), as_words(c, matrix.output)]
+    if matrix.a.startswith("iu"):
+        signs = zip((a, b), (setting.signed_a, setting.signed_b), strict=True)
+        a, b = (x if is_signed else x % (1 << BITS[matrix.a]) for x, is_signed in signs)
+    a, b = (-x if setting.negated >> n & 1 else x for n, x in enumerate((a, b)))
+    buffers[0][:, 31] = indices = random.integers(0, 1 << 32, matrix.lanes)
+    indices >>= 2 * matrix.a_elements * setting.index_set * (setting.first_indices == 0)
     d = c.copy()
+    sums = d[:, setting.high :: 2] if BITS[matrix.output] == 16 else d
     for block, i, j in np.ndindex(matrix.blocks, matrix.size, matrix.size):
-        d[matrix.place_in_d(block, i, j)] += sum(
-            a[matrix.place_in_a(block, i, k, cbsz, abid)] * b[matrix.place_in_b(block, j, k, blgp)]
-            for k in range(matrix.depth)
-        )
-    buffers = [as_words(a, matrix.input), as_words(b, matrix.input), as_words(c, matrix.output)]
+        sums[matrix.place_in_d(block, i, j)] *= -1 if setting.negated & 4 else 1
+        for k in range(matrix.depth >> matrix.is_sparse):
+            lane, at = matrix.place_in_a(block, i, k, setting)
+            row = k // 2 * 4 + (indices[lane] >> 2 * at & 3) if matrix.is_sparse else k
+            term = a[lane, at] * b[matrix.place_in_b(block, j, row, setting)]
+            sums[matrix.place_in_d(block, i, j)] += term
     return buffers, as_words(d, matrix.output)
 
 
@@ -85,17 +111,60 @@ def result(binary, buffers):
     return copies[2]
 
 
-@pytest.mark.parametrize("matrix", MATRICES, ids=lambda matrix: matrix.mnemonic)
+@pytest.mark.parametrize("matrix", ROWS, ids=lambda matrix: f"{matrix.mnemonic}-{matrix.lanes}")
 def test_each_intrinsic_is_right_and_proved(matrix):
-    modifiers = (1, 1, 3) if matrix.blocks > 1 else (0, 0, 0)
-    text, (buffers, expected) = kernel(matrix, modifiers), case(matrix, *modifiers)
-    built = waveproof.compile(text, mcpu="gfx942", verify=True)
+    constants, mcpu = (
+        Random(str(matrix[:5])).choice(matrices.all_constants(matrix)),
+        chip_of(matrix),
+    )
+    text = kernel(matrix, constants, suffix=".tied" * (BITS[matrix.output] == 16))
+    buffers, expected = case(matrix, matrix.setting(constants))
+    built = waveproof.compile(text, mcpu=mcpu, verify=True)
     assert built.verdict.status == "proved"
     assert any("matrix instruction is opaque" in each for each in built.verdict.assumptions)
     assert (result(built.binary, buffers) == expected).all()
-    assert (result(llc(text, "-filetype=obj"), buffers) == expected).all()
-    interpret(read_module(text).kernels[0], (64,), (64,), buffers, wave_size=64)
+    assert (result(llc(text, "-filetype=obj", mcpu=mcpu), buffers) == expected).all()
+    size = (matrix.lanes,)
+    interpret(read_module(text).kernels[0], size, size, buffers, wave_size=matrix.lanes)
     assert (buffers[2] == expected).all()
+
+
+def filled(matrix, constants, a, b, c, suffix=""):
+    """The first word of D, where each operand is one word over and over."""
+    built = waveproof.compile(kernel(matrix, constants, suffix=suffix), mcpu=chip_of(matrix))
+    buffers = [np.full((matrix.lanes, 32), word, np.uint32) for word in (a, b, c)]
+    return int(result(built.binary, buffers)[0, 0])
+
+
+@pytest.mark.parametrize(
+    ("name", "constants", "words", "expected"),
+    [
+        ("wmma_i32_16x16x16_iu8", (0, 0, 1), (0xFFFFFFFF, 0xFFFFFFFF, 0x7FFFFFF0), 0x7FFFFFFF),
+        ("wmma_i32_16x16x16_iu8", (1, 0, 0), (0xFFFFFFFF, 0x01010101, 0x80000000), 0x7FFFFFF0),
+        ("wmma_bf16_16x16x16_bf16", (1,), (0x3F803F80, 0x3D803D80, 0x43811234), 0x43821234),
+        ("mfma_f32_16x16x8_xf32", (0, 0, 0), (0x3F801FFF, 0x3F800000, 0), 0x41000000),
+        ("mfma_f32_16x16x32_fp8_bf8", (0, 0, 0), (0x7F7F7F7F, 0x01010101, 0), 0x3D700000),
+        ("mfma_f32_16x16x32_fp8_fp8", (0, 0, 0), (0x80, 0, 0), 0x7FC00000),
+    ],
+    ids=["saturates", "wraps", "tie to even", "ten bits", "240 and 2^-17", "NaN"],
+)
+def test_the_edges_of_each_format(name, constants, words, expected):
+    assert filled(BY_MNEMONIC[f"v_{name}"], constants, *words) == expected
+
+
+def test_the_unused_half_is_poison_unless_it_is_tied():
+    for suffix, is_poison in (("", True), (".tied", False)):
+        (meaning,) = read_module(kernel(HALF_TILE, (1,), suffix=suffix), track_poison=True).kernels
+        buffers, _ = case(HALF_TILE, Setting(high=1))
+        poison = interpret(meaning, (32,), (32,), buffers, wave_size=32).poison[2]
+        assert poison.reshape(-1)[:4].tolist() == [is_poison, is_poison, False, False]
+
+
+def test_factors_that_are_not_repeated_are_not_simulated():
+    buffers, _ = case(TILE, Setting())
+    buffers[1][17, 0] ^= 1
+    with pytest.raises(waveproof.Error, match="each 16 lanes repeat A and B"):
+        result(waveproof.compile(kernel(TILE, ()), mcpu="gfx1100").binary, buffers)
 
 
 def test_places_are_those_of_amds_calculator():
@@ -105,9 +174,13 @@ def test_places_are_those_of_amds_calculator():
     )
     assert two.place_in_d(1, 13, 5) == (37, 21)
     assert four.place_in_d(2, 13, 5) == (53, 9)
-    assert deep.place_in_a(0, 3, 21, 0, 0) == (35, 5)
-    assert four.place_in_a(2, 3, 0, 1, 1) == (51, 0)
-    assert four.place_in_b(3, 2, 0, 3) == (2, 0)
+    assert deep.place_in_a(0, 3, 21, Setting()) == (35, 5)
+    assert four.place_in_a(2, 3, 0, Setting(shared=1, chosen=1)) == (51, 0)
+    assert four.place_in_b(3, 2, 0, Setting(pattern=3)) == (2, 0)
+    assert BY_MNEMONIC["v_mfma_f64_4x4x4_4b_f64"].place_in_d(1, 2, 3) == (39, 0)
+    assert BY_MNEMONIC["v_mfma_f64_16x16x4_f64"].place_in_d(0, 13, 5) == (21, 3)
+    assert TILE.place_in_d(0, 13, 5) == (21, 6)
+    assert SPARSE.place_in_a(0, 2, 15, Setting()) == (50, 3)
 
 
 @pytest.mark.parametrize("addend", ["zeroinitializer", "splat (float 2.0)", "splat (float 3.0)"])
@@ -136,10 +209,11 @@ def test_part_of_a_wave_is_not_simulated():
     [
         (kernel(SMALL), "gfx900", "gfx900 has no matrix instructions"),
         (kernel(SMALL, (1, 0, 0)), "gfx942", "no such cbsz"),
-        (kernel(SMALL._replace(intrinsic="f32.16x16x32.fp8.fp8")).replace("float %", "i64 %")
-         .replace("load float", "load i64"), "gfx942", "fp8.fp8 is not supported"),
+        (kernel(TILE, ()), "gfx1030", "gfx1030 has no matrix instructions"),
+        (kernel(SMALL), "gfx1100", "gfx1100 has no instruction for llvm.amdgcn.mfma"),
+        (kernel(TILE, ()).replace("size32", "size64"), "gfx1100", "need waves of 32 lanes"),
     ],
-    ids=["chip", "modifier", "type"],
+    ids=["chip", "modifier", "older chip", "other family", "wave size"],
 )  # fmt: skip
 def test_refusals_name_their_cause(text, mcpu, cause):
     with pytest.raises(waveproof.Error, match=cause):
@@ -232,6 +306,75 @@ def test_a_changed_operation_is_not_proved(mutation):
     text = kernel(SMALL, guard="%first_wave")
     binary = waveproof.compile(text, mcpu="gfx942", verify=True).binary
     assert waveproof.validate(text, edited(binary, *MUTATIONS[mutation])).status != "proved"
+
+
+def chain(matrix):
+    """Two products in one buffer, of which the second takes the first's result as a factor too."""
+    a, b, sums, *_ = matrices.operand_types(matrix)
+    constants, pointer = matrices.all_constants(matrix)[-1], "ptr addrspace(1)"
+    suffix, words = ".tied(" if BITS[matrix.output] == 16 else "(", matrix.operand_words
+    first, second = (
+        matrices.call(matrix, (*operands, "%t")[: 3 + matrix.is_sparse], constants).replace(
+            "(", suffix, 1
+        )
+        for operands in (("%a", "%b", "%c"), ("%e", "%b", "%d"))
+    )
+    # A result differs from lane to lane, so it can be no factor where these must repeat.
+    source = f"{sums} %d" if matrix.copies == 1 else f"{b} %b"
+    count = words[2] if matrix.copies == 1 else words[1]
+    order = ", ".join(f"i32 {(n + 1) % count}" for n in range(words[0]))
+    data = " ".join(
+        f"{word & 0x87878787 | 0x38383838:x}" for word in map(Random(1).getrandbits, [32] * 160)
+    )
+    return f"""; threads: {matrix.lanes}
+    ; in: {data}
+    target triple = "amdgcn-amd-amdhsa"
+    define amdgpu_kernel void @k({pointer} %in, {pointer} %out) {{
+      %t = call i32 @llvm.amdgcn.workitem.id.x()
+      %line = and i32 %t, {matrix.lanes // matrix.copies - 1}
+      %pa = getelementptr i32, {pointer} %in, i32 %line
+      %pb = getelementptr i8, {pointer} %pa, i32 288
+      %pc = getelementptr i32, {pointer} %in, i32 %t
+      %a = load {a}, {pointer} %pa, align 4
+      %b = load {b}, {pointer} %pb, align 4
+      %c = load {sums}, {pointer} %pc, align 4
+      %d = {first}
+      %words = bitcast {source} to <{count} x i32>
+      %some = shufflevector <{count} x i32> %words, <{count} x i32> poison,
+        <{words[0]} x i32> <{order}>
+      %e = bitcast <{words[0]} x i32> %some to {a}
+      %f = {second}
+      %to = getelementptr {sums}, {pointer} %out, i32 %t
+      store {sums} %f, {pointer} %to, align 4
+      ret void
+    }}"""
+
+
+def matrix_mutants(matrix, count, folder):
+    """Half of them change a matrix instruction, and the others any."""
+    path, random = folder / "chain.ll", Random(matrix.mnemonic)
+    path.write_text(chain(matrix))
+    whole = mutants.Subject(path, chip_of(matrix), mutants.build_with_witness)
+    aimed = copy(whole)
+    aimed.instructions = [each for each in whole.instructions if each.name == matrix.mnemonic]
+    while count:
+        try:
+            subject = random.choice((whole, aimed))
+            binary = random.choice(mutants.MUTATIONS)(subject, random)
+            read_code_object(binary)
+        except (waveproof.Error, IndexError):
+            continue
+        count -= 1
+        yield mutants.judge(whole, binary, random)
+
+
+@pytest.mark.parametrize(
+    "name", ["wmma_f16_16x16x16_f16", "wmma_i32_16x16x16_iu8", "smfmac_i32_16x16x64_i8"]
+)
+def test_no_mutant_that_misbehaves_is_proved(name, tmp_path):
+    outcomes = list(matrix_mutants(BY_MNEMONIC[f"v_{name}"], 30, tmp_path))
+    assert ("misbehaves", False) in outcomes
+    assert all(behaviour == "harmless" for behaviour, proved in outcomes if proved)
 
 
 def test_the_example_keeps_its_sums_in_place():

@@ -7,7 +7,7 @@ The first is matched like a store's data. The second is shown as for a barrier.
 from collections.abc import Mapping, Sequence
 
 from waveproof.specs.gcn.isa.instruction import Instruction
-from waveproof.specs.gcn.isa.matrix import BY_INTRINSIC, BY_MNEMONIC
+from waveproof.specs.gcn.isa.matrix import Matrix, carries_out, matrices_of
 from waveproof.specs.gcn.meaning.actions import Action
 from waveproof.specs.ir.program import MatrixProduct
 from waveproof.specs.witness import Covers
@@ -31,7 +31,8 @@ class Products:
     def carry_out(self, lane: Lane, inst: Instruction, action: Action) -> None:
         # Lanes that come by different paths must still mean the same statement.
         if inst.address not in self._chosen:
-            self._chosen[inst.address] = self._choose(inst, action)
+            matrix = matrices_of(lane.registers.target)[inst.name]
+            self._chosen[inst.address] = self._choose(inst, matrix, action)
         product = self._chosen[inst.address]
         lane.events.append(
             LaneEvent(len(lane.trail) - 1, inst.address, product=product, operands=action.args)
@@ -39,16 +40,16 @@ class Products:
         for (location, _), result in zip(action.writes, product.results, strict=True):
             lane.registers.write(location, result)
 
-    def _choose(self, inst: Instruction, action: Action) -> MatrixProduct:
+    def _choose(self, inst: Instruction, matrix: Matrix, action: Action) -> MatrixProduct:
         """With no witness, the one that has the most operands in common with the instruction."""
-        source, matrix = self._source, BY_MNEMONIC[inst.name]
+        source = self._source
         listed = [source.statements.get(c.statement) for c in self._covers.get(inst.address, ())]
         taken = set(self._chosen.values())
         candidates = [
             each
             for each in listed or source.statements.values()
             if isinstance(each, MatrixProduct) and each not in taken
-            if BY_INTRINSIC.get(each.name) == matrix
+            if carries_out(matrix, each)
         ]
         if not candidates:
             raise Failure("matrix", "this carries out no matrix operation of the IR")

@@ -22,7 +22,8 @@ from typing import final
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.atomics import least_remote_scope, may_cross_bus
-from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.ir.program import Atomic, Barrier, MatrixProduct, Statement
 from waveproof.verify.check.gcn.invariants import Invariant
 from waveproof.verify.check.gcn.lane import Lane
@@ -182,7 +183,7 @@ class Proof:
         for address, inst in self.code.instructions.items():
             if inst.name == "s_barrier" and address not in self._barriers:
                 raise Failure("barrier", "this carries out no barrier of the IR", address)
-            if inst.name in BY_MNEMONIC and address not in self._barriers:
+            if has_trait(inst.name, Trait.MATRIX) and address not in self._barriers:
                 raise Failure("matrix", "this carries out no matrix operation of the IR", address)
         convergence = Convergence(source.control, self._cut_blocks)
 

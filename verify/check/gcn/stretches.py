@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.instruction import EXEC
-from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import HANDLERS
@@ -72,7 +71,7 @@ class Stretches:
         self._roots = roots
         self._known: dict[int, Stretch] = {}
         names = {inst.name for inst in code.instructions.values()}
-        self._has_barrier = not names.isdisjoint({"s_barrier", *BY_MNEMONIC})
+        self._has_barrier = any(has_trait(name, Trait.BARRIER | Trait.MATRIX) for name in names)
 
     def at(self, start: int) -> Stretch:
         if start not in self._known:
@@ -119,7 +118,7 @@ class Stretches:
     def _is_inert(self, use: footprint.Footprint) -> bool:
         """A known vector instruction that writes nothing but VGPRs of active lanes."""
         inst = use.instruction
-        if inst.name in BY_MNEMONIC:
+        if has_trait(inst.name, Trait.MATRIX):
             return False
         is_vector = inst.name in HANDLERS and not has_trait(inst.name, Trait.SCALAR)
         return is_vector and not use.writes & self._code.cell_bits and "gds" not in inst.modifiers

@@ -5,7 +5,6 @@ from heapq import heappop, heappush
 from typing import Protocol, final
 
 from waveproof.specs.gcn.isa.instruction import EXEC, NULL, Constant, Instruction, Operand, Register
-from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import mask_writes
@@ -126,7 +125,7 @@ class Wave:
             name = use.instruction.name
             is_jump = self._code.has_calls and name in ("s_setpc_b64", "s_swappc_b64")
             rules = {"barrier": name == "s_barrier", "control": is_jump}
-            rules["matrix"] = name in BY_MNEMONIC
+            rules["matrix"] = has_trait(name, Trait.MATRIX)
             rules["scalar-load"] = bool(use.kinds & footprint.SMEM)
             for rule in filter(rules.get, rules):
                 raise Failure(rule, "this may run with no lane active", address)

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from random import Random
 
-from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import CHIPS
 from waveproof.specs.gcn.isa.matrix import MATRICES
 from waveproof.specs.ir.arithmetic import float_constant
@@ -29,14 +28,16 @@ def _write(recipe: Recipe, is_second: bool) -> PairWriter:
     return w
 
 
-def draw_recipe(seed: str, mcpu: str) -> Recipe:
+def draw_recipe(seed: str, mcpu: str, wave_size: int = _WAVE) -> Recipe:
     """A few steps, of which one has in its `rule` the site at which the second program differs."""
     rng = Random(seed)
-    has_matrices = mcpu in CHIPS and MATRICES[0].mnemonic in opcodes.names(CHIPS[mcpu].isa)
+    has_matrices = mcpu in CHIPS and MATRICES[CHIPS[mcpu].isa.name]
     kinds = [step.__name__ for step in STEPS if has_matrices or step.__name__ != "matrix"]
     count = rng.choice((1, 2, 2, 3, 4))
     steps = tuple(Step(n, rng.choice(kinds), rng.getrandbits(32)) for n in range(count))
     features = frozenset(rng.choice((["fast"], ["fast"], ["strict"], ["fast", "strict"])))
+    if has_matrices:
+        features |= {f"{CHIPS[mcpu].isa.name}/{wave_size}"}
     recipe = Recipe(steps, features, (), rng.getrandbits(32), 1, rng.choice((1, 1, 3)))
     number, site = rng.choice(_write(recipe, False).sites)
     steps = tuple(step._replace(rule=site) if step.number == number else step for step in steps)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from waveproof.specs.gcn.isa.matrix import BITS, MATRICES
+from waveproof.verify.fuzz.pairs import matrices
 from waveproof.verify.fuzz.pairs.pair import ARGUMENTS, INPUT_WORDS
 from waveproof.verify.fuzz.pairs.writer import GLOBAL, PROMISES, PairWriter
 
@@ -119,11 +121,13 @@ def extreme(w: PairWriter) -> None:
     w.keep("float", result)
 
 
-def _loop(w: PairWriter, type: str, start: str, body: Callable[[str], str]) -> tuple[str, str]:
+def _loop(
+    w: PairWriter, type: str, start: str, body: Callable[[str], str], is_uniform: bool = False
+) -> tuple[str, str]:
     """The values before and after the last trip."""
     count = w.rng.choice((1, 2, 2, 3)) + w.differs("trip")
     is_fixed = w.rng.random() < 0.6
-    source = "%a1" if type[0] == "<" else w.operand("i32")  # A matrix needs the whole wave.
+    source = "%a1" if is_uniform else w.operand("i32")
     if is_fixed and w.is_second and w.step.rule and w.changes.random() < 0.6:
         values = [start]
         for _ in range(count):
@@ -169,20 +173,48 @@ def loop(w: PairWriter) -> None:
     w.keep(type, before if w.differs("stale") else after)
 
 
+def _matrix_operand(w: PairWriter, type: str, count: int, owner: str) -> str:
+    """Words of the input of work-item `owner`, which are finite and not tiny in every format."""
+    words = f"<{count} x i32>"
+    place = w.let(f"getelementptr [{INPUT_WORDS} x i32], {GLOBAL} %in, i32 {owner}")
+    value = w.let(f"load <{INPUT_WORDS} x i32>, {GLOBAL} {place}, align 4")
+    order = [w.rng.randrange(INPUT_WORDS) for _ in range(count)]
+    whole = f"<{INPUT_WORDS} x i32>"
+    value = w.let(f"shufflevector {whole} {value}, {whole} poison, {_mask(order)}")
+    value = w.let(f"and {words} {value}, splat (i32 u0x87878787)")
+    value = w.let(f"or {words} {value}, splat (i32 u0x38383838)")
+    return w.let(f"bitcast {words} {value} to {type}")
+
+
 def matrix(w: PairWriter) -> None:
-    """Its elements are small integers, so no order of summing rounds."""
-    type = "<4 x float>"
-    words = (w.let(f"load i32, {GLOBAL} {w.input('i32')}") for _ in range(2))
-    a, b = (w.let(f"uitofp i32 {w.let(f'and i32 {word}, 7')} to float") for word in words)
-    a, b = (b, a) if w.differs("order") else (a, b)
-    shape = w.pick("shape", ("16x16x4f32", "4x4x1f32"))
-    call = f"call {type} @llvm.amdgcn.mfma.f32.{shape}(float {a}, float {b}, {type} "
-    before, after = _loop(w, type, "zeroinitializer", lambda c: w.let(f"{call}{c}{', i32 0' * 3})"))
+    """A feature such as `gfx11/32` names the instruction set and the size of a wave."""
+    isa, lanes = next((f for f in w.recipe.features if "/" in f), "gfx942/64").split("/")
+    rows = [row for row in MATRICES[isa] if row.lanes == int(lanes) and row.output_words <= 16]
+    first = w.rng.choice(rows)
+    types, sizes = matrices.operand_types(first), first.operand_words
+    alike = [row for row in rows if matrices.operand_types(row) == types]
+    row = w.pick("shape", [each for each in alike if each.output == first.output])
+    constants = w.pick("control", matrices.all_constants(row))
+    owner = w.let(f"and i32 %id, {row.lanes // row.copies - 1}")
+    a, b, start, *indices = (
+        _matrix_operand(w, type, size, "%id" if n > 1 else owner)
+        for n, (type, size) in enumerate(zip(types, sizes, strict=False))
+    )
+    a, b = (b, a) if types[0] == types[1] and w.differs("order") else (a, b)
+    start = w.rng.choice((start, "zeroinitializer"))
+
+    def body(c: str) -> str:
+        call = matrices.call(row, (a, b, c, *indices), constants)
+        return w.let(call.replace("(", ".tied(", 1) if BITS[row.output] == 16 else call)
+
+    count = row.output_words
+    type, both = f"<{count} x i32>", _loop(w, types[2], start, body, is_uniform=True)
+    before, after = (w.let(f"bitcast {types[2]} {each} to {type}") for each in both)
     if w.differs("stale"):
-        cut, turn = w.changes.randint(1, 4), w.changes.random() < 0.5
-        mask = _mask([n + 4 * ((n >= cut) != turn) for n in range(4)])
+        cut, turn = w.changes.randint(1, count), w.changes.random() < 0.5
+        mask = _mask([n + count * ((n >= cut) != turn) for n in range(count)])
         after = w.let(f"shufflevector {type} {before}, {type} {after}, {mask}")
-    w.do(f"store {type} {after}, {GLOBAL} {w.slot(4)}, align 4")
+    w.do(f"store {type} {after}, {GLOBAL} {w.slot(count)}, align 4")
 
 
 def vector(w: PairWriter) -> None:

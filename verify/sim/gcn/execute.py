@@ -3,7 +3,7 @@
 import numpy as np
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.gcn.isa.matrix import BY_MNEMONIC, MODIFIERS
+from waveproof.specs.gcn.isa.matrix import matrices_of
 from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
 from waveproof.specs.ir.program import Space
 from waveproof.specs.terms.core import Term
@@ -66,12 +66,19 @@ class Executor:
         return args
 
     def _multiply(self, step: PreparedInstruction, args: list[Lanes]) -> list[Lanes]:
-        registers, count = self.registers, len(MODIFIERS)
+        registers, row = self.registers, matrices_of(step.target)[step.instruction.name]
         if not registers.active[registers.running].all():
             raise Unsupported("a matrix instruction is modelled only with every lane active")
-        words = [registers.by_lane(word) for word in args[:-count]]
-        modifiers = [term.value for term in step.action.args[-count:]]
-        return matrix.multiply(BY_MNEMONIC[step.instruction.name], words, modifiers)
+        count = sum(row.operand_words)
+        setting = row.setting([term.value for term in step.action.args[count:]])
+        assert setting is not None
+        words = [registers.by_lane(word) for word in args[:count]]
+        if registers.running.all():
+            return matrix.multiply(row, words, setting)
+        results = np.zeros((row.output_words, *registers.shape), np.uint64)
+        chosen = [word[registers.running] for word in words]
+        results[:, registers.running] = matrix.multiply(row, chosen, setting)
+        return list(results)
 
     def _write(self, step: PreparedInstruction) -> None:
         registers = self.registers

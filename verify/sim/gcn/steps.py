@@ -92,6 +92,7 @@ class PreparedInstruction:
     """Accesses come first, then `args` of a special action or a branch, and last the writes."""
 
     instruction: Instruction
+    target: Target
     action: Action
     accesses: list[Access]
     args: Program | None
@@ -168,6 +169,7 @@ class PreparedCode:
         args = action.args if action.condition is None else (action.condition,)
         return PreparedInstruction(
             instruction=inst,
+            target=target,
             action=action,
             accesses=[_access(transfer) for transfer in action.transfers],
             args=Program(args) if args else None,
