@@ -90,6 +90,7 @@ def _statement(action: str, instruction: str = "", uniform: bool = False) -> Row
 
 
 _TO_NEAREST = T.const(1, 32)
+_PACING = ("sleep", "nop", "setprio", "incperflevel", "decperflevel")
 _AXES = list(enumerate("xyz"))
 _EXTREMES = {op: partial(T.binary, op) for op in ("smin", "smax", "umin", "umax")}
 
@@ -231,7 +232,8 @@ _OF_THE_CHIP = {
     # The wave as a whole.
     "s.barrier": Row("special", "barrier"),
     "wave.barrier": _statement("pace"),
-    **{f"s.{op}": _statement("pace", f"s_{op}") for op in ("sleep", "nop", "setprio", "waitcnt")},
+    "s.waitcnt": Row("special", "wait"),
+    **{f"s.{op}": _statement("pace", f"s_{op}") for op in _PACING},
     **{f"s.{op}": _statement("message", f"s_{op}") for op in ("sendmsg", "sendmsghalt")},
     "s.sendmsg.rtn": _statement("ask", uniform=True),
     "s.getreg": _statement("get-register", uniform=True),
@@ -281,3 +283,8 @@ INTRINSICS: dict[str, Row] = {
         Row("hint"),
     ),
 }
+
+
+def only_paces(name: str) -> bool:
+    """Whether a statement of this name changes nothing but the speed of a wave."""
+    return name.removeprefix("amdgcn.s.") in _PACING

@@ -120,7 +120,16 @@ class Atomic(Access):
 
 @dataclass(eq=False, kw_only=True)
 class Fence(Synchronizing):
-    pass
+    """One that `is_local` orders only the accesses to LDS."""
+
+    is_local: bool = False
+
+
+@dataclass(eq=False, kw_only=True)
+class CounterWait(Fence):
+    """`llvm.amdgcn.s.waitcnt`. It has no ordering, but no access may pass it."""
+
+    immediate: int
 
 
 @dataclass(eq=False, kw_only=True)
@@ -265,6 +274,7 @@ class Kernel:
     arguments: list[Argument] = field(default_factory=list)
     objects: list[MemoryObject] = field(default_factory=list)
     explicit_size: int = 0
+    preloaded_size: int = 0  # of the leading arguments that ask to come in registers
     hidden_offset: int = 0
     flush_f32: bool = False
     flush_f16_f64: bool = False

@@ -4,6 +4,7 @@ from waveproof.specs.ir.program import (
     Access,
     Atomic,
     Block,
+    Fence,
     Intrinsic,
     Kernel,
     Load,
@@ -32,6 +33,8 @@ def _details(statement: Statement) -> list[str]:
         words.append("invariant")
     if isinstance(statement, Synchronizing) and statement.ordering:
         words += [statement.ordering, statement.scope.name.lower()]
+    if isinstance(statement, Fence) and statement.is_local:
+        words.append("local")
     return words
 
 

@@ -12,7 +12,7 @@ from waveproof.verify.check.verdict import Finding, Status
 
 def _releases_local_memory(statement: Statement | None) -> bool:
     """LLVM lets an annotation or a scope confine a fence to some address spaces."""
-    if not isinstance(statement, Fence) or "!mmra" in statement.source:
+    if not isinstance(statement, Fence) or ("!mmra" in statement.source and not statement.is_local):
         return False
     return (
         statement.releases and statement.scope >= Scope.GROUP and "one-as" not in statement.source

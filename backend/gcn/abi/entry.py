@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from waveproof.backend.gcn.abi.preloading import ask_for_preloading
 from waveproof.backend.gcn.mir.machine import Function, Op, copy, part, words
 from waveproof.backend.gcn.select.intrinsics import define_intrinsic, select_intrinsic
 from waveproof.backend.gcn.select.memory import SHORT_LATENCY
@@ -43,12 +44,18 @@ def enter_kernel(values: Values, roots: list[Term], uses_scratch: bool) -> AbiCo
     """The convention of a compute kernel."""
     function, kernel = values.function, values.graph.kernel
     descriptor = hsa.describe_kernel(kernel, function.target, roots, uses_scratch=uses_scratch)
+    ask_for_preloading(descriptor, kernel, function.target, roots)
     function.descriptor = descriptor
     _define_registers(values, descriptor)
+    _define_preloaded(values, descriptor)
     sizes = {"kernarg": descriptor["kernarg_size"], "dispatch": inputs.DISPATCH_PACKET_SIZE}
     offsets: dict[tuple[str, int], list[int]] = {}
     for term in values.graph.terms:
-        if term.op == "var" and (place := inputs.segment_place(term)):
+        if (
+            term.op == "var"
+            and term not in values.registers
+            and (place := inputs.segment_place(term))
+        ):
             offsets.setdefault((place[0], values.graph.block[term]), []).append(place[1])
     for (segment, block), wanted in offsets.items():
         _load_segment(values, segment, sorted(wanted), sizes[segment], block)
@@ -92,6 +99,16 @@ def _define_registers(values: Values, descriptor: Descriptor) -> None:
             register = function.new("s", root.width // 32)
             function.pinned[register.first] = number
             values.define(root, register)
+
+
+def _define_preloaded(values: Values, descriptor: Descriptor) -> None:
+    """In pairs, so that a pointer needs no copy."""
+    function, preloaded = values.function, hsa.preloaded_registers(descriptor)
+    for pair in (preloaded[at : at + 2] for at in range(0, len(preloaded), 2)):
+        register = function.new("s", len(pair))
+        function.pinned[register.first] = pair[0].location.number
+        for (_, root), word in zip(pair, words(register), strict=True):
+            values.define(root, word)
 
 
 def _define_ids(values: Values, ids: Term, register: Register) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from waveproof.backend.gcn.abi.preloading import prologue
 from waveproof.backend.gcn.allocate.allocator import Allocation
 from waveproof.backend.gcn.analysis import Analysis, require_room
 from waveproof.backend.gcn.emit.text import show_kernel_code
@@ -40,6 +41,7 @@ def emit_kernel(
     kernel, target, descriptor = analysis.kernel, analysis.target, function.descriptor
     if function.epilogue:
         branches.run_on(blocks)
+    blocks[:0] = prologue(descriptor, target, blocks[0])
     binary, starts = branches.assemble(blocks, target)
     descriptor["group_segment_fixed_size"] = analysis.layout.local_size
     descriptor["private_segment_fixed_size"] = (function.scratch_size + 3) & ~3

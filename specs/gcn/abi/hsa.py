@@ -8,7 +8,7 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Argument, Kernel, Space
-from waveproof.specs.objects.model import Descriptor
+from waveproof.specs.objects.model import Descriptor, LoadedKernel
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Holds, Location
@@ -38,6 +38,8 @@ _GROUP_SGPRS = {
     "system_sgpr_workgroup_info": GROUP_INFO,
 }
 SYSTEM_SGPRS = _GROUP_SGPRS | {"system_sgpr_private_segment_wavefront_offset": SCRATCH_WAVE_OFFSET}
+
+PRELOADING_PROLOGUE = 256  # bytes, which firmware that preloads arguments skips
 
 _KEEP_SUBNORMALS, _FLUSH_SUBNORMALS = 3, 0
 
@@ -118,6 +120,23 @@ def entry_registers(descriptor: Descriptor, target: Target) -> list[Holds]:
     return holds + [Holds(Location("v", n), T.zext(word, 32)) for n, word in enumerate(words)]
 
 
+def preloaded_registers(descriptor: Descriptor) -> list[Holds]:
+    """What the last user SGPRs also hold, at the `preloading_entry` only."""
+    length = descriptor.get("user_sgpr_kernarg_preload_length", 0)
+    offset = descriptor.get("user_sgpr_kernarg_preload_offset", 0)
+    first = D.enabled_user_sgprs(descriptor) - length
+    return [
+        Holds(Location("s", first + n), inputs.segment_word("kernarg", 4 * (offset + n)))
+        for n in range(length)
+    ]
+
+
+def preloading_entry(kernel: LoadedKernel) -> int:
+    """Where a wave starts, if the firmware can preload arguments."""
+    preloads = kernel.descriptor.get("user_sgpr_kernarg_preload_length")
+    return kernel.entry + (PRELOADING_PROLOGUE if preloads else 0)
+
+
 def least_user_sgprs(descriptor: Descriptor, target: Target) -> int:
     """Some chips start a wave32 wrongly unless they set up sixteen SGPRs or more."""
     enabled = D.enabled_user_sgprs(descriptor)
@@ -126,7 +145,7 @@ def least_user_sgprs(descriptor: Descriptor, target: Target) -> int:
     return enabled
 
 
-def _kernarg_offsets(roots: Iterable[Term]) -> set[int]:
+def kernarg_offsets(roots: Iterable[Term]) -> set[int]:
     places = (inputs.segment_place(root) for root in roots)
     return {place[1] for place in places if place and place[0] == "kernarg"}
 
@@ -140,7 +159,7 @@ def describe_kernel(
     at what the launch itself writes.
     """
     roots = set(used_roots)
-    offsets = _kernarg_offsets(roots)
+    offsets = kernarg_offsets(roots)
     size = max([kernel.explicit_size, *(offset + 4 for offset in offsets)])
     if inputs.KERNARG_POINTER in roots or any(at >= kernel.hidden_offset for at in offsets):
         is_old = kernel.code_object_version == 4
@@ -166,10 +185,14 @@ def describe_kernel(
     }
     known = D.fields(target.chip)
     descriptor = D.complete({name: v for name, v in wanted.items() if name in known}, target)
+    count_launch_registers(descriptor, target)
+    return descriptor
+
+
+def count_launch_registers(descriptor: Descriptor, target: Target) -> None:
     descriptor["user_sgpr_count"] = least_user_sgprs(descriptor, target)
     for (kind, number), _ in entry_registers(descriptor, target):
         descriptor[f"next_free_{kind}gpr"] = number + 1
-    return descriptor
 
 
 _SPACE_NAMES = {space: space.name.lower() for space in Space} | {Space.FLAT: "generic"}
@@ -194,7 +217,7 @@ def _argument_metadata(argument: Argument) -> dict[str, Any]:
 
 
 def _hidden_metadata(kernel: Kernel, size: int, roots: set[Term]) -> list[dict[str, Any]]:
-    offsets = _kernarg_offsets(roots)
+    offsets = kernarg_offsets(roots)
     entries = []
     for kind, (offset, length, unless) in hidden_arguments(kernel).items():
         offset += kernel.hidden_offset

@@ -9,14 +9,25 @@ from typing import NamedTuple
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
 from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy, Level, invalidating
-from waveproof.specs.gcn.timing.counters import pack_waitcnt
-from waveproof.specs.ir.program import Access, Barrier, Fence, Load, Scope, Space, Statement, Store
+from waveproof.specs.gcn.timing.counters import pack_waitcnt, unpack_waitcnt
+from waveproof.specs.ir.program import (
+    Access,
+    Barrier,
+    CounterWait,
+    Fence,
+    Load,
+    Scope,
+    Space,
+    Statement,
+    Store,
+)
 
 
 class Wait(NamedTuple):
-    """Each counter is zero: after a wait for it, or because nothing can be pending on it."""
+    """Each counter is `most` or less: after a wait for it, or because nothing can be pending."""
 
     counters: frozenset[str]
+    most: int = 0
 
 
 class Invalidate(NamedTuple):
@@ -55,9 +66,14 @@ def requirements(statement: Statement, target: Target) -> Requirements:
     """What must hold before and after a statement's own instructions. A fence has none."""
     if isinstance(statement, Barrier):
         return Requirements(before=_wait(*target.chip.isa.barrier.drained))
+    if isinstance(statement, CounterWait):
+        counts = unpack_waitcnt(target, statement.immediate).items()
+        return Requirements(tuple(Wait(frozenset({name}), count) for name, count in counts))
     if isinstance(statement, Fence):
         if statement.scope < Scope.GROUP:
             return _NOTHING
+        if statement.is_local:  # LDS has no cache
+            return Requirements(_wait(target.chip.isa.counters.lds))
         level = _level(statement.scope, target)
         before = (_write_back(level) if statement.releases else ()) + _drain(level, target)
         return Requirements(before, _invalidate(level) if statement.acquires else ())
@@ -74,10 +90,10 @@ def instructions(item: Item, target: Target) -> list[Instruction]:
     if isinstance(item, Invalidate):
         return [Instruction(item.name, modifiers=dict(item.policy))]
     code = []
-    if packed := dict.fromkeys(item.counters - {"vscnt"}, 0):
+    if packed := dict.fromkeys(item.counters - {"vscnt"}, item.most):
         code.append(Instruction("s_waitcnt", (pack_waitcnt(target, **packed),)))
     if "vscnt" in item.counters:
-        code.append(Instruction("s_waitcnt_vscnt", (Register("s", NULL), 0)))
+        code.append(Instruction("s_waitcnt_vscnt", (Register("s", NULL), item.most)))
     return code
 
 

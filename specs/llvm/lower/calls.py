@@ -9,7 +9,7 @@ from waveproof.specs.ir import inputs
 from waveproof.specs.ir.arithmetic import FCMP, ICMP, Value
 from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
-from waveproof.specs.ir.program import Barrier, Fence, Intrinsic, MatrixProduct, Scope
+from waveproof.specs.ir.program import Barrier, CounterWait, Fence, Intrinsic, MatrixProduct, Scope
 from waveproof.specs.llvm.lower import copies, poison
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import Place
@@ -133,6 +133,11 @@ def _fenced_barrier(frame: Frame, instruction: Instruction) -> None:
     frame.builder.emit(Fence(number=0, ordering="acquire", scope=Scope.GROUP))
 
 
+def _wait(frame: Frame, instruction: Instruction) -> None:
+    (counts,) = frame.value(instruction.operands[0])
+    frame.builder.emit(CounterWait(number=0, immediate=counts.value & 0xFFFF))
+
+
 def _statement(frame: Frame, instruction: Instruction, name: str) -> None:
     values = (frame.defined(operand, "an operand") for operand in instruction.operands)
     args = tuple(scalar for value in values for scalar in value)
@@ -233,6 +238,7 @@ _SPECIAL: dict[str, Callable[[Frame, Instruction], None]] = {
     "lifetime": _lifetime,
     "assume": _assume,
     "barrier": lambda frame, instruction: frame.builder.emit(Barrier(number=0)),
+    "wait": _wait,
     "fenced-barrier": _fenced_barrier,
     "matrix": _matrix_product,
     "compare-integers": partial(_compare_in_all_lanes, "icmp"),

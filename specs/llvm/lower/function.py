@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING, Any
@@ -31,6 +32,7 @@ _WIDEST_ATOMIC = 8
 _PRIVATE = T.const(Space.PRIVATE, 32)
 
 _NOT_REMOTE = ("!amdgpu.no.remote.memory", "!amdgpu.no.fine.grained.memory")
+_NODE = re.compile(r"!\d+")
 _ALIAS_KINDS = ("!tbaa", "!alias.scope", "!noalias")
 
 
@@ -272,7 +274,12 @@ class _Lowering:
         return outside is T.FALSE
 
     def fence(self, instruction: Instruction) -> None:
-        self.builder.emit(Fence(number=0, **synchronization(instruction)))
+        outline = self.frame.outline
+        items = outline.node(instruction.metadata.get("!mmra", ""))  # one tag, or several
+        tags = [items, *(outline.node(item) for item in items if _NODE.fullmatch(item))]
+        spaces = {tag[1] for tag in tags if len(tag) == 2 and tag[0] == "amdgpu-synchronize-as"}
+        fields = synchronization(instruction)
+        self.builder.emit(Fence(number=0, is_local=spaces == {"local"}, **fields))
 
 
 _HANDLERS: dict[str, Callable[[_Lowering, Instruction], None]] = {

@@ -84,6 +84,8 @@ def describe(
         argument.label = labels.get(position) or plain_name(parameter.name)
         argument.type_name = argument.type_name or _scalar_name(parameter.type)
         argument.is_const = "const" in qualifiers.get(position, "").split()
+        if "inreg" in parameter.attributes and kernel.preloaded_size == kernel.explicit_size:
+            kernel.preloaded_size = start + argument.size
         kernel.explicit_size = start + argument.size
         kernel.arguments.append(argument)
     kernel.hidden_offset = first + align_to(kernel.explicit_size, 4 if outline.is_r600 else 8)

@@ -13,6 +13,7 @@ from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH, M0, Instruction, R
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import HANDLERS
+from waveproof.specs.gcn.timing.events import COUNTERS
 from waveproof.specs.gcn.timing.footprint import (
     FIRST_VGPR,
     SCALARS,
@@ -159,5 +160,5 @@ class Code:
         return self._graph.idle_after
 
     def idle_before(self, address: int) -> frozenset[str]:
-        idle = frozenset({"vmcnt", "lgkmcnt", "vscnt"})
+        idle = frozenset(COUNTERS)
         return idle.intersection(*map(self.idle_after.__getitem__, self.predecessors[address]))

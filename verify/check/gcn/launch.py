@@ -21,8 +21,7 @@ _FIXED_FIELDS = {
     "float_round_mode_16_64": 0,
     "fp16_overflow": 0,
 }
-# The first spreads a group over several caches, and the second gives the code another entry.
-_UNMODELLED_FIELDS = ("tg_split", "user_sgpr_kernarg_preload_length")
+_UNMODELLED_FIELDS = ("tg_split",)  # it spreads a group over several caches
 _SAME_IN_METADATA = (
     ".kernarg_segment_size",
     ".group_segment_fixed_size",

@@ -18,6 +18,7 @@ from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.gcn.memory.accesses import Accesses
 from waveproof.verify.check.gcn.memory.scratch import Scratch, scratch_setup
 from waveproof.verify.check.gcn.memory.segments import Segments
+from waveproof.verify.check.gcn.preloading import check_prologue
 from waveproof.verify.check.gcn.wave import MaskAnalysis, SingleMasks, Wave
 from waveproof.verify.check.refinement.equality import ShapeProver
 from waveproof.verify.check.refinement.roots import Roots
@@ -106,6 +107,7 @@ def kernel_parts(kernel: Kernel, image: CodeObject, witness: KernelWitness) -> P
     """For a compute kernel with a witness. `kernel` is the kernel after its expansions."""
     loaded = image.kernels[kernel.name]
     launch.check_descriptor(kernel, loaded)
+    check_prologue(image, loaded)
     layout = launch.check_layout(kernel, image, loaded, witness)
     source = SourceKernel(kernel, witness.steps, layout, ShapeProver(Roots()))
     launch.check_metadata(kernel, loaded, source.inputs_used())

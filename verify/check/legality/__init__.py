@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from waveproof.specs.assumptions import assumption
+from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
@@ -19,8 +20,6 @@ from waveproof.verify.check.legality.resources import check_resources
 from waveproof.verify.check.legality.waits import check_waits
 from waveproof.verify.check.verdict import KernelVerdict, Status, Tier, worst
 
-_PRELOAD_ENTRY = 256  # firmware that preloads arguments enters this many bytes into the code
-
 
 def check_kernel(code: CodeObject, name: str, lines: Mapping[int, str] = {}) -> KernelVerdict:
     """`lines` gives the source line of the instruction at an address, for the findings."""
@@ -28,8 +27,8 @@ def check_kernel(code: CodeObject, name: str, lines: Mapping[int, str] = {}) -> 
     target = kernel.target
     report = Report(name, target, lines)
     paths = _check_from(code, kernel, report)
-    if kernel.descriptor.get("user_sgpr_kernarg_preload_length"):
-        entry, size = kernel.entry + _PRELOAD_ENTRY, max(kernel.size - _PRELOAD_ENTRY, 0)
+    if (entry := hsa.preloading_entry(kernel)) != kernel.entry:
+        size = max(kernel.size - hsa.PRELOADING_PROLOGUE, 0)
         second = _check_from(code, replace(kernel, entry=entry, size=size), report)
         paths.code |= second.code
         paths.calls |= second.calls

@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import final
 
 from waveproof.specs.expansions.catalog import EXPANSIONS
+from waveproof.specs.ir.intrinsics import only_paces
 from waveproof.specs.ir.program import (
     Block,
     Intrinsic,
@@ -141,6 +142,8 @@ class SourceKernel:
         self.block_of = {s: n for n, block in enumerate(kernel.blocks) for s in block.statements}
         self.has_unaligned_transfer = False
         for each in self.statements.values():
+            if isinstance(each, Intrinsic) and only_paces(each.name):
+                continue
             if isinstance(each, Intrinsic) and not isinstance(each, MatrixProduct):
                 what = "inline assembly" if each.name == "asm" else f"llvm.{each.name}"
                 raise Unprovable("unmodelled", f"{what} is outside what the proof covers")

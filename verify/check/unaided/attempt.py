@@ -13,6 +13,7 @@ from waveproof.verify.check.gcn.memory.accesses import Accesses
 from waveproof.verify.check.gcn.memory.scratch import Scratch, scratch_setup
 from waveproof.verify.check.gcn.memory.segments import Segments
 from waveproof.verify.check.gcn.parts import Guide, Parts
+from waveproof.verify.check.gcn.preloading import check_prologue
 from waveproof.verify.check.gcn.proof import Proof
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.source import SourceKernel
@@ -41,6 +42,7 @@ class Attempt:
         kernel, image = self._unrolling.kernel if self._unrolling else goal.kernel, goal.code
         self._loaded = loaded = image.kernels[kernel.name]
         launch.check_descriptor(kernel, loaded)
+        check_prologue(image, loaded)
         layout = launch.check_layout(kernel, image, loaded, witness)
 
         (plain, promised), roots = apart(kernel), Roots()

@@ -67,7 +67,7 @@ class Machine:
         self.executor = Executor(self.registers, spaces, scratch)
         started = batch.launched[::wave_size]
         self._launch(launched, scratch.roots() | self._group_info(started, group_of_wave))
-        start = Position(0, kernel.entry, initial_mode(kernel.descriptor), ())
+        start = Position(0, hsa.preloading_entry(kernel), initial_mode(kernel.descriptor), ())
         self.schedule = Schedule(group_of_wave, start, started, job.waves_apart)
         self.steps_taken = np.zeros(len(group_of_wave), np.int64)
         self.steps_in_turn = 0
@@ -92,6 +92,8 @@ class Machine:
         for location, term in hsa.entry_registers(kernel.descriptor, kernel.target):
             name, (value,) = variable(location), Program([term])(roots)
             registers[name] = registers.masked(name, value) if location.kind == "v" else value
+        for location, word in hsa.preloaded_registers(kernel.descriptor):
+            registers[variable(location)] = lanes_of(self.job.dispatch.value(word) or 0, 32)
         registers[scalar(SHARED_BASE)] = roots[inputs.LOCAL_APERTURE]
         registers[scalar(PRIVATE_BASE)] = roots[inputs.PRIVATE_APERTURE]
         registers[LOAD_ADDRESS] = lanes_of(self.job.load_address, 64)

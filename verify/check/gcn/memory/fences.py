@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from waveproof.specs.gcn.encoding.syntax import show
 from waveproof.specs.gcn.isa.instruction import Instruction
+from waveproof.specs.gcn.timing.events import awaited
 from waveproof.specs.gcn.timing.memory_model import Invalidate, Item, instructions, requirements
 from waveproof.specs.ir.program import Fence, Statement
 from waveproof.verify.check.gcn.code import Code
@@ -48,10 +49,11 @@ def _meet(
     """`items` hold in turn, from just after the instruction at `time` to before `deadline`."""
     stop = len(trail) if deadline is None else deadline
 
-    def idle(time: int) -> frozenset[str]:
-        if time >= 0:
-            return code.idle_after[trail[time]]
-        return code.idle_before(trail[0]) if trail else frozenset()
+    def met(time: int, most: int) -> frozenset[str]:
+        if time < 0:
+            return code.idle_before(trail[0]) if trail else frozenset()
+        counts = awaited(code.instructions[trail[time]], code.target) if most else {}
+        return code.idle_after[trail[time]] | {name for name in counts if counts[name] <= most}
 
     for item in items:
         if isinstance(item, Invalidate):
@@ -61,9 +63,9 @@ def _meet(
             )
             missing = show(instructions(item, code.target)[0], code.target)
         else:
-            pending = item.counters - idle(time)
+            pending = item.counters - met(time, item.most)
             while pending and (time := time + 1) < stop:
-                pending -= idle(time)
+                pending -= met(time, item.most)
             missing = f"a wait for {' and '.join(sorted(pending))}"
         if time >= stop:
             message = f"{cite(statement)} needs {missing}"

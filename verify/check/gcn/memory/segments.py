@@ -17,6 +17,10 @@ from waveproof.verify.check.refinement.source import SourceKernel
 _SEGMENT_ALIGNMENT = 16  # so the rest of a segment's last 16 bytes is readable too
 
 
+def readable_size(size: int) -> int:
+    return size + -size % _SEGMENT_ALIGNMENT
+
+
 class Segments:
     """A kernel's arguments, its dispatch packet, and the global offset table."""
 
@@ -34,7 +38,7 @@ class Segments:
         if pointer not in self._segments:
             raise Misplaced("memory", f"the load from {transfer.address} carries out no statement")
         segment, size = self._segments[pointer]
-        if offset < 0 or offset + transfer.size > size + -size % _SEGMENT_ALIGNMENT:
+        if offset < 0 or offset + transfer.size > readable_size(size):
             raise Misplaced(
                 "memory", f"this reads outside the {size} bytes of the {segment} segment"
             )
