@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.evaluate import Program
+from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.folding import BINARY, ones
 from waveproof.specs.terms.operations import FLUSH
 
@@ -15,13 +16,33 @@ _INTEGER: dict[str, _Update] = {
     "min": BINARY["smin"],
     "max": BINARY["smax"],
     "xchg": lambda old, new, w: new,
-    "cmpxchg": lambda old, new, w: new,
+    "rsub": lambda old, a, w: a - old,
+    "condxchg": lambda old, a, w: sum(_marked_word(old >> n, a >> n) << n for n in (0, 32)),
     "nand": lambda old, a, w: ~(old & a),
     "uinc_wrap": lambda old, limit, w: 0 if old >= limit else old + 1,
     "udec_wrap": lambda old, limit, w: limit if old == 0 or old > limit else old - 1,
     "usub_cond": lambda old, a, w: old - a if old >= a else old,
     "usub_sat": lambda old, a, w: max(old - a, 0),
 }
+
+# These take a second operand after the first.
+_WITH_TWO: dict[str, Callable[[int, int, int, int], int]] = {
+    "cmpxchg": lambda old, new, expected, w: new if old == expected else old,
+    "fcmpxchg": lambda old, new, expected, w: new if _are_equal(old, expected, w) else old,
+    "mskor": lambda old, cleared, added, w: old & ~cleared | added,
+    "wrap": lambda old, down, up, w: old - down if old >= down else old + up,
+}
+
+
+def _marked_word(old: int, new: int) -> int:
+    """A word is stored, without its top bit, only if it has that bit."""
+    return new & ones(31) if new >> 31 & 1 else old & ones(32)
+
+
+def _are_equal(a: int, b: int, width: int) -> bool:
+    """As floats."""
+    magnitude = (a | b) & ones(width - 1)
+    return magnitude == 0 or (a == b and magnitude <= FORMATS[width].infinity)
 
 
 def _float_update(kind: str, width: int, flush: bool) -> _Update:
@@ -40,14 +61,15 @@ def _float_update(kind: str, width: int, flush: bool) -> _Update:
 def apply_atomic(
     kind: str, size: int, flush: bool, content: memoryview, operands: Iterable[tuple[int, int, int]]
 ) -> list[int]:
-    """Apply it to each offset, operand and expected value in turn. Return what it found."""
+    """Apply it to each offset, operand and second operand in turn. Return what it found."""
     width = 8 * size
-    update = _INTEGER.get(kind) or _float_update(kind, width, flush)
+    update = None if kind in _WITH_TWO else _INTEGER.get(kind) or _float_update(kind, width, flush)
     found = []
-    for offset, operand, expected in operands:
+    for offset, operand, second in operands:
         old = int.from_bytes(content[offset : offset + size], "little")
-        if kind != "cmpxchg" or old == expected:
-            new = update(old, operand, width) & ones(width)
-            content[offset : offset + size] = new.to_bytes(size, "little")
+        new = (
+            update(old, operand, width) if update else _WITH_TWO[kind](old, operand, second, width)
+        )
+        content[offset : offset + size] = (new & ones(width)).to_bytes(size, "little")
         found.append(old)
     return found

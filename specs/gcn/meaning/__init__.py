@@ -29,16 +29,18 @@ def describe(
     state: State,
     loaded: Callable[[Transfer], Term] | None = None,
     handlers: Mapping[str, Handler] = HANDLERS,
+    context_type: type[Context] = Context,
 ) -> Action:
     """What `inst` does in `state`. Raises `Unsupported` for what has no meaning here.
 
     `loaded` gives the term for what a transfer reads. Without it that is a variable, whose name
-    depends only on the transfer's position and size. A shader has `handlers` of its own.
+    depends only on the transfer's position and size. A shader has `handlers` of its own, and the
+    simulator a `context_type` that knows every float mode.
     """
     action = Action()
     for half in (inst, inst.second):
         if half is not None:
-            context = Context(half, state, action, loaded)
+            context = context_type(half, state, action, loaded)
             handler = handlers.get(half.name)
             if handler is None:
                 raise context.unsupported()

@@ -24,6 +24,7 @@ from waveproof.specs.gcn.isa.instruction import (
 from waveproof.specs.gcn.meaning.actions import Action, State, Transfer
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT
 from waveproof.specs.witness import Location
@@ -39,7 +40,7 @@ _APERTURES = {
 }
 
 # No subnormal can change what these give.
-_MODELESS = frozenset({"fclass", "sitofp", "uitofp", "fptosi", "fptoui", "trig_preop"})
+MODELESS = frozenset({"fclass", "sitofp", "uitofp", "fptosi", "fptoui", "trig_preop"})
 
 
 @dataclass(slots=True)
@@ -164,11 +165,21 @@ class Context:
     def float(self, op: str, *args: Term, width: int | None = None, outcomes: int = 0) -> Term:
         """A float operation in the current mode."""
         mode = outcomes
-        if op not in _MODELESS and self.flushes(args[0].width):
+        if op not in MODELESS and self.flushes(args[0].width):
             mode |= FLUSH
         if op == "fconvert" and width is not None and self.flushes(width):
             mode |= FLUSH_RESULT
         return T.floating(op, *args, mode=mode, width=width)
+
+    def clamp(self, value: Term) -> Term:
+        """A float limited to the range from 0 to 1, with 0 for a NaN."""
+        zero, one = (T.const(n, value.width) for n in (0, FORMATS[value.width].power_of_two(0)))
+        return self.float("fmin", self.float("fmax", value, zero), one)
+
+    def scale(self, value: Term) -> Term:
+        """A float after the output modifier, which only the simulator has a meaning for."""
+        self.refuse("omod")
+        return value
 
 
 Handler = Callable[[Context], None]

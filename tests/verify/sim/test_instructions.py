@@ -45,7 +45,7 @@ def plain_instruction(opcode):
         file = "v" if "v" in slot.accepts else "s" if "s" in slot.accepts else ""
         fixed = 0 if "i" in slot.accepts else Constant(1)
         operands.append(Register(file, 16 * position, slot.size) if file else fixed)
-    modifiers = {"op_sel_hi": 7} if opcode.format == "vop3p" else {}
+    modifiers = {"op_sel_hi": 7} if "op_sel_hi" in opcode.modifiers else {}
     return Instruction(opcode.name, tuple(operands), modifiers, size=4)
 
 

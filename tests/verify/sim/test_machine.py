@@ -44,7 +44,7 @@ def test_a_stray_address_names_the_instruction_and_the_lane(assemble):
         ("s_branch 1000", "`s_branch 1000` .* control leaves the code"),
         ("s_trap 2", "trapped"),
         (".long 0xffffffff", "at 0x10"),
-        ("s_round_mode 1\nv_add_f32 v2, v0, v0", "float mode .* not modelled"),
+        ("s_setkill 1", "s_setkill is not modelled"),
         ("global_load_b32 v2, v1, s[4:5]\nv_mov_b32 v3, v2", "v2 is read with no wait on vmcnt"),
         ("global_load_b32 v2, v1, s[4:5]\nv_mov_b32 v2, 0", "v2 is overwritten with no wait"),
         (

@@ -96,7 +96,7 @@ class Executor:
     def _access(self, step: PreparedInstruction, access: Access, args: list[Lanes]) -> None:
         registers, transfer = self.registers, access.transfer
         address, *words = self.evaluate(access.operands)
-        waves, columns = registers.shape
+        waves = registers.shape[0]
         if transfer.scalar:
             places = registers.running.nonzero()[0]
             lanes, shape = places * registers.wave_size, (waves, 1)
@@ -112,7 +112,7 @@ class Executor:
 
         size, data, expected = transfer.size, None, None
         if words:
-            table = np.empty((waves, columns, len(words)), "<u4")
+            table = np.empty((*shape, len(words)), "<u4")
             for n, word in enumerate(words):
                 table[:, :, n] = word
             rows = table.reshape(-1, len(words))[places].view(np.uint8)
@@ -120,7 +120,7 @@ class Executor:
             expected = None if transfer.expected is None else rows[:, size:]
         flush = step.flush_f32 and size == 4
         # No scalar load has 1, 2 or 12 bytes, so compilers widen those that are aligned.
-        widened = transfer.scalar
+        widened = transfer.scalar and transfer.kind == "load"
         request = MemoryRequest(
             transfer.kind, size, lanes, addresses, data, expected, flush, widened
         )

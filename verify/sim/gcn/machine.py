@@ -15,6 +15,7 @@ from waveproof.specs.terms.evaluate import Lanes, Program, lanes_of
 from waveproof.specs.terms.folding import ones
 from waveproof.verify.sim.gcn import waits
 from waveproof.verify.sim.gcn.execute import Executor
+from waveproof.verify.sim.gcn.modes import initial_mode
 from waveproof.verify.sim.gcn.registers import (
     EXEC_WORDS,
     LOAD_ADDRESS,
@@ -24,7 +25,7 @@ from waveproof.verify.sim.gcn.registers import (
 )
 from waveproof.verify.sim.gcn.schedule import Position, Schedule
 from waveproof.verify.sim.gcn.scratch import HARDWARE_REGISTERS, ScratchAddressing
-from waveproof.verify.sim.gcn.steps import PreparedCode, PreparedInstruction, initial_mode
+from waveproof.verify.sim.gcn.steps import PreparedCode, PreparedInstruction
 from waveproof.verify.sim.grid import Batch
 from waveproof.verify.sim.hsa import Dispatch
 from waveproof.verify.sim.memory import LOCAL_APERTURE, PRIVATE_APERTURE, AddressSpaces, Fault
@@ -124,10 +125,12 @@ class Machine:
             if step.awaits or step.events:
                 in_flight = waits.advance(in_flight, step)
             if step.is_indexed:
-                args = self._execute_indexed(address, mode, in_flight)
+                args = self._execute_indexed(step, mode, in_flight)
             else:
                 if step.action.special == "getreg":
                     self._get_register(step, mode)
+                elif step.action.special == "clock":
+                    self._read_clock(step, count)
                 args = self.executor.execute(step)
             if self.job.watcher:
                 self._report(step, self.job.watcher)
@@ -179,12 +182,17 @@ class Machine:
         for each in distinct:
             yield each, waves if len(distinct) == 1 else waves & (values == each)
 
-    def _execute_indexed(self, address: int, mode: int, in_flight: waits.InFlight) -> list[Lanes]:
+    def _execute_indexed(
+        self, base: PreparedInstruction, mode: int, in_flight: waits.InFlight
+    ) -> list[Lanes]:
         registers = self.registers
         waves = registers.running
-        for m0, some in self._by_value(registers[scalar(M0)], waves):
+        index = registers[scalar(M0)]
+        if base.action.special == "relative" and base.args is not None:
+            (index,) = self.executor.evaluate(base.args)
+        for m0, some in self._by_value(index, waves):
             registers.select(some)
-            step = self.job.steps.at(address, mode, m0 & ones(16))
+            step = self.job.steps.at(self.address, mode, m0)
             self._check_waits(in_flight, step)
             self.executor.execute(step)
         registers.select(waves)
@@ -217,6 +225,13 @@ class Machine:
             self.schedule.give_way(position, waves)
         else:
             self.schedule.add(position, waves)
+
+    def _read_clock(self, step: PreparedInstruction, uncounted: int) -> None:
+        """Every clock counts the wave's own instructions."""
+        assert step.action.moved is not None
+        self.registers[step.action.moved] = (self.steps_taken + uncounted).astype(np.uint64)[
+            :, None
+        ]
 
     def _get_register(self, step: PreparedInstruction, mode: int) -> None:
         number, offset = (arg.value for arg in step.action.args)

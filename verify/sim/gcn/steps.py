@@ -3,67 +3,31 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi.descriptor import allocated_vectors
 from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.gcn.encoding.syntax import show
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Instruction
-from waveproof.specs.gcn.meaning import HANDLERS, control, describe
+from waveproof.specs.gcn.meaning import control, describe
 from waveproof.specs.gcn.meaning.actions import Action, Transfer
-from waveproof.specs.gcn.meaning.integers import bits_at, pieces
+from waveproof.specs.gcn.meaning.integers import pieces
 from waveproof.specs.gcn.timing import events
 from waveproof.specs.gcn.timing.footprint import Footprint, vector_count
-from waveproof.specs.objects.model import CodeObject, Descriptor, LoadedKernel
+from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Program
 from waveproof.specs.terms.folding import ones
-from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.specs.witness import Location
-from waveproof.verify.sim.gcn.registers import LANE, LOAD_ADDRESS, scalar, variable
+from waveproof.verify.sim.gcn.meaning import HANDLERS
+from waveproof.verify.sim.gcn.meaning.control import resolve_relative
+from waveproof.verify.sim.gcn.modes import SKIPS_VECTORS, ModeContext, Variables, field
+from waveproof.verify.sim.gcn.registers import scalar, variable
+from waveproof.verify.sim.gcn.rounding import function_in_mode
 
-_FLUSH, _KEEP = 0, 3  # two of the four subnormal modes; the others treat inputs and results apart
-
-
-def field(mode: int, place: tuple[int, int]) -> int:
-    offset, width = place
-    return mode >> offset & ones(width)
-
-
-def initial_mode(descriptor: Descriptor) -> int:
-    """The MODE register at launch."""
-    rounding = descriptor["float_round_mode_32"] | descriptor["float_round_mode_16_64"] << 2
-    subnormals = descriptor["float_denorm_mode_32"] | descriptor["float_denorm_mode_16_64"] << 2
-    fields = {
-        control.ROUNDING: rounding,
-        control.SUBNORMALS: subnormals,
-        control.DX10_CLAMP: descriptor["dx10_clamp"],
-        control.IEEE: descriptor["ieee_mode"],
-    }
-    return sum(value << offset for (offset, _), value in fields.items())
-
-
-class _Variables:
-    """The state in which every register holds the variable of its name."""
-
-    def __init__(self, target: Target, mode: int) -> None:
-        self.target = target
-        self.subnormal_modes = divmod(field(mode, control.SUBNORMALS), 4)
-        self.flush_f16_f64, self.flush_f32 = (each == _FLUSH for each in self.subnormal_modes)
-
-    def read(self, location: Location) -> Term:
-        if location.kind != "mask":
-            return variable(location)
-        words = (scalar(location.number + n) for n in range(self.target.mask_size))
-        return bits_at(T.concat(*words), LANE, 1)
-
-    def lane(self) -> Term:
-        return LANE
-
-    def pc(self, address: int) -> Term:
-        return T.add(LOAD_ADDRESS, address)
+_VECTOR_UNITS = frozenset({"valu", "vmem", "flat", "lds", "export"})
 
 
 def _words(value: Term | None) -> list[Term]:
@@ -142,16 +106,19 @@ class PreparedCode:
     def _make(self, inst: Instruction, mode: int, m0: int | None) -> PreparedInstruction:
         target = self.target
         opcode = opcodes.opcode_of(inst, target)
+        if field(mode, SKIPS_VECTORS) and opcode.unit in _VECTOR_UNITS:
+            skipped = Instruction("s_nop", (0,), address=inst.address, size=inst.size)
+            return self._make(skipped, mode, None)
         by_mode = opcode.unit == "valu" and bool(field(mode, control.INDEXING))
         if m0 is not None and by_mode:
-            inst = control.resolve_indexed(inst, opcode.destinations, m0)
+            inst = control.resolve_indexed(inst, opcode.destinations, m0 & ones(16))
         elif m0 is not None:
-            inst = control.resolve_relative(inst, m0)
+            inst = resolve_relative(inst, m0)
         footprint = opcodes.footprint_of(inst, target)
         if m0 is None:
             self._check_allocation(footprint)
 
-        state, loaded = _Variables(target, mode), list[Term]()
+        state, loaded = Variables(target, mode), list[Term]()
 
         def load(transfer: Transfer) -> Term:
             width = min(8 * transfer.size, 32)
@@ -161,19 +128,16 @@ class PreparedCode:
             )
             return T.concat(*loaded[-count:])
 
-        action = describe(inst, state, load, self.handlers)
+        action = describe(inst, state, load, self.handlers, ModeContext)
         values = [value for _, value in action.writes]
-        if opcode.unit == "valu":
-            _check_mode(inst, values, state, mode)
-            values = values if field(mode, control.IEEE) else _ignoring_all_nans(values)
         args = action.args if action.condition is None else (action.condition,)
         return PreparedInstruction(
             instruction=inst,
             target=target,
             action=action,
             accesses=[_access(transfer) for transfer in action.transfers],
-            args=Program(args) if args else None,
-            values=Program(values),
+            args=Program(args, function_in_mode) if args else None,
+            values=Program(values, function_in_mode),
             writes=[_write(place, action, target) for place, _ in action.writes],
             flush_f32=state.flush_f32,
             footprint=footprint,
@@ -200,25 +164,3 @@ def _write(place: Location, action: Action, target: Target) -> Write:
         return Write("mask", tuple(scalar(place.number + n) for n in range(target.mask_size)))
     obeys_exec = place.kind == "v" and action.special != "writelane"
     return Write("v" if obeys_exec else "s", (variable(place),))
-
-
-def _ignoring_all_nans(values: list[Term]) -> list[Term]:
-    """Outside IEEE mode, a minimum or a maximum takes a signalling NaN for a quiet one."""
-    new: dict[Term, Term] = {}
-    for term in postorder(values):
-        op, args = term.op.removesuffix("_ieee"), [new[arg] for arg in term.args]
-        new[term] = T.make(op, term.width, args, term.value) if args else term
-    return [new[value] for value in values]
-
-
-def _check_mode(inst: Instruction, values: list[Term], state: _Variables, mode: int) -> None:
-    """Refuse an instruction whose result depends on a float mode that has no meaning here."""
-    odd_subnormals = not {_FLUSH, _KEEP}.issuperset(state.subnormal_modes)
-    odd_everywhere = odd_subnormals or field(mode, control.ROUNDING)
-    if not odd_everywhere and field(mode, control.IEEE) and field(mode, control.DX10_CLAMP):
-        return
-    used = {term.op for term in postorder(values) if OPERATIONS[term.op].is_float}
-    if (used and odd_everywhere) or (
-        used and inst.modifiers.get("clamp") and not field(mode, control.DX10_CLAMP)
-    ):
-        raise Unsupported(f"the float mode {mode & 0x3FF:#x} is not modelled")

@@ -16,15 +16,9 @@ def _op(op: str, width: int | None = None) -> Callable[..., Term]:
     return lambda cx, *args: cx.float(op, *args, width=width)
 
 
-def clamp(cx: Context, a: Term) -> Term:
-    """`a` limited to the range from 0 to 1, with 0 for a NaN."""
-    one = T.const(FORMATS[a.width].power_of_two(0), a.width)
-    return cx.float("fmin", cx.float("fmax", a, T.const(0, a.width)), one)
-
-
 def mad(cx: Context, a: Term, b: Term, c: Term) -> Term:
     """It rounds twice, and has no subnormals in any mode."""
-    return T.floating("fadd", T.floating("fmul", a, b, mode=FLUSH), c, mode=FLUSH)
+    return cx.float("fadd", cx.float("fmul", a, b, outcomes=FLUSH), c, outcomes=FLUSH)
 
 
 def _either_is_zero(cx: Context, a: Term, b: Term) -> Term:

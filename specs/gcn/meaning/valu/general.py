@@ -101,14 +101,16 @@ def _write(cx: Context, operand: Operand, kind: Kind, value: Term) -> None:
 
 def compute(cx: Context, row: Row, args: list[Term]) -> tuple[Term, ...]:
     """The row's results, clamped if the instruction asks for it."""
-    cx.refuse("omod")
+    if row.results[0].letter != "f":
+        cx.refuse("omod")
     clamps_float = cx.modifier("clamp") and row.results[0].letter == "f"
     function = row.clamped if cx.modifier("clamp") and not clamps_float else row.function
     if function is None:
         raise cx.unsupported("clamp")
     results = function(cx, *args)
     first, *rest = results if isinstance(results, tuple) else (results,)
-    return (floats.clamp(cx, first) if clamps_float else first, *rest)
+    first = cx.scale(first)
+    return (cx.clamp(first) if clamps_float else first, *rest)
 
 
 def _apply(cx: Context, row: Row, destinations: tuple[Operand, ...], first_source: int) -> None:
@@ -133,7 +135,7 @@ def _apply(cx: Context, row: Row, destinations: tuple[Operand, ...], first_sourc
         ]
 
 
-def _ordinary(row: Row, cx: Context) -> None:
+def ordinary(row: Row, cx: Context) -> None:
     count = len(row.results)
     _apply(cx, row, cx.inst.operands[:count], count)
 
@@ -143,7 +145,7 @@ def _literal_factor(row: Row, cx: Context) -> None:
     destination, factor, literal, addend = cx.inst.operands
     reordered = replace(cx.inst, operands=(destination, factor, addend, literal))
     swapped = row._replace(function=lambda inner, a, c, b: row.function(inner, a, b, c))
-    _ordinary(swapped, replace(cx, inst=reordered))
+    ordinary(swapped, replace(cx, inst=reordered))
 
 
 def _compare_to_exec(row: Row, cx: Context) -> None:
@@ -176,9 +178,9 @@ ROWS = integers.ROWS | floats.ROWS
 _COMPARISONS = integers.COMPARISONS | floats.COMPARISONS
 
 HANDLERS: dict[str, Handler] = {
-    **{name: partial(_ordinary, row) for name, row in ROWS.items()},
+    **{name: partial(ordinary, row) for name, row in ROWS.items()},
     **{name: partial(_literal_factor, row) for name, row in ROWS.items() if "mk_" in name},
-    **{f"v_cmp_{name}": partial(_ordinary, row) for name, row in _COMPARISONS.items()},
+    **{f"v_cmp_{name}": partial(ordinary, row) for name, row in _COMPARISONS.items()},
     **{f"v_cmpx_{name}": partial(_compare_to_exec, row) for name, row in _COMPARISONS.items()},
     "v_swap_b32": _swap,
     "v_swap_b16": _swap_halves,

@@ -6,7 +6,7 @@ from functools import partial
 from waveproof.specs.gcn.encoding.operands import INLINE_FLOATS
 from waveproof.specs.gcn.isa.instruction import Constant, Operand
 from waveproof.specs.gcn.meaning.context import Context, Handler
-from waveproof.specs.gcn.meaning.valu import floats, general, integers
+from waveproof.specs.gcn.meaning.valu import general, integers
 from waveproof.specs.gcn.meaning.valu.rows import Function, Row
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -80,7 +80,7 @@ def _mixed(function: Function, half: int | None, cx: Context) -> None:
     value = function(cx, *(_mixed_source(cx, position) for position in range(3)))
     assert isinstance(value, Term)
     if cx.modifier("clamp"):
-        value = floats.clamp(cx, value)
+        value = cx.clamp(value)
     if half is None:
         cx.write(cx.inst.operands[0], value)
     else:
