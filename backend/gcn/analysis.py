@@ -1,26 +1,29 @@
 """What selection needs to know of a kernel: its rewritten terms, their blocks and their banks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 from waveproof.backend.gcn.divergence.uniformity import Uniformity
-from waveproof.backend.gcn.select.addressing import Address, split_address
 from waveproof.backend.gcn.select.intrinsics import (
     is_scalar_intrinsic,
 )
-from waveproof.backend.gcn.select.memory import stored_terms
+from waveproof.backend.gcn.select.memory.addressing import Address, split_address
+from waveproof.backend.gcn.select.memory.atomics import needs_loop
+from waveproof.backend.gcn.select.memory.selector import stored_terms
 from waveproof.backend.passes.aliasing import Aliasing
 from waveproof.backend.passes.flow import Flow
 from waveproof.backend.passes.graph import Graph, pieces
 from waveproof.backend.passes.layout import lay_out
 from waveproof.backend.passes.rewrite import GCN_FEATURES, Rewriter, float_features
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.expansions.catalog import EXPANSIONS
+from waveproof.specs.expansions.catalog import expand, suited
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa import limits
 from waveproof.specs.gcn.isa.atomics import least_remote_scope
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Access, Kernel, Load, Statement, Store, operands
+from waveproof.specs.ir.program import Access, Kernel, Load, Statement, Store, data_of, operands
 from waveproof.specs.objects.model import Descriptor, Variable
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -51,7 +54,7 @@ class Analysis:
         candidates = {
             load
             for load in self.aliasing.unclobbered_loads()
-            if isinstance(load, Load) and load.align >= 4 and load.size % 4 == 0
+            if isinstance(load, Load) and load.align >= 4 and load.size % 4 == 0 and not load.cache
             if self.addresses[load].offset >= 0 and self.addresses[load].offset % 4 == 0
         }
         self.uniformity = Uniformity(
@@ -73,8 +76,8 @@ class Analysis:
         whole = self._whole_addresses[statement] = normal(statement.address)
         address = split_address(statement, whole, self.target, self.rewriter.known)
         self.addresses[statement] = address
-        rest = stored_terms(statement) if isinstance(statement, Store) else operands(statement)[1:]
-        return [address.base, *map(normal, rest)]
+        rest = stored_terms(statement) if isinstance(statement, Store) else data_of(statement)
+        return [address.base, *map(normal, (*rest, *statement.buffer))]
 
 
 def _expand(kernel: Kernel, target: Target) -> tuple[Kernel, tuple[str, ...]]:
@@ -83,11 +86,21 @@ def _expand(kernel: Kernel, target: Target) -> tuple[Kernel, tuple[str, ...]]:
     names += ["aligned-accesses"] * (not hsa.allows_unaligned(kernel, target))
     applied = []
     for name in names:
-        expanded = EXPANSIONS[name].apply(kernel)
-        if expanded is not kernel:
+        if name == "atomic-loops":
+            name = _only(name, kernel, partial(needs_loop, kernel, target))
+        if name and (expanded := expand(kernel, name)) is not kernel:
             kernel = expanded
             applied.append(name)
     return kernel, tuple(applied)
+
+
+def _only(name: str, kernel: Kernel, wanted: Callable[[Any], bool]) -> str:
+    """The request for an expansion of just the `wanted` ones, which is empty if there are none."""
+    every = suited(kernel, name)
+    chosen = [str(each.number) for each in every if wanted(each)]
+    if len(chosen) == len(every):
+        return name
+    return f"{name}:{','.join(chosen)}" if chosen else ""
 
 
 def require_room(kernel: Kernel, descriptor: Descriptor, target: Target) -> None:

@@ -7,7 +7,7 @@ from waveproof.specs.terms.core import Term
 
 _GLOBAL = (Space.GLOBAL, Space.CONSTANT)
 _NOTHING = "nothing"
-_MEMORY = {Space.CONSTANT: Space.GLOBAL}
+_MEMORY = {Space.CONSTANT: Space.GLOBAL, Space.BUFFER: Space.GLOBAL}
 
 
 def is_plain(statement: Statement) -> bool:
@@ -42,7 +42,7 @@ class Aliasing:
             return True
         base, offset = T.split_offset(self._addresses[first])
         other_base, other_offset = T.split_offset(self._addresses[second])
-        if base is not other_base or first.space != second.space:
+        if base is not other_base or first.space != second.space or first.buffer:
             return False
         return offset + first.size <= other_offset or other_offset + second.size <= offset
 
@@ -79,5 +79,5 @@ def _written_base(statement: Statement) -> str:
     """After an ordered event any memory may have changed, which the empty name stands for."""
     if not is_plain(statement) and not isinstance(statement, MatrixProduct):
         return ""
-    is_global = isinstance(statement, Store) and statement.space in (Space.GLOBAL, Space.FLAT)
+    is_global = isinstance(statement, Store) and statement.space not in (Space.LOCAL, Space.PRIVATE)
     return statement.base if isinstance(statement, Store) and is_global else _NOTHING

@@ -6,10 +6,11 @@ updated value in, on the whole aligned word if the value is narrower.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.expansions.splicing import Splicer
-from waveproof.specs.ir import inputs
+from waveproof.specs.ir import bfloat, inputs
 from waveproof.specs.ir.program import Atomic, Block, Kernel, Load, Phi, Space, Store
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -44,6 +45,7 @@ _INTEGER: dict[str, _Update] = {
 
 
 def lacks_instruction(atomic: Atomic) -> bool:
+    """Whether some chip has none for it."""
     is_native = atomic.operation in _NATIVE or atomic.operation == "cmpxchg"
     return atomic.space != Space.PRIVATE and not (is_native and atomic.size >= 4)
 
@@ -54,6 +56,19 @@ def _updated(kernel: Kernel, atomic: Atomic, old: Term) -> Term:
         return T.ite(T.eq(old, atomic.expected), value, old)
     if operation in _INTEGER:
         return _INTEGER[operation](old, value)
+    operation, _, element = operation.partition(".")
+    width = int(element[-2:]) if element else old.width
+    olds, values = (
+        [T.extract(x, low, width) for low in range(0, x.width, width)] for x in (old, value)
+    )
+    update = partial(_on_floats, kernel, atomic, operation)
+    if element == "bf16":
+        wide = map(update, map(bfloat.widen, olds), map(bfloat.widen, values))
+        return T.concat(*map(bfloat.narrow, wide))
+    return T.concat(*map(update, olds, values))
+
+
+def _on_floats(kernel: Kernel, atomic: Atomic, operation: str, old: Term, value: Term) -> Term:
     mode = FLUSH * (kernel.flush_f32 if old.width == 32 else kernel.flush_f16_f64)
     if operation in ("fadd", "fsub"):
         return T.floating("fadd", old, T.fneg(value) if operation == "fsub" else value, mode=mode)

@@ -5,43 +5,32 @@ They are trusted, and tests run the interpreter on kernels before and after.
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.expansions import atomics
 from waveproof.specs.expansions.splicing import Splicer, splice
 from waveproof.specs.gcn.isa.atomics import may_cross_bus, may_reach_stack
-from waveproof.specs.ir.program import Atomic, Kernel, Load, Scope, Space, Store
+from waveproof.specs.ir.program import Access, Atomic, Kernel, Load, Scope, Space, Store
 from waveproof.specs.terms import build as T
 
 _LOOPS = (assumption("atomic-loop"), assumption("atomic-loop-ends"))
 
 
 class Expansion(NamedTuple):
-    """`apply` returns its argument if there is nothing to expand, and never changes it."""
+    """`write` may replace any access that `suits` it."""
 
-    apply: Callable[[Kernel], Kernel]
+    suits: Callable[[Kernel, Access], bool]
+    write: Callable[[Splicer, Any], None]
     assumptions: tuple[str, ...] = ()
 
 
-def _atomics(
-    wanted: Callable[[Atomic], bool], write: Callable[[Splicer, Atomic], None], kernel: Kernel
-) -> Kernel:
-    chosen = [each for each in kernel.statements if isinstance(each, Atomic) and wanted(each)]
-    return splice(kernel, chosen, write)
+def _of_atomics(wanted: Callable[[Atomic], bool]) -> Callable[[Kernel, Access], bool]:
+    return lambda kernel, access: isinstance(access, Atomic) and wanted(access)
 
 
-def _test_for_stack(kernel: Kernel) -> Kernel:
-    return _atomics(partial(may_reach_stack, kernel), atomics.by_address_space, kernel)
-
-
-def _loops(wanted: Callable[[Atomic], bool]) -> Expansion:
-    return Expansion(partial(_atomics, wanted, atomics.as_loop), _LOOPS)
-
-
-def _align_accesses(kernel: Kernel) -> Kernel:
-    accesses = (each for each in kernel.statements if isinstance(each, Load | Store))
-    return splice(kernel, [a for a in accesses if a.align < min(a.size, 4)], _in_aligned_pieces)
+def _is_misaligned(kernel: Kernel, access: Access) -> bool:
+    return isinstance(access, Load | Store) and access.align < min(access.size, 4)
 
 
 def _in_aligned_pieces(splicer: Splicer, access: Load | Store) -> None:
@@ -61,14 +50,35 @@ def _in_aligned_pieces(splicer: Splicer, access: Load | Store) -> None:
 
 
 EXPANSIONS: dict[str, Expansion] = {
-    "flat-atomics": Expansion(_test_for_stack),
-    "private-atomics": Expansion(
-        partial(_atomics, lambda atomic: atomic.space == Space.PRIVATE, atomics.as_load_and_store)
+    "flat-atomics": Expansion(
+        lambda kernel, access: isinstance(access, Atomic) and may_reach_stack(kernel, access),
+        atomics.by_address_space,
     ),
-    "atomic-loops": _loops(atomics.lacks_instruction),
+    "private-atomics": Expansion(
+        _of_atomics(lambda atomic: atomic.space == Space.PRIVATE), atomics.as_load_and_store
+    ),
+    "atomic-loops": Expansion(_of_atomics(atomics.lacks_instruction), atomics.as_loop, _LOOPS),
     **{
-        f"remote-atomics-{least.name.lower()}": _loops(partial(may_cross_bus, least))
+        f"remote-atomics-{least.name.lower()}": Expansion(
+            _of_atomics(partial(may_cross_bus, least)), atomics.as_loop, _LOOPS
+        )
         for least in (Scope.THREAD, Scope.SYSTEM)
     },
-    "aligned-accesses": Expansion(_align_accesses),
+    "aligned-accesses": Expansion(_is_misaligned, _in_aligned_pieces),
 }
+
+
+def suited(kernel: Kernel, name: str) -> list[Access]:
+    suits = EXPANSIONS[name].suits
+    return [each for each in kernel.statements if isinstance(each, Access) and suits(kernel, each)]
+
+
+def expand(kernel: Kernel, request: str) -> Kernel:
+    """`request` is a name, or `NAME:N,N` to keep it to the statements of these numbers.
+
+    The kernel is never changed, and is returned itself if there is nothing to expand.
+    """
+    name, _, listed = request.partition(":")
+    numbers = set(listed.split(","))
+    chosen = [each for each in suited(kernel, name) if not listed or str(each.number) in numbers]
+    return splice(kernel, chosen, EXPANSIONS[name].write)

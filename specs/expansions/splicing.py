@@ -10,7 +10,7 @@ from waveproof.specs.terms.core import Term
 
 Chosen = TypeVar("Chosen", bound=Access)
 
-_KEPT = ("source", "space", "address", "size", "align", "volatile", "base", "scope")
+_KEPT = ("source", "space", "address", "size", "align", "volatile", "base", "scope", "buffer")
 
 
 class Splicer:

@@ -109,6 +109,7 @@ def _trivial_phis(blocks: list[Block]) -> dict[Term, Term]:
 def _substitute_statement(statement: Statement, new: Callable[[Term], Term]) -> None:
     if isinstance(statement, Access):
         statement.address = new(statement.address)
+        statement.buffer = tuple(map(new, statement.buffer))
     match statement:
         case Store():
             statement.value = new(statement.value)

@@ -164,6 +164,20 @@ _ON_FLOATS = {
     "r600.recipsqrt.ieee": _same("rsq"),
 }
 
+# The operation of an `Atomic`, by the word in a buffer intrinsic's name.
+BUFFER_ATOMICS = {
+    **{word: word for word in ("add", "sub", "and", "or", "xor", "umin", "umax")},
+    **{word: word for word in ("fadd", "fmin", "fmax")},
+    **{"swap": "xchg", "cmpswap": "cmpxchg", "smin": "min", "smax": "max"},
+    **{"inc": "uinc_wrap", "dec": "udec_wrap"},
+}
+_ON_BUFFERS = {
+    "load": "buffer-load",
+    "store": "buffer-store",
+    "load.lds": "load-to-lds",
+    **{f"atomic.{word}": f"buffer-{operation}" for word, operation in BUFFER_ATOMICS.items()},
+}
+
 # The name of each starts with `amdgcn.`.
 _OF_THE_CHIP = {
     **{op: _same(op, relaxes=True) for op in ("rcp", "rsq", "sqrt")},
@@ -204,6 +218,14 @@ _OF_THE_CHIP = {
     "cvt.pk.i16": Row("whole", partial(A.saturated_halves, True)),
     "cvt.pk.u16": Row("whole", partial(A.saturated_halves, False)),
     "cvt.pkrtz": Row("whole", A.halves_toward_zero),
+    # Memory.
+    "make.buffer.rsrc": Row("special", "resource"),
+    **{
+        f"{family}.buffer.{word}": Row("special", reader)
+        for family in ("raw", "raw.ptr", "struct", "struct.ptr")
+        for word, reader in _ON_BUFFERS.items()
+    },
+    **_rows("global.load.lds load.to.lds", Row("special", "load-to-lds")),
     # The launch.
     **{f"workitem.id.{letter}": Row("input", inputs.ITEM_ID[n]) for n, letter in _AXES},
     **{f"workgroup.id.{letter}": Row("input", inputs.GROUP_ID[n]) for n, letter in _AXES},

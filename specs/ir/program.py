@@ -27,6 +27,7 @@ class Space(IntEnum):
     LOCAL = 3
     CONSTANT = 4
     PRIVATE = 5
+    BUFFER = 8  # global memory, by way of a resource
 
 
 class Scope(IntEnum):
@@ -67,6 +68,10 @@ class Access(Synchronizing):
 
     The top `padding` bits belong to no value. `alias_class` is read only with poison: the IR may
     promise that no byte is written and reached under two classes.
+
+    In `Space.BUFFER` the address is an offset, and `buffer` has the four words of the resource, the
+    scalar offset, and any index. The chip's range check decides which bytes are reached. `cache`
+    has the cache bits that the IR asks for, numbered as in its intrinsics.
     """
 
     space: Space
@@ -78,6 +83,8 @@ class Access(Synchronizing):
     base: str = ""
     padding: int = 0
     alias_class: str = ""
+    buffer: tuple[Term, ...] = ()
+    cache: int = 0
 
 
 @dataclass(eq=False, kw_only=True)
@@ -106,8 +113,9 @@ class Store(Access):
 class Atomic(Access):
     """`operation` is an `atomicrmw` word, or `cmpxchg` with `expected`. `result` was in memory.
 
-    Unless the IR rules it out, the address `may_be_private`, if it is flat, and `may_be_remote`:
-    in fine-grained memory of the host or of another device.
+    On vectors and on `bfloat`, the word is followed by the type of an element, as in `fadd.bf16`.
+    Unless the IR rules it out, the address `may_be_private`, if it is flat, `may_be_fine_grained`,
+    and `may_be_remote`: in fine-grained memory of the host or of another device.
     """
 
     operation: str
@@ -115,6 +123,7 @@ class Atomic(Access):
     result: Term
     expected: Term | None = None
     may_be_private: bool = False
+    may_be_fine_grained: bool = False
     may_be_remote: bool = False
 
 
@@ -334,18 +343,21 @@ class Module:
     notes: tuple[str, ...] = ()
 
 
+def data_of(access: Access) -> tuple[Term, ...]:
+    match access:
+        case Store(poison=Term() as poison):
+            return (access.value, poison)
+        case Atomic(expected=Term() as expected):
+            return (access.value, expected)
+        case Store() | Atomic():
+            return (access.value,)
+    return ()
+
+
 def operands(statement: Statement) -> tuple[Term, ...]:
     match statement:
-        case Load():
-            return (statement.address,)
-        case Store(poison=Term() as poison):
-            return (statement.address, statement.value, poison)
-        case Store():
-            return (statement.address, statement.value)
-        case Atomic(expected=None):
-            return (statement.address, statement.value)
-        case Atomic(expected=Term() as expected):
-            return (statement.address, statement.value, expected)
+        case Access():
+            return (statement.address, *data_of(statement), *statement.buffer)
         case Intrinsic():
             return statement.args
         case Require():

@@ -9,6 +9,7 @@ from waveproof.specs.errors import Unsupported
 
 MAX_INTEGER_WIDTH = 4096
 MAX_VALUE_SCALARS = 1 << 14
+FAT_POINTER_BITS = 160  # an offset, and above it a buffer resource
 
 
 def align_to(offset: int, align: int) -> int:
@@ -93,6 +94,8 @@ def pointer_type(space: int, is_r600: bool) -> Type:
         return scalar_type("pointer", 32, space)
     if space == 8 and not is_r600:
         return Type("pointer", 128, 16, 16, space)  # a buffer resource
+    if space == 7 and not is_r600:
+        return Type("pointer", FAT_POINTER_BITS, 32, 32, space)
     if is_r600 or space not in (0, 1, 3, 4, 5):
         raise Unsupported(f"address space {space} is not supported")
     return scalar_type("pointer", 32 if space in (3, 5) else 64, space)

@@ -43,7 +43,7 @@ def read_module(
     if not kernels:
         raise Error("the module defines no kernel: a kernel is a `define amdgpu_kernel` function")
     if kernels[0].shader:
-        from waveproof.specs.llvm.lower.shader import pal_metadata
+        from waveproof.specs.llvm.lower.shader.registers import pal_metadata
     chips = dict.fromkeys(filter(None, (k.attributes.get("target-cpu") for k in kernels)))
     return Module(
         kernels,

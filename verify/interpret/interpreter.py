@@ -29,6 +29,7 @@ from waveproof.specs.terms.evaluate import Lanes, lanes_of
 from waveproof.verify.interpret.memory import BatchMemory, LaunchMemory
 from waveproof.verify.interpret.plan import Needs, Plan, Segment
 from waveproof.verify.interpret.waves import WAVE_OPERATIONS, Active
+from waveproof.verify.sim.buffers import locate
 from waveproof.verify.sim.grid import Batch, Grid
 from waveproof.verify.sim.memory import Fault, MemoryRequest, from_bytes, to_bytes
 
@@ -179,6 +180,10 @@ class _Run:
 
     def request(self, kind: str, access: Access) -> MemoryRequest:
         request = MemoryRequest(kind, access.size, self.lanes, self.each(access.address))
+        if access.buffer:
+            words = [self.each(word) for word in access.buffer]
+            addresses, room = locate(words, request.addresses, access.size, None)
+            return request._replace(addresses=addresses, room=room)
         self.memory.check(access, request)
         return request
 

@@ -84,7 +84,10 @@ class _StrictRun(Run):
 
     def request(self, kind: str, access: Access) -> MemoryRequest:
         request = super().request(kind, access)
-        touch = Touch(access, request.lanes, request.addresses)
+        reached = request if request.room is None else request.only(request.room > 0)
+        if not len(reached.lanes):
+            return request
+        touch = Touch(access, reached.lanes, reached.addresses)
         self.everything.append(touch)
         if access.space != Space.PRIVATE:
             self.touches.append(touch)

@@ -153,8 +153,20 @@ class Guesser:
         for number in np.flatnonzero(is_steady & (middle > -transfer.size)):
             statement, shift = accesses[number], int(middle[number])
             is_alike = kind_of(statement) == transfer.kind and can_reach(transfer, statement)
-            if is_alike and shift < statement.size:
+            if (
+                is_alike
+                and shift < statement.size
+                and self._has_buffer(route, transfer, statement, same)
+            ):
                 found[statement] = shift, int((gaps[number] == shift).sum())
         # Two indices may agree on tame samples only, and one may overflow on a few of the others.
         most = max((votes for _, votes in found.values()), default=0)
         return {each: shift for each, (shift, votes) in found.items() if 5 * votes > 4 * most}
+
+    def _has_buffer(
+        self, route: Route, transfer: Transfer, access: Access, same: Substitution
+    ) -> bool:
+        """Whether the two go through one resource on most of the tame samples, or through none."""
+        pairs = zip(transfer.buffer, map(route.value, access.buffer), strict=True)
+        rows = (self._samples.of(same(a)) == self._samples.of(same(b)) for a, b in pairs)
+        return all(row[TAME].mean() > 0.5 for row in rows)

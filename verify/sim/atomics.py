@@ -1,8 +1,10 @@
 """What each read-modify-write leaves in memory, on Python integers."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from waveproof.specs.errors import Unsupported
+from waveproof.specs.ir import bfloat
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.evaluate import Program
 from waveproof.specs.terms.float_formats import FORMATS
@@ -45,17 +47,30 @@ def _are_equal(a: int, b: int, width: int) -> bool:
     return magnitude == 0 or (a == b and magnitude <= FORMATS[width].infinity)
 
 
-def _float_update(kind: str, width: int, flush: bool) -> _Update:
+def _on_elements(kind: str, element: str) -> _Update:
+    bits = int(element[-2:])
+    update = _float_update(kind, bits, False, is_bfloat=element == "bf16")
+    return lambda a, b, width: sum(
+        update(a >> low & ones(bits), b >> low & ones(bits), bits) << low
+        for low in range(0, width, bits)
+    )
+
+
+@cache
+def _float_update(kind: str, width: int, flush: bool, is_bfloat: bool = False) -> _Update:
+    if "." in kind:
+        return _on_elements(*kind.split("."))
     op = {"fsub": "fadd", "fminimum": "fmin", "fmaximum": "fmax"}.get(kind, kind)
     if op not in ("fadd", "fmin", "fmax") or width not in (16, 32, 64):
         raise Unsupported(f"an atomic {kind} of {width} bits is not modelled")
-    old, operand, mode = T.var("old", width), T.var("operand", width), FLUSH * flush
+    given, mode = (T.var("old", width), T.var("operand", width)), FLUSH * flush
+    old, operand = map(bfloat.widen, given) if is_bfloat else given
     new = T.floating(op, old, T.fneg(operand) if kind == "fsub" else operand, mode=mode)
     if kind.endswith("imum"):
         either = T.or_(*(T.floating("fclass", x, T.const(3, 32)) for x in (old, operand)))
         new = T.ite(either, T.floating("fadd", old, operand), new)
-    program = Program([new])
-    return lambda a, b, _: int(program({old: a, operand: b})[0][0])
+    program = Program([bfloat.narrow(new) if is_bfloat else new])
+    return lambda a, b, _: int(program({given[0]: a, given[1]: b})[0][0])
 
 
 def apply_atomic(

@@ -68,6 +68,7 @@ class MemoryRequest(NamedTuple):
     expected: Lanes | None = None
     flush: bool = False  # whether a float atomic flushes subnormals
     widened: bool = False  # a load that may run past its buffer, if it is aligned to its size
+    room: Lanes | None = None  # through a resource: how many bytes of each access are in range
 
     def only(self, chosen: Lanes) -> "MemoryRequest":
         return self._replace(
@@ -75,6 +76,7 @@ class MemoryRequest(NamedTuple):
             addresses=self.addresses[chosen],
             data=None if self.data is None else self.data[chosen],
             expected=None if self.expected is None else self.expected[chosen],
+            room=None if self.room is None else self.room[chosen],
         )
 
     def fault(self, offending: Lanes, where: str) -> Fault:
@@ -227,11 +229,26 @@ class AddressSpaces:
         """The bytes that were read, or None for a store."""
         if not len(request.lanes):
             return None if request.kind == "store" else np.empty((0, request.size), np.uint8)
+        if request.room is not None:
+            return _in_parts(request, request.room, self._in_range)
         if space == Space.FLAT:
             return _in_parts(request, request.addresses >> 32, self._by_high_word)
         if space == Space.LOCAL:
             return self.local.access(request)
         return (self.private if space == Space.PRIVATE else self.memory).access(request)
+
+    def _in_range(self, room: int, request: MemoryRequest) -> Lanes | None:
+        """A word out of range reads as zero, and is not written. An atomic is in or out whole."""
+        size = request.size
+        step = min(size, 4) if request.kind in ("load", "store") else size
+        if (inside := room - room % step) == size:
+            return self.memory.access(request)
+        rows = np.zeros((len(request.lanes), size), np.uint8)
+        if inside:
+            data = None if request.data is None else request.data[:, :inside]
+            if (read := self.memory.access(request._replace(size=inside, data=data))) is not None:
+                rows[:, :inside] = read
+        return None if request.kind == "store" else rows
 
     def _by_high_word(self, high: int, request: MemoryRequest) -> Lanes | None:
         slabs = {LOCAL_APERTURE: self.local, PRIVATE_APERTURE: self.private}.get(high)

@@ -84,7 +84,7 @@ def _return(effects: Effects, values: Values, statement: Intrinsic, block: int) 
         word = values.word(term, 0, block)
         results.append(function.new_fixed(file))
         function.pinned[results[-1].first] = number
-        closing.append(copy(results[-1], effects.first(word, block) if file == "s" else word))
+        closing.append(copy(results[-1], values.first_lane(word, block) if file == "s" else word))
     # The code that follows reads the results, and this stands for it.
     (wait,) = effects.waits(statement)
     closing.append(Op(wait.instruction, 0, hidden=tuple(results)))

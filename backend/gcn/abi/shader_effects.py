@@ -2,7 +2,8 @@
 
 from waveproof.backend.gcn.divergence.banks import Bank
 from waveproof.backend.gcn.mir.machine import RESERVED, Op, Word, copy, part, words
-from waveproof.backend.gcn.select.memory import VECTOR_LATENCY, atomic_suffix
+from waveproof.backend.gcn.select.memory.atomics import atomic_suffix
+from waveproof.backend.gcn.select.memory.selector import VECTOR_LATENCY
 from waveproof.backend.gcn.select.values import Values
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.abi import pal
@@ -62,14 +63,6 @@ class Effects:
         wait = memory_model.Wait(pal.awaited_before(effect, self._target))
         return [Op(found, 0) for found in memory_model.instructions(wait, self._target)]
 
-    def first(self, word: Word, block: int) -> Word:
-        """The first active lane's value, as a scalar."""
-        if isinstance(word, Constant) or word.file == "s":
-            return word
-        shared = self._function.new("s")
-        self._values.builders[block].add([self._function.op("v_readfirstlane_b32", shared, word)])
-        return shared
-
     def _refusal(self, cause: str) -> Unsupported:
         return Unsupported(f"in @{self._function.name}: {self._effect.source}: {cause}")
 
@@ -95,7 +88,7 @@ class Effects:
     def _scalar(self, term: Term, role: str) -> Word:
         if self._values.uniformity.seen_from(term, self._block) is Bank.VECTOR:
             raise self._refusal(f"{role} must be the same in all lanes")
-        return self.first(self._word(term), self._block)
+        return self._values.first_lane(self._word(term), self._block)
 
     def _result(self) -> Register:
         results = self._effect.results

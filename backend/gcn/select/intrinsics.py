@@ -6,7 +6,7 @@ from waveproof.backend.gcn.mir.machine import Op, Word, copy, words
 from waveproof.backend.gcn.select import inline_assembly
 from waveproof.backend.gcn.select.builder import Value
 from waveproof.backend.gcn.select.matrix import select_product
-from waveproof.backend.gcn.select.memory import SHORT_LATENCY
+from waveproof.backend.gcn.select.memory.selector import SHORT_LATENCY
 from waveproof.backend.gcn.select.values import Values, constant, word_count
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa import opcodes

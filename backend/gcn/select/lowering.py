@@ -8,7 +8,7 @@ from waveproof.backend.gcn.mir.machine import Function
 from waveproof.backend.gcn.schedule.dependences import order_memory
 from waveproof.backend.gcn.schedule.occupancy import accumulator_limit, vgpr_limit
 from waveproof.backend.gcn.select import phis
-from waveproof.backend.gcn.select.memory import MemorySelector
+from waveproof.backend.gcn.select.memory.selector import MemorySelector
 from waveproof.backend.gcn.select.packing import pack_floats
 from waveproof.backend.gcn.select.selector import Selector
 from waveproof.backend.gcn.select.values import Values

@@ -87,6 +87,14 @@ class Values:
             return (self.word(term, 0, block),)
         return tuple([self.word(term, at, block) for at in range(word_count(term.width))])
 
+    def first_lane(self, word: Word, block: int) -> Word:
+        """The first active lane's value, as a scalar."""
+        if isinstance(word, Constant) or word.file == "s":
+            return word
+        shared = self.function.new("s")
+        self.builders[block].add([self.function.op("v_readfirstlane_b32", shared, word)])
+        return shared
+
     def word(self, term: Term, index: int, block: int) -> Word:
         """One word of a value. The parts of a concatenation and low bits take no code."""
         while term not in self.registers:

@@ -21,3 +21,12 @@ def least_remote_scope(target: Target) -> Scope:
 def may_cross_bus(least: Scope, atomic: Atomic) -> bool:
     """Whether it may have to go over PCIe, which has no such operation."""
     return atomic.may_be_remote and atomic.operation not in _OVER_PCIE and atomic.scope >= least
+
+
+def float_atomic_fails(kernel: Kernel, atomic: Atomic, target: Target) -> bool:
+    """Whether the address may be one at which the chip's float atomics do nothing."""
+    if atomic.may_be_private and any(item.space == Space.PRIVATE for item in kernel.objects):
+        return True
+    if target.has(Feature.AGENT_REMOTE_ATOMICS):
+        return may_cross_bus(Scope.SYSTEM, atomic)
+    return atomic.may_be_fine_grained

@@ -47,6 +47,7 @@ class Feature(Flag):
     SRAMECC = auto()
     NO_GDS = auto()  # only the instructions that require `gds` have it
     AGENT_REMOTE_ATOMICS = auto()
+    SELECTS_RANGE_CHECK = auto()  # a buffer resource says how it is checked
     ARCHITECTED_SCRATCH = auto()
     SCRATCH_WITHOUT_ADDRESS = auto()
     # Errata

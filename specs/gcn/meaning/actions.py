@@ -36,6 +36,7 @@ class Transfer:
 
     `kind` is `load`, `store`, or the operation of an `Atomic` statement. What is read lands in
     `result`, a variable over which the action's writes are stated. `data` is what is stored.
+    `buffer` is as in an `Access`.
     """
 
     kind: str
@@ -46,6 +47,7 @@ class Transfer:
     expected: Term | None = None
     result: Term | None = None
     scalar: bool = False
+    buffer: tuple[Term, ...] = ()
 
 
 @dataclass(slots=True)

@@ -51,6 +51,7 @@ class Context:
     state: State
     action: Action
     loaded: Callable[[Transfer], Term] | None = None
+    reaches_scratch: bool = False  # its buffer resource is known to be that of scratch memory
 
     def unsupported(self, detail: str = "") -> Unsupported:
         what = f"{self.inst.name} with {detail}" if detail else self.inst.name

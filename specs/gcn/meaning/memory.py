@@ -1,15 +1,15 @@
 """Loads, stores and atomics.
 
-A scratch address is a byte offset in the lane's private memory. A buffer instruction is the
-special action `buffer`, with the resource, the scalar offset and the index as its arguments: its
-transfer has only the offset within the record, and the resource decides where that lies.
+A scratch address is a byte offset in the lane's private memory. The address of a buffer instruction
+is an offset too, and its resource decides where that lies.
 """
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import Operand
+from waveproof.specs.gcn.isa.instruction import M0, Operand, Register
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import pieces
@@ -35,17 +35,30 @@ _ATOMICS = {
     **{(op, "i"): op for op in ("min", "max")},
     **{(op, letter): letter + op for op in ("min", "max") for letter in "uf"},
 }
+_PACKED = ("f16", "bf16")
+_OLDER_TYPES = {"ubyte": "u8", "sbyte": "i8", "ushort": "u16", "sshort": "i16", "dword": "b32"}
 MEMORY_ATOMICS = _ATOMICS | {("swap", "b"): "xchg", ("cmpswap", "b"): "cmpxchg"}
 
-_Place = tuple[Space, Term]
+
+class _Place(NamedTuple):
+    space: Space
+    address: Term
+    buffer: tuple[Term, ...] = ()
+
+    def transfer(
+        self, kind: str, size: int, data: Term | None = None, expected: Term | None = None
+    ) -> Transfer:
+        return Transfer(kind, self.space, self.address, size, data, expected, buffer=self.buffer)
+
+
 _Addressing = Callable[[Context, tuple[Operand, ...]], _Place]
 
 
 def _global(cx: Context, operands: tuple[Operand, ...]) -> _Place:
     vector, base = operands
     if base is None:
-        return Space.GLOBAL, cx.read(vector, 64)
-    return Space.GLOBAL, T.add(cx.read(base, 64), T.zext(cx.read(vector), 64))
+        return _Place(Space.GLOBAL, cx.read(vector, 64))
+    return _Place(Space.GLOBAL, T.add(cx.read(base, 64), T.zext(cx.read(vector), 64)))
 
 
 def _scratch(cx: Context, operands: tuple[Operand, ...]) -> _Place:
@@ -53,38 +66,53 @@ def _scratch(cx: Context, operands: tuple[Operand, ...]) -> _Place:
     for operand in operands:
         if operand is not None:
             address = T.add(address, cx.read(operand))
-    return Space.PRIVATE, address
+    return _Place(Space.PRIVATE, address)
 
 
 def _flat(cx: Context, operands: tuple[Operand, ...]) -> _Place:
-    return Space.FLAT, cx.read(operands[0], 64)
+    return _Place(Space.FLAT, cx.read(operands[0], 64))
 
 
 def _local(cx: Context, operands: tuple[Operand, ...]) -> _Place:
-    return Space.LOCAL, cx.read(operands[0])
+    return _Place(Space.LOCAL, cx.read(operands[0]))
 
 
 def _buffer(cx: Context, operands: tuple[Operand, ...]) -> _Place:
     vector, resource, scalar_offset = operands
     count = cx.modifier("idxen") + cx.modifier("offen")
     words = pieces(cx.read(vector, 32 * count), 32) if count else []
-    index = words[0] if cx.modifier("idxen") else T.const(0, 32)
-    cx.special("buffer", *pieces(cx.read(resource, 128), 32), cx.read(scalar_offset), index)
-    return Space.PRIVATE, words[-1] if cx.modifier("offen") else T.const(0, 32)
+    rest = (cx.read(scalar_offset), *words[: cx.modifier("idxen")])
+    offset = words[-1] if cx.modifier("offen") else T.const(0, 32)
+    if cx.reaches_scratch:
+        return _Place(Space.PRIVATE, offset)
+    return _Place(Space.BUFFER, offset, (*pieces(cx.read(resource, 128), 32), *rest))
 
 
 def _place(cx: Context, addressing: _Addressing, operands: tuple[Operand, ...]) -> _Place:
-    cx.refuse("gds", "lds", "tfe")
-    space, address = addressing(cx, operands)
-    return space, T.add(address, cx.modifier("offset"))
+    cx.refuse("gds", "tfe")
+    place = addressing(cx, operands)
+    return place._replace(address=T.add(place.address, cx.modifier("offset")))
+
+
+def _load_to_lds(addressing: _Addressing, kind: str, cx: Context) -> None:
+    """Each lane has a word of LDS, from m0 on. The offset counts on both sides."""
+    operands = cx.inst.operands[bool(cx.modifier("lds")) :]
+    value = cx.fetch(_place(cx, addressing, operands).transfer("load", LOADS[kind]))
+    start = T.add(T.and_(cx.read(Register("s", M0)), 0xFFFF), cx.modifier("offset"))
+    own = _Place(Space.LOCAL, T.add(start, T.shl(cx.state.lane(), 2)))
+    cx.action.transfers.append(own.transfer("store", 4, T.resize(value, 32, kind[0] == "i")))
 
 
 def _load(addressing: _Addressing, kind: str, half: int | None, cx: Context) -> None:
     """With `half`, the value goes to that half of the register, and the other is kept."""
+    if half is None and cx.modifier("lds") and LOADS[kind] <= 4:
+        _load_to_lds(addressing, kind, cx)
+        return
+    cx.refuse("lds")
     if half is not None and cx.state.target.has(Feature.SRAMECC):
         raise cx.unsupported("SRAM ECC, which decides what becomes of the other half,")
     destination, size = cx.inst.operands[0], LOADS[kind]
-    value = cx.fetch(Transfer("load", *_place(cx, addressing, cx.inst.operands[1:]), size))
+    value = cx.fetch(_place(cx, addressing, cx.inst.operands[1:]).transfer("load", size))
     if half is None:
         cx.write(destination, T.resize(value, max(32, 8 * size), kind[0] == "i"))
     else:
@@ -92,17 +120,18 @@ def _load(addressing: _Addressing, kind: str, half: int | None, cx: Context) -> 
 
 
 def _store(addressing: _Addressing, size: int, low: int, cx: Context) -> None:
+    cx.refuse("lds")
     operands = list(cx.inst.operands)
     source = operands.pop(0 if addressing is _buffer else 1)
     data = T.extract(cx.read(source, max(32, 8 * size)), low, 8 * size)
     place = _place(cx, addressing, tuple(operands))
-    cx.action.transfers.append(Transfer("store", *place, size, data))
+    cx.action.transfers.append(place.transfer("store", size, data))
 
 
 def _modify(cx: Context, kind: str, place: _Place, data: list[Term], destination: Operand) -> None:
     """`data` is the operand, and for a compare-and-swap then the expected value."""
     expected = data[1] if kind == "cmpxchg" else None
-    transfer = Transfer(kind, *place, data[0].width // 8, data[0], expected)
+    transfer = place.transfer(kind, data[0].width // 8, data[0], expected)
     if destination is None:
         cx.action.transfers.append(transfer)
     else:
@@ -125,20 +154,20 @@ def _local_atomic(kind: str, width: int, returns: bool, expected_first: bool, cx
 
 
 def _two_places(cx: Context, address: Operand, stride: int) -> list[_Place]:
-    space, base = _place(cx, _local, (address,))
-    return [(space, T.add(base, stride * cx.modifier(name))) for name in ("offset0", "offset1")]
+    space, base, _ = _place(cx, _local, (address,))
+    return [_Place(space, T.add(base, stride * cx.modifier(f"offset{n}"))) for n in range(2)]
 
 
 def _load_two(size: int, stride: int, cx: Context) -> None:
     destination, address = cx.inst.operands
-    values = [cx.fetch(Transfer("load", *at, size)) for at in _two_places(cx, address, stride)]
+    values = [cx.fetch(at.transfer("load", size)) for at in _two_places(cx, address, stride)]
     cx.write(destination, T.concat(*values))
 
 
 def _store_two(size: int, stride: int, cx: Context) -> None:
     address, *sources = cx.inst.operands
     for place, source in zip(_two_places(cx, address, stride), sources, strict=True):
-        cx.action.transfers.append(Transfer("store", *place, size, cx.read(source, 8 * size)))
+        cx.action.transfers.append(place.transfer("store", size, cx.read(source, 8 * size)))
 
 
 def _scalar_load(size: int, cx: Context) -> None:
@@ -148,6 +177,14 @@ def _scalar_load(size: int, cx: Context) -> None:
         address = T.add(address, T.zext(cx.read(offset), 64))
     address = T.add(address, cx.modifier("offset"))
     cx.write(destination, cx.fetch(Transfer("load", Space.CONSTANT, address, size, scalar=True)))
+
+
+def _scalar_buffer_load(size: int, cx: Context) -> None:
+    destination, resource, offset = cx.inst.operands
+    address = T.add(T.const(0, 32) if offset is None else cx.read(offset), cx.modifier("offset"))
+    buffer = (*pieces(cx.read(resource, 128), 32), T.const(0, 32))
+    transfer = Transfer("load", Space.BUFFER, address, size, scalar=True, buffer=buffer)
+    cx.write(destination, cx.fetch(transfer))
 
 
 def _transfers(prefix: str, addressing: _Addressing) -> dict[str, Handler]:
@@ -177,12 +214,22 @@ def _atomics(prefix: str, addressing: _Addressing) -> dict[str, Handler]:
         for width in (32, 64)
     }
     rows[f"{prefix}_atomic_csub_u32"] = partial(_atomic, addressing, "usub_sat", 32)
+    for element in _PACKED:
+        rows[f"{prefix}_atomic_pk_add_{element}"] = partial(
+            _atomic, addressing, f"fadd.{element}", 32
+        )
     return rows
 
 
 def _local_rows() -> dict[str, Handler]:
     kinds = _ATOMICS | {(word, "b"): "cmpxchg" for word in ("cmpst", "cmpstore")}
-    rows: dict[str, Handler] = {}
+    rows: dict[str, Handler] = {
+        f"ds_pk_add_{'rtn_' * returns}{element}": partial(
+            _local_atomic, f"fadd.{element}", 32, returns, False
+        )
+        for element in _PACKED
+        for returns in (False, True)
+    }
     for width in (32, 64):
         for (word, letter), kind in (kinds | {("storexchg", "b"): "xchg"}).items():
             for returns, infix in ((False, ""), (True, "rtn_")):
@@ -197,6 +244,12 @@ def _local_rows() -> dict[str, Handler]:
 
 HANDLERS: dict[str, Handler] = {
     **{f"s_load_b{8 * size}": partial(_scalar_load, size) for size in (4, 8, 16, 32, 64)},
+    **{f"s_buffer_load_b{8 * n}": partial(_scalar_buffer_load, n) for n in (4, 8, 16, 32, 64)},
+    **{
+        f"{prefix}_load_lds_{word}": partial(_load_to_lds, addressing, kind)
+        for prefix, addressing in (("global", _global), ("scratch", _scratch))
+        for word, kind in _OLDER_TYPES.items()
+    },
     **_transfers("global", _global),
     **_transfers("flat", _flat),
     **_transfers("scratch", _scratch),

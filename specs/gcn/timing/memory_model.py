@@ -49,6 +49,7 @@ class Requirements(NamedTuple):
 
 
 _NOTHING = Requirements()
+_CACHE_BITS = {"glc": 1, "slc": 2, "dlc": 4, "sc1": 16}  # as an intrinsic numbers them
 
 
 def _level(scope: Scope, target: Target) -> Level:
@@ -80,9 +81,15 @@ def requirements(statement: Statement, target: Target) -> Requirements:
     if not isinstance(statement, Access):
         return _NOTHING
     # No other work-item sees private memory, so there an ordering asks for nothing.
-    if statement.ordering and statement.space != Space.PRIVATE:
-        return _ordered(statement, target)
-    return _unordered(statement, target)
+    is_ordered = statement.ordering and statement.space != Space.PRIVATE
+    needs = (_ordered if is_ordered else _unordered)(statement, target)
+    if not statement.cache:
+        return needs
+    known = target.chip.isa.encoding.formats["mubuf"].modifiers
+    asked = {
+        name: 1 for name, bit in _CACHE_BITS.items() if statement.cache & bit and name in known
+    }
+    return needs._replace(policy=CachePolicy(needs.policy | asked))
 
 
 def instructions(item: Item, target: Target) -> list[Instruction]:

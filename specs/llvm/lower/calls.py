@@ -10,7 +10,7 @@ from waveproof.specs.ir.arithmetic import FCMP, ICMP, Value
 from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Barrier, CounterWait, Fence, Intrinsic, MatrixProduct, Scope
-from waveproof.specs.llvm.lower import copies, poison
+from waveproof.specs.llvm.lower import buffers, copies, poison
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import Place
 from waveproof.specs.llvm.lower.signature import kernarg_address
@@ -244,6 +244,7 @@ _SPECIAL: dict[str, Callable[[Frame, Instruction], None]] = {
     "compare-integers": partial(_compare_in_all_lanes, "icmp"),
     "compare-floats": partial(_compare_in_all_lanes, "fcmp"),
     "read-register": _read_register,
+    **buffers.READERS,
 }
 
 
@@ -252,9 +253,9 @@ def call(frame: Frame, instruction: Instruction) -> None:
     if name.startswith("amdgcn." if frame.outline.is_r600 else "r600."):
         raise Unsupported(f"llvm.{name} does not exist on {frame.outline.triple}")
     if frame.kernel.shader:
-        from waveproof.specs.llvm.lower import shader_calls  # a kernel's proof does not trust it
+        from waveproof.specs.llvm.lower.shader import effects  # no kernel's proof trusts it
 
-        if shader_calls.read_call(frame, instruction, name):
+        if effects.read_call(frame, instruction, name):
             return
     if (row := INTRINSICS.get(name)) is None:
         raise _refusal(frame, instruction.word)

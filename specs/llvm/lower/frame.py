@@ -11,10 +11,10 @@ from waveproof.specs.ir.arithmetic import Floats, Value
 from waveproof.specs.ir.builder import Builder, Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Kernel, Space
-from waveproof.specs.llvm.datatypes import Type, widened
+from waveproof.specs.llvm.datatypes import FAT_POINTER_BITS, Type, widened
 from waveproof.specs.llvm.lower import constants, poison, promises
 from waveproof.specs.llvm.lower.indices import wide_index
-from waveproof.specs.llvm.lower.memory import Memory, Place, element_address
+from waveproof.specs.llvm.lower.memory import Memory, Place, buffer_place, element_address
 from waveproof.specs.llvm.lower.origins import Origins
 from waveproof.specs.llvm.lower.signature import space_of
 from waveproof.specs.llvm.lower.values import MOVES, as_float, spread
@@ -137,13 +137,19 @@ class Frame:
         return self.bases.get(name, "")
 
     @cached_property
-    def _origins(self) -> Origins:
+    def origins(self) -> Origins:
         return Origins(self.instructions, self._base)
 
     def place(self, pointer: Operand, align: int, volatile: bool, *, is_certain: bool) -> Place:
         """An access `is_certain` to happen unless it is a copy, whose length may be zero."""
         (address,) = self.defined(pointer, "the address", is_certain=is_certain)
-        space, base = self._origins.of(pointer)
+        space, base = self.origins.of(pointer)
+        if address.width == FAT_POINTER_BITS and not self.kernel.shader:
+            resource, offset = T.extract(address, 32, 128), T.extract(address, 0, 32)
+            place = buffer_place(resource, offset, align, base, T.const(0, 32))
+            return place._replace(volatile=volatile)
+        if address.width > 64:
+            raise Unsupported(f"address space {space} cannot be accessed here")
         address = T.resize(address, self.outline.parser.pointer(space).width)
         return Place(space_of(space), address, align, base, volatile)
 
@@ -184,7 +190,7 @@ class Frame:
         return {instruction.result: instruction for instruction in self.instructions}
 
     def _index(self, pointer: Type, index: Operand) -> Value:
-        width = pointer.scalar.width
+        width = 32 if pointer.scalar.width == FAT_POINTER_BITS else pointer.scalar.width
         if index.text[0] == "%" and index.type.kind == "int" and index.type.width <= width:
             return (wide_index(index, width, self.definitions, self.value),)
         return self.value(index)
@@ -302,6 +308,8 @@ class Frame:
             return (T.TRUE,) * len(value)
         bits = poison.of_result(instruction, op, self._plain_floats, args, poisons, value)
         if reading is Reading.STRICT and instruction.pointee is not None:
+            if value[0].width == FAT_POINTER_BITS:  # what its flags promise is not followed
+                return (T.TRUE,) * len(value) if instruction.flags else bits
             rows = zip(*(spread(arg, len(value)) for arg in args), strict=True)
             wraps = (
                 promises.address_wraps(instruction.pointee, instruction.flags, r) for r in rows
@@ -313,7 +321,7 @@ class Frame:
 
     def _leaves_base(self, pointer: Operand, address: Term) -> Term:
         """Whether an address lies outside the object or the buffer that `pointer` is based on."""
-        base = self._origins.of(pointer).base
+        base = self.origins.of(pointer).base
         extents = {
             item.name: (item.address, item.size) for item in self.kernel.objects if item.size
         }

@@ -16,7 +16,12 @@ from waveproof.specs.ir.program import Argument, Atomic, Fence, Kernel, Phi, Spa
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.lower import calls, poison, promises, signature
 from waveproof.specs.llvm.lower.frame import Frame
-from waveproof.specs.llvm.lower.memory import Place, access_fields, synchronization
+from waveproof.specs.llvm.lower.memory import (
+    Place,
+    access_fields,
+    atomic_operation,
+    synchronization,
+)
 from waveproof.specs.llvm.lower.values import pack, unpack
 from waveproof.specs.llvm.outline import Function, Outline, Parameter, refusal, refusing_in
 from waveproof.specs.llvm.syntax import Instruction, Operand
@@ -24,15 +29,16 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 if TYPE_CHECKING:
-    from waveproof.specs.llvm.lower.shader import Signature
+    from waveproof.specs.llvm.lower.shader.registers import Signature
 
 # A switch with more targets than this is first halved by a comparison.
 _LONGEST_CHAIN = 4
 _WIDEST_ATOMIC = 8
 _PRIVATE = T.const(Space.PRIVATE, 32)
 
-_NOT_REMOTE = ("!amdgpu.no.remote.memory", "!amdgpu.no.fine.grained.memory")
 _NODE = re.compile(r"!\d+")
+_NOT_FINE_GRAINED = "!amdgpu.no.fine.grained.memory"
+_NOT_REMOTE = ("!amdgpu.no.remote.memory", _NOT_FINE_GRAINED)
 _ALIAS_KINDS = ("!tbaa", "!alias.scope", "!noalias")
 
 
@@ -241,32 +247,31 @@ class _Lowering:
             )
 
     def atomic(self, instruction: Instruction) -> None:
-        if instruction.operands[1].type.kind == "vector":
-            raise Unsupported("atomic operations on vectors are not supported")
-        if instruction.has_bfloat and instruction.word != "xchg":
-            raise Unsupported("atomic arithmetic on bfloat is not supported")
-        place = self._place(instruction, 0, instruction.operands[1].type)
+        type, metadata = instruction.operands[1].type, instruction.metadata
+        place = self._place(instruction, 0, type)
         if place.space == Space.CONSTANT:
             raise Unsupported("the constant address space cannot be written")
         *expected, value = (
-            self.frame.defined(operand, "an atomic operand")[0]
+            T.concat(*self.frame.defined(operand, "an atomic operand"))
             for operand in instruction.operands[1:]
         )
         result = self.builder.root(value.width)
+        is_shared = place.space not in (Space.LOCAL, Space.PRIVATE)
         self.builder.emit(
             Atomic(
-                operation=instruction.word or "cmpxchg",
+                operation=atomic_operation(instruction.word or "cmpxchg", type),
                 value=value,
                 expected=expected[0] if expected else None,
                 result=result,
                 may_be_private=place.space == Space.FLAT and not self._avoids_stack(instruction),
-                may_be_remote=place.space in (Space.FLAT, Space.GLOBAL)
-                and instruction.metadata.keys().isdisjoint(_NOT_REMOTE),
+                may_be_fine_grained=is_shared and _NOT_FINE_GRAINED not in metadata,
+                may_be_remote=is_shared and metadata.keys().isdisjoint(_NOT_REMOTE),
                 **access_fields(place, value.width // 8),
                 **synchronization(instruction),
             )
         )
-        self.frame.values[instruction.result] = (result, *(T.eq(result, e) for e in expected))
+        swapped = (T.eq(result, each) for each in expected)
+        self.frame.values[instruction.result] = (*unpack(result, type), *swapped)
 
     def _avoids_stack(self, instruction: Instruction) -> bool:
         spaces = self.frame.outline.node(instruction.metadata.get("!noalias.addrspace", ""))
@@ -320,9 +325,9 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
     with refusing_in(function.name, definition):
         in_registers = None
         if not function.is_kernel:
-            from waveproof.specs.llvm.lower import shader  # a kernel's proof does not trust it
+            from waveproof.specs.llvm.lower.shader import registers  # no kernel's proof trusts it
 
-            in_registers = shader.Signature(function, frame)
+            in_registers = registers.Signature(function, frame)
             in_registers.arguments(parameters)
         lowering = _Lowering(frame, blocks, in_registers)  # a promise needs the entry block
         for parameter, argument in zip(in_segment, kernel.arguments, strict=True):
@@ -336,5 +341,5 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
     cfg.tidy(kernel, assume_defined=not builder.suspects_poison)
     if in_registers:
         with refusing_in(function.name, definition):
-            shader.note_uses(kernel)
+            registers.note_uses(kernel)
     return kernel

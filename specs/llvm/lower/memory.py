@@ -1,17 +1,19 @@
 """Memory objects, address arithmetic, and the statements that access memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.builder import Builder
 from waveproof.specs.ir.program import Kernel, Load, MemoryObject, Scope, Space, Store
-from waveproof.specs.llvm.datatypes import Type
+from waveproof.specs.llvm.datatypes import FAT_POINTER_BITS, Type
 from waveproof.specs.llvm.limits import check_object_size
 from waveproof.specs.llvm.syntax import Instruction
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+
+BUFFER_SIZES = (1, 2, 4, 8, 12, 16)
 
 _APERTURES: dict[int, Term] = {
     Space.LOCAL: inputs.LOCAL_APERTURE,
@@ -40,6 +42,7 @@ class Place(NamedTuple):
     align: int
     base: str
     volatile: bool = False
+    buffer: tuple[Term, ...] = ()
 
     def moved(self, offset: Term | int, step: int = 0) -> "Place":
         """The place `offset` bytes on. An offset that is a term is a multiple of `step`."""
@@ -59,6 +62,9 @@ def displace(address: Term, offset: Term) -> Term:
 
 def element_address(pointee: Type, address: Term, indices: Sequence[Term]) -> Term:
     """What `getelementptr` computes."""
+    if address.width == FAT_POINTER_BITS:
+        offset = element_address(pointee, T.extract(address, 0, 32), indices)
+        return T.concat(offset, T.extract(address, 32, 128))
     type, constant = pointee, 0
     for position, index in enumerate(indices):
         if position and type.kind == "struct":
@@ -91,6 +97,26 @@ def synchronization(instruction: Instruction) -> dict[str, Any]:
     if scope is None:
         raise Unsupported(f"the synchronization scope {instruction.scope} is not supported")
     return {"ordering": ordering, "scope": scope}
+
+
+def atomic_operation(word: str, type: Type) -> str:
+    if not word.startswith("f") or type.kind == "float":
+        return word
+    return f"{word}.{'bf' if type.has_bfloat else 'f'}{type.scalar.width}"
+
+
+def buffer_place(resource: Term, offset: Term, align: int, base: str, *rest: Term) -> Place:
+    """`rest` is the scalar offset, and any index."""
+    words = (T.extract(resource, low, 32) for low in range(0, 128, 32))
+    return Place(Space.BUFFER, offset, align, base, buffer=(*words, *rest))
+
+
+def _parts(size: int) -> Iterator[tuple[int, int]]:
+    """The start and size of each access to a buffer that it takes to move so many bytes."""
+    start = 0
+    while start < size:
+        yield start, (part := max(each for each in BUFFER_SIZES if each <= size - start))
+        start += part
 
 
 def access_fields(place: Place, size: int) -> dict[str, Any]:
@@ -134,6 +160,8 @@ class Memory:
         """What `addrspacecast` computes. Null is all ones in LDS and in private memory."""
         if pointer.width == width:
             return pointer
+        if (old_space, width) == (Space.BUFFER, FAT_POINTER_BITS):
+            return T.concat(T.const(0, 32), pointer)
         if Space.FLAT not in (old_space, new_space) or max(width, pointer.width) > 64:
             raise Unsupported(f"address space {old_space} cannot be cast to {new_space}")
         if old_space == Space.FLAT:
@@ -148,7 +176,11 @@ class Memory:
         self, place: Place, size: int, invariant: bool = False, **fields: Any
     ) -> tuple[Term, Term | None]:
         """The bytes read and, if they can be poison, a bit for each that says so."""
-        base, offset = T.split_offset(place.address)
+        if place.buffer and size not in BUFFER_SIZES:
+            parts = [self.load(place.moved(at), n, invariant, **fields) for at, n in _parts(size)]
+            poisons = [poison for _, poison in parts if poison is not None]
+            return T.concat(*(bits for bits, _ in parts)), T.concat(*poisons) if poisons else None
+        base, offset = (T.FALSE, 0) if place.buffer else T.split_offset(place.address)
         segment = _SEGMENTS.get(base)
         if segment is not None and 0 <= offset <= self._segment_sizes[segment] - size:
             return inputs.segment_bytes(segment, offset, size), None
@@ -175,6 +207,11 @@ class Memory:
         if place.space == Space.CONSTANT:
             raise Unsupported("the constant address space cannot be written")
         size = bits.width // 8
+        if place.buffer and size not in BUFFER_SIZES:
+            for at, n in _parts(size):
+                part = T.extract(bits, 8 * at, 8 * n), poison and T.extract(poison, at, n)
+                self.store(place.moved(at), *part, **fields)
+            return
         if self.builder.suspects_poison:
             self._keep_to(place, "readonly")
         self.builder.emit(Store(value=bits, poison=poison, **access_fields(place, size), **fields))

@@ -11,6 +11,13 @@ _SOURCES = {
     "select": slice(1, 3),
     "phi": slice(None),
 }
+_MAKES_RESOURCE = "@llvm.amdgcn.make.buffer.rsrc"
+
+
+def _sources(instruction: Instruction) -> slice | None:
+    if instruction.opcode == "call" and instruction.word.startswith(_MAKES_RESOURCE):
+        return slice(0, 1)
+    return _SOURCES.get(instruction.opcode)
 
 
 class Origin(NamedTuple):
@@ -35,7 +42,7 @@ class Origins:
 
     def __init__(self, instructions: list[Instruction], named: Callable[[str], str]) -> None:
         self._named = named
-        derived = [i for i in instructions if i.type.kind == "pointer" and i.opcode in _SOURCES]
+        derived = [i for i in instructions if i.type.kind == "pointer" and _sources(i)]
         self._derived: dict[str, Origin | None] = {i.result: None for i in derived}
         changed = True
         while changed:
@@ -47,7 +54,7 @@ class Origins:
                     changed = True
 
     def _derive(self, instruction: Instruction) -> Origin | None:
-        origin = _meet(map(self._find, instruction.operands[_SOURCES[instruction.opcode]]))
+        origin = _meet(map(self._find, instruction.operands[_sources(instruction) or slice(0)]))
         if origin is not None and instruction.type.space:
             return Origin(instruction.type.space, origin.base)
         return origin

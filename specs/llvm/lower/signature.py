@@ -37,7 +37,7 @@ def _argument(outline: Outline, parameter: Parameter, name: str) -> Argument:
         type = outline.parser.type_of(" ".join(attributes.get("byref") or attributes["byval"]))
         return Argument(name, 0, type.size, stated_align(attributes, type.align))
     argument = Argument(name, 0, type.size, type.align)
-    if type.kind == "pointer":
+    if type.kind == "pointer" and type.width <= 64:  # a buffer resource is passed as a value
         argument.space = space_of(type.space)
         argument.pointee_align = stated_align(attributes)
         argument.noalias = "noalias" in attributes
@@ -54,7 +54,7 @@ def _scalar_name(type: Type) -> str:
 
 def space_of(number: int) -> Space:
     # R600 reads its parameters through address spaces 6 and 7, and has no use for 2.
-    # A buffer resource, in 8, is only for the intrinsics of shaders.
+    # A buffer resource, in 8, is only for intrinsics.
     if number == 2 or number >= 8:
         raise Unsupported(f"address space {number} is not supported")
     return Space.CONSTANT if number in (6, 7) else Space(number)

@@ -24,7 +24,7 @@ from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.atomics import least_remote_scope, may_cross_bus
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
-from waveproof.specs.ir.program import Atomic, Barrier, MatrixProduct, Statement
+from waveproof.specs.ir.program import Access, Atomic, Barrier, MatrixProduct, Statement
 from waveproof.verify.check.gcn.invariants import Invariant
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.gcn.memory.fences import check_fences
@@ -56,13 +56,16 @@ class Proof:
     def assumptions(self) -> tuple[str, ...]:
         source, target = self.source, self.code.target
         least = least_remote_scope(target)
-        atomics = (each for each in source.statements.values() if isinstance(each, Atomic))
+        accesses = [each for each in source.statements.values() if isinstance(each, Access)]
+        atomics = (each for each in accesses if isinstance(each, Atomic))
         is_promised = hsa.allows_unaligned(source.kernel, target)
         reason = "as ROCm sets it" if is_promised else "which nothing promises"
         source.inputs_used()  # `has_floats` knows only of the terms that have been looked at
         applies = {
             assumption("signalling"): source.roots.has_floats and not self.code.ieee_mode,
             assumption("not-remote"): any(may_cross_bus(least, atomic) for atomic in atomics),
+            assumption("float-atomics"): self._parts.accesses.has_float_atomic,
+            assumption("buffers"): any(each.buffer for each in accesses),
             assumption("unaligned", reason=reason): source.has_unaligned_transfer,
         }
         return (

@@ -79,7 +79,8 @@ class Aliasing:
             return True
         if self.never_meet(first, second):
             return True
-        return first.space == second.space and (
+        is_comparable = first.space == second.space != Space.BUFFER
+        return is_comparable and (
             _are_apart(first.address, first.size, second.address, second.size)
             or _are_apart(
                 route.value(first.address), first.size, route.value(second.address), second.size
@@ -136,5 +137,8 @@ def _effects_of(statement: Statement) -> Iterator[_Effect]:
         yield _Sync.ACQUIRE
     if isinstance(statement, Load | Atomic) and not is_plain(statement):
         yield _Sync.SIGNAL
-    if isinstance(statement, Store | Atomic) and statement.space in (Space.GLOBAL, Space.FLAT):
+    if isinstance(statement, Store | Atomic) and region(statement.space) in (
+        Space.GLOBAL,
+        Space.FLAT,
+    ):
         yield statement.base

@@ -11,8 +11,8 @@ from waveproof.verify.check.refinement.failure import Failure, Misplaced
 
 
 def region(space: Space) -> Space:
-    """Constant memory is global memory that nothing writes."""
-    return Space.GLOBAL if space == Space.CONSTANT else space
+    """Constant memory is global memory that nothing writes, and a buffer lies in global memory."""
+    return Space.GLOBAL if space in (Space.CONSTANT, Space.BUFFER) else space
 
 
 class MemoryLayout:

@@ -73,7 +73,8 @@ def pieces_of(source: SourceKernel, transfer: Transfer, covers: Sequence[Covers]
             raise Failure("memory", f"{cite(statement)} is in another address space")
         start, stop = max(0, -shift), min(transfer.size, statement.size - shift)
         is_exact = shift == 0 and statement.size == transfer.size and len(covers) == 1
-        if start >= stop or (statement.ordering and not is_exact):
+        # The range check goes by the whole access, so one to a buffer is neither cut nor joined.
+        if start >= stop or ((statement.ordering or statement.buffer) and not is_exact):
             raise Misplaced("memory", f"this does not have the extent of {cite(statement)}")
         pieces.append(Piece(statement, shift, start, stop))
     if not pieces:
@@ -89,6 +90,8 @@ def pieces_of(source: SourceKernel, transfer: Transfer, covers: Sequence[Covers]
 
 def can_reach(transfer: Transfer, statement: Access) -> bool:
     """A global address is also the flat address of the same byte."""
+    if len(transfer.buffer) != len(statement.buffer):
+        return False
     spaces = region(transfer.space), region(statement.space)
     return spaces[0] == spaces[1] or (
         spaces == (Space.FLAT, Space.GLOBAL) and not statement.ordering
@@ -210,6 +213,9 @@ class Matcher:
         wanted = T.add(self.route.value(statement.address), shift)
         if not self.prover.equal(transfer.address, wanted, self.facts):
             raise fail(Failure, f"the address {transfer.address} was not shown to be {wanted}, for")
+        for found, operand in zip(transfer.buffer, statement.buffer, strict=True):
+            if not self.prover.equal(found, wanted := self.route.value(operand), self.facts):
+                raise fail(Failure, f"the buffer's word {found} was not shown to be {wanted}, for")
         if isinstance(statement, Load):
             return
         assert isinstance(statement, Store | Atomic) and transfer.data is not None

@@ -39,6 +39,9 @@ def arrive(lane: Lane) -> Lane:
     return lane
 
 
+_COMMON = (Space.GLOBAL, Space.CONSTANT, Space.LOCAL)
+
+
 class UnaidedInference:
     """The `Inference` for code with no witness."""
 
@@ -86,6 +89,6 @@ class UnaidedInference:
 
 def _share_loaded(lockstep: Lockstep, transfer: Transfer) -> None:
     """Lanes that read one place with one instruction get one value, unless it is their own."""
-    is_common = transfer.kind == "load" and transfer.space not in (Space.PRIVATE, Space.FLAT)
+    is_common = transfer.kind == "load" and transfer.space in _COMMON
     if is_common and transfer.result is not None and lockstep.is_uniform(transfer.address):
         lockstep.share(transfer.result)

@@ -43,7 +43,8 @@ def restated(statement: Statement, value: Callable[[Term], Term]) -> Statement:
             expected = statement.expected and value(statement.expected)
             statement = replace(statement, value=value(statement.value), expected=expected)
     if isinstance(statement, Access):
-        return replace(statement, address=value(statement.address))
+        buffer = tuple(map(value, statement.buffer))
+        return replace(statement, address=value(statement.address), buffer=buffer)
     return replace(statement)
 
 

@@ -9,6 +9,8 @@ from waveproof.verify.fuzz.values import I1, I8, I32, I64, Type, edge_bytes
 from waveproof.verify.fuzz.writer import CONSTANT, GLOBAL, LOCAL, PRIVATE, Writer, kind
 
 _REGION = 64
+_RAW_BUFFER = 0x31027000  # the last word of a resource, for every chip
+_BUFFER_TYPES = (I8, Type(16), I32, I32, Type(32, lanes=2), Type(32, lanes=4))
 _COMMUTING = ("add", "sub", "and", "or", "xor", "min", "max", "umin", "umax")
 _OTHER_ATOMICS = ("xchg", "cmpxchg", "nand", "uinc_wrap", "udec_wrap", "usub_cond", "usub_sat")
 _FLOAT_ATOMICS = ("fadd", "fadd", "fsub", "fminimum", "fmaximum")
@@ -130,6 +132,41 @@ def block_transfer(w: Writer) -> None:
     w.do(_copy(name, target, source, w.small(size) if w.chance(40) else w.rng.randint(1, size)))
 
 
+def _through_resource(w: Writer, pointer: str, records: int, offset: str) -> list[tuple[str, str]]:
+    """The last operands of a raw buffer intrinsic. Some work-items are masked, as in Triton."""
+    parts = f"{GLOBAL} {pointer}, i16 0, i64 {records}, i32 {_RAW_BUFFER}"
+    resource = w.emit(f"call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1({parts})")
+    if w.chance(60):
+        offset = w.emit(f"select i1 {w.condition()}, i32 {offset}, i32 -2147483648")
+    policy = str(w.rng.choice((0, 0, 1, 2)))
+    return [("ptr addrspace(8)", resource), ("i32", offset), ("i32", "0"), ("i32", policy)]
+
+
+@kind("memory amdgcn")
+def buffer_load(w: Writer) -> None:
+    type = w.rng.choice(_BUFFER_TYPES)
+    offset = w.op("add", I32, w.op("shl", I32, w.small(8), 2), 4 * w.rng.randrange(4))
+    operands = _through_resource(w, "%in", 4 * w.rng.randrange(_REGION // 4), offset)
+    w.current.is_uniform = False
+    w.result(type, w.call("amdgcn.raw.ptr.buffer.load", type, *operands))
+
+
+@kind("memory amdgcn")
+def buffer_write(w: Writer) -> None:
+    type = w.rng.choice(_BUFFER_TYPES)
+    place = _within(w, _region(w, GLOBAL), type.bits // 8, 8)
+    own, start = (w.emit(f"ptrtoint {GLOBAL} {name} to i32") for name in (place.name, "%out"))
+    operands = _through_resource(w, "%out", 0x7FFFFFFE, w.op("sub", I32, own, start))
+    operands.insert(0, (str(type), w.pick(type)))
+    if type is I32 and w.has("atomics"):
+        word = w.rng.choice(("add", "smin", "umax", "xor", "swap"))
+        w.current.is_uniform = False
+        w.result(type, w.call(f"amdgcn.raw.ptr.buffer.atomic.{word}", type, *operands))
+    else:
+        listed = ", ".join(" ".join(operand) for operand in operands)
+        w.do(f"call void @llvm.amdgcn.raw.ptr.buffer.store({listed})")
+
+
 @kind("memory flat amdgcn")
 def space_test(w: Writer) -> None:
     pointer = _own(w)
@@ -166,7 +203,8 @@ def float_atomic(w: Writer) -> None:
     address = w.offset(GLOBAL, "%own.out", w.slot(type.width // 8, 8, f"f{type.width}"))
     operands = f"{GLOBAL} {address}, {type} {w.pick(type)} {_synchronization(w)}"
     w.current.is_uniform = False
-    w.result(type, w.emit(f"atomicrmw {operation} {operands}"))
+    promise = ", !amdgpu.no.fine.grained.memory !{}" * w.chance(60)
+    w.result(type, w.emit(f"atomicrmw {operation} {operands}{promise}"))
 
 
 @kind("atomics")

@@ -3,12 +3,14 @@
 import numpy as np
 
 from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.matrix import matrices_of
 from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
 from waveproof.specs.ir.program import Space
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program
 from waveproof.verify.sim import matrix
+from waveproof.verify.sim.buffers import locate
 from waveproof.verify.sim.gcn.registers import RegisterFile
 from waveproof.verify.sim.gcn.scratch import ScratchAddressing
 from waveproof.verify.sim.gcn.steps import Access, PreparedInstruction
@@ -40,6 +42,7 @@ class Executor:
     def __init__(
         self, registers: RegisterFile, spaces: AddressSpaces, scratch: ScratchAddressing
     ) -> None:
+        self._selects_range = scratch.target.has(Feature.SELECTS_RANGE_CHECK)
         self.registers, self.spaces, self.scratch = registers, spaces, scratch
 
     def evaluate(self, program: Program) -> list[Lanes]:
@@ -53,7 +56,7 @@ class Executor:
             registers.widen()
         args = [] if step.args is None else self.evaluate(step.args)
         for access in step.accesses:
-            self._access(step, access, args)
+            self._access(step, access)
         if action.moved is not None:
             if action.special == "readfirstlane":
                 registers[action.moved] = _read_first_lane(registers, *args)
@@ -93,22 +96,32 @@ class Executor:
         for name, value in scalars:  # last, since exec may be among them
             registers.write_scalar(name, value)
 
-    def _access(self, step: PreparedInstruction, access: Access, args: list[Lanes]) -> None:
+    def _access(self, step: PreparedInstruction, access: Access) -> None:
         registers, transfer = self.registers, access.transfer
         address, *words = self.evaluate(access.operands)
         waves = registers.shape[0]
         if transfer.scalar:
-            places = registers.running.nonzero()[0]
+            places, spread = registers.running.nonzero()[0], registers.by_wave
             lanes, shape = places * registers.wave_size, (waves, 1)
-            addresses = registers.by_wave(address)[places] // SCALAR_ALIGNMENT * SCALAR_ALIGNMENT
+            address = address // SCALAR_ALIGNMENT * SCALAR_ALIGNMENT
         else:
-            places = registers.active.reshape(-1).nonzero()[0]
+            places, spread = registers.active.reshape(-1).nonzero()[0], registers.by_lane
             lanes, shape = registers.lane_numbers(places), registers.shape
-            if step.action.special == "buffer":
-                address = address + self.scratch.buffer_offset(args)
-            addresses = registers.by_lane(address).reshape(-1)[places]
-            if self._needs_flat_scratch(step, transfer.space, addresses):
-                self.scratch.check_flat()
+
+        def chosen(value: Lanes) -> Lanes:
+            each: Lanes = spread(value).reshape(-1)[places]
+            return each
+
+        space, addresses, room = transfer.space, chosen(address), None
+        if self._needs_flat_scratch(space, addresses):
+            self.scratch.check_flat()
+        if access.buffer is not None:
+            buffer = self.evaluate(access.buffer)
+            if (offset := self.scratch.buffer_offset(buffer)) is not None:
+                space, addresses = Space.PRIVATE, addresses + chosen(offset)
+            else:
+                selects = self._selects_range and not transfer.scalar
+                addresses, room = locate([*map(chosen, buffer)], addresses, transfer.size, selects)
 
         size, data, expected = transfer.size, None, None
         if words:
@@ -122,9 +135,9 @@ class Executor:
         # No scalar load has 1, 2 or 12 bytes, so compilers widen those that are aligned.
         widened = transfer.scalar and transfer.kind == "load"
         request = MemoryRequest(
-            transfer.kind, size, lanes, addresses, data, expected, flush, widened
+            transfer.kind, size, lanes, addresses, data, expected, flush, widened, room
         )
-        read = self.spaces.access(transfer.space, request)
+        read = self.spaces.access(space, request)
         if read is not None and access.results:
             results = np.zeros((len(access.results), shape[0] * shape[1]), np.uint64)
             results[:, places] = np.ascontiguousarray(read).view(f"<u{min(size, 4)}").T
@@ -132,7 +145,7 @@ class Executor:
                 registers[name] = value.reshape(shape)
 
     @staticmethod
-    def _needs_flat_scratch(step: PreparedInstruction, space: Space, addresses: Lanes) -> bool:
+    def _needs_flat_scratch(space: Space, addresses: Lanes) -> bool:
         if space == Space.FLAT:
             return bool((addresses >> 32 == PRIVATE_APERTURE).any())
-        return space == Space.PRIVATE and step.action.special != "buffer"
+        return space == Space.PRIVATE

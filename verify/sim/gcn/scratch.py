@@ -6,7 +6,7 @@ which the hardware would find that same memory.
 
 import numpy as np
 
-from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
@@ -34,7 +34,7 @@ HARDWARE_REGISTERS = {
 class ScratchAddressing:
     def __init__(self, target: Target, registers: RegisterFile, size: int) -> None:
         waves, lanes = registers.shape[0], registers.wave_size
-        self._target, self._registers, self._size = target, registers, size
+        self.target, self._registers, self._size = target, registers, size
         stride = round_up(max(size, 1) * lanes, _WAVE_GRANULE)
         self._offsets = np.arange(1, waves + 1, dtype=np.uint64)[:, None] * np.uint64(stride)
 
@@ -50,20 +50,20 @@ class ScratchAddressing:
         return bool((condition & self._registers.active).any())
 
     def check_flat(self) -> None:
-        if self._target.has(Feature.ARCHITECTED_SCRATCH):
+        if self.target.has(Feature.ARCHITECTED_SCRATCH):
             return
         names = tuple(HARDWARE_REGISTERS.values())
-        if self._target.has(Feature.FLAT_SCRATCH_REGISTER):
+        if self.target.has(Feature.FLAT_SCRATCH_REGISTER):
             names = (scalar(FLAT_SCRATCH), scalar(FLAT_SCRATCH + 1))
         low, high = (self._registers[name] for name in names)
         if self._anywhere(low | high << 32 != self._offsets + _BASE):
             raise Error("flat_scratch does not hold the address of this wave's scratch memory")
 
-    def buffer_offset(self, args: list[Lanes]) -> Lanes:
-        """What the resource and the scalar offset add to each lane's private address."""
-        *words, scalar_offset, index = args
-        if self._anywhere((words[2] | words[3] << 32 != _RESOURCE_TOP) | (index != 0)):
-            raise Unsupported("no buffer resource but the scratch memory's is modelled")
+    def buffer_offset(self, buffer: list[Lanes]) -> Lanes | None:
+        """What the scratch memory's resource and the scalar offset add to a private address."""
+        words, scalar_offset = buffer[:4], buffer[4]
+        if len(buffer) > 5 or self._anywhere(words[2] | words[3] << 32 != _RESOURCE_TOP):
+            return None
         base = (words[0] | words[1] << 32) + scalar_offset
         distance = base - (self._offsets + (_BASE | _SWIZZLED))
         lanes = self._registers.wave_size

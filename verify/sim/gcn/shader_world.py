@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.errors import Error
 from waveproof.specs.ir import shader_effects as E
 from waveproof.specs.ir.program import Space
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.evaluate import Lanes, Program
 from waveproof.specs.terms.operations import FLUSH
+from waveproof.verify.sim.buffers import locate
 from waveproof.verify.sim.memory import AddressSpaces, MemoryRequest
 
-_ADDRESS_BITS = 48
 _P10, _P20, _P0 = range(3)  # as `interp.mov` numbers them
 _FMA_OPERANDS = [T.var(name, 32) for name in ("factor", "coordinate", "addend")]
 
@@ -61,25 +61,19 @@ class World(AddressSpaces):
         return answer
 
     def _buffer(self, request: MemoryRequest, words: Lanes, answer: Lanes) -> None:
-        """Each word out of range reads as zero, and is not written."""
-        sizes, _, low, high, records, _, offsets, added = words.T[:8]
-        if (high >> _ADDRESS_BITS - 32).any():
-            raise Unsupported("a buffer with a stride or with swizzling is not modelled")
-        size, kind = int(sizes[0]), request.kind.removeprefix(E.BUFFER)
         assert request.data is not None
-        data, step = request.data[:, 32:], min(size, 4) if kind in ("load", "store") else size
-        for at in range(0, size, step):
-            inside = offsets + at + step <= records
-            if (inside != (offsets + added + at + step <= records)).any():
-                raise Unsupported("chips differ on whether the scalar offset counts for the range")
-            part = MemoryRequest(
-                kind, step, request.lanes, (low | high << 32) + offsets + added + at
-            )
-            if kind != "load":
-                expected = data[:, size:] if kind == "cmpxchg" else None
-                part = part._replace(data=data[:, at : at + step], expected=expected)
-            if (read := super().access(Space.GLOBAL, part.only(inside))) is not None:
-                answer[inside, at : at + step] = read
+        size, kind, data = (
+            int(words[0, 0]),
+            request.kind.removeprefix(E.BUFFER),
+            request.data[:, 32:],
+        )
+        addresses, room = locate([*words.T[2:6], words[:, 7]], words[:, 6], size, None)
+        part = MemoryRequest(kind, size, request.lanes, addresses, room=room)
+        if kind != "load":
+            expected = data[:, size:] if kind == "cmpxchg" else None
+            part = part._replace(data=data[:, :size], expected=expected)
+        if (read := super().access(Space.BUFFER, part)) is not None:
+            answer[:, :size] = read
 
     def _interpolate(self, request: MemoryRequest, words: Lanes) -> Lanes:
         """From bit 16 on, m0 has a bit for each quad but the first that starts a new primitive."""

@@ -49,6 +49,7 @@ class Access(NamedTuple):
     transfer: Transfer
     operands: Program
     results: list[Term]
+    buffer: Program | None
 
 
 @dataclass(slots=True)
@@ -156,7 +157,8 @@ class PreparedCode:
 
 def _access(transfer: Transfer) -> Access:
     operands = Program([transfer.address, *_words(transfer.data), *_words(transfer.expected)])
-    return Access(transfer, operands, _words(transfer.result))
+    buffer = Program(transfer.buffer) if transfer.buffer else None
+    return Access(transfer, operands, _words(transfer.result), buffer)
 
 
 def _write(place: Location, action: Action, target: Target) -> Write:

@@ -59,6 +59,7 @@ GFX10 = InstructionSet(
     title="RDNA 2",
     features=Feature.WAVE32
     | Feature.WGP_MODE
+    | Feature.SELECTS_RANGE_CHECK
     | Feature.SHARED_VGPRS
     | Feature.NULL_REGISTER
     | Feature.SHADER_CYCLES

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import final
 
-from waveproof.specs.gcn.isa.atomics import may_reach_stack
+from waveproof.specs.gcn.isa.atomics import float_atomic_fails, may_reach_stack
 from waveproof.specs.gcn.isa.instruction import Instruction
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.timing import memory_model
@@ -20,8 +22,6 @@ from waveproof.verify.check.refinement.aliasing import Aliasing, is_constant, is
 from waveproof.verify.check.refinement.failure import Failure, Unprovable
 from waveproof.verify.check.refinement.memory import LaneEvent, Piece, cite, loaded_value, pieces_of
 from waveproof.verify.check.refinement.source import SourceKernel
-
-_FLOAT_ATOMICS = frozenset({"fadd", "fmin", "fmax"})
 
 
 @final
@@ -39,6 +39,7 @@ class Accesses:
         launch_data: Callable[[Lane, Instruction, Transfer], Term],
     ) -> None:
         self.aliasing = Aliasing(source)
+        self.has_float_atomic = False
         self._code, self._source = code, source
         self._scratch, self._launch_data = scratch, launch_data
         self._scalar_loads: dict[int, dict[Load, None]] = {}
@@ -48,15 +49,19 @@ class Accesses:
         self, lane: Lane, inst: Instruction, transfer: Transfer, covers: Sequence[Covers]
     ) -> Term:
         """What the transfer reads. The lane's registers are still as before the instruction."""
-        if transfer.kind in _FLOAT_ATOMICS:
-            raise Unprovable(
-                "unmodelled", "the chip's float atomics flush, and fail on some memory"
-            )
+        if transfer.space == Space.LOCAL and not has_trait(inst.name, Trait.DATA_SHARE):
+            raise Unprovable("unmodelled", "when a load into LDS arrives is outside the proof")
+        if transfer.buffer:
+            self._check_buffer(lane, inst, transfer)
         if transfer.space in (Space.PRIVATE, Space.FLAT):
             self._scratch.check(lane, inst, transfer)
         if not covers and transfer.space == Space.PRIVATE:
             return self._scratch.spill(lane, transfer)
-        if not covers and transfer.kind == "load" and transfer.space != Space.LOCAL:
+        if (
+            not covers
+            and transfer.kind == "load"
+            and transfer.space not in (Space.LOCAL, Space.BUFFER)
+        ):
             return self._launch_data(lane, inst, transfer)
         pieces = pieces_of(self._source, transfer, covers)
         statements = [piece.statement for piece in pieces]
@@ -66,19 +71,35 @@ class Accesses:
             self._writes.setdefault(inst.address, {}).update(dict.fromkeys(statements))
         for statement in statements:
             self._check_cache_bits(inst, transfer, statement)
-            if isinstance(statement, Atomic) and may_reach_stack(self._source.kernel, statement):
-                message = (
-                    f"the address of {cite(statement)} may be private, where this does nothing"
-                )
-                raise Failure("atomic", message)
+            if isinstance(statement, Atomic):
+                self._check_atomic(statement)
         lane.events.append(LaneEvent(len(lane.trail) - 1, inst.address, transfer, pieces))
         if transfer.kind == "store":
             return T.FALSE
         return loaded_value(self._source, transfer, pieces)
 
+    def _check_buffer(self, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
+        if transfer.scalar:
+            raise Unprovable("unmodelled", "a scalar load has a range check of its own")
+        # Sources differ on whether the range check sees a carry out of this sum.
+        wraps = T.ult(transfer.address, inst.modifiers.get("offset", 0))
+        if not self._source.prover.holds(T.not_(wraps), lane.facts):
+            raise Failure("buffer-offset", "the register and the offset may add up past 32 bits")
+
+    def _check_atomic(self, atomic: Atomic) -> None:
+        kernel = self._source.kernel
+        if may_reach_stack(kernel, atomic):
+            message = f"the address of {cite(atomic)} may be private, where this does nothing"
+            raise Failure("atomic", message)
+        if atomic.operation.startswith("f"):
+            if float_atomic_fails(kernel, atomic, self._code.target):
+                message = f"{cite(atomic)} may reach memory on which a float atomic does nothing"
+                raise Failure("atomic", message)
+            self.has_float_atomic = True
+
     def _check_cache_bits(self, inst: Instruction, transfer: Transfer, statement: Access) -> None:
         wanted = memory_model.requirements(statement, self._code.target).policy
-        if not is_plain(statement):
+        if statement.cache or not is_plain(statement):
             for name in wanted.unmet_by(inst.modifiers):
                 raise Failure("cache-bits", f"{cite(statement)} needs {name}")
         # A load can only gain from a bit. On a write, `dlc` can hang a chip.

@@ -37,18 +37,19 @@ def restate(prover: Prover, graph: CodeGraph) -> None:
 
 
 def _as_private(handler: Handler, prover: Prover, cx: Context) -> None:
-    cx.refuse("idxen")
     resource, distance = cx.read(cx.inst.operands[2], 128), cx.read(cx.inst.operands[3])
     if not all(
         prover.equal(T.extract(resource, at, 64), T.extract(_RESOURCE, at, 64)) for at in (0, 64)
     ):
-        raise Failure("scratch", "the resource was not shown to be the wave's scratch memory")
+        handler(cx)
+        return
+    cx.refuse("idxen", "lds")
     lanes = cx.state.target.wave_size  # the scalar offset counts the bytes of all of them
     if distance.op != "const" or distance.value % (4 * lanes) or distance.value >> 31:
         raise Failure("scratch", f"the scalar offset {distance} is no known number of words")
     offset = cx.modifier("offset") + distance.value // lanes
-    handler(replace(cx, inst=replace(cx.inst, modifiers={**cx.inst.modifiers, "offset": offset})))
-    cx.special("")
+    inst = replace(cx.inst, modifiers={**cx.inst.modifiers, "offset": offset})
+    handler(replace(cx, inst=inst, reaches_scratch=True))
 
 
 def check_address(prover: Prover, lane: Lane, inst: Instruction, transfer: Transfer) -> None:

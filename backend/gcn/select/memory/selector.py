@@ -1,10 +1,11 @@
 """Code for loads, stores, atomics, fences and barriers."""
 
-from waveproof.backend.gcn.mir.machine import ClobberableLoad, Op, part, words
-from waveproof.backend.gcn.select import addressing, merging
-from waveproof.backend.gcn.select.addressing import Address
+from waveproof.backend.gcn.mir.machine import ClobberableLoad, Op, copy, part, words
 from waveproof.backend.gcn.select.builder import Value
-from waveproof.backend.gcn.select.merging import AccessGroup, Piece, Transfer
+from waveproof.backend.gcn.select.memory import addressing, merging
+from waveproof.backend.gcn.select.memory.addressing import Address
+from waveproof.backend.gcn.select.memory.atomics import atomic_name
+from waveproof.backend.gcn.select.memory.merging import AccessGroup, Piece, Transfer
 from waveproof.backend.gcn.select.values import Values, constant
 from waveproof.backend.passes.aliasing import Aliasing, is_plain
 from waveproof.specs.errors import Unsupported
@@ -12,7 +13,17 @@ from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Operand, Register
 from waveproof.specs.gcn.timing import memory_model
-from waveproof.specs.ir.program import Access, Atomic, Barrier, Fence, Load, Space, Statement, Store
+from waveproof.specs.ir.program import (
+    Access,
+    Atomic,
+    Barrier,
+    Fence,
+    Load,
+    Space,
+    Statement,
+    Store,
+    data_of,
+)
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Covers
@@ -25,29 +36,8 @@ _PREFIX = {
     Space.CONSTANT: "global",
     Space.LOCAL: "ds",
     Space.PRIVATE: "scratch",
+    Space.BUFFER: "buffer",
 }
-# The name in memory instructions, the name in LDS instructions, and the type letter.
-_ATOMICS = {
-    "xchg": ("swap", "storexchg", "b"),
-    "add": ("add", "add", "u"),
-    "sub": ("sub", "sub", "u"),
-    "and": ("and", "and", "b"),
-    "or": ("or", "or", "b"),
-    "xor": ("xor", "xor", "b"),
-    "min": ("min", "min", "i"),
-    "max": ("max", "max", "i"),
-    "umin": ("min", "min", "u"),
-    "umax": ("max", "max", "u"),
-    "uinc_wrap": ("inc", "inc", "u"),
-    "udec_wrap": ("dec", "dec", "u"),
-    "cmpxchg": ("cmpswap", "cmpstore", "b"),
-}
-
-
-def atomic_suffix(operation: str, bits: int) -> str:
-    """How the name of an atomic instruction ends, outside LDS."""
-    name, _, letter = _ATOMICS[operation]
-    return f"{name}_{letter}{bits}"
 
 
 def stored_terms(store: Store) -> list[Term]:
@@ -98,7 +88,7 @@ class MemorySelector:
 
     def _used_bytes(self, load: Load) -> range:
         users = self.graph.users[load.result]
-        whole = load.result in self.graph.outside_uses or not is_plain(load)
+        whole = load.result in self.graph.outside_uses or not is_plain(load) or load.buffer
         if whole or any(user.op != "extract" for user in users):
             return range(load.size)
         first = min(user.value for user in users) // 32 * 4
@@ -135,7 +125,7 @@ class MemorySelector:
             self._add([op], rank, [piece.access for piece in pieces], block)
         for rank, statement in statements:
             if isinstance(statement, Atomic):
-                by_first[statement] = [self._atomic(statement, block)]
+                by_first[statement] = self._atomic(statement, block)
             elif isinstance(statement, Barrier | Fence):
                 barrier = self.function.target.chip.isa.barrier
                 names = barrier.instructions if isinstance(statement, Barrier) else ()
@@ -161,7 +151,7 @@ class MemorySelector:
         return before + ops + after
 
     def _cache_bits(self, access: Access) -> dict[str, int]:
-        if is_plain(access) and not access.nontemporal:
+        if is_plain(access) and not (access.nontemporal or access.cache):
             return {}
         return dict(memory_model.requirements(access, self.function.target).policy)
 
@@ -178,6 +168,9 @@ class MemorySelector:
         data = [] if loaded else [self._data(run, block) for run in runs]
         if access in self.scalar:
             op = self._scalar_load(group, suffix, loaded, first.offset, block)
+        elif access.buffer:
+            place, modifiers = self._buffer(access, block)
+            op = self.function.op(f"buffer_{verb}_{suffix}", loaded or data[0], *place, **modifiers)
         elif len(runs) == 2:
             offsets = merging.pair_offsets(*runs)
             assert offsets is not None
@@ -202,6 +195,12 @@ class MemorySelector:
         # A load that may be replayed must not overwrite its own address.
         op.early = loaded is not None and self.function.target.has(Feature.XNACK)
         return op
+
+    def _buffer(self, access: Access, block: int) -> tuple[list[Operand], dict[str, int]]:
+        base, offset, _ = self.addresses[access]
+        buffer = self.graph.operands[access][-len(access.buffer) :]
+        operands, modifiers = addressing.buffer_operands(self.values, base, buffer, block)
+        return operands, modifiers | {"offset": offset} | self._cache_bits(access)
 
     def _scalar_load(
         self, group: AccessGroup, suffix: str, loaded: Register | None, offset: int, block: int
@@ -237,34 +236,41 @@ class MemorySelector:
             vector, scalar = addressing.global_operands(values, base, block)
         return [*results, vector, *data, scalar]
 
-    def _atomic(self, atomic: Atomic, block: int) -> Op:
-        if atomic.operation not in _ATOMICS or atomic.size < 4 or atomic.space == Space.PRIVATE:
-            raise Unsupported(
-                f"in @{self.function.name}: {atomic.source}: the chip has no such atomic"
-            )
-        _, lds_name, letter = _ATOMICS[atomic.operation]
-        suffix, builder = f"{letter}{8 * atomic.size}", self.values.builders[block]
+    def _atomic(self, atomic: Atomic, block: int) -> list[Op]:
+        function, builder = self.function, self.values.builders[block]
         held = self.values.registers.get(atomic.result)
         result = part(held[0], 0, len(held)) if held else None
+        if atomic.space == Space.LOCAL and atomic.operation == "xchg":
+            result = result or function.new("v", atomic.size // 4)
+        if not (name := atomic_name(atomic, result is not None)):
+            raise Unsupported(f"in @{function.name}: {atomic.source}: the chip has no such atomic")
         base, offset, _ = self.addresses[atomic]
-        given = [self.values.of(term, block) for term in self.graph.operands[atomic][1:]]
+        terms = self.graph.operands[atomic][1 : 1 + len(data_of(atomic))]
+        given = [self.values.of(term, block) for term in terms]
+        before: list[Op] = []
+        after: list[Op] = []
         if atomic.space == Space.LOCAL:
-            if atomic.operation == "xchg":
-                result = result or self.function.new("v", atomic.size // 4)
-            name = f"ds_{lds_name}_{'rtn_' if result else ''}{suffix}"
-            if opcodes.lookup(name, self.function.target) is None:
+            if opcodes.lookup(name, function.target) is None:
                 name, given = name.replace("cmpstore", "cmpst"), given[::-1]
             data = [builder.register("v", value) for value in given]
-            operands = self._operands(atomic, base, result, data, block)
-            op = self.function.op(name, *operands, offset=offset)
-        else:
-            name = (
-                f"{_PREFIX[atomic.space]}_atomic_{atomic_suffix(atomic.operation, 8 * atomic.size)}"
+            op = function.op(
+                name, *self._operands(atomic, base, result, data, block), offset=offset
             )
+        elif not atomic.buffer:
             data = [builder.register("v", sum(given, ()))]
             operands = [result, *self._operands(atomic, base, None, data, block)]
             modifiers = self._cache_bits(atomic) | {"glc": int(result is not None)}
-            op = self.function.op(name, *operands, offset=offset, **modifiers)
+            op = function.op(name, *operands, offset=offset, **modifiers)
+        elif result is None:
+            place, modifiers = self._buffer(atomic, block)
+            op = function.op(name, builder.register("v", sum(given, ())), *place, **modifiers)
+        else:  # the result takes the place of the data
+            place, modifiers = self._buffer(atomic, block)
+            both = function.new_fixed("v", sum(map(len, given)))
+            instruction = function.op(name, both, *place, **modifiers | {"glc": 1}).instruction
+            op = Op(instruction, 1, hidden=(both,))
+            before += map(copy, words(both), sum(given, ()))
+            after += map(copy, words(result), words(both))
         op.covers = (Covers(atomic.number),)
-        op.early = self.function.target.has(Feature.XNACK)
-        return op
+        op.early = function.target.has(Feature.XNACK) and not before
+        return [*before, op, *after]

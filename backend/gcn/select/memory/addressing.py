@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from waveproof.backend.gcn.select.values import Values, constant
+from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import Register
+from waveproof.specs.gcn.isa.instruction import Constant, Operand, Register
 from waveproof.specs.ir.program import Access, Space
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -22,6 +23,8 @@ def offset_range(space: Space, target: Target) -> range:
     limit = 1 << (target.chip.offset_bits - 1)
     if space == Space.LOCAL:
         return range(1 << 16)
+    if space == Space.BUFFER:
+        return range(1 << 12)
     if space == Space.FLAT:
         return range(1)  # the register alone decides which memory an access goes to
     return range(-limit if space in (Space.GLOBAL, Space.CONSTANT) else 0, limit)
@@ -32,9 +35,9 @@ def split_address(access: Access, address: Term, target: Target, known: KnownBit
     base, offset = T.split_offset(address)
     zeros = known.of(address)[0]
     align = max(access.align, ~zeros & (zeros + 1))
-    # A scratch base is unsigned.
-    unsigned = access.space != Space.PRIVATE or known.fits(base, 31)
-    if access.space == Space.FLAT or not unsigned:
+    # A base in scratch memory or in a buffer is unsigned.
+    unsigned = access.space not in (Space.PRIVATE, Space.BUFFER) or known.fits(base, 31)
+    if access.space == Space.FLAT or not unsigned or (access.buffer and offset < 0):
         return Address(address, 0, align)
     allowed = offset_range(access.space, target)
     if offset not in allowed or offset + access.size - 1 not in allowed:
@@ -88,3 +91,20 @@ def scratch_operands(
     if values.uniformity.is_scalar(base, block):
         return None, builder.register("s", values.of(base, block))
     return builder.register("v", values.of(base, block)), None
+
+
+def buffer_operands(
+    values: Values, base: Term, buffer: list[Term], block: int
+) -> tuple[list[Operand], dict[str, int]]:
+    """The address, the resource and the scalar offset, and which parts the address has."""
+    builder = values.builders[block]
+    *resource, added = (
+        values.first_lane(values.word(term, 0, block), block) for term in buffer[:5]
+    )
+    if isinstance(added, Constant) and not is_inline(added.bits, 32, False):
+        added = builder.register("s", (added,))
+    has_offset = base is not T.const(0, 32)
+    parts = tuple(values.word(term, 0, block) for term in buffer[5:] + [base] * has_offset)
+    vector = builder.register("v", parts) if parts else None
+    modifiers = {"idxen": len(buffer) - 5, "offen": int(has_offset)}
+    return [vector, builder.register("s", tuple(resource)), added], modifiers

@@ -6,8 +6,10 @@ from functools import partial
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import shader_effects as E
+from waveproof.specs.ir.intrinsics import BUFFER_ATOMICS
 from waveproof.specs.ir.program import Intrinsic
 from waveproof.specs.llvm.lower.frame import Frame
+from waveproof.specs.llvm.lower.memory import BUFFER_SIZES
 from waveproof.specs.llvm.lower.values import pack, unpack
 from waveproof.specs.llvm.syntax import Instruction, Operand
 from waveproof.specs.terms import build as T
@@ -17,19 +19,16 @@ from waveproof.specs.terms.core import Term
 QUAD_PARAMETER = T.var("quad.parameter", 32)
 
 _PARAMETER_LOAD = "@llvm.amdgcn.lds.param.load"
-_BUFFER_SIZES = (1, 2, 4, 8, 12, 16)
 _VOLATILE, _MAY_BE_SWIZZLED = 1 << 31, 8
 _ATTRIBUTES = 33
-_ATOMICS = {
-    **{word: word for word in ("add", "sub", "and", "or", "xor", "umin", "umax")},
-    **{"swap": "xchg", "cmpswap": "cmpxchg", "smin": "min", "smax": "max"},
-    **{"inc": "uinc_wrap", "dec": "udec_wrap"},
-}
+_ATOMICS = {word: each for word, each in BUFFER_ATOMICS.items() if not each.startswith("f")}
 _REFUSED = {
     r"(soft|strict\.)?w[qw]m|live\.mask|ps\.live|set\.inactive": "whole-quad and whole-wave mode",
     r"kill": "killing lanes",
     r"init\.(exec|whole)": "setting exec",
     r"(raw|struct)\.(ptr\.)?(tbuffer|buffer\.\w+\.format)": "a formatted buffer access",
+    r"raw\.(ptr\.)?buffer\.atomic\.f": "a float atomic",
+    r".*\.lds$": "a load into LDS",
     r"struct\.": "a structured buffer access",
     r"work(item|group)\.id|(kernarg\.segment|implicitarg|dispatch|queue)\.(ptr|id)": (
         "a kernel's input, in place of an argument"
@@ -95,7 +94,7 @@ def _cache_bits(frame: Frame, operand: Operand) -> int:
 def _buffer(operation: str, frame: Frame, call: Instruction) -> None:
     *data, resource, offset, scalar_offset, policy = call.operands
     type = data[0].type if data else call.type
-    if type.kind == "struct" or type.store_size not in _BUFFER_SIZES:
+    if type.kind == "struct" or type.store_size not in BUFFER_SIZES:
         raise Unsupported("a buffer access moves 1, 2, 4, 8, 12 or 16 bytes")
     cache = _cache_bits(frame, policy)
     if operation not in ("load", "store"):
@@ -123,14 +122,6 @@ def _constant_buffer(frame: Frame, call: Instruction) -> None:
         args = [_word(count), cache, *frame.value(resource), T.add(start, at), _word(0)]
         words += _emit(frame, E.BUFFER + "load", args, count)
     _define(frame, call, words)
-
-
-def _make_resource(frame: Frame, call: Instruction) -> None:
-    base, stride, records, flags = (_bits(frame, operand) for operand in call.operands)
-    if base.width != 64 or call.type.width != 128:
-        raise Unsupported("a resource is made from a 64-bit pointer, in address space 8")
-    parts = (T.extract(base, 0, 48), stride, T.extract(records, 0, 32), flags)
-    frame.values[call.result] = (T.concat(*parts),)
 
 
 def _attribute(frame: Frame, operands: list[Operand]) -> list[Term]:
@@ -173,7 +164,6 @@ _CALLS: dict[str, Callable[[Frame, Instruction], None]] = {
     "exp": _export,
     "exp.compr": _export,
     "s.buffer.load": _constant_buffer,
-    "make.buffer.rsrc": _make_resource,
     "s.sendmsg": _message,
     **{name: partial(_interpolate, name) for name in (E.INTERP_P1, E.INTERP_P2, E.INTERP_MOV)},
     "lds.param.load": _load_parameter,

@@ -8,7 +8,7 @@ from waveproof.specs.ir.program import Intrinsic, Kernel, Shader, ShaderInput, o
 from waveproof.specs.ir.shader_effects import RETURN
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.lower.frame import Frame
-from waveproof.specs.llvm.lower.shader_calls import QUAD_PARAMETER, split_words
+from waveproof.specs.llvm.lower.shader.effects import QUAD_PARAMETER, split_words
 from waveproof.specs.llvm.outline import Function, Outline, Parameter
 from waveproof.specs.llvm.syntax import Operand, unquote
 from waveproof.specs.terms import build as T

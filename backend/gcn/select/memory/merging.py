@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from waveproof.backend.gcn.select.addressing import Address
+from waveproof.backend.gcn.select.memory.addressing import Address
 from waveproof.backend.passes.aliasing import Aliasing, is_invariant, is_plain
 from waveproof.specs.ir.program import Access, Load, Space, Statement, Store
 from waveproof.specs.terms.core import Term
@@ -64,7 +64,8 @@ def groups_of(
             continue
         base, offset, align = addresses[access]
         kind = (type(access), access.nontemporal, access in scalar, is_invariant(access))
-        key = (kind, access.space, access.base, base)
+        is_alone = access.buffer or access.cache
+        key = access if is_alone else (kind, access.space, access.base, base)
         if len(open_groups) > _OPEN_GROUPS:
             del open_groups[next(iter(open_groups))]
         for other_key, group in list(open_groups.items()):

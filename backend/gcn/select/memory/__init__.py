@@ -1,0 +1,1 @@
+"""Selection of loads, stores, atomics, fences and barriers."""

@@ -1,0 +1,1 @@
+"""What only shaders have: arguments and results in registers, and effects."""
