@@ -49,7 +49,8 @@ class Accesses:
         self, lane: Lane, inst: Instruction, transfer: Transfer, covers: Sequence[Covers]
     ) -> Term:
         """What the transfer reads. The lane's registers are still as before the instruction."""
-        if transfer.space == Space.LOCAL and not has_trait(inst.name, Trait.DATA_SHARE):
+        stores_to_lds = (transfer.kind, transfer.space) == ("store", Space.LOCAL)
+        if stores_to_lds and not has_trait(inst.name, Trait.DATA_SHARE):
             raise Unprovable("unmodelled", "when a load into LDS arrives is outside the proof")
         if transfer.buffer:
             self._check_buffer(lane, inst, transfer)
