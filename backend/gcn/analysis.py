@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from waveproof.backend.gcn.divergence.banks import Bank
 from waveproof.backend.gcn.divergence.uniformity import Uniformity
 from waveproof.backend.gcn.select.intrinsics import (
     is_scalar_intrinsic,
@@ -17,6 +18,7 @@ from waveproof.backend.passes.graph import Graph, pieces
 from waveproof.backend.passes.layout import lay_out
 from waveproof.backend.passes.rewrite import GCN_FEATURES, Rewriter, float_features
 from waveproof.specs.errors import Unsupported
+from waveproof.specs.expansions.buffers import SCALAR_WORDS
 from waveproof.specs.expansions.catalog import expand, suited
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa import limits
@@ -37,7 +39,23 @@ class Analysis:
 
     def __init__(self, source: Kernel, target: Target, variables: Mapping[str, Variable]) -> None:
         kernel, self.expansions = _expand(source, target)
-        self.kernel, self.target = kernel, target
+        self.target = target
+        self._analyse(kernel, variables)
+        # A loop of turns can make further values divergent.
+        while request := _only("buffer-turns", self.kernel, self._has_divergent_resource):
+            self.expansions += (request,)
+            self._analyse(expand(self.kernel, request), variables)
+
+    def _has_divergent_resource(self, access: Access) -> bool:
+        if access not in self.graph.operands:
+            return False
+        words = self.graph.operands[access][-len(access.buffer) :][:SCALAR_WORDS]
+        block = self._block_of[access]
+        return any(self.uniformity.seen_from(word, block) is Bank.VECTOR for word in words)
+
+    def _analyse(self, kernel: Kernel, variables: Mapping[str, Variable]) -> None:
+        self.kernel, target = kernel, self.target
+        self._block_of = {s: n for n, block in enumerate(kernel.blocks) for s in block.statements}
         self.layout = lay_out(kernel, variables)
         require_room(kernel, {"group_segment_fixed_size": self.layout.local_size}, target)
         if kernel.lacks_stack:
@@ -98,9 +116,9 @@ def _only(name: str, kernel: Kernel, wanted: Callable[[Any], bool]) -> str:
     """The request for an expansion of just the `wanted` ones, which is empty if there are none."""
     every = suited(kernel, name)
     chosen = [str(each.number) for each in every if wanted(each)]
-    if len(chosen) == len(every):
-        return name
-    return f"{name}:{','.join(chosen)}" if chosen else ""
+    if not chosen:
+        return ""
+    return name if len(chosen) == len(every) else f"{name}:{','.join(chosen)}"
 
 
 def require_room(kernel: Kernel, descriptor: Descriptor, target: Target) -> None:

@@ -21,10 +21,13 @@ class Splicer:
         self.blocks: list[Block] = []
         self._numbers = count(max(statement.number for statement in kernel.statements) + 1)
 
+    def new_number(self) -> int:
+        return next(self._numbers)
+
     def like(self, access: Access, **changes: Any) -> dict[str, Any]:
         """The fields of a new access to the same place."""
         fields = {name: getattr(access, name) for name in _KEPT}
-        return fields | {"number": next(self._numbers)} | changes
+        return fields | {"number": self.new_number()} | changes
 
     def join(self, name: str, root: Term, incoming: dict[int, Term]) -> None:
         """Go on in a block that gives `root` the value from each of these."""

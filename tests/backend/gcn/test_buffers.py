@@ -58,6 +58,15 @@ KERNELS = {
         ret void""",
         np.where(T < 70, np.bitwise_xor.reduce([own_or_zero(T + n, 60) for n in range(5)]) + 1, 0),
     ),
+    "a resource for each lane": (
+        """%some = and i32 %t, 6
+        %start = getelementptr i32, ptr addrspace(1) %in, i32 %some\n"""
+        + resource("%r", "%start", 200)
+        + f"""%at = shl i32 %t, 2
+        %y = call i32 @llvm.amdgcn.raw.ptr.buffer.load({RESOURCE} %r, i32 %at, i32 0, i32 0)\n"""
+        + stored("%y"),
+        np.where(T < 50, X[T + (T & 6)], 0),
+    ),
     "compare and swap": (
         resource("%r", "%out", 4 * ITEMS)
         + f"""%at = shl i32 %t, 2

@@ -123,8 +123,8 @@ def test_the_model_agrees_with_llc(stage, mcpu):
     binary = llc(text, mcpu)
     assert waveproof.check(binary).status == "proved"
     assert waveproof.validate(text, binary).status == "unknown"
-    if cause := {"vs": "s_buffer_load_b32 is not modelled", "ls": "absolute address"}.get(stage):
-        with pytest.raises(waveproof.Error, match=cause):
+    if stage == "ls":
+        with pytest.raises(waveproof.Error, match="absolute address"):
             run(text, binary)
     else:
         assert run(text, binary) == expected(stage, text, mcpu, None)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from waveproof.backend.gcn.select.values import Values, constant
+from waveproof.specs.expansions.buffers import SCALAR_WORDS
 from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
@@ -99,12 +100,14 @@ def buffer_operands(
     """The address, the resource and the scalar offset, and which parts the address has."""
     builder = values.builders[block]
     *resource, added = (
-        values.first_lane(values.word(term, 0, block), block) for term in buffer[:5]
+        values.first_lane(values.word(term, 0, block), block) for term in buffer[:SCALAR_WORDS]
     )
     if isinstance(added, Constant) and not is_inline(added.bits, 32, False):
         added = builder.register("s", (added,))
     has_offset = base is not T.const(0, 32)
-    parts = tuple(values.word(term, 0, block) for term in buffer[5:] + [base] * has_offset)
+    parts = tuple(
+        values.word(term, 0, block) for term in buffer[SCALAR_WORDS:] + [base] * has_offset
+    )
     vector = builder.register("v", parts) if parts else None
-    modifiers = {"idxen": len(buffer) - 5, "offen": int(has_offset)}
+    modifiers = {"idxen": len(buffer) - SCALAR_WORDS, "offen": int(has_offset)}
     return [vector, builder.register("s", tuple(resource)), added], modifiers

@@ -198,10 +198,10 @@ def test_a_scalar_load_that_no_lane_reaches_still_runs():
     assert "with no lane active" in outcome(*build("ret void", listing))
 
 
-def test_a_float_atomic_is_not_the_irs():
+def test_a_float_atomic_fails_on_fine_grained_memory():
     body = "%old = atomicrmw fadd global %dst, float 0.0 monotonic\nret void"
     listing = "v_mov_b32 v2, 0\nglobal_atomic_add_f32 v1, v2, s[6:7] @0\ns_endpgm"
-    assert "unknown unmodelled" in outcome(*build(body, listing))
+    assert "unknown atomic" in outcome(*build(body, listing))
 
 
 @pytest.mark.parametrize("scope", ["agent", "wavefront"])
