@@ -6,11 +6,28 @@ import pytest
 import waveproof
 from support import mutants
 from waveproof.specs.gcn import meaning
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import ISAS
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.verify.sim.gcn.meaning import HANDLERS
 from waveproof.verify.sim.launch import run
 
 ONE, TWO, HALF, INF, NAN, SIGN = 0x3F800000, 0x40000000, 0x3F000000, 0x7F800000, 0x7FC00000, 1 << 31
 OLD, TINY, LEAST_NORMAL = 0xAAAABBBB, 0x30000000, 0x00800000
+FOR_DRAWING = Trait.IMAGE | Trait.INTERPOLATES | Trait.LDS_DIRECT
+
+
+def missing_opcodes(isa):
+    """Of all opcodes but those for images, attributes and exports."""
+    every = (opcodes.find(name, isa, 64) for name in opcodes.names(isa))
+    names = [op.name for op in every if not op.traits & FOR_DRAWING and op.unit != "export"]
+    return [name for name in names if name not in HANDLERS], len(names)
+
+
+@pytest.mark.parametrize("isa", ISAS, ids=lambda isa: isa.name)
+def test_all_but_three_compute_opcodes_in_a_hundred_have_a_meaning(isa):
+    missing, count = missing_opcodes(isa)
+    assert count > 950 and len(missing) <= 0.03 * count, missing
 
 
 def after(assemble, mcpu, body, sources, lane=0, **fields):
@@ -107,8 +124,27 @@ def test_the_other_float_modes(assemble, body, sources, fields, expected):
 # A bar stands for a wait. `ALONE` leaves one lane, and puts v1 at address 0 of LDS.
 ALONE, BACK = "s_mov_b64 exec, 1; ds_write_b32 v9, v1;", "| ds_read_b32 v4, v9"
 MEMORY, S11 = "| global_load_dword v4, v9, s[2:3]", "| v_mov_b32 v4, s11"
+# v1 goes to the first word, and s[4:7] becomes a resource of 16 bytes whose last word is s12.
+BUFFER = """global_store_dword v9, v1, s[2:3]| s_mov_b64 s[4:5], s[2:3]; s_mov_b32 s6, 16
+    s_mov_b32 s7, s12;"""
+AT_START, RAW = ", off, s[4:7], 0", 3 << 28
 VALUES = {
     "gfx900": [
+        (BUFFER + "s_buffer_atomic_add s11, s[4:7], 0" + MEMORY, (5, 0), 10),
+        (BUFFER + "s_buffer_store_dword s11, s[4:7], 12" + MEMORY + " offset:12", (5, 0), 5),
+        (BUFFER + "s_buffer_store_dword s11, s[4:7], 16" + MEMORY + " offset:16", (5, 0), 7),
+        # Two signed normalised bytes, of which the selector takes the second.
+        (
+            BUFFER + "buffer_load_format_x v4" + AT_START,
+            (0x8001, 3 << 15 | 1 << 12 | 5),
+            SIGN | ONE,
+        ),
+        (BUFFER + "buffer_load_format_d16_hi_x v4" + AT_START, (0, 1 << 15 | 1), 0x3C00BBBB),
+        (
+            BUFFER + f"tbuffer_load_format_xy v[3:4]{AT_START} format:[BUF_DATA_FORMAT_2_10_10_10]",
+            (1023 << 10, 0),
+            ONE,
+        ),
         ("v_cvt_rpi_i32_f32 v4, -v1", (0x40200000,), 0xFFFFFFFE),
         ("v_cvt_off_f32_i4 v4, v1", (8,), SIGN | HALF),
         ("v_cvt_pknorm_i16_f32 v4, v1, -v2", (HALF, TWO), 0x80014000),
@@ -143,6 +179,20 @@ VALUES = {
         ("s_mov_b32 m0, 8; ds_write_addtid_b32 v0; ds_read_b32 v4, v9 offset:20", (), 3),
     ],
     "gfx1030": [
+        (
+            BUFFER
+            + f"tbuffer_store_format_xy v[2:3]{AT_START} format:[BUF_FMT_8_8_UNORM]"
+            + MEMORY,
+            (OLD, RAW, HALF),
+            0xAAAA8000,
+        ),
+        (
+            BUFFER + f"tbuffer_load_format_d16_xy v4{AT_START} format:[BUF_FMT_8_8_SINT]",
+            (0x02FF, RAW),
+            0x0002FFFF,
+        ),
+        ("global_atomic_fcmpswap v9, v[1:2], s[2:3]" + MEMORY, (ONE, 7), ONE),
+        ("global_atomic_fmax_x2 v9, v[1:2], s[2:3]" + MEMORY, (9, SIGN | 1), 7),
         ("v_mullit_f32 v4, v1, v1, v1", (TWO,), 0x40800000),
         ("v_mullit_f32 v4, v1, v1, 0", (TWO,), 0xFF7FFFFF),
         ("v_mov_b32 v4, v1; v_pk_fmac_f16 v4, v1, v1", (0x40003C00,), 0x46004000),

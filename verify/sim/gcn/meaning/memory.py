@@ -2,7 +2,10 @@
 
 from functools import partial
 
+from waveproof.specs.gcn import meaning
 from waveproof.specs.gcn.isa.instruction import EXEC, M0, Register
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import low_ones, pieces
@@ -11,7 +14,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 # The kind of each atomic, by the word in a scalar mnemonic.
-SCALAR_ATOMICS = {
+_SCALAR_ATOMICS = {
     **{word: word for word in ("add", "sub", "and", "or", "xor", "umin", "umax")},
     **{"smin": "min", "smax": "max", "inc": "uinc_wrap", "dec": "udec_wrap"},
     **{"swap": "xchg", "cmpswap": "cmpxchg"},
@@ -29,16 +32,26 @@ _FROM_LDS = {
 
 def _scalar_access(kind: str, width: int, cx: Context) -> None:
     source, base, offset = cx.inst.operands
-    address = T.add(cx.read(base, 64), cx.modifier("offset"))
-    if offset is not None:
-        address = T.add(address, T.zext(cx.read(offset), 64))
+    distance = T.const(0, 32) if offset is None else cx.read(offset)
+    if has_trait(cx.inst.name, Trait.RESOURCE):
+        space, address = Space.BUFFER, distance
+        buffer = (*pieces(cx.read(base, 128), 32), T.const(0, 32))
+    else:
+        space, address, buffer = Space.GLOBAL, T.add(cx.read(base, 64), T.zext(distance, 64)), ()
+    address = T.add(address, cx.modifier("offset"))
     data, *expected = pieces(cx.read(source, width << (kind == "cmpxchg")), width)
-    transfer = Transfer(kind, Space.GLOBAL, address, width // 8, data, scalar=True)
+    transfer = Transfer(kind, space, address, width // 8, data, scalar=True, buffer=buffer)
     transfer.expected = expected[0] if expected else None
     if kind != "store" and cx.modifier("glc"):
         cx.write(source, cx.fetch(transfer))
     else:
         cx.action.transfers.append(transfer)
+
+
+def _like_integer(twin: str, kind: str, cx: Context) -> None:
+    """A float atomic that has the operands of an integer one."""
+    meaning.HANDLERS[twin](cx)
+    cx.action.transfers[-1].kind = kind
 
 
 def _local(cx: Context, base: Term) -> Term:
@@ -104,8 +117,10 @@ def _by_lane_number(space: Space, stores: bool, cx: Context) -> None:
 
 def _rows_of_width(width: int) -> dict[str, Handler]:
     rows: dict[str, Handler] = {}
-    for word, kind in SCALAR_ATOMICS.items():
-        rows[f"s_atomic_{word}{'_x2' * (width == 64)}"] = partial(_scalar_access, kind, width)
+    for word, kind in _SCALAR_ATOMICS.items():
+        for prefix in ("s", "s_buffer"):
+            name = f"{prefix}_atomic_{word}{'_x2' * (width == 64)}"
+            rows[name] = partial(_scalar_access, kind, width)
     for (word, letter), kind in _FROM_LDS.items():
         rows[f"ds_{word}_src2_{letter}{width}"] = partial(_from_lds, kind, width)
     kinds = {"rsub_u": "rsub", "mskor_b": "mskor", "cmpst_f": "fcmpxchg", "cmpstore_f": "fcmpxchg"}
@@ -122,13 +137,24 @@ HANDLERS: dict[str, Handler] = {
     **_rows_of_width(32),
     **_rows_of_width(64),
     **{
-        f"s_store_dword{suffix}": partial(_scalar_access, "store", width)
+        f"{prefix}_store_dword{suffix}": partial(_scalar_access, "store", width)
+        for prefix in ("s", "s_buffer")
         for suffix, width in (("", 32), ("x2", 64), ("x4", 128))
     },
     **{
         f"{prefix}_{verb}_addtid_b32": partial(_by_lane_number, space, verb == "store")
         for prefix, space in (("ds", Space.LOCAL), ("global", Space.GLOBAL))
         for verb in ("load", "store")
+    },
+    **{
+        f"{prefix}_atomic_{name}": partial(_like_integer, f"{prefix}_atomic_{twin}", kind)
+        for prefix in ("flat", "global", "buffer")
+        for name, twin, kind in (
+            ("cmpswap_f32", "cmpswap_b32", "fcmpxchg"),
+            ("fcmpswap_x2", "cmpswap_b64", "fcmpxchg"),
+            ("fmin_x2", "min_i64", "fmin"),
+            ("fmax_x2", "max_i64", "fmax"),
+        )
     },
     "ds_wrap_rtn_b32": partial(_local_atomic, "wrap", 32, True, False),
     "ds_condxchg32_rtn_b64": partial(_local_atomic, "condxchg", 64, True, False),
