@@ -64,7 +64,8 @@ class Waveproof:
     def launch(
         self, binary: bytes, items: int, args: Sequence[Any], variables: dict[str, Lanes]
     ) -> None:
-        run(binary, KERNEL, (items,), (items,), args, mcpu=self.mcpu, variables=variables)
+        given = [arg.tobytes() if isinstance(arg, np.generic) else arg for arg in args]  # as bits
+        run(binary, KERNEL, (items,), (items,), given, mcpu=self.mcpu, variables=variables)
 
     def launch_of(self, replay: Sequence[str]) -> PairLaunch | None:
         """A counterexample's launch, if it is one work-group with nothing but arguments."""

@@ -4,6 +4,7 @@ Its arguments are those of a `MatrixProduct`: the words of A, B, C and any indic
 controls. It yields the words of D. What a modifier does within one lane is done to the arguments.
 """
 
+from waveproof.specs.gcn.encoding.operands import INLINE_FLOATS, float_bits
 from waveproof.specs.gcn.encoding.restrictions import overlap
 from waveproof.specs.gcn.isa.instruction import Constant, Operand
 from waveproof.specs.gcn.isa.matrix import BITS, MATRICES, Matrix, matrices_of
@@ -11,10 +12,11 @@ from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import pieces
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.folding import ones
+from waveproof.specs.terms.folding import ones, signed
 
 _ADDEND = 2  # its place among the sources
 _SIGN_MODIFIERS = ("neg_lo", "neg_hi")
+_DOUBLES = {float_bits(value, "f32"): float_bits(value, "f64") for value in INLINE_FLOATS}
 
 
 def _controls(cx: Context, matrix: Matrix) -> list[int]:
@@ -34,7 +36,11 @@ def _controls(cx: Context, matrix: Matrix) -> list[int]:
 def _words(cx: Context, matrix: Matrix, source: Operand, size: int) -> list[Term]:
     if not isinstance(source, Constant):
         return pieces(cx.read(source, 32 * size), 32) if size else []
-    if source.bits and BITS[matrix.output] != 32:
+    if matrix.output == "f64":
+        # The decoder gives an operand of more than one double the constant's 32 bits.
+        bits = source.bits if size == 2 else _DOUBLES.get(source.bits, signed(source.bits, 32))
+        return pieces(T.const(bits, 64), 32) * (size // 2)
+    if source.bits and BITS[matrix.output] == 16:
         raise cx.unsupported("this constant")
     return [cx.read(source)] * size
 

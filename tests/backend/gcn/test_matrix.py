@@ -191,6 +191,14 @@ def test_a_constant_addend_fills_every_element(addend):
     assert set(found[:, :4].flat) == {float(re.sub(r"[^\d.]", "", addend) or 0)}
 
 
+@pytest.mark.parametrize(
+    ("name", "addend"), [("16x16x4", "splat (double -2.0)"), ("4x4x4_4b", "-2.0")]
+)
+def test_llcs_inline_doubles(name, addend):
+    binary = llc(kernel(BY_MNEMONIC[f"v_mfma_f64_{name}_f64"], addend=addend), "-filetype=obj")
+    assert set(result(binary, [np.zeros((64, 16))] * 3)[:, 0]) == {-2}
+
+
 def test_a_wave_may_skip_the_operation():
     built = waveproof.compile(kernel(SMALL, guard="%first_wave"), mcpu="gfx942", verify=True)
     assert built.verdict.status == "proved"
