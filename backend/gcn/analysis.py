@@ -57,6 +57,7 @@ class Analysis:
         self.kernel, target = kernel, self.target
         self._block_of = {s: n for n, block in enumerate(kernel.blocks) for s in block.statements}
         self.layout = lay_out(kernel, variables)
+        self.layout.bindings[inputs.WAVE_SIZE] = T.const(target.wave_size, 32)
         require_room(kernel, {"group_segment_fixed_size": self.layout.local_size}, target)
         if kernel.lacks_stack:
             self.layout.private_size = _WIDEST_ACCESS  # scratch instructions need some memory

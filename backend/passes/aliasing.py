@@ -1,7 +1,14 @@
 """Which statements may change places."""
 
 from waveproof.backend.passes.graph import Graph
-from waveproof.specs.ir.program import Access, Load, MatrixProduct, Space, Statement, Store
+from waveproof.specs.ir.program import (
+    Access,
+    Load,
+    Space,
+    Statement,
+    Store,
+    ignores_memory,
+)
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -77,7 +84,7 @@ def is_invariant(statement: Statement) -> bool:
 
 def _written_base(statement: Statement) -> str:
     """After an ordered event any memory may have changed, which the empty name stands for."""
-    if not is_plain(statement) and not isinstance(statement, MatrixProduct):
+    if not is_plain(statement) and not ignores_memory(statement):
         return ""
     is_global = isinstance(statement, Store) and statement.space not in (Space.LOCAL, Space.PRIVATE)
     return statement.base if isinstance(statement, Store) and is_global else _NOTHING

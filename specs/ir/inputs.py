@@ -5,6 +5,7 @@ from waveproof.specs.terms.core import Term
 
 ITEM_ID = tuple(T.var(f"item.{axis}", 10) for axis in "xyz")
 LANE_ID = T.var("lane", 6)
+WAVE_SIZE = T.var("wave.size", 32)  # the compiler and the checker bind it to the target's
 GROUP_ID = tuple(T.var(f"group.{axis}", 32) for axis in "xyz")
 
 KERNARG_POINTER = T.var("kernarg.pointer", 64)
@@ -52,3 +53,16 @@ def segment_place(root: Term) -> tuple[str, int] | None:
     if plus and segment in SEGMENTS and offset.isascii() and offset.isdigit():
         return segment, int(offset)
     return None
+
+
+_UNIFORM = frozenset(
+    {*GROUP_ID, *SEGMENTS.values(), QUEUE_POINTER, DISPATCH_ID, WAVE_SIZE}
+    | {LOCAL_APERTURE, PRIVATE_APERTURE, DATA_POINTER}
+)
+
+
+def is_uniform(root: Term) -> bool:
+    """Whether a launch gives `root` one value for a whole wave."""
+    if shader_file(root):
+        return shader_file(root) == "s"
+    return root in _UNIFORM or (root.width == 32 and segment_place(root) is not None)

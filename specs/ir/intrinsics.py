@@ -24,6 +24,7 @@ class Row(NamedTuple):
     `whole`        a function of the float context and of whole values
     `input`        a root of the launch, which may point into a `segment`
     `statement`    the name of what an `Intrinsic` statement does, by way of any `instruction`
+    `lanes`        the same for an operation across lanes, which is read as `Collective`s
     `special`      the name of the reader's own way to read it
     `hint`         nothing: the call is dropped
 
@@ -87,6 +88,10 @@ def _rows(names: str, row: Row) -> dict[str, Row]:
 
 def _statement(action: str, instruction: str = "", uniform: bool = False) -> Row:
     return Row("statement", action, uniform=uniform, instruction=instruction)
+
+
+def _lanes(action: str, instruction: str = "", uniform: bool = False) -> Row:
+    return Row("lanes", action, uniform=uniform, instruction=instruction)
 
 
 _TO_NEAREST = T.const(1, 32)
@@ -235,25 +240,26 @@ _OF_THE_CHIP = {
     "queue.ptr": Row("input", inputs.QUEUE_POINTER),
     "dispatch.id": Row("input", inputs.DISPATCH_ID),
     # Across lanes.
-    "readfirstlane": _statement("read-first", uniform=True),
-    "readlane": _statement("read-lane", uniform=True),
-    "writelane": _statement("write-lane"),
-    "ballot": _statement("ballot", uniform=True),
-    "inverse.ballot": _statement("inverse-ballot"),
-    "icmp": Row("special", "compare-integers"),
-    "fcmp": Row("special", "compare-floats"),
+    "readfirstlane": _lanes("read-first", uniform=True),
+    "readlane": _lanes("read-lane", uniform=True),
+    "writelane": _lanes("write-lane"),
+    "ballot": _lanes("ballot", uniform=True),
+    "inverse.ballot": _lanes("inverse-ballot"),
+    "icmp": _lanes("compare-integers"),
+    "fcmp": _lanes("compare-floats"),
     **_rows("mfma smfmac wmma", Row("special", "matrix")),
-    "ds.bpermute": _statement("gather", "ds_bpermute_b32"),
-    "ds.permute": _statement("scatter", "ds_permute_b32"),
-    "ds.swizzle": _statement("swizzle", "ds_swizzle_b32"),
-    **_rows("mov.dpp update.dpp", _statement("dpp")),
-    "mov.dpp8": _statement("dpp8"),
-    **{name: _statement("permute-rows", f"v_{name}_b32") for name in ("permlane16", "permlanex16")},
-    "permlane64": _statement("swap-halves"),
-    "wavefrontsize": _statement("wave-size", uniform=True),
+    "ds.bpermute": _lanes("pull", "ds_bpermute_b32"),
+    "ds.permute": _lanes("push", "ds_permute_b32"),
+    "ds.swizzle": _lanes("swizzle", "ds_swizzle_b32"),
+    **_rows("mov.dpp update.dpp", _lanes("dpp")),
+    "mov.dpp8": _lanes("dpp8"),
+    "permlane16": _lanes("permute-row", "v_permlane16_b32"),
+    "permlanex16": _lanes("permute-rows", "v_permlanex16_b32"),
+    "permlane64": _lanes("swap-halves"),
+    "wavefrontsize": Row("input", inputs.WAVE_SIZE),
     # The wave as a whole.
     "s.barrier": Row("special", "barrier"),
-    "wave.barrier": _statement("pace"),
+    "wave.barrier": _lanes("meet"),
     "s.waitcnt": Row("special", "wait"),
     **{f"s.{op}": _statement("pace", f"s_{op}") for op in _PACING},
     **{f"s.{op}": _statement("message", f"s_{op}") for op in ("sendmsg", "sendmsghalt")},
@@ -293,7 +299,7 @@ INTRINSICS: dict[str, Row] = {
     "memmove": Row("special", "move"),
     **_rows("lifetime.start lifetime.end", Row("special", "lifetime")),
     "assume": Row("special", "assume"),
-    "read_register": Row("special", "read-register"),
+    "read_register": _lanes("read-register"),
     "asm": _statement("assembly"),
     **_rows("trap ubsantrap", _statement("trap")),
     "debugtrap": _statement("debug-trap"),

@@ -161,8 +161,18 @@ class Intrinsic(Statement):
 
 
 @dataclass(eq=False, kw_only=True)
-class MatrixProduct(Intrinsic):
-    """A matrix intrinsic. A whole wave runs it together, and it touches no memory.
+class Collective(Intrinsic):
+    """A function of the operands of a wave's work-items that reach it in one trip of each loop.
+
+    It touches no memory. Accesses may pass it, unless it `orders_memory`.
+    """
+
+    orders_memory: bool = False
+
+
+@dataclass(eq=False, kw_only=True)
+class MatrixProduct(Collective):
+    """A matrix intrinsic. A whole wave runs it together.
 
     `args` are the words of A, B, C and any indices, and then its constants. `results` are those
     of D.
@@ -371,6 +381,10 @@ def results(statement: Statement) -> tuple[Term, ...]:
     if isinstance(statement, Load | Atomic):
         return (statement.result,)
     return statement.results if isinstance(statement, Intrinsic) else ()
+
+
+def ignores_memory(statement: Statement) -> bool:
+    return isinstance(statement, Collective) and not statement.orders_memory
 
 
 def with_pointees(objects: Iterable[MemoryObject]) -> set[MemoryObject]:

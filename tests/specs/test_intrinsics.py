@@ -3,6 +3,7 @@
 from waveproof.backend.gcn.select.intrinsics import _CODE
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.llvm.lower.calls import _SPECIAL
+from waveproof.specs.llvm.lower.lanes.collectives import _MOVES, _READERS
 
 
 def meanings(form):
@@ -12,4 +13,5 @@ def meanings(form):
 
 def test_rows_and_code_agree():
     assert meanings("special") == _SPECIAL.keys()
-    assert meanings("statement") == _CODE.keys()
+    assert meanings("statement") == _CODE.keys() - meanings("lanes")
+    assert meanings("lanes") == _READERS.keys() | {INTRINSICS[name].meaning for name in _MOVES}

@@ -1,7 +1,9 @@
 """Runs a kernel's IR, with NumPy across work-items.
 
 The work-items that stand earliest in the kernel run next, which is one schedule of the many that
-the IR allows. Races are not detected. A loose operation gives its exact reference value.
+the IR allows. One that goes round a loop waits for the others at the end of the trip, so those that
+run a collective together are its group. Races are not detected.
+A loose operation gives its exact reference value.
 """
 
 from collections.abc import Sequence
@@ -11,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.ir import inputs
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import (
     Access,
@@ -28,7 +31,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, lanes_of
 from waveproof.verify.interpret.memory import BatchMemory, LaunchMemory
 from waveproof.verify.interpret.plan import Needs, Plan, Segment
-from waveproof.verify.interpret.waves import WAVE_OPERATIONS, Active
+from waveproof.verify.interpret.waves import MOVES, WAVE_OPERATIONS, Active, move
 from waveproof.verify.sim.buffers import locate
 from waveproof.verify.sim.grid import Batch, Grid
 from waveproof.verify.sim.memory import Fault, MemoryRequest, from_bytes, to_bytes
@@ -60,6 +63,7 @@ class _Run:
         self.kernel, self.plan, self.launch, self.batch = kernel, plan, launch, batch
         self.memory = BatchMemory(launch, batch)
         self.roots = dict(batch.roots)
+        self.roots[inputs.WAVE_SIZE] = np.full(len(batch.launched), batch.wave_size, np.uint64)
         self.done = len(plan.segments)
         self.place = np.where(batch.launched, 0, self.done)
         self.waiting = np.zeros(len(self.place), bool)
@@ -82,7 +86,9 @@ class _Run:
         for _ in range(max_steps):
             places = np.where(self.waiting, self.done, self.place)
             earliest = int(places.min())
-            if earliest < self.done:
+            if earliest in self.plan.repeats:
+                self.place[places == earliest] = self.plan.repeats[earliest]
+            elif earliest < self.done:
                 self.lanes = np.flatnonzero(places == earliest)
                 self.execute(self.plan.segments[earliest])
             elif self.waiting.any():
@@ -157,7 +163,7 @@ class _Run:
         for target, chosen in zip(block.successors, (taken, ~taken), strict=False):
             lanes = self.lanes[chosen]
             if len(lanes):
-                self.place[lanes] = self.plan.start[target]
+                self.place[lanes] = self.plan.goal(segment.index, target)
                 for phi in self.kernel.blocks[target].phis:
                     self.keep(phi.result, lanes, self.each(phi.incoming[segment.index])[chosen])
 
@@ -229,10 +235,15 @@ class _Run:
         action = row.meaning if (row := INTRINSICS.get(intrinsic.name)) else intrinsic.name
         if action in ("trap", "debug-trap"):
             raise Error(f"{where}: the kernel trapped")
+        active, args = (
+            Active(self.lanes, self.batch.wave_size),
+            list(map(self.each, intrinsic.args)),
+        )
+        if action in MOVES:
+            return [move(active, action, intrinsic.args, args)]
         if action not in WAVE_OPERATIONS:
             raise Unsupported(f"{where}: the interpreter cannot run {intrinsic.name}")
-        active = Active(self.lanes, self.batch.wave_size)
-        computed = WAVE_OPERATIONS[action](active, *map(self.each, intrinsic.args))
+        computed = WAVE_OPERATIONS[action](active, *args)
         return [lanes_of(v, r.width) for v, r in zip(computed, intrinsic.results, strict=True)]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from waveproof.specs.ir.cfg import reverse_postorder
 from waveproof.specs.ir.program import Barrier, Block, Kernel, Statement, operands, results
@@ -45,34 +46,48 @@ def _needs(terms: Iterable[Term], known: set[Term]) -> Needs:
     return needs
 
 
-def _loops_first(kernel: Kernel) -> list[int]:
-    """An order in which a loop comes before its exits, so that work-items meet again after it."""
-    loops = ControlFlow(kernel).loops.values()
+class _Stop(NamedTuple):
+    """A block, or the end of a trip of the loop that it heads."""
 
-    def successors(block: int) -> list[int]:
-        around = [body for body in loops if block in body]
-        left = {
-            to: sum(to not in body for body in around) for to in kernel.blocks[block].successors
-        }
-        return sorted(left, key=left.__getitem__)
-
-    return reverse_postorder(0, successors)
+    block: int
+    ends_trip: bool = False
 
 
 class Plan:
-    """A kernel's segments in order.
+    """A kernel's segments in order. A loop's end of a trip follows its blocks, and its exits that.
 
-    `start` is the first segment of each block. `read` has the roots that some segment reads.
+    `repeats` gives the header's place for each such end, whose own segment never runs. `read` has
+    the roots that some segment reads.
     """
 
     def __init__(self, kernel: Kernel) -> None:
         self.segments: list[Segment] = []
-        self.start: dict[int, int] = {}
+        self.repeats: dict[int, int] = {}
         self.read: set[Term] = set()
         self.used: set[Term] = set()
-        for index in _loops_first(kernel):
-            self.start[index] = len(self.segments)
-            self._add(kernel, index)
+        self._blocks, self._loops = kernel.blocks, ControlFlow(kernel).loops
+        self._places: dict[_Stop, int] = {}
+        for stop in reverse_postorder(_Stop(0), self._following):
+            self._places[stop] = len(self.segments)
+            if stop.ends_trip:
+                self.repeats[len(self.segments)] = self._places[_Stop(stop.block)]
+                self.segments.append(Segment(stop.block, kernel.blocks[stop.block]))
+            else:
+                self._add(kernel, stop.block)
+
+    def goal(self, source: int, target: int) -> int:
+        """The place of a work-item that takes an edge."""
+        return self._places[self._stop(source, target)]
+
+    def _stop(self, source: int, target: int) -> _Stop:
+        return _Stop(target, source in self._loops.get(target, ()))
+
+    def _following(self, stop: _Stop) -> list[_Stop]:
+        if not stop.ends_trip:
+            return [self._stop(stop.block, to) for to in self._blocks[stop.block].successors]
+        body = self._loops[stop.block]
+        edges = ((at, to) for at in sorted(body) for to in self._blocks[at].successors)
+        return [self._stop(at, to) for at, to in edges if to not in body]
 
     def _require(self, terms: list[Term], known: set[Term]) -> Needs:
         needs = _needs(terms, known)

@@ -1,14 +1,17 @@
 """The intrinsics that look across the lanes of a wave, for the interpreter."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa.matrix import MATRICES, Matrix
-from waveproof.specs.terms.evaluate import Lanes
+from waveproof.specs.ir import inputs, lanes
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.evaluate import Lanes, Program
 from waveproof.verify.sim.matrix import multiply
 from waveproof.verify.sim.memory import Fault
 
@@ -35,50 +38,50 @@ def _read_first(active: Active, *values: Lanes) -> list[Lanes]:
     return [value[np.searchsorted(active.lanes, active.first_of_wave)] for value in values]
 
 
-def _require_uniform(active: Active, *values: Lanes) -> None:
-    for value, first in zip(values, _read_first(active, *values), strict=True):
-        if (differs := value != first).any():
-            raise Fault(int(active.lanes[np.argmax(differs)]), "an operand must be uniform")
-
-
-def _require_lane_number(active: Active, number: Lanes) -> None:
-    _require_uniform(active, number)
-    if (beyond := number >= active.wave_size).any():
-        raise Fault(int(active.lanes[np.argmax(beyond)]), "the wave has no lane of that number")
-
-
-def _read_lane(active: Active, *args: Lanes) -> list[Lanes]:
-    _require_lane_number(active, args[-1])
-    positions, is_active = active.find(args[-1])
-    if not is_active.all():
-        raise Fault(int(active.lanes[np.argmin(is_active)]), "the lane that is read is inactive")
-    return [value[positions] for value in args[:-1]]
-
-
-def _write_lane(active: Active, *args: Lanes) -> list[Lanes]:
-    half = len(args) // 2
-    values, number, olds = args[:half], args[half], args[half + 1 :]
-    _require_uniform(active, *values)
-    _require_lane_number(active, number)
-    chosen = (active.lanes % active.wave_size).astype(np.uint64) == number
-    return [np.where(chosen, value, old) for value, old in zip(values, olds, strict=True)]
-
-
 def _ballot(active: Active, bit: Lanes) -> list[Lanes]:
     waves, numbers = np.divmod(active.lanes, active.wave_size)
     masks = np.zeros(waves[-1] + 1, np.uint64)
     np.bitwise_or.at(masks, waves, bit << numbers.astype(np.uint64))
-    return [masks[waves]]
+    return [masks[waves] & np.uint64(0xFFFFFFFF), masks[waves] >> np.uint64(32)]
 
 
-def _gather(active: Active, address: Lanes, value: Lanes) -> list[Lanes]:
-    numbers = address >> np.uint64(2)
-    crosses = (numbers.astype(np.int64) ^ active.lanes) % active.wave_size >= 32
-    if crosses.any():
+def _evaluate(active: Active, term: Term, values: dict[Term, Lanes]) -> Lanes:
+    values = values | {inputs.LANE_ID: (active.lanes % active.wave_size).astype(np.uint64)}
+    return np.broadcast_to(_program(term)(values)[0], active.lanes.shape)
+
+
+@lru_cache(maxsize=1024)
+def _program(term: Term) -> Program:
+    return Program([term])
+
+
+def _named_lanes(active: Active, sources: list[Term], values: dict[Term, Lanes]) -> Lanes:
+    """`sources` has a term for each reach that a permute may have."""
+    near, far = (_evaluate(active, T.and_(s, active.wave_size - 1), values) for s in sources)
+    if (differs := near != far).any():
         cause = "whether a permute reaches the other half of a wave depends on the chip"
-        raise Fault(int(active.lanes[np.argmax(crosses)]), cause)
-    positions, is_active = active.find(numbers)
-    return [np.where(is_active, value[positions], np.uint64(0))]
+        raise Fault(int(active.lanes[np.argmax(differs)]), cause)
+    return near
+
+
+def move(active: Active, action: str, terms: Sequence[Term], args: Sequence[Lanes]) -> Lanes:
+    """A gather or a scatter, whose operands are `terms` with the values `args`."""
+    value, shapes = args[0], [lanes.WaveShape(active.wave_size, reach) for reach in (32, 64)]
+    controls = [t if t.op == "const" else T.var(f"operand{n}", 32) for n, t in enumerate(terms)]
+    values = dict(zip(controls, args, strict=True))
+    if action == "push":
+        goals = [lanes.by_address(lanes.LANE, controls[1], shape) for shape in shapes]
+        positions, is_active = active.find(_named_lanes(active, goals, values))
+        arrived = np.zeros(len(value), np.uint64)
+        arrived[positions[is_active]] = value[is_active]  # the highest lane wins
+        return arrived
+    gathers = [lanes.GATHERS[action](shape, *controls[1:]) for shape in shapes]
+    positions, is_active = active.find(_named_lanes(active, [g.source for g in gathers], values))
+    if gathers[0].reads_inactive and not is_active.all():
+        raise Fault(int(active.lanes[np.argmin(is_active)]), "the lane that is read is inactive")
+    fetched = T.var("fetched", lanes.FETCHED_WIDTH)
+    values[fetched] = value[positions] | is_active.astype(np.uint64) << np.uint64(32)
+    return _evaluate(active, gathers[0].finish(fetched, gathers[0].old or controls[0]), values)
 
 
 def _multiply(intrinsic: str, active: Active, *args: Lanes) -> list[Lanes]:
@@ -104,10 +107,8 @@ _MATRICES: dict[tuple[str, int, int], Matrix] = {
 WAVE_OPERATIONS: dict[str, Callable[..., list[Lanes]]] = {
     **{name: partial(_multiply, name) for name, _, _ in _MATRICES},
     "read-first": _read_first,
-    "read-lane": _read_lane,
-    "write-lane": _write_lane,
     "ballot": _ballot,
-    "gather": _gather,
-    "wave-size": lambda active: [np.array([active.wave_size], np.uint64)],
+    "meet": lambda active: [],
     "pace": lambda *_: [],
 }
+MOVES = frozenset({*lanes.GATHERS, "push"})

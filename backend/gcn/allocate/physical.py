@@ -16,6 +16,7 @@ def to_registers(function: Function, registers: dict[int, int], shortens: bool) 
     for block, listed in code.items():
         listed.target = code[block.target] if block.target else None
         listed.falls_through = block.falls_through
+        covering = None
         for op in block.ops:
             instruction = op.instruction
             instruction.operands = tuple(
@@ -25,8 +26,9 @@ def to_registers(function: Function, registers: dict[int, int], shortens: bool) 
                 for operand in instruction.operands
             )
             if instruction.name == COPY:
-                _add_move(listed.instructions, instruction)
+                _add_move(listed.instructions, instruction, covering)
             else:
+                covering = instruction if op.covers else covering
                 if shortens:
                     shorten(instruction, function.target)
                 listed.instructions.append(instruction)
@@ -35,7 +37,8 @@ def to_registers(function: Function, registers: dict[int, int], shortens: bool) 
     return list(code.values())
 
 
-def _add_move(instructions: list[Instruction], move: Instruction) -> None:
+def _add_move(instructions: list[Instruction], move: Instruction, kept: Instruction | None) -> None:
+    """It may join the move before it, unless the witness speaks of that one, which is `kept`."""
     destination, source = move.operands
     assert isinstance(destination, Register)
     if destination == source:
@@ -44,7 +47,7 @@ def _add_move(instructions: list[Instruction], move: Instruction) -> None:
     if move.name == "s_mov_b32" and instructions and instructions[-1].name == move.name:
         low = instructions[-1]
         pair = _pair(low.operands[0], destination), _pair(low.operands[1], source)
-        if None not in pair:
+        if None not in pair and low is not kept:
             low.name, low.operands = "s_mov_b64", pair
             return
     instructions.append(move)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from waveproof.backend.gcn.mir.machine import Bundle, MachineBlock
 from waveproof.backend.passes.aliasing import Aliasing, is_plain
-from waveproof.specs.ir.program import Access, Load, MatrixProduct
+from waveproof.specs.ir.program import Access, Load, ignores_memory
 
 _LOOK_BACK = 48  # accesses compared with each new one; older ones count as conflicts
 
@@ -68,7 +68,7 @@ def order_memory(block: MachineBlock, aliasing: Aliasing) -> None:
     loads: list[Bundle] = []
     for bundle in _ranked(block):
         first = next(iter(bundle.statements), None)
-        if first is None or isinstance(first, MatrixProduct):
+        if first is None or ignores_memory(first):
             continue
         if isinstance(first, Load) and is_plain(first):
             recent = writes[: -_LOOK_BACK - 1 : -1]

@@ -4,22 +4,24 @@ from collections.abc import Callable
 
 from waveproof.backend.gcn.mir.machine import Op, Word, copy, words
 from waveproof.backend.gcn.select import inline_assembly
-from waveproof.backend.gcn.select.builder import Value
 from waveproof.backend.gcn.select.matrix import select_product
 from waveproof.backend.gcn.select.memory.selector import SHORT_LATENCY
-from waveproof.backend.gcn.select.values import Values, constant, word_count
+from waveproof.backend.gcn.select.values import Values, word_count
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import M0, Constant, Register
 from waveproof.specs.ir.intrinsics import INTRINSICS
+from waveproof.specs.ir.lanes import ALL_BANKS, ALL_ROWS, Dpp
 from waveproof.specs.ir.program import Intrinsic, MatrixProduct, Statement
+from waveproof.specs.witness import Covers
 
 _SHADER_CYCLES = 29 | 19 << 11  # all 20 bits of that hardware register
 _GET_REAL_TIME = 131  # a message
 _TRAP, _DEBUG_TRAP = 2, 3
 _GET_DOORBELL, _INTERRUPT = 128, 1  # messages
 _DOORBELL_ID, _QUEUE_WAVE_ABORT, _FATAL_HALT = 0x3FF, 0x400, 5
+_SAME_LANE = 0xE4  # quad_perm:[0,1,2,3]
 _BACK_TO_PREVIOUS = -2  # a branch distance, in words from the next instruction
 
 
@@ -46,7 +48,7 @@ def select_intrinsic(values: Values, intrinsic: Intrinsic, block: int, rank: int
     site = _Site(values, intrinsic, block)
     if site.row.meaning not in _CODE:
         raise site.refusal(f"llvm.{intrinsic.name} is not supported")
-    if site.row.meaning != "ballot" and any(t.width == 1 for t in intrinsic.args[:1]):
+    if any(term.width == 1 for term in intrinsic.args[:1]) and site.row.form != "lanes":
         raise site.refusal("an operand of type i1 is not supported here")
     try:
         _CODE[site.row.meaning](site)
@@ -54,7 +56,7 @@ def select_intrinsic(values: Values, intrinsic: Intrinsic, block: int, rank: int
         raise site.refusal(str(error)) from None
     bundle = site.builder.add(site.ops, rank)
     bundle.statements = (intrinsic,)
-    bundle.latency = SHORT_LATENCY if site.row.meaning in ("gather", "scatter", "swizzle") else 0
+    bundle.latency = SHORT_LATENCY if site.row.meaning in ("pull", "push", "swizzle") else 0
 
 
 class _Site:
@@ -104,87 +106,67 @@ class _Site:
             return shared
         return word
 
-    def lane_number(self, value: Value) -> Word:
-        word = self.scalar(value[0])
-        return Constant(word.bits % 64) if isinstance(word, Constant) else word
+    def carry_out(self, name: str, *operands: Word | int, **modifiers: int) -> Op:
+        """The instruction that does the work of a collective."""
+        self.emit(name, *operands, **modifiers)
+        self.ops[-1].covers = (Covers(self.intrinsic.number),)
+        return self.ops[-1]
 
-
-def _joined(values: list[Value]) -> list[Word]:
-    return [word for value in values for word in value]
+    def word(self, index: int) -> Word:
+        return self.args[index][0]
 
 
 def _read_first(site: _Site) -> None:
-    site.ops += [
-        copy(r, site.scalar(w)) for r, w in zip(site.results, _joined(site.args), strict=True)
-    ]
+    word = site.word(0)
+    is_vector = isinstance(word, Register) and word.file == "v"
+    site.carry_out("v_readfirstlane_b32" if is_vector else "s_mov_b32", site.results[0], word)
 
 
 def _read_lane(site: _Site) -> None:
-    lane = site.lane_number(site.args[-1])
-    for result, word in zip(site.results, _joined(site.args[:-1]), strict=True):
-        site.emit("v_readlane_b32", result, site.vector(word), lane)
+    lane = site.scalar(site.word(1))
+    lane = Constant(lane.bits % 64) if isinstance(lane, Constant) else lane
+    site.carry_out("v_readlane_b32", site.results[0], site.vector(site.word(0)), lane)
 
 
-def _write_lane(site: _Site) -> None:
-    half = len(site.args) // 2
-    lane = site.lane_number(site.args[half])
-    if isinstance(lane, Register):
-        # m0 takes no slot of the constant bus.
-        site.emit("s_mov_b32", Register("s", M0), lane)
-        lane = Register("s", M0)
-    news, olds = _joined(site.args[:half]), _joined(site.args[half + 1 :])
-    for result, new, old in zip(site.results, news, olds, strict=True):
-        value = site.builder.register("s", (site.scalar(new),))
-        _in_place(site, result, old, "v_writelane_b32", value, lane)
-
-
-def _in_place(site: _Site, result: Register, old: Word, name: str, *sources: Word) -> Op:
-    """An instruction that leaves `old` in the lanes that it does not write."""
+def _move(site: _Site, name: str, old: Word | None, *others: Word, **modifiers: int) -> Op:
+    """A move of the first operand. It leaves any `old` word in the lanes that it skips."""
+    result, source = site.results[0], site.vector(site.word(0))
+    if old is None:
+        return site.carry_out(name, result, source, *others, **modifiers)
     both = site.function.new_fixed("v")
-    op = Op(site.op(name, both, *sources).instruction, 1, hidden=(both,))
-    site.ops += [copy(both, old), op, copy(result, both)]
+    site.ops.append(copy(both, old))
+    op = site.carry_out(name, both, source, *others, **modifiers)
+    op.hidden = (both,)
+    op.set_operands(op.instruction.operands)
+    site.ops.append(copy(result, both))
     return op
 
 
 def _update_dpp(site: _Site) -> None:
-    count = len(site.intrinsic.results)
-    sources = _joined(site.args[-4 - count : -4])
-    olds = _joined(site.args[:count])
-    names = ("dpp_ctrl", "row_mask", "bank_mask", "bound_ctrl")
-    fields = {name: site.immediate(len(site.args) - 4 + at) for at, name in enumerate(names)}
-    for result, old, source in zip(site.results, olds, sources, strict=True):
-        instruction = _in_place(site, result, old, "v_mov_b32", site.vector(source)).instruction
-        instruction.form = "dpp"
-        instruction.modifiers = {name: value for name, value in fields.items() if value}
+    dpp = Dpp(*map(site.immediate, range(2, 6)))
+    old = None if dpp.always_writes else site.word(1)
+    _move(site, "v_mov_b32", old, **dpp._asdict()).instruction.form = "dpp"
 
 
 def _move_by_eights(site: _Site) -> None:
     move = opcodes.lookup("v_mov_b32", site.function.target)
     if move is None or "dpp8" not in move.forms:
         raise site.refusal(f"{site.function.target.chip.name} has no DPP8")
-    for result, source in zip(site.results, _joined(site.args[:-1]), strict=True):
-        site.emit("v_mov_b32", result, site.vector(source), dpp8=site.immediate(len(site.args) - 1))
-        site.ops[-1].instruction.form = "dpp8"
+    _move(site, "v_mov_b32", None, dpp8=site.immediate(1)).instruction.form = "dpp8"
 
 
 def _permute_rows(site: _Site) -> None:
-    count, last = len(site.intrinsic.results), len(site.args) - 1
-    selectors = [site.builder.register("s", (site.scalar(v[0]),)) for v in site.args[-4:-2]]
-    flags = site.immediate(last - 1) | site.immediate(last) << 1
-    olds, sources = _joined(site.args[:count]), _joined(site.args[count:-4])
-    for result, old, source in zip(site.results, olds, sources, strict=True):
-        op = _in_place(site, result, old, site.row.instruction, site.vector(source), *selectors)
-        op.instruction.modifiers = {"op_sel": flags} if flags else {}
+    selectors = [site.builder.register("s", (site.scalar(site.word(at)),)) for at in (2, 3)]
+    flags = site.immediate(4) | site.immediate(5) << 1
+    _move(site, site.row.instruction, None if flags else site.word(1), *selectors, op_sel=flags)
 
 
 def _swap_halves(site: _Site) -> None:
-    for result, source in zip(site.results, _joined(site.args), strict=True):
-        _in_place(site, result, source, "v_permlane64_b32", site.vector(source))
-
-
-def _inverse_ballot(site: _Site) -> None:
-    halves = [*map(site.scalar, site.args[0]), Constant(0)]
-    site.ops += map(copy, site.results, halves)
+    if site.function.target.wave_size == 64 or not site.has("v_permlane64_b32"):
+        _move(site, "v_permlane64_b32", None)
+    else:  # In a wave of 32 lanes each reads itself, and that instruction does nothing.
+        itself = Dpp(_SAME_LANE, ALL_ROWS, ALL_BANKS, bound_ctrl=1, fi=1)
+        _move(site, "v_mov_b32", None, **itself._asdict()).instruction.form = "dpp"
 
 
 def _opaque(site: _Site) -> None:
@@ -215,29 +197,22 @@ def _ask(site: _Site) -> None:
 def _ballot(site: _Site) -> None:
     function = site.function
     lanes = function.new("s", function.target.mask_size)
-    site.emit("s_and_b{mask}", lanes, function.exec, site.builder.register("s", site.args[0]))
-    halves: list[Register | Constant] = [*words(lanes), Constant(0)]
-    site.ops += map(copy, site.results, halves)
+    site.carry_out("s_and_b{mask}", lanes, function.exec, site.builder.register("s", site.args[0]))
+    site.ops += map(copy, site.results, words(lanes))
 
 
 def _permute(site: _Site) -> None:
-    site.emit(
-        site.row.instruction, site.results[0], *(site.vector(value[0]) for value in site.args)
-    )
+    value, address = (site.vector(each[0]) for each in site.args)
+    site.carry_out(site.row.instruction, site.results[0], address, value)
 
 
 def _swizzle(site: _Site) -> None:
-    source = site.vector(site.args[0][0])
-    site.emit(site.row.instruction, site.results[0], source, offset=site.immediate(1))
+    _move(site, site.row.instruction, None, offset=site.immediate(1) & 0xFFFF)
 
 
 def _send_message(site: _Site) -> None:
     site.emit("s_mov_b32", Register("s", M0), site.scalar(site.args[1][0]))
     site.emit(site.row.instruction, site.immediate(0))
-
-
-def _wave_size(site: _Site) -> None:
-    site.ops.append(copy(site.results[0], *constant(site.function.target.wave_size)))
 
 
 def _pace(site: _Site) -> None:
@@ -266,26 +241,25 @@ def _assembly(site: _Site) -> None:
     site.ops += inline_assembly.select(site.function, site.intrinsic, site.outputs, site.args)
 
 
-_CODE: dict[str, Callable[[_Site], None]] = {
+_CODE: dict[str, Callable[[_Site], object]] = {
     "assembly": _assembly,
     "read-first": _read_first,
     "read-lane": _read_lane,
-    "write-lane": _write_lane,
     "dpp": _update_dpp,
     "dpp8": _move_by_eights,
+    "meet": lambda site: site.carry_out("s_nop", 0),
+    "permute-row": _permute_rows,
     "permute-rows": _permute_rows,
     "swap-halves": _swap_halves,
     "ballot": _ballot,
-    "inverse-ballot": _inverse_ballot,
     "ask": _ask,
     "cycles": _cycles,
     "real-time": _real_time,
     "opaque": _opaque,
-    "gather": _permute,
-    "scatter": _permute,
+    "pull": _permute,
+    "push": _permute,
     "swizzle": _swizzle,
     "message": _send_message,
-    "wave-size": _wave_size,
     "get-register": lambda site: site.emit("s_getreg_b32", site.results[0], site.immediate(0)),
     "pace": _pace,
     "trap": _trap,

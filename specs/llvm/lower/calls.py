@@ -6,12 +6,13 @@ from functools import lru_cache, partial
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.arithmetic import FCMP, ICMP, Value
+from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Barrier, CounterWait, Fence, Intrinsic, MatrixProduct, Scope
-from waveproof.specs.llvm.lower import buffers, copies, poison
+from waveproof.specs.llvm.lower import copies, poison
 from waveproof.specs.llvm.lower.frame import Frame
+from waveproof.specs.llvm.lower.lanes import collectives
 from waveproof.specs.llvm.lower.memory import Place
 from waveproof.specs.llvm.lower.signature import kernarg_address
 from waveproof.specs.llvm.lower.values import spread
@@ -24,15 +25,6 @@ _MATRIX_SUFFIXES = re.compile(r"(\.tied)?(\.v\d+\w+)*$")
 _ADDEND = 2  # its place among the operands of a matrix intrinsic
 
 _FAMILIES = ("amdgcn.mfma.", "amdgcn.smfmac.", "amdgcn.wmma.", "dbg.")  # each has one row
-
-# LLVM's numbers for the predicates of `icmp` and `fcmp`.
-_PREDICATES = {
-    "icmp": dict(enumerate("eq ne ugt uge ult ule sgt sge slt sle".split(), 32)),  # noqa: SIM905
-    "fcmp": dict(
-        enumerate("false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split())  # noqa: SIM905
-    ),
-}
-_EXEC_STARTS = {"exec": 0, "exec_lo": 0, "exec_hi": 32}
 
 _EXTREMES = ("minnum", "maxnum", "minimumnum", "maximumnum")
 
@@ -191,34 +183,6 @@ def _matrix_product(frame: Frame, instruction: Instruction) -> None:
         )
 
 
-def _compare_in_all_lanes(name: str, frame: Frame, instruction: Instruction) -> None:
-    (a,), (b,), (number,) = (frame.defined(each, "an operand") for each in instruction.operands)
-    predicate = _PREDICATES[name].get(number.value)
-    if predicate is None:
-        raise Unsupported(f"llvm.amdgcn.{name} has no predicate {number.value}")
-    if instruction.has_bfloat:
-        raise Unsupported(f"llvm.amdgcn.{name} is not supported on bfloat")
-    if name == "icmp":
-        holds = ICMP[predicate](a, b)
-    else:
-        holds = frame.floats(instruction).compare(FCMP[predicate], a, b)
-    _ballot(frame, instruction, holds, 0)
-
-
-def _read_register(frame: Frame, instruction: Instruction) -> None:
-    node = instruction.source.partition("(metadata ")[2].partition(")")[0]
-    register = "".join(frame.outline.node(node))
-    if register not in _EXEC_STARTS or _EXEC_STARTS[register] + instruction.type.width > 64:
-        raise Unsupported("only the register exec and its halves can be read")
-    _ballot(frame, instruction, T.TRUE, _EXEC_STARTS[register])
-
-
-def _ballot(frame: Frame, instruction: Instruction, holds: Term, first_lane: int) -> None:
-    lanes = frame.builder.root(first_lane + instruction.type.width)
-    frame.builder.emit(Intrinsic(number=0, name="amdgcn.ballot", args=(holds,), results=(lanes,)))
-    frame.values[instruction.result] = (T.extract(lanes, first_lane, instruction.type.width),)
-
-
 def _refusal(frame: Frame, callee: str) -> Unsupported:
     if callee[0] != "@":
         return Unsupported("indirect calls are not supported")
@@ -241,10 +205,6 @@ _SPECIAL: dict[str, Callable[[Frame, Instruction], None]] = {
     "wait": _wait,
     "fenced-barrier": _fenced_barrier,
     "matrix": _matrix_product,
-    "compare-integers": partial(_compare_in_all_lanes, "icmp"),
-    "compare-floats": partial(_compare_in_all_lanes, "fcmp"),
-    "read-register": _read_register,
-    **buffers.READERS,
 }
 
 
@@ -267,6 +227,8 @@ def call(frame: Frame, instruction: Instruction) -> None:
         frame.define(instruction, name, (), (value,))
     elif row.form == "special":
         _SPECIAL[row.meaning](frame, instruction)
+    elif row.form == "lanes":
+        collectives.read(frame, instruction, name)
     elif row.form == "statement":
         _statement(frame, instruction, name)
     else:

@@ -6,25 +6,9 @@ import pytest
 
 import waveproof
 from support import tool
-from support.backend_kernels import ITEMS, TARGETS, compile_and_compare, inputs, kernel, outputs
+from support.backend_kernels import ITEMS, inputs, kernel, outputs
 
 STORE = "\n  store i32 %r, ptr addrspace(1) %dst\n  ret void"
-CROSS_LANE = {
-    "readfirstlane": "%r = call i32 @llvm.amdgcn.readfirstlane(i32 %x)",
-    "readlane": "%n = and i32 %u, 7\n%r = call i32 @llvm.amdgcn.readlane(i32 %x, i32 %n)",
-    "writelane": "%n = and i32 %u, 7\n%r = call i32 @llvm.amdgcn.writelane(i32 %u, i32 %n, i32 %x)",
-    "ballot": "%c = trunc i32 %x to i1\n%b = call i64 @llvm.amdgcn.ballot.i64(i1 %c)\n"
-    "%h = lshr i64 %b, 20\n%r = trunc i64 %h to i32",
-    "ds.bpermute": "%n = and i32 %x, 3\n%l = xor i32 %n, %t\n%a = shl i32 %l, 2\n"
-    "%r = call i32 @llvm.amdgcn.ds.bpermute(i32 %a, i32 %x)",
-}
-
-
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("name", CROSS_LANE)
-def test_cross_lane_operations_run_and_are_unknown_by_name(name, target):
-    built = compile_and_compare(kernel(CROSS_LANE[name] + STORE), *target, status="unknown")
-    assert name in built.verdict.findings[0].message
 
 
 def test_dpp_keeps_the_old_value_where_no_lane_is_read():
@@ -123,7 +107,6 @@ UNMODELLED = [
     ("gfx1030", "s_memrealtime", call("readsteadycounter", "", "i64")),
     ("gfx1100", "s_sendmsg_rtn_b64", call("readsteadycounter", "", "i64")),
     ("gfx1100", "s_sendmsg_rtn_b32", call("amdgcn.s.sendmsg.rtn.i32", "i32 128")),
-    ("gfx1100", "v_permlane64_b32", call("amdgcn.permlane64", "i32 %x")),
     ("gfx1030", "v_cubesc_f32", _AS_FLOATS + call("amdgcn.cubesc", _THREE_FLOATS, "float")),
     ("gfx900", "v_qsad_pk_u16_u8", call("amdgcn.qsad.pk.u16.u8", "i64 9, i32 %x, i64 1", "i64")),
 ]

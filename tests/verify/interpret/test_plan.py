@@ -27,5 +27,7 @@ done:
 @pytest.mark.parametrize("targets", ["label %second, label %latch", "label %latch, label %second"])
 def test_a_loop_is_finished_before_the_loop_that_it_leaves_to(targets):
     (kernel,) = read_module(TWO_LOOPS.format(targets)).kernels
-    order = [segment.block.name.lstrip("%") for segment in Plan(kernel).segments]
+    plan = Plan(kernel)
+    blocks = (each.block for n, each in enumerate(plan.segments) if n not in plan.repeats)
+    order = [block.name.lstrip("%") for block in blocks]
     assert order[-4:] == ["first", "latch", "second", "done"]

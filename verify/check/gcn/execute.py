@@ -42,7 +42,7 @@ def execute(
     except Unsupported as error:
         raise Unprovable("unmodelled", str(error)) from None
     if action.special and action.special not in _CONTROL:
-        _special(registers, inst, action)
+        _special(registers, inst, action, active)
     elif has_trait(inst.name, Trait.SCALAR):
         _scalar(registers, inst, action)
     else:
@@ -93,17 +93,20 @@ def _bit(registers: Registers, operand: Operand) -> Term:
     return registers.junk(1)
 
 
-def _special(registers: Registers, inst: Instruction, action: Action) -> None:
+def _special(registers: Registers, inst: Instruction, action: Action, active: bool) -> None:
     destination, source = (*inst.operands, None, None)[:2]
     constants = [arg.value if arg.op == "const" else None for arg in action.args]
     match action.special, constants, destination, source:
-        case "matrix", _, _, _:
-            for location, _ in action.writes:
-                registers.write(location, registers.junk(32))  # the caller may know more
+        case "matrix" | "gather" | "scatter", _, _, _:
+            for location, term in action.writes:  # the caller may know more
+                is_known = location.kind == "mask" and not active
+                registers.write(location, T.FALSE if is_known else registers.junk(term.width))
         case "readfirstlane", _, Register(), _:
             registers.forget(destination.first)
         case "readlane", [_, int(lane)], Register(), Register():
             registers.move_cell(lane_cell(source.first, lane), destination.first)
+        case "readlane", _, Register(), _:
+            registers.forget(destination.first)
         case "writelane", [_, int(lane)], Register(), _:
             registers.vectors.pop(Location("v", destination.first), None)
             cell = lane_cell(destination.first, lane)

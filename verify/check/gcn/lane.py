@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from waveproof.specs.gcn.isa.instruction import NULL, Register
+from waveproof.specs.ir import inputs
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.operations import OPERATIONS
@@ -13,7 +14,6 @@ from waveproof.verify.check.gcn.registers import Registers
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.memory import LaneEvent
-from waveproof.verify.check.refinement.roots import is_uniform_input
 
 
 class Lockstep:
@@ -48,7 +48,7 @@ class Lockstep:
         seen, stack = {term}, [term]
         while stack:
             term = stack.pop()
-            if self._is_shared(term) or (term.op == "var" and is_uniform_input(term)):
+            if self._is_shared(term) or (term.op == "var" and inputs.is_uniform(term)):
                 continue
             if term.op == "var" or OPERATIONS[term.op].loose:
                 return False

@@ -7,8 +7,9 @@ from typing import Any
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Kernel, Scope, Space, Synchronizing, terms_of
+from waveproof.specs.ir.program import Collective, Kernel, Scope, Space, Synchronizing, terms_of
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
+from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check.gcn.memory.variables import Binding
@@ -60,7 +61,9 @@ def check_wave_size(kernel: Kernel, image: CodeObject) -> list[str]:
     if not stated.get(f"wavefrontsize{96 - target.wave_size}"):
         return []
     scopes = {each.scope for each in kernel.statements if isinstance(each, Synchronizing)}
-    if Scope.WAVE not in scopes and inputs.LANE_ID not in terms_of(kernel):
+    asks = not {inputs.LANE_ID, inputs.WAVE_SIZE}.isdisjoint(terms_of(kernel))
+    crosses = any(isinstance(each, Collective) for each in kernel.statements)
+    if not (Scope.WAVE in scopes or asks or crosses):
         return []
     if image.witness is None:
         raise Unprovable(
@@ -162,6 +165,7 @@ def check_layout(
         Space.GLOBAL: len(image.image) - witness.data_address,
     }
     layout = MemoryLayout(kernel, witness.layout, sizes)
+    layout.bindings[inputs.WAVE_SIZE] = T.const(loaded.target.wave_size, 32)
     binding = Binding(image, f"{kernel.name}.globals")
     for offsets, item in layout.placed[Space.GLOBAL]:
         binding.bind(item, witness.data_address + offsets.start)

@@ -71,10 +71,10 @@ class _Frontier:
 class ParkedAnalysis:
     """Follows the wave from where a lane is parked to where it may wake."""
 
-    def __init__(self, code: Code, roots: Roots) -> None:
+    def __init__(self, code: Code, roots: Roots, collectives: frozenset[int]) -> None:
         self.takes_shortcuts = self.took_shortcut = False
         self._code = code
-        self._stretches = Stretches(code, roots)
+        self._stretches = Stretches(code, roots, collectives)
         self._has_searched = False
         self._shortcuts: dict[int, _Shortcut] = {}
         self._bits: dict[Location, int] = {}

@@ -12,11 +12,12 @@ the path's events must be the route's statements, in an order that the memory mo
 Three more obligations carry this from a lane to the wave. Every cycle of the code advances some
 work-item, so the wave ends if they all do. Whatever acts regardless of exec runs only while some
 lane is active, and a lane with no work-item never is. No lane is parked while the wave passes a
-barrier that its work-item could reach.
+barrier or a collective that its work-item could reach, or starts a trip of a loop around one.
 
 The argument is the same for all GCN code. What differs is given to it as `Parts`.
 """
 
+import math
 from typing import final
 
 from waveproof.specs.assumptions import assumption
@@ -24,7 +25,15 @@ from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.atomics import least_remote_scope, may_cross_bus
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
-from waveproof.specs.ir.program import Access, Atomic, Barrier, MatrixProduct, Statement
+from waveproof.specs.ir.program import (
+    Access,
+    Atomic,
+    Barrier,
+    Collective,
+    Kernel,
+    MatrixProduct,
+    Statement,
+)
 from waveproof.verify.check.gcn.invariants import Invariant
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.gcn.memory.fences import check_fences
@@ -35,8 +44,8 @@ from waveproof.verify.check.gcn.wave import Wave
 from waveproof.verify.check.refinement import assumptions
 from waveproof.verify.check.refinement.control import Convergence
 from waveproof.verify.check.refinement.facts import Facts
-from waveproof.verify.check.refinement.failure import Failure, WrongValue
-from waveproof.verify.check.refinement.memory import Matcher, cite
+from waveproof.verify.check.refinement.failure import Failure, Unprovable, WrongValue
+from waveproof.verify.check.refinement.memory import Matcher, cite, rule_of
 from waveproof.verify.check.refinement.source import Route
 
 
@@ -49,9 +58,10 @@ class Proof:
         self._cut_blocks = {cut.block for cut in self.code.cuts.values()}
         self._walker = Walker(parts)
         self._at_cut: dict[int, Invariant] = {}
-        # What each s_barrier or matrix instruction carries out.
+        # What each s_barrier, or instruction of a collective, carries out.
         self._barriers: dict[int, dict[Statement, None]] = {}
         self._missed: list[tuple[Route, Lane]] = []
+        self._assumes_together = False
 
     def assumptions(self) -> tuple[str, ...]:
         source, target = self.source, self.code.target
@@ -61,7 +71,11 @@ class Proof:
         is_promised = hsa.allows_unaligned(source.kernel, target)
         reason = "as ROCm sets it" if is_promised else "which nothing promises"
         source.inputs_used()  # `has_floats` knows only of the terms that have been looked at
+        has_products = any(isinstance(each, MatrixProduct) for each in source.statements.values())
         applies = {
+            assumption("whole-waves"): has_products
+            and not _fills(source.kernel, target.wave_size),
+            assumption("together"): self._assumes_together,
             assumption("signalling"): source.roots.has_floats and not self.code.ieee_mode,
             assumption("not-remote"): any(may_cross_bus(least, atomic) for atomic in atomics),
             assumption("float-atomics"): self._parts.accesses.has_float_atomic,
@@ -162,7 +176,7 @@ class Proof:
             raise WrongValue("control", f"a lane {found} here when the IR {wanted}, given {given}")
         matcher = Matcher(self._parts.accesses.aliasing, route, facts)
         for statement, events in matcher.match(lane.events).items():
-            if isinstance(statement, Barrier | MatrixProduct):
+            if isinstance(statement, Barrier | Collective):
                 self._barriers.setdefault(events[0].address, {})[statement] = None
         check_fences(self.code, lane.trail, matcher)
         if lane.passed:
@@ -180,6 +194,21 @@ class Proof:
     def _name(self, block: int) -> str:
         return f"block {self.source.kernel.blocks[block].name}"
 
+    def _check_trips(self, convergence: Convergence) -> None:
+        """Lanes that run a collective together must be in one trip of each cycle around it.
+
+        A matrix operation needs the whole wave. What is not shown of that is assumed.
+        """
+        passed = {address for _, lane in self._missed for address in lane.passed}
+        for address in sorted(self._walker.collectives.addresses & self._barriers.keys()):
+            (statement,) = self._barriers[address]
+            counts_trips = convergence.counts_trips(self.source.block_of[statement])
+            if isinstance(statement, MatrixProduct):
+                self._assumes_together |= address in passed or not counts_trips
+            elif not counts_trips:
+                message = f"a cycle around {cite(statement)} has no one header that is a cut"
+                raise Unprovable("collective", message, address)
+
     def _check_missed_barriers(self) -> None:
         """The wave may pass a barrier without a lane only if the lane could not be there too."""
         source, cuts = self.source, self.code.cuts
@@ -189,6 +218,7 @@ class Proof:
             if has_trait(inst.name, Trait.MATRIX) and address not in self._barriers:
                 raise Failure("matrix", "this carries out no matrix operation of the IR", address)
         convergence = Convergence(source.control, self._cut_blocks)
+        self._check_trips(convergence)
 
         def is_meeting(address: int) -> bool:
             if self._parts.meets_at_every_cut or address not in cuts or address in self._barriers:
@@ -206,10 +236,20 @@ class Proof:
             waiter = f"a lane that waits for {self._name(route.arrival)}"
             for address in lane.passed:
                 if address in cuts and not convergence.may_miss_block(edge, cuts[address].block):
-                    message = f"lanes may start a trip of a loop with a barrier without {waiter}"
+                    message = (
+                        f"lanes may start a trip of a loop in which they meet without {waiter}"
+                    )
                     raise Failure("barrier", message, address)
                 for barrier in self._barriers.get(address, ()):
                     if not convergence.may_miss_barrier(edge, source.block_of[barrier]):
-                        raise Failure(
-                            "barrier", f"{cite(barrier)} may run without {waiter}", address
-                        )
+                        message = f"{cite(barrier)} may run without {waiter}"
+                        raise Failure(rule_of(barrier), message, address)
+
+
+def _fills(kernel: Kernel, wave_size: int) -> bool:
+    """Whether the IR allows only launches that give every lane a work-item."""
+    least, most = kernel.min_group_size, kernel.max_group_size
+    if kernel.required_group_size:
+        least = most = math.prod(kernel.required_group_size)
+    is_whole = kernel.attributes.get("uniform-work-group-size") == "true"
+    return is_whole and least == most and most % wave_size == 0

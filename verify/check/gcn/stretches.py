@@ -34,7 +34,7 @@ class Stretch(NamedTuple):
 
     last: int
     successors: tuple[int, ...]
-    passed: tuple[int, ...]  # barriers and matrix instructions, and if the code has any, cuts
+    passed: tuple[int, ...]  # barriers and collectives, and if the code has any, cuts
     stale: frozenset[Location]
     writes: list[tuple[Location, Term]]
     exec_bit: Term
@@ -66,12 +66,12 @@ class _Recorder(Registers):
 class Stretches:
     """Summarises each stretch of the code once, for all parked lanes."""
 
-    def __init__(self, code: Code, roots: Roots) -> None:
-        self._code = code
+    def __init__(self, code: Code, roots: Roots, collectives: frozenset[int]) -> None:
+        self._code, self._collectives = code, collectives
         self._roots = roots
         self._known: dict[int, Stretch] = {}
         names = {inst.name for inst in code.instructions.values()}
-        self._has_barrier = any(has_trait(name, Trait.BARRIER | Trait.MATRIX) for name in names)
+        self._has_barrier = bool(collectives) or any(has_trait(n, Trait.BARRIER) for n in names)
 
     def at(self, start: int) -> Stretch:
         if start not in self._known:
@@ -92,7 +92,7 @@ class Stretches:
                 except Failure as failure:
                     failure.address = address
                     raise
-                if action.special in ("barrier", "matrix"):
+                if action.special == "barrier" or address in self._collectives:
                     barriers.append(address)
                 if use.writes & footprint.EXEC_BITS:
                     bit = state.read(EXEC_MASK)
@@ -118,7 +118,7 @@ class Stretches:
     def _is_inert(self, use: footprint.Footprint) -> bool:
         """A known vector instruction that writes nothing but VGPRs of active lanes."""
         inst = use.instruction
-        if has_trait(inst.name, Trait.MATRIX):
+        if inst.address in self._collectives:
             return False
         is_vector = inst.name in HANDLERS and not has_trait(inst.name, Trait.SCALAR)
         return is_vector and not use.writes & self._code.cell_bits and "gds" not in inst.modifiers

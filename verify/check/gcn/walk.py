@@ -12,10 +12,10 @@ from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Holds, Location
+from waveproof.verify.check.gcn.collectives import Collectives
 from waveproof.verify.check.gcn.execute import execute
 from waveproof.verify.check.gcn.invariants import Invariant, Invariants
 from waveproof.verify.check.gcn.lane import Lane, Lockstep
-from waveproof.verify.check.gcn.matrix import Products
 from waveproof.verify.check.gcn.parked import ParkedAnalysis
 from waveproof.verify.check.gcn.parts import Parts
 from waveproof.verify.check.gcn.registers import EXEC_MASK, SCC_VIEW, show_location
@@ -48,8 +48,8 @@ class Walker:
         self._carry_out, self._inference = parts.carry_out, parts.inference
         self._unrolled = parts.unrolled
         self.invariants = Invariants(code, source.roots)
-        self.parked = ParkedAnalysis(code, source.roots)
-        self._products = Products(source, code.covers)
+        self.collectives = Collectives(source, code)
+        self.parked = ParkedAnalysis(code, source.roots, self.collectives.addresses)
         self._doubts = 0
 
     def start(self, address: int, invariant: Invariant, *, active: bool = True) -> Lane:
@@ -136,15 +136,17 @@ class Walker:
             covers = self._guide.covers(lane, transfer, next(indices))
             return self._carry_out(lane, inst, transfer, covers)
 
-        action = execute(lane.registers, inst, carry_out, active=True)
+        if inst.address in self.collectives.addresses:
+            run = partial(execute, lane.registers, inst, None, active=True)
+            action = self.collectives.carry_out(lane, inst, run)
+        else:
+            action = execute(lane.registers, inst, carry_out, active=True)
         # A transfer with no result writes no register, so all is still as it was.
         for transfer in action.transfers:
             if transfer.result is None:
                 carry_out(transfer)
         if action.special == "barrier":
             lane.events.append(LaneEvent(len(lane.trail) - 1, inst.address))
-        elif action.special == "matrix":
-            self._products.carry_out(lane, inst, action)
         if lane.lockstep is not None:
             self._use_lockstep(lane, lane.lockstep, inst, action)
         if hints := self._guide.results(lane, action):
@@ -156,7 +158,10 @@ class Walker:
     ) -> None:
         """Add what follows from all active lanes having the same terms."""
         registers = lane.registers
-        if action.special == "readfirstlane" and lockstep.is_uniform(action.args[0]):
+        is_copy = (
+            action.special == "readfirstlane" and inst.address not in self.collectives.addresses
+        )
+        if is_copy and lockstep.is_uniform(action.args[0]):
             for location, _ in action.writes:
                 registers.note(location, action.args[0])
         scalar_writes = [location for location, _ in action.writes if location.kind != "v"]

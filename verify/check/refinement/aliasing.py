@@ -8,12 +8,13 @@ from waveproof.specs.ir.program import (
     Access,
     Atomic,
     Barrier,
+    Collective,
     Load,
-    MatrixProduct,
     Space,
     Statement,
     Store,
     Synchronizing,
+    ignores_memory,
 )
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -65,7 +66,7 @@ class Aliasing:
     def commute(self, first: Statement, second: Statement, route: Route) -> bool:
         if is_constant(first) or is_constant(second):
             return True
-        if isinstance(first, MatrixProduct) or isinstance(second, MatrixProduct):
+        if ignores_memory(first) or ignores_memory(second):
             return True
         if not isinstance(first, Access) or not isinstance(second, Access):
             # A fence or a barrier means nothing to memory that no other work-item sees.
@@ -131,9 +132,8 @@ class Aliasing:
 
 
 def _effects_of(statement: Statement) -> Iterator[_Effect]:
-    if isinstance(statement, Barrier) or (
-        isinstance(statement, Synchronizing) and statement.acquires
-    ):
+    is_barrier = isinstance(statement, Barrier | Collective) and not ignores_memory(statement)
+    if is_barrier or (isinstance(statement, Synchronizing) and statement.acquires):
         yield _Sync.ACQUIRE
     if isinstance(statement, Load | Atomic) and not is_plain(statement):
         yield _Sync.SIGNAL

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from waveproof.specs.assumptions import assumption
-from waveproof.specs.ir.program import Barrier, CounterWait, MatrixProduct, Statement
+from waveproof.specs.ir.program import Barrier, Collective, CounterWait, MatrixProduct, Statement
 from waveproof.verify.check.refinement.roots import Roots
 
 ALWAYS = (
@@ -17,6 +17,7 @@ def of(statements: Collection[Statement], roots: Roots) -> tuple[str, ...]:
         assumption("nan"): roots.has_floats,
         assumption("barriers"): any(isinstance(each, Barrier) for each in statements),
         assumption("counts"): any(isinstance(each, CounterWait) for each in statements),
+        assumption("convergence"): any(isinstance(each, Collective) for each in statements),
         assumption("matrices"): any(isinstance(each, MatrixProduct) for each in statements),
     }
     return tuple(filter(applies.get, applies))

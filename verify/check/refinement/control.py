@@ -6,7 +6,7 @@ A set of blocks is an integer with a bit for each.
 from collections.abc import Callable, Container
 from functools import cached_property, partial
 
-from waveproof.specs.ir.program import Barrier, Kernel, MatrixProduct
+from waveproof.specs.ir.program import Barrier, Collective, Kernel
 
 
 class ControlFlow:
@@ -82,7 +82,7 @@ class Convergence:
     The IR has all work-items meet at the same barrier in the same trip of each loop around it. So
     a lane that could reach a barrier only in a later trip would, by missing it, have made the
     program undefined. That holds as long as no lane gets a trip ahead of one that waits, and only
-    the `watched` headers show when one does. A matrix operation counts as a barrier of the wave.
+    the `watched` headers show when one does. A collective counts as a barrier of the wave.
     """
 
     def __init__(self, control: ControlFlow, watched: Container[int]) -> None:
@@ -91,7 +91,7 @@ class Convergence:
         with_barrier = {
             number
             for number, block in enumerate(control.blocks)
-            if any(isinstance(statement, Barrier | MatrixProduct) for statement in block.statements)
+            if any(isinstance(statement, Barrier | Collective) for statement in block.statements)
         }
         loops = control.loops.items() if with_barrier else ()
         self._loops = {at: body for at, body in loops if at in watched and body & with_barrier}
@@ -106,6 +106,18 @@ class Convergence:
         if block not in self._leading:
             self._leading[block] = self._control.leading_to(block, allowed)
         return not (allowed(*edge) and edge[1] in self._leading[block])
+
+    def counts_trips(self, block: int) -> bool:
+        """Whether a lane can come to `block` again only by way of a watched loop's back edge.
+
+        The same must hold of those loops' headers, which a cycle can enter with no trip to `block`.
+        """
+        headers = (header for header, body in self._loops.items() if block in body)
+        return all(
+            self.may_miss_barrier((start, target), start)
+            for start in (block, *headers)
+            for target in self._control.blocks[start].successors
+        )
 
     def is_watched(self, block: int) -> bool:
         """Whether `block` is the header of a loop with a barrier."""

@@ -15,6 +15,7 @@ from waveproof.specs.ir.program import (
     Access,
     Atomic,
     Barrier,
+    Collective,
     Fence,
     Load,
     MatrixProduct,
@@ -45,21 +46,28 @@ class Piece(NamedTuple):
 
 @dataclass(eq=False)
 class LaneEvent:
-    """A transfer, a matrix `product` of `operands`, or with neither a barrier.
+    """A transfer, a `collective`, or with neither a barrier.
 
-    `time` is its instruction's position on the path.
+    `time` is its instruction's position on the path. `operands` pairs what the lane brings to a
+    collective with the IR's term for that, as it was rewritten.
     """
 
     time: int
     address: int
     transfer: Transfer | None = None
     pieces: Sequence[Piece] = ()
-    product: MatrixProduct | None = None
-    operands: Sequence[Term] = ()
+    collective: Collective | None = None
+    operands: Sequence[tuple[Term, Term]] = ()
 
 
 def cite(statement: Statement) -> str:
     return f"`{statement.source}`" if statement.source else f"statement {statement.number}"
+
+
+def rule_of(meeting: Statement) -> str:
+    if isinstance(meeting, Barrier):
+        return "barrier"
+    return "matrix" if isinstance(meeting, MatrixProduct) else "collective"
 
 
 def pieces_of(source: SourceKernel, transfer: Transfer, covers: Sequence[Covers]) -> list[Piece]:
@@ -173,8 +181,8 @@ class Matcher:
         barriers = (each for each in self.route.statements if isinstance(each, Barrier))
         spans: dict[Statement, list[tuple[int, int]]] = {}
         for event in events:
-            if event.product is not None:
-                self._check_product(event, event.product)
+            if event.collective is not None:
+                self._check_collective(event, event.collective)
                 continue
             if event.transfer is None:
                 if (barrier := next(barriers, None)) is None:
@@ -191,16 +199,15 @@ class Matcher:
         self._check_order()
         return self.done
 
-    def _check_product(self, event: LaneEvent, product: MatrixProduct) -> None:
-        if product not in self.position or product in self.done:
-            message = f"a work-item that comes this way does not run {cite(product)} here"
-            raise Misplaced("matrix", message, event.address)
-        for found, operand in zip(event.operands, product.args, strict=True):
-            wanted = self.route.value(operand)
-            if not self.prover.equal(found, wanted, self.facts):
-                message = f"the operand {found} was not shown to be {wanted}, for {cite(product)}"
-                raise Failure("matrix", message, event.address)
-        self.done[product] = [event]
+    def _check_collective(self, event: LaneEvent, statement: Collective) -> None:
+        if statement not in self.position or statement in self.done:
+            message = f"a work-item that comes this way does not run {cite(statement)} here"
+            raise Misplaced(rule_of(statement), message, event.address)
+        for found, operand in event.operands:
+            if not self.prover.equal(found, wanted := self.route.inner(operand), self.facts):
+                message = f"the operand {found} was not shown to be {wanted}, for {cite(statement)}"
+                raise Failure(rule_of(statement), message, event.address)
+        self.done[statement] = [event]
 
     def _check_piece(self, event: LaneEvent, transfer: Transfer, piece: Piece) -> None:
         statement, shift, start, stop = piece
@@ -242,10 +249,9 @@ class Matcher:
         return any(self.prover.equal(found, each, self.facts) for each in candidates)
 
     def _check_complete(self, statement: Statement, spans: list[tuple[int, int]]) -> None:
-        if isinstance(statement, Barrier | MatrixProduct):
+        if isinstance(statement, Barrier | Collective):
             if statement not in self.done:
-                rule = "barrier" if isinstance(statement, Barrier) else "matrix"
-                raise Failure(rule, f"nothing carries out {cite(statement)}")
+                raise Failure(rule_of(statement), f"nothing carries out {cite(statement)}")
         elif isinstance(statement, Access):
             if isinstance(statement, Load) and is_plain(statement):
                 return

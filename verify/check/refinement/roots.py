@@ -8,29 +8,10 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.operations import OPERATIONS
 
-_UNIFORM_INPUTS = frozenset(
-    {
-        *inputs.GROUP_ID,
-        *inputs.SEGMENTS.values(),
-        inputs.QUEUE_POINTER,
-        inputs.DISPATCH_ID,
-        inputs.LOCAL_APERTURE,
-        inputs.PRIVATE_APERTURE,
-        inputs.DATA_POINTER,
-    }
-)
-
-
-def is_uniform_input(root: Term) -> bool:
-    """Whether a launch gives `root` one value for a whole wave."""
-    if inputs.shader_file(root):
-        return inputs.shader_file(root) == "s"
-    return root in _UNIFORM_INPUTS or (root.width == 32 and inputs.segment_place(root) is not None)
-
 
 def is_input(root: Term) -> bool:
     by_lane = root in inputs.ITEM_ID or root is inputs.LANE_ID or inputs.shader_file(root) == "v"
-    return by_lane or is_uniform_input(root)
+    return by_lane or inputs.is_uniform(root)
 
 
 class Roots:
@@ -75,13 +56,18 @@ class Roots:
 
 
 class Substitution:
-    """Replaces roots, all at once, and enters only the subterms that mention one of them."""
+    """Replaces roots, all at once, and enters only the subterms that mention one of them.
 
-    def __init__(self, roots: Roots, values: Mapping[Term, Term]) -> None:
+    `known` gives the answer for some of those subterms.
+    """
+
+    def __init__(
+        self, roots: Roots, values: Mapping[Term, Term], known: Mapping[Term, Term] | None = None
+    ) -> None:
         self.values = values
         self._roots = roots
         self.replaced = roots.of_all(values)
-        self._done = dict(values)
+        self._done = {**values, **(known or {})}
 
     def __contains__(self, term: object) -> bool:
         """Whether there is nothing left to do for `term`."""

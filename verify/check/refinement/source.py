@@ -16,6 +16,7 @@ from waveproof.specs.expansions.catalog import EXPANSIONS, expand
 from waveproof.specs.ir.intrinsics import only_paces
 from waveproof.specs.ir.program import (
     Block,
+    Collective,
     Intrinsic,
     Kernel,
     MatrixProduct,
@@ -144,9 +145,15 @@ class SourceKernel:
         for each in self.statements.values():
             if isinstance(each, Intrinsic) and only_paces(each.name):
                 continue
-            if isinstance(each, Intrinsic) and not isinstance(each, MatrixProduct):
+            if isinstance(each, Intrinsic) and not isinstance(each, Collective):
                 what = "inline assembly" if each.name == "asm" else f"llvm.{each.name}"
                 raise Unprovable("unmodelled", f"{what} is outside what the proof covers")
+
+    def refuse_exchanges(self, reason: str) -> None:
+        """For a proof that changes which lanes run together. A matrix operation has them all."""
+        for each in self.statements.values():
+            if isinstance(each, Collective) and not isinstance(each, MatrixProduct):
+                raise Unprovable("unmodelled", f"llvm.{each.name} is not proved {reason}")
 
     @cached_property
     def defined(self) -> list[int]:

@@ -1,0 +1,1 @@
+"""Reading the intrinsics that reach across the lanes of a wave."""

@@ -1,0 +1,218 @@
+"""Operations across lanes, each matched with the one instruction that carries it out.
+
+The **group** of a collective is the work-items of a wave that reach it in the same trip of every
+loop around it. An instruction gives the statement's results if the active lanes are just one group,
+and each brings the IR's operands. So its results can be roots, as a load's are, and no term ever
+speaks of another lane. There are three obligations:
+
+1. Each active lane carries out that statement, once, with the IR's operands. This file makes the
+   events, and they are matched like a store's data. The lane is arbitrary, so that covers every
+   active lane that is read. What an inactive one holds is the machine's choice.
+2. No member is missing: a lane that is parked cannot reach the statement in this trip.
+3. No stranger is present: all lanes inside a loop around the statement are in one trip of it.
+
+The last two are shown as for a barrier, once all paths have been walked.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, final
+
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.isa.instruction import EXEC, Instruction, Operand, Register
+from waveproof.specs.gcn.isa.matrix import carries_out, matrices_of
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.meaning import mask_writes
+from waveproof.specs.gcn.meaning.actions import Action
+from waveproof.specs.gcn.meaning.cross_lane import shape_of
+from waveproof.specs.ir import lanes
+from waveproof.specs.ir.intrinsics import INTRINSICS
+from waveproof.specs.ir.program import Collective, MatrixProduct
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import Location
+from waveproof.verify.check.gcn.code import Code
+from waveproof.verify.check.gcn.lane import Lane
+from waveproof.verify.check.gcn.registers import Registers
+from waveproof.verify.check.refinement.failure import Failure, Unprovable
+from waveproof.verify.check.refinement.memory import LaneEvent, cite
+from waveproof.verify.check.refinement.roots import Substitution
+from waveproof.verify.check.refinement.source import SourceKernel
+
+Pairs = list[tuple[Term, Term]]  # what the lane brings, and what the IR wants
+
+
+class _Site(NamedTuple):
+    """An instruction that has just run, with junk for what it yields, and its statement.
+
+    `args` are the statement's, as rewritten. `old` is what the first operand held before.
+    """
+
+    inst: Instruction
+    action: Action
+    registers: Registers
+    statement: Collective
+    args: list[Term]
+    old: Term | None
+    source: SourceKernel
+
+    def require(self, holds: bool) -> None:
+        if not holds:
+            raise Failure("collective", f"this is not the operation of {cite(self.statement)}")
+
+    def yields(self, moved: Term, replaced: Term | None = None) -> None:
+        """Write again, with the result in place of `replaced`, a term over the action's `moved`."""
+        junk = {moved: self.registers.junk(moved.width)}
+        known = Substitution(
+            self.source.roots, junk, {replaced or moved: self.statement.results[0]}
+        )
+        for location, term in self.action.writes:
+            self.registers.write(location, known(term))
+
+
+def _gather(site: _Site) -> Pairs:
+    """The instruction may go on to compute with the result, as `v_add_f32_dpp` does."""
+    wave, moved = shape_of(site.registers.target), site.action.moved
+    value, *controls = site.args
+    gather = lanes.GATHERS[INTRINSICS[site.statement.name].meaning](wave, *controls)
+    site.require(site.action.special in ("gather", "readlane") and moved is not None)
+    assert moved is not None
+    offered, source = site.action.args
+    pairs = [(source, T.and_(gather.source, wave.size - 1))]
+    if site.action.special == "readlane":
+        site.require(gather.reads_inactive)
+        site.yields(moved)
+        return [*pairs, (offered, value)]
+    old = site.old or site.registers.junk(32)
+    site.require(moved.width == lanes.FETCHED_WIDTH)
+    site.yields(moved, gather.finish(moved, old))
+    pairs.append((offered, T.concat(value, T.TRUE)))
+    return pairs if gather.old is None else [*pairs, (old, gather.old)]
+
+
+def _scatter(site: _Site) -> Pairs:
+    wave, (value, address) = shape_of(site.registers.target), site.args
+    site.require(site.action.special == "scatter")
+    assert site.action.moved is not None
+    site.yields(site.action.moved)
+    wanted = value, T.and_(lanes.by_address(lanes.LANE, address, wave), wave.size - 1)
+    return list(zip(site.action.args, wanted, strict=True))
+
+
+def _first(site: _Site) -> Pairs:
+    """A word that the scalar unit writes is every lane's, and so the first one's."""
+    action = site.action
+    if action.special == "readfirstlane":
+        assert action.moved is not None
+        site.yields(action.moved)
+        return [(action.args[0], site.args[0])]
+    is_scalar = has_trait(site.inst.name, Trait.SCALAR) and not action.special
+    site.require(is_scalar and [location.kind for location, _ in action.writes] == ["s"])
+    location, word = action.writes[0]
+    site.registers.note(location, site.statement.results[0])
+    return [(word, site.args[0])]
+
+
+def _ballot(site: _Site) -> Pairs:
+    """A mask with no bit for an inactive lane is the ballot of the bit that each lane has in it."""
+    registers, target = site.registers, site.registers.target
+
+    def idle_bit(operand: Operand) -> Term:
+        is_exec = isinstance(operand, Register) and (operand.file, operand.first) == ("s", EXEC)
+        return T.FALSE if is_exec else registers.junk(1)
+
+    if has_trait(site.inst.name, Trait.SCALAR):
+        idle = mask_writes(site.inst, target, idle_bit) or []
+    else:
+        idle = [(at.number, T.FALSE) for at, _ in site.action.writes if at.kind == "mask"]
+    site.require(len(idle) == 1 and idle[0][1] is T.FALSE and not site.action.special)
+    first = idle[0][0]
+    for word, result in enumerate(site.statement.results[: target.mask_size]):
+        registers.note(Location("s", first + word), result)
+    return [(registers.read(Location("mask", first)), site.args[0])]
+
+
+def _multiply(site: _Site) -> Pairs:
+    site.require(site.action.special == "matrix")
+    matrix = matrices_of(site.registers.target)[site.inst.name]
+    site.require(isinstance(site.statement, MatrixProduct) and carries_out(matrix, site.statement))
+    for (location, _), result in zip(site.action.writes, site.statement.results, strict=True):
+        site.registers.write(location, result)
+    return list(zip(site.action.args, site.args, strict=True))
+
+
+def _meet(site: _Site) -> Pairs:
+    """Lanes that run one instruction have met, whatever it is."""
+    site.require(not site.action.special)
+    return []
+
+
+_PRIMITIVES: dict[str, Callable[[_Site], Pairs]] = {
+    **dict.fromkeys(lanes.GATHERS, _gather),
+    "push": _scatter,
+    "read-first": _first,
+    "ballot": _ballot,
+    "meet": _meet,
+}
+
+
+@final
+class Collectives:
+    """Which instruction carries out which collective. `addresses` are those of the instructions.
+
+    The choice is made once, so lanes that come by different paths mean the same statement.
+    """
+
+    def __init__(self, source: SourceKernel, code: Code) -> None:
+        self._source = source
+        self._chosen: dict[int, Collective] = {}
+        for address in code.covers.keys() & code.instructions.keys():
+            for each in code.covers[address]:
+                if isinstance(statement := source.statements.get(each.statement), Collective):
+                    self._chosen[address] = statement
+        if len(set(self._chosen.values())) < len(self._chosen):
+            raise Failure("collective", "two instructions carry out one operation across lanes")
+        products = (a for a, i in code.instructions.items() if has_trait(i.name, Trait.MATRIX))
+        self.addresses = frozenset(self._chosen).union(products)
+
+    def carry_out(self, lane: Lane, inst: Instruction, run: Callable[[], Action]) -> Action:
+        """`run` executes the instruction, which is at one of `addresses`."""
+        source, registers = self._source, lane.registers
+        destination = next(iter(inst.operands), None)
+        is_vector = isinstance(destination, Register) and destination.file == "v"
+        old = lane.word(destination) if isinstance(destination, Register) and is_vector else None
+        action = run()
+        if inst.address not in self._chosen:
+            self._chosen[inst.address] = self._likeliest_product(lane, inst, action)
+        statement = self._chosen[inst.address]
+        args = list(map(source.replay.normal, statement.args))
+        site = _Site(inst, action, registers, statement, args, old, source)
+        site.require(not action.transfers)
+        try:
+            if isinstance(statement, MatrixProduct):
+                pairs = _multiply(site)
+            else:
+                pairs = _PRIMITIVES[INTRINSICS[statement.name].meaning](site)
+        except Unsupported as error:
+            raise Unprovable("unmodelled", str(error)) from None
+        time = len(lane.trail) - 1
+        lane.events.append(LaneEvent(time, inst.address, collective=statement, operands=pairs))
+        return action
+
+    def _likeliest_product(self, lane: Lane, inst: Instruction, action: Action) -> MatrixProduct:
+        """With no witness, the one that has the most operands in common with the instruction."""
+        source, taken = self._source, set(self._chosen.values())
+        matrix = matrices_of(lane.registers.target)[inst.name]
+        candidates = [
+            each
+            for each in source.statements.values()
+            if isinstance(each, MatrixProduct) and each not in taken and carries_out(matrix, each)
+        ]
+        if not candidates:
+            raise Failure("matrix", "this carries out no matrix operation of the IR")
+
+        def likeness(product: MatrixProduct) -> int:
+            wanted = map(source.replay.normal, product.args)
+            return sum(a is b for a, b in zip(action.args, wanted, strict=True))
+
+        return max(candidates, key=likeness)
