@@ -1,7 +1,8 @@
 """Kernels whose code and witness are written by hand, so that no compiler stands in the way.
 
 In a listing, `cut BLOCK: v2 = TERM & ...` is a cut, and `@N` or `@N+SHIFT` after an instruction
-says that it carries out the kernel's Nth access. A term is Python, with `r[N]` for the Nth root
+says that it carries out the kernel's Nth access or collective.
+A term is Python, with `r[N]` for the Nth root
 that the kernel defines. Every kernel starts with `in` in s[4:5], `out` in s[6:7], the work-item's
 number in v0 and four times that in v1, and every cut says so.
 """
@@ -14,7 +15,7 @@ from waveproof.specs.gcn.encoding.encode import encode
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import CHIPS, Target
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Access, results
+from waveproof.specs.ir.program import Access, Collective, results
 from waveproof.specs.llvm.reader import read_module
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms import build as T
@@ -69,7 +70,7 @@ def build(body, listing, target=GFX1100, layout=(), **fields):
     """The arguments of `check_kernel`. `layout` has the offset of each object in turn."""
     kernel = kernel_of(body)
     statements = [each for block in kernel.blocks for each in block.statements]
-    accesses = [each.number for each in statements if isinstance(each, Access)]
+    accesses = [each.number for each in statements if isinstance(each, Access | Collective)]
     names = [block.name.lstrip("%") for block in kernel.blocks]
     load = opcodes.lookup("s_load_b128", target).spelling
     listing = _PROLOGUE.format(load=load) + listing

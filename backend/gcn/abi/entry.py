@@ -126,11 +126,12 @@ def _define_ids(values: Values, ids: Term, register: Register) -> None:
 
 def _define_lane(values: Values) -> None:
     function, builder = values.function, values.builders[0]
-    lane = function.new("v")
-    ops = [builder.alu("v_mbcnt_lo_u32_b32", [lane], [constant(-1), constant(0)])]
-    if function.target.wave_size == 64:
-        low, lane = lane, function.new("v")
-        ops.append(builder.alu("v_mbcnt_hi_u32_b32", [lane], [constant(-1), (low,)]))
+    low, lane = function.new("v"), function.new("v")
+    # The second adds nothing in a wave of 32, but a proof takes a lane's number for any six bits.
+    ops = [
+        builder.alu("v_mbcnt_lo_u32_b32", [low], [constant(-1), constant(0)]),
+        builder.alu("v_mbcnt_hi_u32_b32", [lane], [constant(-1), (low,)]),
+    ]
     builder.add(ops)
     values.define_extended(inputs.LANE_ID, lane)
 

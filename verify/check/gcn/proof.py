@@ -73,8 +73,7 @@ class Proof:
         source.inputs_used()  # `has_floats` knows only of the terms that have been looked at
         has_products = any(isinstance(each, MatrixProduct) for each in source.statements.values())
         applies = {
-            assumption("whole-waves"): has_products
-            and not _fills(source.kernel, target.wave_size),
+            assumption("whole-waves"): has_products and not _fills(source.kernel, target.wave_size),
             assumption("together"): self._assumes_together,
             assumption("signalling"): source.roots.has_floats and not self.code.ieee_mode,
             assumption("not-remote"): any(may_cross_bus(least, atomic) for atomic in atomics),
