@@ -1,12 +1,34 @@
 """The errors that reach users."""
 
+from collections.abc import Iterable
+
 
 class Error(Exception):
     """Input that waveproof refuses. The message is complete and meant for the user."""
 
 
 class Unsupported(Error):
-    """Valid input that lies outside what waveproof compiles or models."""
+    """Valid input that lies outside what waveproof compiles or models.
+
+    Refusals of several places may share a `cause`.
+    """
+
+    cause = ""
+
+
+def refused(place: str, cause: object) -> Unsupported:
+    error = Unsupported(f"{place}: {cause}")
+    error.cause = str(cause)
+    return error
+
+
+def together(refusals: Iterable[Unsupported]) -> Unsupported:
+    """One refusal with a line for each cause, at the first place that has it."""
+    first: dict[str, Unsupported] = {}
+    for each in refusals:
+        first.setdefault(each.cause or str(each), each)
+    heading = [f"{len(first)} things are not supported:"] if len(first) > 1 else []
+    return Unsupported("\n  ".join((*heading, *map(str, first.values()))))
 
 
 _LONGEST_QUOTE = 200

@@ -1,11 +1,13 @@
 """The meaning of the `llvm.amdgcn` intrinsics that are no single operation of the term language."""
 
+from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.arithmetic import Floats, Value, bytes_of, float_constant
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.operations import EQUAL, GREATER, UNORDERED
+from waveproof.specs.terms.words import with_field
 
 
 def bit_field(shift_back: str, a: Term, offset: Term, size: Term) -> Term:
@@ -128,3 +130,29 @@ def align_bytes(high: Term, low: Term, count: Term) -> Term:
 
 def high_differences(a: Term, b: Term, total: Term) -> Term:
     return T.add(T.shl(sum_of_differences(8, a, b, T.const(0, 32)), 16), total)
+
+
+def _first_bit(place: Term, width: int) -> int:
+    if place.op != "const" or place.value * width >= 32:
+        raise Unsupported(f"a word has no part {place} of {width} bits")
+    return place.value * width
+
+
+def from_bytes(op: str, count: int, floats: Floats, *args: Value) -> Value:
+    (word,), (place,) = args
+    first = _first_bit(place, 8 * count)
+    return tuple(T.floating(op, T.extract(word, first + 8 * n, 8)) for n in range(count))
+
+
+def into_word(op: str, a: Term, b: Term, old: Term, place: Term) -> Term:
+    field = T.floating(op, a, b)
+    return with_field(old, _first_bit(place, field.width), field)
+
+
+def float_dot(op: str, floats: Floats, *args: Value) -> Value:
+    a, b, addend, *clamps = (T.concat(*arg) for arg in args)
+    total = T.floating(op, a, b, addend)
+    if T.TRUE in clamps:
+        total = floats.apply("fmax", total, T.const(0, 32))
+        total = floats.apply("fmin", total, float_constant(1.0, 32))
+    return (total,)

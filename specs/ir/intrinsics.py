@@ -13,6 +13,7 @@ from waveproof.specs.ir import inputs
 from waveproof.specs.ir.arithmetic import INTEGER, Floats, Value, bytes_of, overflows
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.operations import BYTE_FORMATS
 
 Scalar = Callable[..., Term]  # takes the float context, the width of its result, and scalars
 
@@ -92,6 +93,20 @@ def _statement(action: str, instruction: str = "", uniform: bool = False) -> Row
 
 def _lanes(action: str, instruction: str = "", uniform: bool = False) -> Row:
     return Row("lanes", action, uniform=uniform, instruction=instruction)
+
+
+def _byte_conversions() -> dict[str, Row]:
+    rows = {}
+    for name, format in BYTE_FORMATS.items():
+        rows[f"cvt.f32.{name}"] = Row("whole", partial(A.from_bytes, f"from_{format}", 1))
+        rows[f"cvt.pk.f32.{name}"] = Row("whole", partial(A.from_bytes, f"from_{format}", 2))
+        rows[f"cvt.pk.{name}.f32"] = _bits(partial(A.into_word, f"pair_{format}"))
+        rows[f"cvt.sr.{name}.f32"] = _bits(partial(A.into_word, f"stochastic_{format}"))
+    return rows
+
+
+def _float_dot(op: str) -> Row:
+    return Row("whole", partial(A.float_dot, op), takes_bfloat=True)
 
 
 _TO_NEAREST = T.const(1, 32)
@@ -220,6 +235,10 @@ _OF_THE_CHIP = {
         for count in (2, 4, 8)
     },
     **{f"sudot{count}": Row("whole", partial(A.mixed_dot, 32 // count)) for count in (4, 8)},
+    "fdot2": _float_dot("dot2_f32_f16"),
+    "fdot2.f32.bf16": _float_dot("dot2_f32_bf16"),
+    **{f"fdot2.{kind}.{kind}": _float_dot(f"dot2_{kind}_{kind}") for kind in ("f16", "bf16")},
+    **_byte_conversions(),
     "cvt.pk.i16": Row("whole", partial(A.saturated_halves, True)),
     "cvt.pk.u16": Row("whole", partial(A.saturated_halves, False)),
     "cvt.pkrtz": Row("whole", A.halves_toward_zero),

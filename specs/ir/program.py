@@ -325,6 +325,11 @@ class Kernel:
         return [statement for block in self.blocks for statement in block.statements]
 
     @property
+    def flat_arguments(self) -> list[str]:
+        is_flat = (each for each in self.arguments if each.space == Space.FLAT)
+        return [each.name for each in is_flat] if self.pointer_bits == 64 else []
+
+    @property
     def lacks_stack(self) -> bool:
         """Whether it has a private access and no private object: the access then never runs."""
         accesses = (each for each in self.statements if isinstance(each, Access))

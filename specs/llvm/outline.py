@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from waveproof.specs.errors import Unsupported
+from waveproof.specs.errors import Unsupported, refused
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.syntax import Attributes, Instruction, Operand, Parser, plain_name
 
@@ -74,11 +74,24 @@ class Function:
     def is_kernel(self) -> bool:
         return self.convention in ("amdgpu_kernel", "spir_kernel")
 
+    def instructions(self) -> Iterator[tuple[str, str]]:
+        """The label of each one's block, if that has one, and its text on one line."""
+        label, lines = "", iter(self.lines)
+        for line in lines:
+            if line[:2] != "  ":
+                if found := _LABEL.match(line):
+                    label = "%" + found[0]
+            elif line[2] != " ":  # Debug records are indented further.
+                parts = [line]
+                while line.startswith("  switch ") and not parts[-1].startswith("  ]"):
+                    parts.append(next(lines))
+                yield label, " ".join(part.strip() for part in parts)
+
 
 def refusal(function: str, source: str, cause: Exception) -> Unsupported:
     shown = _ATTACHMENTS.sub("", source).strip()
     shown = shown if len(shown) <= 200 else shown[:200] + "..."
-    return Unsupported(f"in function {function}: `{shown}`: {cause}")
+    return refused(f"in function {function}: `{shown}`", cause)
 
 
 @contextmanager
@@ -152,23 +165,13 @@ class Outline:
     ) -> dict[str, list[Instruction]]:
         """A function's instructions under the label of each block, the entry first."""
         # An entry without a label takes the number after the last unnamed parameter.
-        label = f"%{sum(parameter.name[1:].isdigit() for parameter in parameters)}"
+        entry = f"%{sum(parameter.name[1:].isdigit() for parameter in parameters)}"
         blocks: dict[str, list[Instruction]] = {}
-        lines = iter(function.lines)
-        for line in lines:
-            if line[:2] != "  ":
-                if found := _LABEL.match(line):
-                    label = "%" + found[0]
-            elif line[2] != " ":  # Debug records are indented further.
-                if line.startswith("  switch "):
-                    parts = [line]
-                    while not parts[-1].startswith("  ]"):
-                        parts.append(next(lines))
-                    line = " ".join(part.strip() for part in parts)
-                try:
-                    blocks.setdefault(label, []).append(self.parser.instruction(line.lstrip()))
-                except Unsupported as cause:
-                    raise refusal(function.name, line, cause) from None
+        for label, line in function.instructions():
+            try:
+                blocks.setdefault(label or entry, []).append(self.parser.instruction(line))
+            except Unsupported as cause:
+                raise refusal(function.name, line, cause) from None
         return blocks
 
     def variable(self, name: str) -> Global:

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Sequence
 
-from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.assumptions import assumption
+from waveproof.specs.errors import Error, Unsupported, together
 from waveproof.specs.ir.builder import Builder, Reading
 from waveproof.specs.ir.program import Kernel, MemoryObject, Module, with_pointees
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.function import lower_kernel
 from waveproof.specs.llvm.lower.variables import is_exported, symbol_of
-from waveproof.specs.llvm.outline import Outline
+from waveproof.specs.llvm.outline import Function, Outline
 from waveproof.specs.llvm.prepare import Source, prepare
+from waveproof.specs.llvm.shortfalls import shortfalls
 
 _BEFORE_TYPE = re.compile(r"^(?:\S+ )*?(?:global|constant|alias|ifunc) ")
 
@@ -36,7 +38,7 @@ def read_module(
         Reading.POISON if track_poison else Reading.PLAIN,
     )
     try:
-        kernels = [lower_kernel(outline, f, reading) for f in functions if f.is_entry]
+        kernels = _kernels(outline, [f for f in functions if f.is_entry], reading)
         variables, left_out = _variables(outline, kernels)
     except RecursionError:
         raise Error("the module's named types are nested too deeply") from None
@@ -44,6 +46,8 @@ def read_module(
         raise Error("the module defines no kernel: a kernel is a `define amdgpu_kernel` function")
     if kernels[0].shader:
         from waveproof.specs.llvm.lower.shader.registers import pal_metadata
+    if any(kernel.flat_arguments for kernel in kernels):
+        trusted += (assumption("flat-arguments"),)
     chips = dict.fromkeys(filter(None, (k.attributes.get("target-cpu") for k in kernels)))
     return Module(
         kernels,
@@ -55,6 +59,18 @@ def read_module(
         variables,
         (*outline.survey.notes, *left_out),
     )
+
+
+def _kernels(outline: Outline, entries: list[Function], reading: Reading) -> list[Kernel]:
+    kernels, refusals = [], []
+    for function in entries:
+        try:
+            kernels.append(lower_kernel(outline, function, reading))
+        except Unsupported as first:
+            refusals += [first, *shortfalls(outline, function)]
+    if refusals:
+        raise together(refusals)
+    return kernels
 
 
 def _variables(outline: Outline, kernels: list[Kernel]) -> tuple[list[MemoryObject], list[str]]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from waveproof.specs.terms.core import Term, fold, intern
 from waveproof.specs.terms.folding import BINARY, UNARY, ones, signed
-from waveproof.specs.terms.operations import EQUAL, GREATER, LESS, OPERATIONS, UNORDERED
+from waveproof.specs.terms.operations import EQUAL, GREATER, LESS, OPERATIONS, UNORDERED, WIDTHS
 
 _COMPARISONS = frozenset({"eq", "ult", "slt"})
 _SHIFTS = frozenset({"shl", "lshr", "ashr"})
@@ -209,13 +209,13 @@ def fcmp(outcomes: int, a: Term, b: Term) -> Term:
 
 
 def floating(op: str, *args: Term, mode: int = 0, width: int | None = None) -> Term:
-    """A float operation. Only a conversion needs `width`. Floats are never folded here."""
+    """A float or opaque operation. Only a conversion needs `width`. None is folded here."""
     if op == "fcmp":
         return fcmp(mode, *args)
     if op in _COMMUTATIVE and _out_of_order(args[0], args[1]):
         args = (args[1], args[0], *args[2:])
     if width is None:
-        width = {"w": args[0].width, "b": 1, "i": 32}[OPERATIONS[op].signature[-1]]
+        width = WIDTHS.get(OPERATIONS[op].signature[-1], args[0].width)
     return intern(op, width, args, mode)
 
 

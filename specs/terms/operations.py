@@ -17,18 +17,23 @@ FLUSH_RESULT = 32  # `fconvert` only, whose two types may differ in mode; elsewh
 FAST = 64  # the IR's instruction has every fast-math flag, so it need not round as stated
 CHOOSES = 128  # a FAST `fcmp` steers a `select` with the flags, which may become a minimum
 
+WIDTHS = {"b": 1, "e": 8, "h": 16, "i": 32}  # by the letter of a signature
+BYTE_FORMATS = {"fp8": "e4m3fnuz", "bf8": "e5m2fnuz"}  # by AMD's names, as gfx942 has them
+
 
 class Operation(NamedTuple):
     """`signature` has a letter for each operand and, after the colon, for the result.
 
-    `w` is one width that they share, `b` is 1 bit, `i` is 32 bits, and `x` is any width.
+    `w` is one width that they share, `x` is any width, and the others are in `WIDTHS`.
     A `loose` operation stands for any of several results, and only a witness step settles which.
+    An `opaque` one is what a vector instruction makes of its operands' bits, in any float mode.
     """
 
     signature: str
     commutes: bool = False  # in its first two operands
     is_float: bool = False
     loose: bool = False
+    opaque: bool = False
 
 
 def _rows(names: str, signature: str, **flags: bool) -> dict[str, Operation]:
@@ -67,6 +72,13 @@ OPERATIONS: dict[str, Operation] = {
     **_rows("div_scale div_fixup", "www:w", is_float=True),
     **_rows("div_scale_flag", "www:b", is_float=True),
     **_rows("div_fmas", "wwwb:w", is_float=True),
+    # Between `float` and 8 bits. A pair has its first operand low. The last takes random bits.
+    **_rows("from_e4m3fnuz from_e5m2fnuz", "e:i", opaque=True),
+    **_rows("pair_e4m3fnuz pair_e5m2fnuz", "ii:h", opaque=True),
+    **_rows("stochastic_e4m3fnuz stochastic_e5m2fnuz", "ii:e", opaque=True),
+    # Named for the format of the sum, and for that of the two pairs of factors.
+    **_rows("dot2_f32_f16 dot2_f32_bf16", "iii:i", commutes=True, opaque=True),
+    **_rows("dot2_f16_f16 dot2_bf16_bf16", "iih:h", commutes=True, opaque=True),
     # What the IR leaves open: fusing, and the accuracy of `!fpmath`, `afn` and library functions.
     **_rows("fmuladd", "www:w", commutes=True, is_float=True, loose=True),
     **_rows("fdiv_2.5ulp fdiv_fast fpow", "ww:w", is_float=True, loose=True),

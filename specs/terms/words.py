@@ -24,6 +24,13 @@ def whole_words(width: int) -> int:
     return -(-width // 32) * 32
 
 
+def with_field(x: Term, first: int, field: Term) -> Term:
+    """`x` with `field` in place of its bits from `first` up."""
+    parts = ((0, first), (first + field.width, x.width - first - field.width))
+    below, above = ([T.extract(x, *part)] if part[1] else [] for part in parts)
+    return T.concat(*below, field, *above)
+
+
 def sign_mask(x: Term) -> Term:
     return T.ashr(x, x.width - 1)
 

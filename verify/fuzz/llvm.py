@@ -23,7 +23,7 @@ _ID = re.compile(r"call i32 @llvm\.(?:amdgcn\.work(item|group)\.id|r600\.read\.t
 _GPU_ONLY = re.compile(
     r'^target .*|^declare .*|,? addrspace\(\d+\)|amdgpu_kernel|syncscope\("[^"]*"\)', re.M
 )
-_NOT_FOR_HOSTS = re.compile(r"@llvm\.(?:amdgcn|r600)\.|preserve-sign")
+_NOT_FOR_HOSTS = re.compile(r"@llvm\.(?:amdgcn|r600)\.|preserve-sign|bfloat")  # may need a library
 
 
 def promote_variables(text: str) -> str:

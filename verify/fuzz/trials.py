@@ -4,6 +4,8 @@ import math
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
+from waveproof.specs.gcn.isa import opcodes
+from waveproof.specs.gcn.isa.chips import CHIPS, Target
 from waveproof.specs.r600.chips import CHIPS as R600_CHIPS
 from waveproof.verify.child import call_in_child
 from waveproof.verify.fuzz import generate, oracles
@@ -28,6 +30,9 @@ class Candidate(NamedTuple):
     is_variant: bool
 
 
+_BY_OPCODE = {"fp8": "v_cvt_f32_fp8", "half_dots": "v_dot2_f32_f16", "all_dots": "v_dot2_f32_bf16"}
+
+
 def features_for(job: Job) -> frozenset[str]:
     """LLVM may leave out a flush that the IR only allows, so it gets no program that flushes.
 
@@ -36,6 +41,9 @@ def features_for(job: Job) -> frozenset[str]:
     features = generate.R600_FEATURES if job.is_r600 else generate.GCN_FEATURES
     if job.is_r600 and R600_CHIPS[job.product.mcpu].has("fma"):
         features |= {"fma"}
+    if not job.is_r600:
+        target = Target(CHIPS[job.product.mcpu], job.product.wave_size)
+        features |= {name for name, needs in _BY_OPCODE.items() if opcodes.lookup(needs, target)}
     if job.compiler == "llvm":
         return features - {"floats" if job.is_r600 else "flush", "exact_frem", "dots"}
     return features

@@ -87,9 +87,8 @@ class _Selection:
         assert opcode is not None
         if len(operands) != len(opcode.operands):
             raise Refuted(f"{mnemonic} takes {len(opcode.operands)} operands")
-        self.lane.execute(
-            Instruction(mnemonic, tuple(map(self._operand, operands, opcode.operands)))
-        )
+        placed = tuple(map(self._operand, operands, opcode.operands))
+        self.lane.execute(Instruction(mnemonic, placed, opcode.plain_modifiers))
 
     def outcome(self, expected: Term) -> tuple[Term, Term]:
         """What the result should be and what it is, in the form that its users read."""

@@ -30,6 +30,7 @@ from waveproof.verify.sim.memory import MemoryRequest
 
 MAX_STEPS = 1000  # blocks
 _APPROXIMATE = frozenset({"rcp", "rsq", "sqrt", "exp2", "log2", "sin", "cos"})
+_UNDOCUMENTED = ("dot2_", "stochastic_")
 
 
 Computed = list[tuple[Term, Lanes, Lanes]]  # terms in order, with lanes and their values
@@ -124,6 +125,8 @@ class _StrictRun(Run):
             if OPERATIONS[term.op].is_float:
                 for is_open in self._openings(term):
                     self._reject(is_open, f"the result of {term.op} is open")
+            elif term.op.startswith(_UNDOCUMENTED):
+                raise Open(f"the rounding of {term.op} is open")
 
     def _reject(self, chosen: Lanes, reason: str) -> None:
         if chosen.any():

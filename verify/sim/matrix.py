@@ -14,8 +14,9 @@ from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa.matrix import BITS, Matrix, Setting
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.specs.terms.evaluate_arithmetic import fma
+from waveproof.specs.terms.evaluate_small_floats import byte_values
+from waveproof.specs.terms.operations import BYTE_FORMATS
 
-_FRACTION_BITS = {"e4m3fnuz": 3, "e5m2fnuz": 2}
 _XF32_KEPT = np.uint32(0xFFFFE000)  # ten bits of the fraction
 
 
@@ -78,8 +79,8 @@ def _fused(left: Lanes, right: Lanes, sums: Lanes, negated: int) -> Lanes:
 def _numbers(words: Lanes, type: str, is_signed: int = 0) -> Lanes:
     """A row of doubles for each wave, lane after lane. They hold every integer sum exactly."""
     words = words.reshape(len(words), -1)
-    if type in _FRACTION_BITS:
-        elements = _bytes_as_floats(_FRACTION_BITS[type])[words.view("u1")]
+    if type in BYTE_FORMATS.values():
+        elements = byte_values(type)[words.view("u1")]
     elif type == "bf16":
         elements = (words.view("<u2").astype("<u4") << 16).view("<f4")
     elif type == "xf32":
@@ -94,14 +95,6 @@ def _numbers(words: Lanes, type: str, is_signed: int = 0) -> Lanes:
         elements = words.view(f"<{type[0]}{BITS[type] // 8}")
     numbers: Lanes = elements.astype(np.float64)
     return numbers
-
-
-@cache
-def _bytes_as_floats(fraction_bits: int) -> Lanes:
-    exponent, fraction = np.divmod(np.arange(128), 1 << fraction_bits)
-    scale = np.maximum(exponent, 1) - (1 << 6 - fraction_bits) - fraction_bits
-    positive = np.ldexp(fraction + (exponent > 0) * 2.0**fraction_bits, scale)
-    return np.concatenate([positive, [np.nan], -positive[1:]])
 
 
 def _rounded(sums: Lanes, type: str, setting: Setting) -> Lanes:

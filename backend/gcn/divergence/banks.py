@@ -29,7 +29,7 @@ def bank_of(op: str, operands: Bank) -> Bank:
         return Bank.VECTOR
     if op in READ_BACK:
         return Bank.SCALAR
-    return Bank.UNIFORM if OPERATIONS[op].is_float else operands
+    return Bank.UNIFORM if OPERATIONS[op].is_float or OPERATIONS[op].opaque else operands
 
 
 class OperandKind(Enum):

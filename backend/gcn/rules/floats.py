@@ -9,6 +9,7 @@ from waveproof.backend.gcn.rules.rule import Fits, Rule
 from waveproof.backend.gcn.rules.variables import p
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import intern
+from waveproof.specs.terms.operations import BYTE_FORMATS
 
 _ALL, _NARROW, _WIDE = (16, 32, 64), (16, 32), (32, 64)
 
@@ -95,7 +96,21 @@ def _three_way() -> Iterator[Rule]:
         yield Rule(f"f{name}", pattern, f"v_{name}_f32 d, a, b, c")
 
 
+def _small_floats() -> Iterator[Rule]:
+    a, b, c, byte, half = *(T.var(name, 32) for name in "abc"), T.var("a", 8), T.var("c", 16)
+    for name, format in BYTE_FORMATS.items():
+        yield Rule(f"from_{name}", T.floating(f"from_{format}", byte), f"v_cvt_f32_{name} d, a")
+        for op, way in (("pair", "pk"), ("stochastic", "sr")):
+            pattern = T.floating(f"{op}_{format}", a, b)
+            yield Rule(f"{op}_{name}", pattern, f"v_cvt_{way}_{name}_f32 d, a, b")
+    for kind in ("f16", "bf16"):
+        wide, narrow = f"dot2_f32_{kind}", f"dot2_{kind}_{kind}"
+        yield Rule(wide, T.floating(wide, a, b, c), f"v_{wide} d, a, b, c")
+        yield Rule(narrow, T.floating(narrow, a, b, half), f"v_{narrow} d, a, b, c")
+
+
 FLOAT_RULES = [
+    *_small_floats(),
     *_three_way(),
     *_arithmetic(),
     *_compares(),

@@ -10,6 +10,8 @@ from waveproof.specs.gcn.encoding.operands import Slot
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import NULL, Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.timing.hazards import FP8_TO_F32
 
 Value = tuple[Word, ...]
 
@@ -99,11 +101,14 @@ class Builder:
         if all(len(value) == 1 and _is_vgpr(value) for value in values) and not hidden:
             operands_in_place = (*results, *[value[0] for value in values])
             return self._op(Instruction(name, operands_in_place, modifiers or {}), len(results))
-        sources = [self._source(value, slot) for value, slot in zip(values, slots, strict=True)]
+        sources = [
+            self._source(value, slot, Trait.DOT in opcode.traits)
+            for value, slot in zip(values, slots, strict=True)
+        ]
         if opcode.unit == "valu":
             is_short = (
                 "e32" in opcode.forms
-                and not modifiers
+                and not (modifiers or self._needs_sdwa(name))
                 and all(_is_vgpr(value) for value in values[1:])
                 and not any(slot.is_mask for slot in opcode.operands)
             )
@@ -119,21 +124,28 @@ class Builder:
                 operands.append(self.register("v" if place is OperandKind.VGPR else "s", value))
         return self._op(Instruction(name, tuple(operands), modifiers or {}), len(results), hidden)
 
+    def _needs_sdwa(self, name: str) -> bool:
+        """With no modifier, that form reads the lowest byte, as the unreliable short one would."""
+        return name in FP8_TO_F32 and self.function.target.has(Feature.FP8_VOP1_BUG)
+
     def _op(self, instruction: Instruction, written: int, hidden: tuple[Register, ...] = ()) -> Op:
+        if self._needs_sdwa(instruction.name):
+            instruction.form = "sdwa"
         op = Op(instruction, written, hidden)
         op.early = instruction.name in _WIDE_MADS and self.function.target.has(
             Feature.MAD64_OVERLAP_BUG
         )
         return op
 
-    def _source(self, value: Value, slot: Slot) -> SourceOperand:
+    def _source(self, value: Value, slot: Slot, is_dot: bool) -> SourceOperand:
+        """The chips differ in what a dot product makes of an inline constant."""
         if slot.is_mask:
             return SourceOperand(OperandKind.MASK, value)
         if _is_vgpr(value):
             return SourceOperand(OperandKind.VGPR, value)
         cost = 0 if ("v", value) in self._copies else len(value)
         constant = _constant(value, slot)
-        if constant is None or "c" not in slot.accepts:
+        if constant is None or "c" not in slot.accepts or (constant.bits and is_dot):
             return SourceOperand(OperandKind.SGPR, value, cost, needs_vgpr="s" not in slot.accepts)
         if is_inline(constant.bits, slot.bits, slot.is_float):
             return SourceOperand(OperandKind.INLINE, value)

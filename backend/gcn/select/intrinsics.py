@@ -7,7 +7,7 @@ from waveproof.backend.gcn.select import inline_assembly
 from waveproof.backend.gcn.select.matrix import select_product
 from waveproof.backend.gcn.select.memory.selector import SHORT_LATENCY
 from waveproof.backend.gcn.select.values import Values, word_count
-from waveproof.specs.errors import Unsupported
+from waveproof.specs.errors import Unsupported, refused
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import M0, Constant, Register
@@ -71,7 +71,7 @@ class _Site:
         self.ops: list[Op] = []
 
     def refusal(self, cause: str) -> Unsupported:
-        return Unsupported(f"in @{self.function.name}: {self.intrinsic.source}: {cause}")
+        return refused(f"in @{self.function.name}: {self.intrinsic.source}", cause)
 
     def emit(self, name: str, *operands: Word | int, **modifiers: int) -> None:
         self.ops.append(self.op(name, *operands, **modifiers))

@@ -12,6 +12,7 @@ from waveproof.backend.gcn.select.memory.selector import MemorySelector
 from waveproof.backend.gcn.select.packing import pack_floats
 from waveproof.backend.gcn.select.selector import Selector
 from waveproof.backend.gcn.select.values import Values
+from waveproof.specs.errors import Unsupported, together
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir.program import Intrinsic
 
@@ -30,11 +31,13 @@ def select(
     memory = MemorySelector(
         values, analysis.addresses, analysis.aliasing, analysis.scalar_loads, merges
     )
-    _select_effects(values, memory, abi)
+    refusals = _select_effects(values, memory, abi)
     selector = Selector(values)
     masks = MaskLowering(selector)
     masks.run()
     selector.run()
+    if refusals or selector.refusals:
+        raise together(refusals + selector.refusals)
     if options.runs("pack-floats"):
         pack_floats(values)
     if options.runs("drop-skips"):
@@ -49,10 +52,13 @@ def select(
     return function
 
 
-def _select_effects(values: Values, memory: MemorySelector, abi: AbiCode) -> None:
-    """Every result gets its registers before any code is selected, since that may read it."""
+def _select_effects(values: Values, memory: MemorySelector, abi: AbiCode) -> list[Unsupported]:
+    """Every result gets its registers before any code is selected, since that may read it.
+
+    So selection can go on past an intrinsic that is refused, and return all the refusals.
+    """
     graph = values.graph
-    variables, ranked = {}, {}
+    variables, ranked, refusals = {}, {}, []
     for block in graph.flow.order:
         everything = enumerate(graph.kernel.blocks[block].statements)
         ranked[block] = [(rank, s) for rank, s in everything if s in graph.operands]
@@ -66,6 +72,10 @@ def _select_effects(values: Values, memory: MemorySelector, abi: AbiCode) -> Non
         memory.emit(block, statements)
         for rank, statement in statements:
             if isinstance(statement, Intrinsic):
-                abi.select_intrinsic(values, statement, block, rank)
+                try:
+                    abi.select_intrinsic(values, statement, block, rank)
+                except Unsupported as refusal:
+                    refusals.append(refusal)
     for phi, variable in variables.items():
         phis.pass_incoming(values, phi, variable)
+    return refusals

@@ -4,7 +4,7 @@ from itertools import islice
 
 from waveproof.backend.gcn.mir.machine import Op, Word, copy, words
 from waveproof.backend.gcn.select.values import Values
-from waveproof.specs.errors import Unsupported
+from waveproof.specs.errors import refused
 from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Constant, Register
@@ -19,11 +19,11 @@ def _matrix_for(product: MatrixProduct, target: Target, where: str) -> Matrix:
             return matrix
     chip, rows = target.chip.name, MATRICES[target.chip.isa.name]
     if not rows:
-        raise Unsupported(f"{where}: {chip} has no matrix instructions")
+        raise refused(where, f"{chip} has no matrix instructions")
     for matrix in rows:
         if carries_out(matrix, product):
-            raise Unsupported(f"{where}: these types need waves of {matrix.lanes} lanes")
-    raise Unsupported(f"{where}: {chip} has no instruction for llvm.{product.name} on these types")
+            raise refused(where, f"these types need waves of {matrix.lanes} lanes")
+    raise refused(where, f"{chip} has no instruction for llvm.{product.name} on these types")
 
 
 def select_product(values: Values, product: MatrixProduct, block: int, rank: int) -> None:
@@ -33,7 +33,7 @@ def select_product(values: Values, product: MatrixProduct, block: int, rank: int
     terms, count = values.graph.operands[product], sum(matrix.operand_words)
     constants = [term.value for term in terms[count:]]
     if matrix.setting(constants) is None:
-        raise Unsupported(f"{where}: this shape has no such cbsz, abid and blgp")
+        raise refused(where, "this shape has no such cbsz, abid and blgp")
     modifiers = {"op_sel_hi": 7} if BITS[matrix.output] == 16 else {}
     for control, value in zip(matrix.controls, constants, strict=True):
         modifiers[control.modifier] = modifiers.get(control.modifier, 0) | value << control.low

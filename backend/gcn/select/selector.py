@@ -9,7 +9,7 @@ from waveproof.backend.gcn.select.builder import Value
 from waveproof.backend.gcn.select.match import Bindings, match
 from waveproof.backend.gcn.select.signs import split_signs
 from waveproof.backend.gcn.select.values import PendingTerm, Values, constant
-from waveproof.specs.errors import Unsupported
+from waveproof.specs.errors import Unsupported, refused
 from waveproof.specs.gcn.encoding.operands import Slot
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
@@ -35,12 +35,17 @@ class Selector:
         self.function, self.graph = values.function, values.graph
         self._scales: dict[tuple[tuple[Term, ...], int], Op] = {}
         self.used: dict[tuple[Unit, str], int] = {}
+        self.refusals: list[Unsupported] = []
 
     def run(self) -> None:
         while self.values.pending:
             pending = self.values.pending.pop()
             builder = self.values.builders[pending.block]
-            ops = self._compute(pending)
+            try:
+                ops = self._compute(pending)
+            except Unsupported as refusal:
+                self.refusals.append(refusal)
+                continue
             if not pending.term.op.startswith("div_scale") or not self._joins_twin(pending, *ops):
                 builder.add(ops, self.graph.rank(pending.term, pending.block))
 
@@ -63,7 +68,9 @@ class Selector:
             return self._apply(KEEP_CONDITION, {KEEP_CONDITION.pattern: term}, register, block)
         found = self._find(term, Unit.SCALAR if is_scalar else Unit.VECTOR, block)
         if found is None:
-            raise Unsupported(f"in @{self.function.name}: no instruction computes {term}")
+            place = f"in @{self.function.name}: {self.graph.kernel.sources.get(term, term)}"
+            chip = self.function.target.chip.name
+            raise refused(place, f"{chip} has no instruction for {term.op} of {term.width} bits")
         return self._apply(*found, register, block)
 
     def condition(self, term: Term, block: int) -> list[Op]:
@@ -143,6 +150,7 @@ class Selector:
                 for operand, slot in zip(operands[:written], opcode.operands, strict=False)
             ]
             sources, modifiers = self._sources(opcode, operands[written:], terms, registers, block)
+            modifiers.update(opcode.plain_modifiers)
             ops.append(builder.alu(mnemonic, results, sources, modifiers, hidden))
         return ops
 
@@ -186,7 +194,7 @@ class Selector:
                 sources.append((self.values.word(terms[name], int(word), block),))
             else:
                 term = terms[name]
-                if slot.is_float:
+                if slot.is_float and not slot.packed and opcode.modifiers.get("neg", 0) >> at & 1:
                     # v_div_scale keeps its second result where others have their abs bits.
                     term, signs = split_signs(term, with_abs=opcode.destinations == 1)
                     for sign in signs:

@@ -27,7 +27,7 @@ def is_legal(term: Term, features: frozenset[str] = GCN_FEATURES) -> bool:
 
 def _is_legal_node(term: Term, features: frozenset[str]) -> bool:
     op, width = term.op, term.width
-    if not term.args:
+    if not term.args or OPERATIONS[op].opaque:
         return True
     source = term.args[0].width
     if op in _DIVISIONS or OPERATIONS[op].loose:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.ir.program import MatrixProduct
+from waveproof.specs.terms.operations import BYTE_FORMATS
 
 # An `iu` type is signed or not as a control says. The `fnuz` formats have one NaN, in place of -0.
 BITS = {"f64": 64, "f32": 32, "xf32": 32, "i32": 32, "f16": 16, "bf16": 16}
@@ -131,13 +132,12 @@ _SIGNS = (
     Control("signed_b", "neg_lo", 1),
     Control("saturates", "clamp"),
 )
-_FNUZ = {"fp8": "e4m3fnuz", "bf8": "e5m2fnuz"}
-_BYTE_PAIRS = [f"{a}_{b}" for a in _FNUZ for b in _FNUZ]
+_BYTE_PAIRS = [f"{a}_{b}" for a in BYTE_FORMATS for b in BYTE_FORMATS]
 
 
 def _mfma(shapes: str, types: str, suffix: str, output: str = "f32") -> Iterable[Matrix]:
     """A shape is size, depth and blocks. `types` is as in the mnemonic, `suffix` as in the IR."""
-    a, b = ([_FNUZ.get(name, name) for name in types.split("_")] * 2)[:2]
+    a, b = ([BYTE_FORMATS.get(name, name) for name in types.split("_")] * 2)[:2]
     for size, depth, blocks in (map(int, shape.split("/")) for shape in shapes.split()):
         shape, count = f"{size}x{size}x{depth}", f"_{blocks}b" if blocks > 1 else ""
         names = f"v_mfma_{output}_{shape}{count}_{types}", f"mfma.{output}.{shape}{suffix}"

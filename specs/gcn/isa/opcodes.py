@@ -112,6 +112,12 @@ class Opcode:
         return self.operands[self.destinations :]
 
     @property
+    def plain_modifiers(self) -> dict[str, int]:
+        """With these, the high lane of a packed operation reads the high halves."""
+        is_packed = "op_sel_hi" in self.modifiers and all(s.type != "mix" for s in self.operands)
+        return {"op_sel_hi": (1 << len(self.sources)) - 1} if is_packed else {}
+
+    @property
     def is_atomic(self) -> bool:
         return Trait.ATOMIC in self.traits
 

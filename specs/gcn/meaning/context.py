@@ -177,6 +177,10 @@ class Context:
         zero, one = (T.const(n, value.width) for n in (0, FORMATS[value.width].power_of_two(0)))
         return self.float("fmin", self.float("fmax", value, zero), one)
 
+    def saturate(self, value: Term, format: str) -> Term:
+        """A `float` on its way to 8 bits. Only the simulator has the mode that limits it."""
+        return value
+
     def scale(self, value: Term) -> Term:
         """A float after the output modifier, which only the simulator has a meaning for."""
         self.refuse("omod")

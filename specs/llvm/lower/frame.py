@@ -153,6 +153,11 @@ class Frame:
         address = T.resize(address, self.outline.parser.pointer(space).width)
         return Place(space_of(space), address, align, base, volatile)
 
+    def narrowed(self, place: Place) -> Place:
+        """A host can only give a kernel an address of global memory, though its type be flat."""
+        is_global = place.space == Space.FLAT and place.base in self.kernel.flat_arguments
+        return place._replace(space=Space.GLOBAL) if is_global else place
+
     def floats(self, instruction: Instruction) -> Floats:
         if not instruction.flags and not instruction.metadata:
             return self._plain_floats

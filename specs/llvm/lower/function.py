@@ -80,7 +80,7 @@ class _Lowering:
         try:
             for instruction in frame.instructions:
                 if instruction.opcode == "alloca":
-                    self._allocate(instruction)
+                    self.allocate(instruction)
                 elif instruction.opcode == "call" and instruction.type.kind == "pointer":
                     row = INTRINSICS.get(calls.intrinsic_name(instruction.word))
                     frame.bases[instruction.result] = row.segment if row else ""
@@ -88,13 +88,7 @@ class _Lowering:
                 self.label, builder.current = label, self.start[label]
                 for instruction in instructions:
                     builder.source = instruction.source
-                    handler = _HANDLERS.get(instruction.opcode)
-                    if handler is not None:
-                        handler(self, instruction)
-                    else:
-                        args = [frame.value(operand) for operand in instruction.operands]
-                        value = frame.compute(instruction, args)
-                        frame.define(instruction, instruction.opcode, args, value)
+                    self.lower(instruction)
             for label, instruction, phis in self.open_phis:
                 for source, scalars in self._incoming(label, instruction).items():
                     for phi, scalar in zip(phis, scalars, strict=True):
@@ -102,7 +96,15 @@ class _Lowering:
         except Unsupported as cause:
             raise refusal(frame.kernel.name, instruction.source, cause) from None
 
-    def _allocate(self, instruction: Instruction) -> None:
+    def lower(self, instruction: Instruction) -> None:
+        if handler := _HANDLERS.get(instruction.opcode):
+            handler(self, instruction)
+        else:
+            frame = self.frame
+            args = [frame.value(operand) for operand in instruction.operands]
+            frame.define(instruction, instruction.opcode, args, frame.compute(instruction, args))
+
+    def allocate(self, instruction: Instruction) -> None:
         assert instruction.pointee is not None
         count = instruction.operands[0].text if instruction.operands else "1"
         if not count.isdigit():
@@ -208,7 +210,8 @@ class _Lowering:
                 f"an atomic must be aligned to its size, of 1 to {_WIDEST_ATOMIC} bytes"
             )
         pointer, is_volatile = instruction.operands[position], "volatile" in instruction.flags
-        return self.frame.place(pointer, instruction.align, is_volatile, is_certain=True)
+        place = self.frame.place(pointer, instruction.align, is_volatile, is_certain=True)
+        return place if instruction.orderings else self.frame.narrowed(place)
 
     def _options(self, instruction: Instruction, type: Type) -> dict[str, Any]:
         metadata = instruction.metadata
@@ -301,6 +304,17 @@ _HANDLERS: dict[str, Callable[[_Lowering, Instruction], None]] = {
     "fence": _Lowering.fence,
     "call": lambda lowering, instruction: calls.call(lowering.frame, instruction),
 }
+
+
+def lower_alone(frame: Frame, instruction: Instruction) -> None:
+    """Read an instruction outside its block, only to see whether it is refused."""
+    frame.builder.current = frame.builder.new_block("%alone")
+    for operand in instruction.operands:
+        frame.value(operand)
+    if instruction.opcode == "alloca":
+        _Lowering(frame, {}, None).allocate(instruction)
+    elif not instruction.labels:
+        _Lowering(frame, {}, None).lower(instruction)
 
 
 def _promise_parameter(frame: Frame, parameter: Parameter, argument: Argument) -> None:

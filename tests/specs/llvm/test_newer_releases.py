@@ -167,3 +167,10 @@ def test_an_alloca_may_be_flat():
 def test_a_flat_alloca_hides_no_fault(fault):
     with pytest.raises(waveproof.Error, match="invalid IR"):
         read_module(module(f"{FLAT_ALLOCA}\n{fault}", top=""))
+
+
+def test_a_flat_argument_is_global():
+    text = module("store i32 5, i32* %out", top="").replace("ptr addrspace(1)", "i32*")
+    built = waveproof.compile(text, mcpu="gfx1100", verify=True)
+    assert built.verdict.status == "proved" and "global_store" in built.assembly
+    assert any("flat pointer" in each for each in built.verdict.assumptions)

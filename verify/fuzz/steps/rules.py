@@ -9,6 +9,7 @@ from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.fuzz.coverage import selection_rules
 from waveproof.verify.fuzz.steps.integers import fitting, shift_amount
+from waveproof.verify.fuzz.steps.small_floats import opaque_operation
 from waveproof.verify.fuzz.values import I1, I32, Type, edge_integer, literal
 from waveproof.verify.fuzz.writer import Writer, kind
 
@@ -65,6 +66,8 @@ def _node(w: Writer, term: Term, type: Type, args: list[tuple[Type, str]]) -> st
         if op == "frexp_exp" and first.width == 16:
             return w.resize(w.call(_INTRINSICS[op], Type(16), *args), Type(16), 32, True)
         return w.call(_INTRINSICS[op], type, *args)
+    if OPERATIONS[op].opaque:
+        return opaque_operation(w, op, [value for _, value in args])
     match op:
         case "shl" | "lshr" | "ashr":
             amount = int(b) % type.width if b[0] != "%" else shift_amount(w, type, b)

@@ -5,6 +5,8 @@
 
 from typing import cast
 
+import numpy as np
+
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.meaning import control
 from waveproof.specs.gcn.meaning.context import MODELESS, Context
@@ -13,6 +15,7 @@ from waveproof.specs.ir.arithmetic import float_constant
 from waveproof.specs.objects.model import Descriptor
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.evaluate_small_floats import byte_values
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.operations import UNORDERED
 from waveproof.specs.witness import Location
@@ -103,6 +106,13 @@ class ModeContext(Context):
         if field(self._state.mode, control.DX10_CLAMP):
             return limited
         return T.ite(T.fcmp(UNORDERED, value, value), value, limited)
+
+    def saturate(self, value: Term, format: str) -> Term:
+        if not field(self._state.mode, FP16_OVERFLOW):
+            return value
+        size, largest = T.fabs(value), float_constant(np.nanmax(byte_values(format)), 32)
+        overflows = T.and_(T.ult(largest, size), T.ult(size, float_constant(np.inf, 32)))
+        return T.ite(overflows, T.or_(T.xor(value, size), largest), value)
 
     def scale(self, value: Term) -> Term:
         """The chips ignore `omod` in IEEE mode, and where a subnormal result is kept."""

@@ -5,6 +5,7 @@ from functools import partial
 
 from waveproof.specs.gcn.encoding.operands import INLINE_FLOATS
 from waveproof.specs.gcn.isa.instruction import Constant, Operand
+from waveproof.specs.gcn.isa.opcodes import opcode_of
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.valu import general, integers
 from waveproof.specs.gcn.meaning.valu.rows import Function, Row
@@ -87,10 +88,16 @@ def _mixed(function: Function, half: int | None, cx: Context) -> None:
         cx.write_half(cx.inst.operands[0], cx.float("fconvert", value, width=16), bool(half))
 
 
+def high_selects(cx: Context) -> int:
+    """`op_sel_hi`. A dot product that lacks it has its bits fixed at one."""
+    opcode = opcode_of(cx.inst, cx.state.target)
+    return cx.modifier("op_sel_hi") if "op_sel_hi" in opcode.modifiers else 7
+
+
 def _dot(width: int, kind: str, cx: Context) -> None:
     """Where the kind is `iu`, `neg_lo` says which sources are signed."""
     cx.refuse("op_sel", "neg_hi", *(() if kind == "iu" else ("neg_lo",)))
-    if width == 16 and cx.modifier("op_sel_hi") & 3 != 3:
+    if width == 16 and high_selects(cx) & 3 != 3:
         raise cx.unsupported("op_sel_hi")
     a_signed, b_signed = (kind == "i" or cx.flag("neg_lo", n) for n in (0, 1))
     row = integers.dot_product(width, a_signed, b_signed, f"{kind[0]}32")
@@ -98,7 +105,7 @@ def _dot(width: int, kind: str, cx: Context) -> None:
     cx.write(destination, general.compute(cx, row, [cx.read(source) for source in sources])[0])
 
 
-def _without_dpp(handler: Handler, cx: Context) -> None:
+def without_dpp(handler: Handler, cx: Context) -> None:
     if "dpp" in cx.inst.form:
         raise cx.unsupported("DPP")
     handler(cx)
@@ -119,4 +126,4 @@ _HANDLERS: dict[str, Handler] = {
         if (width, kind) != (16, "iu")
     },
 }
-HANDLERS: dict[str, Handler] = {name: partial(_without_dpp, h) for name, h in _HANDLERS.items()}
+HANDLERS: dict[str, Handler] = {name: partial(without_dpp, h) for name, h in _HANDLERS.items()}
