@@ -8,7 +8,14 @@ from collections.abc import Sequence
 
 from waveproof.specs.terms.core import Term, fold, intern
 from waveproof.specs.terms.folding import BINARY, UNARY, ones, signed
-from waveproof.specs.terms.operations import EQUAL, GREATER, LESS, OPERATIONS, UNORDERED, WIDTHS
+from waveproof.specs.terms.operations import (
+    EQUAL,
+    GREATER,
+    LESS,
+    OPERAND_WIDTHS,
+    OPERATIONS,
+    UNORDERED,
+)
 
 _COMPARISONS = frozenset({"eq", "ult", "slt"})
 _SHIFTS = frozenset({"shl", "lshr", "ashr"})
@@ -215,7 +222,7 @@ def floating(op: str, *args: Term, mode: int = 0, width: int | None = None) -> T
     if op in _COMMUTATIVE and _out_of_order(args[0], args[1]):
         args = (args[1], args[0], *args[2:])
     if width is None:
-        width = WIDTHS.get(OPERATIONS[op].signature[-1], args[0].width)
+        width = OPERAND_WIDTHS.get(OPERATIONS[op].signature[-1], args[0].width)
     return intern(op, width, args, mode)
 
 

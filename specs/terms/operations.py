@@ -17,14 +17,14 @@ FLUSH_RESULT = 32  # `fconvert` only, whose two types may differ in mode; elsewh
 FAST = 64  # the IR's instruction has every fast-math flag, so it need not round as stated
 CHOOSES = 128  # a FAST `fcmp` steers a `select` with the flags, which may become a minimum
 
-WIDTHS = {"b": 1, "e": 8, "h": 16, "i": 32}  # by the letter of a signature
+OPERAND_WIDTHS = {"b": 1, "e": 8, "h": 16, "i": 32}  # by the letter of a signature
 BYTE_FORMATS = {"fp8": "e4m3fnuz", "bf8": "e5m2fnuz"}  # by AMD's names, as gfx942 has them
 
 
 class Operation(NamedTuple):
     """`signature` has a letter for each operand and, after the colon, for the result.
 
-    `w` is one width that they share, `x` is any width, and the others are in `WIDTHS`.
+    `w` is one width that they share, `x` is any width, and the others are in `OPERAND_WIDTHS`.
     A `loose` operation stands for any of several results, and only a witness step settles which.
     An `opaque` one is what a vector instruction makes of its operands' bits, in any float mode.
     """

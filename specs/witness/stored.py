@@ -19,7 +19,7 @@ from waveproof.specs.errors import Error
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms import operations
 from waveproof.specs.terms.core import Term, postorder
-from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT, OPERATIONS, WIDTHS
+from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT, OPERAND_WIDTHS, OPERATIONS
 from waveproof.specs.witness import Covers, Cut, Holds, KernelWitness, Location, Step
 
 VERSION = 1
@@ -120,7 +120,7 @@ def _fits_signature(op: str, width: int, args: Sequence[Term], value: int) -> bo
     letters, widths = row.signature.replace(":", ""), [*(arg.width for arg in args), width]
     if len(letters) != len(widths) or not args:
         return False
-    bound = dict(WIDTHS)
+    bound = dict(OPERAND_WIDTHS)
     for letter, actual in zip(letters, widths, strict=True):
         if letter != "x" and bound.setdefault(letter, actual) != actual:
             return False

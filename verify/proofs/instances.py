@@ -16,7 +16,7 @@ from waveproof.specs.terms.core import Term, intern
 from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT, OPERATIONS
+from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT, OPERAND_WIDTHS, OPERATIONS
 from waveproof.verify.proofs.symbolic import Path, explore
 
 WIDTHS = (1, 4, 8, 16, 24, 32, 48, 64, 96, 128)
@@ -153,7 +153,7 @@ class Shapes:
         row = OPERATIONS[op]
         operands, _, result = row.signature.partition(":")
         gives_float = row.is_float and result in "wx" and not op.startswith("fpto")
-        if width != {"b": 1, "i": 32}.get(result, width) or (gives_float and width not in FORMATS):
+        if width != OPERAND_WIDTHS.get(result, width) or (gives_float and width not in FORMATS):
             return []
         free = FORMATS if row.is_float and not op.endswith("itofp") else self._widths
         if op == "concat":
@@ -168,7 +168,7 @@ class Shapes:
         if operands == "x":
             return [(n,) for n in free if n != width or op != "fconvert"]
         shared = [width] if result == "w" else free
-        return [tuple({"w": n, "b": 1, "i": 32}[letter] for letter in operands) for n in shared]
+        return [tuple(OPERAND_WIDTHS.get(letter, n) for letter in operands) for n in shared]
 
 
 def _values(op: str, width: int, source: int) -> Sequence[int]:

@@ -11,7 +11,7 @@ from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import NULL, Constant, Instruction, Operand, Register
 from waveproof.specs.gcn.isa.traits import Trait
-from waveproof.specs.gcn.timing.hazards import FP8_TO_F32
+from waveproof.specs.gcn.timing.hazard_rows import FP8_TO_F32
 
 Value = tuple[Word, ...]
 

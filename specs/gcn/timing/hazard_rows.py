@@ -9,6 +9,10 @@ from waveproof.specs.gcn.isa.traits import NO_TRAIT, Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate, register_bits
 
+# With the feature FP8_VOP1_BUG, LLVM calls the 32-bit encoding of these unreliable.
+# With SDWA they have no `dst_sel`, and write whole words.
+FP8_TO_F32 = frozenset(f"v_cvt_{pk}f32_{kind}" for pk in ("", "pk_") for kind in ("fp8", "bf8"))
+
 # The fixes that are neither `s_nop` nor `s_waitcnt_depctr`, in words.
 FIXES = {
     F.VALU: "`v_nop`",

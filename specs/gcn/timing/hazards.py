@@ -61,9 +61,6 @@ REPLAYED_RUNS = F.SMEM | F.VMEM
 # mad64-overlap. With the feature MAD64_OVERLAP_BUG, the destination overlaps no source.
 NO_OVERLAP = frozenset({"v_mad_u64_u32", "v_mad_i64_i32"})
 
-# With the feature FP8_VOP1_BUG, LLVM calls the 32-bit encoding of these unreliable.
-FP8_TO_F32 = frozenset(f"v_cvt_{pk}f32_{kind}" for pk in ("", "pk_") for kind in ("fp8", "bf8"))
-
 
 def is_ignored_trap(use: Footprint, target: Target) -> bool:
     """trap-ignored. A wave that runs with privilege takes the trap of `llvm.trap` for a no-op."""

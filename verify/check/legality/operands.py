@@ -7,7 +7,8 @@ from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits, register_name
-from waveproof.specs.gcn.timing.hazards import FP8_TO_F32, NO_OVERLAP
+from waveproof.specs.gcn.timing.hazard_rows import FP8_TO_F32
+from waveproof.specs.gcn.timing.hazards import NO_OVERLAP
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
 

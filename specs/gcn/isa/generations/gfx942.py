@@ -17,6 +17,7 @@ from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy, Level, MemoryModel
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
 from waveproof.specs.gcn.timing.hazard_rows import (
+    FP8_TO_F32,
     VALU_WRITES_SCALAR,
     WIDE_STORE,
     Pair,
@@ -142,7 +143,9 @@ def _partial_result(use: Footprint) -> int:
     instruction = use.instruction
     modifiers = instruction.modifiers
     if instruction.form == "sdwa":
-        is_partial = modifiers.get("dst_sel", 0) != _WHOLE_WORD
+        is_partial = (
+            modifiers.get("dst_sel", 0) != _WHOLE_WORD and instruction.name not in FP8_TO_F32
+        )
     else:
         selects = _DESTINATION_BYTE if Trait.STOCHASTIC in use.traits else _DESTINATION_HALF
         is_partial = bool(modifiers.get("op_sel", 0) & selects)
