@@ -76,6 +76,7 @@ class _Trial:
         self.sources = list(map(self._source, kinds, self.slots, itertools.count()))
         self.modifiers = {"neg": negated} if negated else {}
         op = builder.alu(name, self.results, self.sources, dict(self.modifiers))
+        self.modifiers |= opcode.plain_modifiers
         self.code = [self._real(each.instruction) for each in (*block.all_ops(), op)]
 
     def _source(self, kind: str, slot: Slot, position: int) -> Value:
@@ -98,7 +99,7 @@ class _Trial:
         name, operands = instruction.name, tuple(map(_physical, instruction.operands))
         if name == machine.COPY and isinstance(operands[0], Register):
             name = f"{operands[0].file}_mov_b32"  # which cannot be encoded from a VGPR to an SGPR
-        return Instruction(name, operands, instruction.modifiers)
+        return Instruction(name, operands, instruction.modifiers, instruction.form)
 
     def intended(self) -> dict[Location, Term]:
         """What the instruction gives when each source is in registers of its own."""
@@ -174,7 +175,11 @@ def _rule_for(term: Term, unit: Unit, target: Target) -> Rule | None:
 
 
 def prove_result(op: str, session: Session) -> None:
-    for term, target, operands in itertools.product(_legal_nodes(op), TARGETS, Bank):
+    targets = list(TARGETS)
+    if OPERATIONS[op].opaque:  # A chip that lacks its instruction refuses it.
+        node = next(_legal_nodes(op))
+        targets = [each for each in targets if index.rules_for(node, Unit.VECTOR, each)] or targets
+    for term, target, operands in itertools.product(_legal_nodes(op), targets, Bank):
         bank = banks.bank_of(op, operands)
         case = f"{term} with {operands.name.lower()} operands on {target.chip.name}"
         if operands is Bank.VECTOR and bank is not Bank.VECTOR:

@@ -97,13 +97,15 @@ class Builder:
             return self.alu(_SUBTRACTIONS[name], results, values)
         opcode = opcodes.lookup(name, target)
         assert opcode is not None, name
+        is_dot = Trait.DOT in opcode.traits
+        if is_dot:
+            modifiers = opcode.plain_modifiers | (modifiers or {})
         slots = opcode.operands[opcode.destinations :]
         if all(len(value) == 1 and _is_vgpr(value) for value in values) and not hidden:
             operands_in_place = (*results, *[value[0] for value in values])
             return self._op(Instruction(name, operands_in_place, modifiers or {}), len(results))
         sources = [
-            self._source(value, slot, Trait.DOT in opcode.traits)
-            for value, slot in zip(values, slots, strict=True)
+            self._source(value, slot, is_dot) for value, slot in zip(values, slots, strict=True)
         ]
         if opcode.unit == "valu":
             is_short = (

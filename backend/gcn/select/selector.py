@@ -150,7 +150,6 @@ class Selector:
                 for operand, slot in zip(operands[:written], opcode.operands, strict=False)
             ]
             sources, modifiers = self._sources(opcode, operands[written:], terms, registers, block)
-            modifiers.update(opcode.plain_modifiers)
             ops.append(builder.alu(mnemonic, results, sources, modifiers, hidden))
         return ops
 
