@@ -19,7 +19,7 @@ def assemble():
             "next_free_sgpr": 32,
             "user_sgpr_kernarg_segment_ptr": 1,
             "float_denorm_mode_32": 3,
-            **({} if mcpu == "gfx900" else {"wavefront_size32": int(wave_size == 32)}),
+            **({} if mcpu.startswith("gfx9") else {"wavefront_size32": int(wave_size == 32)}),
             **fields,
         }
         directives = "".join(f".amdhsa_{name} {value}\n" for name, value in fields.items())

@@ -216,6 +216,13 @@ def test_values(assemble, mcpu, body, sources, expected):
     assert after(assemble, mcpu, body, sources, lane) == expected
 
 
+def test_a_vgpr_past_accum_offset_is_an_accumulator(assemble):
+    code = "v_mov_b32 v17, v1; v_accvgpr_read_b32 v4, a1"
+    assert after(assemble, "gfx942", code, (5,), accum_offset=16) == 5
+    with pytest.raises(waveproof.Error, match="v32 is beyond the 32 VGPRs"):
+        after(assemble, "gfx942", "v_mov_b32 v32, 0", (), accum_offset=16)
+
+
 SUM = """define amdgpu_kernel void @k(ptr addrspace(1) %p) {
   %a = load volatile float, ptr addrspace(1) %p
   %b = fadd float %a, 1.5

@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import FIRST_ACCUMULATOR
 from waveproof.specs.gcn.meaning import control
 from waveproof.specs.gcn.meaning.context import MODELESS, Context
 from waveproof.specs.gcn.meaning.integers import bits_at
@@ -50,8 +51,8 @@ def initial_mode(descriptor: Descriptor) -> int:
 class Variables:
     """The state in which every register holds the variable of its name."""
 
-    def __init__(self, target: Target, mode: int) -> None:
-        self.target, self.mode = target, mode
+    def __init__(self, target: Target, mode: int, accum_offset: int) -> None:
+        self.target, self.mode, self.accum_offset = target, mode, accum_offset
         self.flush_f32, self.flush_f16_f64 = (
             self.of_width(control.SUBNORMALS, width) == 0 for width in (32, 64)
         )
@@ -60,9 +61,16 @@ class Variables:
         """Such a field has two bits for singles, and then two for halves and doubles."""
         return field(self.mode, place) >> 2 * (width != 32) & 3
 
+    def home(self, location: Location) -> Location:
+        """In a unified file, the VGPRs from `accum_offset` on are the accumulators."""
+        kind, number = location
+        if kind == "v" and self.accum_offset <= number < FIRST_ACCUMULATOR:
+            return Location(kind, FIRST_ACCUMULATOR + number - self.accum_offset)
+        return location
+
     def read(self, location: Location) -> Term:
         if location.kind != "mask":
-            return variable(location)
+            return variable(self.home(location))
         words = (scalar(location.number + n) for n in range(self.target.mask_size))
         return bits_at(T.concat(*words), LANE, 1)
 

@@ -9,7 +9,7 @@ from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.gcn.encoding.syntax import show
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import Target
-from waveproof.specs.gcn.isa.instruction import Instruction
+from waveproof.specs.gcn.isa.instruction import FIRST_ACCUMULATOR, Instruction
 from waveproof.specs.gcn.meaning import control, describe
 from waveproof.specs.gcn.meaning.actions import Action, Transfer
 from waveproof.specs.gcn.meaning.integers import pieces
@@ -119,7 +119,8 @@ class PreparedCode:
         if m0 is None:
             self._check_allocation(footprint)
 
-        state, loaded = Variables(target, mode), list[Term]()
+        accum_offset = self.kernel.descriptor.get("accum_offset", FIRST_ACCUMULATOR)
+        state, loaded = Variables(target, mode, accum_offset), list[Term]()
 
         def load(transfer: Transfer) -> Term:
             width = min(8 * transfer.size, 32)
@@ -139,7 +140,7 @@ class PreparedCode:
             accesses=[_access(transfer) for transfer in action.transfers],
             args=Program(args, function_in_mode) if args else None,
             values=Program(values, function_in_mode),
-            writes=[_write(place, action, target) for place, _ in action.writes],
+            writes=[_write(state.home(place), action, target) for place, _ in action.writes],
             flush_f32=state.flush_f32,
             footprint=footprint,
             awaits=events.awaited(inst, target),
@@ -148,7 +149,8 @@ class PreparedCode:
         )
 
     def _check_allocation(self, footprint: Footprint) -> None:
-        for file, allocated in allocated_vectors(self.kernel.descriptor).items():
+        counts = allocated_vectors(self.kernel.descriptor)
+        for file, allocated in (counts | {"v": sum(counts.values())}).items():
             used = vector_count(footprint.reads | footprint.writes, file)
             if used > allocated:
                 asked = f"{allocated} {file.upper()}GPRs that the kernel asks for"

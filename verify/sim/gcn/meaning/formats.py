@@ -91,7 +91,7 @@ class _WithData(Variables):
     """Holds an element in the spare registers."""
 
     def __init__(self, state: Variables, element: Term) -> None:
-        super().__init__(state.target, state.mode)
+        super().__init__(state.target, state.mode, state.accum_offset)
         self._words = pieces(T.zext(element, max(element.width, 32)), 32)
 
     def read(self, location: Location) -> Term:
