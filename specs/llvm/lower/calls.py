@@ -10,7 +10,7 @@ from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Barrier, CounterWait, Fence, Intrinsic, MatrixProduct, Scope
-from waveproof.specs.llvm.lower import copies, poison
+from waveproof.specs.llvm.lower import buffers, copies, poison
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.lanes import collectives
 from waveproof.specs.llvm.lower.memory import Place
@@ -205,6 +205,7 @@ _SPECIAL: dict[str, Callable[[Frame, Instruction], None]] = {
     "wait": _wait,
     "fenced-barrier": _fenced_barrier,
     "matrix": _matrix_product,
+    **buffers.READERS,
 }
 
 
