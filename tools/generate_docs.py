@@ -11,7 +11,9 @@ from waveproof.specs import assumptions
 from waveproof.specs.gcn.isa.chips import CHIPS, ISAS
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing.citations import Citation
 from waveproof.specs.gcn.timing.hazard_rows import FIXES, Pair
+from waveproof.verify.check.legality import rules
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -72,26 +74,46 @@ def fix_of(pairs: list[Pair]) -> str:
     return f"{count} wait state{'s' * (most > 1)}"
 
 
-def hazard_rows() -> Iterator[tuple[str, str, str, str]]:
+def sentence(text: str) -> str:
+    text = re.sub(r"(?<!`)\b[sv]_\w+", r"`\g<0>`", text)
+    return text if text.startswith(("m0", "vccz", "llvm")) else text[0].upper() + text[1:]
+
+
+def grounds(citation: Citation) -> tuple[str, str]:
+    return "firm" if citation.is_firm else "disputed", sentence(citation.text)
+
+
+def hazard_rows() -> Iterator[tuple[str, ...]]:
     """The first chip of each instruction set stands for all of them."""
     chips = [next(chip for chip in CHIPS.values() if chip.isa is isa) for isa in ISAS]
-    having: dict[tuple[str, str, str], list[str]] = {}
+    having: dict[tuple[str, str, str, Citation], list[str]] = {}
     for chip in chips:
-        for name, cause in dict.fromkeys((pair.name, pair.cause) for pair in chip.isa.hazards):
-            alike = [pair for pair in chip.isa.hazards if (pair.name, pair.cause) == (name, cause)]
-            having.setdefault((name, cause, fix_of(alike)), []).append(chip.name)
-    for (name, cause, fix), names in having.items():
-        sequence = re.sub(r"\b[sv]_\w+", r"`\g<0>`", cause)
-        if not sequence.startswith(("m0", "vccz")):
-            sequence = sequence[0].upper() + sequence[1:]
-        yield f"`{name}`", ", ".join(names), sequence, fix
+        alike: dict[tuple[str, str, Citation], list[Pair]] = {}
+        for pair in chip.isa.hazards:
+            alike.setdefault((pair.name, pair.cause, pair.citation), []).append(pair)
+        for (name, cause, citation), pairs in alike.items():
+            having.setdefault((name, cause, fix_of(pairs), citation), []).append(chip.name)
+    for (name, cause, fix, citation), names in having.items():
+        yield f"`{name}`", ", ".join(names), sentence(cause), fix, *grounds(citation)
     for name, feature, condition, sequence, fix in OTHER_HAZARDS:
-        names = [chip.name for chip in chips if chip.has(feature)]
-        yield f"`{name}`", f"{', '.join(names)} {condition}".strip(), sequence, fix
+        having_it = ", ".join(chip.name for chip in chips if chip.has(feature))
+        where = f"{having_it} {condition}".strip()
+        yield f"`{name}`", where, sequence, fix, *grounds(rules.CITATIONS[name])
 
 
 def hazard_table() -> str:
-    return markdown_table(("Rule", "Chips", "Sequence", "Fix"), hazard_rows())
+    heading = "Rule", "Chips", "Sequence", "Fix", "Standing", "Source"
+    return markdown_table(heading, hazard_rows())
+
+
+def doubt_table() -> str:
+    pairs = (pair for isa in ISAS for pair in isa.hazards)
+    cases = {(pair.name, each.case, each.citation) for pair in pairs for each in pair.doubts}
+    rows = (
+        (f"`{rule}`", sentence(case), sentence(citation.text))
+        for rule, case, citation in sorted({*cases, *rules.DOUBTS.values()})
+    )
+    return markdown_table(("Rule", "Is disputed where", "Why"), rows)
 
 
 def assumption_table() -> str:
@@ -103,7 +125,7 @@ def assumption_table() -> str:
 
 
 TABLES: dict[str, dict[str, Callable[[], str]]] = {
-    "legality.md": {"hazards": hazard_table},
+    "legality.md": {"hazards": hazard_table, "doubts": doubt_table},
     "proof.md": {"assumptions": assumption_table},
 }
 

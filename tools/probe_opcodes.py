@@ -63,6 +63,8 @@ def _templates(name: str, format: F.Format, isa: InstructionSet) -> Iterator[int
         sources = [operands[source] for source in _SOURCES if source in operands]
         choices = [(at.put(F.VGPR_CODE + 32 * n), 0) for n, at in enumerate(sources, 1)]
         yield from dict.fromkeys(map(sum, product(*choices)))
+        if "op_sel_hi" in modifiers:  # CDNA's dot products have no other value
+            yield sum(chosen for chosen, _ in choices) | modifiers["op_sel_hi"].mask
     elif name in ("flat", "global", "scratch"):
         for saddr, glc in product((isa.encoding.no_saddr, 0), (1, 0)):
             word = operands["saddr"].put(saddr) | modifiers["glc"].put(glc)

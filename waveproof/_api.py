@@ -126,14 +126,16 @@ def validate(
 
 
 @rare_collections()
-def check(binary: Binary, *, mcpu: str | None = None) -> Verdict:
-    """Judge legality alone: waits, hazards, operands and resources. It needs no IR."""
-    from waveproof._driver import load
+def check(
+    binary: Binary, *, mcpu: str | None = None, strict: bool = False, allow: Iterable[str] = ()
+) -> Verdict:
+    """Judge legality alone: waits, hazards, operands and resources. It needs no IR.
 
-    loaded = load(read_binary(binary), mcpu)
-    if not loaded.kernels:
-        raise Error("the object holds no code")
-    return Verdict({name: loaded.legality(name) for name in loaded.kernels})
+    A disputed rule gives a warning, unless `strict`. So does each rule that is named in `allow`.
+    """
+    from waveproof._checking import Policy, check_object
+
+    return check_object(read_binary(binary), mcpu, Policy.of(strict, allow))
 
 
 def run(

@@ -173,6 +173,7 @@ def build(
         observer=observer,
         timeout=timeout,
         tell=tell,
+        strict=True,
     )
     kernels = dict(verdict.kernels)
     for name, checked in (built.checks or {}).items():
@@ -202,6 +203,7 @@ def judge(
     observer: Observer | None = None,
     timeout: float | None = None,
     tell: Callable[[str], None] = _untold,
+    strict: bool = False,
 ) -> Verdict:
     """Refinement and legality of every kernel, from the IR and the bytes alone.
 
@@ -210,7 +212,7 @@ def judge(
     _checked_jobs(jobs)
     if timeout is not None and not 0 < timeout < _LONGEST_TIMEOUT:
         raise Error(f"the time limit is {timeout} seconds, and must be above 0 and below 10^9")
-    case = _Case(program, binary, mcpu, limits)
+    case = _Case(program, binary, mcpu, limits, strict)
     names = list(case.judge.kernels)
     narrator = _Narrator("proving", names, tell)
     if min(jobs, len(names)) == 1 and timeout is None:
@@ -219,7 +221,7 @@ def judge(
 
     from waveproof._workers import Workers
 
-    prepare = partial(_start_worker, program, binary, mcpu, limits)
+    prepare = partial(_start_worker, program, binary, mcpu, limits, strict)
     with Workers(min(jobs, len(names)), prepare, timeout) as workers:
         futures = [workers.submit(_verdict_in_worker, name) for name in names]
         verdicts = (_outcome(*each) for each in zip(names, futures, strict=True))
@@ -246,7 +248,7 @@ class _Case:
     """An object and the IR that it is held against."""
 
     def __init__(
-        self, program: ModuleSource, binary: bytes, mcpu: str | None, limits: Limits
+        self, program: ModuleSource, binary: bytes, mcpu: str | None, limits: Limits, strict: bool
     ) -> None:
         from waveproof.verify.check.judge import Judge
 
@@ -258,6 +260,7 @@ class _Case:
             lambda: self._outline,
             trusted=program.trusted,
             chip_was_chosen=bool(mcpu),
+            strict=strict,
         )
 
     @cached_property
@@ -291,9 +294,11 @@ class _Case:
 _worker_case: _Case
 
 
-def _start_worker(program: ModuleSource, binary: bytes, mcpu: str | None, limits: Limits) -> None:
+def _start_worker(
+    program: ModuleSource, binary: bytes, mcpu: str | None, limits: Limits, strict: bool
+) -> None:
     global _worker_case
-    _worker_case = _Case(program, binary, mcpu, limits)
+    _worker_case = _Case(program, binary, mcpu, limits, strict)
 
 
 @rare_collections()

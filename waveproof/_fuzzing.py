@@ -51,10 +51,10 @@ class Waveproof:
         return built.binary
 
     def check(self, binary: bytes) -> Verdict:
-        return check(binary, mcpu=self.mcpu)
+        return check(binary, mcpu=self.mcpu, strict=True)
 
     def prove(self, text: str, binary: bytes) -> Verdict:
-        kernels = dict(judge(ModuleSource(text), binary, self.mcpu).kernels)
+        kernels = dict(judge(ModuleSource(text), binary, self.mcpu, strict=True).kernels)
         return Verdict(kernels | {name: both(kernels[name], c) for name, c in self._checks.items()})
 
     def run(self, binary: bytes, program: FuzzProgram, args: Sequence[Any], steps: int) -> None:

@@ -9,7 +9,7 @@ from waveproof.specs.gcn.isa.chips import CHIPS, Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.check.legality import check_kernel
-from waveproof.verify.check.verdict import Status
+from waveproof.verify.check.verdict import Status, ruled
 
 GFX900 = Target(CHIPS["gfx900"], 64)
 GFX942 = Target(CHIPS["gfx942"], 64)
@@ -77,11 +77,11 @@ def object_of(image, target, metadata=None, **fields):
     return CodeObject(target.chip, 6, image, [range(len(image))], [], {"k": kernel}, {})
 
 
-def verdict_on(code, target, metadata=None, **fields):
+def verdict_on(code, target, metadata=None, strict=True, **fields):
     """`code` is text, blocks or bytes."""
     blocks = blocks_of(code, target) if isinstance(code, str) else code
     image = code if isinstance(code, bytes) else image_of(blocks, target)
-    return check_kernel(object_of(image, target, metadata, **fields), "k")
+    return ruled(check_kernel(object_of(image, target, metadata, **fields), "k"), strict)
 
 
 def faults(code, target, metadata=None, **fields):

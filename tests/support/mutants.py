@@ -35,7 +35,7 @@ from waveproof.specs.witness import stored
 from waveproof.verify.check import legality
 from waveproof.verify.check.gcn import check_kernel
 from waveproof.verify.check.unaided.goal import Goal
-from waveproof.verify.check.verdict import Status
+from waveproof.verify.check.verdict import Status, ruled
 from waveproof.verify.search.gcn import Search
 from waveproof.verify.search.limits import Limits
 from waveproof.verify.sim import launch
@@ -259,7 +259,7 @@ class Outcome(NamedTuple):
 
 
 def verdicts(subject, code, rng):
-    yield legality.check_kernel(code, "k")
+    yield ruled(legality.check_kernel(code, "k"), strict=True)
     if code.witness is None:
         goal = Goal(prepare(subject.text, (), "", "k")[0], "k", code)
         yield goal.verdict(lambda goal: Search(goal, Limits(budget=30), []).run())

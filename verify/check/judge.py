@@ -22,6 +22,7 @@ from waveproof.verify.check.verdict import (
     Status,
     both,
     not_understood,
+    ruled,
 )
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ class Judge:
 
     `outline` reads the same IR again, for a kernel with no witness. `trusted` names the steps that
     led to the IR. Unless `chip_was_chosen`, the IR may not name another chip than the object's.
+    With `strict`, a disputed rule of legality refutes.
     """
 
     def __init__(
@@ -73,7 +75,9 @@ class Judge:
         *,
         trusted: tuple[str, ...] = (),
         chip_was_chosen: bool = False,
+        strict: bool = False,
     ) -> None:
+        self._strict = strict
         self.kernels = {kernel.name: kernel for kernel in module.kernels}
         self._code, self._outline, self._checks = code, outline, checks_for(code)
         self._trusted = trusted + module.trusted
@@ -129,7 +133,8 @@ class Judge:
         after_stage("refinement")
         if kernel.unknown:
             refinement = _doubted(refinement, kernel.unknown)
-        verdict = both(both(refinement, self._whole), self._checks.check_legality(self._code, name))
+        legality = ruled(self._checks.check_legality(self._code, name), self._strict)
+        verdict = both(both(refinement, self._whole), legality)
         after_stage("legality")
         is_open = refinement.status in (Status.BOUNDED, Status.UNKNOWN)
         if is_open and not kernel.shader and (found := refute()):

@@ -1,8 +1,10 @@
 """What a check concludes."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+
+from waveproof.specs.assumptions import assumption
 
 
 class Status(StrEnum):
@@ -24,6 +26,15 @@ class Tier(StrEnum):
     UNAIDED = "unaided"
 
 
+class Standing(StrEnum):
+    """How sure a finding of the legality check is. Each but `firm` makes a warning."""
+
+    FIRM = "firm"
+    DISPUTED = "disputed"  # the rule is broken, but the chip may not have it
+    POSSIBLE = "possible"  # it is broken only with some values
+    ALLOWED = "allowed"  # it is broken, and the user has set it aside
+
+
 def _in_order(tiers: Iterable[Tier]) -> tuple[Tier, ...]:
     return tuple(sorted(set(tiers), key=list(Tier).index))
 
@@ -34,9 +45,11 @@ def worst(statuses: Iterable[Status]) -> Status:
 
 @dataclass(frozen=True)
 class Finding:
-    """A broken rule or an open obligation. A `status` of `proved` marks a mere note.
+    """A broken rule or an open obligation. A `status` of `proved` marks a note or a warning.
 
-    A counterexample has in `replay` the words that follow `waveproof run OBJECT` to show it.
+    A counterexample has in `replay` the words that follow `waveproof run OBJECT` to show it. A
+    broken rule of legality has a `standing`, the `source` of the rule, and a `cause` that it
+    shares with others of its kind. `location` is FILE:LINE, where the input tells it.
     """
 
     status: Status
@@ -45,6 +58,14 @@ class Finding:
     kernel: str = ""
     address: int | None = None
     replay: tuple[str, ...] = ()
+    standing: Standing | None = None
+    source: str = ""
+    cause: str = ""
+    location: str = ""
+
+    @property
+    def is_warning(self) -> bool:
+        return self.status == Status.PROVED and self.standing is not None
 
 
 @dataclass(frozen=True)
@@ -74,6 +95,21 @@ def both(first: KernelVerdict, second: KernelVerdict) -> KernelVerdict:
         {**first.counts, **second.counts},
         _in_order(first.tiers + second.tiers),
     )
+
+
+def ruled(legality: KernelVerdict, strict: bool, allow: Collection[str] = ()) -> KernelVerdict:
+    """With `strict`, a disputed rule refutes. Each rule that is only a warning is an assumption."""
+    findings, assumed = [], dict.fromkeys(legality.assumptions)
+    for finding in legality.findings:
+        if finding.rule in allow and (finding.status != Status.PROVED or finding.is_warning):
+            finding = replace(finding, status=Status.PROVED, standing=Standing.ALLOWED)
+        elif strict and finding.standing == Standing.DISPUTED:
+            finding = replace(finding, status=Status.REFUTED)
+        if finding.is_warning:
+            assumed[assumption(f"{finding.standing}-rule", rule=finding.rule)] = None
+        findings.append(finding)
+    status = worst([Status.PROVED, *(finding.status for finding in findings)])
+    return replace(legality, status=status, assumptions=tuple(assumed), findings=tuple(findings))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from waveproof.specs.errors import Error
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf_reader import read_elf
 from waveproof.verify.check.legality import check_kernel
-from waveproof.verify.check.verdict import KernelVerdict, Verdict
+from waveproof.verify.check.verdict import KernelVerdict, Verdict, ruled
 
 
 @click.command(
@@ -36,6 +36,7 @@ Examples:
     type=click.Path(path_type=Path),
     help="Where to look for .include files. May be repeated.",
 )
+@click.option("--strict", is_flag=True, help="Let a disputed rule refute.")
 @common.json_option
 def command(
     source: str,
@@ -43,6 +44,7 @@ def command(
     mtriple: str | None,
     mattr: str | None,
     folders: tuple[Path, ...],
+    strict: bool,
     as_json: bool,
 ) -> None:
     """Check waits, hazards, operands and resources along every path. No IR is needed."""
@@ -69,7 +71,9 @@ def command(
         for kernel in loaded.code.kernels.values():
             if not kernel.descriptor:
                 kernel.target = replace(kernel.target, wave_size=target.wave_size)
-    common.conclude(Verdict({name: loaded.legality(name) for name in loaded.kernels}), as_json)
+    common.conclude(
+        Verdict({n: ruled(loaded.legality(n), strict) for n in loaded.kernels}), as_json
+    )
 
 
 class _LoadedAssembly(LoadedGcn):

@@ -126,6 +126,7 @@ def styled(status: Status) -> str:
 
 def _finding_text(finding: Finding) -> str:
     severity = "note" if finding.status == Status.PROVED else styled(finding.status)
+    severity = "warning" if finding.is_warning else severity
     place = "" if finding.address is None else f" at {finding.address:#x}"
     message = printable(finding.message).replace("\n", "\n    ")
     return f"  {severity} [{finding.rule}]{place}: {message}"

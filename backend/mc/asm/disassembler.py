@@ -21,6 +21,7 @@ from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import descriptor as D
 from waveproof.specs.gcn.abi.pal_stages import Pipeline, wave_size_of
 from waveproof.specs.gcn.encoding.decode import decode
+from waveproof.specs.gcn.encoding.encode import encode
 from waveproof.specs.gcn.encoding.formats import S_CODE_END, S_NOP
 from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
 from waveproof.specs.gcn.encoding.syntax import show
@@ -297,7 +298,7 @@ class _Listing:
 
     def _assembles_back(self, instruction: Instruction, text: str, data: bytes) -> bool:
         """Some literals and some redundant encodings have no text of their own."""
-        if constant_bus_fault(instruction, self.target):
+        if constant_bus_fault(instruction, self.target) or encode(instruction, self.target) != data:
             return False
         halves = (instruction, instruction.second or instruction)
         if instruction.form != "sdwa" and not any(

@@ -1,14 +1,15 @@
 """From bytes to an instruction. Being trusted, this refuses whatever it does not know.
 
 A set bit outside all fields, a reserved value, a misaligned tuple and a register that the chip
-lacks are all errors. An overloaded constant bus is not: the legality check reports that.
+lacks are all errors. An overloaded constant bus is not: the legality check reports that. The field
+of an operand that the opcode lacks may hold anything, and assemblers differ in what they put there.
 """
 
 from functools import cache
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.encoding import formats as F
-from waveproof.specs.gcn.encoding.layouts import Layout, dual_layout, layouts
+from waveproof.specs.gcn.encoding.layouts import Layout, dual_layout, layouts, unused_fields
 from waveproof.specs.gcn.encoding.operands import WORD, Misfit
 from waveproof.specs.gcn.encoding.restrictions import check_dual_banks, check_values, is_restricted
 from waveproof.specs.gcn.isa.chips import Target
@@ -27,7 +28,7 @@ def decode(
     """Raises Error if no valid instruction starts at `offset`.
 
     With `whole_literals`, the constant of a 16-bit operand keeps the upper bits that the operation
-    ignores. Encoding the result then gives the same bytes.
+    ignores. Encoding the result then gives the same bytes, but for fields that are not used.
     """
     available = len(data) - offset
     if offset < 0 or available < 4:
@@ -104,7 +105,21 @@ def _decode(word: int, target: Target, whole_literals: bool) -> Instruction:
             if opcode.has_narrow_source and not whole_literals:
                 _narrow_constants(instruction, layout)
             return instruction
+    for layout, _ in () if refusal else candidates:
+        if (tidied := _without_unused(word, opcode, layout)) != word:
+            return _decode(tidied, target, whole_literals)
     raise refusal or Misfit(f"{opcode.spelling} with reserved bits set")
+
+
+def _without_unused(word: int, opcode: Opcode, layout: Layout) -> int:
+    """`word` with its unused fields as the encoder has them, if it is then of this layout."""
+    unused = 0
+    for field in unused_fields(opcode, layout):
+        # Whether these codes make the instruction longer, in a source that is not read, is unknown.
+        if field.bias or field.width < 8 or field.get(word) not in F.LENGTHENING_CODES:
+            unused |= field.mask
+    tidied = word & ~unused | layout.base & unused
+    return tidied if tidied & layout.fixed_mask == layout.base else word
 
 
 def _image_layout(word: int, opcode: Opcode, plain: Layout) -> Layout:
@@ -167,8 +182,6 @@ def _decode_dual(word: int, target: Target) -> Instruction:
         if index:
             stored, implied = F.DUAL_PARITY
             own = word & ~implied.mask | implied.put(1 - stored.get(word))
-        if name == "v_mov_b32" and word & format.operands["src1"].mask:
-            raise Misfit("v_dual_mov_b32 with reserved bits set")
         halves.append(_unpack(own, opcode, layout))
     first, second = halves
     check_dual_banks(first, second, target)

@@ -2,7 +2,7 @@
 
 An opcode has a layout for each of its forms, and for each choice that changes its operands: with
 or without a scalar base, returning a value or not. A layout fixes every bit that none of its fields
-holds, so whatever decodes also encodes to the same bytes.
+holds. Of those, the chip ignores the ones in `unused_fields`.
 """
 
 from __future__ import annotations
@@ -22,6 +22,11 @@ from waveproof.specs.gcn.isa.opcodes import Opcode
 
 _M0_AND_EXEC = frozenset({M0, EXEC, EXEC + 1})
 _MEANS_OFF = frozenset({NULL, EXEC + 1})
+# The fields that only ever name a register or a constant. Others, such as saddr, choose a mode.
+_PLAIN_FIELDS = (
+    *("vdst", "sdst", "vaddr", "vdata", "ssrc0", "ssrc1", "src0", "src1", "src2"),
+    *("data0", "data1", "data2", "data3"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -351,3 +356,18 @@ def dual_layout(opcode: Opcode, half: int) -> Layout | None:
     if opcode.dual_number is None or opcode.dual_number not in format.opcode.values:
         return None
     return plain_layout(opcode, format, opcode.dual_number, "dual")
+
+
+@cache
+def unused_fields(opcode: Opcode, layout: Layout) -> tuple[Field, ...]:
+    """Those of operands that the format has and this layout lacks, and their `op_sel_hi`."""
+    is_long = (
+        layout.form.startswith("e64") and opcode.format in opcode.isa.encoding.long_opcode_bases
+    )
+    format = opcode.isa.encoding.formats["vop3" if is_long else opcode.format]
+    present = {each.slot.field for each in layout.places if each.mask}
+    fields = [format.operands.get(name) for name in _PLAIN_FIELDS if name not in present]
+    if halves := format.modifiers.get("op_sel_hi"):
+        lacking = (n for n in range(3) if f"src{n}" not in present)
+        fields += [Field((halves.pieces[n],)) for n in lacking]
+    return tuple(at for at in fields if at and at.mask and not at.mask & ~layout.fixed_mask)

@@ -43,6 +43,7 @@ class Feature(Flag):
     WAITS_WITHOUT_REGISTER = auto()  # the register of `s_waitcnt_vscnt` and its like must be null
     PLAIN_BOUND_CTRL = auto()  # `bound_ctrl:0` clears the bit, where older assembly sets it
     # Memory
+    FULL_COUNTER_STALLS = auto()  # an access waits to issue until its counter has room
     XNACK = auto()
     SRAMECC = auto()
     NO_GDS = auto()  # only the instructions that require `gds` have it

@@ -186,6 +186,15 @@ def access_size(name: str) -> int:
     return int(_by_name()[name][-1].partition("bytes=")[2].split()[0], 16)
 
 
+def lds_offsets(access: Instruction) -> tuple[int, ...]:
+    """How many bytes each part of an LDS access lies past the address in its register."""
+    modifiers = access.modifiers
+    if not has_trait(access.name, Trait.TWO_ADDRESSES):
+        return (modifiers.get("offset", 0),)
+    unit = access_size(access.name) * (64 if has_trait(access.name, Trait.STRIDE64) else 1)
+    return unit * modifiers.get("offset0", 0), unit * modifiers.get("offset1", 0)
+
+
 def names(isa: InstructionSet) -> list[str]:
     return list(_rows(isa))
 
@@ -365,6 +374,7 @@ class _Shape(NamedTuple):
     written: int
     reads: int
     writes: int
+    halves: int
 
 
 @cache
@@ -378,13 +388,27 @@ def _shape(name: str, isa: InstructionSet, wave_size: int) -> _Shape:
     if opcode.traits & (Trait.SWAPS | Trait.ATOMIC | Trait.MOVES_POINTER):
         first_read = -1
     read, written = F.register_bits(opcode.implicit_reads), F.register_bits(opcode.implicit_writes)
-    return _Shape(kinds, opcode.traits, first_read, opcode.destinations, read, written)
+    has_half_data = isa.has(Feature.TRUE16) and opcode.traits & (Trait.LOW_HALF | Trait.HIGH_HALF)
+    halves = sum(
+        1 << index
+        for index, slot in enumerate(opcode.operands)
+        if slot.has_halves or (has_half_data and slot.field in ("vdst", "vdata", "data0"))
+    )
+    return _Shape(kinds, opcode.traits, first_read, opcode.destinations, read, written, halves)
+
+
+def _high_halves(instruction: Instruction, target: Target) -> int:
+    opcode = opcode_of(instruction, target)
+    if Trait.HIGH_HALF in opcode.traits:
+        return -1
+    selects = instruction.modifiers.get("op_sel", 0)
+    return sum(1 << n for n, slot in enumerate(opcode.operands) if selects & slot.modifier_bit)
 
 
 def footprint_of(instruction: Instruction, target: Target) -> F.Footprint:
     """It agrees with `reads` and `writes`, and is quicker."""
     name, isa = instruction.name, target.chip.isa
-    kinds, traits, first_read, results, read, written = _shape(name, isa, target.wave_size)
+    kinds, traits, first_read, results, read, written, halves = _shape(name, isa, target.wave_size)
     if first_read < 0 or instruction.second or not _READ_M0.isdisjoint(instruction.modifiers):
         read = F.register_bits(reads(instruction, target))
         written = F.register_bits(writes(instruction, target))
@@ -405,4 +429,5 @@ def footprint_of(instruction: Instruction, target: Target) -> F.Footprint:
         kinds |= F.WHOLE_VCC
     if read & F.ZERO_FLAGS:
         kinds |= F.ZERO_TEST
-    return F.Footprint(instruction, kinds, traits, read, written)
+    high_halves = halves and halves & _high_halves(instruction, target)
+    return F.Footprint(instruction, kinds, traits, read, written, halves, high_halves)

@@ -48,6 +48,8 @@ class Trait(Flag):
     SAMPLER = auto()
     GATHER = auto()
     RAY = auto()
+    LOW_HALF = auto()  # its data is that half of a VGPR, and a load leaves the other alone
+    HIGH_HALF = auto()
     TWO_ADDRESSES = auto()
     STRIDE64 = auto()
     NO_MEMORY = auto()  # it only passes through the LDS hardware

@@ -4,6 +4,7 @@ A wait for a count above 0 helps only while everything pending on that counter i
 and that stream finishes in order.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
@@ -42,10 +43,16 @@ def is_ordered(streams: int) -> bool:
     return streams != UNORDERED and not streams & (streams - 1)
 
 
+@cache
+def capacities(target: Target) -> dict[str, int]:
+    """How many events each counter can hold."""
+    return {**counter_limits(target), "vscnt": _LARGEST_VSCNT}
+
+
+@cache
 def largest_counts(target: Target) -> dict[str, int]:
     """The highest count that still waits for something."""
-    limits = {**counter_limits(target), "vscnt": _LARGEST_VSCNT}
-    return {counter: limit - 1 for counter, limit in limits.items()}
+    return {counter: limit - 1 for counter, limit in capacities(target).items()}
 
 
 def events(use: Footprint, target: Target) -> tuple[Event, ...]:

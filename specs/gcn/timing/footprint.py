@@ -76,13 +76,40 @@ TRAIT_KINDS = {
 
 @dataclass(eq=False, slots=True)
 class Footprint:
-    """`opcodes.footprint_of` makes one."""
+    """`opcodes.footprint_of` makes one.
+
+    `halves` has a bit for each operand that is only half of a VGPR, and `high_halves` for those
+    of them that are the high one.
+    """
 
     instruction: Instruction
     kinds: int
     traits: Trait
     reads: int
     writes: int
+    halves: int = 0
+    high_halves: int = 0
+
+    def written_halves(self) -> tuple[int, int]:
+        """The registers of which the low half is written, and those of which the high half is."""
+        return self._by_half(self.writes, range(1))
+
+    def read_halves(self) -> tuple[int, int]:
+        first = int(bool(self.writes) and Trait.ACCUMULATES not in self.traits)
+        return self._by_half(self.reads, range(first, len(self.instruction.operands)))
+
+    def _by_half(self, touched: int, positions: range) -> tuple[int, int]:
+        if not self.halves or Trait.SWAPS in self.traits:
+            return touched, touched
+        operands, low_halves = self.instruction.operands, self.halves & ~self.high_halves
+        unnamed = touched & ~register_bits(operands[n] for n in positions)
+        low = register_bits(operands[n] for n in positions if not self.high_halves >> n & 1)
+        high = register_bits(operands[n] for n in positions if not low_halves >> n & 1)
+        return touched & low | unnamed, touched & high | unnamed
+
+
+def sharing_a_half(first: tuple[int, int], second: tuple[int, int]) -> int:
+    return first[0] & second[0] | first[1] & second[1]
 
 
 class _RegisterBits(dict[Register, int]):

@@ -1,12 +1,13 @@
 """The form of a row in the tables of hazards, and the sides that several rows share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.instruction import Register
 from waveproof.specs.gcn.isa.traits import NO_TRAIT, Trait
 from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing.citations import Citation
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate, register_bits
 
 # With the feature FP8_VOP1_BUG, LLVM calls the 32-bit encoding of these unreliable.
@@ -46,13 +47,22 @@ class Limit(NamedTuple):
     distance: int
 
 
+class Doubt(NamedTuple):
+    """A case in which a firm row is disputed. `holds` gets both sides, and what they contest."""
+
+    case: str
+    holds: Callable[[Footprint, Footprint, int], bool]
+    citation: Citation
+
+
 @dataclass(frozen=True, eq=False)
 class Pair:
     """`then` may not follow `first` until one of `limits` is reached.
 
     `fix` is the kind of instruction to put between: ANY for `s_nop`, COMPUTES for a move, VALU for
     `v_nop`, or a field of `s_waitcnt_depctr`. `excused` gets both instructions and the progress
-    towards each limit, and may allow the pair after all.
+    towards each limit, and may allow the pair after all. `passes` gives the wait states for which an
+    instruction keeps the unit of `first` busy, if only one at a time can use that unit.
     """
 
     name: str
@@ -62,6 +72,17 @@ class Pair:
     limits: tuple[Limit, ...]
     fix: int = F.ANY
     excused: Callable[[Footprint, Footprint, tuple[int, ...]], bool] | None = None
+    _: KW_ONLY
+    citation: Citation
+    doubts: tuple[Doubt, ...] = ()
+    passes: Callable[[Footprint], int] | None = None
+
+    def grounds(self, first: Footprint, then: Footprint, clash: int) -> tuple[str, Citation]:
+        """The cause and the source of a finding on these two instructions."""
+        for doubt in self.doubts:
+            if doubt.holds(first, then, clash):
+                return f"{self.cause}, where {doubt.case}", doubt.citation
+        return self.cause, self.citation
 
 
 def reads(bits: int) -> Callable[[Footprint], int]:

@@ -1,5 +1,7 @@
 """Single instructions: against llvm-mc, through the decoder and back, and their errors."""
 
+import functools
+import operator
 import random
 import re
 
@@ -13,7 +15,9 @@ from support.drawing import Drawer
 from waveproof.backend.mc.asm import assemble_code, parse_instructions
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.encoding.decode import decode
-from waveproof.specs.gcn.encoding.encode import encode, is_inline
+from waveproof.specs.gcn.encoding.encode import choose_layout, encode, is_inline
+from waveproof.specs.gcn.encoding.formats import DUAL_HALVES
+from waveproof.specs.gcn.encoding.layouts import unused_fields
 from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
 from waveproof.specs.gcn.encoding.syntax import show, show_register
 from waveproof.specs.gcn.isa import opcodes
@@ -78,6 +82,28 @@ def test_the_docs_list_every_deliberate_difference():
     assert [name for name in names if name.lower() not in page] == []
 
 
+def unused_bits(instruction, target):
+    if instruction.second:
+        halves = zip((instruction, instruction.second), DUAL_HALVES, strict=True)
+        return sum(at.operands["src1"].mask for half, at in halves if half.name == "v_mov_b32")
+    opcode, layout = opcodes.opcode_of(instruction, target), choose_layout(instruction, target)
+    return functools.reduce(operator.or_, (at.mask for at in unused_fields(opcode, layout)), 0)
+
+
+@pytest.mark.parametrize(
+    ("target", "words", "text"),
+    [
+        (GFX11, [0xD72C0000, 0x02020100], "v_mul_lo_u32 v0, v0, v0"),  # as LLVM 24 writes it
+        (GFX10, [0xD4D10000, 0x00000900], "v_cmpx_lt_u32_e64 v0, s4"),  # as LLVM 14 does
+        (GFX9, [0xD38F0000, 0x18020501], "v_pk_add_f16 v0, v1, v2"),
+        (GFX9, [0xD86C0000, 0x01070700], "ds_read_b32 v1, v0"),
+    ],
+)
+def test_unused_fields_may_hold_anything(target, words, text):
+    data = b"".join(word.to_bytes(4, "little") for word in words)
+    assert show(decode(data, 0, target), target) == text
+
+
 @every_target
 def test_any_bytes_are_refused_or_encode_back(target):
     source, valid = random.Random(2), 0
@@ -94,8 +120,11 @@ def test_any_bytes_are_refused_or_encode_back(target):
         valid += 1
         assert show(instruction, target)
         again = encode(instruction, target, check_bus=False)
+        assert decode(again, 0, target, whole_literals=True) == instruction
         # An SDWA compare can name vcc in two ways.
-        assert again == data[: instruction.size] or instruction.form == "sdwa"
+        if again != data[: instruction.size] and instruction.form != "sdwa":
+            changed = int.from_bytes(again, "little") ^ int.from_bytes(data, "little")
+            assert not changed & (1 << 8 * len(again)) - 1 & ~unused_bits(instruction, target)
     assert valid > 3000
 
 
@@ -104,7 +133,7 @@ def test_any_bytes_are_refused_or_encode_back(target):
     [
         (GFX11, [0xBE810100], "alignment"),  # s_mov_b64 to s[1:2]
         (GFX11, [0xBE8000FF], "ends inside"),
-        (GFX11, [0xD5030000, 0x00060100], "reserved bits"),  # a third source on v_add_f32
+        (GFX11, [0xD5030000, 0x03FE0100], "reserved bits"),  # a literal as an unused source
         (GFX11, [0x7E0002FE], "not available"),  # lds_direct
         (GFX9, [0xBEFD0000], "not available"),  # null
         (GFX9, [0xD1010000, 0x000200FF, 0], "takes no literal"),

@@ -4,28 +4,29 @@ Only operands are needed, so the check covers instructions whose meaning is not 
 the tables of `specs.gcn` with the compiler, and none of the passes that insert waits and no-ops.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.check.legality.hazards import check_hazards
+from waveproof.verify.check.legality.lds_order import check_lds_order, fills_lds
 from waveproof.verify.check.legality.operands import check_operands
 from waveproof.verify.check.legality.paths import Paths, follow
-from waveproof.verify.check.legality.report import Report
+from waveproof.verify.check.legality.report import Places, Report
 from waveproof.verify.check.legality.resources import check_resources
 from waveproof.verify.check.legality.waits import check_waits
-from waveproof.verify.check.verdict import KernelVerdict, Status, Tier, worst
+from waveproof.verify.check.verdict import KernelVerdict, Standing, Status, Tier, worst
 
 
-def check_kernel(code: CodeObject, name: str, lines: Mapping[int, str] = {}) -> KernelVerdict:
-    """`lines` gives the source line of the instruction at an address, for the findings."""
+def check_kernel(code: CodeObject, name: str, places: Places | None = None) -> KernelVerdict:
+    """A disputed rule gives a warning here. `verdict.ruled` settles what becomes of it."""
     kernel = code.kernels[name]
     target = kernel.target
-    report = Report(name, target, lines)
+    report = Report(name, target, {} if places is None else places)
     paths = _check_from(code, kernel, report)
     if (entry := hsa.preloading_entry(kernel)) != kernel.entry:
         size = max(kernel.size - hsa.PRELOADING_PROLOGUE, 0)
@@ -44,7 +45,11 @@ def check_kernel(code: CodeObject, name: str, lines: Mapping[int, str] = {}) -> 
 def _check_from(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths:
     target = kernel.target
     paths = follow(code, kernel, report)
-    check_waits(paths, target, report)
+    check_waits(paths, target, report, watches_lds=not kernel.has_source)
+    if any(finding.standing == Standing.POSSIBLE for finding in report.findings):
+        check_lds_order(paths, kernel, report)
+    if any(use.kinds & F.STORES or fills_lds(use) for use in paths.code.values()):
+        report.left_to_refinement[assumption("memory-order")] = None
     check_hazards(paths, target, report)
     check_operands(paths, target, report)
     if kernel.descriptor:
@@ -63,6 +68,7 @@ def _assumptions(paths: Paths) -> tuple[str, ...]:
     conditions = {
         assumption("callee"): paths.calls,
         assumption("caller"): paths.returns,
+        assumption("vskip"): "s_setvskip" in names,
         assumption("indexed"): any(
             has_trait(name, Trait.INDEXED) or name == "s_set_gpr_idx_on" for name in names
         ),

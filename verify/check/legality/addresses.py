@@ -6,6 +6,7 @@ its caller goes on to use. The object may be loaded anywhere, so a plain number 
 an addition counts only together with its carry.
 """
 
+import operator
 from collections.abc import Container, Mapping
 from typing import NamedTuple
 
@@ -15,6 +16,12 @@ from waveproof.specs.objects.model import CodeObject
 
 _WORD = (1 << 32) - 1
 _DEEPEST_CHAIN = 64
+_LONGEST_ARM = 4
+# The instructions that move each word of an address, and in which direction.
+_LOW_STEPS, _HIGH_STEPS = {"s_add_u32": 1, "s_sub_u32": -1}, {"s_addc_u32": 1, "s_subb_u32": -1}
+_CARRIES = {1: "carry", -1: "borrow"}
+_COMPARES = {"s_cmp_ge_i32": operator.ge, "s_cmp_lt_i32": operator.lt}
+_TAKEN_AT = {"s_cbranch_scc0": 0, "s_cbranch_scc1": 1}
 
 
 class _Storage(NamedTuple):
@@ -25,13 +32,17 @@ class _Storage(NamedTuple):
 
 
 class _Value(NamedTuple):
-    """A `number`; the `low` or `high` word of an address in the image; or the `carry` out of
-    adding `addend` to such a low word.
+    """A `number`; the `low` or `high` word of an address in the image; or the `carry` or
+    `borrow` out of moving such a low word by `addend`.
     """
 
     kind: str
     number: int
     addend: int = 0
+
+
+def _signed(word: int) -> int:
+    return word - (word >> 31 << 32)
 
 
 def _word_of(address: int, word: int) -> _Value:
@@ -55,6 +66,7 @@ class AddressFinder:
         loaded: CodeObject,
     ) -> None:
         self.code = code
+        self.successors = successors
         self.entries = entries
         self.relocated = dict(loaded.relocations)
         self.predecessors: dict[int, list[int]] = {}
@@ -112,14 +124,20 @@ class AddressFinder:
         destination = operands[0] if operands else None
         if not isinstance(destination, Register):
             return None
-        if instruction.name in ("s_add_u32", "s_addc_u32"):
+        if instruction.name in _LOW_STEPS or instruction.name in _HIGH_STEPS:
             return self._sum(instruction, place)
+        if place == _CARRY:
+            return self._compared(instruction)
         word = place.register.first - destination.first
         match instruction.name:
             case "s_getpc_b64":
                 return _word_of(address + instruction.size, word)
             case "s_mov_b32" | "s_mov_b64":
                 return self._source(address, operands[1], word)
+            case "s_add_i32":
+                return self._sum_of_numbers(instruction)
+            case "s_abs_i32" if numbers := self._numbers(address, operands[1:]):
+                return _Value("number", abs(_signed(numbers[0])))
             case "v_writelane_b32" if operands[2] == place.lane:
                 return self._source(address, operands[1])
             case "v_readlane_b32" if isinstance(operands[2], Constant):
@@ -132,21 +150,58 @@ class AddressFinder:
                 return None if stored is None else _word_of(stored, word)
         return None
 
+    def _numbers(self, address: int, operands: tuple[Operand, ...]) -> list[int] | None:
+        values = [self._source(address, each) for each in operands]
+        numbers = [value.number for value in values if value and value.kind == "number"]
+        return numbers if len(numbers) == len(values) else None
+
+    def _sum_of_numbers(self, instruction: Instruction) -> _Value | None:
+        numbers = self._numbers(instruction.address, instruction.operands[1:])
+        return _Value("number", sum(numbers) & _WORD) if numbers else None
+
+    def _compared(self, instruction: Instruction) -> _Value | None:
+        compare = _COMPARES.get(instruction.name)
+        numbers = compare and self._numbers(instruction.address, instruction.operands)
+        return _Value("number", compare(*map(_signed, numbers))) if compare and numbers else None
+
     def _sum(self, instruction: Instruction, place: _Storage) -> _Value | None:
+        name = instruction.name
         sources = [self._source(instruction.address, each) for each in instruction.operands[1:]]
         numbers = {value.kind: value.number for value in sources if value}
-        if instruction.name == "s_add_u32":
+        sign = (_LOW_STEPS | _HIGH_STEPS)[name]
+        if sign < 0 and (sources[1] is None or sources[1].kind != "number"):
+            return None
+        if name in _LOW_STEPS:
             if numbers.keys() != {"low", "number"}:
-                return None
+                return self._sum_of_numbers(instruction) if sign > 0 and place != _CARRY else None
             if place == _CARRY:
-                return _Value("carry", numbers["low"], numbers["number"])
-            return _word_of(numbers["low"] + numbers["number"], 0)
+                return _Value(_CARRIES[sign], numbers["low"], numbers["number"])
+            return _word_of(numbers["low"] + sign * numbers["number"], 0)
         if numbers.keys() != {"high", "number"} or place == _CARRY:
             return None
         carry = self._before(instruction.address, _CARRY)
-        if carry is None or (carry.kind, carry.number) != ("carry", numbers["high"] & _WORD):
+        if carry is None or carry[:2] != (_CARRIES[sign], numbers["high"] & _WORD):
             return None
-        return _word_of(numbers["high"] + carry.addend + (numbers["number"] << 32), 1)
+        return _word_of(numbers["high"] + sign * (carry.addend + (numbers["number"] << 32)), 1)
+
+    def is_passed_by(self, jump: int) -> bool:
+        """Whether a branch on the sign of a constant never takes the arm that ends in `jump`.
+
+        Tensile's long branches have an arm for each direction.
+        """
+        address = jump
+        for _ in range(_LONGEST_ARM):
+            if address in self.entries or len(self.predecessors.get(address, ())) != 1:
+                return False
+            (earlier,) = self.predecessors[address]
+            branch, following = self.code[earlier].instruction, self.successors[earlier]
+            if branch.name in _TAKEN_AT and len(set(following)) == 2:
+                scc = self._before(earlier, _CARRY)
+                if scc is None or scc.kind != "number":
+                    return False
+                return (scc.number == _TAKEN_AT[branch.name]) != (address == following[0])
+            address = earlier
+        return False
 
 
 def _writes_another_lane(instruction: Instruction, place: _Storage) -> bool:

@@ -4,17 +4,32 @@ Each search starts at an instruction that can open a hazard, and goes forward un
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing import hazards as H
+from waveproof.specs.gcn.timing.citations import Citation
 from waveproof.specs.gcn.timing.footprint import Footprint, register_name
 from waveproof.specs.gcn.timing.hazard_rows import FIXES, Pair
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
+from waveproof.verify.check.legality.rules import CITATIONS, DOUBTS
 
 Progress = TypeVar("Progress", bound=Hashable)
+
+
+class _Violation(NamedTuple):
+    """`detail` is the cause with the name of a register, where that helps."""
+
+    cause: str
+    citation: Citation
+    first: Footprint
+    then: Footprint
+    fix: int
+    lacking: int = 1
+    detail: str = ""
 
 
 def check_hazards(paths: Paths, target: Target, report: Report) -> None:
@@ -45,23 +60,25 @@ class _HazardChecker:
         self.paths = paths
         self.target = target
         self.report = report
-        # For each instruction and rule: the wait states lacking in the worst case, and its message.
-        self.worst: dict[tuple[int, str], tuple[int, str]] = {}
+        # For each instruction, rule and standing: the case that lacks the most wait states.
+        self.worst: dict[tuple[int, str, bool], _Violation] = {}
 
     def finish(self) -> None:
-        for (address, rule), (_, message) in sorted(self.worst.items()):
-            self.report.add(rule, message, address)
+        cite = self.report.cite
+        for (address, rule, is_firm), found in sorted(self.worst.items()):
+            firm = self.worst.get((address, rule, True))
+            if not is_firm and firm and firm.lacking >= found.lacking:
+                continue
+            fillers = H.no_ops(found.lacking) if found.fix == F.ANY else [F.depctr(found.fix)]
+            remedy = FIXES.get(found.fix) or " and ".join(map(self.report.text, fillers))
+            both = f"{cite(found.first.instruction)}, then {cite(found.then.instruction)}"
+            message = f"{found.detail or found.cause}: {both}; insert {remedy} before the second"
+            self.report.broken(rule, message, address, found.citation, found.cause)
 
-    def _found(
-        self, rule: str, cause: str, first: Footprint, then: Footprint, fix: int, lacking: int = 1
-    ) -> None:
-        key = then.instruction.address, rule
-        if key in self.worst and self.worst[key][0] >= lacking:
-            return
-        fillers = H.no_ops(lacking) if fix == F.ANY else [F.depctr(fix)]
-        remedy = FIXES.get(fix) or " and ".join(map(self.report.text, fillers))
-        both = f"{self.report.cite(first.instruction)}, then {self.report.cite(then.instruction)}"
-        self.worst[key] = lacking, f"{cause}: {both}; insert {remedy} before the second"
+    def _found(self, rule: str, found: _Violation) -> None:
+        key = found.then.instruction.address, rule, found.citation.is_firm
+        if key not in self.worst or self.worst[key].lacking < found.lacking:
+            self.worst[key] = found
 
     def _search(
         self,
@@ -83,16 +100,27 @@ class _HazardChecker:
                         stack.append((following, further))
 
     def pair(self, pair: Pair, first: Footprint, contested: int) -> None:
-        isa = self.target.chip.isa
+        for then, between, clash in self._too_soon(pair, first, contested):
+            cause, citation = pair.grounds(first, then, clash)
+            if citation.is_firm and (doubt := self._doubt_on_the_way(pair, first, then, clash)):
+                _, case, citation = DOUBTS[doubt]
+                cause = f"{cause}, where {case}"
+            lacking = pair.limits[0].distance - between[0]
+            self._found(pair.name, _Violation(cause, citation, first, then, pair.fix, lacking))
+
+    def _too_soon(
+        self, pair: Pair, first: Footprint, contested: int
+    ) -> list[tuple[Footprint, tuple[int, ...], int]]:
+        """Each second side, with the progress towards the limits and the registers at stake."""
+        isa, found = self.target.chip.isa, []
 
         def visit(use: Footprint, between: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
             if (
                 pair in H.roles(use.instruction.name, use.kinds, isa)[1]
-                and pair.then.contests(use) & contested
+                and (clash := pair.then.contests(use) & contested)
                 and not (pair.excused and pair.excused(first, use, between))
             ):
-                lacking = pair.limits[0].distance - between[0]
-                self._found(pair.name, pair.cause, first, use, pair.fix, lacking)
+                found.append((use, between, clash))
             further = list(between)
             for n, limit in enumerate(pair.limits):
                 if use.kinds & limit.kinds:
@@ -102,6 +130,32 @@ class _HazardChecker:
             yield tuple(further)
 
         self._search(first, (0,) * len(pair.limits), visit)
+        return found
+
+    def _doubt_on_the_way(self, pair: Pair, first: Footprint, then: Footprint, clash: int) -> str:
+        """The doubt, if on every path that is too short something else stands between the two."""
+        passes = pair.passes if pair.passes and pair.passes(first) else None
+        if passes is None and pair.name != DOUBTS["salu-between"][0]:
+            return ""
+        reached = []
+        # The wait states so far, those after which the unit is free, and what is still at stake.
+        Stage = tuple[int, int, int]
+
+        def visit(use: Footprint, stage: Stage) -> Iterator[Stage]:
+            elapsed, free, stake = stage
+            if use is then:
+                reached.append(use)
+            if passes and passes(use):
+                elapsed = max(elapsed, free)
+                free = elapsed + passes(use)
+            if use.kinds & F.SALU:
+                stake &= ~(use.reads & use.writes)
+            elapsed += H.wait_states(use)
+            if stake and elapsed < pair.limits[0].distance:
+                yield elapsed, free, stake
+
+        self._search(first, (0, passes(first) - 1 if passes else 0, clash), visit)
+        return "" if reached else "busy-unit" if passes else "salu-between"
 
     def released_vgprs(self, release: Footprint) -> None:
         def visit(use: Footprint, _: None) -> Iterator[None]:
@@ -140,11 +194,14 @@ class _HazardChecker:
             clash = reads & (writes | use.writes)
             clash &= -clash  # one register, so that the finding cites a user of the one it names
             if writes and (clash or use.kinds & F.STORES):
-                cause = "a store joins a run of loads that a page fault may replay"
+                cause, detail = "a store joins a run of loads that a page fault may replay", ""
                 if clash:
-                    cause = f"a replay of this run would find {register_name(clash)} overwritten"
+                    cause = "a replay of this run would find a source overwritten"
+                    detail = cause.replace("a source", register_name(clash))
                 involved = (member for member in run if (member.reads | member.writes) & clash)
-                self._found("xnack-replay", cause, next(involved, run[-1]), use, F.ANY)
+                first, citation = next(involved, run[-1]), CITATIONS["xnack-replay"]
+                found = _Violation(cause, citation, first, use, F.ANY, detail=detail)
+                self._found("xnack-replay", found)
                 run, reads, writes = [], use.reads, 0
             run.append(use)
             writes |= use.writes
@@ -164,7 +221,12 @@ class _HazardChecker:
                 return
             if use.reads & earlier and use.reads & later:
                 cause = "a VALU instruction reads results from both sides of a change of exec"
-                self._found("partial-forwarding", cause, first, use, F.VA_VDST)
+                citation = CITATIONS["partial-forwarding"]
+                if _vector_sources(use) < 2:
+                    _, case, citation = DOUBTS["one-operand"]
+                    cause = f"{cause}, where {case}"
+                found = _Violation(cause, citation, first, use, F.VA_VDST)
+                self._found("partial-forwarding", found)
             if not (earlier := earlier & ~use.writes):
                 return
             if later:
@@ -197,11 +259,20 @@ class _HazardChecker:
         def find_readers(use: Footprint, stake: tuple[int, int]) -> Iterator[tuple[int, int]]:
             wait, written = stake
             if use.kinds & (F.SALU | F.VALU) and use.reads & written:
-                cause = f"{register_name(written)} was a lane mask, and is read soon after a write"
-                self._found("mask-write", cause, writer, use, wait)
+                cause = "an SGPR was a lane mask, and is read soon after a write"
+                detail = cause.replace("an SGPR", register_name(written))
+                found = _Violation(cause, CITATIONS["mask-write"], writer, use, wait, detail=detail)
+                self._found("mask-write", found)
             elif not use.kinds & wait:
                 yield stake
 
         seen_stakes: set[tuple[int, tuple[int, int]]] = set()
         for writer, wait, written in writers.values():
             self._search(writer, (wait, written), find_readers, seen_stakes)
+
+
+def _vector_sources(use: Footprint) -> int:
+    """How many different operands in VGPRs a VALU instruction reads."""
+    has_result = use.writes & F.VECTORS and Trait.ACCUMULATES not in use.traits
+    sources = use.instruction.operands[bool(has_result) :]
+    return len({F.register_bits([each]) & F.VECTORS for each in sources} - {0})

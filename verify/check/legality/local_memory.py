@@ -6,9 +6,10 @@ the accesses that are out of bounds in every lane, and says nothing about the ot
 
 from collections.abc import Callable
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand
-from waveproof.specs.gcn.isa.opcodes import access_size, has_trait
+from waveproof.specs.gcn.isa.instruction import Constant, Operand
+from waveproof.specs.gcn.isa.opcodes import access_size, lds_offsets
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
@@ -57,13 +58,19 @@ def check_local_memory(paths: Paths, kernel: LoadedKernel, report: Report) -> No
             needed, culprit = end, use.instruction
         if use.writes & F.VECTORS:
             ranges = _after(use, ranges)
-    if culprit is not None:
-        message = (
-            f"{report.cite(culprit)} needs at least {needed} bytes of LDS, but the descriptor "
-            f"has {size}; raise `.amdhsa_group_segment_fixed_size`, or if the launch adds dynamic "
-            "LDS, list `hidden_dynamic_lds_size` among the arguments"
-        )
+    if culprit is None:
+        return
+    message = (
+        f"{report.cite(culprit)} needs at least {needed} bytes of LDS, but the descriptor "
+        f"has {size}; raise `.amdhsa_group_segment_fixed_size`, or if the launch adds dynamic "
+        "LDS, list `hidden_dynamic_lds_size` among the arguments"
+    )
+    if kernel.has_source:
         report.add("lds-size", message, culprit.address)
+    elif size:
+        report.doubted("dynamic-lds", message, culprit.address)
+    else:  # as in all of Triton's kernels, which list no hidden argument for it
+        report.assumptions[assumption("launch-lds")] = None
 
 
 def _at_entry(paths: Paths, kernel: LoadedKernel) -> dict[int, _Range]:
@@ -99,15 +106,7 @@ def _least_end(use: Footprint, ranges: dict[int, _Range]) -> int:
         return 0
     if Trait.NO_ADDRESS in use.traits:
         return 4
-    size, offset = access_size(access.name), _largest_offset(access)
+    size, offset = access_size(access.name), max(lds_offsets(access))
     low, high = _range(access.operands[bool(use.writes)], ranges)
     # The sum wraps, so a base that may be negative says nothing about where the access starts.
     return size if high + offset > _WORD or high == _WORD else low + offset + size
-
-
-def _largest_offset(access: Instruction) -> int:
-    modifiers = access.modifiers
-    if not has_trait(access.name, Trait.TWO_ADDRESSES):
-        return modifiers.get("offset", 0)
-    unit = access_size(access.name) * (64 if has_trait(access.name, Trait.STRIDE64) else 1)
-    return unit * max(modifiers.get("offset0", 0), modifiers.get("offset1", 0))

@@ -1,5 +1,8 @@
 """The rules on one instruction's operands that its encoding does not enforce."""
 
+from collections.abc import Iterable
+from itertools import product
+
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
 from waveproof.specs.gcn.isa.chips import Target
@@ -9,8 +12,12 @@ from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits, register_name
 from waveproof.specs.gcn.timing.hazard_rows import FP8_TO_F32
 from waveproof.specs.gcn.timing.hazards import NO_OVERLAP
+from waveproof.verify.check.legality.lanes import LaneBits, active_lane, ways_on
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
+from waveproof.verify.check.verdict import Status
+
+_MOST_LANE_STATES = 100_000
 
 
 def check_operands(paths: Paths, target: Target, report: Report) -> None:
@@ -64,12 +71,14 @@ def _check_overlap(use: Footprint, paths: Paths, report: Report) -> None:
     shared = register_bits(instruction.operands[:1]) & use.reads
     if not shared:
         return
-    if shared & _low_inputs(use) or _high_result_is_used(use, paths):
+    is_harmful = bool(shared & _low_inputs(use)) or _high_result_is_used(use, paths, report.target)
+    if is_harmful is not False:
         message = (
             f"{report.cite(instruction)} has {register_name(shared)} as both source and "
             f"destination, which {report.target.chip.name} gets wrong; choose another destination"
         )
-        report.add("mad64-overlap", message, instruction.address)
+        status = Status.REFUTED if is_harmful else Status.UNKNOWN
+        report.add("mad64-overlap", message, instruction.address, status)
 
 
 def _low_inputs(mad: Footprint) -> int:
@@ -82,29 +91,40 @@ def _sources(use: Footprint) -> int:
     return use.reads & ~use.writes if use.instruction.name == "v_writelane_b32" else use.reads
 
 
-def _high_result_is_used(mad: Footprint, paths: Paths) -> bool:
+def _high_result_is_used(mad: Footprint, paths: Paths, target: Target) -> bool | None:
+    """None if there are too many ways to tell. Masks are followed only if that may help."""
+    return _is_read(mad, paths, None, target) and _is_read(mad, paths, active_lane(target), target)
+
+
+def _is_read(mad: Footprint, paths: Paths, lane: LaneBits | None, target: Target) -> bool | None:
     """Follows the word until it is overwritten, and on through the addends of other such mads."""
-    stack: list[tuple[int, int]] = []
+    stack: list[tuple[Footprint, int, LaneBits | None]] = []
     seen = set()
 
-    def passes_on(use: Footprint) -> bool:
+    def passes_on(use: Footprint, known: LaneBits | None) -> bool:
         result = use.writes & F.VECTORS
-        stack.append((use.instruction.address, result & result - 1))
+        stack.append((use, result & result - 1, known))
         return not use.writes & F.SCALARS  # the carry depends on the high word too
 
-    if not passes_on(mad):
+    if not passes_on(mad, lane):
         return True
     while stack:
-        address, word = stack.pop()
-        for following in paths.successors[address]:
-            if (following, word) in seen:
+        last, word, before = stack.pop()
+        successors = paths.successors[last.instruction.address]
+        ways: Iterable[tuple[int, LaneBits | None]] = (
+            ways_on(last, successors, before, target) if before else product(successors, [None])
+        )
+        for following, known in ways:
+            if (following, word, known) in seen:
                 continue
-            seen.add((following, word))
+            seen.add((following, word, known))
             use = paths.code[following]
             if word & _sources(use):
                 is_addend = use.instruction.name in NO_OVERLAP and not word & _low_inputs(use)
-                if not (is_addend and passes_on(use)):
+                if not (is_addend and passes_on(use, known)):
                     return True
             if not use.writes & word:
-                stack.append((following, word))
+                stack.append((use, word, known))
+        if lane and len(seen) > _MOST_LANE_STATES:
+            return None
     return False

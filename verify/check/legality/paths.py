@@ -66,6 +66,7 @@ class _Explorer:
         self.report = report
         self.paths = Paths(kernel.entry)
         self.indirect: dict[int, int | None] = {}  # where each call or s_setpc goes, if known
+        self.passed_by: set[int] = set()  # those of them that never run
 
     def explore(self) -> Paths:
         starts = [self.kernel.entry]
@@ -139,10 +140,18 @@ class _Explorer:
         paths = self.paths
         finder = AddressFinder(paths.code, paths.successors, self._function_entries(), self.object)
         starts = []
+        self.passed_by = {
+            address
+            for address in self.indirect
+            if paths.code[address].instruction.name == "s_setpc_b64"
+            and finder.is_passed_by(address)
+        }
         for address, known in self.indirect.items():
             instruction = paths.code[address].instruction
-            if instruction.name == "s_call_b64":
-                goal: int | None = _branch_target(instruction)
+            if address in self.passed_by:
+                goal: int | None = None
+            elif instruction.name == "s_call_b64":
+                goal = _branch_target(instruction)
             elif instruction.name in _COMPUTED_BRANCHES:
                 goal = None
             else:
@@ -182,7 +191,7 @@ class _Explorer:
                 paths.successors[address] = tuple(continuations[address])
             elif address in returns[paths.entry] and not self.kernel.descriptor:
                 paths.returns = True
-            elif goal is None:
+            elif goal is None and address not in self.passed_by:
                 instruction = self.report.cite(paths.code[address].instruction)
                 message = f"{instruction} goes to an address that is not a known constant"
                 self.report.add("indirect-jump", message, address, Status.UNKNOWN)

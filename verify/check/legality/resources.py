@@ -25,6 +25,7 @@ from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.verdict import Status
 
+_TRUE_SGPR_GRANULE = 16
 _SEGMENTS = ("group_segment_fixed_size", "private_segment_fixed_size")
 
 
@@ -52,6 +53,11 @@ def _check_registers(code: list[Footprint], kernel: LoadedKernel, report: Report
         reserved = 6 if has_scratch_base else 4 if target.may_replay else reserved
         sgprs = allocated_sgprs(descriptor, target) - reserved
     vectors = allocated_vectors(descriptor)
+    # What the wave has beyond what it asks for.
+    spare = {
+        "vgpr": ("past-accum-offset", vectors["v"] + vectors["a"]),
+        "sgpr": ("sgpr-granule", round_up(sgprs + reserved, _TRUE_SGPR_GRANULE) - reserved),
+    }
     files = (
         ("vgpr", F.FIRST_VGPR, 256, vectors["v"], 0),
         ("agpr", F.FIRST_VGPR + FIRST_ACCUMULATOR, 256, vectors["a"], 0),
@@ -69,7 +75,11 @@ def _check_registers(code: list[Footprint], kernel: LoadedKernel, report: Report
                 f"{report.cite(user)} uses {register_name(highest)}, but the descriptor allows "
                 f"{allowed} {file.upper()}s{beside}; set {_counts_for(file, count, descriptor)}"
             )
-            report.add(f"{file}-count", message, user.address)
+            doubt, owned = spare.get(file, ("", 0))
+            if count <= owned:
+                report.doubted(doubt, message, user.address)
+            else:
+                report.add(f"{file}-count", message, user.address)
         elif count > (stated := kernel.metadata.get(f".{file}_count", count)):
             message = f"the code uses {count} {file.upper()}s, but `.{file}_count` is {stated}"
             report.note("metadata", message)

@@ -1,45 +1,68 @@
 """Check that nothing is used, or overwritten, while a memory instruction may still need it.
 
 The state at an instruction has, for each counter, the streams that may be pending on it and each
-access that may still hold registers, with the fewest younger events on any path. A wait for N
-ends an access that has at least N younger ones, if the counter is in order. After a finding the
-missing wait is taken as present, so that one fault is reported once.
+access that may still hold registers, with the fewest younger events of its stream on any path. A
+wait for N ends an access that has at least N younger ones, if the counter is in order. After a
+finding the missing wait is taken as present, so that one fault is reported once.
 
-Dependencies through memory are not seen here: only the IR can say which of them matter.
+Writes to LDS are followed as if they had a register. Which addresses they reach is not seen here,
+so they give only warnings. Other dependencies through memory need the IR.
 """
 
 from heapq import heappop, heappush
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.events import (
     COUNTERS,
     RAISES_A_COUNTER,
+    UNORDERED,
+    Event,
     awaited,
+    capacities,
     events,
     is_ordered,
-    largest_counts,
     write_port,
 )
 from waveproof.specs.gcn.timing.footprint import Footprint, register_name
+from waveproof.verify.check.legality.lds_order import accesses_lds, fills_lds
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
 
 _ALL_COUNTERS = frozenset(COUNTERS)
+_LDS_FILL, _LDS_STORE = 1 << F.NOT_A_REGISTER, 2 << F.NOT_A_REGISTER
 
 
 class _Access(NamedTuple):
+    """With a `doubt`, it has most likely ended, though not by LLVM's rules."""
+
     address: int
+    stream: int
     results: int
     sources: int
+    is_half: bool = False
+    doubt: str = ""
+
+
+class _Fault(NamedTuple):
+    """`use` comes too soon after `access`, or after anything if that is None."""
+
+    rule: str
+    use: Footprint
+    access: _Access | None
+    clash: int
+    fixes: dict[str, int]
+    doubt: str = ""
 
 
 class _InFlight:
     """The accesses that may be pending at one place.
 
-    `streams` has a key for each counter that may be above zero.
+    `streams` has a key for each counter that may be above zero. `is_maintaining` says that an
+    instruction on a cache, which may or may not count, has not been waited for.
     """
 
     def __init__(self) -> None:
@@ -47,10 +70,11 @@ class _InFlight:
         self.younger: dict[str, dict[_Access, int]] = {counter: {} for counter in COUNTERS}
         self.results = self.sources = 0
         self.idle = _ALL_COUNTERS
+        self.is_maintaining = False
 
     def absorb(self, other: "_InFlight") -> bool:
         """Allow for all that `other` allows for, and say whether that is news."""
-        grew = False
+        grew = other.is_maintaining and not self.is_maintaining
         for counter, streams in other.streams.items():
             if streams & ~self.streams.get(counter, 0):
                 self.streams[counter] = streams | self.streams.get(counter, 0)
@@ -63,31 +87,46 @@ class _InFlight:
         self.results |= other.results
         self.sources |= other.sources
         self.idle &= other.idle
+        self.is_maintaining |= other.is_maintaining
         return grew
 
-    def issue(self, use: Footprint, target: Target) -> None:
-        for counter, stream, results, sources in events(use, target):
-            self.streams[counter] = stream | self.streams.get(counter, 0)
-            # An access whose registers are all taken over by a younger one needs no more watching.
-            self.younger[counter] = {
-                access: count + 1
-                for access, count in self.younger[counter].items()
-                if access.sources or access.results & ~results
-            }
-            if results or sources:
-                self.younger[counter][_Access(use.instruction.address, results, sources)] = 0
-            self.results |= results
-            self.sources |= sources
-            if counter in self.idle:
-                self.idle -= {counter}
+    def issue(self, counter: str, new: _Access) -> None:
+        stream = new.stream
+        self.streams[counter] = stream | self.streams.get(counter, 0)
+        # An access whose registers are all taken over by a younger one needs no more watching.
+        kept = -1 if new.is_half else ~new.results
+        ordered = 0 if stream == UNORDERED else stream
+        self.younger[counter] = {
+            access: count + (access.stream == ordered)
+            for access, count in self.younger[counter].items()
+            if access.sources or access.results & kept
+        }
+        if new.results or new.sources:
+            self.younger[counter][new] = 0
+            self.results |= new.results
+            self.sources |= new.sources
+        if counter in self.idle:
+            self.idle -= {counter}
 
     def wait(self, counter: str, count: int) -> None:
         if count == 0:
             self.streams.pop(counter, None)
             self.idle |= {counter}
-        elif not is_ordered(self.streams.get(counter, 0)):
+        is_sure = is_ordered(self.streams.get(counter, 0))
+        self.end(counter, count, "" if is_sure else "beside-scalar-load")
+
+    def end(self, counter: str, count: int, doubt: str) -> None:
+        """End the accesses that have so many younger ones, or with a `doubt` only mark them."""
+        before = self.younger[counter]
+        if not before or max(before.values()) < count:
             return
-        self.younger[counter] = {a: n for a, n in self.younger[counter].items() if n < count}
+        after = self.younger[counter] = {}
+        for access, younger in before.items():
+            if younger < count:
+                after[access] = min(younger, after.get(access, younger))
+            elif doubt:
+                marked = access if access.doubt else access._replace(doubt=doubt)
+                after[marked] = min(younger, after.get(marked, younger))
         self.results = self.sources = 0
         for accesses in self.younger.values():
             for access in accesses:
@@ -95,32 +134,73 @@ class _InFlight:
                 self.sources |= access.sources
 
 
-def check_waits(paths: Paths, target: Target, report: Report) -> dict[int, frozenset[str]]:
+def check_waits(
+    paths: Paths, target: Target, report: Report, watches_lds: bool = False
+) -> dict[int, frozenset[str]]:
     """Also returns the counters that are certainly zero after each instruction."""
-    checker = _WaitChecker(paths, target, report)
-    checker.run()
-    for rule, message, address in checker.faults:
-        report.add(rule, message, address)
-    for address, is_needless in sorted(checker.needless.items()):
-        if is_needless and not (paths.returns and address == paths.entry):  # a caller's accesses
+    checker = _WaitChecker(paths, target, watches_lds)
+    warned = set()
+    for fault in checker.run():
+        if not fault.clash & (_LDS_FILL | _LDS_STORE):
+            _report(fault, paths, report)
+        elif fault.access and (fault.rule, fault.access.address) not in warned:
+            warned.add((fault.rule, fault.access.address))
+            _warn_of_lds(fault, paths.code[fault.access.address], report)
+    # A function's waits may be for its caller's accesses.
+    for address, is_needless in () if paths.returns else sorted(checker.needless.items()):
+        if is_needless:
             wait = report.cite(paths.code[address].instruction)
             report.note("needless-wait", f"nothing can be pending at {wait}; remove it", address)
     return checker.idle
 
 
+def _remedy(fixes: dict[str, int]) -> str:
+    wait = " ".join(f"{counter}({fixes[counter]})" for counter in COUNTERS if counter in fixes)
+    return f"insert `s_waitcnt {wait}` before it"
+
+
+def _report(fault: _Fault, paths: Paths, report: Report) -> None:
+    later = fault.use.instruction
+    problem = "needs every counter at zero"
+    if fault.access:
+        verb = "reads" if fault.rule == "use-before-wait" else "overwrites"
+        earlier = report.cite(paths.code[fault.access.address].instruction)
+        problem = f"{verb} {register_name(fault.clash)} while {earlier} may still be pending"
+    message = f"{report.cite(later)} {problem}; {_remedy(fault.fixes)}"
+    if fault.doubt:
+        report.doubted(fault.doubt, message, later.address, fault.rule)
+    else:
+        report.add(fault.rule, message, later.address)
+
+
+def _warn_of_lds(fault: _Fault, write: Footprint, report: Report) -> None:
+    later = fault.use.instruction
+    what = "a load into LDS" if fault.clash & _LDS_FILL else "a store to LDS"
+    where, harm = "a read of LDS", "the two can meet"
+    if fault.rule == "lds-past-barrier":
+        where, harm = "a barrier", "another wave reads that place before the next barrier"
+    message = (
+        f"{report.cite(write.instruction)} may still be pending at {report.cite(later)}; "
+        f"if {harm}, {_remedy(fault.fixes)}"
+    )
+    report.suspect(fault.rule, message, later.address, f"{what} may be pending at {where}")
+
+
 class _WaitChecker:
-    def __init__(self, paths: Paths, target: Target, report: Report) -> None:
+    def __init__(self, paths: Paths, target: Target, watches_lds: bool) -> None:
         self.paths = paths
         self.target = target
-        self.report = report
-        self.faults: list[tuple[str, str, int]] = []
+        self.watches_lds = watches_lds
+        self.capacities = capacities(target)
+        self.doubt_when_full = "" if target.has(Feature.FULL_COUNTER_STALLS) else "full-counter"
+        self.faults: list[_Fault] = []
         self.needless: dict[int, bool] = {}
         self.idle: dict[int, frozenset[str]] = {}
 
-    def run(self) -> None:
+    def run(self) -> list[_Fault]:
         joins = self.paths.joins()
         at_join = {self.paths.entry: _InFlight()}
-        faults_from: dict[int, list[tuple[str, str, int]]] = {}
+        faults_from: dict[int, list[_Fault]] = {}
         queue = [self.paths.entry] if self.paths.code else []
         while queue:
             start = heappop(queue)
@@ -141,60 +221,108 @@ class _WaitChecker:
                 is_new = successor not in at_join
                 if at_join.setdefault(successor, _InFlight()).absorb(state) or is_new:
                     heappush(queue, successor)
-        self.faults = [fault for start in sorted(faults_from) for fault in faults_from[start]]
+        return [fault for start in sorted(faults_from) for fault in faults_from[start]]
 
     def _step(self, use: Footprint, state: _InFlight) -> None:
-        instruction = use.instruction
         if use.kinds & F.WAIT or Trait.INTERPOLATES in use.traits:
-            counts = awaited(instruction, self.target)
-            if use.kinds & F.WAIT and counts:
-                self.needless[instruction.address] = state.idle.issuperset(counts)
-            for counter, count in counts.items():
-                state.wait(counter, count)
+            self._wait(use, state)
+        raised = events(use, self.target) if use.kinds & RAISES_A_COUNTER else ()
+        for event in raised:
+            if event.stream != UNORDERED:  # the instruction cannot issue until there is room
+                most = self.capacities[event.counter] - 1
+                state.end(event.counter, most, self.doubt_when_full)
         if (use.reads | use.writes) & state.results or use.writes & state.sources:
             self._check_registers(use, state)
-        if use.kinds & RAISES_A_COUNTER:
-            state.issue(use, self.target)
-        elif self.target.chip.isa.barrier.drained and Trait.BARRIER in use.traits:
+        if raised:
+            self._issue(use, raised, state)
+        elif use.kinds & F.VMEM:
+            state.is_maintaining = True
+        elif Trait.BARRIER in use.traits:
             self._check_barrier(use, state)
 
+    def _wait(self, use: Footprint, state: _InFlight) -> None:
+        counts = awaited(use.instruction, self.target)
+        if use.kinds & F.WAIT and counts:
+            # With a write to LDS in flight, the wait may have been meant for that.
+            may_order = state.is_maintaining or state.results & (_LDS_FILL | _LDS_STORE)
+            self.needless[use.instruction.address] = state.idle.issuperset(counts) and not may_order
+        if counts.get(self.target.chip.isa.counters.vector_load) == 0:
+            state.is_maintaining = False
+        for counter, count in counts.items():
+            state.wait(counter, count)
+
+    def _issue(self, use: Footprint, raised: tuple[Event, ...], state: _InFlight) -> None:
+        in_lds = 0
+        if self.watches_lds and accesses_lds(use):
+            if use.writes and state.results & _LDS_FILL:
+                self._suspect("lds-before-wait", _LDS_FILL, use, state)
+            in_lds = 0 if Trait.LOAD in use.traits else _LDS_STORE
+        elif self.watches_lds and fills_lds(use):
+            in_lds = _LDS_FILL
+        address, is_half = use.instruction.address, bool(use.halves and use.writes)
+        for counter, stream, results, sources in raised:
+            state.issue(counter, _Access(address, stream, results | in_lds, sources, is_half))
+
+    def _enough(self, counter: str, younger: int, state: _InFlight) -> int:
+        """The weakest wait that certainly ends an access."""
+        is_counted = is_ordered(state.streams[counter])
+        return min(younger, self.capacities[counter] - 1) if is_counted else 0
+
+    def _suspect(self, rule: str, writes: int, use: Footprint, state: _InFlight) -> None:
+        for counter, accesses in state.younger.items():
+            for access, younger in accesses.items():
+                if access.results & writes and not access.doubt:
+                    fixes = {counter: self._enough(counter, younger, state)}
+                    self.faults.append(_Fault(rule, use, access, access.results & writes, fixes))
+
     def _check_registers(self, use: Footprint, state: _InFlight) -> None:
-        port = write_port(use)
         fixes: dict[str, int] = {}
         culprits = []
         for counter, accesses in state.younger.items():
             for access, younger in accesses.items():
-                is_read = bool(use.reads & access.results)
-                clash = use.reads & access.results or use.writes & (access.results | access.sources)
-                if not clash:
+                if not (
+                    use.reads & access.results or use.writes & (access.results | access.sources)
+                ):
                     continue
-                earlier = self.paths.code[access.address]
-                if is_read or not port or port != write_port(earlier):
-                    count = younger if is_ordered(state.streams[counter]) else 0
-                    largest = largest_counts(self.target)[counter]
-                    fixes[counter] = min(count, fixes.get(counter, largest))
-                    culprits.append((not is_read, younger, access.address, clash))
+                read, written, doubt = self._clashes(use, access)
+                if read or written:
+                    count = self._enough(counter, younger, state)
+                    fixes[counter] = min(count, fixes.get(counter, count))
+                    culprits.append((doubt, not read, younger, access, read or written, counter))
         if not culprits:
             return
-        overwrites, _, address, clash = min(culprits)
-        cite = self.report.cite
-        rule, verb = ("overwrite", "overwrites") if overwrites else ("use", "reads")
-        problem = (
-            f"{cite(use.instruction)} {verb} {register_name(clash)} while "
-            f"{cite(self.paths.code[address].instruction)} may still be pending"
+        doubt, overwrites, _, access, clash, _ = min(culprits)
+        rule = "overwrite-before-wait" if overwrites else "use-before-wait"
+        self.faults.append(_Fault(rule, use, access, clash, fixes, doubt))
+        if not doubt:
+            for counter, count in fixes.items():
+                state.wait(counter, count)
+            return
+        # A mere warning must hide no firm fault, so it ends nothing that is surely pending.
+        for *_, access, _, counter in culprits:
+            if access.doubt:
+                del state.younger[counter][access]
+
+    def _clashes(self, use: Footprint, access: _Access) -> tuple[int, int, str]:
+        """The registers that are read too soon, those that are written, and any doubt of that."""
+        earlier = self.paths.code[access.address]
+        read, written = use.reads & access.results, use.writes & (access.results | access.sources)
+        shares_port = write_port(use) == write_port(earlier) != ""
+        are_local = bool(use.kinds & earlier.kinds & F.DS) and not (
+            "gds" in use.instruction.modifiers or "gds" in earlier.instruction.modifiers
         )
-        self._fault(f"{rule}-before-wait", problem, use, fixes, state)
+        # A load of one half may disturb the other, but not for accesses that stay in order.
+        if access.is_half and (shares_port or are_local):
+            read &= F.sharing_a_half(earlier.written_halves(), use.read_halves())
+            written &= F.sharing_a_half(earlier.written_halves(), use.written_halves())
+        doubt = access.doubt or ("lds-over-lds" if are_local and not read else "")
+        return read, 0 if shares_port else written, doubt
 
     def _check_barrier(self, use: Footprint, state: _InFlight) -> None:
-        if state.streams:
-            problem = f"{self.report.cite(use.instruction)} needs every counter at zero"
-            self._fault("barrier-before-wait", problem, use, dict.fromkeys(state.streams, 0), state)
-
-    def _fault(
-        self, rule: str, problem: str, use: Footprint, fixes: dict[str, int], state: _InFlight
-    ) -> None:
-        wait = " ".join(f"{counter}({fixes[counter]})" for counter in COUNTERS if counter in fixes)
-        message = f"{problem}; insert `s_waitcnt {wait}` before it"
-        self.faults.append((rule, message, use.instruction.address))
-        for counter, count in fixes.items():
-            state.wait(counter, count)
+        if self.target.chip.isa.barrier.drained and state.streams:
+            fixes = dict.fromkeys(state.streams, 0)
+            self.faults.append(_Fault("barrier-before-wait", use, None, 0, fixes))
+            for counter in fixes:
+                state.wait(counter, 0)
+        if state.results & (_LDS_FILL | _LDS_STORE):
+            self._suspect("lds-past-barrier", _LDS_FILL | _LDS_STORE, use, state)

@@ -19,7 +19,7 @@ from waveproof.specs.r600.group_rules import Kind, Read, Shape
 from waveproof.specs.r600.meaning import FIXED_SOURCES
 from waveproof.specs.r600.nesting import Nesting
 from waveproof.specs.r600.opcodes import Unit
-from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Tier, worst
+from waveproof.verify.check.verdict import Finding, KernelVerdict, Standing, Status, Tier, worst
 
 DISPUTED = ("flt-to-int-slot", "stack-reserve", "push-bug")
 
@@ -35,8 +35,10 @@ def check_kernel(code: P.CodeObject, name: str) -> KernelVerdict:
     try:
         program = decode(kernel.code, code.chip)
         for address, rule, message in _faults(program, kernel, code.chip):
-            status = Status.PROVED if rule in DISPUTED else Status.REFUTED
-            findings.append(Finding(status, rule, message, name, address))
+            status, standing = Status.REFUTED, Standing.FIRM
+            if rule in DISPUTED:
+                status, standing = Status.PROVED, Standing.DISPUTED
+            findings.append(Finding(status, rule, message, name, address, standing=standing))
         for clause in program:
             if isinstance(clause, P.AluClause):
                 counts.update({"ALU clauses": 1, "ALU groups": len(clause.groups)})

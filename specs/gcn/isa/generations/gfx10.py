@@ -10,6 +10,7 @@ from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.generations.gfx9 import GFX9
 from waveproof.specs.gcn.isa.instruction_set import Encoding, InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.timing import citations as C
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy, MemoryModel, invalidating
 from waveproof.specs.gcn.timing.hazard_rows import ALWAYS, Limit, Pair, Side, fixed
@@ -21,6 +22,7 @@ _HAZARDS = (
         Side(F.VMEM, fixed(ALWAYS), Trait.ATOMIC | Trait.FLOAT),
         Side(F.ANY, fixed(ALWAYS), names=("s_denorm_mode",)),
         (Limit(F.ANY, 3), Limit(F.VALU | F.WAIT, 1)),
+        citation=C.ERRATUM,
     ),
 )
 

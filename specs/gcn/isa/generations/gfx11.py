@@ -11,11 +11,13 @@ from waveproof.specs.gcn.isa.generations.gfx10 import GFX10
 from waveproof.specs.gcn.isa.instruction import EXECZ, VCCZ
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.timing import citations as C
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.caches import CachePolicy
 from waveproof.specs.gcn.timing.footprint import Footprint
 from waveproof.specs.gcn.timing.hazard_rows import (
     ALWAYS,
+    Doubt,
     Limit,
     Pair,
     Side,
@@ -36,6 +38,11 @@ def _waits_by_field(first: Footprint, then: Footprint, between: tuple[int, ...])
     return then.instruction.modifiers.get("wait_vdst", 0) <= allowed
 
 
+def _reads_other_half(first: Footprint, then: Footprint, clash: int) -> bool:
+    return not clash & F.sharing_a_half(first.written_halves(), then.read_halves())
+
+
+_HALVES = C.disputed("Mesa's README-ISA.md speaks of whole VGPRs; llc takes their halves apart")
 _LDS_DIRECT_WRITES = Side(F.LDS_DIRECT, writes(F.VECTORS))
 _HAZARDS = (
     Pair(
@@ -45,6 +52,8 @@ _HAZARDS = (
         Side(F.VALU, reads(F.VECTORS)),
         (Limit(F.VALU, 6), Limit(F.TRANSCENDENTAL, 2), Limit(F.DRAINS_VALU, 1)),
         F.VA_VDST,
+        citation=C.RDNA3_HAZARDS,
+        doubts=(Doubt("it reads the other half", _reads_other_half, _HALVES),),
     ),
     Pair(
         "cmpx-permlane",
@@ -53,6 +62,7 @@ _HAZARDS = (
         Side(F.VALU, fixed(ALWAYS), Trait.PERMUTES),
         (Limit(F.COMPUTES, 1),),
         F.COMPUTES,
+        citation=C.RDNA3_HAZARDS,
     ),
     Pair(
         "valu-lds-direct",
@@ -62,6 +72,7 @@ _HAZARDS = (
         (Limit(F.VALU, 15), Limit(F.TRANSCENDENTAL, 15), Limit(F.DRAINS_VALU, 1)),
         F.VA_VDST,
         _waits_by_field,
+        citation=C.RDNA3_HAZARDS,
     ),
     Pair(
         "memory-lds-direct",
@@ -70,6 +81,7 @@ _HAZARDS = (
         _LDS_DIRECT_WRITES,
         (Limit(F.VALU | F.EXPORT | F.VM_VSRC, 1),),
         F.VM_VSRC,
+        citation=C.RDNA3_HAZARDS,
     ),
     Pair(
         "wmma-source",
@@ -78,6 +90,7 @@ _HAZARDS = (
         Side(F.VALU, operands(1, 2), Trait.MATRIX),
         (Limit(F.VALU, 1),),
         F.VALU,
+        citation=C.llvm_fix(76143),
     ),
     Pair(
         "release-without-nop",
@@ -85,6 +98,7 @@ _HAZARDS = (
         Side(F.ANY, lambda use: ALWAYS * (use.instruction.name != "s_nop")),
         Side(F.MESSAGE, lambda use: ALWAYS * is_release(use), names=("s_sendmsg",)),
         states(1),
+        citation=C.ERRATUM,
     ),
 )
 

@@ -14,13 +14,15 @@ from waveproof.specs.gcn.isa.instruction_set import (
     Symbols,
 )
 from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.timing import citations as C
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy, MemoryModel, invalidating
-from waveproof.specs.gcn.timing.footprint import Footprint, immediate
+from waveproof.specs.gcn.timing.footprint import Footprint, immediate, register_bits
 from waveproof.specs.gcn.timing.hazard_rows import (
     ALWAYS,
     VALU_WRITES_SCALAR,
     WIDE_STORE,
+    Doubt,
     Limit,
     Pair,
     Side,
@@ -72,6 +74,29 @@ def _half_of_vcc(use: Footprint) -> int:
     return F.VCC_BITS if use.writes & F.VCC_BITS and not use.kinds & F.WHOLE_VCC else 0
 
 
+def _is_only_exec(_: Footprint, then: Footprint, clash: int) -> bool:
+    return not clash & (~F.EXEC_BITS | register_bits(then.instruction.operands))
+
+
+def _stays_in_lane(_: Footprint, then: Footprint, clash: int) -> bool:
+    operands = then.instruction.operands[1:]
+    moved = next(each for each in operands if isinstance(each, Register) and each.file == "v")
+    return not clash & register_bits([moved])
+
+
+def _is_buffer_load(_: Footprint, then: Footprint, __: int) -> bool:
+    return Trait.BUFFER in then.traits and not then.kinds & F.STORES
+
+
+def _is_setvskip(first: Footprint, _: Footprint, __: int) -> bool:
+    return first.instruction.name == "s_setvskip"
+
+
+_EXEC_IS_NO_SGPR = C.caution("AMD's guide names exec wherever it means it, and here does not")
+_OTHER_SOURCE = C.disputed("AMD's guide does not say which source; AMD's aiter kernels do not wait")
+_VSKIP_INSTRUCTION = C.disputed(
+    "AMD's guide delays only a read of MODE after s_setvskip, and AMD's aiter kernels do not wait"
+)
 _SETTERS = ("s_setreg_b32", "s_setreg_imm32_b32", "s_setvskip")
 _SETS_REGISTER = Side(F.ANY, _hardware_register, names=_SETTERS)
 _VECTOR_UNITS = F.VALU | F.VMEM | F.DS | F.EXPORT
@@ -84,6 +109,8 @@ SHARED_HAZARDS = (
         VALU_WRITES_SCALAR,
         Side(F.VMEM, reads(F.SCALARS)),
         states(5),
+        citation=C.WAIT_STATES,
+        doubts=(Doubt("that is exec", _is_only_exec, _EXEC_IS_NO_SGPR),),
     ),
     Pair(
         "valu-sgpr-lane-select",
@@ -91,6 +118,7 @@ SHARED_HAZARDS = (
         VALU_WRITES_SCALAR,
         Side(F.VALU, operands(2), names=("v_readlane_b32", "v_writelane_b32")),
         states(4),
+        citation=C.WAIT_STATES,
     ),
     Pair(
         "valu-vcc-div-fmas",
@@ -98,6 +126,7 @@ SHARED_HAZARDS = (
         VALU_WRITES_SCALAR,
         Side(F.VALU, fixed(F.VCC_BITS), Trait.READS_VCC),
         states(4),
+        citation=C.WAIT_STATES,
     ),
     Pair(
         "valu-mask-zero",
@@ -105,6 +134,7 @@ SHARED_HAZARDS = (
         Side(F.VALU, writes(F.VCC_BITS | F.EXEC_BITS)),
         Side(F.ZERO_TEST, lambda use: _tested_for_zero(use) if use.kinds & F.VALU else 0),
         states(5),
+        citation=C.WAIT_STATES,
     ),
     Pair(
         "stale-vccz",
@@ -113,6 +143,7 @@ SHARED_HAZARDS = (
         Side(F.ZERO_TEST, lambda use: _tested_for_zero(use) or F.VCC_BITS),
         (Limit(F.WHOLE_VCC, 1),),
         F.WHOLE_VCC,
+        citation=C.ERRATUM,
     ),
     Pair(
         "valu-exec-dpp",
@@ -120,6 +151,7 @@ SHARED_HAZARDS = (
         VALU_WRITES_SCALAR,
         Side(F.DPP, fixed(F.EXEC_BITS)),
         states(5),
+        citation=C.WAIT_STATES,
     ),
     Pair(
         "vgpr-dpp",
@@ -127,6 +159,11 @@ SHARED_HAZARDS = (
         Side(_VECTOR_UNITS, writes(F.VECTORS)),
         Side(F.DPP, reads(F.VECTORS)),
         states(2),
+        citation=C.WAIT_STATES,
+        doubts=(
+            Doubt("a load wrote it", lambda first, *_: not first.kinds & F.VALU, C.NOT_IN_GUIDE),
+            Doubt("it is not the source that crosses lanes", _stays_in_lane, _OTHER_SOURCE),
+        ),
     ),
     Pair(
         "salu-m0",
@@ -134,6 +171,8 @@ SHARED_HAZARDS = (
         Side(F.SALU, writes(F.M0_BIT)),
         Side(F.ANY, _early_m0_read),
         states(1),
+        citation=C.WAIT_STATES,
+        doubts=(Doubt("a buffer load to LDS uses it", _is_buffer_load, C.SHIPPED_WITHOUT),),
     ),
     Pair(
         "setreg",
@@ -141,6 +180,7 @@ SHARED_HAZARDS = (
         _SETS_REGISTER,
         Side(F.ANY, _hardware_register, names=("s_getreg_b32", *_SETTERS[:2])),
         states(2),
+        citation=C.WAIT_STATES,
     ),
     Pair(
         "setreg-vskip",
@@ -148,6 +188,8 @@ SHARED_HAZARDS = (
         Side(F.ANY, _sets_vskip, names=_SETTERS),
         Side(_VECTOR_UNITS, fixed(ALWAYS)),
         states(2),
+        citation=C.WAIT_STATES,
+        doubts=(Doubt("s_setvskip set it", _is_setvskip, _VSKIP_INSTRUCTION),),
     ),
     Pair(
         "setreg-rfe",
@@ -157,6 +199,7 @@ SHARED_HAZARDS = (
             F.ANY, fixed(ALWAYS << _HARDWARE_TRAP_STATUS), names=("s_rfe_b64", "s_rfe_restore_b64")
         ),
         states(1),
+        citation=C.WAIT_STATES,
     ),
 )
 _WIDE_STORE_DATA = Pair(
@@ -165,6 +208,7 @@ _WIDE_STORE_DATA = Pair(
     WIDE_STORE,
     Side(F.VALU, writes(F.VECTORS)),
     states(1),
+    citation=C.WAIT_STATES,
 )
 
 _SDST, _SSRC0, _SSRC1, _SDATA = bits(16, 7), bits(0, 8), bits(8, 8), bits(6, 7)

@@ -1,6 +1,7 @@
 """CDNA 3: gfx9 without graphics, and with matrix instructions and accumulator registers."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from waveproof.specs.gcn.encoding import formats as E
@@ -13,13 +14,16 @@ from waveproof.specs.gcn.isa.generations.gfx9 import GFX9
 from waveproof.specs.gcn.isa.instruction import Operand
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.timing import citations as C
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy, Level, MemoryModel
+from waveproof.specs.gcn.timing.citations import Citation
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
 from waveproof.specs.gcn.timing.hazard_rows import (
     FP8_TO_F32,
     VALU_WRITES_SCALAR,
     WIDE_STORE,
+    Doubt,
     Pair,
     Side,
     fixed,
@@ -80,7 +84,15 @@ _UNITS = (
 
 
 def _is_xdl(use: Footprint) -> bool:
-    return any(use.instruction.name in unit.names for unit in _XDL_UNITS)
+    return use.instruction.name in _XDL_PASSES
+
+
+# The result of an XDL instruction comes three wait states after its last pass.
+_XDL_PASSES = {name: unit.result - 3 for unit in _XDL_UNITS for name in unit.names}
+
+
+def _passes(use: Footprint) -> int:
+    return _XDL_PASSES.get(use.instruction.name, 0)
 
 
 def _addend(use: Footprint) -> Operand:
@@ -107,22 +119,44 @@ def _may_overlap(first: Footprint, then: Footprint, _: tuple[int, ...]) -> bool:
     return _adds_to_result(first, then) or (_is_xdl(then) and not _is_xdl(first))
 
 
+def _is_no_chain(first: Footprint, then: Footprint, _: tuple[int, ...]) -> bool:
+    is_alike = first.instruction.name == then.instruction.name
+    return is_alike or not _adds_to_result(first, then)
+
+
+_LOAD_OVERWRITES = Doubt(
+    "a load overwrites it",
+    lambda _, then, clash: not then.kinds & F.VALU and not clash & then.reads,
+    C.NOT_IN_GUIDE,
+)
+_MIXED_CHAIN = C.disputed("llvm-project pull request 218363, which is open, and is about gfx950")
+
+
 def _matrix_rows(unit: _Unit) -> Iterator[Pair]:
     result = Side(F.VALU, writes(F.VECTORS), names=unit.names)
     addend = Side(F.VALU, _addend_bits, Trait.MATRIX)
     cause = "the result of a matrix instruction is used or overwritten too soon"
+    on_result = partial(Pair, "matrix-result", cause, result, citation=C.CDNA3_MATRICES)
     user = Side(F.VALU | _MEMORY, _all_but_addend)
-    yield Pair("matrix-result", cause, result, user, states(unit.result))
+    yield on_result(user, states(unit.result), doubts=(_LOAD_OVERWRITES,), passes=_passes)
     if unit.stored > unit.result:
-        store = Side(_MEMORY, reads(F.VECTORS))
-        yield Pair("matrix-result", cause, result, store, states(unit.stored))
+        yield on_result(Side(_MEMORY, reads(F.VECTORS)), states(unit.stored))
     cause = "a matrix instruction adds to the result of another too soon"
-    for count, excused in (
-        (unit.overlapping, _may_overlap),
-        (unit.same, lambda first, then, _: not _adds_to_result(first, then)),
-    ):
-        if count:
-            yield Pair("matrix-addend", cause, result, addend, states(count), F.ANY, excused)
+    on_addend = partial(Pair, "matrix-addend", cause, result, addend, citation=C.CDNA3_MATRICES)
+    yield on_addend(states(unit.overlapping), excused=_may_overlap)
+    if unit.same:
+        yield on_addend(
+            states(unit.same), excused=lambda first, then, _: not _adds_to_result(first, then)
+        )
+    yield Pair(
+        "matrix-addend",
+        "a matrix instruction adds to the whole result of a different one too soon",
+        result,
+        addend,
+        states(unit.overlapping),
+        excused=_is_no_chain,
+        citation=_MIXED_CHAIN,
+    )
     if unit.addend:
         yield Pair(
             "matrix-addend-overwrite",
@@ -130,6 +164,8 @@ def _matrix_rows(unit: _Unit) -> Iterator[Pair]:
             Side(F.VALU, _addend_bits, names=unit.names),
             Side(F.VALU | _MEMORY, writes(F.VECTORS), unless=Trait.MATRIX),
             states(unit.addend),
+            citation=C.CDNA3_MATRICES,
+            doubts=(_LOAD_OVERWRITES,),
         )
 
 
@@ -137,6 +173,16 @@ def _named_scalars(use: Footprint) -> int:
     """Exec counts only as an operand."""
     named = register_bits(use.instruction.operands)
     return use.reads & F.SCALARS & (named | F.VCC_BITS)
+
+
+def _is_mask(_: Footprint, then: Footprint, clash: int) -> bool:
+    """Whether the SGPRs are read only as the lane mask that is the last operand."""
+    sources = then.instruction.operands[2 if then.writes & F.SCALARS else 1 : -1]
+    return Trait.MASK_SOURCE in then.traits and not clash & register_bits(sources)
+
+
+def _is_carry_in(first: Footprint, then: Footprint, clash: int) -> bool:
+    return _is_mask(first, then, clash) and bool(then.writes & F.SCALARS)
 
 
 def _partial_result(use: Footprint) -> int:
@@ -177,6 +223,13 @@ _HAZARDS = (
         VALU_WRITES_SCALAR,
         Side(F.VALU, _named_scalars),
         states(2),
+        citation=C.CDNA3_WAIT_STATES,
+        doubts=(
+            Doubt(
+                "it is a carry-in", _is_carry_in, C.caution("AMD's guide asks for no wait state")
+            ),
+            Doubt("it is the mask of a select", _is_mask, C.SHIPPED_WITHOUT),
+        ),
     ),
     Pair(
         "valu-exec-whole-wave",
@@ -184,6 +237,7 @@ _HAZARDS = (
         VALU_WRITES_SCALAR,
         Side(F.VALU, fixed(F.EXEC_BITS), names=_WHOLE_WAVE),
         states(4),
+        citation=Citation("AMD's CDNA 3 ISA guide, sections 4.5 and 7.5"),
     ),
     Pair(
         "valu-vgpr-readlane",
@@ -191,6 +245,7 @@ _HAZARDS = (
         _VALU_WRITES_VECTOR,
         Side(F.VALU, operands(1), names=_READS_LANE),
         states(1),
+        citation=C.CDNA3_WAIT_STATES,
     ),
     Pair(
         "transcendental-use",
@@ -198,6 +253,7 @@ _HAZARDS = (
         Side(F.TRANSCENDENTAL, writes(F.VECTORS)),
         Side(F.VALU, reads(F.VECTORS), unless=Trait.TRANSCENDENTAL),
         states(1),
+        citation=C.CDNA3_WAIT_STATES,
     ),
     Pair(
         "partial-result",
@@ -205,6 +261,7 @@ _HAZARDS = (
         Side(F.VALU, _partial_result),
         Side(F.VALU, vectors_used),
         states(1),
+        citation=C.CDNA3_WAIT_STATES,
     ),
     Pair(
         "packed-result",
@@ -212,6 +269,7 @@ _HAZARDS = (
         Side(F.VALU, _packed_result, Trait.PACKED),
         Side(F.VALU, vectors_used),
         states(1),
+        citation=C.SHIPPED_WITHOUT,
     ),
     Pair(
         "dot-result",
@@ -220,6 +278,7 @@ _HAZARDS = (
         Side(F.VALU | _MEMORY, vectors_used, unless=Trait.MATRIX),
         states(3),
         excused=_continues_dot,
+        citation=C.CDNA3_MATRICES,
     ),
     Pair(
         "wide-store-data",
@@ -227,14 +286,16 @@ _HAZARDS = (
         WIDE_STORE,
         Side(F.VALU, writes(F.VECTORS)),
         states(2),
+        citation=C.CDNA3_WAIT_STATES,
     ),
-    # LLVM's pull request 197267 has the measurement. llc 22 lacks this wait.
+    # It was measured on gfx950. llc 22 lacks this wait.
     Pair(
         "wide-store-data",
         "a VALU instruction overwrites the data of a store of more than 64 bits",
         Side(F.VMEM, wide_store_data, Trait.BUFFER),
         Side(F.VALU, writes(F.VECTORS)),
         states(1),
+        citation=C.llvm_fix(197267),
     ),
     Pair(
         "valu-vgpr-matrix",
@@ -242,6 +303,7 @@ _HAZARDS = (
         Side(F.VALU, writes(F.VECTORS), unless=Trait.MATRIX | Trait.DOT),
         Side(F.VALU, reads(F.VECTORS), Trait.MATRIX),
         states(2),
+        citation=C.CDNA3_MATRICES,
     ),
     *(row for unit in _UNITS for row in _matrix_rows(unit)),
 )
@@ -274,6 +336,7 @@ GFX942 = InstructionSet(
     | Feature.SCRATCH_WITHOUT_ADDRESS
     | Feature.FP8_VOP1_BUG
     | Feature.WIDE_DPP
+    | Feature.FULL_COUNTER_STALLS
     | Feature.NO_GDS,
     encoding=GFX9.encoding._replace(
         formats=_FORMATS, scratch_has_vaddr=bits(13), padding=(E.S_NOP, 64, 16)

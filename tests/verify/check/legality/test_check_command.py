@@ -62,6 +62,6 @@ def test_llcs_code_passes_until_a_wait_is_deleted(mcpu):
     for case in CASES[::3]:
         llc = [tool("llc-22"), "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", case, "-o", "-"]
         listing = subprocess.run(llc, capture_output=True, text=True, check=True).stdout
-        assert faults(check(listing)[1]) == {}, case
+        assert faults(check(listing, "--strict")[1]) == {}, case
         damaged = re.sub(r"s_waitcnt .*lgkmcnt\(0\)", "", listing, count=1)
         assert list(faults(check(damaged)[1])) == ["use-before-wait"], case

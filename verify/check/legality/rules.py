@@ -1,0 +1,81 @@
+"""The source of each rule that is no row of an instruction set's hazards."""
+
+from waveproof.specs.gcn.isa.chips import ISAS
+from waveproof.specs.gcn.timing import citations as C
+from waveproof.specs.gcn.timing.citations import Citation
+
+_LDS_ORDER = Citation("the memory model in LLVM's AMDGPUUsage")
+
+CITATIONS = {
+    "use-before-wait": C.COUNTERS,
+    "overwrite-before-wait": C.COUNTERS,
+    "barrier-before-wait": Citation("LLVM's SIInsertWaitcnts: this chip cannot back off a barrier"),
+    "lds-before-wait": _LDS_ORDER,
+    "lds-past-barrier": _LDS_ORDER,
+    "xnack-replay": C.CLAUSES,
+    "vgprs-released": C.ENCODING,
+    "partial-forwarding": C.RDNA3_HAZARDS,
+    "mask-write": C.RDNA3_HAZARDS,
+    **dict.fromkeys(("mad64-overlap", "trap-ignored", "sixteen-sgprs"), C.ERRATUM),
+    **dict.fromkeys(("scratch-offset", "scalar-offset"), C.ERRATUM),
+    **dict.fromkeys(("undecodable", "leaves-code", "splits-instruction"), C.ENCODING),
+    "constant-bus": C.ENCODING,
+    **dict.fromkeys(("vgpr-count", "agpr-count", "sgpr-count", "group-size"), C.ABI),
+    **dict.fromkeys(("lds-size", "scratch-size", "memory-ordered", "metadata"), C.ABI),
+}
+
+# The cases in which one of those rules is disputed: the rule, the case, and why.
+DOUBTS = {
+    "beside-scalar-load": (
+        "use-before-wait",
+        "a count above zero is relied on while an access of another kind is pending",
+        C.caution("by AMD's guide, section 4.4, accesses of one kind finish in order"),
+    ),
+    "full-counter": (
+        "use-before-wait",
+        "more accesses have followed than the counter can hold",
+        C.caution("a full counter stalls CDNA 3, by rocm-systems issue 11202"),
+    ),
+    "lds-over-lds": (
+        "overwrite-before-wait",
+        "one read of LDS overwrites the result of another",
+        C.caution("by AMD's guide, section 4.4, they finish in order"),
+    ),
+    "busy-unit": (
+        "matrix-result",
+        "the matrix instructions between take enough passes",
+        C.disputed("AMD's guide counts each as one; AMD's aiter kernels count their passes"),
+    ),
+    "salu-between": (
+        "valu-sgpr-valu",
+        "a SALU instruction between has read and replaced it",
+        C.caution("that is no longer the VALU's result, and AMD's aiter kernels do not wait"),
+    ),
+    "one-operand": (
+        "partial-forwarding",
+        "both results are parts of one operand",
+        C.disputed("Mesa's README-ISA.md; LLVM's GCNHazardRecognizer wants two operands"),
+    ),
+    "sgpr-granule": (
+        "sgpr-count",
+        "the SGPR lies within the granule of 16",
+        C.caution("by AMDGPUUsage, gfx9 allocates SGPRs by sixteens"),
+    ),
+    "past-accum-offset": (
+        "vgpr-count",
+        "the VGPR lies past `accum_offset`, but within the allocation",
+        C.caution("AMD's aiter kernels use such VGPRs"),
+    ),
+    "dynamic-lds": (
+        "lds-size",
+        "there is no IR to show whether the launch adds LDS",
+        C.disputed("LLVM's AMDGPUUsage, by which a launch may add any amount"),
+    ),
+}
+
+# The check cannot go on past these, so to allow one would prove code that was never looked at.
+ENDS_THE_CHECK = ("undecodable", "leaves-code", "indirect-jump", "relocation")
+
+
+def rule_names() -> set[str]:
+    return {*CITATIONS, *(pair.name for isa in ISAS for pair in isa.hazards)}
