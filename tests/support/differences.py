@@ -18,6 +18,8 @@ def deliberate(text, ours, theirs, message):
             return "a number that llvm-mc truncates"
         if "_sdwa" in text and "0xffff" in text and "literal" in message:
             return "some inline constants in SDWA, DPP and matrix operands"
+        if "row_newbcast" in text and message.startswith("invalid operand size"):
+            return "a pair of registers where DPP reads one"
         if "lit(" in text and "literal" in message:
             return "lit() where no further literal fits"
         if message.startswith("the destination must differ"):

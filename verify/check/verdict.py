@@ -101,7 +101,7 @@ def ruled(legality: KernelVerdict, strict: bool, allow: Collection[str] = ()) ->
     """With `strict`, a disputed rule refutes. Each rule that is only a warning is an assumption."""
     findings, assumed = [], dict.fromkeys(legality.assumptions)
     for finding in legality.findings:
-        if finding.rule in allow and (finding.status != Status.PROVED or finding.is_warning):
+        if finding.standing and finding.rule in allow:
             finding = replace(finding, status=Status.PROVED, standing=Standing.ALLOWED)
         elif strict and finding.standing == Standing.DISPUTED:
             finding = replace(finding, status=Status.REFUTED)

@@ -18,6 +18,7 @@ from waveproof.backend.mc.asm import assemble_with_lines
 @common.mcpu_option
 @common.mtriple_option
 @common.mattr_option
+@common.defsym_option
 @common.output_option
 @click.option("--link", is_flag=True, help="Write a loadable object, not a relocatable one.")
 @click.option(
@@ -40,6 +41,7 @@ def command(
     mcpu: str | None,
     mtriple: str | None,
     mattr: str | None,
+    symbols: dict[str, int],
     output: str | None,
     link: bool,
     include_dirs: tuple[Path, ...],
@@ -58,6 +60,7 @@ def command(
         link=link,
         include_dirs=include_dirs,
         filename=name,
+        symbols=symbols,
     )
     files.protect((source, *included), [output])
     files.write_output(output, waveproof.disassemble(binary) if filetype == "asm" else binary)

@@ -1,6 +1,7 @@
 """What the subcommands share: options, and the display of verdicts."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
@@ -74,6 +75,29 @@ macro_option = click.option(
     "-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="For clang."
 )
 include_option = click.option("-I", "includes", metavar="DIR", multiple=True, help="For clang.")
+
+
+def _symbols(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
+    symbols = {}
+    for each in given:
+        found = re.fullmatch(r"([A-Za-z_.$][\w.$]*)=(-?)(0[xX][\da-fA-F]{1,16}|\d{1,20})", each)
+        if not found:
+            raise click.BadParameter(f"'{each}' is not NAME=INTEGER.")
+        name, sign, digits = found.groups()
+        base = 16 if digits[:2].lower() == "0x" else 8 if re.fullmatch("0[0-7]+", digits) else 10
+        symbols[name] = int(sign + digits, base)
+    return symbols
+
+
+defsym_option = click.option(
+    "--defsym",
+    "-defsym",
+    "symbols",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_symbols,
+    help="Define a symbol for the assembly. May be repeated.",
+)
 standard_option = click.option(
     "--cl-std", "-cl-std", metavar="CLx.y", help="For OpenCL C. CL1.2 by default."
 )

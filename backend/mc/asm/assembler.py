@@ -49,11 +49,17 @@ def assemble_with_lines(
     include_dirs: Sequence[Path] = (),
     filename: str = "<input>",
     check_bus: bool = True,
+    symbols: Mapping[str, int] = {},
 ) -> Assembled:
-    """What is not given is taken from the text. `check_bus` is as for `encode`."""
+    """What is not given is taken from the text. `check_bus` is as for `encode`.
+
+    `symbols` are defined before the first line.
+    """
     lines = read_lines(text, filename)
     target, os_abi = _settle_target(lines, mcpu, mtriple, mattr)
     assembly = Assembly(target, new_object(target, os_abi), check_bus)
+    for name, value in symbols.items():
+        assembly.scope.assign(name, value)
     included = _run(assembly, lines, include_dirs)
     elf = assembly.finish()
     if link:

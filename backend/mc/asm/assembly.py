@@ -23,6 +23,7 @@ from waveproof.backend.mc.asm.expressions import (
 from waveproof.backend.mc.asm.source import Line, SourceError
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Register
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Note, Reloc, Relocation, Section, Symbol
@@ -108,6 +109,8 @@ class Assembly:
             names = [f".amdgcn.gfx_generation_{part}" for part in ("number", "minor", "stepping")]
         else:
             self._counters = {"v": ".kernel.vgpr_count", "s": ".kernel.sgpr_count"}
+            if self.target.has(Feature.ACCUMULATORS):
+                self._counters["a"] = ".kernel.agpr_count"
             names = [f".option.machine_version_{part}" for part in ("major", "minor", "stepping")]
         for name, value in zip(names, version, strict=True):
             self.scope.assign(name, value)
@@ -115,14 +118,26 @@ class Assembly:
         self._predefined = set(self.scope.names)
 
     def reset_register_counts(self) -> None:
+        self._named = {"v": 0, "a": 0}
         for name in self._counters.values():
             self.scope.assign(name, 0)
 
     def count_register(self, register: Register) -> None:
-        name = self.scope.names[self._counters[register.file]]
+        file, end = register.file, register.first + register.size
+        if file in self._named and "a" in self._counters:
+            # The count of VGPRs then takes in the accumulators, which start at a multiple of 4.
+            named = self._named
+            named[file] = max(named[file], end)
+            self._raise_count("a", named["a"])
+            self._raise_count("v", E.round_up(named["v"], 4 if named["a"] else 1) + named["a"])
+        elif file in self._counters:
+            self._raise_count(file, end)
+
+    def _raise_count(self, file: str, count: int) -> None:
+        name = self.scope.names[self._counters[file]]
         if not isinstance(name.formula, int):
             raise Error(f"{name.symbol.name} must be an absolute expression")
-        name.formula = max(name.formula, register.first + register.size)
+        name.formula = max(name.formula, count)
 
     def has_section(self, name: str) -> bool:
         return name in self._sections

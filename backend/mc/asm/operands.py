@@ -134,7 +134,7 @@ def _register(assembly: Assembly, cursor: Cursor) -> tuple[Register, str]:
         register = _numbered(file, first, size, isa)
     except Misfit as misfit:
         raise cursor.error(str(misfit), column) from None
-    if file in ("v", "s"):
+    if file in ("v", "s", "a"):
         assembly.count_register(register)
     return register, half
 

@@ -20,7 +20,10 @@ MAX_EXPANDED_BYTES = 64 << 20
 
 _FIRST_WORD = re.compile(rf"\s*(?:(?:{NAME}|\d+)\s*:\s*)*({NAME})", re.ASCII)
 _PARAMETER = re.compile(r"\\(\(\)|[@+]|[\w$.]+)", re.ASCII)
+_BARE_PARAMETER = re.compile(r"\\(\(\)|[@+]|[\w$.]+)|([\w$.]+)&?", re.ASCII)
+_BRACKETED = r"<(?:[^>!]|!.)*>"
 _PIECE = re.compile(rf"{STRING}|\s+|[\w.$@\\]+|\S")
+_ARGUMENT_START = re.compile(rf"\s*(?:({_BRACKETED})|(%))?")
 _OPERATORS = frozenset("+-*/%|&^<>=!~:")
 _REPEATS = (".rept", ".rep", ".irp", ".irpc")
 _TESTS: dict[str, Callable[[int, int], bool]] = {
@@ -77,7 +80,7 @@ def first_word(line: Line) -> str:
     return found[1].lower() if found else ""
 
 
-def _split_arguments(text: str) -> list[tuple[int, str]]:
+def _split_arguments(text: str, operators: frozenset[str] = _OPERATORS) -> list[tuple[int, str]]:
     """Each argument and its start. A comma ends one, as does a space not beside an operator."""
     found: list[tuple[int, str]] = []
     start, pieces, depth = 0, list[str](), 0
@@ -85,7 +88,7 @@ def _split_arguments(text: str) -> list[tuple[int, str]]:
         piece = match[0]
         if piece.isspace() and not depth:
             following = text[match.end() : match.end() + 1]
-            if not pieces or following in (",", "") or {pieces[-1], following} & _OPERATORS:
+            if not pieces or following in (",", "") or {pieces[-1], following} & operators:
                 continue
         elif piece != "," or depth:
             depth = max(0, depth + (piece in "([") - (piece in ")]"))
@@ -109,15 +112,18 @@ class Preprocessor:
         self.included: list[Path] = []
         self._folders = folders
         self._macros: dict[str, _Macro] = {}
+        self._is_alternate = False  # in the syntax of `.altmacro`
         self._expansions = self._expanded_lines = self._expanded_bytes = 0
         self._handlers: dict[str, Callable[[Cursor], None]] = {
             ".macro": self._define,
+            ".altmacro": lambda _: self._choose_syntax(True),
+            ".noaltmacro": lambda _: self._choose_syntax(False),
             ".purgem": self._purge,
             ".exitm": self._exit,
             ".rept": self._repeat,
             ".rep": self._repeat,
             ".irp": lambda cursor: self._iterate(
-                cursor, lambda text: [_unquoted(a) for _, a in _split_arguments(text)]
+                cursor, lambda text: [_unquoted(a) for _, a in self._arguments(text, cursor.line)]
             ),
             ".irpc": lambda cursor: self._iterate(cursor, lambda text: list(_unquoted(text))),
             ".include": self._include,
@@ -201,16 +207,41 @@ class Preprocessor:
         self, body: list[Line], values: dict[str, str], caller: Line | None
     ) -> list[Line]:
         def substitute(match: re.Match[str]) -> str:
-            value = "" if match[1] == "()" else values.get(match[1], match[0])
+            value = "" if match[1] == "()" else values.get(match[1] or match[2], match[0])
             self._spend(0, len(value))
             return value
 
         self._spend(len(body) + 1, sum(len(line.code) for line in body))
-        codes = ((line, _PARAMETER.sub(substitute, line.code)) for line in body)
+        parameter = _BARE_PARAMETER if self._is_alternate else _PARAMETER
+        codes = ((line, parameter.sub(substitute, line.code)) for line in body)
         return [
             Line(line.filename, line.number, code, code, caller or line.caller)
             for line, code in codes
         ]
+
+    def _choose_syntax(self, is_alternate: bool) -> None:
+        self._is_alternate = is_alternate
+
+    def _arguments(self, text: str, line: Line) -> list[tuple[int, str]]:
+        """In the alternate syntax, `%expression` is its value in decimal, and `<text>` is text."""
+        if not self._is_alternate:
+            return _split_arguments(text)
+        found, at = [], 0
+        while at < len(text):
+            start = _ARGUMENT_START.match(text, at)
+            assert start
+            rest = text[start.end() :]
+            if start[1]:
+                argument = re.sub(r"!(.)", r"\1", start[1][1:-1])
+            elif start[2]:
+                cursor = Cursor(line._replace(text=rest, code=rest))
+                argument, rest = str(self._scope.absolute(cursor)), cursor.rest()
+            else:
+                (_, argument), *others = _split_arguments(rest, _OPERATORS - {"%"}) or [(0, "")]
+                rest = "," + rest[others[0][0] :] if others else ""
+            found.append((at, argument))
+            at = len(text) - len(rest.lstrip().removeprefix(","))
+        return found
 
     def _define(self, cursor: Cursor) -> None:
         column, name = cursor.column, cursor.name()
@@ -239,7 +270,7 @@ class Preprocessor:
 
     def _invoke(self, macro: _Macro, cursor: Cursor) -> None:
         text, names, given = cursor.rest(), list(macro.defaults), {}
-        for index, (start, argument) in enumerate(_split_arguments(text)):
+        for index, (start, argument) in enumerate(self._arguments(text, cursor.line)):
             key, equals, value = argument.partition("=")
             if equals and key in macro.defaults and not value.startswith("="):
                 given[key] = _unquoted(value)

@@ -128,9 +128,9 @@ class Place:
     def _integer(self, value: int) -> int:
         self._require("i")
         # A 16-bit immediate may be written as signed or as unsigned.
-        lowest = -0x8000 if len(self.values) == 0x10000 else self.values.start
-        if not lowest <= value < self.values.stop:
-            raise Misfit(f"immediate out of range: expected {lowest} to {self.values.stop - 1}")
+        values = range(-0x8000, 0x10000) if len(self.values) == 0x10000 else self.values
+        if not values.start <= value < values.stop:
+            raise Misfit(f"immediate out of range: expected {values.start} to {values.stop - 1}")
         return self.field.put(value)
 
 

@@ -91,6 +91,11 @@ def _vector_events(use: Footprint, raised: Counters) -> tuple[Event, ...]:
     return Event(counter, UNORDERED, use.writes), Event(raised.lds, UNORDERED, use.writes)
 
 
+def room_for(use: Footprint, target: Target) -> dict[str, int]:
+    """The count to which each counter must have fallen, for it to hold this access too."""
+    return {event.counter: largest_counts(target)[event.counter] for event in events(use, target)}
+
+
 def write_port(use: Footprint) -> str:
     """Vector loads of one port write in order, so one may overwrite another's pending result."""
     if not use.kinds & F.VMEM or use.kinds & F.FLAT:
@@ -98,6 +103,16 @@ def write_port(use: Footprint) -> str:
     if Trait.SAMPLER in use.traits:
         return "sampler"
     return "ray" if Trait.RAY in use.traits else "plain"
+
+
+def are_local(first: Footprint, then: Footprint) -> bool:
+    """Whether both go through LDS, which answers in order."""
+    is_global = "gds" in first.instruction.modifiers or "gds" in then.instruction.modifiers
+    return bool(first.kinds & then.kinds & F.DS) and not is_global
+
+
+def finish_in_order(first: Footprint, then: Footprint) -> bool:
+    return write_port(first) == write_port(then) != "" or are_local(first, then)
 
 
 def awaited(instruction: Instruction, target: Target) -> dict[str, int]:

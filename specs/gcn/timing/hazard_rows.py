@@ -61,8 +61,8 @@ class Pair:
 
     `fix` is the kind of instruction to put between: ANY for `s_nop`, COMPUTES for a move, VALU for
     `v_nop`, or a field of `s_waitcnt_depctr`. `excused` gets both instructions and the progress
-    towards each limit, and may allow the pair after all. `passes` gives the wait states for which an
-    instruction keeps the unit of `first` busy, if only one at a time can use that unit.
+    towards each limit, and may allow the pair after all. `passes` gives the wait states for which
+    an instruction keeps the unit of `first` busy, if only one at a time can use that unit.
     """
 
     name: str

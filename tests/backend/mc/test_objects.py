@@ -196,6 +196,56 @@ def test_listings_of_llc(case, chip):
     assert ".long" not in listing
 
 
+ALTERNATE_MACROS = r"""
+.altmacro
+.macro entry size, step=7
+tile_\size\()_\step:
+  .ascii "size|step&x|sizes"
+  .byte size
+.endm
+.macro text words
+  .ascii "\words"
+.endm
+rows = 3
+entry %rows*4
+entry %(rows + 1), %rows
+entry 5 %rows
+text <a b, !>c>
+.irp each, %rows, 2
+  .byte \each
+.endr
+.noaltmacro
+.macro plain size
+  .ascii "size"
+.endm
+plain 1
+"""
+COUNTS_AND_BRANCHES = """
+  v_accvgpr_write_b32 a5, v0
+  v_mov_b32 v2, 0
+  s_cbranch_scc1 65534
+  .long .kernel.agpr_count, .kernel.vgpr_count
+"""
+
+
+def test_alternate_macros():
+    agrees(ALTERNATE_MACROS, "gfx1030")
+
+
+def test_counts_of_accumulators_and_unsigned_branches():
+    agrees(COUNTS_AND_BRANCHES, "gfx942", "amdgcn--")
+
+
+def test_symbols_from_the_command_line():
+    def assembled(text, *options):
+        words = ["-", "--mcpu", "gfx1100", *options]
+        return CliRunner().invoke(asm_command.command, words, text)
+
+    given = assembled("s_mov_b32 s0, A + B", "--defsym", "A=0x10", "-defsym=B=-2").stdout_bytes
+    assert contents(given) == contents(assembled("A=16\nB=-2\ns_mov_b32 s0, 14").stdout_bytes)
+    assert "NAME=INTEGER" in assembled("", "--defsym", "A").stderr
+
+
 def test_the_language():
     assert ".long 0xffffffff" in agrees(LANGUAGE, "gfx1030")
 

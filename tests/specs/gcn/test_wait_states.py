@@ -93,6 +93,7 @@ def test_check_asks_for_what_llc_inserts():
     differences = []
     for ((first, _), (then, _)), wanted in zip(pairs, inserted_by_llc(pairs), strict=True):
         findings = faults(blocks_of(f"{first} | {then} | s_endpgm", GFX942), GFX942)
+        findings = [each for each in findings if "218363" not in each.source]  # llc 22 lacks it
         asked = max((wait_states("`s_nop", each.message) for each in findings), default=0)
         if asked != wanted:
             differences.append((first, then, asked, wanted))

@@ -21,11 +21,12 @@ from waveproof.specs.gcn.timing.events import (
     RAISES_A_COUNTER,
     UNORDERED,
     Event,
+    are_local,
     awaited,
     capacities,
     events,
+    finish_in_order,
     is_ordered,
-    write_port,
 )
 from waveproof.specs.gcn.timing.footprint import Footprint, register_name
 from waveproof.verify.check.legality.lds_order import accesses_lds, fills_lds
@@ -307,16 +308,16 @@ class _WaitChecker:
         """The registers that are read too soon, those that are written, and any doubt of that."""
         earlier = self.paths.code[access.address]
         read, written = use.reads & access.results, use.writes & (access.results | access.sources)
-        shares_port = write_port(use) == write_port(earlier) != ""
-        are_local = bool(use.kinds & earlier.kinds & F.DS) and not (
-            "gds" in use.instruction.modifiers or "gds" in earlier.instruction.modifiers
-        )
-        # A load of one half may disturb the other, but not for accesses that stay in order.
-        if access.is_half and (shares_port or are_local):
+        doubt = access.doubt
+        if finish_in_order(earlier, use):
+            # A load of one half may disturb the other, but not for accesses that stay in order.
             read &= F.sharing_a_half(earlier.written_halves(), use.read_halves())
             written &= F.sharing_a_half(earlier.written_halves(), use.written_halves())
-        doubt = access.doubt or ("lds-over-lds" if are_local and not read else "")
-        return read, 0 if shares_port else written, doubt
+            if not are_local(earlier, use):
+                written = 0
+            elif not read:
+                doubt = doubt or "lds-over-lds"
+        return read, written, doubt
 
     def _check_barrier(self, use: Footprint, state: _InFlight) -> None:
         if self.target.chip.isa.barrier.drained and state.streams:

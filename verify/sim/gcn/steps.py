@@ -66,6 +66,7 @@ class PreparedInstruction:
     flush_f32: bool
     footprint: Footprint
     awaits: dict[str, int]
+    needs_room: dict[str, int]
     events: tuple[events.Event, ...]
     is_indexed: bool
 
@@ -144,6 +145,7 @@ class PreparedCode:
             flush_f32=state.flush_f32,
             footprint=footprint,
             awaits=events.awaited(inst, target),
+            needs_room=events.room_for(footprint, target),
             events=events.events(footprint, target),
             is_indexed=m0 is None and (by_mode or action.special == "relative"),
         )

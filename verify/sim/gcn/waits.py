@@ -3,10 +3,8 @@
 from typing import NamedTuple
 
 from waveproof.specs.gcn.timing import events
-from waveproof.specs.gcn.timing.footprint import register_name
+from waveproof.specs.gcn.timing.footprint import Footprint, register_name, sharing_a_half
 from waveproof.verify.sim.gcn.steps import PreparedInstruction
-
-_OLD_ENOUGH = 64  # more than any counter can hold
 
 
 class Load(NamedTuple):
@@ -15,15 +13,18 @@ class Load(NamedTuple):
     event: events.Event
     later: int
     address: int
-    port: str
+    footprint: Footprint
 
 
 InFlight = tuple[Load, ...]
 
 
 def _not_awaited(loads: InFlight, step: PreparedInstruction) -> InFlight:
-    """An interpolation has a wait built in, which comes before its own reads."""
-    for counter, count in step.awaits.items():
+    """An interpolation has a wait built in, which comes before its own reads.
+
+    So has any access, for room in its counter.
+    """
+    for counter, count in (step.needs_room | step.awaits).items():
         loads = tuple(x for x in loads if x.event.counter != counter or x.later < count)
     return loads
 
@@ -34,8 +35,8 @@ def early_use(loads: InFlight, step: PreparedInstruction) -> tuple[Load, str] | 
     touched = footprint.reads | footprint.writes
     for load in _not_awaited(loads, step):
         clash = load.event.results & touched
-        if clash and load.port and load.port == events.write_port(footprint):
-            clash &= footprint.reads
+        if clash and events.finish_in_order(load.footprint, footprint):
+            clash &= sharing_a_half(load.footprint.written_halves(), footprint.read_halves())
         if clash:
             verb = "read" if footprint.reads & clash & -clash else "overwritten"
             return load, f"{register_name(clash)} is {verb}"
@@ -50,9 +51,7 @@ def advance(loads: InFlight, step: PreparedInstruction) -> InFlight:
             loads = tuple(
                 load._replace(later=load.later + 1) if load.event[:2] == event[:2] else load
                 for load in loads
-                if load.later < _OLD_ENOUGH
             )
         if event.results:
-            port = events.write_port(step.footprint)
-            loads += (Load(event, 0, step.instruction.address, port),)
+            loads += (Load(event, 0, step.instruction.address, step.footprint),)
     return loads

@@ -122,7 +122,7 @@ SCRATCH_STORE = "scratch_store_b64 off, v[0:1], off offset:8"
         ("vgpr-count", GFX1100, "v_lshlrev_b64 v[7:8], 1, 0", "next_free_vgpr", 8, 16),
         ("sgpr-count", GFX900, "s_mov_b32 s12, 0", "next_free_sgpr", 10, 13),
         ("sixteen-sgprs", GFX1100, "s_nop 0", "user_sgpr_count", 14, 15),
-        ("lds-size", GFX1030, "ds_write_b32 v1, v1", "group_segment_fixed_size", 0, 4),
+        ("lds-size", GFX1030, "ds_write_b32 v1, v1", "group_segment_fixed_size", 2, 4),
         ("lds-size", GFX1030, "s_nop 0", "group_segment_fixed_size", 65540, 65536),
         (
             "lds-size",
