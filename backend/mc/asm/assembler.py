@@ -59,7 +59,7 @@ def assemble_with_lines(
     target, os_abi = _settle_target(lines, mcpu, mtriple, mattr)
     assembly = Assembly(target, new_object(target, os_abi), check_bus)
     for name, value in symbols.items():
-        assembly.scope.assign(name, value)
+        assembly.scope.assign(name, value, Line("--defsym", 1, name, name))
     included = _run(assembly, lines, include_dirs)
     elf = assembly.finish()
     if link:

@@ -233,7 +233,11 @@ def test_alternate_macros():
 
 
 def test_counts_of_accumulators_and_unsigned_branches():
-    agrees(COUNTS_AND_BRANCHES, "gfx942", "amdgcn--")
+    theirs = run(
+        "llvm-mc-22", COUNTS_AND_BRANCHES, "-filetype=obj", "-triple=amdgcn", "-mcpu=gfx942"
+    )
+    ours = asm.assemble(COUNTS_AND_BRANCHES, mcpu="gfx942", mtriple="amdgcn--")
+    assert read_elf(ours).section(".text").data == read_elf(theirs).section(".text").data
 
 
 def test_symbols_from_the_command_line():
