@@ -50,7 +50,11 @@ def architecture(triple: str) -> str:
 
 def settle(request: CompileRequest, module: Module) -> CompileRequest:
     """The request with a chip and a triple that agree with each other and with the IR."""
-    mcpu = request.mcpu or module.mcpu
+    from waveproof.specs.llvm.spelling import split_triple
+
+    mtriple, named = split_triple(request.mtriple)
+    request = replace(request, mtriple=mtriple)
+    mcpu = request.mcpu or named or module.mcpu
     if not mcpu:
         raise Error("the IR names no chip: choose one with --mcpu (`waveproof chips` lists them)")
     if " and " in mcpu:

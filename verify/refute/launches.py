@@ -116,7 +116,7 @@ class Launches:
         """A launch in which one work-item gets the model's arguments, and loads its values."""
         kernel, item = self._kernel, model.get(roots.ITEM_ID[0].name, 0)
         args: list[Any] = list(sample_inputs(kernel, 0).args)
-        for number, (arg, argument) in enumerate(zip(args, kernel.arguments, strict=True)):
+        for number, (arg, argument) in enumerate(zip(args, kernel.arguments, strict=False)):
             if isinstance(arg, np.ndarray):
                 args[number] = np.ones(_BUFFER_WORDS, np.uint32)
             elif isinstance(arg, bytes):

@@ -101,7 +101,7 @@ Each ARG is one of these, where a type is i8 to i64, u8 to u64, f16, f32 or f64:
   f32[64]  f32[64]=7,8   a buffer of 64 zeros, or of these values repeated
   f32[64]=iota           a buffer that counts from 0
   FILE.npy               a buffer from a NumPy file, which is not changed
-  local=256              bytes of local memory
+  local=256              bytes of local memory, or last, of dynamic LDS
   null                   a null pointer
 
 \b

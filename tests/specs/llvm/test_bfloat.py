@@ -6,7 +6,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+import support
 import waveproof
+from support.foreign import edited, llc
+from support.mutants import campaign
 from waveproof.specs.llvm.literals import FORMATS
 from waveproof.specs.llvm.reader import read_module
 from waveproof.verify.interpret.interpreter import interpret
@@ -165,3 +168,19 @@ def test_a_denormal_mode_of_its_own_is_not_proved():
     assert waveproof.compile(text, mcpu="gfx942", verify=True).verdict.status == "unknown"
     text = kernel_of("float", "fptrunc float %a to bfloat", attributes=flushing)
     assert results(text, [[0x80400000] * 3, [0x3F800000] * 3]) == [0x8000, 0x3F80]
+
+
+CASE = support.CASES / "small_floats" / "bfloat.ll"
+
+
+def test_no_mutant_that_misbehaves_is_proved():
+    outcomes = list(campaign(40, seed=1, sources=[CASE]))
+    assert [each for each in outcomes if each.proved and each.behaviour != "harmless"] == []
+    assert sum(each.behaviour == "misbehaves" for each in outcomes) > 15
+
+
+def test_other_rounding_is_refuted_but_another_nan_is_not():
+    text = kernel_of("float", "fptrunc float %a to bfloat")
+    assert waveproof.validate(text, llc(text)).status == "proved"
+    assert waveproof.validate(text, edited(text, "0x7fff", "0x1")).status == "refuted"
+    assert waveproof.validate(text, edited(text, "0x400000", "0x7f0000")).status == "unknown"

@@ -174,3 +174,24 @@ def test_a_flat_argument_is_global():
     built = waveproof.compile(text, mcpu="gfx1100", verify=True)
     assert built.verdict.status == "proved" and "global_store" in built.assembly
     assert any("flat pointer" in each for each in built.verdict.assumptions)
+
+
+def test_a_triple_that_is_asked_for_may_be_new():
+    built = waveproof.compile(module("", top=""), mtriple="amdgpu11.00-amd-amdhsa")
+    assert waveproof.read_metadata(built.binary)["amdhsa.target"].endswith("--gfx1100")
+
+
+def test_dynamic_lds_needs_no_hidden_argument():
+    top = f"{TRIPLE}\n@smem = external addrspace(3) global [0 x i8], align 16"
+    body = """%far = getelementptr i8, ptr addrspace(3) @smem, i32 4092
+    store volatile i32 7, ptr addrspace(3) %far
+    %x = load volatile i32, ptr addrspace(3) %far
+    store i32 %x, ptr addrspace(1) %out"""
+    text, out = module(body, '"amdgpu-flat-work-group-size"="1,1"', top), np.zeros(1, np.uint32)
+    binary = waveproof.compile(text).binary
+    waveproof.run(binary, "k", (1,), (1,), [out, waveproof.Local(4096)])
+    assert out[0] == 7
+    with pytest.raises(waveproof.Error):
+        waveproof.run(binary, "k", (1,), (1,), [out, waveproof.Local(4092)])
+    wrong = waveproof.compile(text.replace("i32 7", "i32 8")).binary
+    assert waveproof.validate(text, wrong).status == "refuted"
