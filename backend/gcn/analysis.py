@@ -103,6 +103,7 @@ def _expand(kernel: Kernel, target: Target) -> tuple[Kernel, tuple[str, ...]]:
     names = ["flat-atomics", "private-atomics", "atomic-loops"]
     names.append(f"remote-atomics-{least_remote_scope(target).name.lower()}")
     names += ["aligned-accesses"] * (not hsa.allows_unaligned(kernel, target))
+    names += ["combined-atomics"] * bool(suited(kernel, "combined-atomics") and _has_trips(kernel))
     applied = []
     for name in names:
         if name == "atomic-loops":
@@ -111,6 +112,16 @@ def _expand(kernel: Kernel, target: Target) -> tuple[Kernel, tuple[str, ...]]:
             kernel = expanded
             applied.append(name)
     return kernel, tuple(applied)
+
+
+def _has_trips(kernel: Kernel) -> bool:
+    """Whether every cycle is a natural loop, so that a collective anywhere can be proved."""
+    flow = Flow(kernel)
+    return all(
+        flow.dominators.common(loop.header, block) == loop.header
+        for loop in flow.loops
+        for block in flow.order[loop.first : loop.last + 1]
+    )
 
 
 def _only(name: str, kernel: Kernel, wanted: Callable[[Any], bool]) -> str:

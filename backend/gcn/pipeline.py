@@ -20,7 +20,7 @@ from waveproof.specs.objects.model import Variable
 
 OPTIONAL_PASSES = (
     *("merge-accesses", "pack-floats", "drop-skips", "schedule", "coalesce", "short-forms"),
-    *("tidy-branches", "dual-issue", "clause-hints", "delay-hints"),
+    *("fold-dpp", "tidy-branches", "dual-issue", "clause-hints", "delay-hints"),
 )
 
 

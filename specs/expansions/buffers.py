@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import reduce
 
 from waveproof.specs.expansions.splicing import Splicer
-from waveproof.specs.ir.program import Access, Atomic, Block, Intrinsic, Load, Phi
+from waveproof.specs.ir.program import Access, Atomic, Block, Collective, Load, Phi
 from waveproof.specs.terms import build as T
 
 SCALAR_WORDS = 5  # of `Access.buffer`
@@ -23,7 +23,7 @@ def in_turns(splicer: Splicer, access: Access) -> None:
     agrees = reduce(T.and_, (T.eq(word, first) for word, first in firsts.items()), T.TRUE)
     blocks.append(Block(name, successors=(turn, latch), condition=agrees))
     blocks[header].statements += [
-        Intrinsic(
+        Collective(
             number=splicer.new_number(),
             source=access.source,
             name="amdgcn.readfirstlane",

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from waveproof.specs.assumptions import assumption
-from waveproof.specs.expansions import atomics, buffers
+from waveproof.specs.expansions import atomics, buffers, combining
 from waveproof.specs.expansions.splicing import Splicer, splice
 from waveproof.specs.gcn.isa.atomics import may_cross_bus, may_reach_stack
 from waveproof.specs.ir.program import Access, Atomic, Kernel, Load, Scope, Space, Store
@@ -65,6 +65,9 @@ EXPANSIONS: dict[str, Expansion] = {
         for least in (Scope.THREAD, Scope.SYSTEM)
     },
     "aligned-accesses": Expansion(_is_misaligned, _in_aligned_pieces),
+    "combined-atomics": Expansion(
+        combining.is_alike, combining.by_first_lane, (assumption("combined"),)
+    ),
     "buffer-turns": Expansion(lambda kernel, access: bool(access.buffer), buffers.in_turns),
 }
 

@@ -11,10 +11,12 @@ from waveproof.specs.ir.program import (
     Intrinsic,
     Kernel,
     Load,
+    MatrixProduct,
     Phi,
     Require,
     Statement,
     Store,
+    ignores_memory,
     operands,
     results,
     with_pointees,
@@ -168,11 +170,13 @@ def _merge_chains(blocks: list[Block]) -> None:
 def _is_optional(statement: Statement) -> bool:
     if isinstance(statement, Require):
         return statement.condition is T.TRUE
+    if ignores_memory(statement):
+        return not isinstance(statement, MatrixProduct)
     return isinstance(statement, Load) and not statement.volatile and not statement.ordering
 
 
 def _drop_dead(blocks: list[Block]) -> set[Term]:
-    """Drop the phis and plain loads that no effect depends on. Return every term still in use."""
+    """Drop the phis, loads and moves that no effect depends on. Return every term still in use."""
     needs: dict[Term, Sequence[Term]] = {}
     pending: list[Term] = []
     for block in blocks:

@@ -109,6 +109,11 @@ def _float_dot(op: str) -> Row:
     return Row("whole", partial(A.float_dot, op), takes_bfloat=True)
 
 
+REDUCTIONS = (
+    *("add", "sub", "and", "or", "xor", "min", "max", "umin", "umax"),
+    *("fadd", "fsub", "fmin", "fmax"),
+)
+
 _TO_NEAREST = T.const(1, 32)
 _PACING = ("sleep", "nop", "setprio", "incperflevel", "decperflevel")
 _AXES = list(enumerate("xyz"))
@@ -275,6 +280,10 @@ _OF_THE_CHIP = {
     "permlane16": _lanes("permute-row", "v_permlane16_b32"),
     "permlanex16": _lanes("permute-rows", "v_permlanex16_b32"),
     "permlane64": _lanes("swap-halves"),
+    "wave.shuffle": _lanes("shuffle", "ds_bpermute_b32"),
+    **{f"wave.reduce.{each}": _lanes(f"reduce-{each}") for each in REDUCTIONS},
+    "set.inactive": _lanes("set-inactive"),
+    **_rows("strict.wwm wwm", _lanes("leave-whole-wave")),
     "wavefrontsize": Row("input", inputs.WAVE_SIZE),
     # The wave as a whole.
     "s.barrier": Row("special", "barrier"),

@@ -26,6 +26,11 @@ class WaveShape(NamedTuple):
     reach: int
 
 
+def upper_half(word: Term) -> Term:
+    """That of a ballot, from its second result, which means nothing in a wave of 32 lanes."""
+    return T.ite(T.eq(inputs.WAVE_SIZE, 64), word, _ZERO)
+
+
 def within(lane: Term, size: int, position: Term) -> Term:
     """The lane at `position` in the aligned run of `size` lanes that holds `lane`."""
     return T.or_(T.and_(lane, -size), T.and_(position, size - 1))
@@ -157,6 +162,7 @@ def _permute_rows(crosses: bool) -> Callable[..., Gather]:
 GATHERS: dict[str, Callable[..., Gather]] = {
     "read-lane": lambda wave, number: _or_zero(number, from_inactive=True),
     "pull": lambda wave, address: _or_zero(by_address(LANE, address, wave)),
+    "shuffle": lambda wave, number: _or_zero(number),
     "swizzle": lambda wave, pattern: _or_zero(by_swizzle(LANE, pattern.value & 0xFFFF)),
     "dpp": _update,
     "dpp8": lambda wave, table: _or_zero(by_table(LANE, 8, table)),

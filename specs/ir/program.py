@@ -150,7 +150,8 @@ class Barrier(Statement):
 class Intrinsic(Statement):
     """An operation that is no function of one lane's values, or inline assembly.
 
-    `name` has no `llvm.` and no type suffix (`amdgcn.readlane`). Inline assembly is named `asm`.
+    `name` has no `llvm.` and no type suffix (`amdgcn.readlane`). Inline assembly is named `asm`,
+    and its `sizes` say how many of the results, and then of the arguments, make up each operand.
     """
 
     name: str
@@ -158,6 +159,7 @@ class Intrinsic(Statement):
     results: tuple[Term, ...] = ()
     text: str = ""
     constraints: str = ""
+    sizes: tuple[int, ...] = ()
 
 
 @dataclass(eq=False, kw_only=True)

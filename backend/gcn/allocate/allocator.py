@@ -68,6 +68,8 @@ def allocate(function: Function, scheduler: Scheduler, joins: bool = True) -> Al
             scheduler.run(roomier - MARGINS[1])
             ranges = live_ranges(function, liveness)
             full = _try(allocation, ranges, limits, joins)
+    if function.named_accumulators:
+        allocation.counts["a"] = function.named_accumulators
     if full:
         _spill(allocation, ranges, limits, full, joins)
     above = Register("v", allocation.counts["v"])

@@ -33,6 +33,8 @@ def to_registers(function: Function, registers: dict[int, int], shortens: bool) 
                     shorten(instruction, function.target)
                 listed.instructions.append(instruction)
         listed.instructions = _without_repeated_compares(listed.instructions, function.target)
+        if block.source in function.counted_headers and not listed.instructions:
+            listed.instructions.append(Instruction("s_nop", (0,)))
         listed.source = block.source if listed.instructions else None
     return list(code.values())
 

@@ -25,7 +25,7 @@ class Spiller:
 
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.accumulators = 0  # how many are in use
+        self.accumulators = function.named_accumulators  # how many are in use
         self._slots: dict[int, Location] = {}  # lanes count from the first of the spare VGPRs
         self._lanes_used = 0
         self._lane_ops: list[Op] = []

@@ -49,7 +49,8 @@ class MaskLowering:
             head, body = self.heads[stop], self._body(stop.block)
             guarded = all(t.may_be_empty or t.restored_from or t is self.end for t in stop.direct)
             is_short = len(body.all_ops()) - len(body.opening) <= _SHORT_BODY
-            is_pure = not any(bundle.statements or bundle.latency for bundle in body.bundles)
+            is_pure = not any(each.statements or each.latency for each in body.bundles)
+            is_pure &= not any(op.covers for op in body.all_ops())
             loop = self.graph.flow.loop_of[stop.block]
             starts_loop = loop is not None and loop.header == stop.block
             if guarded and is_short and is_pure and len(stop.direct) < 2 and not starts_loop:

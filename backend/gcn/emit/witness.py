@@ -6,6 +6,7 @@ from itertools import chain, filterfalse
 from waveproof.backend.gcn.allocate.allocator import Allocation
 from waveproof.backend.gcn.mir.blocks import CodeBlock
 from waveproof.backend.gcn.mir.machine import UNPLACED
+from waveproof.backend.gcn.select.inline_assembly import InlineAssembly, results_of
 from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
 
 
@@ -50,6 +51,9 @@ def describe_code(
     for selected in function.blocks:
         for op in selected.ops:
             address = op.instruction.address
+            if isinstance(assembly := op.instruction, InlineAssembly) and assembly.parsed:
+                last = max(each.address for each in assembly.parsed)
+                witness.results[last] = (*witness.results.get(last, ()), *results_of(assembly))
             if address == UNPLACED or op.is_move:
                 continue
             if op.covers:

@@ -142,7 +142,9 @@ class Function:
     fixed: set[int] = field(default_factory=set)
     wave_masks: set[int] = field(default_factory=set)
     lane_masks: set[int] = field(default_factory=set)
+    counted_headers: set[int] = field(default_factory=set)  # a proof needs a cut at these blocks
     scratch_size: int = 0
+    named_accumulators: int = 0  # the first so many are for inline assembly
     spare_accumulators: int = 0  # how many may hold spilled VGPRs
     prologue_length: int = 0  # ops at the entry that must come before any use of scratch memory
     epilogue: list[Op] = field(default_factory=list)

@@ -3,7 +3,13 @@
 from waveproof.backend.gcn.mir.machine import VIRTUAL, ClobberableLoad, Function, MachineBlock, Op
 from waveproof.specs.gcn.isa.instruction import Constant, Operand, Register
 
-SETTINGS = ("vgpr_limit", "spare_accumulators", "scratch_size", "prologue_length")
+SETTINGS = (
+    "vgpr_limit",
+    "spare_accumulators",
+    "named_accumulators",
+    "scratch_size",
+    "prologue_length",
+)
 # Each word that may mark a tuple, with the set of `Function` that it stands for.
 MARKS = {"fixed": "fixed", "mask": "lane_masks", "parked": "wave_masks", "variable": "variables"}
 

@@ -1,20 +1,30 @@
 """Inline assembly. It is one op until its operands have registers, and is then parsed."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from waveproof.backend.gcn.mir.blocks import CodeBlock
-from waveproof.backend.gcn.mir.machine import Function, Op, copy, words
+from waveproof.backend.gcn.mir.machine import Function, Op, Word, copy, words
 from waveproof.backend.gcn.select.builder import Value
+from waveproof.backend.gcn.select.values import word_count, word_term
 from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Constant, Instruction, Register
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.ir.assembly import (
+    IMMEDIATE,
+    REFERENCE,
+    AssemblyOperand,
+    named_register,
+    outputs_and_inputs,
+)
 from waveproof.specs.ir.program import Intrinsic
 from waveproof.specs.terms.folding import signed
+from waveproof.specs.witness import Holds, Location
 
-_NAMED = re.compile(r"\{([sv])(?:(\d{1,3})|\[(\d{1,3}):(\d{1,3})\])\}")
-_REFERENCE = re.compile(r"\$(?:\$|(\d+)|\{(\d+)(?::\w)?\}|(\{:uid\}))")
 _NEEDS_NOTHING = frozenset({"{memory}", "{scc}", "{m0}", "{exec}", "{cc}"})
 
 
@@ -24,10 +34,14 @@ class BadConstraint(Exception):
 
 @dataclass(slots=True)
 class InlineAssembly(Instruction):
-    """Assembly that is not yet parsed. `places` gives the index of the operand for each `$n`."""
+    """Assembly that is not yet parsed. `places` gives the index of the operand for each `$n`.
+
+    `parsed` has its instructions afterwards.
+    """
 
     statement: Intrinsic | None = None
     places: tuple[int, ...] = ()
+    parsed: Sequence[Instruction] = ()
 
 
 def _constraints(statement: Intrinsic) -> list[str]:
@@ -39,39 +53,77 @@ def has_scalar_results(statement: Intrinsic) -> bool:
     return all(text.lstrip("=&{").startswith("s") for text in outputs)
 
 
-def _register(function: Function, constraint: str, size: int | None) -> Register:
-    if constraint in ("v", "s", "r") and size:
-        return function.new_fixed("v" if constraint == "v" else "s", size)
-    if constraint in ("{vcc}", "{vcc_lo}", "{vcc_hi}"):
-        file, first, count = "s", VCC + (constraint == "{vcc_hi}"), 1 + (constraint == "{vcc}")
-    elif named := _NAMED.fullmatch(constraint):
-        file, first = named[1], int(named[2] or named[3])
-        count = int(named[4] or first) - first + 1
-        if count < 1 or first + count > (256 if file == "v" else function.target.chip.sgprs):
-            raise BadConstraint(f"the chip has no register {constraint}")
-    else:
-        raise BadConstraint(f"the constraint '{constraint}' is not supported")
-    if size not in (None, count):
-        raise BadConstraint(f"the operand does not have the size of {constraint}")
-    register = function.new_fixed(file, count)
-    function.pinned[register.first] = first
-    return register
+class _Places:
+    """Finds the registers of one statement's operands. Accumulators are counted from the first."""
+
+    def __init__(self, function: Function, statement: Intrinsic) -> None:
+        self._function = function
+        names = (named_register(text.lstrip("=&~{")[:-1]) for text in _constraints(statement))
+        self._free = max(
+            (each[1] + each[2] for each in names if each and each[0] == "a"), default=0
+        )
+
+    def register(self, constraint: str, size: int | None) -> Register:
+        function, target = self._function, self._function.target
+        if constraint in ("v", "s", "r") and size:
+            return function.new_fixed("v" if constraint == "v" else "s", size)
+        if constraint == "a" and size:
+            first = self._free + self._free % 2
+            self._free = first + size
+            return self._accumulators(constraint, first, size)
+        if constraint in ("{vcc}", "{vcc_lo}", "{vcc_hi}"):
+            file, first, count = "s", VCC + (constraint == "{vcc_hi}"), 1 + (constraint == "{vcc}")
+        elif constraint[0] == "{" and (named := named_register(constraint[1:-1])):
+            file, first, count = named
+            if count < 1 or first + count > (target.chip.sgprs if file == "s" else 256):
+                raise BadConstraint(f"the chip has no register {constraint}")
+        else:
+            raise BadConstraint(f"the constraint '{constraint}' is not supported")
+        if size not in (None, count):
+            raise BadConstraint(f"the operand does not have the size of {constraint}")
+        if size and first % target.alignment("s" if file == "s" else "v", count):
+            raise BadConstraint(f"{constraint} is not aligned, as the chip wants an operand")
+        if file == "a":
+            return self._accumulators(constraint, first, count)
+        register = function.new_fixed(file, count)
+        function.pinned[register.first] = first
+        return register
+
+    def _accumulators(self, constraint: str, first: int, count: int) -> Register:
+        function = self._function
+        if not function.target.has(Feature.UNIFIED_VGPR_FILE) or first + count > 256:
+            raise BadConstraint(f"the chip has no registers for the constraint '{constraint}'")
+        function.named_accumulators = max(function.named_accumulators, first + count)
+        return Register("a", first, count)
+
+
+def _move(function: Function, to: Register, word: Word) -> list[Op]:
+    is_vector = isinstance(word, Register) and word.file == "v"
+    if isinstance(word, Register) and word.file == "a":
+        return [function.op("v_accvgpr_read_b32", to, word)]
+    if to.file == "a":
+        through = function.new_fixed("v")
+        return [copy(through, word), function.op("v_accvgpr_write_b32", to, through)]
+    is_read_back = to.file == "s" and is_vector
+    return [function.op("v_readfirstlane_b32", to, word) if is_read_back else copy(to, word)]
 
 
 def select(
-    function: Function, statement: Intrinsic, outputs: list[tuple[Register, ...]], args: list[Value]
+    function: Function, statement: Intrinsic, outputs: list[Register], args: list[Value]
 ) -> list[Op]:
-    constraints = _constraints(statement)
-    written = [text.lstrip("=&") for text in constraints if text[0] == "="]
-    read = [text for text in constraints if text[0] not in "=~"]
-    if (len(written), len(read)) != (len(outputs), len(args)):
-        raise BadConstraint("operands of vector or aggregate type are not supported")
-    results = [_register(function, c, len(o)) for c, o in zip(written, outputs, strict=True)]
-    same = dict(zip(written, results, strict=True))
+    """`outputs` has a register for each word of the results, and `args` a value for each term."""
+    try:
+        written, read = outputs_and_inputs(statement)
+    except Unsupported as error:
+        raise BadConstraint(str(error)) from None
+    places, values = _Places(function, statement), iter(args)
+    results = [places.register(each.constraint, _size(each, function)) for each in written]
+    same = {each.constraint: result for each, result in zip(written, results, strict=True)}
     before: list[Op] = []
     sources: list[Register | Constant] = []
-    for constraint, value in zip(read, args, strict=True):
-        if constraint in ("i", "n", "I") and isinstance(value[0], Constant):
+    for constraint, terms in read:
+        value = [word for each in islice(values, len(terms)) for word in each]
+        if constraint in IMMEDIATE and isinstance(value[0], Constant):
             sources.append(value[0])
             continue
         if constraint.isdigit() and int(constraint) < len(results):
@@ -79,30 +131,41 @@ def select(
         elif constraint[0] == "{" and constraint in same:
             source = same[constraint]
         else:
-            source = same[constraint] = _register(function, constraint, len(value))
+            source = same[constraint] = places.register(constraint, len(value))
         sources.append(source)
         for register, word in zip(words(source), value, strict=False):
-            is_read_back = register.file == "s" and isinstance(word, Register) and word.file == "v"
-            move = function.op("v_readfirstlane_b32", register, word) if is_read_back else None
-            before.append(move or copy(register, word))
+            before += _move(function, register, word)
     clobbered = [
-        _register(function, text[1:], None)
-        for text in dict.fromkeys(constraints)
+        places.register(text[1:], None)
+        for text in dict.fromkeys(_constraints(statement))
         if text[0] == "~" and text[1:] not in _NEEDS_NOTHING and text[1:] not in same
     ]
     first_source = len(results) + len(clobbered)
-    places = (*range(len(results)), *range(first_source, first_source + len(sources)))
+    order = (*range(len(results)), *range(first_source, first_source + len(sources)))
     instruction = InlineAssembly(
-        "asm", (*results, *clobbered, *sources), statement=statement, places=places
+        "asm", (*results, *clobbered, *sources), statement=statement, places=order
     )
     op = Op(instruction, first_source)
     op.early = not any(source in results for source in sources)
-    after = [
-        copy(*pair)
-        for o, r in zip(outputs, results, strict=True)
-        for pair in zip(o, words(r), strict=True)
-    ]
+    after: list[Op] = []
+    for output, word in zip(outputs, chain(*map(words, results)), strict=True):
+        after += _move(function, output, word)
     return [*before, op, *after]
+
+
+def _size(operand: AssemblyOperand, function: Function) -> int:
+    return function.target.mask_size if operand.terms[0].width == 1 else operand.size
+
+
+def results_of(assembly: InlineAssembly) -> Iterator[Holds]:
+    """What holds after its last instruction, once it has its registers."""
+    assert assembly.statement is not None
+    outputs = outputs_and_inputs(assembly.statement)[0]
+    for (_, roots), place in zip(outputs, assembly.operands, strict=False):
+        assert isinstance(place, Register)
+        terms = (word_term(root, n) for root in roots for n in range(word_count(root.width)))
+        for word, term in zip(words(place), terms, strict=False) if place.file != "a" else ():
+            yield Holds(Location(word.file, word.first), term)
 
 
 def expand(function: Function, blocks: list[CodeBlock]) -> None:
@@ -116,7 +179,8 @@ def expand(function: Function, blocks: list[CodeBlock]) -> None:
         expanded.append(block)
         for instruction in instructions:
             if isinstance(instruction, InlineAssembly):
-                _splice(expanded, _parse(function, instruction, len(expanded)))
+                instruction.parsed = _parse(function, instruction, len(expanded))
+                _splice(expanded, instruction.parsed)
             else:
                 expanded[-1].instructions.append(instruction)
         expanded[-1].target, expanded[-1].falls_through = target, falls_through
@@ -143,11 +207,13 @@ def _parse(function: Function, assembly: InlineAssembly, unique: int) -> list[In
             return "vcc" if value.size == 2 else ("vcc_lo", "vcc_hi")[value.first - VCC]
         return f"{value.file}[{value.first}:{value.first + value.size - 1}]"
 
-    text = _REFERENCE.sub(operand, assembly.statement.text)
+    text = REFERENCE.sub(operand, assembly.statement.text)
     try:
         parsed: list[Instruction] = parse_instructions(text, function.target)
     except Error as error:
         raise Unsupported(f"{where}: {error}") from None
+    if not parsed and assembly.statement.results:
+        return [Instruction("s_nop", (0,))]  # the witness needs a place to speak of the results
     end = parsed[-1].address + parsed[-1].size if parsed else 0
     starts = {instruction.address for instruction in parsed} | {end}
     if any(_goal(instruction) not in starts for instruction in parsed if _is_branch(instruction)):
@@ -165,7 +231,7 @@ def _goal(branch: Instruction) -> int:
     return branch.address + 4 + 4 * distance
 
 
-def _splice(blocks: list[CodeBlock], instructions: list[Instruction]) -> None:
+def _splice(blocks: list[CodeBlock], instructions: Sequence[Instruction]) -> None:
     branches = [instruction for instruction in instructions if _is_branch(instruction)]
     starts = {address for branch in branches for address in (_goal(branch), branch.address + 4)}
     labels = {address: CodeBlock(f"asm{len(blocks)}_{address}", []) for address in starts}

@@ -11,6 +11,7 @@ from waveproof.specs.errors import Unsupported, refused
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import M0, Constant, Register
+from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.lanes import ALL_BANKS, ALL_ROWS, Dpp
 from waveproof.specs.ir.program import Intrinsic, MatrixProduct, Statement
@@ -56,7 +57,9 @@ def select_intrinsic(values: Values, intrinsic: Intrinsic, block: int, rank: int
         raise site.refusal(str(error)) from None
     bundle = site.builder.add(site.ops, rank)
     bundle.statements = (intrinsic,)
-    bundle.latency = SHORT_LATENCY if site.row.meaning in ("pull", "push", "swizzle") else 0
+    bundle.latency = (
+        SHORT_LATENCY if site.row.meaning in ("pull", "push", "swizzle", "shuffle") else 0
+    )
 
 
 class _Site:
@@ -206,6 +209,15 @@ def _permute(site: _Site) -> None:
     site.carry_out(site.row.instruction, site.results[0], address, value)
 
 
+def _shuffle(site: _Site) -> None:
+    wave = shape_of(site.function.target)
+    if wave.reach < wave.size:
+        raise site.refusal("no instruction of this chip reads any lane of a wave of 64")
+    address = site.function.new("v")
+    site.emit("v_lshlrev_b32", address, Constant(2), site.vector(site.word(1)))
+    site.carry_out(site.row.instruction, site.results[0], address, site.vector(site.word(0)))
+
+
 def _swizzle(site: _Site) -> None:
     _move(site, site.row.instruction, None, offset=site.immediate(1) & 0xFFFF)
 
@@ -238,7 +250,7 @@ def _trap(site: _Site) -> None:
 
 
 def _assembly(site: _Site) -> None:
-    site.ops += inline_assembly.select(site.function, site.intrinsic, site.outputs, site.args)
+    site.ops += inline_assembly.select(site.function, site.intrinsic, site.results, site.args)
 
 
 _CODE: dict[str, Callable[[_Site], object]] = {
@@ -258,6 +270,7 @@ _CODE: dict[str, Callable[[_Site], object]] = {
     "opaque": _opaque,
     "pull": _permute,
     "push": _permute,
+    "shuffle": _shuffle,
     "swizzle": _swizzle,
     "message": _send_message,
     "get-register": lambda site: site.emit("s_getreg_b32", site.results[0], site.immediate(0)),

@@ -8,13 +8,17 @@ from waveproof.backend.gcn.mir.machine import Function
 from waveproof.backend.gcn.schedule.dependences import order_memory
 from waveproof.backend.gcn.schedule.occupancy import accumulator_limit, vgpr_limit
 from waveproof.backend.gcn.select import phis
+from waveproof.backend.gcn.select.dpp import fold_dpp
 from waveproof.backend.gcn.select.memory.selector import MemorySelector
 from waveproof.backend.gcn.select.packing import pack_floats
 from waveproof.backend.gcn.select.selector import Selector
 from waveproof.backend.gcn.select.values import Values
+from waveproof.backend.passes.graph import Graph
 from waveproof.specs.errors import Unsupported, together
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.ir.program import Intrinsic
+from waveproof.specs.ir.program import Collective, Intrinsic
+
+_ACCUMULATOR_GRANULE = 4  # the VGPRs below the accumulators come in runs of this many
 
 
 def select(
@@ -33,11 +37,14 @@ def select(
     )
     refusals = _select_effects(values, memory, abi)
     selector = Selector(values)
+    function.counted_headers = _headers_around_collectives(analysis.graph)
     masks = MaskLowering(selector)
     masks.run()
     selector.run()
     if refusals or selector.refusals:
         raise together(refusals + selector.refusals)
+    if options.runs("fold-dpp"):
+        fold_dpp(function)
     if options.runs("pack-floats"):
         pack_floats(values)
     if options.runs("drop-skips"):
@@ -45,11 +52,19 @@ def select(
     for block in function.blocks:
         order_memory(block, analysis.aliasing)
     function.vgpr_limit -= bool(function.reserved_ops)
+    lacking = max(function.named_accumulators - function.spare_accumulators, 0)
+    function.vgpr_limit -= lacking + -lacking % _ACCUMULATOR_GRANULE
     release_registers(function)
     if uses_scratch and not target.has(Feature.ARCHITECTED_SCRATCH):
         function.blocks[0].opening += abi.scratch_prologue(values)
     function.prologue_length = len(function.blocks[0].opening)
     return function
+
+
+def _headers_around_collectives(graph: Graph) -> set[int]:
+    flow = graph.flow
+    blocks = (b for b in flow.order if any(isinstance(s, Collective) for s in graph.statements(b)))
+    return {loop.header for block in blocks for loop in flow.loops_left(block, 0)}
 
 
 def _select_effects(values: Values, memory: MemorySelector, abi: AbiCode) -> list[Unsupported]:

@@ -52,6 +52,7 @@ class Feature(Flag):
     ARCHITECTED_SCRATCH = auto()
     SCRATCH_WITHOUT_ADDRESS = auto()
     # Errata
+    DPP_MOVES_SHIFTED = auto()  # in a shift, DPP moves the value and not the distance
     FP8_VOP1_BUG = auto()
     MAD64_OVERLAP_BUG = auto()
     NEGATIVE_SCRATCH_OFFSET_BUG = auto()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from itertools import chain
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
@@ -13,9 +14,10 @@ from waveproof.specs.ir.program import Barrier, CounterWait, Fence, Intrinsic, M
 from waveproof.specs.llvm.lower import buffers, copies, poison
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.lanes import collectives
+from waveproof.specs.llvm.lower.lanes.words import words_of
 from waveproof.specs.llvm.lower.memory import Place
 from waveproof.specs.llvm.lower.signature import kernarg_address
-from waveproof.specs.llvm.lower.values import spread
+from waveproof.specs.llvm.lower.values import spread, unpack
 from waveproof.specs.llvm.syntax import Attributes, Instruction, stated_align
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -134,11 +136,29 @@ def _statement(frame: Frame, instruction: Instruction, name: str) -> None:
     values = (frame.defined(operand, "an operand") for operand in instruction.operands)
     args = tuple(scalar for value in values for scalar in value)
     results = tuple(frame.builder.root(width) for _, width in instruction.type.scalars)
-    statement = Intrinsic(number=0, name=name, args=args, results=results)
-    if instruction.assembly:
-        statement.text, statement.constraints = instruction.assembly
-    frame.builder.emit(statement)
+    frame.builder.emit(Intrinsic(number=0, name=name, args=args, results=results))
     frame.values[instruction.result] = results
+
+
+def _assembly(frame: Frame, instruction: Instruction) -> None:
+    """A vector is passed as its words."""
+    builder, type = frame.builder, instruction.type
+    values = [frame.defined(operand, "an operand") for operand in instruction.operands]
+    args = [value if len(value) == 1 else words_of(value) for value in values]
+    results: list[Sequence[Term]] = []
+    scalars: list[Term] = []
+    for member in type.members if type.kind == "struct" else [type] * bool(type.scalars):
+        if not member.width:
+            raise Unsupported("an operand of aggregate type is not supported")
+        widths = [32] * -(-member.width // 32) if member.scalar_count > 1 else [member.width]
+        results.append([builder.root(width) for width in widths])
+        scalars += unpack(T.concat(*results[-1]), member)
+    statement = Intrinsic(number=0, name="asm", sizes=tuple(map(len, (*results, *args))))
+    statement.args, statement.results = tuple(chain(*args)), tuple(chain(*results))
+    assert instruction.assembly is not None
+    statement.text, statement.constraints = instruction.assembly
+    builder.emit(statement)
+    frame.values[instruction.result] = tuple(scalars)
 
 
 def _split(scalars: tuple[Term, ...], width: int) -> list[Term]:
@@ -230,6 +250,8 @@ def call(frame: Frame, instruction: Instruction) -> None:
         _SPECIAL[row.meaning](frame, instruction)
     elif row.form == "lanes":
         collectives.read(frame, instruction, name)
+    elif instruction.assembly:
+        _assembly(frame, instruction)
     elif row.form == "statement":
         _statement(frame, instruction, name)
     else:

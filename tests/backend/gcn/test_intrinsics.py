@@ -36,7 +36,41 @@ def assembly(text, constraints, args="i32 %x"):
 def test_inline_assembly_gets_its_operands_and_spares_the_rest(text, constraints, mcpu):
     built = waveproof.compile(assembly(text, constraints), mcpu=mcpu, verify=True)
     assert outputs(built).tolist() == [(~int(inputs()[t]) + t) % 2**32 for t in range(ITEMS)]
-    assert built.verdict.status == "unknown"
+    assert built.verdict.status == ("unknown" if "s_branch" in text else "proved")
+
+
+def test_inline_assembly_takes_vectors_and_accumulators():
+    body = r"""
+  %w = insertelement <2 x i32> <i32 0, i32 5>, i32 %x, i32 0
+  %v = call <2 x i32> asm "v_lshlrev_b64 $0, $2, $1", "=v,v,n"(<2 x i32> %w, i32 4)
+  %h = extractelement <2 x i32> %v, i32 1
+  %r = call i32 asm "", "=v,0"(i32 %h)"""
+    wanted = [int(word) >> 28 | 80 for word in inputs()[:ITEMS]]
+    for constraint, status in (("=v,0", "proved"), ("=a,0", "unknown")):
+        text = kernel(body.replace("=v,0", constraint) + STORE)
+        built = waveproof.compile(text, mcpu="gfx942", verify=True)
+        assert (outputs(built).tolist(), built.verdict.status) == (wanted, status)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("v_mov_b32 $0, v0", "no operand"),
+        (r"v_mov_b32 $0, $1\0As_mov_b32 m0, 0", "not understood"),
+        (r"v_mov_b32 $0, $1\0Abuffer_gl0_inv", "more than compute"),
+        (r"v_readfirstlane_b32 s9, $1\0Av_mov_b32 $0, s9", "more than compute"),
+        ("v_mov_b32 $0, $1 row_shr:1", "not understood"),
+    ],
+)
+def test_inline_assembly_with_no_meaning_is_unknown(text, cause):
+    verdict = waveproof.compile(assembly(text, "=v,v,~{s9}"), mcpu="gfx1100", verify=True).verdict
+    assert verdict.status == "unknown" and cause in verdict.findings[0].message
+
+
+@pytest.mark.parametrize("other", ["v_bfrev_b32 $0, $1", r"v_not_b32 $0, $1\0Av_mov_b32 v0, 0"])
+def test_other_inline_assembly_is_not_proved(other):
+    built = waveproof.compile(assembly(other, "=v,v"), mcpu="gfx1100", verify=True)
+    assert waveproof.validate(assembly("v_not_b32 $0, $1", "=v,v"), built.binary).status != "proved"
 
 
 @pytest.mark.parametrize(
@@ -44,6 +78,7 @@ def test_inline_assembly_gets_its_operands_and_spares_the_rest(text, constraints
     [
         ("v_not_b32 $0, $1", "=v,a", "constraint 'a'"),
         ("v_not_b32 $0, $1", "={v300},v", "no register"),
+        ("v_not_b32 $0, $1", "=v,{s[5:6]}", "size"),
         ("v_not_b32 $0, $5", "=v,v", "no operand"),
         ("v_nothing $0", "=v,v", "v_nothing"),
     ],

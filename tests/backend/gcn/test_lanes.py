@@ -3,7 +3,7 @@
 import pytest
 
 import waveproof
-from support.backend_kernels import TARGETS, compile_and_compare, kernel
+from support.backend_kernels import ITEMS, TARGETS, compile_and_compare, inputs, kernel, outputs
 
 STORE = "\n  store i32 %r, ptr addrspace(1) %dst\n  ret void"
 GFX9, RDNA = TARGETS[:2], TARGETS[2:]
@@ -48,6 +48,14 @@ EVERYWHERE = {
     "banks": dpp(0x102, banks=5, zero=1),
     "zero": dpp(0x113, rows=10, old=0),
     "mov.dpp": call("mov.dpp", "i32 %x, i32 321, i32 15, i32 15, i1 0"),
+    "sum": call("wave.reduce.add", "i32 %x, i32 0"),
+    "difference": call("wave.reduce.sub", "i32 %x, i32 1"),
+    "least of 64 bits": WIDE + call("wave.reduce.min.i64", "i64 %w, i32 0", "%b = call i64") + FOLD,
+    "greatest float": "%f = uitofp i32 %x to float\n"
+    + call("wave.reduce.fmax.f32", "float %f, i32 0", "%g = call float")
+    + "\n%r = bitcast float %g to i32",
+    "combined atomic": "%p = getelementptr i32, ptr addrspace(1) %in, i32 999\n"
+    '%r = atomicrmw add ptr addrspace(1) %p, i32 3 syncscope("agent") monotonic',
     "meet": call("wave.barrier", "", "call void") + "\n%r = add i32 %x, 1",
 }
 ROWS = "i32 %t, i32 %x, i32 %u, i32 305419896, i1 0, i1 {}"
@@ -95,7 +103,8 @@ def test_an_operation_is_proved_and_runs(number, name):
     built = compile_and_compare(kernel(body + STORE), *targets[number % len(targets)])
     relies = any("same trip" in each for each in built.verdict.assumptions)
     assert relies == (name not in ("mbcnt", "size"))
-    if not name.startswith("readlane"):  # the lane that it reads must take part
+    # The lane that is read must take part, and the order of an atomic among waves is open.
+    if not name.startswith(("readlane", "combined")):
         compile_and_compare(kernel(in_a_loop(body)), *targets[(number + 2) % len(targets)])
 
 
@@ -105,3 +114,47 @@ def test_halves_are_swapped_only_in_a_wide_wave(mattr):
     built = waveproof.compile(text, mcpu="gfx1100", mattr=mattr, verify=True)
     assert built.verdict.status == "proved"
     assert ("v_permlane64_b32" in built.assembly) == bool(mattr)
+
+
+@pytest.mark.parametrize(
+    ("use", "mnemonic"),
+    [
+        ("add i32 %t, %r", "v_add_nc_u32_dpp"),
+        ("sub i32 %r, %t", "v_sub_nc_u32_dpp"),
+        ("sub i32 %t, %r", "v_mov_b32_dpp"),
+        ("shl i32 %t, %r", "v_mov_b32_dpp"),
+        ("mul i32 %r, %r", "v_mov_b32_dpp"),
+    ],
+)
+def test_dpp_is_folded_into_a_user_that_takes_it_as_its_first_source(use, mnemonic):
+    body = f"{dpp(0x111, zero=1)}\n%s = {use}{STORE.replace('%r', '%s')}"
+    assert mnemonic in compile_and_compare(kernel(body)).assembly
+
+
+@pytest.mark.parametrize("target", [TARGETS[1], TARGETS[3]])
+def test_a_scan_in_whole_wave_mode_passes_through_idle_lanes(target):
+    lines = ["%on = trunc i32 %x to i1", "br i1 %on, label %scan, label %done", "scan:"]
+    lines.append(call("set.inactive", "i32 %x, i32 1", "%s0 = call i32"))
+    for n in range(4):
+        args = f"i32 0, i32 %s{n}, i32 {0x110 + (1 << n)}, i32 15, i32 15, i1 0"
+        lines += [
+            call("update.dpp", args, f"%m{n} = call i32"),
+            f"%s{n + 1} = add i32 %s{n}, %m{n}",
+        ]
+    lines += [call("strict.wwm", "i32 %s4") + STORE, "done:", "ret void"]
+    words = [int(word) if word & 1 else 1 for word in inputs()[:ITEMS]]
+    sums = [sum(words[t & -16 : t + 1]) % 2**32 * int(inputs()[t] & 1) for t in range(ITEMS)]
+    assert outputs(compile_and_compare(kernel("\n".join(lines)), *target)).tolist() == sums
+
+
+def test_whole_wave_mode_is_refused_where_an_idle_lane_has_no_value():
+    with pytest.raises(waveproof.Error, match="whole-wave mode is supported only"):
+        waveproof.compile(kernel(call("strict.wwm", "i32 %x") + STORE), mcpu="gfx1100")
+
+
+def test_reductions_and_combined_atomics_have_the_plain_values():
+    words = inputs()[:ITEMS].astype(object)
+    built = waveproof.compile(kernel(CASES["sum"][0] + STORE), mcpu="gfx1100")
+    assert outputs(built).tolist() == [sum(words[t & -32 :][:32]) % 2**32 for t in range(ITEMS)]
+    built = waveproof.compile(kernel(CASES["combined atomic"][0] + STORE), mcpu="gfx900")
+    assert sorted((outputs(built) - inputs()[999]).tolist()) == list(range(0, 3 * ITEMS, 3))

@@ -18,7 +18,9 @@ BUSY = kernel(
   %bb = fmul float %b, %b
   %c = load float, ptr addrspace(1) %last
   %f = call float @llvm.fma.f32(float %aa, float %bb, float %c)
-  %bits = bitcast float %f to i32
+  %own = bitcast float %f to i32
+  %other = call i32 @llvm.amdgcn.mov.dpp(i32 %own, i32 177, i32 15, i32 15, i1 1)
+  %bits = add i32 %other, %x
   %odd = trunc i32 %x to i1
   br i1 %odd, label %then, label %join
 then:

@@ -12,6 +12,7 @@ from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Holds, Location
+from waveproof.verify.check.gcn.assembly import definitions
 from waveproof.verify.check.gcn.collectives import Collectives
 from waveproof.verify.check.gcn.execute import execute
 from waveproof.verify.check.gcn.invariants import Invariant, Invariants
@@ -50,6 +51,7 @@ class Walker:
         self.invariants = Invariants(code, source.roots)
         self.collectives = Collectives(source, code)
         self.parked = ParkedAnalysis(code, source.roots, self.collectives.addresses)
+        self._definitions = definitions(source, code)
         self._doubts = 0
 
     def start(self, address: int, invariant: Invariant, *, active: bool = True) -> Lane:
@@ -197,7 +199,10 @@ class Walker:
         return bit if lane.lockstep.is_uniform(bit) else None
 
     def _use_hints(self, lane: Lane, inst: Instruction, hints: Sequence[Holds]) -> None:
-        """Put the witness's simpler terms in place of those that are shown to equal them."""
+        """Put the witness's simpler terms in place of those that are shown to equal them.
+
+        For a result of inline assembly that is shown later, on the route that defines it.
+        """
         registers = lane.registers
         better: list[Holds] = []
         # Lanes in lockstep have the same facts, so what equals a uniform term is uniform.
@@ -205,6 +210,14 @@ class Walker:
         uniform = [at for at, _ in hints if lockstep and lockstep.is_uniform(registers.read(at))]
         for each in sorted(hints, key=lambda each: each.term.width):
             held = registers.held(each)
+            if each.term in self._definitions and held is not each.term:
+                statement, meaning = self._definitions[each.term]
+                time, operands = len(lane.trail) - 1, [(held, meaning)]
+                lane.events.append(
+                    LaneEvent(time, inst.address, assembly=statement, operands=operands)
+                )
+                better.append(each)
+                continue
             if self._prover.equal(held, each.term, lane.facts):
                 better += [each] if held is not each.term or better else []
                 if lane.lockstep is not None and each.location.kind in ("s", "scc"):

@@ -56,7 +56,7 @@ def _shader_parts(kernel: Kernel, image: CodeObject, witness: KernelWitness) -> 
     source = SourceKernel(
         _with_exchanges(kernel, loaded.target), witness.steps, layout, ShapeProver(Roots())
     )
-    source.refuse_exchanges("in a shader")
+    source.refuse_lane_operations("in a shader")
     code = Code(image, loaded, witness, [partial(restate, image, loaded, shader, witness.cuts)])
     started.check_code(code)
     if setup := scratch_setup(loaded):

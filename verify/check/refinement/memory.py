@@ -17,6 +17,7 @@ from waveproof.specs.ir.program import (
     Barrier,
     Collective,
     Fence,
+    Intrinsic,
     Load,
     MatrixProduct,
     Space,
@@ -46,10 +47,10 @@ class Piece(NamedTuple):
 
 @dataclass(eq=False)
 class LaneEvent:
-    """A transfer, a `collective`, or with neither a barrier.
+    """A transfer, a `collective`, a result of inline `assembly`, or with none a barrier.
 
     `time` is its instruction's position on the path. `operands` pairs what the lane brings to a
-    collective with the IR's term for that, as it was rewritten.
+    collective, or has as that result, with the IR's term for that, as it was rewritten.
     """
 
     time: int
@@ -57,6 +58,7 @@ class LaneEvent:
     transfer: Transfer | None = None
     pieces: Sequence[Piece] = ()
     collective: Collective | None = None
+    assembly: Intrinsic | None = None
     operands: Sequence[tuple[Term, Term]] = ()
 
 
@@ -184,6 +186,9 @@ class Matcher:
             if event.collective is not None:
                 self._check_collective(event, event.collective)
                 continue
+            if event.assembly is not None:
+                self._check_operands(event, event.assembly, "value")
+                continue
             if event.transfer is None:
                 if (barrier := next(barriers, None)) is None:
                     raise Failure("barrier", "the IR has no barrier here", event.address)
@@ -200,14 +205,20 @@ class Matcher:
         return self.done
 
     def _check_collective(self, event: LaneEvent, statement: Collective) -> None:
-        if statement not in self.position or statement in self.done:
-            message = f"a work-item that comes this way does not run {cite(statement)} here"
+        if statement in self.done:
+            message = f"a work-item that comes this way does not run {cite(statement)} again"
             raise Misplaced(rule_of(statement), message, event.address)
+        self._check_operands(event, statement, rule_of(statement))
+        self.done[statement] = [event]
+
+    def _check_operands(self, event: LaneEvent, statement: Statement, rule: str) -> None:
+        if statement not in self.position:
+            message = f"a work-item that comes this way does not run {cite(statement)} here"
+            raise Misplaced(rule, message, event.address)
         for found, operand in event.operands:
             if not self.prover.equal(found, wanted := self.route.inner(operand), self.facts):
                 message = f"the operand {found} was not shown to be {wanted}, for {cite(statement)}"
-                raise Failure(rule_of(statement), message, event.address)
-        self.done[statement] = [event]
+                raise Failure(rule, message, event.address)
 
     def _check_piece(self, event: LaneEvent, transfer: Transfer, piece: Piece) -> None:
         statement, shift, start, stop = piece

@@ -50,6 +50,13 @@ def expanded(kernel: Kernel, names: Iterable[str]) -> tuple[Kernel, list[str]]:
     return kernel, assumptions
 
 
+def _is_covered(intrinsic: Intrinsic) -> bool:
+    """A walk begins by giving inline assembly its meaning, and fails if it has none."""
+    return (
+        isinstance(intrinsic, Collective) or intrinsic.name == "asm" or only_paces(intrinsic.name)
+    )
+
+
 @dataclass
 class Route:
     """A path through `blocks`, to the start of the block `arrival` or else to the kernel's end.
@@ -143,17 +150,16 @@ class SourceKernel:
         self.block_of = {s: n for n, block in enumerate(kernel.blocks) for s in block.statements}
         self.has_unaligned_transfer = False
         for each in self.statements.values():
-            if isinstance(each, Intrinsic) and only_paces(each.name):
-                continue
-            if isinstance(each, Intrinsic) and not isinstance(each, Collective):
-                what = "inline assembly" if each.name == "asm" else f"llvm.{each.name}"
-                raise Unprovable("unmodelled", f"{what} is outside what the proof covers")
+            if isinstance(each, Intrinsic) and not _is_covered(each):
+                raise Unprovable("unmodelled", f"llvm.{each.name} is outside what the proof covers")
 
-    def refuse_exchanges(self, reason: str) -> None:
-        """For a proof that changes which lanes run together. A matrix operation has them all."""
+    def refuse_lane_operations(self, reason: str) -> None:
+        """For a proof that restates the code. Only a matrix operation, with all lanes, is safe."""
         for each in self.statements.values():
             if isinstance(each, Collective) and not isinstance(each, MatrixProduct):
                 raise Unprovable("unmodelled", f"llvm.{each.name} is not proved {reason}")
+            if isinstance(each, Intrinsic) and each.name == "asm":
+                raise Unprovable("unmodelled", f"inline assembly is not proved {reason}")
 
     @cached_property
     def defined(self) -> list[int]:

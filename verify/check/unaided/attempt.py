@@ -52,7 +52,7 @@ class Attempt:
         exact.counts = self.prover.counts
         promises = Promises(promised, self.prover)
         self.source = SourceKernel(plain, witness.steps, layout, self.prover, exact, promises)
-        self.source.refuse_exchanges("in code with no witness")
+        self.source.refuse_lane_operations("in code with no witness")
         launch.check_metadata(kernel, loaded, self.source.inputs_used())
 
         self._idioms = WaveIdioms()

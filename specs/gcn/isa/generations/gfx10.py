@@ -71,6 +71,7 @@ GFX10 = InstructionSet(
     | Feature.FORWARD_PROGRESS
     | Feature.VOP3_LITERAL
     | Feature.COMPARE_TO_EXEC
+    | Feature.DPP_MOVES_SHIFTED
     | Feature.PERMUTES_32_LANES
     | Feature.MEMORY_CLAUSES
     | Feature.SCRATCH_WITHOUT_ADDRESS

@@ -271,6 +271,7 @@ GFX9 = InstructionSet(
     features=Feature.ALLOCATED_SGPRS
     | Feature.FLAT_SCRATCH_REGISTER
     | Feature.GRAPHICS
+    | Feature.DPP_MOVES_SHIFTED
     | Feature.ZEROES_HIGH_HALF
     | Feature.XNACK
     | Feature.NEGATIVE_SCRATCH_OFFSET_BUG

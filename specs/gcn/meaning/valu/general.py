@@ -25,6 +25,15 @@ _KEEP_UPPER_HALF = frozenset(
     | {"v_mad_u16", "v_mad_i16", "v_add_nc_i16", "v_sub_nc_i16"}
 )
 
+# The chip swaps the sources of these before DPP moves the first, against AMD's guides. That was
+# measured for llvm-project PR 216835. A reversed subtraction of floats is not affected.
+_REVERSED_DIFFERENCES = frozenset(
+    f"v_subrev_{each}" for each in ("nc_u32", "co_u32", "co_ci_u32", "u16")
+)
+_REVERSED_SHIFTS = frozenset(
+    f"v_{shift}{width}" for shift in ("lshlrev_b", "lshrrev_b", "ashrrev_i") for width in (16, 32)
+)
+
 # Shift distances that may come from either half of a word.
 _HALF_DISTANCES = frozenset({("v_alignbit_b32", 2), ("v_alignbyte_b32", 2)})
 
@@ -113,6 +122,12 @@ def compute(cx: Context, row: Row, args: list[Term]) -> tuple[Term, ...]:
     return (cx.clamp(first) if clamps_float else first, *rest)
 
 
+def _moved_source(cx: Context) -> int:
+    has_reversed_shifts = cx.state.target.has(Feature.DPP_MOVES_SHIFTED)
+    name = cx.inst.name
+    return int(name in _REVERSED_DIFFERENCES or (has_reversed_shifts and name in _REVERSED_SHIFTS))
+
+
 def _apply(cx: Context, row: Row, destinations: tuple[Operand, ...], first_source: int) -> None:
     sources = cx.inst.operands[first_source:]
     args, enabled = [], T.TRUE
@@ -123,7 +138,7 @@ def _apply(cx: Context, row: Row, destinations: tuple[Operand, ...], first_sourc
             args.append(cx.read_mask(sources[position]))
         else:
             words = cx.read(sources[position], max(kind.width, 32))
-            if position == 0 and "dpp" in cx.inst.form:
+            if "dpp" in cx.inst.form and position == _moved_source(cx):
                 words, enabled = read_by_dpp(cx, words)
             args.append(_shaped(cx, position, kind, words))
     for operand, kind, value in zip(destinations, row.results, compute(cx, row, args), strict=True):

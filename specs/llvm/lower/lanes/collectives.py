@@ -9,16 +9,24 @@ from functools import partial
 from typing import NamedTuple
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir import inputs
-from waveproof.specs.ir.arithmetic import FCMP, ICMP, Value
-from waveproof.specs.ir.builder import Builder
-from waveproof.specs.ir.intrinsics import INTRINSICS
+from waveproof.specs.ir.arithmetic import FCMP, ICMP
+from waveproof.specs.ir.intrinsics import INTRINSICS, REDUCTIONS
 from waveproof.specs.ir.lanes import LANE
 from waveproof.specs.ir.program import Collective
 from waveproof.specs.llvm.lower.frame import Frame
+from waveproof.specs.llvm.lower.lanes import reductions, whole_wave
+from waveproof.specs.llvm.lower.lanes.words import (
+    LAST_LANE,
+    NewRoot,
+    ballot,
+    emit,
+    first,
+    scalars_of,
+    words_of,
+)
 from waveproof.specs.llvm.syntax import Instruction, Operand
 from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.core import Term
 
 # LLVM's numbers for the predicates of `icmp` and `fcmp`.
 _PREDICATES = {
@@ -28,9 +36,6 @@ _PREDICATES = {
     ),
 }
 _EXEC_STARTS = {"exec": 0, "exec_lo": 0, "exec_hi": 32}
-_LAST_LANE = T.add(inputs.WAVE_SIZE, -1)
-
-NewRoot = Callable[[int], Term]
 
 
 class _Operands(NamedTuple):
@@ -47,6 +52,7 @@ _MOVES = {
     "amdgcn.readlane": _Operands(0, None, slice(1, 2), are_uniform=True),
     "amdgcn.ds.bpermute": _Operands(1, None, slice(1)),
     "amdgcn.ds.permute": _Operands(1, None, slice(1)),
+    "amdgcn.wave.shuffle": _Operands(0, None, slice(1, 2)),
     "amdgcn.ds.swizzle": _Operands(0, None, slice(1, 2)),
     "amdgcn.mov.dpp": _Operands(0, 0, slice(1, 5)),
     "amdgcn.update.dpp": _Operands(1, 0, slice(2, 6)),
@@ -55,34 +61,6 @@ _MOVES = {
     "amdgcn.permlanex16": _Operands(1, 0, slice(2, 6), are_uniform=True),
     "amdgcn.permlane64": _Operands(0),
 }
-
-
-def _words(scalars: Sequence[Term]) -> list[Term]:
-    whole = T.concat(*scalars)
-    extents = ((low, min(32, whole.width - low)) for low in range(0, whole.width, 32))
-    return [T.zext(T.extract(whole, *extent), 32) for extent in extents]
-
-
-def _scalars(words: Sequence[Term], like: Value) -> Value:
-    whole, low, found = T.concat(*words), 0, []
-    for scalar in like:
-        found.append(T.extract(whole, low, scalar.width))
-        low += scalar.width
-    return tuple(found)
-
-
-def _emit(builder: Builder, name: str, new_root: NewRoot, *args: Term) -> Term:
-    result = new_root(32)
-    builder.emit(Collective(number=0, name=name, args=args, results=(result,)))
-    return result
-
-
-def _first(builder: Builder, value: Term, new_root: NewRoot | None = None) -> Term:
-    """The first lane's `value`. One that comes from the launch alone is every lane's."""
-    if all(inputs.is_uniform(term) for term in postorder([value]) if term.op == "var"):
-        return value
-    read = partial(_emit, builder, "amdgcn.readfirstlane", new_root or builder.root)
-    return _scalars(list(map(read, _words([value]))), (value,))[0]
 
 
 def _define(
@@ -94,8 +72,8 @@ def _define(
 ) -> None:
     """`move` takes a way to make roots and a word of each operand. Poison moves as the bits do."""
     builder, values = frame.builder, [frame.value(operand) for operand in operands]
-    words = map(partial(move, builder.root), *map(_words, values))
-    frame.values[instruction.result] = _scalars(list(words), values[0])
+    words = map(partial(move, builder.root), *map(words_of, values))
+    frame.values[instruction.result] = scalars_of(list(words), values[0])
     if not builder.suspects_poison:
         return
     marks = [
@@ -105,13 +83,13 @@ def _define(
     if old_is_open:
         marks[-1] = [T.const(-1, each.width) for each in values[-1]]
     if any(mark.op != "const" or mark.value for each in marks for mark in each):
-        moved = list(map(partial(move, builder.poison_root), *map(_words, marks)))
-        frame.poisons[instruction.result] = tuple(T.ne(m, 0) for m in _scalars(moved, values[0]))
+        moved = list(map(partial(move, builder.poison_root), *map(words_of, marks)))
+        frame.poisons[instruction.result] = tuple(T.ne(m, 0) for m in scalars_of(moved, values[0]))
 
 
 def _control(frame: Frame, operand: Operand, is_uniform: bool) -> Term:
     (value,) = frame.defined(operand, "an operand")
-    return T.zext(_first(frame.builder, value) if is_uniform else value, 32)
+    return T.zext(first(frame.builder, value) if is_uniform else value, 32)
 
 
 def _move(name: str, frame: Frame, instruction: Instruction) -> None:
@@ -122,7 +100,7 @@ def _move(name: str, frame: Frame, instruction: Instruction) -> None:
         settings = controls
         if INTRINSICS[name].meaning == "dpp" and words[1] is T.const(0, 32):
             settings = [*controls[:-1], T.const(1, 32)]  # to keep a zero is to write one
-        return _emit(frame.builder, name, new_root, *words, *settings)
+        return emit(frame.builder, name, new_root, *words, *settings)
 
     moved = [operands[position] for position in (at.value, at.old) if position is not None]
     _define(frame, instruction, moved, move, old_is_open=at.old == at.value)
@@ -130,25 +108,18 @@ def _move(name: str, frame: Frame, instruction: Instruction) -> None:
 
 def _write_lane(frame: Frame, instruction: Instruction) -> None:
     value, number, old = instruction.operands
-    is_chosen = T.eq(LANE, T.and_(_control(frame, number, is_uniform=True), _LAST_LANE))
+    is_chosen = T.eq(LANE, T.and_(_control(frame, number, is_uniform=True), LAST_LANE))
 
     def move(new_root: NewRoot, word: Term, kept: Term) -> Term:
-        return T.ite(is_chosen, _first(frame.builder, word, new_root), kept)
+        return T.ite(is_chosen, first(frame.builder, word, new_root), kept)
 
     _define(frame, instruction, [value, old], move)
 
 
 def _inverse_ballot(frame: Frame, instruction: Instruction) -> None:
     (mask,) = frame.defined(instruction.operands[0], "an operand")
-    bits = T.lshr(T.zext(_first(frame.builder, mask), 64), T.zext(LANE, 64))
+    bits = T.lshr(T.zext(first(frame.builder, mask), 64), T.zext(LANE, 64))
     frame.values[instruction.result] = (T.extract(bits, 0, 1),)
-
-
-def ballot(builder: Builder, holds: Term) -> Term:
-    """64 bits. In a wave of 32 lanes, the statement's second result means nothing."""
-    low, high = builder.root(32), builder.root(32)
-    builder.emit(Collective(number=0, name="amdgcn.ballot", args=(holds,), results=(low, high)))
-    return T.concat(low, T.ite(T.eq(inputs.WAVE_SIZE, 64), high, T.const(0, 32)))
 
 
 def _define_ballot(frame: Frame, instruction: Instruction, holds: Term, first_lane: int) -> None:
@@ -195,6 +166,9 @@ _READERS: dict[str, Callable[[Frame, Instruction], None]] = {
     "compare-floats": partial(_compare, "fcmp"),
     "read-register": _read_register,
     "meet": _meet,
+    "set-inactive": whole_wave.set_inactive,
+    "leave-whole-wave": whole_wave.leave,
+    **{f"reduce-{each}": partial(reductions.reduce, each) for each in REDUCTIONS},
 }
 
 
