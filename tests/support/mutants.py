@@ -2,9 +2,9 @@
 
 A mutant keeps its size and its addresses. For a larger campaign than the tests run:
 
-    python tests/support/mutants.py COUNT [SEED] [llc]
+    python tests/support/mutants.py COUNT [SEED] [llc | lanes]
 
-With `llc` the code is LLVM's, and has no witness.
+With `llc` the code is LLVM's, and has no witness. With `lanes` the kernels reach across lanes.
 """
 
 import random
@@ -42,6 +42,7 @@ from waveproof.verify.sim import launch
 
 OWN_KERNELS = sorted((support.CASES / "kernels").glob("*.ll"))
 SOURCES = OWN_KERNELS + sorted((support.CASES).glob("*.ll"))
+ACROSS_LANES = sorted((support.CASES / "lanes").glob("*.ll"))
 CHIPS = ("gfx1100", "gfx1100", "gfx1030", "gfx900")
 LANES = 45  # two waves of 32, and in either size some lanes have no work-item
 WORDS = 512
@@ -315,7 +316,8 @@ def campaign(count, seed, build=build_with_witness, sources=SOURCES):
 
 if __name__ == "__main__":
     tally = Counter()
-    options = (build_with_llc, OWN_KERNELS) if sys.argv[3:] == ["llc"] else ()
+    kinds = {"llc": (build_with_llc, OWN_KERNELS), "lanes": (build_with_witness, ACROSS_LANES)}
+    options = kinds[sys.argv[3]] if sys.argv[3:] else ()
     for outcome in campaign(int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 0, *options):
         tally[outcome.behaviour, "proved" if outcome.proved else "rejected"] += 1
         if outcome.proved and outcome.behaviour != "harmless":

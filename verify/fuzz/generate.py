@@ -18,7 +18,7 @@ from waveproof.verify.fuzz.values import I32, I64, edge_bytes
 from waveproof.verify.fuzz.writer import GLOBAL, KINDS, Writer
 
 # Importing these fills KINDS, in an order on which the programs of a seed depend.
-for _steps in ("control", "floats", "integers", "memory", "rare", "rules", "small_floats"):
+for _steps in ("control", "floats", "integers", "lanes", "memory", "rare", "rules", "small_floats"):
     import_module(f"waveproof.verify.fuzz.steps.{_steps}")
 
 # A program has each of these with the given chance in percent, if its target has it at all.
@@ -26,12 +26,13 @@ _VARIED = {
     **dict.fromkeys(("branches", "loops", "memory", "lds", "private", "floats"), 55),
     **dict.fromkeys(("amdgcn", "barriers", "division", "irreducible", "loose"), 45),
     **dict.fromkeys(("vectors", "atomics", "flat"), 30),
-    **dict.fromkeys(("pressure", "flush", "waves"), 12),
+    **dict.fromkeys(("pressure", "flush"), 12),
+    "waves": 35,
 }
 _COMMON = frozenset(_VARIED) - {"amdgcn", "flat", "flush", "waves"}
 GCN_FEATURES = _COMMON | {
     *("amdgcn", "flat", "flush", "waves", "all_atomics", "spills", "f16", "f64", "fma"),
-    *("exact_fdiv", "exact_sqrt", "exact_frem", "dots"),
+    *("exact_fdiv", "exact_sqrt", "exact_frem", "dots", "reconverges"),
 }
 R600_FEATURES = _COMMON | {"r600"}
 

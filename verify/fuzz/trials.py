@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import CHIPS, Target
+from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.r600.chips import CHIPS as R600_CHIPS
 from waveproof.verify.child import call_in_child
 from waveproof.verify.fuzz import generate, oracles
@@ -44,8 +45,16 @@ def features_for(job: Job) -> frozenset[str]:
     if not job.is_r600:
         target = Target(CHIPS[job.product.mcpu], job.product.wave_size)
         features |= {name for name, needs in _BY_OPCODE.items() if opcodes.lookup(needs, target)}
+        wave = shape_of(target)
+        features |= {"any_lane"} if wave.reach >= wave.size else set()
+        features |= {"rdna"} if opcodes.lookup("v_permlane16_b32", target) else set()
     if job.compiler == "llvm":
-        return features - {"floats" if job.is_r600 else "flush", "exact_frem", "dots"}
+        return features - {
+            "floats" if job.is_r600 else "flush",
+            "exact_frem",
+            "dots",
+            "reconverges",
+        }
     return features
 
 

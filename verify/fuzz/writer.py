@@ -99,6 +99,7 @@ class Writer:
         self.regions: dict[str, str] = {}
         self.is_convergent = True
         self.has_returned = False
+        self.has_trips = True  # false inside an irreducible cycle
         self.current = _Current(Step(-1, "", 0), Random(0))
         self._names = 0
 

@@ -67,7 +67,7 @@ class Plan:
         self.used: set[Term] = set()
         self._blocks, self._loops = kernel.blocks, ControlFlow(kernel).loops
         self._places: dict[_Stop, int] = {}
-        for stop in reverse_postorder(_Stop(0), self._following):
+        for stop in self._in_order():
             self._places[stop] = len(self.segments)
             if stop.ends_trip:
                 self.repeats[len(self.segments)] = self._places[_Stop(stop.block)]
@@ -78,6 +78,24 @@ class Plan:
     def goal(self, source: int, target: int) -> int:
         """The place of a work-item that takes an edge."""
         return self._places[self._stop(source, target)]
+
+    def _in_order(self) -> list[_Stop]:
+        """An irreducible cycle, too, comes before all that it leads to."""
+        order = reverse_postorder(_Stop(0), self._following)
+        sources: dict[_Stop, list[_Stop]] = {stop: [] for stop in order}
+        for stop in order:
+            for target in self._following(stop):
+                sources[target].append(stop)
+        rank = {stop: n for n, stop in enumerate(order)}
+        cycle: dict[_Stop, int] = {}
+
+        def unplaced(stop: _Stop) -> list[_Stop]:
+            return [source for source in sources[stop] if source not in cycle]
+
+        for first in order:
+            if first not in cycle:
+                cycle.update(dict.fromkeys(reverse_postorder(first, unplaced), rank[first]))
+        return sorted(order, key=cycle.__getitem__)
 
     def _stop(self, source: int, target: int) -> _Stop:
         return _Stop(target, source in self._loops.get(target, ()))

@@ -60,7 +60,7 @@ def _words(rng: Random, types: list[str], literals: Words) -> Words:
 
 
 def render(recipe: Recipe) -> tuple[Pair, Recipe]:
-    if any(step.kind == "matrix" for step in recipe.steps):
+    if any(step.kind in ("matrix", "lanes") for step in recipe.steps):
         recipe = replace(recipe, group_size=_WAVE)
     first, second = _write(recipe, False), _write(recipe, True)
     sides, rng, items = (first.side(), second.side()), Random(recipe.salt), recipe.group_size

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from waveproof.specs.gcn.isa.matrix import BITS, MATRICES
 from waveproof.verify.fuzz.pairs import matrices
+from waveproof.verify.fuzz.pairs.lanes import exchange, in_a_branch
 from waveproof.verify.fuzz.pairs.pair import ARGUMENTS, INPUT_WORDS
 from waveproof.verify.fuzz.pairs.writer import GLOBAL, PROMISES, PairWriter
 
@@ -173,6 +174,18 @@ def loop(w: PairWriter) -> None:
     w.keep(type, before if w.differs("stale") else after)
 
 
+def lanes(w: PairWriter) -> None:
+    start, operation = w.let(f"load i32, {GLOBAL} {w.input('i32')}"), exchange(w)
+
+    def body(value: str) -> str:
+        return w.let(f"sub i32 {value}, {operation(value)}")
+
+    if w.rng.random() < 0.4:
+        w.keep("i32", _loop(w, "i32", start, body)[1])
+    else:
+        w.keep("i32", in_a_branch(w, start, body))
+
+
 def _matrix_operand(w: PairWriter, type: str, count: int, owner: str) -> str:
     """Words of the input of work-item `owner`, which are finite and not tiny in every format."""
     words = f"<{count} x i32>"
@@ -327,6 +340,6 @@ def wide(w: PairWriter) -> None:
 
 # Each kind of step, as often as it is to be drawn.
 STEPS = (
-    *(integers, floats, vector, variables, matrix) * 2,
+    *(integers, floats, vector, variables, matrix, lanes) * 2,
     *(floats, choice, extreme, loop, promise, attributes, memory, wide),
 )

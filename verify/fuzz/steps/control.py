@@ -139,11 +139,13 @@ def loop(w: Writer) -> None:
 def two_entry_loop(w: Writer) -> None:
     parts, second = _Looping(w), w.fresh("middle")
     w.do(f"br i1 {w.condition()}, label %{parts.header}, label %{second}")
+    had_trips, w.has_trips = w.has_trips, False
     w.label(parts.header)
     parts.body(0)
     w.do(f"br label %{second}")
     w.label(second)
     parts.body(1)
+    w.has_trips = had_trips
     parts.again(parts.header)
     parts.finish()
 

@@ -291,26 +291,3 @@ def bit_intrinsic(w: Writer) -> None:
         )
     )
     w.result(I32, w.call(f"amdgcn.{name}", I32, *((I32, w.pick(I32)) for _ in range(count))))
-
-
-@kind("amdgcn waves")
-def across_lanes(w: Writer) -> None:
-    if not w.is_convergent:
-        return
-    style, value = w.rng.randrange(7), (I32, w.pick(I32, constant=False))
-    w.current.is_uniform = False  # Waves of one group may differ.
-    if style == 0:
-        w.result(I64, w.call("amdgcn.ballot", I64, (I1, w.op("icmp slt", I32, value[1], 0))))
-    elif style == 1:
-        w.result(I32, w.call("amdgcn.readfirstlane", I32, value))
-    elif style == 2:
-        w.result(I32, w.call("amdgcn.readlane", I32, value, (I32, "0")))
-    elif style == 3:
-        near = w.op("shl", I32, w.op("xor", I32, "%item", w.rng.randrange(32)), 2)
-        w.result(I32, w.call("amdgcn.ds.bpermute", I32, (I32, near), value))
-    elif style == 6:
-        lane = str(w.rng.randrange(32))
-        w.result(I32, w.call("amdgcn.writelane", I32, (I32, "%a0"), (I32, lane), value))
-    else:
-        name = f"amdgcn.mbcnt.{'lo' if style == 4 else 'hi'}"
-        w.result(I32, w.call(name, I32, value, (I32, w.pick(I32))))
