@@ -45,7 +45,9 @@ def intrinsic_name(callee: str) -> str:
 def _input(frame: Frame, name: str, root: Term | None, width: int) -> Term:
     """With no `root`, it is the address of the hidden arguments."""
     kernel = frame.kernel
-    if "amdgpu-no-" + name.removeprefix("amdgcn.").replace(".", "-") in kernel.attributes:
+    is_waived = "amdgpu-no-" + name.removeprefix("amdgcn.").replace(".", "-") in kernel.attributes
+    # A kernel always has its ids in x, and LLVM marks even one that reads them as not asking.
+    if is_waived and root not in (inputs.ITEM_ID[0], inputs.GROUP_ID[0]):
         frame.builder.require(T.FALSE, "an attribute says that the kernel does not ask for this")
     if root is None:
         return kernarg_address(kernel.hidden_offset, width)

@@ -195,3 +195,13 @@ def test_dynamic_lds_needs_no_hidden_argument():
         waveproof.run(binary, "k", (1,), (1,), [out, waveproof.Local(4092)])
     wrong = waveproof.compile(text.replace("i32 7", "i32 8")).binary
     assert waveproof.validate(text, wrong).status == "refuted"
+
+
+@pytest.mark.parametrize(("axis", "status"), [("x", "refuted"), ("y", "unknown")])
+def test_a_kernel_has_its_ids_in_x_whatever_it_says(axis, status):
+    body = f"""%id = call i32 @llvm.amdgcn.workgroup.id.{axis}()
+    %x = add i32 %id, 7
+    store i32 %x, ptr addrspace(1) %out"""
+    text = module(body, f'"amdgpu-no-workgroup-id-{axis}" "amdgpu-flat-work-group-size"="1,1"')
+    wrong = waveproof.compile(text.replace(", 7", ", 8")).binary
+    assert waveproof.validate(text, wrong).status == status
