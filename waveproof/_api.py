@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from waveproof._objects.containers import NamedObject
     from waveproof.verify.sim.local import Local
 
     KernelArgument = NDArray[Any] | np.generic | bytes | Local | None
@@ -133,9 +134,31 @@ def check(
 
     A disputed rule gives a warning, unless `strict`. So does each rule that is named in `allow`.
     """
-    from waveproof._checking import Policy, check_object
+    from waveproof._objects.checking import CheckRequest, check_object
 
-    return check_object(read_binary(binary), mcpu, Policy.of(strict, allow))
+    allowed = (allow,) if isinstance(allow, str) else tuple(allow)
+    verdict = check_object(_one_object(binary, mcpu), CheckRequest(mcpu, "", strict, allowed))
+    if not verdict.kernels:
+        raise Error("the object holds no code")
+    return verdict
+
+
+def code_objects(path: str | os.PathLike[str]) -> Iterator[NamedObject]:
+    """The code objects in an object, an offload bundle, a HIP library or program, or a folder.
+
+    Each has a `name`, an `mcpu` and its `binary`, and is read only when its turn comes.
+    """
+    from waveproof._objects.containers import objects_in_path
+
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"expected a path, not {type(path).__name__}")
+    return objects_in_path(Path(path))
+
+
+def _one_object(binary: Binary, mcpu: str | None) -> bytes:
+    from waveproof._objects.containers import only_object
+
+    return only_object(read_binary(binary), mcpu)
 
 
 def run(
@@ -191,7 +214,7 @@ def disassemble(binary: Binary, *, mcpu: str | None = None) -> str:
     """The object as text. For GCN and RDNA, that text assembles to the same object."""
     from waveproof._targets import family_of_binary
 
-    data = read_binary(binary)
+    data = _one_object(binary, mcpu)
     return family_of_binary(data).disassemble(data, mcpu)
 
 
@@ -200,4 +223,4 @@ def read_metadata(binary: Binary) -> dict[str, Any]:
     from waveproof.specs.objects.elf_reader import read_elf
     from waveproof.specs.objects.metadata import find_metadata
 
-    return find_metadata(read_elf(read_binary(binary)))
+    return find_metadata(read_elf(_one_object(binary, None)))

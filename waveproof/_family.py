@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from waveproof._report.view import KernelView
     from waveproof.backend.driving import Observer, Spread
     from waveproof.specs.ir.program import Module
+    from waveproof.verify.check.legality.report import Places
     from waveproof.verify.check.unaided.goal import Goal
     from waveproof.verify.check.verdict import Finding, KernelVerdict
     from waveproof.verify.refute.models import Question
@@ -45,7 +46,15 @@ class Loaded(ABC):
         self.kernels: Collection[str] = code.kernels
 
     @abstractmethod
-    def legality(self, name: str) -> KernelVerdict: ...
+    def legality(self, name: str, places: Places | None = None) -> KernelVerdict: ...
+
+    @abstractmethod
+    def assume_features(self, mattr: str) -> None:
+        """Take from `mattr` what the object does not say of how it runs."""
+
+    @abstractmethod
+    def excerpt(self, names: Sequence[str]) -> str:
+        """These kernels as text."""
 
     @abstractmethod
     def search(self, goal: Goal, limits: Limits, questions: list[Question]) -> Finding | None:

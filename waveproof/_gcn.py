@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from waveproof._family import Built, CompileRequest, Loaded
@@ -14,6 +14,7 @@ from waveproof.specs.gcn.isa.features import Feature
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
     from waveproof.specs.ir.program import Kernel, Module
+    from waveproof.verify.check.legality.report import Places
     from waveproof.verify.check.unaided.goal import Goal
     from waveproof.verify.check.verdict import Finding, KernelVerdict
     from waveproof.verify.refute.models import Question
@@ -87,10 +88,25 @@ class LoadedGcn(Loaded):
 
         super().__init__(read_code_object(binary, mcpu))
 
-    def legality(self, name: str) -> KernelVerdict:
+    def legality(self, name: str, places: Places | None = None) -> KernelVerdict:
         from waveproof.verify.check.legality import check_kernel
 
-        return check_kernel(self.code, name)
+        return check_kernel(self.code, name, places)
+
+    def assume_features(self, mattr: str) -> None:
+        """Only a descriptor records the wave size and the mode of a work-group."""
+        asked = asked_features(mattr)
+        for kernel in self.code.kernels.values():
+            settings = {
+                name: is_on for name, is_on in asked.items() if name in ("xnack", "sramecc")
+            }
+            features = settings if kernel.descriptor else asked
+            kernel.target = kernel.target.with_features(features | kernel.target.settings)
+
+    def excerpt(self, names: Sequence[str]) -> str:
+        from waveproof.backend.mc.asm.excerpt import kernel_text
+
+        return "\n".join(kernel_text(self.code, self.code.kernels[name]) for name in names)
 
     def wave_size(self, name: str) -> int:
         return int(self.code.kernels[name].target.wave_size)

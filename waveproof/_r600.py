@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from waveproof._report.view import KernelView
     from waveproof.backend.r600.pipeline import Record
     from waveproof.specs.ir.program import Module
+    from waveproof.verify.check.legality.report import Places
     from waveproof.verify.check.unaided.goal import Goal
     from waveproof.verify.check.verdict import Finding
     from waveproof.verify.refute.models import Question
@@ -74,10 +75,18 @@ class LoadedR600(Loaded):
 
         super().__init__(read_object(binary, mcpu))
 
-    def legality(self, name: str) -> KernelVerdict:
+    def legality(self, name: str, places: Places | None = None) -> KernelVerdict:
         from waveproof.verify.check.r600.legality import check_kernel
 
         return check_kernel(self.code, name)
+
+    def assume_features(self, mattr: str) -> None:
+        """These chips have none that can be set."""
+
+    def excerpt(self, names: Sequence[str]) -> str:
+        from waveproof.specs.r600.encoding.listing import listing
+
+        return listing(self.code.chip, [self.code.kernels[name] for name in names])
 
     def wave_size(self, name: str) -> int:
         return 64

@@ -9,6 +9,7 @@ from waveproof.specs.gcn.isa.chips import CHIPS, Chip, Target
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Reloc, Segment, Symbol
 from waveproof.specs.objects.elf_reader import read_elf
+from waveproof.specs.objects.machines import machine_name
 from waveproof.specs.objects.metadata import ABI_VERSIONS, find_metadata, kernel_entries
 from waveproof.specs.objects.model import CodeObject, LoadedKernel, Variable
 from waveproof.specs.objects.relocate import add_offset_table, resolve
@@ -24,7 +25,7 @@ def chip_of(elf: ElfFile, mcpu: str | None = None) -> Chip:
     if named is None and machine == 0 and mcpu and mcpu in CHIPS:
         return CHIPS[mcpu]
     if named is None or elf.bits != 64:
-        raise Unsupported(f"the object is for an unsupported chip (ELF machine {machine:#x})")
+        raise Unsupported(f"the object is for an unsupported chip ({machine_name(machine)})")
     if mcpu and mcpu != named.name:
         raise Error(f"the object is for {named.name}, not {mcpu}")
     return named
@@ -51,7 +52,7 @@ def read_code_object(binary: bytes, mcpu: str | None = None) -> CodeObject:
         cause = "its kernels start with an amd_kernel_code_t header, as Mesa's do"
         raise Unsupported(f"the object has an ABI that is not read: {cause}")
     open_words = _take_open_words(elf)
-    segments, image = _map(elf, binary) if elf.segments else _place(elf)
+    segments, image = _map(elf, binary) if elf.segments else place_sections(elf)
     witness = elf.section(SECTION)
     code = CodeObject(
         chip=chip,
@@ -106,7 +107,8 @@ def _map(elf: ElfFile, binary: bytes) -> tuple[list[Segment], bytearray]:
     return loaded, image
 
 
-def _place(elf: ElfFile) -> tuple[list[Segment], bytearray]:
+def place_sections(elf: ElfFile) -> tuple[list[Segment], bytearray]:
+    """Give the sections of a relocatable object their addresses, and build its image."""
     add_offset_table(elf)
     loaded = [section for section in elf.sections if section.flags & E.SHF_ALLOC]
     loaded.sort(key=lambda section: not section.flags & E.SHF_EXECINSTR)

@@ -64,6 +64,10 @@ class Finding:
     location: str = ""
 
     @property
+    def is_note(self) -> bool:
+        return self.status == Status.PROVED and self.standing is None
+
+    @property
     def is_warning(self) -> bool:
         return self.status == Status.PROVED and self.standing is not None
 

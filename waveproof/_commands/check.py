@@ -1,30 +1,42 @@
 """`waveproof check`."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from waveproof._commands import common, files
-from waveproof._driver import load
-from waveproof._family import CompileRequest
-from waveproof._gcn import LoadedGcn, target_for
+from waveproof._commands.progress import status_line
+from waveproof._family import Loaded
 from waveproof._inputs import read_text
-from waveproof.backend.mc.asm import Assembled, assemble_with_lines
+from waveproof._objects import batch, summary
+from waveproof._objects.batch import REFUSED, SKIPPED, Input, Outcome
+from waveproof._objects.checking import CheckRequest, check_object
+from waveproof._objects.containers import NamedObject
+from waveproof._targets import family_of_chip
 from waveproof.specs.errors import Error
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf_reader import read_elf
-from waveproof.verify.check.legality import check_kernel
-from waveproof.verify.check.verdict import KernelVerdict, Verdict, ruled
+from waveproof.specs.objects.machines import chip_named_by
+from waveproof.verify.check.verdict import Status, worst
+
+_EXIT_REFUSED = 2
 
 
 @click.command(
     epilog="""\b
+Each PATH is an object, assembly, an offload bundle, a HIP library or program, or a folder.
+
+\b
 Examples:
   waveproof check saxpy.hsaco
-  waveproof check tuned.s --mcpu gfx1030 --json"""
+  waveproof check tuned.s --mcpu gfx1030 --json
+  waveproof check ~/.triton/cache --sarif findings.sarif
+  waveproof check librocsparse.so --mcpu gfx1030 --kernel '*csrmv*' --jobs 8"""
 )
-@click.argument("source", metavar="OBJECT_OR_ASM")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @common.mcpu_option
 @common.mtriple_option
 @common.mattr_option
@@ -36,59 +48,168 @@ Examples:
     type=click.Path(path_type=Path),
     help="Where to look for .include files. May be repeated.",
 )
+@common.defsym_option
+@common.kernels_option
 @click.option("--strict", is_flag=True, help="Let a disputed rule refute.")
+@click.option("--allow", metavar="RULE", multiple=True, help="Only warn of it. May be repeated.")
+@click.option("--all", "shows_all", is_flag=True, help="Print every finding of each cause.")
+@click.option("--sarif", metavar="OUT", help="Write the findings as SARIF.")
+@click.option(
+    "-j",
+    "--jobs",
+    metavar="N",
+    type=click.IntRange(1),
+    default=1,
+    help="Processes to share the objects among.",
+)
 @common.json_option
 def command(
-    source: str,
+    paths: tuple[str, ...],
     mcpu: str | None,
     mtriple: str | None,
     mattr: str | None,
     folders: tuple[Path, ...],
+    symbols: dict[str, int],
+    kernels: tuple[str, ...],
     strict: bool,
+    allow: tuple[str, ...],
+    shows_all: bool,
+    sarif: str | None,
+    jobs: int,
     as_json: bool,
 ) -> None:
     """Check waits, hazards, operands and resources along every path. No IR is needed."""
-    data = files.read_input(source)
-    if data.startswith(b"\x7fELF"):
-        loaded = load(data, mcpu)
-    else:
-        name = "<stdin>" if source == "-" else source
-        assembled = assemble_with_lines(
-            read_text(data, name, "assembly"),
-            mcpu=mcpu,
-            mtriple=mtriple,
-            mattr=mattr,
-            include_dirs=folders,
-            filename=name,
-            check_bus=False,
+    request = CheckRequest(mcpu, mattr or "", strict, allow, kernels)
+    inputs = [Input.named(path) for path in paths]
+    if as_json and files.is_standard_output(sarif):
+        raise click.UsageError("--json and --sarif cannot both go to standard output.")
+    files.protect([*paths, *_objects_in_folders(inputs, sarif)], [sarif])
+    options = {"mtriple": mtriple, "include_dirs": folders, "symbols": symbols}
+    from_text = partial(_check_assembly, request=request, options=options, sarif=sarif)
+    say = partial(click.echo, err=files.is_standard_output(sarif))
+    is_batch, outcomes = batch.is_batch(inputs), list[Outcome]()
+    if mcpu and is_batch:
+        family_of_chip(mcpu)
+    with status_line("checking", not as_json or is_batch) as tell:
+        if is_batch:
+            work = _work(inputs, request, from_text)
+            told = lambda name: tell(f"checking object {len(outcomes) + 1}: {name}")  # noqa: E731
+            for outcome in batch.check_all(work, request, jobs, told):
+                outcomes.append(outcome)
+                if not as_json:
+                    say(summary.object_text(outcome, shows_all))
+        else:
+            outcomes = [
+                from_text(inputs[0]) if inputs[0].is_text else _alone(inputs[0], request, tell)
+            ]
+    if all(each.status == SKIPPED for each in outcomes):
+        raise Error(_nothing_checked(paths, request, outcomes))
+    if sarif is not None:
+        from waveproof._objects.sarif import sarif_text
+
+        files.write_output(sarif, sarif_text(outcomes))
+    verdict = outcomes[0].verdict
+    if as_json:
+        common.print_json(
+            common.verdict_json(verdict) if verdict and not is_batch else _json(outcomes)
         )
-        loaded = _LoadedAssembly(assembled)
-    if not loaded.kernels:
-        raise Error(f"{source} holds no code")
-    if mattr and isinstance(loaded, LoadedGcn):
-        # Only a descriptor records the wave size.
-        target = target_for(CompileRequest(loaded.mcpu, mattr=mattr))
-        for kernel in loaded.code.kernels.values():
-            if not kernel.descriptor:
-                kernel.target = replace(kernel.target, wave_size=target.wave_size)
-    common.conclude(
-        Verdict({n: ruled(loaded.legality(n), strict) for n in loaded.kernels}), as_json
+    elif verdict and not is_batch:
+        say(f"{common.verdict_text(verdict, shows_all)}\n{summary.summary_line(outcomes[0])}")
+    else:
+        say(summary.closing_text(outcomes))
+    status = _status(outcomes)
+    raise click.exceptions.Exit(
+        _EXIT_REFUSED if status == REFUSED else common.EXIT_CODES[Status(status)]
     )
 
 
-class _LoadedAssembly(LoadedGcn):
-    """Findings name source lines. An instruction from a macro has the line of the macro's use."""
+def _objects_in_folders(inputs: Sequence[Input], output: str | None) -> list[Path]:
+    """An earlier report in a folder may be replaced, but none of the folder's objects."""
+    if output is None or not Path(output).is_file() or Input.named(output).is_text:
+        return []
+    return [path for source in inputs if source.is_folder for path in source.paths()]
 
-    def __init__(self, assembled: Assembled) -> None:
-        super().__init__(assembled.binary, None)
+
+def _work(
+    inputs: Sequence[Input], request: CheckRequest, from_text: Callable[[Input], Outcome]
+) -> Iterator[tuple[str, NamedObject] | Outcome]:
+    for source in inputs:
+        if not source.is_text:
+            yield from batch.objects_of(source, request.mcpu)
+            continue
+        try:
+            outcome = from_text(source)
+        except Error as error:
+            outcome = Outcome(source.name, source.name, "", REFUSED, reason=str(error))
+        if outcome.status != SKIPPED or not request.kernels:
+            yield outcome
+
+
+def _alone(
+    source: Input,
+    request: CheckRequest,
+    tell: Callable[[str], None] = lambda text: None,
+    binary: bytes | None = None,
+    lines: Callable[[Loaded], dict[int, str]] | None = None,
+) -> Outcome:
+    binary = source.read() if binary is None else binary
+    verdict = check_object(binary, request, lines, lambda kernel: tell(f"checking {kernel}"))
+    named = source.name, source.name, chip_named_by(binary)
+    if not verdict.kernels:
+        return Outcome(*named, SKIPPED, reason="it holds no code")
+    return Outcome(*named, verdict.status, verdict)
+
+
+def _check_assembly(
+    source: Input, request: CheckRequest, options: dict[str, Any], sarif: str | None
+) -> Outcome:
+    """Findings name source lines. An instruction from a macro has the line of the macro's use."""
+    from waveproof.backend.mc.asm import assemble_with_lines
+
+    assembled = assemble_with_lines(
+        read_text(source.read(), source.name, "assembly"),
+        mcpu=request.mcpu,
+        mattr=request.mattr,
+        filename=source.name,
+        check_bus=False,
+        **options,
+    )
+    files.protect(assembled.included, [sarif])
+
+    def lines(loaded: Loaded) -> dict[int, str]:
         flags = E.SHF_ALLOC | E.SHF_EXECINSTR
         names = [s.name for s in read_elf(assembled.binary).sections if s.flags & flags == flags]
-        extents = dict(zip(names, self.code.executable, strict=True))
-        self.places = {
+        extents = dict(zip(names, loaded.code.executable, strict=True))
+        return {
             extents[section].start + offset: f"{line.outermost.filename}:{line.outermost.number}"
             for (section, offset), line in assembled.lines.items()
             if section in extents
         }
 
-    def legality(self, name: str) -> KernelVerdict:
-        return check_kernel(self.code, name, self.places)
+    return _alone(source, request, binary=assembled.binary, lines=lines)
+
+
+def _nothing_checked(paths: Sequence[str], request: CheckRequest, skipped: list[Outcome]) -> str:
+    subject = f"{paths[0]} holds" if len(paths) == 1 else "the inputs hold"
+    wanted = f"kernel that matches {' or '.join(request.kernels)}" if request.kernels else "code"
+    if request.mcpu and not skipped:
+        return f"{subject} no {wanted} for {request.mcpu}"
+    if chips := sorted({each.mcpu for each in skipped if each.mcpu in each.reason} - {""}):
+        return f"{subject} no {wanted} for a supported chip; skipped were {', '.join(chips)}"
+    return f"{subject} no {wanted}"
+
+
+def _status(outcomes: Sequence[Outcome]) -> str:
+    """A refutation counts most, and then an input that could not be read."""
+    statuses = {each.status for each in outcomes} - {SKIPPED}
+    if REFUSED in statuses and Status.REFUTED not in statuses:
+        return REFUSED
+    return worst(Status(each) for each in statuses - {REFUSED})
+
+
+def _json(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    def of_object(each: Outcome) -> dict[str, Any]:
+        details = common.verdict_json(each.verdict) if each.verdict else {"reason": each.reason}
+        return {"name": each.name, "mcpu": each.mcpu, "status": each.status} | details
+
+    return {"status": _status(outcomes), "objects": [of_object(each) for each in outcomes]}

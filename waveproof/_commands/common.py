@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -14,6 +14,7 @@ from waveproof._inputs import LANGUAGES
 from waveproof.verify.check.verdict import Finding, Status, Verdict
 
 EXIT_CODES = {Status.PROVED: 0, Status.REFUTED: 1, Status.BOUNDED: 3, Status.UNKNOWN: 3}
+_EXAMPLES = 3  # of the findings that have one cause
 _COLOURS = {
     Status.PROVED: "green",
     Status.REFUTED: "red",
@@ -42,6 +43,13 @@ link_option = click.option(
     multiple=True,
     type=click.Path(path_type=Path),
     help="Link a device library. May be repeated.",
+)
+kernels_option = click.option(
+    "--kernel",
+    "kernels",
+    metavar="GLOB",
+    multiple=True,
+    help="Only the kernels whose names match. May be repeated.",
 )
 jobs_option = click.option(
     "-j",
@@ -148,15 +156,47 @@ def styled(status: Status) -> str:
     return click.style(status, fg=_COLOURS[status], bold=True)
 
 
-def _finding_text(finding: Finding) -> str:
-    severity = "note" if finding.status == Status.PROVED else styled(finding.status)
-    severity = "warning" if finding.is_warning else severity
-    place = "" if finding.address is None else f" at {finding.address:#x}"
+def nothing_found(mcpu: str | None, globs: Sequence[str]) -> str:
+    wanted = f"kernel that matches {' or '.join(globs)}" if globs else "code object"
+    return f"the input holds no {wanted} for {mcpu or 'a supported chip'}"
+
+
+def _finding_text(finding: Finding, names_kernel: bool) -> str:
+    severity = (
+        "note" if finding.is_note else "warning" if finding.is_warning else styled(finding.status)
+    )
+    place = f" in {printable(finding.kernel)}" * names_kernel
+    place += "" if finding.address is None else f" at {finding.address:#x}"
+    place += f" ({printable(finding.location)})" * bool(finding.is_note and finding.location)
     message = printable(finding.message).replace("\n", "\n    ")
     return f"  {severity} [{finding.rule}]{place}: {message}"
 
 
-def verdict_text(verdict: Verdict) -> str:
+def findings_text(
+    findings: Iterable[Finding], examples: int | None, names_kernel: bool = False
+) -> Iterator[str]:
+    """Findings of one rule and cause stand together, and only so many `examples` are shown."""
+    groups: dict[object, list[Finding]] = {}
+    for each in findings:
+        is_alike = each.standing or (each.is_note and each.address is not None)
+        key = (each.status, each.rule, each.standing, each.source, each.cause) if is_alike else each
+        groups.setdefault(key, []).append(each)
+    for group in sorted(groups.values(), key=lambda group: _rank(group[0])):
+        first, shown = group[0], group[:examples]
+        yield from (_finding_text(each, names_kernel) for each in shown)
+        if len(group) > len(shown):
+            kernels = len({each.kernel for each in group})
+            spread = f", in {kernels:,} kernels" * (kernels > 1)
+            yield f"    and {len(group) - len(shown):,} more: {len(group):,} of this cause{spread}"
+        if first.source:
+            yield f"    {first.standing}; source: {first.source}"
+
+
+def _rank(finding: Finding) -> tuple[int, bool]:
+    return -list(Status).index(finding.status), not finding.is_warning
+
+
+def verdict_text(verdict: Verdict, shows_all: bool = False) -> str:
     """A status line for each kernel. What several kernels all assume is said once, at the end."""
     kernels = verdict.kernels.values()
     shared = [a for a in verdict.assumptions if all(a in k.assumptions for k in kernels)]
@@ -164,7 +204,7 @@ def verdict_text(verdict: Verdict) -> str:
     lines = []
     for name, kernel in verdict.kernels.items():
         lines.append(f"{printable(name)}: {styled(kernel.status)}")
-        lines += map(_finding_text, kernel.findings)
+        lines += findings_text(kernel.findings, None if shows_all else _EXAMPLES)
         if kernel.status != Status.REFUTED:
             lines += [f"  assumed: {item}" for item in kernel.assumptions if item not in shared]
     if shared and any(kernel.status != Status.REFUTED for kernel in kernels):

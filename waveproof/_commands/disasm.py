@@ -1,18 +1,55 @@
 """`waveproof disasm`."""
 
+from collections.abc import Iterator, Sequence
+
 import click
 
-import waveproof
 from waveproof._commands import common, files
+from waveproof._objects.batch import Input, each_object, is_batch
+from waveproof._objects.checking import matching
+from waveproof._targets import family_of_binary
+from waveproof.specs.errors import Error
 
 
-@click.command(epilog="\b\nExample:\n  waveproof disasm saxpy.hsaco -o saxpy.s")
-@click.argument("object_name", metavar="OBJECT")
+@click.command(
+    epilog="""\b
+Each PATH is an object, an offload bundle, a HIP library or program, or a folder.
+
+\b
+Examples:
+  waveproof disasm saxpy.hsaco -o saxpy.s
+  waveproof disasm librocrand.so --mcpu gfx1030 --kernel '*philox*'"""
+)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @common.mcpu_option
+@common.kernels_option
 @common.output_option
-def command(object_name: str, mcpu: str | None, output: str | None) -> None:
-    """Print OBJECT as text. For GCN and RDNA, that text assembles again."""
-    files.protect([object_name], [output])
-    files.write_output(
-        output or "-", waveproof.disassemble(files.read_input(object_name), mcpu=mcpu)
-    )
+def command(
+    paths: tuple[str, ...], mcpu: str | None, kernels: tuple[str, ...], output: str | None
+) -> None:
+    """Print objects as text. For GCN and RDNA, the text of a whole object assembles again."""
+    inputs = [Input.named(path) for path in paths]
+    files.protect([*paths, *(path for each in inputs for path in each.paths())], [output])
+    files.write_texts(output or "-", _listings(inputs, mcpu, kernels))
+
+
+def _listings(inputs: Sequence[Input], mcpu: str | None, globs: tuple[str, ...]) -> Iterator[str]:
+    is_empty = True
+    if not is_batch(inputs):
+        yield (text := _listing(inputs[0].read(), mcpu, globs))
+        is_empty = not text
+    for found in each_object(inputs, mcpu) if is_batch(inputs) else ():
+        if text := _listing(found.binary, mcpu, globs):
+            yield f"; {found.name!r}\n{text}\n"
+            is_empty = False
+    if is_empty:
+        raise Error(common.nothing_found(mcpu, globs))
+
+
+def _listing(binary: bytes, mcpu: str | None, globs: tuple[str, ...]) -> str:
+    family = family_of_binary(binary)
+    if not globs:
+        return family.disassemble(binary, mcpu)
+    loaded = family.load(binary, mcpu)
+    names = matching(loaded.kernels, globs)
+    return loaded.excerpt(names) if names else ""

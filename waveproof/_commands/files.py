@@ -75,9 +75,21 @@ def protect(inputs: Iterable[Name], outputs: Iterable[str | None]) -> None:
 
 def write_output(name: str, content: bytes | str) -> None:
     """A plain file appears whole or not at all. Anything else is written to, never replaced."""
-    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+    if isinstance(content, str):
+        write_texts(name, [content])
+    else:
+        _write(name, [content], is_text=False)
+
+
+def write_texts(name: str, texts: Iterable[str]) -> None:
+    """As `write_output`, for text that is too long to hold at once."""
+    _write(name, (text.encode(errors="surrogateescape") for text in texts), is_text=True)
+
+
+def _write(name: str, pieces: Iterable[bytes], is_text: bool) -> None:
     if is_standard_output(name):
-        _to_standard_output(data, is_text=isinstance(content, str))
+        for piece in pieces:
+            _to_standard_output(piece, is_text)
         return
     try:
         mode = None
@@ -85,9 +97,9 @@ def write_output(name: str, content: bytes | str) -> None:
             mode = os.stat(name).st_mode
         if name.startswith(_OPEN_FILES) or (mode is not None and not stat.S_ISREG(mode)):
             with open(name, "ab") as file:
-                file.write(data)
+                file.writelines(pieces)
         else:
-            _replace(Path(os.path.realpath(name)), data, mode)
+            _replace(Path(os.path.realpath(name)), pieces, mode)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -103,13 +115,13 @@ def _to_standard_output(data: bytes, is_text: bool) -> None:
     sys.stdout.buffer.write(data)
 
 
-def _replace(path: Path, data: bytes, mode: int | None) -> None:
+def _replace(path: Path, pieces: Iterable[bytes], mode: int | None) -> None:
     draft = path.with_name(f".waveproof-{os.urandom(8).hex()}")
     try:
         with draft.open("xb") as file:
             if mode is not None:
                 os.fchmod(file.fileno(), stat.S_IMODE(mode))
-            file.write(data)
+            file.writelines(pieces)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from waveproof.backend.mc import listing
 from waveproof.backend.mc.asm import directives, kernels, unlink
 from waveproof.backend.mc.asm.assembler import assemble_code
+from waveproof.backend.mc.asm.excerpt import COMMENT_COLUMN
 from waveproof.backend.mc.asm.expressions import SPECIFIERS
 from waveproof.backend.mc.asm.operands import is_register_name
 from waveproof.backend.mc.metadata_text import show_metadata
@@ -41,7 +42,6 @@ _WIDE = (Reloc.ABS64, Reloc.REL64)
 _USUAL_BIAS = {Reloc.REL32_LO: 4, Reloc.REL32_HI: 12, Reloc.REL64: D.ENTRY_OFFSET}
 _PADDING = (S_NOP.to_bytes(4, "little"), S_CODE_END.to_bytes(4, "little"))
 _SHORTEST_FILL = 4
-_COMMENT_COLUMN = 64
 
 
 class _Fragment(NamedTuple):
@@ -250,7 +250,7 @@ class _Listing:
             if not label and not self._assembles_back(instruction, text, data):
                 text = f"{_words(data)} ; {text}"
             if label or data not in _PADDING:
-                line = f"\t{text:<{_COMMENT_COLUMN}} ; {section.address + start:#x}\n"
+                line = f"\t{text:<{COMMENT_COLUMN}} ; {section.address + start:#x}\n"
                 self.pieces[section][start] = _Fragment(len(data), line)
 
     def _distances(self, section: Section, pending: dict[int, Relocation]) -> dict[int, str]:

@@ -147,10 +147,10 @@ def check_waits(
         elif fault.access and (fault.rule, fault.access.address) not in warned:
             warned.add((fault.rule, fault.access.address))
             _warn_of_lds(fault, paths.code[fault.access.address], report)
-    # A function's waits may be for its caller's accesses.
-    for address, is_needless in () if paths.returns else sorted(checker.needless.items()):
-        if is_needless:
-            wait = report.cite(paths.code[address].instruction)
+    # A function's waits may be for the accesses of another caller.
+    for address, is_needless in sorted(checker.needless.items()):
+        if is_needless and not (paths.returns or paths.calls):
+            wait = report.text(paths.code[address].instruction)
             report.note("needless-wait", f"nothing can be pending at {wait}; remove it", address)
     return checker.idle
 

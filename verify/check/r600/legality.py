@@ -22,6 +22,13 @@ from waveproof.specs.r600.opcodes import Unit
 from waveproof.verify.check.verdict import Finding, KernelVerdict, Standing, Status, Tier, worst
 
 DISPUTED = ("flt-to-int-slot", "stack-reserve", "push-bug")
+RULES = (
+    *DISPUTED,
+    *group_rules.EXPLANATIONS,
+    *("clause-size", "constant-lock", "double-write", "fetch-order", "forwarding", "gpr-count"),
+    *("lds-queue", "lds-size", "lds-slot", "nested-push", "once", "opcode", "slot-order"),
+    "slot-span",
+)
 
 _Fault = tuple[str, str]  # the rule, and what is wrong
 _PlacedFault = tuple[int, str, str]  # with an address first

@@ -1,0 +1,38 @@
+"""The chip that an ELF header names, whether or not it is one that is supported."""
+
+from waveproof.specs.objects import elf as E
+
+_EM_AMDGPU = 224
+# EF_AMDGPU_MACH, in runs of consecutive numbers. A number that is reserved has a dash.
+_RUNS = {
+    0x01: "r600 r630 rs880 rv670 rv710 rv730 rv770 cedar cypress juniper redwood sumo barts",
+    0x0E: "turks cayman caicos",
+    0x20: "gfx600 gfx601 gfx700 gfx701 gfx702 gfx703 gfx704 - gfx801 gfx802 gfx803 gfx810",
+    0x2C: "gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90c gfx1010 gfx1011 gfx1012 gfx1030",
+    0x37: "gfx1031 gfx1032 gfx1033 gfx602 gfx705 gfx805 gfx1035 gfx1034 gfx90a gfx940 gfx1100",
+    0x42: "gfx1013 gfx1150 gfx1103 gfx1036 gfx1101 gfx1102 gfx1200 gfx1250 gfx1151 gfx941",
+    0x4C: "gfx942 - gfx1201 gfx950 - gfx9-generic gfx10-1-generic gfx10-3-generic gfx11-generic",
+    0x55: "gfx1152 - - gfx1153 gfx12-generic gfx1251 - - - - gfx9-4-generic",
+}
+_NAMES = {
+    number: name
+    for first, names in _RUNS.items()
+    for number, name in enumerate(names.split(), first)
+    if name != "-"
+}
+
+
+def machine_name(machine: int) -> str:
+    return _NAMES.get(machine, f"ELF machine {machine:#x}")
+
+
+def is_code_object(head: bytes) -> bool:
+    """Whether a file that starts so is ELF for an AMD GPU."""
+    return head.startswith(E.MAGIC) and int.from_bytes(head[18:20], "little") == _EM_AMDGPU
+
+
+def chip_named_by(binary: bytes) -> str:
+    """Empty if it is no code object, or if its header names no chip."""
+    flags_at = 36 if binary[4:5] == b"\x01" else 48
+    machine = int.from_bytes(binary[flags_at : flags_at + 4], "little") & E.EF_MACHINE
+    return machine_name(machine) if machine and is_code_object(binary) else ""

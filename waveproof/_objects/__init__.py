@@ -1,0 +1,1 @@
+"""Objects as people have them: in bundles, libraries and folders, and many at once."""
