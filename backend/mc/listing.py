@@ -81,7 +81,7 @@ def _section(name: str, align: int) -> str:
 def data_directives(data: bytes) -> str:
     stated = data.rstrip(b"\0")
     rows = (stated[at : at + _BYTES_A_LINE] for at in range(0, len(stated), _BYTES_A_LINE))
-    text = "".join(f"\t.byte {', '.join(f'{byte:#04x}' for byte in row)}\n" for row in rows)
+    text = "".join(f"\t.byte 0x{row.hex(' ').replace(' ', ', 0x')}\n" for row in rows)
     return text + (f"\t.zero {len(data) - len(stated)}\n" if len(data) > len(stated) else "")
 
 

@@ -4,6 +4,7 @@ LLVM guesses a scalar's type from its text even when it is quoted. Only `!str` k
 """
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -52,7 +53,11 @@ def _scalar(value: Any, hexadecimal: bool) -> str:
         return "!nil ''"
     if isinstance(value, dict | list) and not value:
         return str(value)
-    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return _text(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+
+
+@lru_cache(maxsize=256)  # the same keys come in every kernel
+def _text(text: str) -> str:
     tag = "" if isinstance(_guess(text), str) and not _ODD_IN_YAML.fullmatch(text) else "!str "
     if _PLAIN.fullmatch(text) and not text.startswith("..."):
         return tag + text

@@ -1,6 +1,8 @@
 """Parses an AMDGPU ELF file into an `ElfFile`. Any damage is an `Error`."""
 
 import io
+import struct
+from operator import itemgetter
 from typing import Any
 
 from elftools.elf import enums
@@ -16,6 +18,11 @@ _GNU_HASH = 0x6FFFFFF6
 _LOADER_TABLES = (E.SHT_HASH, E.SHT_DYNAMIC, _GNU_HASH)
 _IMPLIED = (0, E.SHT_STRTAB, *_LOADER_TABLES, *_SYMBOL_TABLES, *_RELOCATION_TABLES)
 _SHN_AMDGPU_LDS, _SHN_COMMON = 0xFF00, 0xFFF2
+# By the class of the file: a symbol, and where it has its name, value, size, info, other and index.
+_SYMBOL_LAYOUTS = {
+    32: (struct.Struct("<IIIBBH"), itemgetter(0, 1, 2, 3, 4, 5)),
+    64: (struct.Struct("<IBBHQQ"), itemgetter(0, 4, 5, 1, 2, 3)),
+}
 
 
 def read_elf(binary: bytes) -> ElfFile:
@@ -121,20 +128,25 @@ class _Reader:
 
     def _symbols(self, table: Any) -> list[Symbol]:
         """All but the null symbol."""
+        # A library has thousands, which pyelftools takes longer to parse than their code to check.
+        layout, fields = _SYMBOL_LAYOUTS[self.file.elfclass]
+        if table["sh_entsize"] != layout.size:
+            raise _damaged("a symbol table has entries of the wrong size")
+        data = self._bytes(table["sh_offset"], table.num_symbols() * layout.size, "a symbol table")
         symbols = []
-        for number in range(1, table.num_symbols()):
-            parsed = table.get_symbol(number)
-            index = _number(parsed["st_shndx"], enums.ENUM_ST_SHNDX)
+        for name, value, size, info, other, index in map(
+            fields, layout.iter_unpack(data[layout.size :])
+        ):
             section = self.sections.get(index)
             is_defined = index not in (E.SHN_UNDEF, _SHN_AMDGPU_LDS, _SHN_COMMON)
             symbol = Symbol(
-                self._name(table.stringtable, parsed["st_name"]),
+                self._name(table.stringtable, name),
                 section,
-                parsed["st_value"] - (section.address if section else 0),
-                parsed["st_size"],
-                _number(parsed["st_info"]["type"], enums.ENUM_ST_INFO_TYPE),
-                _number(parsed["st_info"]["bind"], enums.ENUM_ST_INFO_BIND),
-                _number(parsed["st_other"]["visibility"], enums.ENUM_ST_VISIBILITY),
+                value - (section.address if section else 0),
+                size,
+                info & 15,
+                info >> 4,
+                other & 7,
                 absolute=is_defined and section is None,
             )
             symbols.append(symbol)

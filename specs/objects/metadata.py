@@ -42,13 +42,18 @@ def in_order(value: Any, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise Error(f"metadata is nested more than {MAX_DEPTH} deep")
     if isinstance(value, dict):
-        if not all(isinstance(key, str | int | float) for key in value):
+        kinds = set(map(type, value))
+        if not all(issubclass(kind, str | int | float) for kind in kinds):
             raise Error("damaged metadata: a key is neither text nor a number")
-        keys = sorted(value, key=lambda k: (0, k, "") if isinstance(k, int) else (1, 0, str(k)))
+        keys = sorted(value, key=None if kinds == {str} else _rank)
         return {key: in_order(value[key], depth + 1) for key in keys}
     if isinstance(value, list):
         return [in_order(item, depth + 1) for item in value]
     return value
+
+
+def _rank(key: object) -> tuple[int, int, str]:
+    return (0, key, "") if isinstance(key, int) else (1, 0, str(key))
 
 
 def metadata_note(metadata: Metadata) -> Note:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -21,15 +22,15 @@ from waveproof.specs import witness
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi import descriptor as D
 from waveproof.specs.gcn.abi.pal_stages import Pipeline, wave_size_of
-from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.gcn.encoding.encode import encode
 from waveproof.specs.gcn.encoding.formats import S_CODE_END, S_NOP
-from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
+from waveproof.specs.gcn.encoding.remembering import ByEncoding
 from waveproof.specs.gcn.encoding.syntax import show
 from waveproof.specs.gcn.isa.chips import Chip, Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction
 from waveproof.specs.gcn.isa.opcodes import opcode_of
+from waveproof.specs.gcn.timing.footprint import immediate
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects import metadata as M
 from waveproof.specs.objects.elf import ElfFile, Reloc, Relocation, Section, Symbol
@@ -49,6 +50,41 @@ class _Fragment(NamedTuple):
 
     size: int
     text: str
+
+
+class _Shown(NamedTuple):
+    """An encoding, with its line up to the comment. `instruction` has no true address."""
+
+    instruction: Instruction
+    size: int
+    text: str
+    is_branch: bool
+    is_padding: bool
+
+
+@lru_cache(maxsize=4)
+def _texts(target: Target) -> ByEncoding[_Shown]:
+    def shown(instruction: Instruction, data: bytes) -> _Shown:
+        text, slots = show(instruction, target), opcode_of(instruction, target).operands
+        if not _assembles_back(instruction, text, data, target):
+            text = f"{_words(data)} ; {text}"
+        is_branch = bool(slots) and slots[-1].field == "target"
+        line = f"\t{text:<{COMMENT_COLUMN}}"
+        return _Shown(instruction, len(data), line, is_branch, data in _PADDING)
+
+    return ByEncoding(target, shown, whole_literals=True)
+
+
+def _assembles_back(instruction: Instruction, text: str, data: bytes, target: Target) -> bool:
+    """Some literals, redundant encodings and unused fields have no text of their own."""
+    halves = (instruction, instruction.second or instruction)
+    has_literal = any(isinstance(o, Constant) and o.literal for h in halves for o in h.operands)
+    try:
+        if has_literal or instruction.form == "sdwa":
+            return assemble_code(text, target) == data
+        return encode(instruction, target) == data
+    except Error:
+        return False
 
 
 def disassemble(binary: bytes, mcpu: str | None = None) -> str:
@@ -117,12 +153,10 @@ class _Listing:
         self.described: dict[Symbol, Symbol] = {}  # the descriptors shown as blocks, by their code
         self._name_symbols()
         self.code = {s: self._decode(s) for s in self.sections if s.flags & E.SHF_EXECINSTR}
-        self.starts = {s: [each.address for each in code] for s, code in self.code.items()}
         if elf.segments:
             unlink.unlink_data(elf)
-            for section, instructions in self.code.items():
-                unlink.unlink_code(elf, section, instructions)
-        self._verified: dict[bytes, bool] = {}
+            for section in self.code:
+                unlink.unlink_code(elf, section, self._addressing(section))
         for section in self.sections:
             self._fill(section)
 
@@ -148,22 +182,33 @@ class _Listing:
             if section:
                 self.labels[section][symbol.value].append(text)
 
-    def _decode(self, section: Section) -> list[Instruction]:
-        """No instruction runs across a symbol."""
-        data, found = bytes(section.data), []
+    def _decode(self, section: Section) -> dict[int, _Shown]:
+        """By offset. No instruction runs across a symbol."""
+        data, found, texts = bytes(section.data), {}, _texts(self.target)
         bounds = sorted({0, len(data), *self.labels[section]})
         for offset, stop in pairwise(bounds):
             offset = E.round_up(offset, 4)
             while offset + 4 <= stop:
                 try:
-                    instruction = decode(data, offset, self.target, whole_literals=True)
+                    shown = texts.at(data, offset)
                 except Error:
                     offset += 4
                     continue
-                if offset + instruction.size <= stop:
-                    found.append(instruction)
-                    offset += instruction.size - 4
+                if offset + shown.size <= stop:
+                    found[offset] = shown
+                    offset += shown.size - 4
                 offset += 4
+        return found
+
+    def _addressing(self, section: Section) -> list[Instruction]:
+        """Each `s_getpc_b64` and the instructions just after it, at their offsets."""
+        found, left = [], 0
+        for offset, shown in self.code[section].items():
+            if shown.instruction.name == "s_getpc_b64":
+                left = unlink.WINDOW + 1
+            if left:
+                found.append(replace(shown.instruction, address=offset))
+                left -= 1
         return found
 
     def _label(self, section: Section, offset: int) -> tuple[str, int]:
@@ -236,27 +281,26 @@ class _Listing:
 
     def _instructions(self, section: Section, pending: dict[int, Relocation]) -> None:
         literals = self._distances(section, pending)
-        for instruction in self.code[section]:
-            start, end = instruction.address, instruction.address + instruction.size
-            data = bytes(section.data[start:end])
-            inside = [pending[offset] for offset in range(start, end) if offset in pending]
-            label = literals.get(end - 4) or self._branch_label(section, instruction)
-            if inside:
-                label = self._relocated_operand(instruction, inside)
-                if label is None:
-                    continue
-                del pending[inside[0].offset]
-            text = show(instruction, self.target, label)
-            if not label and not self._assembles_back(instruction, text, data):
-                text = f"{_words(data)} ; {text}"
-            if label or data not in _PADDING:
-                line = f"\t{text:<{COMMENT_COLUMN}} ; {section.address + start:#x}\n"
-                self.pieces[section][start] = _Fragment(len(data), line)
+        pieces, base = self.pieces[section], section.address
+        touched = {offset & ~3 for offset in (*pending, *literals)}
+        for start, (instruction, size, text, is_branch, is_padding) in self.code[section].items():
+            label = self._branch_label(section, start, instruction) if is_branch else None
+            if touched and not touched.isdisjoint(range(start, start + size, 4)):
+                label = literals.get(start + size - 4) or label
+                if inside := [pending[at] for at in range(start, start + size) if at in pending]:
+                    label = self._relocated_operand(replace(instruction, address=start), inside)
+                    if label is None:
+                        continue
+                    del pending[inside[0].offset]
+            if label:
+                text = f"\t{show(instruction, self.target, label):<{COMMENT_COLUMN}}"
+            if label or not is_padding:
+                pieces[start] = _Fragment(size, f"{text} ; {base + start:#x}\n")
 
     def _distances(self, section: Section, pending: dict[int, Relocation]) -> dict[int, str]:
         """The literals of long branches and calls within the section, by offset."""
         found: dict[int, str] = {}
-        for pc, low, high, distance in unlink.relative_addresses(self.code[section]):
+        for pc, low, high, distance in unlink.relative_addresses(self._addressing(section)):
             if (
                 low not in pending
                 and high not in pending
@@ -267,14 +311,9 @@ class _Listing:
                 found |= {low: f"{way}&0xffffffff", high: f"{way}>>32"}
         return found
 
-    def _branch_label(self, section: Section, instruction: Instruction) -> str | None:
-        slots = opcode_of(instruction, self.target).operands
-        distance = instruction.operands[-1] if slots and slots[-1].field == "target" else None
-        if not isinstance(distance, int):
-            return None
-        offset, starts = instruction.address + 4 + 4 * distance, self.starts[section]
-        is_start = starts[bisect_right(starts, offset) - 1] == offset
-        return self._label(section, offset)[0] if is_start else None
+    def _branch_label(self, section: Section, start: int, branch: Instruction) -> str | None:
+        offset = start + 4 + 4 * immediate(branch)
+        return self._label(section, offset)[0] if offset in self.code[section] else None
 
     def _relocated_operand(self, instruction: Instruction, inside: list[Relocation]) -> str | None:
         """None if the instruction has to be shown as data around its relocation."""
@@ -295,22 +334,6 @@ class _Listing:
         ):
             return self._reference(relocation, _SPECIFIER_TEXT.get(relocation.kind, ""))
         return None
-
-    def _assembles_back(self, instruction: Instruction, text: str, data: bytes) -> bool:
-        """Some literals and some redundant encodings have no text of their own."""
-        if constant_bus_fault(instruction, self.target) or encode(instruction, self.target) != data:
-            return False
-        halves = (instruction, instruction.second or instruction)
-        if instruction.form != "sdwa" and not any(
-            isinstance(o, Constant) and o.literal for h in halves for o in h.operands
-        ):
-            return True
-        if data not in self._verified:
-            try:
-                self._verified[data] = assemble_code(text, self.target) == data
-            except Error:
-                self._verified[data] = False
-        return self._verified[data]
 
     def _note_directives(self) -> str:
         """Empty if there is no note, or one that no directive writes."""
@@ -381,8 +404,8 @@ class _Listing:
         yield f"\t.p2align {section.align.bit_length() - 1}\n" if section.align > 1 else ""
         labels, ends, pieces = self.labels[section], self.ends[section], self.pieces[section]
         entries = {s.value for s in self.names if s.section is section and s.kind == E.STT_FUNC}
-        position = 0
-        for offset in sorted({*labels, *ends, *pieces, len(section.data)}):
+        position, marked = 0, {*labels, *ends, len(section.data)}
+        for offset in sorted({*marked, *pieces}):
             if offset < position:
                 if offset in pieces:
                     raise Error(f"relocations overlap at {section.name}+{offset:#x}")
@@ -391,6 +414,11 @@ class _Listing:
                 yield from (
                     f"\t.size {function}, {inside}-{function}\n" for function in ends[offset]
                 )
+                continue
+            if offset == position and offset not in marked:
+                size, text = pieces[offset]
+                yield text
+                position += size
                 continue
             yield self._plain(section, position, offset)
             yield from (f"\t.size {function}, .-{function}\n" for function in ends[offset])

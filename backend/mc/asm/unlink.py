@@ -7,7 +7,7 @@ from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Register
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Reloc, Relocation, Section, Symbol
 
-_WINDOW = 6  # instructions after s_getpc_b64 in which its additions are looked for
+WINDOW = 6  # instructions after s_getpc_b64 in which its additions are looked for
 
 
 def _relocation(
@@ -73,7 +73,7 @@ def relative_addresses(instructions: Sequence[Instruction]) -> list[tuple[int, i
     for index, instruction in enumerate(instructions):
         pair = instruction.operands[0] if instruction.name == "s_getpc_b64" else None
         if isinstance(pair, Register):
-            following = instructions[index + 1 : index + 1 + _WINDOW]
+            following = instructions[index + 1 : index + 1 + WINDOW]
             low = _added_literal(following, "s_add_u32", Register("s", pair.first))
             high = _added_literal(following, "s_addc_u32", Register("s", pair.first + 1))
             if low and high:

@@ -1,6 +1,6 @@
 """One operand in one field: the step from operand to bits and back, with its error messages."""
 
-from functools import cache
+from functools import cache, cached_property
 
 from waveproof.specs.gcn.encoding.formats import LITERAL_CODE, NO_FIELD, VGPR_CODE, Field
 from waveproof.specs.gcn.encoding.operands import (
@@ -74,15 +74,18 @@ class Place:
             self._require("c")
             return Constant(slot.from_literal(literal), True)
         operand: Register | Constant
-        values = {inline: bits for bits, inline in slot.inline_codes.items()}
-        if code in values:
+        if code in self._inline_values:
             self._require("c")
-            operand = Constant(values[code])
+            operand = Constant(self._inline_values[code])
         else:
             operand = code_register(code, slot.size, self.isa, "a" if "a" in slot.accepts else "v")
             self._register_code(operand)
         self.operand_of[word & self.mask] = operand
         return operand
+
+    @cached_property
+    def _inline_values(self) -> dict[int, int]:
+        return {code: bits for bits, code in self.slot.inline_codes.items()}
 
     def _require(self, kind: str) -> None:
         if kind not in self.slot.accepts:

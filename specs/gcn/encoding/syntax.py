@@ -1,6 +1,7 @@
 """An instruction as text that llvm-mc accepts."""
 
 import struct
+from functools import cache
 
 from waveproof.specs.gcn.encoding import symbols
 from waveproof.specs.gcn.encoding.encode import choose_layout
@@ -84,6 +85,7 @@ def show(instruction: Instruction, target: Target, label: str | None = None) -> 
     return " ".join(filter(None, parts))
 
 
+@cache
 def show_register(register: Register, isa: InstructionSet) -> str:
     file, first, size = register
     named = Register("s", first) if has_any_size(register) else register
@@ -209,6 +211,8 @@ def default_op_sel_hi(opcode: Opcode) -> int:
 
 
 def _show_modifiers(instruction: Instruction, opcode: Opcode, layout: Layout) -> list[str]:
+    if not (instruction.modifiers or layout.modifiers or "op_sel_hi" in opcode.modifiers):
+        return []
     values = dict(instruction.modifiers)
     order: tuple[str, ...] = _ORDER
     if opcode.format in ("mubuf", "mtbuf", "mimg"):
@@ -226,7 +230,9 @@ def _show_modifiers(instruction: Instruction, opcode: Opcode, layout: Layout) ->
     if values.get("op_sel"):
         values["op_sel"] = instruction.modifiers["op_sel"]
     shown = []
-    for name in order:
+    for name in filter(
+        (values.keys() | layout.modifiers.keys() | {"op_sel_hi"}).__contains__, order
+    ):
         value = values.get(name, 0)
         always = name in _SHOWN_WHEN_ZERO or (name, layout.form) == ("offset", "soe")
         usual = default_op_sel_hi(opcode) if name == "op_sel_hi" else 0

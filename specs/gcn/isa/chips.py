@@ -155,6 +155,9 @@ class Target:
     cu_mode: bool = False
     is_pal: bool = False
 
+    def __hash__(self) -> int:
+        return hash(self.chip.name) + self.wave_size  # many caches have a target in their keys
+
     @property
     def may_replay(self) -> bool:
         """Whether a page fault may make memory instructions run again."""

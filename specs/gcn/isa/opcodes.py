@@ -381,7 +381,7 @@ class _Shape(NamedTuple):
 def _shape(name: str, isa: InstructionSet, wave_size: int) -> _Shape:
     opcode = find(name, isa, wave_size)
     kinds = F.ANY | F.UNIT_KINDS.get(opcode.unit, 0)
-    kinds |= sum(kind for trait, kind in F.TRAIT_KINDS.items() if trait in opcode.traits)
+    kinds |= sum(kind for trait, kind in F.TRAIT_KINDS.items() if trait & opcode.traits)
     kinds |= F.STORES * opcode.is_atomic | F.COMPUTES * (opcode.unit == "valu" and name != "v_nop")
     kinds |= F.ZERO_TEST * (Trait.BRANCH | Trait.READS_VCC in opcode.traits)
     first_read = 0 if opcode.accumulates else opcode.destinations

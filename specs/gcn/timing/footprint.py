@@ -4,6 +4,8 @@ Sets are integers, for speed. Scalar register n is bit n, and vector register n 
 Accumulators count as vector registers, from `FIRST_ACCUMULATOR` on.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -47,6 +49,8 @@ DPP = 1 << 14
 VA_VDST, VM_VSRC, SA_SDST, VA_SDST, VA_VCC = (1 << n for n in range(15, 20))
 WHOLE_VCC = 1 << 20  # it writes both halves
 ZERO_TEST = 1 << 21  # it branches on vccz, or has vccz or execz as a source
+CONTROL = 1 << 22  # it may go elsewhere than to the next instruction
+BARRIER, INTERPOLATES, SCRATCH = (1 << n for n in range(23, 26))
 
 # These wait for every earlier VALU result before they issue.
 DRAINS_VALU = VA_VDST | VMEM | DS | EXPORT
@@ -71,6 +75,10 @@ TRAIT_KINDS = {
     Trait.WAIT: WAIT,
     Trait.TRANSCENDENTAL: TRANSCENDENTAL,
     Trait.STORE: STORES,
+    Trait.END | Trait.BRANCH | Trait.JUMP | Trait.CALL | Trait.COMPUTED_JUMP: CONTROL,
+    Trait.BARRIER: BARRIER,
+    Trait.INTERPOLATES: INTERPOLATES,
+    Trait.SCRATCH: SCRATCH,
 }
 
 
@@ -79,7 +87,8 @@ class Footprint:
     """`opcodes.footprint_of` makes one.
 
     `halves` has a bit for each operand that is only half of a VGPR, and `high_halves` for those
-    of them that are the high one.
+    of them that are the high one. Footprints of the same bytes may share an `original`, by which
+    what does not depend on the address can be remembered.
     """
 
     instruction: Instruction
@@ -89,6 +98,23 @@ class Footprint:
     writes: int
     halves: int = 0
     high_halves: int = 0
+    original: Footprint | None = None
+
+    def copy_at(self, address: int) -> Footprint:
+        old = self.instruction
+        moved = Instruction(
+            old.name, old.operands, old.modifiers, old.form, old.second, address, old.size
+        )
+        return Footprint(
+            moved,
+            self.kinds,
+            self.traits,
+            self.reads,
+            self.writes,
+            self.halves,
+            self.high_halves,
+            self,
+        )
 
     def written_halves(self) -> tuple[int, int]:
         """The registers of which the low half is written, and those of which the high half is."""

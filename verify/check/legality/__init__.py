@@ -5,9 +5,11 @@ the tables of `specs.gcn` with the compiler, and none of the passes that insert 
 """
 
 from dataclasses import replace
+from functools import cache
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
@@ -24,7 +26,7 @@ from waveproof.verify.check.verdict import KernelVerdict, Standing, Status, Tier
 
 def check_kernel(code: CodeObject, name: str, places: Places | None = None) -> KernelVerdict:
     """A disputed rule gives a warning here. `verdict.ruled` settles what becomes of it."""
-    kernel = code.kernels[name]
+    kernel = replace(code.kernels[name], target=_interned(code.kernels[name].target))
     target = kernel.target
     report = Report(name, target, {} if places is None else places)
     paths = _check_from(code, kernel, report)
@@ -42,13 +44,19 @@ def check_kernel(code: CodeObject, name: str, places: Places | None = None) -> K
     return KernelVerdict(status, tuple(assumed), findings, counts, tiers)
 
 
+@cache
+def _interned(target: Target) -> Target:
+    """Targets are keys of what is remembered for each encoding, and are slow to compare."""
+    return target
+
+
 def _check_from(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths:
     target = kernel.target
     paths = follow(code, kernel, report)
     check_waits(paths, target, report, watches_lds=not kernel.has_source)
     if any(finding.standing == Standing.POSSIBLE for finding in report.findings):
         check_lds_order(paths, kernel, report)
-    if any(use.kinds & F.STORES or fills_lds(use) for use in paths.code.values()):
+    if any(use.kinds & F.STORES or fills_lds(use) for use in paths.of_kind(F.STORES | F.VMEM)):
         report.left_to_refinement[assumption("memory-order")] = None
     check_hazards(paths, target, report)
     check_operands(paths, target, report)

@@ -4,9 +4,12 @@ Each search starts at an instruction that can open a hazard, and goes forward un
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
+from waveproof.specs.gcn.encoding.remembering import MOST_REMEMBERED
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing import hazards as H
@@ -32,18 +35,35 @@ class _Violation(NamedTuple):
     detail: str = ""
 
 
+_Sides = tuple[tuple[Pair, int], ...]
+
+
+@lru_cache(MOST_REMEMBERED)
+def _roles(use: Footprint, isa: InstructionSet) -> tuple[_Sides, _Sides]:
+    """The rows in which an instruction is `first`, and `then`, each with what it contests."""
+    opens, closes = H.roles(use.instruction.name, use.kinds, isa)
+    return (
+        tuple((pair, bits) for pair in opens if (bits := pair.first.contests(use))),
+        tuple((pair, bits) for pair in closes if (bits := pair.then.contests(use))),
+    )
+
+
 def check_hazards(paths: Paths, target: Target, report: Report) -> None:
     checker = _HazardChecker(paths, target, report)
     code = list(paths.code.values())
-    if pairs := H.pairs_in(code, target):
-        for use in code:
-            for pair in H.roles(use.instruction.name, use.kinds, target.chip.isa)[0]:
-                if pair in pairs and (contested := pair.first.contests(use)):
-                    checker.pair(pair, use, contested)
+    roles = [_roles(use.original or use, target.chip.isa) for use in code]
+    at_stake: dict[Pair, int] = {}  # by any second side in this code
+    for closes in {closes for _, closes in roles if closes}:
+        for pair, contested in closes:
+            at_stake[pair] = at_stake.get(pair, 0) | contested
+    for use, (opens, _) in zip(code, roles, strict=True) if at_stake else ():
+        for pair, contested in opens:
+            if contested & at_stake.get(pair, 0):
+                checker.pair(pair, use, contested)
     for use in code:
         if use.kinds & F.MESSAGE and H.releases_vgprs(use, target):
             checker.released_vgprs(use)
-        elif H.is_ignored_trap(use, target):
+        elif use.instruction.name == "s_trap" and H.is_ignored_trap(use, target):
             checker.ignored_trap(use)
     if target.may_replay:
         checker.replayed_runs()
@@ -114,20 +134,18 @@ class _HazardChecker:
         """Each second side, with the progress towards the limits and the registers at stake."""
         isa, found = self.target.chip.isa, []
 
-        def visit(use: Footprint, between: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-            if (
-                pair in H.roles(use.instruction.name, use.kinds, isa)[1]
-                and (clash := pair.then.contests(use) & contested)
-                and not (pair.excused and pair.excused(first, use, between))
-            ):
-                found.append((use, between, clash))
+        def visit(use: Footprint, between: tuple[int, ...]) -> Iterable[tuple[int, ...]]:
+            for row, bits in _roles(use.original or use, isa)[1]:
+                is_met = row is pair and bits & contested
+                if is_met and not (pair.excused and pair.excused(first, use, between)):
+                    found.append((use, between, bits & contested))
             further = list(between)
-            for n, limit in enumerate(pair.limits):
-                if use.kinds & limit.kinds:
+            for n, (kinds, distance) in enumerate(pair.limits):
+                if use.kinds & kinds:
                     further[n] += H.wait_states(use)
-                    if further[n] >= limit.distance:
-                        return
-            yield tuple(further)
+                    if further[n] >= distance:
+                        return ()
+            return (tuple(further),)
 
         self._search(first, (0,) * len(pair.limits), visit)
         return found

@@ -46,7 +46,7 @@ def check_local_memory(paths: Paths, kernel: LoadedKernel, report: Report) -> No
     size = kernel.descriptor["group_segment_fixed_size"]
     kinds = [argument.get(".value_kind") for argument in kernel.metadata.get(".args", ())]
     is_dynamic = kernel.has_dynamic_lds or any(kind in _DYNAMIC_ARGUMENTS for kind in kinds)
-    if is_dynamic or not any(use.kinds & F.DS for use in paths.code.values()):
+    if is_dynamic or not paths.of_kind(F.DS):
         return
     joins = paths.joins()
     ranges: dict[int, _Range] = {}  # by the bit of a register
@@ -56,7 +56,9 @@ def check_local_memory(paths: Paths, kernel: LoadedKernel, report: Report) -> No
             ranges = _at_entry(paths, kernel) if address == paths.entry else {}
         if use.kinds & F.DS and (end := _least_end(use, ranges)) > needed:
             needed, culprit = end, use.instruction
-        if use.writes & F.VECTORS:
+        if use.writes & F.VECTORS and (
+            ranges or use.instruction.name in _RESULTS or use.instruction.second
+        ):
             ranges = _after(use, ranges)
     if culprit is None:
         return

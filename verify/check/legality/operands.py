@@ -1,9 +1,11 @@
 """The rules on one instruction's operands that its encoding does not enforce."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import product
 
 from waveproof.specs.assumptions import assumption
+from waveproof.specs.gcn.encoding.remembering import MOST_REMEMBERED
 from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
@@ -22,22 +24,23 @@ _MOST_LANE_STATES = 100_000
 
 def check_operands(paths: Paths, target: Target, report: Report) -> None:
     no_overlap = NO_OVERLAP if target.has(Feature.MAD64_OVERLAP_BUG) else frozenset()
-    for address, use in paths.code.items():
+    has_fp8_bug = target.has(Feature.FP8_VOP1_BUG)
+    for use in paths.of_kind(F.SMEM | F.SCRATCH):
+        _check_address(use, target, report)
+    for use in paths.of_kind(F.VALU):
         instruction = use.instruction
-        if not use.kinds & F.VALU:
-            _check_address(use, target, report)
-            continue
-        if (
-            target.has(Feature.FP8_VOP1_BUG)
-            and instruction.name in FP8_TO_F32
-            and instruction.form == "e32"
-        ):
+        if has_fp8_bug and instruction.name in FP8_TO_F32 and instruction.form == "e32":
             report.assumptions[assumption("short-fp8")] = None
-        if fault := constant_bus_fault(instruction, target):
+        if fault := _bus_fault(use.original or use, target):
             message = f"{report.cite(instruction)}: {fault}; move one to a VGPR first"
-            report.add("constant-bus", message, address)
+            report.add("constant-bus", message, instruction.address)
         if instruction.name in no_overlap:
             _check_overlap(use, paths, report)
+
+
+@lru_cache(MOST_REMEMBERED)
+def _bus_fault(use: Footprint, target: Target) -> str | None:
+    return constant_bus_fault(use.instruction, target)
 
 
 def _check_address(use: Footprint, target: Target, report: Report) -> None:
@@ -50,7 +53,7 @@ def _check_address(use: Footprint, target: Target, report: Report) -> None:
             report.add("scalar-offset", message, instruction.address)
         else:
             report.left_to_refinement[assumption("scalar-address")] = None
-    elif Trait.SCRATCH in use.traits:
+    elif use.kinds & F.SCRATCH:
         places = instruction.operands[1:] if use.writes else instruction.operands[::2]
         vector, scalar = register_bits(places) & F.VECTORS, register_bits(places) & F.SCALARS
         faults = scalar and target.has(Feature.NEGATIVE_SCRATCH_OFFSET_BUG)

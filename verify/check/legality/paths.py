@@ -7,12 +7,16 @@ its function is called.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain
 
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.encoding.decode import decode
+from waveproof.specs.gcn.encoding.remembering import ByEncoding
+from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
 from waveproof.specs.gcn.isa.opcodes import footprint_of, has_trait
 from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.verify.check.legality.addresses import AddressFinder
@@ -20,7 +24,6 @@ from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.verdict import Status
 
 _COMPUTED_BRANCHES = ("s_cbranch_g_fork", "s_cbranch_i_fork", "s_cbranch_join")
-_CONTROL = Trait.END | Trait.BRANCH | Trait.JUMP | Trait.CALL | Trait.COMPUTED_JUMP
 _RETURN_ADDRESS = Register("s", 30, 2)
 
 
@@ -44,6 +47,9 @@ class Paths:
                 found[successor].append(address)
         return found
 
+    def of_kind(self, kinds: int) -> list[Footprint]:
+        return [use for use in self.code.values() if use.kinds & kinds]
+
     def joins(self) -> set[int]:
         """The entry, and each address that is reached other than by plain succession."""
         targets = {self.entry}
@@ -57,6 +63,11 @@ def follow(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths:
     return _Explorer(code, kernel, report).explore()
 
 
+@lru_cache(maxsize=4)
+def _footprints(target: Target) -> ByEncoding[Footprint]:
+    return ByEncoding(target, lambda instruction, _: footprint_of(instruction, target))
+
+
 class _Explorer:
     """While exploring, a call leads to the next instruction. Calls are linked in at the end."""
 
@@ -64,6 +75,10 @@ class _Explorer:
         self.object = code
         self.kernel = kernel
         self.report = report
+        self.footprints = _footprints(kernel.target)
+        self.inside = range(
+            kernel.entry, kernel.entry + kernel.size if kernel.entry % 4 == 0 else 0, 4
+        )
         self.paths = Paths(kernel.entry)
         self.indirect: dict[int, int | None] = {}  # where each call or s_setpc goes, if known
         self.passed_by: set[int] = set()  # those of them that never run
@@ -77,53 +92,64 @@ class _Explorer:
         paths.code = dict(sorted(paths.code.items()))
         self._check_overlaps()
         self._link_calls()
-        for address, following in paths.successors.items():
-            if not all(map(paths.code.__contains__, following)):
+        if not all(map(paths.code.__contains__, chain.from_iterable(paths.successors.values()))):
+            for address, following in paths.successors.items():
                 paths.successors[address] = tuple(a for a in following if a in paths.code)
         return paths
 
     def _decode_from(self, starts: list[int]) -> None:
         code, successors = self.paths.code, self.paths.successors
-        stack: list[tuple[int, Instruction | None]] = [(start, None) for start in starts]
+        stack: list[tuple[int, Footprint | None]] = [(start, None) for start in starts]
         while stack:
-            address, previous = stack.pop()
-            if address in code or (instruction := self._decode(address, previous)) is None:
-                continue
-            code[address] = footprint_of(instruction, self.kernel.target)
-            successors[address] = following = self._following(instruction)
-            for successor in following:
-                stack.append((successor, instruction))
+            address, use = stack.pop()
+            while address not in code and (use := self._decode(address, use)):
+                code[address] = use
+                if use.kinds & F.CONTROL:
+                    successors[address] = following = self._following(use.instruction)
+                    stack += [(successor, use) for successor in following]
+                    break
+                after = address + use.instruction.size
+                successors[address], address = (after,), after
 
-    def _decode(self, address: int, previous: Instruction | None) -> Instruction | None:
-        kernel = self.kernel
-        is_inside = kernel.entry <= address < kernel.entry + kernel.size
-        is_code = is_inside or any(address in span for span in self.object.executable)
-        at_end = kernel.size and address == kernel.entry + kernel.size
-        came_from_inside = previous is not None and kernel.entry <= previous.address < address
-        if at_end and came_from_inside and kernel.is_shader:
-            return Instruction("s_endpgm", address=address, size=4)  # for the code that follows
-        if is_code and address % 4 == 0 and not (at_end and came_from_inside):
-            try:
-                instruction = decode(self.object.image, address, kernel.target)
-            except Error as error:
-                place = self.report.place(address)
-                self.report.add("undecodable", f"the code at {place} can run: {error}", address)
-                return None
-            if instruction.name != "s_code_end":
-                return instruction
+    def _decode(self, address: int, previous: Footprint | None) -> Footprint | None:
+        if address not in self.inside and not self._is_code(address, previous):
+            return self._leave(address, previous)
+        try:
+            original = self.footprints.at(self.object.image, address)
+        except Error as error:
+            place = self.report.place(address)
+            self.report.add("undecodable", f"the code at {place} can run: {error}", address)
+            return None
+        if original.instruction.name == "s_code_end":
+            return self._leave(address, previous)
+        return original.copy_at(address)
+
+    def _runs_off(self, address: int, previous: Footprint | None) -> bool:
+        """Whether this is the kernel's end, reached from inside it."""
+        entry, size = self.kernel.entry, self.kernel.size
+        is_from_inside = previous is not None and entry <= previous.instruction.address < address
+        return bool(size) and address == entry + size and is_from_inside
+
+    def _is_code(self, address: int, previous: Footprint | None) -> bool:
+        is_executable = any(address in span for span in self.object.executable)
+        return is_executable and address % 4 == 0 and not self._runs_off(address, previous)
+
+    def _leave(self, address: int, previous: Footprint | None) -> Footprint | None:
+        if self.kernel.is_shader and self._runs_off(address, previous):
+            end = Instruction("s_endpgm", address=address, size=4)  # for the code that follows
+            return footprint_of(end, self.kernel.target)
         if previous is None:
             self.report.add("leaves-code", f"there is no code to enter at {address:#x}", address)
         else:
-            falls = previous.address + previous.size == address
+            last = previous.instruction
+            falls = last.address + last.size == address
             fix = "end the path with `s_endpgm`" if falls else "correct its target"
-            message = f"{self.report.cite(previous)} leads out of the code; {fix}"
-            self.report.add("leaves-code", message, previous.address)
+            message = f"{self.report.cite(last)} leads out of the code; {fix}"
+            self.report.add("leaves-code", message, last.address)
         return None
 
     def _following(self, instruction: Instruction) -> tuple[int, ...]:
         name, after = instruction.name, instruction.address + instruction.size
-        if not has_trait(name, _CONTROL):
-            return (after,)
         if has_trait(name, Trait.END):
             return ()
         if has_trait(name, Trait.JUMP):
@@ -213,10 +239,11 @@ class _Explorer:
 
     def _check_overlaps(self) -> None:
         code, cite = self.paths.code, self.report.cite
-        outer = None
+        outer, end = Instruction(""), 0
         for address, use in code.items():
-            if outer is None or address >= outer.address + outer.size:
+            if address >= end:
                 outer = use.instruction
+                end = address + outer.size
                 continue
             for source, following in self.paths.successors.items():
                 jump = code[source].instruction

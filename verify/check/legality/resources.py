@@ -11,10 +11,8 @@ from waveproof.specs.gcn.isa.instruction import (
     FIRST_ACCUMULATOR,
     FLAT_SCRATCH,
     PRIVATE_BASE,
-    Register,
 )
 from waveproof.specs.gcn.isa.opcodes import access_size
-from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.events import write_port
 from waveproof.specs.gcn.timing.footprint import Footprint, register_name
@@ -97,21 +95,16 @@ def _counts_for(file: str, count: int, descriptor: Descriptor) -> str:
 
 def _check_scratch(code: list[Footprint], kernel: LoadedKernel, report: Report) -> None:
     descriptor = kernel.descriptor
+    accesses = [use.instruction for use in code if use.kinds & F.SCRATCH]
     size = descriptor["private_segment_fixed_size"]
     is_dynamic = descriptor["uses_dynamic_stack"]
     enable = "system_sgpr_private_segment_wavefront_offset"
     if kernel.target.has(Feature.ARCHITECTED_SCRATCH):
         enable = "enable_private_segment"
     # Code that asks whether a flat pointer is private has a path for that, which no lane may take.
-    operands = (operand for use in code for operand in use.instruction.operands)
-    asks = size == 0 and any(
-        isinstance(o, Register) and o[:2] == ("s", PRIVATE_BASE) for o in operands
-    )
+    asks = accesses and size == 0 and any(use.reads >> PRIVATE_BASE & 1 for use in code)
     status = Status.UNKNOWN if asks or kernel.lacks_stack else Status.REFUTED
-    for use in code:
-        access = use.instruction
-        if Trait.SCRATCH not in use.traits:
-            continue
+    for access in accesses:
         is_constant = sum(operand is not None for operand in access.operands) == 1  # the data
         end = access.modifiers.get("offset", 0) * is_constant + access_size(access.name)
         if not descriptor[enable]:

@@ -9,9 +9,12 @@ Writes to LDS are followed as if they had a register. Which addresses they reach
 so they give only warnings. Other dependencies through memory need the IR.
 """
 
+from dataclasses import dataclass, field
+from functools import lru_cache
 from heapq import heappop, heappush
 from typing import NamedTuple
 
+from waveproof.specs.gcn.encoding.remembering import MOST_REMEMBERED
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.traits import Trait
@@ -34,6 +37,7 @@ from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
 
 _ALL_COUNTERS = frozenset(COUNTERS)
+_MATTERS = RAISES_A_COUNTER | F.WAIT | F.INTERPOLATES | F.BARRIER
 _LDS_FILL, _LDS_STORE = 1 << F.NOT_A_REGISTER, 2 << F.NOT_A_REGISTER
 
 
@@ -59,6 +63,7 @@ class _Fault(NamedTuple):
     doubt: str = ""
 
 
+@dataclass(slots=True)
 class _InFlight:
     """The accesses that may be pending at one place.
 
@@ -66,12 +71,19 @@ class _InFlight:
     instruction on a cache, which may or may not count, has not been waited for.
     """
 
-    def __init__(self) -> None:
-        self.streams: dict[str, int] = {}
-        self.younger: dict[str, dict[_Access, int]] = {counter: {} for counter in COUNTERS}
-        self.results = self.sources = 0
-        self.idle = _ALL_COUNTERS
-        self.is_maintaining = False
+    streams: dict[str, int] = field(default_factory=dict)
+    younger: dict[str, dict[_Access, int]] = field(default_factory=dict)  # for the same counters
+    results: int = 0
+    sources: int = 0
+    idle: frozenset[str] = _ALL_COUNTERS
+    is_maintaining: bool = False
+
+    def copy(self) -> "_InFlight":
+        younger = {counter: accesses.copy() for counter, accesses in self.younger.items()}
+        streams = self.streams.copy()
+        return _InFlight(
+            streams, younger, self.results, self.sources, self.idle, self.is_maintaining
+        )
 
     def absorb(self, other: "_InFlight") -> bool:
         """Allow for all that `other` allows for, and say whether that is news."""
@@ -80,7 +92,7 @@ class _InFlight:
             if streams & ~self.streams.get(counter, 0):
                 self.streams[counter] = streams | self.streams.get(counter, 0)
                 grew = True
-            mine = self.younger[counter]
+            mine = self.younger.setdefault(counter, {})
             for access, count in other.younger[counter].items():
                 if access not in mine or count < mine[access]:
                     mine[access] = count
@@ -99,7 +111,7 @@ class _InFlight:
         ordered = 0 if stream == UNORDERED else stream
         self.younger[counter] = {
             access: count + (access.stream == ordered)
-            for access, count in self.younger[counter].items()
+            for access, count in self.younger.get(counter, {}).items()
             if access.sources or access.results & kept
         }
         if new.results or new.sources:
@@ -110,11 +122,16 @@ class _InFlight:
             self.idle -= {counter}
 
     def wait(self, counter: str, count: int) -> None:
+        if counter in self.idle:
+            return
         if count == 0:
-            self.streams.pop(counter, None)
+            del self.streams[counter], self.younger[counter]
             self.idle |= {counter}
-        is_sure = is_ordered(self.streams.get(counter, 0))
-        self.end(counter, count, "" if is_sure else "beside-scalar-load")
+            self._gather()
+        else:
+            self.end(
+                counter, count, "" if is_ordered(self.streams[counter]) else "beside-scalar-load"
+            )
 
     def end(self, counter: str, count: int, doubt: str) -> None:
         """End the accesses that have so many younger ones, or with a `doubt` only mark them."""
@@ -128,6 +145,9 @@ class _InFlight:
             elif doubt:
                 marked = access if access.doubt else access._replace(doubt=doubt)
                 after[marked] = min(younger, after.get(marked, younger))
+        self._gather()
+
+    def _gather(self) -> None:
         self.results = self.sources = 0
         for accesses in self.younger.values():
             for access in accesses:
@@ -187,6 +207,12 @@ def _warn_of_lds(fault: _Fault, write: Footprint, report: Report) -> None:
     report.suspect(fault.rule, message, later.address, f"{what} may be pending at {where}")
 
 
+@lru_cache(MOST_REMEMBERED)
+def _timing(use: Footprint, target: Target) -> tuple[dict[str, int], tuple[Event, ...]]:
+    counts = awaited(use.instruction, target) if use.kinds & (F.WAIT | F.INTERPOLATES) else {}
+    return counts, events(use, target)
+
+
 class _WaitChecker:
     def __init__(self, paths: Paths, target: Target, watches_lds: bool) -> None:
         self.paths = paths
@@ -199,7 +225,8 @@ class _WaitChecker:
         self.idle: dict[int, frozenset[str]] = {}
 
     def run(self) -> list[_Fault]:
-        joins = self.paths.joins()
+        joins, idle = self.paths.joins(), self.idle
+        code, successors = self.paths.code, self.paths.successors
         at_join = {self.paths.entry: _InFlight()}
         faults_from: dict[int, list[_Fault]] = {}
         queue = [self.paths.entry] if self.paths.code else []
@@ -207,29 +234,35 @@ class _WaitChecker:
             start = heappop(queue)
             if start in queue[:1]:
                 continue
-            state = _InFlight()
-            state.absorb(at_join[start])
+            state = at_join[start].copy()
             self.faults = faults_from[start] = []  # only the last visit has seen every path
-            following: tuple[int, ...] = (start,)
+            address = start
             while True:
-                address = following[0]
-                self._step(self.paths.code[address], state)
-                self.idle[address] = state.idle
-                following = self.paths.successors[address]
-                if len(following) != 1 or following[0] in joins:
+                use = code[address]
+                if (
+                    use.kinds & _MATTERS
+                    or (use.reads | use.writes) & state.results
+                    or state.sources
+                ):
+                    self._step(use, state)
+                idle[address], following = state.idle, successors[address]
+                if len(following) != 1 or (address := following[0]) in joins:
                     break
             for successor in following:
-                is_new = successor not in at_join
-                if at_join.setdefault(successor, _InFlight()).absorb(state) or is_new:
-                    heappush(queue, successor)
+                if successor not in at_join:
+                    at_join[successor] = state.copy()
+                elif not at_join[successor].absorb(state):
+                    continue
+                heappush(queue, successor)
         return [fault for start in sorted(faults_from) for fault in faults_from[start]]
 
     def _step(self, use: Footprint, state: _InFlight) -> None:
-        if use.kinds & F.WAIT or Trait.INTERPOLATES in use.traits:
-            self._wait(use, state)
-        raised = events(use, self.target) if use.kinds & RAISES_A_COUNTER else ()
+        counts, raised = _timing(use.original or use, self.target)
+        if counts:
+            self._wait(use, counts, state)
         for event in raised:
-            if event.stream != UNORDERED:  # the instruction cannot issue until there is room
+            # The instruction cannot issue until there is room.
+            if event.stream != UNORDERED and event.counter in state.younger:
                 most = self.capacities[event.counter] - 1
                 state.end(event.counter, most, self.doubt_when_full)
         if (use.reads | use.writes) & state.results or use.writes & state.sources:
@@ -238,12 +271,11 @@ class _WaitChecker:
             self._issue(use, raised, state)
         elif use.kinds & F.VMEM:
             state.is_maintaining = True
-        elif Trait.BARRIER in use.traits:
+        elif use.kinds & F.BARRIER:
             self._check_barrier(use, state)
 
-    def _wait(self, use: Footprint, state: _InFlight) -> None:
-        counts = awaited(use.instruction, self.target)
-        if use.kinds & F.WAIT and counts:
+    def _wait(self, use: Footprint, counts: dict[str, int], state: _InFlight) -> None:
+        if use.kinds & F.WAIT:
             # With a write to LDS in flight, the wait may have been meant for that.
             may_order = state.is_maintaining or state.results & (_LDS_FILL | _LDS_STORE)
             self.needless[use.instruction.address] = state.idle.issuperset(counts) and not may_order
