@@ -2,8 +2,8 @@
 
     python benchmarks/run.py [--harness FOLDER] [SECTION...]
 
-The sections are start-up, scaling, simulator, memory and quality. The last two take the application
-kernels from the conformance harness.
+The sections are start-up, scaling, simulator, memory, quality, shipped and library. The last four
+take the application kernels, and the code that others ship, from the conformance harness.
 """
 
 import argparse
@@ -22,6 +22,7 @@ HERE = Path(__file__).parent
 SAXPY = HERE.parent / "examples" / "saxpy.ll"
 CHIPS = ("gfx900", "gfx942", "gfx1030", "gfx1100", "cypress", "cayman")
 REPEATS = 9
+SHIPPED_SAMPLES = {"gfx900": 6, "gfx1030": 6, "gfx942": 40}
 
 # Run in a process of its own, so that the peak memory is that of one compile.
 _MEASURE = """
@@ -114,6 +115,42 @@ def quality(harness: Path | None) -> None:
         print(f"{chip}: {score.strip()}")
 
 
+def _usage(*command: object) -> tuple[float, int]:
+    """The CPU seconds of a whole process, and its peak memory in MB."""
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 1):
+        raise SystemExit(f"{command[:4]} ended with {process.returncode}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
+
+
+def shipped(harness: Path | None) -> None:
+    if harness is None:
+        print("shipped: skipped, since --harness was not given")
+        return
+    commands = {name: (sys.executable, "-m", "waveproof", name) for name in ("check", "disasm")}
+    commands["theirs"] = ("llvm-objdump-22", "-d")
+    for chip, count in SHIPPED_SAMPLES.items():
+        script = harness / "shipped.py"
+        files = _output(sys.executable, script, "--mcpu", chip, "--sample", count).split()
+        rounds = [{n: _usage(*c, *files)[0] for n, c in commands.items()} for _ in range(3)]
+        best = {name: min(each[name] for each in rounds) for name in commands}
+        check, disasm = (best[name] / best["theirs"] for name in ("check", "disasm"))
+        print(f"{count} objects for {chip}, over llvm-objdump's: {check=:.1f}, {disasm=:.1f}")
+
+
+def library(harness: Path | None) -> None:
+    if harness is None:
+        print("library: skipped, since --harness was not given")
+        return
+    files = _output(sys.executable, harness / "shipped.py", "--libraries").split()
+    largest = max(map(Path, files), key=lambda path: path.stat().st_size)
+    seconds, peak = _usage(sys.executable, "-m", "waveproof", "check", largest)
+    size = largest.stat().st_size >> 20
+    print(f"checking {largest.name}, of {size} MB: {seconds:.0f} s, {peak} MB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--harness", type=Path, metavar="FOLDER")
@@ -125,6 +162,8 @@ def main() -> None:
         "simulator": simulator,
         "memory": lambda: memory(options.harness),
         "quality": lambda: quality(options.harness),
+        "shipped": lambda: shipped(options.harness),
+        "library": lambda: library(options.harness),
     }
     if unknown := set(options.sections) - set(sections):
         parser.error(f"no section {min(unknown)}: choose from {', '.join(sections)}")

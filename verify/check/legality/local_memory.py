@@ -4,7 +4,9 @@ An address in a register is known only as a range, and only within straight code
 the accesses that are out of bounds in every lane, and says nothing about the others.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import reduce
+from itertools import chain
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.isa.features import Feature
@@ -48,18 +50,10 @@ def check_local_memory(paths: Paths, kernel: LoadedKernel, report: Report) -> No
     is_dynamic = kernel.has_dynamic_lds or any(kind in _DYNAMIC_ARGUMENTS for kind in kinds)
     if is_dynamic or not paths.of_kind(F.DS):
         return
-    joins = paths.joins()
-    ranges: dict[int, _Range] = {}  # by the bit of a register
     needed, culprit = size, None
-    for address, use in paths.code.items():
-        if address in joins:
-            ranges = _at_entry(paths, kernel) if address == paths.entry else {}
-        if use.kinds & F.DS and (end := _least_end(use, ranges)) > needed:
+    for use, ranges in _accesses(paths, kernel):
+        if (end := _least_end(use, ranges)) > needed:
             needed, culprit = end, use.instruction
-        if use.writes & F.VECTORS and (
-            ranges or use.instruction.name in _RESULTS or use.instruction.second
-        ):
-            ranges = _after(use, ranges)
     if culprit is None:
         return
     message = (
@@ -75,8 +69,22 @@ def check_local_memory(paths: Paths, kernel: LoadedKernel, report: Report) -> No
         report.assumptions[assumption("launch-lds")] = None
 
 
+def _accesses(paths: Paths, kernel: LoadedKernel) -> Iterator[tuple[Footprint, dict[int, _Range]]]:
+    """Each access, with the known ranges by the bit of a register."""
+    joins, ranges = paths.joins(), dict[int, _Range]()
+    behind: list[Footprint] = []  # what has run since `ranges` was brought up to date
+    for address, use in paths.code.items():
+        if address in joins:
+            ranges, behind = _at_entry(paths, kernel) if address == paths.entry else {}, []
+        if use.kinds & F.DS:
+            ranges, behind = reduce(_after, behind, ranges), []
+            yield use, ranges
+        if use.writes & F.VECTORS:
+            behind.append(use)
+
+
 def _at_entry(paths: Paths, kernel: LoadedKernel) -> dict[int, _Range]:
-    if any(paths.entry in following for following in paths.successors.values()):
+    if paths.entry in chain.from_iterable(paths.successors.values()):
         return {}
     packs = (
         kernel.target.has(Feature.PACKED_ITEM_IDS) and kernel.descriptor["system_vgpr_workitem_id"]
@@ -90,7 +98,9 @@ def _range(operand: Operand, ranges: dict[int, _Range]) -> _Range:
     return ranges.get(register_bits([operand]), _ANYTHING)
 
 
-def _after(use: Footprint, ranges: dict[int, _Range]) -> dict[int, _Range]:
+def _after(ranges: dict[int, _Range], use: Footprint) -> dict[int, _Range]:
+    if not (ranges or use.instruction.second or use.instruction.name in _RESULTS):
+        return ranges
     kept = {bit: known for bit, known in ranges.items() if not bit & use.writes}
     for half in filter(None, (use.instruction, use.instruction.second)):
         if half.name in _RESULTS and not half.modifiers and half.form in ("e32", "e64", "dual"):
