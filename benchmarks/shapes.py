@@ -109,10 +109,50 @@ def high_pressure(size: int) -> str:
 
 
 # Each with its smaller size, which takes a tenth of a second or so with its proof.
+def unrolled_stores(size: int) -> str:
+    lines = []
+    for n in range(size):
+        lines += _load(n)
+        lines.append(f"  %q{n} = getelementptr i32, ptr addrspace(1) %out, i32 {256 * n + 1024}")
+        lines.append(f"  store i32 %w{n}, ptr addrspace(1) %q{n}")
+    return _kernel(lines, "%v0")
+
+
+def wide_vector(size: int) -> str:
+    type = f"<{size} x i32>"
+    lines = [
+        f"  %v = load {type}, ptr addrspace(1) %src, align 4",
+        f"  %w = add {type} %v, %v",
+        f"  store {type} %w, ptr addrspace(1) %out, align 4",
+    ]
+    return _kernel(lines, "%v0")
+
+
+def call_chain(size: int) -> str:
+    functions = ["define i32 @f0(i32 %a) {\n  ret i32 %a\n}\n"]
+    for n in range(size):
+        body = f"  %b = call i32 @f{n}(i32 %a)\n  %c = mul i32 %b, %a\n  ret i32 %c"
+        functions.append(f"define i32 @f{n + 1}(i32 %a) {{\n{body}\n}}\n")
+    return "".join(functions) + _kernel([f"  %r = call i32 @f{size}(i32 %v0)"], "%r")
+
+
+def large_table(size: int) -> str:
+    values = ", ".join(f"i32 {n * n % 65521}" for n in range(size))
+    lines = [
+        "  %p = getelementptr i32, ptr addrspace(4) @table, i32 %v0",
+        "  %r = load i32, ptr addrspace(4) %p",
+    ]
+    return f"@table = addrspace(4) constant [{size} x i32] [{values}]\n" + _kernel(lines, "%r")
+
+
 SHAPES: dict[str, tuple[Callable[[int], str], int]] = {
     "long block": (long_block, 400),
     "many blocks": (many_blocks, 200),
     "deep nesting": (deep_nesting, 50),
     "nested loops": (nested_loops, 30),
     "high pressure": (high_pressure, 500),
+    "unrolled stores": (unrolled_stores, 1000),
+    "wide vector": (wide_vector, 1600),
+    "call chain": (call_chain, 500),
+    "large table": (large_table, 100_000),
 }

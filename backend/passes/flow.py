@@ -59,6 +59,9 @@ class Dominators:
     def common(self, first: int, *others: int) -> int:
         """The nearest node that dominates all of these."""
         position, parent = self._position, self.parent
+        if len(others) > 1:  # from the deepest up, no stretch of the tree is climbed twice
+            first, *rest = sorted((first, *others), key=position.__getitem__, reverse=True)
+            others = tuple(rest)
         for other in others:
             while first != other:
                 if position[first] > position[other]:

@@ -106,7 +106,9 @@ def _divide(op: str, a: Term, b: Term) -> Term:
 
 
 def _shift(op: str, a: Term, b: Term) -> Term:
-    shifted = T.binary(op, a, b)
+    # A term's distance is taken modulo its width, and no remainder this wide can be computed.
+    is_ragged = a.width > 128 and a.width.bit_count() > 1
+    shifted = T.binary(op, a, T.zext(T.extract(b, 0, 16), a.width) if is_ragged else b)
     if a.width in (32, 64) or b.op == "const":
         return shifted
     return T.unless_poison(T.ult(b, a.width), shifted)

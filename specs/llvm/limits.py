@@ -8,7 +8,7 @@ from waveproof.specs.llvm.outline import NAME, Outline, refusal
 
 MAX_BYTES = 256 << 20
 MAX_NESTING = 64
-MAX_INSTRUCTIONS = 2_000_000  # of one kernel, after inlining
+MAX_INSTRUCTIONS = 500_000  # of one kernel, after inlining
 MAX_OBJECT_BYTES = 64 << 20
 
 _STRING_OR_COMMENT = re.compile(r'"[^"]*"|;.*')
@@ -38,8 +38,11 @@ def check_nesting(text: str, name: str) -> bytes:
     return code
 
 
-def check_calls(outline: Outline, name: str) -> bool:
-    """Refuse recursion, and kernels that inlining would blow up. Say if any call needs inlining."""
+def check_calls(outline: Outline, name: str) -> dict[str, int]:
+    """Refuse recursion, and kernels that inlining would blow up.
+
+    Returns the length of the longest chain of calls from each function that a kernel reaches.
+    """
     functions = outline.functions
     calls: dict[str, list[str]] = {}
     pending = [key for key, function in functions.items() if function.is_entry]
@@ -57,11 +60,13 @@ def check_calls(outline: Outline, name: str) -> bool:
         cause = Unsupported("recursion is not supported")
         raise refusal(functions[caller].name, line, cause) from None
     sizes: dict[str, int] = {}
+    depths: dict[str, int] = {}
     for key in order:
         sizes[key] = len(functions[key].lines) + sum(sizes[callee] for callee in calls[key])
+        depths[key] = max((depths[callee] + 1 for callee in calls[key]), default=0)
         if sizes[key] > MAX_INSTRUCTIONS:
             raise Error(
                 f"{name}: with its calls inlined, {functions[key].name} would have more than"
                 f" {MAX_INSTRUCTIONS:,} instructions"
             )
-    return any(calls.values())
+    return depths

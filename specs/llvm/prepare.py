@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from waveproof.specs.assumptions import assumption
 from waveproof.specs.decoding import IR, decode_text
 from waveproof.specs.errors import Error, quoted
 from waveproof.specs.llvm import isolation, limits, spelling
-from waveproof.specs.llvm.outline import Outline
+from waveproof.specs.llvm.outline import NAME, Outline
 from waveproof.specs.llvm.survey import survey
 
 Source = str | bytes | Path
@@ -41,6 +41,8 @@ _TOO_NEW = (
     f"note: this IR is from a release after LLVM {spelling.READER_VERSION}, and may be too new:"
     " waveproof knows the triple, literals and attributes of LLVM 23 and 24, and no more"
 )
+_DEFINITION = re.compile(rf"^define ([^@\n]*)(@{NAME})\(.*?^}}$", re.M | re.S)
+_LONG_CHAIN = 200
 _ATTRIBUTE_GROUP = re.compile(r"^attributes #.*", re.M)
 _AGAINST_INLINING = re.compile(r'("[^"]*")|\b(?:noinline|optnone)\b')
 
@@ -217,6 +219,21 @@ def _allow_inlining(text: str) -> str:
     return _ATTRIBUTE_GROUP.sub(strip, text)
 
 
+def _callers_first(text: str, outline: Outline, depths: Mapping[str, int]) -> str:
+    """LLVM inlines in the module's order. From the callees up, a chain takes quadratic time."""
+    if max(depths.values(), default=0) < _LONG_CHAIN:
+        return text
+
+    def is_callee(found: re.Match[str]) -> bool:
+        is_numbered = found[2][1:].isdigit()  # these must stay in order
+        return found[2] in depths and not outline.functions[found[2]].is_entry and not is_numbered
+
+    callees = sorted(
+        filter(is_callee, _DEFINITION.finditer(text)), key=lambda each: depths[each[2]]
+    )
+    return _DEFINITION.sub(lambda found: (callees.pop() if is_callee(found) else found)[0], text)
+
+
 def _inline(module: Any, outline: Outline) -> None:
     defined = (function for function in module.functions if not function.is_declaration)
     for function, printed in zip(defined, outline.functions.values(), strict=True):
@@ -259,11 +276,13 @@ def prepare(
             trusted.append("linking")
         text = str(module)
         outline = Outline(text)
+        depths = limits.check_calls(outline, name)
         surveyed = survey(outline)
-        if limits.check_calls(outline, name) or " = alloca " in text:
-            allowed = _allow_inlining(text)
+        if any(depths.values()) or " = alloca " in text:
+            allowed = _callers_first(_allow_inlining(text), outline, depths)
             if allowed != text:
                 module = stack.enter_context(llvm.parse_assembly(allowed, context))
+                outline = Outline(allowed)
             _inline(module, outline)
             outline = Outline(str(module))
             trusted += ["inlining", "SROA", "removal of dead globals"]

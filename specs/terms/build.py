@@ -4,7 +4,10 @@ Cleverer rewriting belongs in the compiler, where each step is checked. Operands
 operation are sorted, with a constant last. A Python integer operand takes the other's width.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
 
 from waveproof.specs.terms.core import Term, fold, intern
 from waveproof.specs.terms.folding import BINARY, UNARY, ones, signed
@@ -21,6 +24,8 @@ _COMPARISONS = frozenset({"eq", "ult", "slt"})
 _SHIFTS = frozenset({"shl", "lshr", "ashr"})
 _COMMUTATIVE = frozenset(name for name, row in OPERATIONS.items() if row.commutes)
 _OUTCOMES = LESS | EQUAL | GREATER | UNORDERED
+
+_FEW_PARTS = 16  # of a `concat`: with more, a part is found by bisection
 
 
 def const(value: int, width: int) -> Term:
@@ -119,7 +124,11 @@ def extract(a: Term, low: int, width: int) -> Term:
     if a.op == "extract":
         return extract(a.args[0], a.value + low, width)
     if a.op == "concat":
-        return _extract_parts(a.args, low, width)
+        if len(a.args) <= _FEW_PARTS:
+            return _extract_parts(a.args, low, width)
+        starts = _part_starts(a)
+        first, stop = bisect_right(starts, low) - 1, bisect_left(starts, low + width)
+        return _extract_parts(a.args[first:stop], low - starts[first], width)
     if a.op in ("zext", "sext"):
         inner = a.args[0]
         if low < inner.width:
@@ -128,6 +137,11 @@ def extract(a: Term, low: int, width: int) -> Term:
         if a.op == "zext":
             return const(0, width)
     return intern("extract", width, (a,), low)
+
+
+@lru_cache(maxsize=16)
+def _part_starts(joined: Term) -> list[int]:
+    return list(accumulate((part.width for part in joined.args), initial=0))
 
 
 def _extract_parts(parts: Sequence[Term], low: int, width: int) -> Term:

@@ -14,6 +14,7 @@ from waveproof.backend.mc.asm.source import NAME, STRING, Cursor, Line, read_lin
 from waveproof.specs.decoding import decode_text
 from waveproof.specs.errors import Error
 
+_COUNTED = re.compile(r"\s*\.rept?\s+[1-9]\d{0,8}\s*")
 MAX_NESTING = 100
 MAX_EXPANDED_LINES = 1_000_000
 MAX_EXPANDED_BYTES = 64 << 20
@@ -292,15 +293,17 @@ class Preprocessor:
 
     def _repeat(self, cursor: Cursor) -> None:
         count = self._scope.absolute(cursor, range(MAX_EXPANDED_LINES + 1), "the count")
-        self._push_rounds(cursor, ({"+": str(round)} for round in range(count)))
+        self._push_rounds(cursor, [{"+": str(round)} for round in range(count)])
 
     def _iterate(self, cursor: Cursor, split: Callable[[str], list[str]]) -> None:
         name = cursor.name()
         cursor.accept(",")
-        self._push_rounds(cursor, ({name: item} for item in split(cursor.rest()) or [""]))
+        self._push_rounds(cursor, [{name: item} for item in split(cursor.rest()) or [""]])
 
-    def _push_rounds(self, cursor: Cursor, rounds: Iterable[dict[str, str]]) -> None:
+    def _push_rounds(self, cursor: Cursor, rounds: Sequence[dict[str, str]]) -> None:
         body = self.block(cursor.line, (".endr",), _REPEATS)
+        if (certain := len(rounds) * _certain_lines(body)) > MAX_EXPANDED_LINES:
+            self._spend(certain, 0)
         expanded = [self._expanded(body, values, None) for values in rounds]
         self._push(chain.from_iterable(expanded), is_macro=True)
 
@@ -348,3 +351,20 @@ def _is_conditional(word: str) -> bool:
 def _without_labels(code: str, word: str) -> str:
     start = code.lower().index(word)
     return " " * start + code[start:]
+
+
+def _certain_lines(body: Sequence[Line]) -> int:
+    """How many lines a body expands to at least, so that one past the limit is refused at once."""
+    total, rounds = 0, [1]
+    for line in body:
+        word = first_word(line)
+        if _is_conditional(word) or word in (".exitm", ".end", ".macro"):
+            break
+        if word in _REPEATS:
+            count = line.code.split()[-1]
+            rounds.append(rounds[-1] * (int(count) if _COUNTED.fullmatch(line.code) else 0))
+        elif word == ".endr":
+            rounds.pop()
+        else:
+            total += rounds[-1]
+    return total

@@ -30,6 +30,8 @@ def _widened(t: Term, x: Term, y: Term) -> Term:
 
 def _amount(y: Term, width: int) -> Term:
     """The distance that a shift of y's width moves by, in `width` bits."""
+    if y.width.bit_count() > 1 and y.op == "zext" and y.args[0].width <= 32 < y.width:
+        return T.resize(T.binary("urem", T.zext(y.args[0], 32), y.width), width)
     if y.width.bit_count() > 1:
         return T.resize(T.binary("urem", y, y.width), width)
     return T.and_(T.resize(y, width), y.width - 1)

@@ -109,7 +109,7 @@ BAD = {
     "defines no kernel": "",
     "cannot return an i1": "define amdgpu_ps i1 @s() { ret i1 true }",
     "brackets are nested": "@g = global " + "[1 x " * 100_000,
-    "more than 2,000,000 instructions": doubling_calls(40),
+    "more than 500,000 instructions": doubling_calls(40),
     "larger than 64 MiB": WHOLE.replace("[2 x i32] [i32 3, i32 4]", "[99999999 x i32] poison"),
     "bitcode is damaged": b"BC\xc0\xde" + bytes(60),
 }

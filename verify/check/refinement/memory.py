@@ -289,12 +289,8 @@ class Matcher:
     def window(self, statement: Statement) -> tuple[int | None, int | None]:
         """The last event that must precede `statement` and the first that must follow, by time."""
         at = self.position[statement]
-        before: list[int] = []
-        after: list[int] = []
-        for other, events in self.done.items():
-            if other is not statement and not self.aliasing.commute(statement, other, self.route):
-                (before if self.position[other] < at else after).extend(e.time for e in events)
-        last, first = max(before, default=None), min(after, default=None)
+        last = max(self._times(statement, range(at - 1, -1, -1)), default=None)
+        first = min(self._times(statement, range(at + 1, len(self.position))), default=None)
         if (
             isinstance(statement, Fence)
             and last is not None
@@ -303,6 +299,17 @@ class Matcher:
         ):
             raise Failure("memory-order", f"an access is moved across {cite(statement)}")
         return last, first
+
+    def _times(self, statement: Statement, outward: range) -> Iterator[int]:
+        """Of the events that `statement` may not pass, up to an ordered access.
+
+        Nothing has passed that access, as `_check_order` showed, so what lies beyond is further.
+        """
+        for other in map(self.route.statements.__getitem__, outward):
+            if other in self.done and not self.aliasing.commute(statement, other, self.route):
+                yield from (event.time for event in self.done[other])
+                if isinstance(other, Access) and not is_plain(other):
+                    return
 
 
 def _words(low: int, high: int) -> Iterator[tuple[int, int]]:
