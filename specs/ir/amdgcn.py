@@ -9,6 +9,8 @@ from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.operations import EQUAL, GREATER, UNORDERED
 from waveproof.specs.terms.words import with_field
 
+_LARGEST = {"e4m3fnuz": 240.0, "e5m2fnuz": 57344.0}
+
 
 def bit_field(shift_back: str, a: Term, offset: Term, size: Term) -> Term:
     size = T.and_(size, a.width - 1)
@@ -144,8 +146,18 @@ def from_bytes(op: str, count: int, floats: Floats, *args: Value) -> Value:
     return tuple(T.floating(op, T.extract(word, first + 8 * n, 8)) for n in range(count))
 
 
-def into_word(op: str, a: Term, b: Term, old: Term, place: Term) -> Term:
-    field = T.floating(op, a, b)
+def saturated(a: Term, format: str) -> Term:
+    """A finite `float`, limited to what 8 bits can hold, as the FP16_OVFL bit of MODE asks."""
+    size, largest = T.fabs(a), float_constant(_LARGEST[format], 32)
+    overflows = T.and_(T.ult(largest, size), T.ult(size, float_constant(float("inf"), 32)))
+    return T.ite(overflows, T.or_(T.xor(a, size), largest), a)
+
+
+def into_word(way: str, format: str, floats: Floats, *args: Term) -> Term:
+    a, b, old, place = args
+    if floats.saturates:
+        a, b = saturated(a, format), saturated(b, format) if way == "pair" else b
+    field = T.floating(f"{way}_{format}", a, b)
     return with_field(old, _first_bit(place, field.width), field)
 
 

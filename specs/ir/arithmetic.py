@@ -36,13 +36,14 @@ def power_of_two(exponent: int, width: int) -> Term:
 class Floats(NamedTuple):
     """Builds float operations under a kernel's denormal modes and an instruction's flags.
 
-    `ulps` is the error that `!fpmath` allows.
+    `ulps` is the error that `!fpmath` allows. Where it `saturates`, a conversion to 8 bits does.
     """
 
     flush_f32: bool
     flush_f16_f64: bool
     flags: frozenset[str] = frozenset()
     ulps: float = 0.0
+    saturates: bool = False
 
     def mode(self, width: int) -> int:
         return FLUSH if (self.flush_f32 if width == 32 else self.flush_f16_f64) else 0

@@ -100,8 +100,8 @@ def _byte_conversions() -> dict[str, Row]:
     for name, format in BYTE_FORMATS.items():
         rows[f"cvt.f32.{name}"] = Row("whole", partial(A.from_bytes, f"from_{format}", 1))
         rows[f"cvt.pk.f32.{name}"] = Row("whole", partial(A.from_bytes, f"from_{format}", 2))
-        rows[f"cvt.pk.{name}.f32"] = _bits(partial(A.into_word, f"pair_{format}"))
-        rows[f"cvt.sr.{name}.f32"] = _bits(partial(A.into_word, f"stochastic_{format}"))
+        rows[f"cvt.pk.{name}.f32"] = _floats(partial(A.into_word, "pair", format))
+        rows[f"cvt.sr.{name}.f32"] = _floats(partial(A.into_word, "stochastic", format))
     return rows
 
 
@@ -288,6 +288,7 @@ _OF_THE_CHIP = {
     # The wave as a whole.
     "s.barrier": Row("special", "barrier"),
     "wave.barrier": _lanes("meet"),
+    "s.setreg": Row("special", "set-register"),
     "s.waitcnt": Row("special", "wait"),
     **{f"s.{op}": _statement("pace", f"s_{op}") for op in _PACING},
     **{f"s.{op}": _statement("message", f"s_{op}") for op in ("sendmsg", "sendmsghalt")},

@@ -299,6 +299,7 @@ class Kernel:
     hidden_offset: int = 0
     flush_f32: bool = False
     flush_f16_f64: bool = False
+    saturates: bool = False  # it sets FP16_OVFL, which its terms already allow for
     ieee_mode: bool = True
     dx10_clamp: bool = True
     min_group_size: int = 1

@@ -48,6 +48,8 @@ def read_module(
         from waveproof.specs.llvm.lower.shader.registers import pal_metadata
     if any(kernel.flat_arguments for kernel in kernels):
         trusted += (assumption("flat-arguments"),)
+    if any(kernel.saturates for kernel in kernels):
+        trusted += (assumption("saturation"),)
     chips = dict.fromkeys(filter(None, (k.attributes.get("target-cpu") for k in kernels)))
     return Module(
         kernels,

@@ -23,6 +23,7 @@ def shortfalls(outline: Outline, function: Function) -> Iterator[Unsupported]:
             yield refusal(function.name, line, cause)
     frame = Frame(outline, Kernel(function.name, []), builder, instructions)
     frame.values = values
+    builder.new_block("%alone")
     for instruction in instructions if function.is_kernel else ():
         try:
             lower_alone(frame, instruction)

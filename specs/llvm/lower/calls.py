@@ -28,6 +28,8 @@ _ADDEND = 2  # its place among the operands of a matrix intrinsic
 
 _FAMILIES = ("amdgcn.mfma.", "amdgcn.smfmac.", "amdgcn.wmma.", "dbg.")  # each has one row
 
+_FP16_OVERFLOW = 1 | 23 << 6  # bit 23 of MODE, as an operand names it
+
 _EXTREMES = ("minnum", "maxnum", "minimumnum", "maximumnum")
 
 
@@ -134,6 +136,14 @@ def _wait(frame: Frame, instruction: Instruction) -> None:
     frame.builder.emit(CounterWait(number=0, immediate=counts.value & 0xFFFF))
 
 
+def _set_register(frame: Frame, instruction: Instruction) -> None:
+    """Triton starts a kernel so if it converts to 8 bits. Our code clamps, and keeps its mode."""
+    texts = [operand.text for operand in instruction.operands]
+    if texts != [str(_FP16_OVERFLOW), "1"] or frame.builder.current or frame.kernel.shader:
+        raise Unsupported("llvm.amdgcn.s.setreg can only set FP16_OVFL, in a kernel's first block")
+    frame.saturate()
+
+
 def _statement(frame: Frame, instruction: Instruction, name: str) -> None:
     values = (frame.defined(operand, "an operand") for operand in instruction.operands)
     args = tuple(scalar for value in values for scalar in value)
@@ -225,6 +235,7 @@ _SPECIAL: dict[str, Callable[[Frame, Instruction], None]] = {
     "assume": _assume,
     "barrier": lambda frame, instruction: frame.builder.emit(Barrier(number=0)),
     "wait": _wait,
+    "set-register": _set_register,
     "fenced-barrier": _fenced_barrier,
     "matrix": _matrix_product,
     **buffers.READERS,

@@ -158,6 +158,12 @@ class Frame:
         is_global = place.space == Space.FLAT and place.base in self.kernel.flat_arguments
         return place._replace(space=Space.GLOBAL) if is_global else place
 
+    def saturate(self) -> None:
+        """From here on. Other code may then saturate a `half` too, so no counterexample counts."""
+        self._plain_floats = self._plain_floats._replace(saturates=True)
+        self.kernel.saturates = True
+        self.kernel.opaque += ("the mode FP16_OVFL",)
+
     def floats(self, instruction: Instruction) -> Floats:
         if not instruction.flags and not instruction.metadata:
             return self._plain_floats

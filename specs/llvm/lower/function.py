@@ -308,7 +308,7 @@ _HANDLERS: dict[str, Callable[[_Lowering, Instruction], None]] = {
 
 def lower_alone(frame: Frame, instruction: Instruction) -> None:
     """Read an instruction outside its block, only to see whether it is refused."""
-    frame.builder.current = frame.builder.new_block("%alone")
+    frame.builder.current = 0
     for operand in instruction.operands:
         frame.value(operand)
     if instruction.opcode == "alloca":

@@ -158,3 +158,14 @@ def test_a_widened_byte_needs_no_wait():
     text = kernel_of("float", "cvt.f32.fp8", "i32", "i32 2")
     text = text.replace("store float %result", "%r = fadd float %result, 1.0\nstore float %r")
     assert waveproof.validate(text, llc(text, "gfx942")).status == "proved"
+
+
+@pytest.mark.parametrize("name", FRACTION_BITS)
+def test_a_kernel_can_ask_for_saturation(name):
+    plain = kernel_of("i32", f"cvt.pk.{name}.f32", "float", "float", "i32", "i1 false")
+    text = plain.replace("%id =", "call void @llvm.amdgcn.s.setreg(i32 1473, i32 1)\n%id =")
+    pairs = bits_of([1e5, np.inf]), bits_of([-1e5, 0])
+    assert results(text, "gfx942", *pairs, of_llc=("unknown",)).tolist() == [0xFF7F, NAN]
+    assert waveproof.validate(text, llc(plain, "gfx942")).status == "unknown"
+    with pytest.raises(waveproof.Error, match="can only set FP16_OVFL"):
+        waveproof.compile(text.replace("1473", "1"), mcpu="gfx942")

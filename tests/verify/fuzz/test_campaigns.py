@@ -140,7 +140,8 @@ def test_a_folder_never_chooses_the_program_to_run(fuzz):
 
 def test_every_arithmetic_intrinsic_is_generated():
     rules, found = list(coverage.selection_rules()), set()
-    for features in (generate.GCN_FEATURES, generate.R600_FEATURES):
+    of_some_chips = {"fp8", "half_dots", "all_dots"}
+    for features in (generate.GCN_FEATURES | of_some_chips, generate.R600_FEATURES):
         writer = Writer(Recipe((), features, ("i32", "f32"), 0, 1, 1))
         for name, kind in KINDS.items():
             if kind.needs <= features and not kind.bodies:

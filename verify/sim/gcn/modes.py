@@ -5,18 +5,16 @@
 
 from typing import cast
 
-import numpy as np
-
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import FIRST_ACCUMULATOR
 from waveproof.specs.gcn.meaning import control
 from waveproof.specs.gcn.meaning.context import MODELESS, Context
 from waveproof.specs.gcn.meaning.integers import bits_at
+from waveproof.specs.ir.amdgcn import saturated
 from waveproof.specs.ir.arithmetic import float_constant
 from waveproof.specs.objects.model import Descriptor
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.evaluate_small_floats import byte_values
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.operations import UNORDERED
 from waveproof.specs.witness import Location
@@ -116,11 +114,7 @@ class ModeContext(Context):
         return T.ite(T.fcmp(UNORDERED, value, value), value, limited)
 
     def saturate(self, value: Term, format: str) -> Term:
-        if not field(self._state.mode, FP16_OVERFLOW):
-            return value
-        size, largest = T.fabs(value), float_constant(np.nanmax(byte_values(format)), 32)
-        overflows = T.and_(T.ult(largest, size), T.ult(size, float_constant(np.inf, 32)))
-        return T.ite(overflows, T.or_(T.xor(value, size), largest), value)
+        return saturated(value, format) if field(self._state.mode, FP16_OVERFLOW) else value
 
     def scale(self, value: Term) -> Term:
         """The chips ignore `omod` in IEEE mode, and where a subnormal result is kept."""
