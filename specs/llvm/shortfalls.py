@@ -1,4 +1,4 @@
-"""Finds all that a refused kernel lacks, by reading each instruction on unknown operands."""
+"""Finds all that a refused kernel lacks, by reading on past each instruction that is refused."""
 
 from collections.abc import Iterator
 
@@ -22,10 +22,11 @@ def shortfalls(outline: Outline, function: Function) -> Iterator[Unsupported]:
         except Unsupported as cause:
             yield refusal(function.name, line, cause)
     frame = Frame(outline, Kernel(function.name, []), builder, instructions)
-    frame.values = values
+    frame.values = dict(values)
     builder.new_block("%alone")
     for instruction in instructions if function.is_kernel else ():
         try:
             lower_alone(frame, instruction)
         except Unsupported as cause:
             yield refusal(function.name, instruction.source, cause)
+            frame.values[instruction.result] = values.get(instruction.result, ())

@@ -257,7 +257,7 @@ def test_an_endless_loop_is_stopped():
         ("%a = alloca i32, i32 %id, addrspace(5)\n store volatile i8 0, ptr addrspace(5) %a", "",
          "constant size"),
         ("store fp128 0xL0, ptr null", "", "the type fp128"),
-        ("store i8 0, ptr addrspace(7) null", "", "address space 7"),
+        ("store i8 0, ptr addrspace(2) null", "", "address space 2"),
         (f"store i8 0, {G} @g", "@g = external addrspace(1) global i8", "@g is not defined"),
         (f"store i8 0, {G} @g",
          "@g = addrspace(1) global i32 ptrtoint (ptr addrspace(1) @g to i32)",

@@ -2,8 +2,16 @@
 
 import pytest
 
+import support
 import waveproof
 from support.foreign import kernel
+from waveproof.specs.llvm.prepare import prepare
+from waveproof.specs.llvm.shortfalls import shortfalls
+
+READABLE = [
+    *sorted(support.CASES.glob("kernels/*.ll")),
+    support.CASES / "lanes/wwm_idle_lane_value.ll",
+]
 
 
 def refusal(text, mcpu="gfx1100"):
@@ -48,3 +56,15 @@ def test_all_that_the_chip_lacks_is_listed():
     assert heading == "3 things are not supported:"
     for name, line in zip(("permlane64", "mfma", "cvt.f32.fp8"), lines, strict=True):
         assert name in line and "gfx900 has no" in line
+
+
+def test_a_refused_load_can_be_used():
+    body = """%v = load atomic i64, ptr addrspace(1) %in monotonic, align 1
+    store i64 %v, ptr addrspace(1) %out"""
+    assert len(refusal(kernel(body))) == 1
+
+
+@pytest.mark.parametrize("path", READABLE, ids=lambda p: p.stem)
+def test_a_kernel_that_can_be_read_lacks_nothing(path):
+    outline = prepare(path, (), "", path.name).outline
+    assert [each for f in outline.functions.values() for each in shortfalls(outline, f)] == []
