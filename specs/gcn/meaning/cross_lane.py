@@ -58,12 +58,14 @@ def _swap_wave_halves(cx: Context) -> None:
 
 
 def _swizzle(cx: Context) -> None:
+    cx.refuse("gds")
     destination, value = cx.inst.operands
     source = lanes.by_swizzle(cx.state.lane(), cx.modifier("offset"))
     cx.write(destination, lanes.received(_fetch(cx, cx.read(value), source)))
 
 
 def _addressed_lane(cx: Context) -> Term:
+    cx.refuse("gds")
     address = T.add(cx.read(cx.inst.operands[1]), cx.modifier("offset"))
     return lanes.by_address(cx.state.lane(), address, shape_of(cx.state.target))
 

@@ -217,11 +217,16 @@ def test_values(assemble, mcpu, body, sources, expected):
 
 
 EVEN = "s_mov_b32 exec_lo, 0x55555555; "
+HUNDRED, TWO, SWAP = "v_mov_b32 v1, -100; ", "v_mov_b32 v1, 2; ", " quad_perm:[1,0,3,2]"
 CROSS_LANE = [
     ("gfx1100", 32, "v_mov_b32 v4, v0 row_shr:1", lambda n: n - 1 if n % 16 else OLD),
     ("gfx1100", 32, "v_mov_b32 v4, v0 row_shl:2 bound_ctrl:1", lambda n: (n + 2) * (n % 16 < 14)),
     ("gfx1100", 32, "v_mov_b32 v4, v0 row_mirror row_mask:2", lambda n: OLD if n < 16 else 47 - n),
     ("gfx1100", 32, "v_add_nc_u32 v4, v0, v0 quad_perm:[1,0,3,2]", lambda n: n + (n ^ 1)),
+    ("gfx1100", 32, HUNDRED + "v_subrev_nc_u32 v4, v1, v0" + SWAP, lambda n: (n ^ 1) + 100),
+    ("gfx900", 64, HUNDRED + "v_subrev_u32 v4, v1, v0" + SWAP, lambda n: (n ^ 1) + 100),
+    ("gfx1030", 32, TWO + "v_lshlrev_b32 v4, v1, v0" + SWAP, lambda n: 4 * (n ^ 1)),
+    ("gfx1100", 32, TWO + "v_lshlrev_b32 v4, v1, v0" + SWAP, lambda n: 4 * n),
     ("gfx1100", 32, EVEN + "v_mov_b32 v4, v0 row_xmask:1", lambda n: OLD),
     ("gfx1100", 32, EVEN + "v_mov_b32 v4, v0 row_xmask:1 fi:1", lambda n: OLD if n % 2 else n + 1),
     ("gfx1100", 32, "v_mov_b32 v4, v0 dpp8:[7,6,5,4,3,2,1,0]", lambda n: n ^ 7),

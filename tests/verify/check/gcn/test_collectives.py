@@ -2,7 +2,10 @@
 
 import pytest
 
+import waveproof
+from support.backend_kernels import kernel
 from support.by_hand import build, edited, outcome
+from waveproof.specs.assumptions import assumption
 from waveproof.verify.check.refinement.control import Convergence
 from waveproof.verify.check.refinement.memory import Matcher
 
@@ -172,3 +175,51 @@ def test_an_access_may_not_pass_a_barrier_of_the_wave():
     store, meet = "global_store_b32 v1, v0, s[4:5] @0\n", "s_nop 0 @1\n"
     assert outcome(*build(body, store + meet + "s_endpgm")) == "proved"
     assert "memory-order" in outcome(*build(body, meet + store + "s_endpgm"))
+
+
+WMMA = """
+  %d = call <8 x i32> @llvm.amdgcn.wmma.i32.16x16x16.iu4(
+      i1 0, <2 x i32> splat (i32 1), i1 0, <2 x i32> splat (i32 3),
+      <8 x i32> zeroinitializer, i1 0)
+  %r = extractelement <8 x i32> %d, i32 0
+  store i32 %r, ptr addrspace(1) %dst
+  br label %done
+done:
+  ret void"""
+SOME = "%low = icmp ult i32 %t, 32\nbr i1 %low, label %some, label %done\nsome:\n"
+FIXED = '"amdgpu-flat-work-group-size"="{0},{0}" "uniform-work-group-size"="{1}"'
+
+
+@pytest.mark.parametrize(
+    ("size", "is_uniform", "branches", "assumed"),
+    [
+        (64, "true", False, []),
+        (48, "true", False, ["whole-waves"]),
+        (64, "false", False, ["whole-waves"]),
+        (64, "true", True, ["together"]),
+    ],
+)
+def test_what_is_not_shown_of_a_whole_wave_is_assumed(size, is_uniform, branches, assumed):
+    body = SOME * branches + WMMA
+    text = kernel(body, FIXED.format(size, is_uniform))
+    verdict = waveproof.compile(text, mcpu="gfx1100", verify=True).verdict
+    assert verdict.status == "proved"
+    listed = [n for n in ("whole-waves", "together") if assumption(n) in verdict.assumptions]
+    assert listed == assumed
+
+
+def test_an_operation_in_an_irreducible_cycle_is_unknown():
+    body = """
+  %odd = trunc i32 %x to i1
+  br i1 %odd, label %a, label %b
+a:
+  %r = call i32 @llvm.amdgcn.readfirstlane(i32 %t)
+  store i32 %r, ptr addrspace(1) %dst
+  br label %b
+b:
+  %more = load volatile i1, ptr addrspace(1) %src
+  br i1 %more, label %a, label %done
+done:
+  ret void"""
+    verdict = waveproof.compile(kernel(body), mcpu="gfx1100", verify=True).verdict
+    assert verdict.status == "unknown" and "no one header" in verdict.findings[0].message

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 import waveproof
-from support.mutants import SOURCES, campaign
+from support.mutants import ACROSS_LANES, SOURCES, campaign
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,11 @@ def test_no_mutant_that_misbehaves_is_proved():
     assert tally["misbehaves", False] > 100
     # A checker that rejected every change would pass too.
     assert tally["harmless", True] > 10
+
+
+def test_no_mutant_of_an_operation_across_lanes_that_misbehaves_is_proved():
+    for path in ACROSS_LANES:
+        assert waveproof.compile(path, mcpu="gfx1100", verify=True).verdict.status == "proved"
+    tally = Counter((each.behaviour, each.proved) for each in campaign(60, 1, sources=ACROSS_LANES))
+    assert tally["misbehaves", False] > 30 and tally["harmless", True]
+    assert not tally["misbehaves", True] and not tally["not run", True]
