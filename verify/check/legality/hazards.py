@@ -93,6 +93,8 @@ class _HazardChecker:
             remedy = FIXES.get(found.fix) or " and ".join(map(self.report.text, fillers))
             both = f"{cite(found.first.instruction)}, then {cite(found.then.instruction)}"
             message = f"{found.detail or found.cause}: {both}; insert {remedy} before the second"
+            if rule == "xnack-replay" and self.target.xnack is None:
+                message += ", or give `--mattr -xnack` if it runs only with XNACK off"
             self.report.broken(rule, message, address, found.citation, found.cause)
 
     def _found(self, rule: str, found: _Violation) -> None:

@@ -52,6 +52,14 @@ def test_wave_size_of_bare_code_comes_from_mattr():
     assert list(faults(check(binary, "--mattr", wave64)[1])) == ["mask-write"]
 
 
+def test_each_listed_fault_of_shipped_code_is_refuted_by_its_rule():
+    page = (support.ROOT / "docs/findings.md").read_text()
+    listed = re.findall(r"^`([a-z-]+)`, in .*?^```asm\n(.*?)^```", page, re.M | re.S)
+    assert len(listed) == page.count("```asm") > 0
+    for rule, text in listed:
+        assert list(faults(check(text + "s_endpgm", "--mcpu", "gfx942")[1])) == [rule]
+
+
 def test_input_without_code_is_refused():
     with pytest.raises(waveproof.Error, match="holds no code"):
         check(".data\n.long 1", "--mcpu", "gfx900")
