@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 from collections import deque
@@ -132,6 +133,8 @@ def check_one(path: str, found: NamedObject, request: CheckRequest) -> Outcome |
         return Outcome(*named, Status.UNKNOWN, reason=str(error))
     except Error as error:
         return Outcome(*named, REFUSED, reason=str(error))
+    finally:
+        gc.collect(1)  # parsed debug information is large, and full of cycles
     if verdict.kernels:
         return Outcome(*named, verdict.status, verdict)
     return None if request.kernels else Outcome(*named, SKIPPED, reason="it holds no code")
