@@ -10,6 +10,7 @@ FILES = [
     *(path for top in ("specs", "backend", "verify") for path in (ROOT / top).rglob("*.py")),
     *(ROOT / "waveproof").glob("*.py"),
     *(ROOT / "waveproof").glob("_*/*.py"),
+    *(path for host in ("triton", "tinygrad") for path in (ROOT / "waveproof" / host).glob("*.py")),
 ]
 
 

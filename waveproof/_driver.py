@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -204,8 +204,9 @@ def judge(
     timeout: float | None = None,
     tell: Callable[[str], None] = _untold,
     strict: bool = False,
+    only: Collection[str] | None = None,
 ) -> Verdict:
-    """Refinement and legality of every kernel, from the IR and the bytes alone.
+    """Refinement and legality of every kernel or `only` of some, from the IR and the bytes alone.
 
     Each kernel has `timeout` seconds, in a process that can be stopped wherever it stands.
     """
@@ -213,7 +214,7 @@ def judge(
     if timeout is not None and not 0 < timeout < _LONGEST_TIMEOUT:
         raise Error(f"the time limit is {timeout} seconds, and must be above 0 and below 10^9")
     case = _Case(program, binary, mcpu, limits, strict)
-    names = list(case.judge.kernels)
+    names = [name for name in case.judge.kernels if only is None or name in only]
     narrator = _Narrator("proving", names, tell)
     if min(jobs, len(names)) == 1 and timeout is None:
         verdicts = (case.verdict(name, narrator.observing(observer)) for name in names)

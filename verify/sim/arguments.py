@@ -1,7 +1,7 @@
 """A caller's arguments, laid out as a kernel expects them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,11 +10,13 @@ import numpy as np
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Argument, Space
 from waveproof.specs.objects.elf import round_up
+from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.sim.local import Local
 from waveproof.verify.sim.memory import GlobalMemory
 
 _LOCAL_ALIGN = 16  # where the kernel does not say
 _LARGEST_SEGMENT = 1 << 24
+_KEPT_ALIGN = 4096
 _SCALAR_TYPE = re.compile(r"(?P<float>half|float|double)|(u|unsigned )?(char|short|int|long)|i\d+")
 
 
@@ -27,6 +29,23 @@ class Parameter(NamedTuple):
     name: str = ""
     align: int = _LOCAL_ALIGN
     type_name: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Allocation:
+    """Bytes of the host, which several pointers may share. `explain` says more of an offset."""
+
+    name: str
+    content: Lanes
+    host_address: int
+    explain: Callable[[int], str]
+
+
+class Pointer(NamedTuple):
+    """An argument that points into an allocation. With no `home`, the offset is the address."""
+
+    home: Allocation | None
+    offset: int
 
 
 def parameters_of(arguments: Iterable[Argument]) -> list[Parameter]:
@@ -91,6 +110,16 @@ def _map_buffer(memory: GlobalMemory, label: str, array: np.ndarray[Any, Any]) -
     return memory.map(label, content, array.flags.writeable)
 
 
+def _map_allocation(memory: GlobalMemory, home: Allocation) -> int:
+    """It is far from all others, and aligned as on the host, which the code may rely on."""
+    for region in memory.regions:
+        if region.content is home.content:
+            return region.start
+    start = memory.reserve(len(home.content) + _KEPT_ALIGN) + home.host_address % _KEPT_ALIGN
+    memory.map_at(start, home.name, home.content, True, home.explain)
+    return start
+
+
 def bind_arguments(
     parameters: Sequence[Parameter], args: Sequence[Any], fixed_local: int, pointer_bits: int = 64
 ) -> Arguments:
@@ -134,6 +163,8 @@ def _pointer(bound: Arguments, parameter: Parameter, label: str, arg: Any) -> in
     match parameter.kind, arg:
         case "buffer", np.ndarray():
             return _map_buffer(bound.memory, label, arg)
+        case "buffer", Pointer(home, offset):
+            return offset + (_map_allocation(bound.memory, home) if home else 0)
         case "buffer", None:
             return 0
         case "local", None:

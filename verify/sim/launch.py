@@ -1,7 +1,7 @@
 """Runs a kernel of a GCN code object, as the ROCm runtime would."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +11,7 @@ from waveproof.specs.errors import Error
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms.evaluate import Lanes
-from waveproof.verify.sim.arguments import Parameter, natural_parameters
+from waveproof.verify.sim.arguments import Allocation, Parameter, natural_parameters
 from waveproof.verify.sim.gcn.machine import LaunchState, Machine, StepLimit
 from waveproof.verify.sim.gcn.steps import PreparedCode
 from waveproof.verify.sim.grid import BATCH_LANES, LARGEST_GROUP, Grid
@@ -45,10 +45,15 @@ def run(
     watcher: Watcher | None = None,
     variables: Mapping[str, Any] = {},
     progress: Callable[[int], None] | None = None,
+    prepared: PreparedCode | None = None,
+    resident: Iterable[Allocation] = (),
+    tally: Callable[[int], None] = lambda steps: None,
 ) -> None:
     """Buffers in `args` are updated in place. A fault names its instruction and its lane.
 
     Waves normally run in step. `waves_apart` runs one at a time, which shows a missing barrier.
+    `prepared` may be kept from an earlier launch. What is `resident` lies at the host's addresses.
+    `tally` is told how many instructions the waves of each batch ran in all.
     """
     loaded = _find(code, kernel)
     grid, metadata = Grid(global_size, local_size, global_offset), loaded.metadata
@@ -60,8 +65,10 @@ def run(
     private_size = _private_size(loaded)
     dispatch = _prepare(loaded, grid, args, private_size)
     load_address, image = load_image(code, dispatch.memory)
+    for each in resident:
+        dispatch.memory.map_at(each.host_address, each.name, each.content, True, each.explain)
     job = LaunchState(
-        PreparedCode(code, loaded),
+        prepared or PreparedCode(code, loaded),
         dispatch,
         load_address,
         private_size,
@@ -76,7 +83,9 @@ def run(
     lanes = min(BATCH_LANES * sparseness, _PRIVATE_IN_A_BATCH // max(private_size, 1))
     with standing_in(code, image, variables):
         for batch in grid.batches(wave_size, lanes):
-            Machine(job, batch).run()
+            machine = Machine(job, batch)
+            machine.run()
+            tally(int(machine.steps_taken.sum()))
 
 
 def _find(code: CodeObject, name: str) -> LoadedKernel:

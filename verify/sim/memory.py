@@ -128,6 +128,7 @@ class Region:
     start: int
     content: Lanes
     writable: bool
+    explain: Callable[[int], str] | None = None  # says more of an offset
 
 
 class GlobalMemory:
@@ -159,10 +160,17 @@ class GlobalMemory:
         self._next += ((size + _PAGE) // self._gap + 2) * self._gap
         return start
 
-    def map_at(self, start: int, name: str, content: Lanes, writable: bool) -> None:
+    def map_at(
+        self,
+        start: int,
+        name: str,
+        content: Lanes,
+        writable: bool,
+        explain: Callable[[int], str] | None = None,
+    ) -> None:
         position = bisect.bisect(self._starts, start)
         self._starts.insert(position, start)
-        self.regions.insert(position, Region(name, start, content, writable))
+        self.regions.insert(position, Region(name, start, content, writable, explain))
 
     def access(self, request: MemoryRequest) -> Lanes | None:
         addresses = request.addresses
@@ -195,7 +203,8 @@ class GlobalMemory:
         for region in reversed(self.regions):
             offset, size = address - region.start, len(region.content)
             if 0 <= offset < size + self._gap // 2 or -self._gap // 2 < offset < 0:
-                return f"is at offset {offset} of {region.name}, which has {size} bytes"
+                more = f": that is {region.explain(offset)}" if region.explain else ""
+                return f"is at offset {offset} of {region.name}, which has {size} bytes{more}"
         return "is outside every buffer"
 
 

@@ -20,9 +20,6 @@ from waveproof.specs.errors import Error
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf_reader import read_elf
 from waveproof.specs.objects.machines import chip_named_by
-from waveproof.verify.check.verdict import Status, worst
-
-_EXIT_REFUSED = 2
 
 
 @click.command(
@@ -103,7 +100,7 @@ def command(
                 from_text(inputs[0]) if inputs[0].is_text else _alone(inputs[0], request, tell)
             ]
     if all(each.status == SKIPPED for each in outcomes):
-        raise Error(_nothing_checked(paths, request, outcomes))
+        raise Error(summary.nothing_judged(paths, mcpu, kernels, outcomes))
     if sarif is not None:
         from waveproof._objects.sarif import sarif_text
 
@@ -111,16 +108,13 @@ def command(
     verdict = outcomes[0].verdict
     if as_json:
         common.print_json(
-            common.verdict_json(verdict) if verdict and not is_batch else _json(outcomes)
+            common.verdict_json(verdict) if verdict and not is_batch else summary.as_json(outcomes)
         )
     elif verdict and not is_batch:
         say(f"{common.verdict_text(verdict, shows_all)}\n{summary.summary_line(outcomes[0])}")
     else:
         say(summary.closing_text(outcomes))
-    status = _status(outcomes)
-    raise click.exceptions.Exit(
-        _EXIT_REFUSED if status == REFUSED else common.EXIT_CODES[Status(status)]
-    )
+    raise click.exceptions.Exit(summary.exit_code(outcomes))
 
 
 def _objects_in_folders(inputs: Sequence[Input], output: str | None) -> list[Path]:
@@ -187,29 +181,3 @@ def _check_assembly(
         }
 
     return _alone(source, request, binary=assembled.binary, lines=lines)
-
-
-def _nothing_checked(paths: Sequence[str], request: CheckRequest, skipped: list[Outcome]) -> str:
-    subject = f"{paths[0]} holds" if len(paths) == 1 else "the inputs hold"
-    wanted = f"kernel that matches {' or '.join(request.kernels)}" if request.kernels else "code"
-    if request.mcpu and not skipped:
-        return f"{subject} no {wanted} for {request.mcpu}"
-    if chips := sorted({each.mcpu for each in skipped if each.mcpu in each.reason} - {""}):
-        return f"{subject} no {wanted} for a supported chip; skipped were {', '.join(chips)}"
-    return f"{subject} no {wanted}"
-
-
-def _status(outcomes: Sequence[Outcome]) -> str:
-    """A refutation counts most, and then an input that could not be read."""
-    statuses = {each.status for each in outcomes} - {SKIPPED}
-    if REFUSED in statuses and Status.REFUTED not in statuses:
-        return REFUSED
-    return worst(Status(each) for each in statuses - {REFUSED})
-
-
-def _json(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    def of_object(each: Outcome) -> dict[str, Any]:
-        details = common.verdict_json(each.verdict) if each.verdict else {"reason": each.reason}
-        return {"name": each.name, "mcpu": each.mcpu, "status": each.status} | details
-
-    return {"status": _status(outcomes), "objects": [of_object(each) for each in outcomes]}

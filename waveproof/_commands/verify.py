@@ -3,13 +3,19 @@
 import os
 import shlex
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
 from waveproof._commands import common, files
 from waveproof._commands.llc_flags import LikeLlc
 from waveproof._commands.progress import status_line
-from waveproof._driver import ModuleSource, judge, request_for
+from waveproof._driver import ModuleSource, judge, load, request_for
+from waveproof._objects import summary
+from waveproof._objects.batch import SKIPPED
+from waveproof._objects.checking import matching
+from waveproof._objects.proving import ProofRequest, prove_all
+from waveproof._targets import family_of_chip
 from waveproof.specs.errors import Error
 from waveproof.verify.check.verdict import Verdict
 from waveproof.verify.search.limits import DEFAULT_LIMITS, Limits
@@ -22,10 +28,12 @@ _ELF = b"\x7fELF"
     epilog="""\b
 Examples:
   waveproof verify saxpy.ll saxpy.hsaco
-  llc -mcpu=gfx1100 -filetype=obj saxpy.ll -o - | waveproof verify saxpy.ll - --json""",
+  llc -mcpu=gfx1100 -filetype=obj saxpy.ll -o - | waveproof verify saxpy.ll - --json
+  waveproof verify ~/.triton/cache --kernel 'softmax*' --timeout 60""",
 )
-@click.argument("source", metavar="IN")
-@click.argument("object_name", metavar="OBJECT")
+@click.argument("source", metavar="IN OBJECT | FOLDER")
+@click.argument("object_name", metavar="", required=False)
+@common.kernels_option
 @common.mcpu_option
 @common.mtriple_option
 @common.link_option
@@ -61,7 +69,8 @@ Examples:
 @common.report_option
 def command(
     source: str,
-    object_name: str,
+    object_name: str | None,
+    kernels: tuple[str, ...],
     mcpu: str | None,
     mtriple: str | None,
     libraries: tuple[Path, ...],
@@ -78,7 +87,19 @@ def command(
     as_json: bool,
     report: str | None,
 ) -> None:
-    """Prove or refute that OBJECT, from any compiler, is legal and does what the IR of IN says."""
+    """Prove or refute that OBJECT, from any compiler, is legal and does what the IR of IN says.
+
+    A FOLDER is a cache of Triton's, in which each object has its IR beside it.
+    """
+    limits = Limits(budget, unroll)
+    if object_name is None:
+        if not os.path.isdir(source):
+            raise click.UsageError(f"Missing argument 'OBJECT': {source} is not a folder.")
+        if any((mtriple, libraries, macros, includes, cl_std, reproducer, version, report)):
+            taken = "--kernel, --mcpu, --jobs, --smtlib, --budget, --unroll, --timeout and --json"
+            raise click.UsageError(f"A FOLDER takes only {taken}.")
+        with common.recording_queries(smtlib):
+            _verify_folder(source, ProofRequest(mcpu, kernels, limits, timeout, jobs), as_json)
     if source == object_name == "-":
         raise click.UsageError("IN and OBJECT cannot both be standard input.")
     if reproducer and "-" in (reproducer, object_name):
@@ -99,9 +120,13 @@ def command(
     clang_options = common.clang_options(source, macros, includes, cl_std)
     program = ModuleSource.of(files.source_of(source), request, libraries, clang_options)
     files.protect((source, object_name, *libraries, *program.headers), (report, reproducer))
-    limits = Limits(budget, unroll)
+    only = matching(load(binary, mcpu).kernels, kernels) if kernels else None
+    if only == []:
+        raise Error(f"{object_name} holds no kernel that matches {' or '.join(kernels)}")
     with common.recording_queries(smtlib), status_line("reading") as tell:
-        verdict = judge(program, binary, mcpu, jobs=jobs, limits=limits, timeout=timeout, tell=tell)
+        verdict = judge(
+            program, binary, mcpu, jobs=jobs, limits=limits, timeout=timeout, tell=tell, only=only
+        )
     if reproducer and any(finding.replay for finding in verdict.findings):
         files.write_output(reproducer, _script(verdict, object_name, mcpu))
     if report:
@@ -109,6 +134,24 @@ def command(
 
         files.write_output(report, render(source, program.read(), binary, verdict))
     common.conclude(verdict, as_json, to_stderr=to_stdout)
+
+
+def _verify_folder(folder: str, request: ProofRequest, as_json: bool) -> NoReturn:
+    if request.mcpu:
+        family_of_chip(request.mcpu)
+    outcomes = []
+    with status_line("reading") as tell:
+        for outcome in prove_all(folder, request, tell):
+            outcomes.append(outcome)
+            if not as_json:
+                click.echo(summary.object_text(outcome, shows_all=False))
+    if all(each.status == SKIPPED for each in outcomes):
+        raise Error(summary.nothing_judged([folder], request.mcpu, request.kernels, outcomes))
+    if as_json:
+        common.print_json(summary.as_json(outcomes))
+    else:
+        click.echo(summary.closing_text(outcomes))
+    raise click.exceptions.Exit(summary.exit_code(outcomes))
 
 
 def _script(verdict: Verdict, object_name: str, mcpu: str | None) -> str:

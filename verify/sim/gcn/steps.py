@@ -1,5 +1,6 @@
 """Instructions made ready to run: each is decoded and described once, over variables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -72,9 +73,15 @@ class PreparedInstruction:
 
 
 class PreparedCode:
-    """The steps of one kernel, made as they are first reached."""
+    """The steps of one kernel, made as they are first reached.
 
-    def __init__(self, code: CodeObject, kernel: LoadedKernel) -> None:
+    `locate` gives the line of source for an address, or nothing.
+    """
+
+    def __init__(
+        self, code: CodeObject, kernel: LoadedKernel, locate: Callable[[int], str] = lambda _: ""
+    ) -> None:
+        self._locate = locate
         self.code, self.kernel, self.target = code, kernel, kernel.target
         self.handlers = HANDLERS
         self._instructions: dict[int, Instruction] = {}
@@ -95,6 +102,8 @@ class PreparedCode:
     def place(self, address: int) -> str:
         """The instruction at `address`, for a message."""
         where = f"{self.kernel.name}{address - self.kernel.entry:+#x}"
+        if line := self._locate(address):
+            where += f" ({line})"
         known = self._instructions.get(address)
         return where if known is None else f"`{show(known, self.target)}` at {where}"
 
