@@ -158,3 +158,14 @@ def test_reductions_and_combined_atomics_have_the_plain_values():
     assert outputs(built).tolist() == [sum(words[t & -32 :][:32]) % 2**32 for t in range(ITEMS)]
     built = waveproof.compile(kernel(CASES["combined atomic"][0] + STORE), mcpu="gfx900")
     assert sorted((outputs(built) - inputs()[999]).tolist()) == list(range(0, 3 * ITEMS, 3))
+
+
+def test_only_the_lanes_that_take_a_branch_are_counted_in_a_combined_atomic():
+    body = """
+  %on = trunc i32 %x to i1
+  br i1 %on, label %count, label %done
+count:
+  %p = getelementptr i32, ptr addrspace(1) %in, i32 999
+  %r = atomicrmw sub ptr addrspace(1) %p, i32 5 monotonic, !amdgpu.no.remote.memory !{}"""
+    built = compile_and_compare(kernel(body + STORE + "\ndone:\n  ret void"), *TARGETS[4])
+    assert any("one addition of their sum" in each for each in built.verdict.assumptions)
