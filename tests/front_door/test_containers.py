@@ -1,6 +1,8 @@
 """Bundles, libraries and folders, and what the commands make of many objects."""
 
 import json
+import os
+import pty
 import random
 import struct
 import subprocess
@@ -13,7 +15,7 @@ import yaml
 import zstandard
 
 import waveproof
-from support import ROOT, tool
+from support import ROOT, spawn, tool
 from waveproof.specs.objects.reader import read_code_object
 from waveproof.specs.objects.source_lines import SourceLines
 
@@ -105,6 +107,7 @@ def test_a_batch_names_what_it_skips(cli):
         ("disasm k.bundle --kernel absent -o out", "no kernel that matches absent"),
         ("metadata k.bundle --kernel absent", "no kernel that matches absent"),
         ("disasm lib.so", "no HIP code"),
+        ("check lib.so", "no HIP code"),
     ],
 )
 def test_refusals(cli, line, message):
@@ -130,6 +133,15 @@ def test_a_folder_and_many_paths(cli):
     assert code == 2 and b"damaged" in out and out.endswith(b"1 proved, 1 refused\n")
     Path("bad.s").write_text(f'.amdgcn_target "amdgcn-amd-amdhsa--gfx900"\n{PAIR}s_endpgm')
     assert cli("check cache bad.s").code == 1
+
+
+def test_progress_on_a_terminal_takes_nothing_from_a_redirected_output(cli):
+    Path("k.bundle").write_bytes(bundle(gfx1030=faulty(count=400)) * 6)
+    near, far = pty.openpty()
+    process = spawn("check k.bundle", stdout=subprocess.PIPE, stderr=far)
+    out, _ = process.communicate(timeout=100)
+    os.close(far), os.close(near)
+    assert out.count(b": refuted (gfx1030") == 6
 
 
 def test_damaged_bundles_are_refused_cleanly(tmp_path):

@@ -1,5 +1,6 @@
 """`waveproof check`."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -83,22 +84,18 @@ def command(
     files.protect([*paths, *_objects_in_folders(inputs, sarif)], [sarif])
     options = {"mtriple": mtriple, "include_dirs": folders, "symbols": symbols}
     from_text = partial(_check_assembly, request=request, options=options, sarif=sarif)
-    say = partial(click.echo, err=files.is_standard_output(sarif))
+    say = _printer(to_stderr=files.is_standard_output(sarif))
     is_batch, outcomes = batch.is_batch(inputs), list[Outcome]()
-    if mcpu and is_batch:
-        family_of_chip(mcpu)
-    with status_line("checking", not as_json or is_batch) as tell:
-        if is_batch:
-            work = _work(inputs, request, from_text)
-            told = lambda name: tell(f"checking object {len(outcomes) + 1}: {name}")  # noqa: E731
-            for outcome in batch.check_all(work, request, jobs, told):
-                outcomes.append(outcome)
-                if not as_json:
-                    say(summary.object_text(outcome, shows_all))
-        else:
-            outcomes = [
-                from_text(inputs[0]) if inputs[0].is_text else _alone(inputs[0], request, tell)
-            ]
+    if is_batch:
+        for outcome in _check_many(inputs, request, from_text, jobs):
+            outcomes.append(outcome)
+            if not as_json:
+                say(summary.object_text(outcome, shows_all))
+    elif inputs[0].is_text:
+        outcomes.append(from_text(inputs[0]))
+    else:
+        with status_line("checking") as tell:
+            outcomes.append(_alone(inputs[0], request, tell))
     if all(each.status == SKIPPED for each in outcomes):
         raise Error(summary.nothing_judged(paths, mcpu, kernels, outcomes))
     if sarif is not None:
@@ -115,6 +112,26 @@ def command(
     else:
         say(summary.closing_text(outcomes))
     raise click.exceptions.Exit(summary.exit_code(outcomes))
+
+
+def _printer(to_stderr: bool) -> Callable[[str], None]:
+    """A line of progress sends all that is printed to its terminal, so a file is named apart."""
+    stream = sys.stderr if to_stderr else sys.stdout
+    return partial(click.echo, file=None if stream.isatty() else stream, err=to_stderr)
+
+
+def _check_many(
+    inputs: Sequence[Input], request: CheckRequest, from_text: Callable[[Input], Outcome], jobs: int
+) -> Iterator[Outcome]:
+    if request.mcpu:
+        family_of_chip(request.mcpu)
+    with status_line("checking") as tell:
+        outcomes = batch.check_all(_work(inputs, request, from_text), request, jobs, tell)
+        for done, outcome in enumerate(outcomes):
+            is_whole_input = not done and [outcome.name] == [each.name for each in inputs]
+            if outcome.status == REFUSED and is_whole_input:
+                raise Error(f"{outcome.name}: {outcome.reason}")
+            yield outcome
 
 
 def _objects_in_folders(inputs: Sequence[Input], output: str | None) -> list[Path]:

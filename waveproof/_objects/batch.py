@@ -150,11 +150,11 @@ def check_all(
     if jobs > 1:
         yield from filter(None, _in_workers(work, request, jobs, tell))
         return
-    for item in work:
+    for number, item in enumerate(work, 1):
         if isinstance(item, Outcome):
             yield item
         else:
-            tell(item[1].name)
+            tell(f"checking object {number}: {item[1].name}")
             if outcome := check_one(*item, request):
                 yield outcome
 
@@ -173,7 +173,7 @@ def _in_workers(
 
     def oldest() -> Outcome | None:
         fallback, future = queue.popleft()
-        tell(fallback.name)
+        tell(f"checking {fallback.name}")
         return (
             fallback if future is None or isinstance(future.exception(), Died) else future.result()
         )

@@ -96,7 +96,7 @@ def objects_in(file: IO[bytes], name: str, is_required: bool = True) -> Iterator
             yield from _bundles(file, name, extent.start, extent.stop)
         elif is_required:
             raise Error(
-                f"{name} is not for an AMD GPU, and has no HIP code in a {_SECTION} section"
+                f"{name}: it is not for an AMD GPU, and has no HIP code in a {_SECTION} section"
             )
     elif is_code_object(head) or (is_required and head.startswith(MAGIC)):
         file.seek(0)

@@ -15,7 +15,7 @@ from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing import hazards as H
 from waveproof.specs.gcn.timing.citations import Citation
 from waveproof.specs.gcn.timing.footprint import Footprint, register_name
-from waveproof.specs.gcn.timing.hazard_rows import FIXES, Pair
+from waveproof.specs.gcn.timing.hazard_rows import FIXES, Limit, Pair
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.legality.rules import CITATIONS, DOUBTS
@@ -35,31 +35,36 @@ class _Violation(NamedTuple):
     detail: str = ""
 
 
-_Sides = tuple[tuple[Pair, int], ...]
+_Sides = dict[Pair, int]  # rows, each with what an instruction contests in it
 
 
 @lru_cache(MOST_REMEMBERED)
 def _roles(use: Footprint, isa: InstructionSet) -> tuple[_Sides, _Sides]:
-    """The rows in which an instruction is `first`, and `then`, each with what it contests."""
+    """The rows in which an instruction is `first`, and those in which it is `then`."""
     opens, closes = H.roles(use.instruction.name, use.kinds, isa)
+    measures = {pair.first.contests for pair in opens} | {pair.then.contests for pair in closes}
+    bits = {contests: contests(use) for contests in measures}
     return (
-        tuple((pair, bits) for pair in opens if (bits := pair.first.contests(use))),
-        tuple((pair, bits) for pair in closes if (bits := pair.then.contests(use))),
+        {pair: contested for pair in opens if (contested := bits[pair.first.contests])},
+        {pair: contested for pair in closes if (contested := bits[pair.then.contests])},
     )
+
+
+@lru_cache(MOST_REMEMBERED)
+def _advanced(
+    limits: tuple[Limit, ...], between: tuple[int, ...], kinds: int, states: int
+) -> tuple[int, ...]:
+    """The progress after one more instruction, or none once a limit is reached."""
+    steps = zip(limits, between, strict=True)
+    further = tuple(count + states * bool(kinds & limit.kinds) for limit, count in steps)
+    is_over = any(count >= limit.distance for limit, count in zip(limits, further, strict=True))
+    return () if is_over else further
 
 
 def check_hazards(paths: Paths, target: Target, report: Report) -> None:
     checker = _HazardChecker(paths, target, report)
     code = list(paths.code.values())
-    roles = [_roles(use.original or use, target.chip.isa) for use in code]
-    at_stake: dict[Pair, int] = {}  # by any second side in this code
-    for closes in {closes for _, closes in roles if closes}:
-        for pair, contested in closes:
-            at_stake[pair] = at_stake.get(pair, 0) | contested
-    for use, (opens, _) in zip(code, roles, strict=True) if at_stake else ():
-        for pair, contested in opens:
-            if contested & at_stake.get(pair, 0):
-                checker.pair(pair, use, contested)
+    checker.pairs()
     for use in code:
         if use.kinds & F.MESSAGE and H.releases_vgprs(use, target):
             checker.released_vgprs(use)
@@ -121,36 +126,45 @@ class _HazardChecker:
                     for further in visit(code[following], progress):
                         stack.append((following, further))
 
-    def pair(self, pair: Pair, first: Footprint, contested: int) -> None:
-        for then, between, clash in self._too_soon(pair, first, contested):
-            cause, citation = pair.grounds(first, then, clash)
-            if citation.is_firm and (doubt := self._doubt_on_the_way(pair, first, then, clash)):
-                _, case, citation = DOUBTS[doubt]
-                cause = f"{cause}, where {case}"
-            lacking = pair.limits[0].distance - between[0]
-            self._found(pair.name, _Violation(cause, citation, first, then, pair.fix, lacking))
+    def pairs(self) -> None:
+        isa, code = self.target.chip.isa, self.paths.code
+        roles = {address: _roles(use.original or use, isa) for address, use in code.items()}
+        at_stake: _Sides = {}  # for any second side in this code
+        for closes in {id(closes): closes for _, closes in roles.values() if closes}.values():
+            for pair, contested in closes.items():
+                at_stake[pair] = at_stake.get(pair, 0) | contested
+        for address, (opens, _) in roles.items() if at_stake else ():
+            for pair, contested in opens.items():
+                if contested & at_stake.get(pair, 0):
+                    for following, between in self._window(address, pair.limits):
+                        if clash := roles[following][1].get(pair, 0) & contested:
+                            self._met(pair, code[address], code[following], between, clash)
 
-    def _too_soon(
-        self, pair: Pair, first: Footprint, contested: int
-    ) -> list[tuple[Footprint, tuple[int, ...], int]]:
-        """Each second side, with the progress towards the limits and the registers at stake."""
-        isa, found = self.target.chip.isa, []
+    def _window(self, first: int, limits: tuple[Limit, ...]) -> list[tuple[int, tuple[int, ...]]]:
+        """Each address that can follow before a limit is reached, with the progress to each."""
+        code, successors = self.paths.code, self.paths.successors
+        window = [(following, (0,) * len(limits)) for following in successors[first]]
+        seen = set(window)
+        for address, between in window:  # it grows meanwhile
+            use = code[address]
+            further = _advanced(limits, between, use.kinds, H.wait_states(use))
+            for following in successors[address] if further else ():
+                if (step := (following, further)) not in seen:
+                    seen.add(step)
+                    window.append(step)
+        return window
 
-        def visit(use: Footprint, between: tuple[int, ...]) -> Iterable[tuple[int, ...]]:
-            for row, bits in _roles(use.original or use, isa)[1]:
-                is_met = row is pair and bits & contested
-                if is_met and not (pair.excused and pair.excused(first, use, between)):
-                    found.append((use, between, bits & contested))
-            further = list(between)
-            for n, (kinds, distance) in enumerate(pair.limits):
-                if use.kinds & kinds:
-                    further[n] += H.wait_states(use)
-                    if further[n] >= distance:
-                        return ()
-            return (tuple(further),)
-
-        self._search(first, (0,) * len(pair.limits), visit)
-        return found
+    def _met(
+        self, pair: Pair, first: Footprint, then: Footprint, between: tuple[int, ...], clash: int
+    ) -> None:
+        if pair.excused and pair.excused(first, then, between):
+            return
+        cause, citation = pair.grounds(first, then, clash)
+        if citation.is_firm and (doubt := self._doubt_on_the_way(pair, first, then, clash)):
+            _, case, citation = DOUBTS[doubt]
+            cause = f"{cause}, where {case}"
+        lacking = pair.limits[0].distance - between[0]
+        self._found(pair.name, _Violation(cause, citation, first, then, pair.fix, lacking))
 
     def _doubt_on_the_way(self, pair: Pair, first: Footprint, then: Footprint, clash: int) -> str:
         """The doubt, if on every path that is too short something else stands between the two."""

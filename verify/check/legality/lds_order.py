@@ -5,10 +5,13 @@ branch, for as long as every lane is active. It knows the values that follow fro
 ids, and says nothing where an address depends on others.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.instruction import M0, Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.isa.limits import LARGEST_LDS
 from waveproof.specs.gcn.isa.opcodes import access_size, lds_offsets
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
@@ -39,7 +42,7 @@ _OPERATIONS: dict[str, Callable[..., int]] = {
 }
 
 _Values = list[int]  # one for each work-item
-_Bytes = list[set[int]]  # one set for each wave
+_Bytes = list[int]  # for each wave, a bit for each byte of LDS
 
 
 class _Write(NamedTuple):
@@ -106,14 +109,14 @@ def _meets(
     """A wave's own reads and stores of LDS stay in order, but its loads into LDS do not."""
     suspects = [("lds-before-wait", write) for write in pending if write.is_fill]
     suspects += [("lds-past-barrier", write) for write in crossed]
-    places = group.touched(read) if suspects else []
+    places = group.touched(read) if any(write.places for _, write in suspects) else []
     for rule, write in suspects:
         for reader, wanted in enumerate(places):
             for writer, written in enumerate(write.places):
                 if (reader == writer) == (rule == "lds-before-wait") and (both := wanted & written):
                     counter = "vmcnt" if write.is_fill else "lgkmcnt"
                     message = (
-                        f"wave {reader} reads byte {min(both)} of LDS with "
+                        f"wave {reader} reads byte {(both & -both).bit_length() - 1} of LDS with "
                         f"{report.cite(read.instruction)}, while wave {writer} may still be "
                         f"writing it with {report.cite(write.instruction)}; wait for {counter} "
                         f"before the {'read' if reader == writer else 'barrier'}"
@@ -151,22 +154,20 @@ class _Group:
         if result is not None and (bit := register_bits(instruction.operands[:1])):
             self.values[bit] = result
 
-    def _by_wave(self, bases: _Values | None, offsets: list[int]) -> _Bytes:
-        waves = range(0, self.size, self.wave_size)
-        return [
-            {base + offset for base in bases[first : first + self.wave_size] for offset in offsets}
-            for first in waves
-            if bases
-        ]
+    def _by_wave(self, bases: _Values, offsets: Sequence[int], size: int) -> _Bytes:
+        span, places = (1 << size) - 1, []
+        for first in range(0, len(bases), self.wave_size):
+            starts = {base + at for base in bases[first : first + self.wave_size] for at in offsets}
+            places.append(reduce(or_, (span << at for at in starts if 0 <= at < LARGEST_LDS), 0))
+        return places
 
     def touched(self, use: Footprint) -> _Bytes:
         access = use.instruction
-        span = range(access_size(access.name))
-        offsets = [offset + byte for offset in lds_offsets(access) for byte in span]
-        return self._by_wave(self._value(access.operands[bool(use.writes)]), offsets)
+        bases = self._value(access.operands[bool(use.writes)])
+        return self._by_wave(bases or [], lds_offsets(access), access_size(access.name))
 
     def filled(self, load: Instruction) -> _Bytes:
         """Each lane has a word, and writes at least its first byte."""
         bases = self._value(Register("s", M0)) or []
         places = [base + 4 * (item % self.wave_size) for item, base in enumerate(bases)]
-        return self._by_wave(places, [load.modifiers.get("offset", 0)])
+        return self._by_wave(places, [load.modifiers.get("offset", 0)], 1)
