@@ -56,7 +56,7 @@ class Compiled:
 
 
 class VerificationError(Error):
-    """The checker refuted the compiler's own output. `verdict` says why."""
+    """Code was refuted, or a launch had a race. `verdict` says why."""
 
     def __init__(self, verdict: Verdict) -> None:
         faults = (f for f in verdict.findings if f.status == Status.REFUTED)
@@ -170,18 +170,45 @@ def run(
     *,
     mcpu: str | None = None,
     global_offset: Sequence[int] = (0, 0, 0),
+    races: bool = False,
     max_steps: int | None = None,
     variables: Mapping[str, NDArray[Any]] | None = None,
 ) -> None:
     """Run a kernel in the simulator. Arrays among `args` are buffers, and are updated in place.
 
     So are those of `variables`, which give their contents to the global variables of their names.
+    With `races`, a data race in this launch raises `VerificationError`.
     """
     from waveproof._driver import load
     from waveproof._launch import launch
 
     loaded, sizes = load(read_binary(binary), mcpu), (global_size, local_size, global_offset)
-    launch(loaded, kernel, sizes, args, {} if variables is None else variables, max_steps)
+    given = {} if variables is None else variables
+    verdict = launch(loaded, kernel, sizes, args, given, max_steps, races=races)
+    if verdict.status == Status.REFUTED:
+        raise VerificationError(verdict)
+
+
+@rare_collections()
+def check_races(
+    source: Source,
+    mcpu: str | None = None,
+    local_size: Sequence[int] | None = None,
+    *,
+    mattr: str | None = None,
+    link_bitcode: Iterable[Source] = (),
+) -> Verdict:
+    """Prove that no launch of the IR has a data race, or find one that has.
+
+    With no `local_size`, a group may have any size that the IR allows.
+    """
+    from waveproof._driver import ModuleSource
+    from waveproof._family import CompileRequest
+    from waveproof._races import judge_races
+
+    request = CompileRequest(mcpu or "", "", mattr or "")
+    program = ModuleSource.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
+    return judge_races(program.read(), request, local_size)
 
 
 def assemble(

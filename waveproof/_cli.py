@@ -23,6 +23,7 @@ _COMMANDS = {
     "run": "Run a kernel in the simulator.",
     "verify": "Prove or refute an object against its IR.",
     "check": "Check waits, hazards and resources, with no IR.",
+    "races": "Prove that kernels have no data race, or find one.",
     "prove": "Prove the backend's rules for all inputs.",
     "fuzz": "Test the whole pipeline on random programs.",
     "asm": "Assemble GCN or RDNA text.",

@@ -39,7 +39,7 @@ def target_for(request: CompileRequest, kernel: Kernel | None = None) -> Target:
     return plain.with_features({n: on for n, on in stated.items() if n not in asked} | asked)
 
 
-def _targets(request: CompileRequest, module: Module) -> list[Target]:
+def targets_of(request: CompileRequest, module: Module) -> list[Target]:
     """One for each kernel. An object states its settings once, so all kernels get any one's."""
     targets = [target_for(request, kernel) for kernel in module.kernels]
     settings = {item for target in targets for item in target.settings.items()}
@@ -72,7 +72,7 @@ def build(
         from waveproof.backend.gcn.amdhsa import compile_module
 
     options = Options(verify, observer, request.disable_passes, request.validates)
-    compiled = compile_module(module, _targets(request, module), options, spread)
+    compiled = compile_module(module, targets_of(request, module), options, spread)
     return Built(compiled.binary, compiled.assembly)
 
 

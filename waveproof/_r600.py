@@ -106,6 +106,8 @@ class LoadedR600(Loaded):
 
         if options.pop("variables", None):
             raise Error("an R600 object has no variables that the host can set")
+        if options.pop("on_race", None):
+            raise Error("an R600 object cannot be run for races: use `waveproof races` on its IR")
         run(self.code, name, *launch, **options)
 
 

@@ -24,6 +24,7 @@ class Tier(StrEnum):
     PAL = "pal"
     R600 = "r600"
     UNAIDED = "unaided"
+    RACES = "races"
 
 
 class Standing(StrEnum):

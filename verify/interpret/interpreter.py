@@ -43,6 +43,10 @@ class Undefined(Error):
     """The kernel has undefined behaviour on these inputs."""
 
 
+class DivergentBarrier(Undefined):
+    """The work-items of a group wait at different barriers."""
+
+
 @dataclass
 class Outcome:
     """For each argument that is a buffer, `poison` has a truth value for each of its bytes.
@@ -105,7 +109,8 @@ class _Run:
             lane = int(lanes[1:][np.argmax(apart)])
             barrier = self.plan.segments[self.place[lane] - 1].barrier
             assert barrier is not None
-            raise self.undefined(lane, barrier.source, "its group waits at different barriers")
+            fault = self.undefined(lane, barrier.source, "its group waits at different barriers")
+            raise DivergentBarrier(*fault.args)
         self.waiting[:] = False
 
     def evaluate(self, needs: Needs) -> None:
@@ -193,9 +198,12 @@ class _Run:
         self.memory.check(access, request)
         return request
 
+    def access(self, access: Access, request: MemoryRequest) -> Lanes | None:
+        return self.memory.values.access(access.space, request)
+
     def load(self, load: Load) -> list[Lanes]:
         request = self.request("load", load)
-        rows = self.memory.values.access(load.space, request)
+        rows = self.access(load, request)
         assert rows is not None
         if load.poison is None:
             return [from_bytes(rows)]
@@ -206,7 +214,7 @@ class _Run:
     def store(self, store: Store) -> None:
         request = self.request("store", store)
         data = to_bytes(self.each(store.value), store.size)
-        self.memory.values.access(store.space, request._replace(data=data))
+        self.access(store, request._replace(data=data))
         if store.poison is not None:
             packed = to_bytes(self.each(store.poison), -(-store.size // 8))
             bits = np.unpackbits(packed, axis=1, count=store.size, bitorder="little")
@@ -219,7 +227,7 @@ class _Run:
             expected=to_bytes(expected, atomic.size),
             flush=self.kernel.flush_f32 if atomic.size == 4 else self.kernel.flush_f16_f64,
         )
-        rows = self.memory.values.access(atomic.space, request)
+        rows = self.access(atomic, request)
         assert rows is not None
         if self.tracks_poison:
             old = self.memory.shadow.access(atomic.space, request._replace(kind="load"))

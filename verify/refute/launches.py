@@ -10,7 +10,7 @@ import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.ir import inputs as roots
-from waveproof.specs.ir.program import Kernel, Load, terms_of
+from waveproof.specs.ir.program import Argument, Kernel, Load, terms_of
 from waveproof.specs.terms.folding import ones
 from waveproof.verify.interpret.compare import Inputs
 from waveproof.verify.interpret.interpreter import Undefined
@@ -21,7 +21,7 @@ from waveproof.verify.sim.local import Local
 
 _RUNS, _MOST_WORK = 64, 100_000  # a large kernel gets fewer runs, by its number of terms
 _REPAIRS, _FEWEST_STEPS = 12, 100
-_PERIOD, _BUFFER_WORDS = 128, 1 << 14  # a buffer repeats, so that a command line can state it
+PERIOD, _BUFFER_WORDS = 128, 1 << 14  # a buffer repeats, so that a command line can state it
 _FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -7.0, 1.5, 100.0)
 _EDGE_BYTES = (0xFF, 0xFF, 0xFF, 0xFF, 0xFE, 0x80, 0x7F, 1, 0, 0)
 _PLANTINGS = 4  # a value that is loaded may be the address of the next
@@ -53,7 +53,7 @@ class Launches:
             args: list[Any] = []
             for arg in sample.args:
                 if isinstance(arg, np.ndarray):
-                    arg = _repeating(draw(4 * _PERIOD) if draw else arg.tobytes())
+                    arg = _repeating(draw(4 * PERIOD) if draw else arg.tobytes())
                 elif isinstance(arg, bytes) and draw and not keeps_values:
                     arg = draw(len(arg))
                 args.append(arg)
@@ -99,9 +99,9 @@ class Launches:
                 if not draw or not any(map(len, error.words.values())):
                     return False
                 for number, words in error.words.items():
-                    fresh = np.frombuffer(draw(4 * _PERIOD), np.uint32)
-                    rows = inputs.args[number].reshape(-1, _PERIOD)
-                    rows[:, words % _PERIOD] = fresh[words % _PERIOD]
+                    fresh = np.frombuffer(draw(4 * PERIOD), np.uint32)
+                    rows = inputs.args[number].reshape(-1, PERIOD)
+                    rows[:, words % PERIOD] = fresh[words % PERIOD]
             except (Undefined, Unsupported):
                 return False
             except Error:
@@ -120,12 +120,7 @@ class Launches:
             if isinstance(arg, np.ndarray):
                 args[number] = np.ones(_BUFFER_WORDS, np.uint32)
             elif isinstance(arg, bytes):
-                places = range(argument.offset, argument.offset + len(arg))
-                words = (model.get(roots.segment_word("kernarg", at & ~3).name) for at in places)
-                parts = zip(words, places, arg, strict=True)
-                args[number] = bytes(
-                    old if word is None else word >> 8 * (at % 4) & 255 for word, at, old in parts
-                )
+                args[number] = modelled_value(model, argument, arg)
         size = self._group_of(item + 1)
         inputs = Inputs(size, size, args)
         with suppress(Error):
@@ -144,8 +139,8 @@ class Launches:
             data = list(model[load.result.name].to_bytes(load.size, "little"))
             for number, start in result.addresses.items():
                 if 0 <= (at := int(addresses[lanes == item][0]) - start) < 4 * _BUFFER_WORDS:
-                    rows = inputs.args[number].view(np.uint8).reshape(-1, 4 * _PERIOD)
-                    rows[:, np.arange(at, at + load.size) % (4 * _PERIOD)] = data
+                    rows = inputs.args[number].view(np.uint8).reshape(-1, 4 * PERIOD)
+                    rows[:, np.arange(at, at + load.size) % (4 * PERIOD)] = data
         after = (arg for arg in inputs.args if isinstance(arg, np.ndarray))
         return not all(map(np.array_equal, before, after))
 
@@ -161,10 +156,17 @@ class Launches:
             yield inputs._replace(global_size=size, local_size=size)
 
 
+def modelled_value(model: Model, argument: Argument, default: bytes) -> bytes:
+    places = range(argument.offset, argument.offset + len(default))
+    words = (model.get(roots.segment_word("kernarg", at & ~3).name) for at in places)
+    parts = zip(words, places, default, strict=True)
+    return bytes(old if word is None else word >> 8 * (at % 4) & 255 for word, at, old in parts)
+
+
 def command_words(name: str, inputs: Inputs) -> tuple[str, ...]:
     """What follows `waveproof run OBJECT` for this launch."""
-    size = ",".join(map(str, inputs.local_size))
-    return "--kernel", name, "--global", size, "--local", size, *map(_argument, inputs.args)
+    grid, group = (",".join(map(str, size)) for size in (inputs.global_size, inputs.local_size))
+    return "--kernel", name, "--global", grid, "--local", group, *map(_argument, inputs.args)
 
 
 def _drawing(
@@ -196,12 +198,12 @@ def _drawing(
 
 
 def _repeating(data: bytes) -> Any:
-    return np.resize(np.frombuffer(data[: 4 * _PERIOD], np.uint32), _BUFFER_WORDS)
+    return np.resize(np.frombuffer(data[: 4 * PERIOD], np.uint32), _BUFFER_WORDS)
 
 
 def _pattern(buffer: Any) -> Any:
     """The shortest start of `buffer` that it repeats."""
-    period = _PERIOD
+    period = PERIOD
     while period > 1 and (buffer[: period // 2] == buffer[period // 2 : period]).all():
         period //= 2
     return buffer[:period]

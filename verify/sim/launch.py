@@ -12,12 +12,15 @@ from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.sim.arguments import Allocation, Parameter, natural_parameters
+from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.sim.gcn.machine import LaunchState, Machine, StepLimit
 from waveproof.verify.sim.gcn.steps import PreparedCode
 from waveproof.verify.sim.grid import BATCH_LANES, LARGEST_GROUP, Grid
 from waveproof.verify.sim.hsa import Dispatch, prepare_dispatch
 from waveproof.verify.sim.local import Local
 from waveproof.verify.sim.memory import GlobalMemory
+from waveproof.verify.sim.races.log import Log
+from waveproof.verify.sim.races.pairs import find_races
 from waveproof.verify.sim.variables import standing_in
 from waveproof.verify.sim.watch import Watcher
 
@@ -48,12 +51,14 @@ def run(
     prepared: PreparedCode | None = None,
     resident: Iterable[Allocation] = (),
     tally: Callable[[int], None] = lambda steps: None,
+    on_race: Callable[[Finding], None] | None = None,
 ) -> None:
     """Buffers in `args` are updated in place. A fault names its instruction and its lane.
 
     Waves normally run in step. `waves_apart` runs one at a time, which shows a missing barrier.
     `prepared` may be kept from an earlier launch. What is `resident` lies at the host's addresses.
-    `tally` is told how many instructions the waves of each batch ran in all.
+    `tally` is told how many instructions the waves of each batch ran in all, and `on_race` of
+    each pair of accesses that nothing orders.
     """
     loaded = _find(code, kernel)
     grid, metadata = Grid(global_size, local_size, global_offset), loaded.metadata
@@ -76,6 +81,7 @@ def run(
         waves_apart,
         watcher,
         progress,
+        Log() if on_race else None,
     )
     # Lanes that only fill a wave cost next to nothing, so a batch of small groups can have more.
     wave_size = loaded.target.wave_size
@@ -86,6 +92,13 @@ def run(
             machine = Machine(job, batch)
             machine.run()
             tally(int(machine.steps_taken.sum()))
+    if job.log and on_race:
+        for race in find_races(job.log):
+            status, rule = (
+                (Status.PROVED, "same-value") if race.is_harmless else (Status.REFUTED, "race")
+            )
+            message = race.describe(job.steps.place, dispatch.memory)
+            on_race(Finding(status, rule, message, kernel, race.second.record.site.place))
 
 
 def _find(code: CodeObject, name: str) -> LoadedKernel:

@@ -85,6 +85,12 @@ macro_option = click.option(
 include_option = click.option("-I", "includes", metavar="DIR", multiple=True, help="For clang.")
 
 
+def sizes(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is not None and not re.fullmatch(r"[0-9]{1,20}(,[0-9]{1,20}){0,2}", text):
+        raise click.BadParameter("give one to three numbers, with commas between.")
+    return None if text is None else tuple(map(int, text.split(",")))
+
+
 def _symbols(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
     symbols = {}
     for each in given:

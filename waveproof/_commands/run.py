@@ -17,6 +17,7 @@ from waveproof._driver import load
 from waveproof._inputs import MAX_FILE_SIZE, read_file
 from waveproof._launch import launch
 from waveproof.specs.errors import Error
+from waveproof.verify.check.verdict import Status
 
 _TYPES = {
     f"{kind}{bits}": np.dtype(f"<{kind}{bits // 8}")
@@ -25,12 +26,6 @@ _TYPES = {
 }
 _ARGUMENT = re.compile(r"(?P<type>\w+)(?:\[(?P<count>[0-9]{0,12})\])?(?:=(?P<values>.+))?")
 _PRINTED_ELEMENTS = 1024
-
-
-def _sizes(context: click.Context, option: click.Parameter, text: str) -> tuple[int, ...]:
-    if not re.fullmatch(r"[0-9]{1,20}(,[0-9]{1,20}){0,2}", text):
-        raise click.BadParameter("give one to three numbers, with commas between.")
-    return tuple(map(int, text.split(",")))
 
 
 def _numbers(text: str, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -116,7 +111,7 @@ Example:
     "global_size",
     required=True,
     metavar="N[,N,N]",
-    callback=_sizes,
+    callback=common.sizes,
     help="Work-items in all.",
 )
 @click.option(
@@ -124,10 +119,12 @@ Example:
     "local_size",
     required=True,
     metavar="N[,N,N]",
-    callback=_sizes,
+    callback=common.sizes,
     help="Work-items in a group.",
 )
-@click.option("--offset", default="0", metavar="N[,N,N]", callback=_sizes, help="The first id.")
+@click.option(
+    "--offset", default="0", metavar="N[,N,N]", callback=common.sizes, help="The first id."
+)
 @click.option(
     "--variable",
     "assignments",
@@ -138,6 +135,7 @@ Example:
 @click.option(
     "--max-steps", type=click.IntRange(1), metavar="N", help="Stop a wave that runs longer."
 )
+@click.option("--races", is_flag=True, help="Find the data races of this launch.")
 @common.mcpu_option
 @click.option("-o", "--output", metavar="OUT.npz", help="Save the buffers, and print none.")
 @common.json_option
@@ -150,6 +148,7 @@ def command(
     offset: tuple[int, ...],
     assignments: tuple[str, ...],
     max_steps: int | None,
+    races: bool,
     mcpu: str | None,
     output: str | None,
     as_json: bool,
@@ -175,7 +174,11 @@ def command(
             tell(f"running {kernel}, step {steps:,}")
 
         sizes = global_size, local_size, (*offset, 0, 0)[:3]
-        launch(loaded, kernel, sizes, values, variables, max_steps, count)
+        verdict = launch(loaded, kernel, sizes, values, variables, max_steps, count, races)
+    if verdict.status == Status.REFUTED:
+        common.conclude(verdict, as_json, to_stderr=files.is_standard_output(output))
+    for line in common.findings_text(verdict.findings, None):
+        click.echo(line.lstrip(), err=True)
 
     buffers: dict[str, Any] = {
         f"arg{n}": v for n, v in enumerate(values) if isinstance(v, np.ndarray)

@@ -11,6 +11,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program
 from waveproof.verify.sim import matrix
 from waveproof.verify.sim.buffers import locate
+from waveproof.verify.sim.gcn.races import Recorder
 from waveproof.verify.sim.gcn.registers import RegisterFile
 from waveproof.verify.sim.gcn.scratch import ScratchAddressing
 from waveproof.verify.sim.gcn.steps import Access, PreparedInstruction
@@ -44,6 +45,7 @@ class Executor:
     ) -> None:
         self._selects_range = scratch.target.has(Feature.SELECTS_RANGE_CHECK)
         self.registers, self.spaces, self.scratch = registers, spaces, scratch
+        self.recorder: Recorder | None = None
 
     def evaluate(self, program: Program) -> list[Lanes]:
         registers = self.registers
@@ -138,6 +140,8 @@ class Executor:
             transfer.kind, size, lanes, addresses, data, expected, flush, widened, room
         )
         read = self.spaces.access(space, request)
+        if self.recorder:
+            self.recorder.access(step, transfer, space, request)
         if read is not None and access.results:
             results = np.zeros((len(access.results), shape[0] * shape[1]), np.uint64)
             results[:, places] = np.ascontiguousarray(read).view(f"<u{min(size, 4)}").T

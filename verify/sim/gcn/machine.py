@@ -16,6 +16,7 @@ from waveproof.specs.terms.folding import ones
 from waveproof.verify.sim.gcn import waits
 from waveproof.verify.sim.gcn.execute import Executor
 from waveproof.verify.sim.gcn.modes import initial_mode
+from waveproof.verify.sim.gcn.races import Recorder
 from waveproof.verify.sim.gcn.registers import (
     EXEC_WORDS,
     LOAD_ADDRESS,
@@ -29,6 +30,7 @@ from waveproof.verify.sim.gcn.steps import PreparedCode, PreparedInstruction
 from waveproof.verify.sim.grid import Batch
 from waveproof.verify.sim.hsa import Dispatch
 from waveproof.verify.sim.memory import LOCAL_APERTURE, PRIVATE_APERTURE, AddressSpaces, Fault
+from waveproof.verify.sim.races.log import BatchLog, Log
 from waveproof.verify.sim.watch import Seen, Watcher
 
 _STEPS_IN_A_TURN = 2000
@@ -52,6 +54,7 @@ class LaunchState:
     waves_apart: bool
     watcher: Watcher | None = None
     progress: Callable[[int], None] | None = None  # is told of each run of steps
+    log: Log | None = None  # for finding races
 
 
 class Machine:
@@ -70,6 +73,10 @@ class Machine:
         self._launch(launched, scratch.roots() | self._group_info(started, group_of_wave))
         start = Position(0, hsa.preloading_entry(kernel), initial_mode(kernel.descriptor), ())
         self.schedule = Schedule(group_of_wave, start, started, job.waves_apart)
+        self.recorder = job.log and Recorder(BatchLog(job.log, batch), kernel.target)
+        if self.recorder:
+            self.executor.recorder = self.recorder
+            self.schedule.on_release = self.recorder.passed_barrier
         self.steps_taken = np.zeros(len(group_of_wave), np.int64)
         self.steps_in_turn = 0
         self.address = kernel.entry
@@ -109,6 +116,8 @@ class Machine:
             where = f"{self.job.steps.place(self.address)}, {self.batch.describe(lane)}"
             kind = type(error) if isinstance(error, Unsupported | StepLimit) else Error
             raise kind(f"{where}: {error}") from None
+        if self.recorder:
+            self.recorder.log.close()
 
     def _run_together(self, position: Position, waves: Lanes) -> None:
         """Run up to the next instruction that affects control, or until other waves are met."""
@@ -124,6 +133,8 @@ class Machine:
                 self._check_waits(in_flight, step)
             if step.awaits or step.events:
                 in_flight = waits.advance(in_flight, step)
+            if self.recorder:
+                self.recorder.before(step, waves)
             if step.is_indexed:
                 args = self._execute_indexed(step, mode, in_flight)
             else:

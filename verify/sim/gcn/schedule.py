@@ -5,6 +5,7 @@ have parted meet again. A loop that runs for long gives up its turn, in case it 
 another wave.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ class Schedule:
         self._ready: dict[Position, Lanes] = {}
         self._at_barrier: dict[Position, Lanes] = {}
         self._turn = 0
+        self.on_release: Callable[[Lanes], None] | None = None  # is told who leaves a barrier
         self._start(start, waves)
 
     def _start(self, position: Position, waves: Lanes) -> None:
@@ -68,6 +70,8 @@ class Schedule:
         for position, waves in waiting.items():
             self.wait_at_barrier(position, waves & held)
             self._start(position, waves & ~held)
+            if self.on_release:
+                self.on_release(waves & ~held)
 
     def take(self) -> tuple[Position, Lanes] | None:
         """The waves to run now, or None when all have ended."""

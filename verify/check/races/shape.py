@@ -1,0 +1,151 @@
+"""What a race proof needs to know of a kernel's control flow, for one kind of memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from heapq import heappop, heappush
+
+from waveproof.specs.ir import cfg, inputs
+from waveproof.specs.ir.program import (
+    Access,
+    Barrier,
+    Kernel,
+    Load,
+    Space,
+    Statement,
+    operands,
+    results,
+)
+from waveproof.specs.terms.core import Term, postorder
+from waveproof.verify.check.refinement.aliasing import is_plain
+from waveproof.verify.check.refinement.control import ControlFlow
+from waveproof.verify.check.refinement.failure import Unprovable
+
+
+def roots_of(terms: Iterable[Term]) -> set[Term]:
+    return {term for term in postorder(terms) if term.op == "var"}
+
+
+class Shape:
+    """`accesses` are those to this memory, and `barriers` those that order them.
+
+    A block is `divergent` if the work-items of a group may not all run it equally often. A root is
+    `varying` if they may not all give it the same value. A loop is `cyclic` if a trip of it can
+    pass none of `barriers`, and its blocks are `repeating`. Only the `relevant` roots have any
+    bearing on the accesses.
+    """
+
+    def __init__(self, kernel: Kernel, accesses: set[Access], barriers: set[Statement]) -> None:
+        self.kernel, self.accesses, self.barriers = kernel, accesses, barriers
+        self.blocks, self.control = kernel.blocks, ControlFlow(kernel)
+        self.order = cfg.reverse_postorder(0, lambda n: kernel.blocks[n].successors)
+        self.position = {block: n for n, block in enumerate(self.order)}
+        for source, block in enumerate(self.blocks):
+            for target in block.successors:
+                if self.is_backward(source, target) and not self.control.dominates(target, source):
+                    raise Unprovable("unmodelled", "a loop has more than one entry")
+        self.cyclic = set(filter(self._has_trip_without_barrier, self.control.loops))
+        self.repeating = {n for header in self.cyclic for n in self.control.loops[header]}
+        self._heard = self._leading_to(lambda each: each in accesses or isinstance(each, Barrier))
+        self.divergent: set[int] = set()
+        self.varying: set[Term] = {*inputs.ITEM_ID, inputs.LANE_ID}
+        self.some_leave_early = False
+        self._find_divergence()
+        self.relevant = self._find_relevant()
+
+    def is_backward(self, source: int, target: int) -> bool:
+        return self.position[target] <= self.position[source]
+
+    def _has_trip_without_barrier(self, header: int) -> bool:
+        body = self.control.loops[header]
+
+        def allowed(source: int, target: int) -> bool:
+            return source in body and self.barriers.isdisjoint(self.blocks[source].statements)
+
+        leading = self.control.leading_to(header, allowed)
+        successors = self.blocks[header].successors
+        return allowed(header, header) and not leading.isdisjoint(successors)
+
+    def _leading_to(self, is_goal: Callable[[Statement], bool]) -> set[int]:
+        found = {n for n, block in enumerate(self.blocks) if any(map(is_goal, block.statements))}
+        work = list(found)
+        while work:
+            new = set(self.control.predecessors[work.pop()]) - found
+            found |= new
+            work += new
+        return found
+
+    def _find_divergence(self) -> None:
+        """Whatever is uniform has been so until the first race, which is all that a proof needs."""
+        joins: set[int] = set()
+        branches: set[int] = set()
+        before_barrier = self._leading_to(lambda each: isinstance(each, Barrier))
+        size = -1
+        while size != (size := len(self.varying) + len(branches)):
+            varies: dict[Term, bool] = {}
+            for n in self.order:
+                block, is_divergent = self.blocks[n], n in self.divergent
+                for phi in block.phis:
+                    if is_divergent or n in joins or self._varies(phi.incoming.values(), varies):
+                        self.varying.add(phi.result)
+                for each in block.statements:
+                    is_shared = (
+                        isinstance(each, Load)
+                        and is_plain(each)
+                        and each.space not in (Space.PRIVATE, Space.FLAT)
+                    )
+                    if is_divergent or not is_shared or self._varies(operands(each), varies):
+                        self.varying.update(results(each))
+                if (
+                    block.condition
+                    and n not in branches
+                    and self._varies([block.condition], varies)
+                ):
+                    branches.add(n)
+                    joins.update(self._sweep(n, n in before_barrier))
+
+    def _varies(self, terms: Iterable[Term], memo: dict[Term, bool]) -> bool:
+        terms = list(terms)
+        for term in postorder(terms, memo):
+            memo[term] = term in self.varying or any(memo[arg] for arg in term.args)
+        return any(memo[term] for term in terms)
+
+    def _sweep(self, branch: int, precedes_barrier: bool) -> Iterator[int]:
+        """Mark the blocks from a divergent branch up to where its ways join, and yield that block.
+
+        A way on which nothing more happens is left out: a barrier does not wait for what has ended.
+        """
+        frontier: list[int] = []
+        seen: set[int] = set()
+        block, has_ended, is_first = branch, False, True
+        while True:
+            successors = self.blocks[block].successors
+            has_ended |= not successors
+            for target in set(successors) - seen:
+                seen.add(target)
+                if target in self._heard:
+                    heappush(frontier, self.position[target])
+                else:
+                    has_ended |= not is_first
+                    self.some_leave_early |= precedes_barrier
+            if not frontier:
+                return
+            block = self.order[heappop(frontier)]
+            if not frontier and not has_ended:
+                yield from [] if is_first else [block]
+                return
+            self.divergent.add(block)
+            is_first = False
+
+    def _find_relevant(self) -> set[Term]:
+        feeding = {p.result: tuple(p.incoming.values()) for b in self.blocks for p in b.phis}
+        for each in self.kernel.statements:
+            feeding |= dict.fromkeys(
+                () if isinstance(each, Access) else results(each), operands(each)
+            )
+        work = [term for each in self.accesses for term in (each.address, *each.buffer)]
+        work += [block.condition for block in self.blocks if block.condition]
+        seen: set[Term] = set()
+        while work:
+            new = postorder(work, seen)
+            seen.update(new)
+            work = [term for root in new for term in feeding.get(root, ())]
+        return {term for term in seen if term.op == "var"}
