@@ -11,8 +11,8 @@ from waveproof.specs.errors import Error
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms.evaluate import Lanes
-from waveproof.verify.sim.arguments import Allocation, Parameter, natural_parameters
 from waveproof.verify.check.verdict import Finding, Status
+from waveproof.verify.sim.arguments import Allocation, Parameter, natural_parameters
 from waveproof.verify.sim.gcn.machine import LaunchState, Machine, StepLimit
 from waveproof.verify.sim.gcn.steps import PreparedCode
 from waveproof.verify.sim.grid import BATCH_LANES, LARGEST_GROUP, Grid
