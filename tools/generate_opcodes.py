@@ -1,18 +1,23 @@
-"""Writes the tables/*.txt. Run `python tools/generate_opcodes.py` with llvm-mc-22 on PATH.
+"""Writes the opcode tables, with llvm-mc-22 on PATH.
+
+`python tools/generate_opcodes.py` writes them all. With the names of instruction sets that have a
+parent, it writes only their files in tables/differences.
 
 The traits of each row are kept. A new row gets `?`, to be replaced from the guide to its chip.
 """
 
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 import re
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from llvm_mc import LlvmMc
 from probe_opcodes import Probed, probe
 
-from waveproof.specs.gcn.isa.chips import CHIPS
+from waveproof.specs.gcn.isa.chips import CHIPS, ISAS
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.opcodes import COLUMNS, TABLES, has_option
+from waveproof.specs.gcn.isa.opcodes import COLUMNS, TABLES, has_option, rows_of, spellings
 
 # The first chip of each instruction set is probed.
 PROBED = {chip.isa.name: chip for chip in reversed(CHIPS.values())}
@@ -22,6 +27,7 @@ HEADER = f"""\
 # tools/generate_opcodes.py probes llvm-mc-22 for all but the traits, which are written by hand.
 # name, format, opcode on {" ".join(COLUMNS)}, operands | options | traits. See ../opcodes.py.
 """
+DIFFERENCES = FOLDER / "differences"
 
 # gfx1100's assembler takes most older names as aliases and answers with its own. Not these.
 RENAMES = [
@@ -34,6 +40,8 @@ RENAMES = [
 ]
 # Aliases that differ: in the order of their data, and in whether bytes are signed.
 DISTINCT = re.compile(r"ds_cmpst_|v_dot\d_i32_i[48]")
+
+Traits = dict[tuple[str, str], list[str]]
 
 
 @dataclass
@@ -70,8 +78,8 @@ class Row:
         )
         return True
 
-    def text(self, known: dict[tuple[str, str], list[str]]) -> str:
-        cells = " ".join(f"{self.cells.get(isa, '-'):>3}" for isa in COLUMNS)
+    def text(self, known: Traits, columns: tuple[str, ...] = COLUMNS) -> str:
+        cells = " ".join(f"{self.cells.get(isa, '-'):>3}" for isa in columns)
         parts = [
             f"{self.name:<28} {self.format:<7}",
             cells,
@@ -102,20 +110,56 @@ def newest_names(opcodes: list[Probed], newest: set[str]) -> list[str]:
     return names
 
 
-def known_traits() -> dict[tuple[str, str], list[str]]:
+def known_traits() -> Traits:
     """The last column of the tables as they stand, by name and format."""
-    found: dict[tuple[str, str], list[str]] = {}
-    for table in TABLES:
-        for line in (FOLDER / f"{table}.txt").read_text().splitlines():
-            if not line.startswith("#"):
+    found: Traits = {}
+    for path in sorted(FOLDER.rglob("*.txt")):
+        for line in path.read_text().splitlines():
+            if "|" in line and not line.startswith("#"):
                 name, format, *_ = line.split()
                 traits = line.rpartition("|")[2].split()
-                if found.setdefault((name, format), traits) != traits:
+                if traits != ["?"] and found.setdefault((name, format), traits) != traits:
                     raise SystemExit(f"the rows of {name} differ in their traits")
     return found
 
 
-def main() -> None:
+def inherited_names(opcodes: list[Probed], isa: InstructionSet, parent: InstructionSet) -> list[str]:
+    """A mnemonic keeps the name that it has elsewhere, or that of its alias on the parent."""
+    known = {spelling: name for each in ISAS if not each.parent for spelling, name in spellings(each).items()}
+    known |= spellings(parent)
+    texts = [probed.specimen.text for probed in opcodes]
+    answers = LlvmMc(PROBED[parent.name].name).assemble(texts)
+    taken = {known.get(probed.name) for probed in opcodes}
+    names = []
+    for probed, answer in zip(opcodes, answers, strict=True):
+        alias = known.get(answer.mnemonic) if answer else None
+        names.append(known.get(probed.name, alias if alias and alias not in taken else probed.name))
+    if twice := {name for name in names if names.count(name) > 1}:
+        raise SystemExit(f"two opcodes of {isa.name} are named {min(twice)}")
+    return names
+
+
+def write_differences(isa: InstructionSet, parent: InstructionSet) -> None:
+    opcodes, inherited = probe(LlvmMc(PROBED[isa.name].name), isa), rows_of(parent)
+    lines, traits = {name: f"{name:<28} -\n" for name in inherited}, known_traits()
+    for name, probed in zip(inherited_names(opcodes, isa, parent), opcodes, strict=True):
+        row = Row(name, probed.format, probed.operands)
+        assert row.take(isa.name, probed), probed
+        lines[name] = row.text(traits, (isa.name,))
+        if name in inherited:
+            format, cell, rest = inherited[name]
+            operands, options, _ = rest.split("|")
+            if not isa.has(Feature.TRUE16):
+                operands = operands.replace(".h", "")
+            own = {option for option in options.split() if has_option(isa, format, option)}
+            old = format, cell, operands.split(), own
+            if old == (row.format, row.cells[isa.name], row.operands, set(probed.options)):
+                del lines[name]
+    header = f"# How {isa.name} differs from {parent.name}, by tools/generate_opcodes.py. See ../../opcodes.py.\n"
+    (DIFFERENCES / f"{isa.name}.txt").write_text(header + "".join(lines[n] for n in sorted(lines)))
+
+
+def write_columns() -> None:
     rows: dict[str, list[Row]] = {}
     gfx9_names: dict[str, str] = {}
     for isa in sorted(COLUMNS, key=lambda isa: isa != "gfx11"):
@@ -137,5 +181,15 @@ def main() -> None:
         (FOLDER / f"{table}.txt").write_text(HEADER + "".join(row.text(traits) for row in chosen))
 
 
+def main(names: list[str]) -> None:
+    if unknown := set(names) - {isa.name for isa in ISAS if isa.parent}:
+        raise SystemExit(f"{min(unknown)} is no instruction set with a parent")
+    if not names:
+        write_columns()
+    for isa in ISAS:
+        if isa.parent and (isa.name in names or not names):
+            write_differences(isa, isa.parent)
+
+
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class CompileRequest:
-    """What the user asked for, in llc's words. Empty text leaves the choice to the input."""
+    """What the user asked for, in llc's words. Empty text leaves the choice to the input.
+
+    The settings of a target id are moved from `mcpu` to `mattr`.
+    """
 
     mcpu: str = ""
     mtriple: str = ""
@@ -35,6 +38,11 @@ class CompileRequest:
     def __post_init__(self) -> None:
         if self.optimize not in range(4):
             raise Error(f"the optimisation level is {self.optimize!r}, and must be 0 to 3")
+        if ":" in self.mcpu:
+            from waveproof.specs.gcn.isa.chips import with_target_id
+
+            mcpu, mattr = with_target_id(self.mcpu, self.mattr)
+            vars(self).update(mcpu=mcpu, mattr=mattr)
 
 
 class Loaded(ABC):

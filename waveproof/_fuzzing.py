@@ -40,8 +40,8 @@ class Waveproof:
     @staticmethod
     def of(mcpu: str, mattr: str) -> Waveproof:
         request = settle(CompileRequest(mcpu, mattr=mattr), Module([]))
-        wave_size = target_for(request).wave_size if mcpu in CHIPS else 64
-        return Waveproof(mcpu, request.mtriple, wave_size, mattr)
+        wave_size = target_for(request).wave_size if request.mcpu in CHIPS else 64
+        return Waveproof(request.mcpu, request.mtriple, wave_size, request.mattr)
 
     def compile(self, text: str) -> bytes:
         request = CompileRequest(self.mcpu, self.triple, self.mattr, validates=self.validates)

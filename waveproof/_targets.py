@@ -29,18 +29,22 @@ def family_of_binary(binary: bytes) -> Family:
 
 
 def family_of_chip(mcpu: str) -> Family:
+    mcpu = CompileRequest(mcpu).mcpu
     for family in families():
         if mcpu in family.chips():
             return family
     from difflib import get_close_matches
 
+    from waveproof.specs.objects.machines import NAMES
     from waveproof.specs.r600.chips import GRAPHICS_ONLY
 
     if mcpu in GRAPHICS_ONLY:
         raise Error(f"{mcpu} cannot run compute kernels, which need Evergreen or later")
+    if mcpu in NAMES:
+        raise Error(f"{mcpu} is a chip that is not supported. `waveproof chips` lists those that are")
     names = [name for family in families() for name in family.chips()]
-    bare = mcpu.lower().partition(":")[0]  # without the features of a target id
-    nearest = "".join(f"; did you mean {name}?" for name in get_close_matches(bare, names, 1))
+    close = get_close_matches(mcpu.lower(), names, 1) if mcpu.lower() not in NAMES - {*names} else []
+    nearest = "".join(f"; did you mean {name}?" for name in close)
     raise Error(f"unknown chip '{mcpu}'{nearest or '.'} `waveproof chips` lists them")
 
 

@@ -51,6 +51,10 @@ def new_object(target: Target, os_abi: int = E.OSABI_HSA, version: int = 6) -> E
     if version not in ABI_VERSIONS:
         raise Error(f"code object version {version} is not supported (4, 5 and 6 are)")
     flags = target.chip.elf_machine
+    if target.chip.is_generic and os_abi == E.OSABI_HSA:
+        if version < 6:
+            raise Error(f"{target.chip.name} needs code object version 6, not {version}")
+        flags |= E.EF_GENERIC_VERSION
     for name, low in E.EF_FEATURES.items():
         flags |= target.has(Feature[name.upper()]) * E.EF_SETTINGS[target.settings.get(name)] << low
     return ElfFile(flags, os_abi, ABI_VERSIONS[version] if os_abi == E.OSABI_HSA else 0)

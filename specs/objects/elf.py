@@ -15,6 +15,7 @@ EM_AMDGPU = 224
 ET_REL, ET_DYN = 1, 3
 OSABI_NONE, OSABI_HSA, OSABI_PAL, OSABI_MESA3D = 0, 64, 65, 66
 EF_MACHINE = 0xFF
+EF_GENERIC_VERSION = 1 << 24  # the first, which every generic target is still at
 # Each of these features has two bits of the flags, from this one up. A chip that lacks it has 0.
 EF_FEATURES = {"sramecc": 10, "xnack": 8}
 EF_SETTINGS = {None: 1, False: 2, True: 3}

@@ -1,5 +1,6 @@
-"""The chip that an ELF header names, whether or not it is one that is supported."""
+"""The chip that an ELF header or a target id names, whether or not it is one that is supported."""
 
+from waveproof.specs.errors import Error
 from waveproof.specs.objects import elf as E
 
 _EM_AMDGPU = 224
@@ -20,6 +21,17 @@ _NAMES = {
     for number, name in enumerate(names.split(), first)
     if name != "-"
 }
+NAMES = frozenset(_NAMES.values())
+
+
+def split_target_id(target_id: str) -> tuple[str, dict[str, bool]]:
+    """The chip and the settings of a name such as `gfx942:sramecc+:xnack-`."""
+    chip, *features = target_id.split(":")
+    settings = {each[:-1]: each[-1] == "+" for each in features if each.endswith(("+", "-"))}
+    if len(settings) < len(features) or settings.keys() - E.EF_FEATURES.keys():
+        cause = "after the chip it may have :sramecc and :xnack, each once and with + or -"
+        raise Error(f"'{target_id}' is no target id: {cause}")
+    return chip, settings
 
 
 def machine_name(machine: int) -> str:
@@ -31,8 +43,21 @@ def is_code_object(head: bytes) -> bool:
     return head.startswith(E.MAGIC) and int.from_bytes(head[18:20], "little") == _EM_AMDGPU
 
 
+def _flags(binary: bytes) -> int:
+    at = 36 if binary[4:5] == b"\x01" else 48
+    return int.from_bytes(binary[at : at + 4], "little") if is_code_object(binary) else 0
+
+
 def chip_named_by(binary: bytes) -> str:
     """Empty if it is no code object, or if its header names no chip."""
-    flags_at = 36 if binary[4:5] == b"\x01" else 48
-    machine = int.from_bytes(binary[flags_at : flags_at + 4], "little") & E.EF_MACHINE
-    return machine_name(machine) if machine and is_code_object(binary) else ""
+    machine = _flags(binary) & E.EF_MACHINE
+    return machine_name(machine) if machine else ""
+
+
+def answers_to(target_id: str, chip: str, binary: bytes) -> bool:
+    """Whether an object for `chip` runs there. One that states no setting runs with either."""
+    wanted, settings = split_target_id(target_id)
+    return chip == wanted and not any(
+        _flags(binary) >> E.EF_FEATURES[name] & 3 == E.EF_SETTINGS[not is_on]
+        for name, is_on in settings.items()
+    )

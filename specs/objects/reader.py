@@ -9,7 +9,7 @@ from waveproof.specs.gcn.isa.chips import CHIPS, Chip, Target
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Reloc, Segment, Symbol
 from waveproof.specs.objects.elf_reader import read_elf
-from waveproof.specs.objects.machines import machine_name
+from waveproof.specs.objects.machines import machine_name, split_target_id
 from waveproof.specs.objects.metadata import ABI_VERSIONS, find_metadata, kernel_entries
 from waveproof.specs.objects.model import CodeObject, LoadedKernel, Variable
 from waveproof.specs.objects.relocate import add_offset_table, resolve
@@ -22,12 +22,16 @@ def chip_of(elf: ElfFile, mcpu: str | None = None) -> Chip:
     """The chip that the header names. `mcpu` must agree with it, unless it names none."""
     machine = elf.flags & E.EF_MACHINE
     named = next((chip for chip in CHIPS.values() if chip.elf_machine == machine), None)
-    if named is None and machine == 0 and mcpu and mcpu in CHIPS:
-        return CHIPS[mcpu]
+    asked, settings = split_target_id(mcpu or "")
+    if named is None and machine == 0 and asked in CHIPS:
+        return CHIPS[asked]
     if named is None or elf.bits != 64:
         raise Unsupported(f"the object is for an unsupported chip ({machine_name(machine)})")
-    if mcpu and mcpu != named.name:
+    if mcpu and asked != named.name:
         raise Error(f"the object is for {named.name}, not {mcpu}")
+    for name, is_on in settings.items():
+        if elf.flags >> E.EF_FEATURES[name] & 3 == E.EF_SETTINGS[not is_on]:
+            raise Error(f"the object is for {named.name}:{name}{'+-'[is_on]}, not {mcpu}")
     return named
 
 

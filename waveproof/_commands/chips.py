@@ -18,4 +18,4 @@ def command(as_json: bool) -> None:
     if as_json:
         common.print_json({"chips": rows})
     else:
-        click.echo("\n".join("{name:10}{triple:20}{description}".format(**row) for row in rows))
+        click.echo("\n".join("{name:17}{triple:20}{description}".format(**row) for row in rows))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from waveproof.specs.objects.machines import answers_to
 import gc
 import io
 import os
@@ -105,7 +106,7 @@ def objects_of(
             found = objects_in(io.BytesIO(source.data), source.name)
         try:
             for each in found:
-                if mcpu and each.mcpu not in ("", mcpu):
+                if mcpu and each.mcpu and not answers_to(mcpu, each.mcpu, each.binary):
                     continue
                 if reason := _why_skipped(each, for_any_chip):
                     yield Outcome(str(path), each.name, each.mcpu, SKIPPED, reason=reason)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from waveproof._family import Loaded
+from waveproof._family import CompileRequest, Loaded
 from waveproof._targets import family_of_binary
 from waveproof.specs.errors import Error
 from waveproof.specs.objects.source_lines import SourceLines
@@ -79,7 +79,7 @@ def check_object(
     The verdict has no kernel if the object has none that is asked for.
     """
     loaded = family_of_binary(binary).load(binary, request.mcpu)
-    loaded.assume_features(request.mattr)
+    loaded.assume_features(CompileRequest(request.mcpu or "", mattr=request.mattr).mattr)
     places = _WrittenPlaces(lines(loaded)) if lines else _DebugPlaces(binary)
     kernels = {}
     for name in matching(loaded.kernels, request.kernels):

@@ -18,7 +18,7 @@ from typing import IO, Protocol
 from waveproof._inputs import MAX_FILE_SIZE
 from waveproof.specs.errors import Error
 from waveproof.specs.objects.elf import MAGIC
-from waveproof.specs.objects.machines import chip_named_by, is_code_object
+from waveproof.specs.objects.machines import answers_to, chip_named_by, is_code_object
 
 HEAD_SIZE = 64  # enough to tell what a file is
 
@@ -111,7 +111,7 @@ def only_object(data: bytes, mcpu: str | None) -> bytes:
     if not is_container(data):
         return data
     found = objects_in(io.BytesIO(data), "the input")
-    fitting = (each.binary for each in found if mcpu in (None, "", each.mcpu))
+    fitting = (each.binary for each in found if not mcpu or answers_to(mcpu, each.mcpu, each.binary))
     first = next(fitting, None)
     if first is None or next(fitting, None) is not None:
         count = "no code object" if first is None else "several code objects"

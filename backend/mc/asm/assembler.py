@@ -1,5 +1,6 @@
 """Assembles text: settles the target, then carries out one statement after another."""
 
+from waveproof.specs.objects.machines import NAMES
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,7 +21,7 @@ from waveproof.backend.mc.asm.source import Cursor, Line, read_lines
 from waveproof.backend.mc.writer import new_object
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.encoding.decode import decode
-from waveproof.specs.gcn.isa.chips import CHIPS, Target, asked_features
+from waveproof.specs.gcn.isa.chips import CHIPS, Target, asked_features, with_target_id
 from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf_writer import write_elf
@@ -99,6 +100,9 @@ def _settle_target(
     mcpu = mcpu or (named[3] if named else None)
     if mcpu is None:
         raise Error("the assembly names no chip: choose one with --mcpu")
+    mcpu, mattr = with_target_id(mcpu, mattr or "")
+    if mcpu in NAMES - CHIPS.keys():
+        raise Error(f"cannot assemble for {mcpu}: it is a chip that is not supported")
     if mcpu not in CHIPS:
         raise Error(f"cannot assemble for '{mcpu}': the chips are {', '.join(CHIPS)}")
     parts = (mtriple or (stated if named else "amdgcn-amd-amdhsa")).split("-")
@@ -106,7 +110,7 @@ def _settle_target(
         raise Error(f"the triple is {mtriple}, but {mcpu} needs amdgcn")
     chip = CHIPS[mcpu]
     wave_size = 64 if any(_STATED_WAVE64.fullmatch(line.code) for line in lines) else chip.wave_size
-    return Target(chip, wave_size).with_features(asked_features(mattr or "")), next(
+    return Target(chip, wave_size).with_features(asked_features(mattr)), next(
         (SYSTEMS[part] for part in parts if part in SYSTEMS), E.OSABI_NONE
     )
 

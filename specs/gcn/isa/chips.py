@@ -1,11 +1,12 @@
 """The GCN, CDNA and RDNA chips, as rows of data. Passes ask for a feature, never for a name."""
 
+from waveproof.specs.objects.machines import split_target_id
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.isa.features import NO_FEATURE, Feature
-from waveproof.specs.gcn.isa.generations.gfx9 import GFX9
+from waveproof.specs.gcn.isa.generations.gfx9 import GFX9, GFX9_GENERIC, GFX904, GFX906
 from waveproof.specs.gcn.isa.generations.gfx10 import GFX10
 from waveproof.specs.gcn.isa.generations.gfx11 import GFX11
 from waveproof.specs.gcn.isa.generations.gfx942 import GFX942
@@ -27,6 +28,7 @@ class Chip:
     max_waves: int
     offset_bits: int  # of a global or scratch access, signed
     wave_scratch: int  # the most bytes that COMPUTE_TMPRING_SIZE can give a wave
+    lds: int  # the most bytes of a work-group
     features: Feature
 
     def __post_init__(self) -> None:
@@ -37,6 +39,11 @@ class Chip:
     def sgprs(self) -> int:
         return self.isa.encoding.sgprs
 
+    @property
+    def is_generic(self) -> bool:
+        """Its code runs on every chip of a generation."""
+        return self.name.endswith("-generic")
+
     def has(self, feature: Feature) -> bool:
         return feature in self.features
 
@@ -46,6 +53,11 @@ class Chip:
 
 def _variant(chip: Chip, name: str, elf_machine: int, without: Feature = NO_FEATURE) -> Chip:
     return replace(chip, name=name, elf_machine=elf_machine, features=chip.features & ~without)
+
+
+def _with_isa(chip: Chip, isa: InstructionSet, elf_machine: int, name: str = "") -> Chip:
+    named = name or isa.name
+    return replace(chip, name=named, isa=isa, elf_machine=elf_machine, features=isa.features)
 
 
 _GFX900 = Chip(
@@ -59,6 +71,7 @@ _GFX900 = Chip(
     max_waves=10,
     offset_bits=13,
     wave_scratch=8191 * 1024,
+    lds=64 * 1024,
     features=GFX9.features,
 )
 _GFX942 = Chip(
@@ -72,6 +85,7 @@ _GFX942 = Chip(
     max_waves=8,
     offset_bits=13,
     wave_scratch=8191 * 1024,
+    lds=64 * 1024,
     features=GFX942.features,
 )
 _GFX1030 = Chip(
@@ -85,6 +99,7 @@ _GFX1030 = Chip(
     max_waves=16,
     offset_bits=12,
     wave_scratch=8191 * 1024,
+    lds=64 * 1024,
     features=GFX10.features,
 )
 _GFX1100 = Chip(
@@ -98,8 +113,10 @@ _GFX1100 = Chip(
     max_waves=16,
     offset_bits=13,
     wave_scratch=32767 * 256,
+    lds=64 * 1024,
     features=GFX11.features | Feature.SIXTEEN_INITIAL_SGPRS,
 )
+_GFX1102 = replace(_GFX1100, name="gfx1102", elf_machine=0x47, vgpr_granule=16, vgpr_file=1024)
 
 CHIPS: dict[str, Chip] = {
     chip.name: chip
@@ -108,6 +125,9 @@ CHIPS: dict[str, Chip] = {
         _variant(_GFX900, "gfx902", 0x2D),
         _variant(_GFX900, "gfx909", 0x31),
         _variant(_GFX900, "gfx90c", 0x32),
+        _with_isa(_GFX900, GFX904, 0x2E),
+        _with_isa(_GFX900, GFX906, 0x2F),
+        _with_isa(_GFX900, GFX9_GENERIC, 0x51, "gfx9-generic"),
         _GFX942,
         _GFX1030,
         _variant(_GFX1030, "gfx1031", 0x37),
@@ -116,8 +136,12 @@ CHIPS: dict[str, Chip] = {
         _variant(_GFX1030, "gfx1034", 0x3E),
         _variant(_GFX1030, "gfx1035", 0x3D),
         _variant(_GFX1030, "gfx1036", 0x45),
+        _variant(_GFX1030, "gfx10-3-generic", 0x53),
         _GFX1100,
         _variant(_GFX1100, "gfx1101", 0x46, without=Feature.SIXTEEN_INITIAL_SGPRS),
+        _GFX1102,
+        _variant(_GFX1102, "gfx1103", 0x44, without=Feature.SIXTEEN_INITIAL_SGPRS),
+        _variant(_GFX1102, "gfx11-generic", 0x54),
     )
 }
 ISAS = tuple(dict.fromkeys(chip.isa for chip in CHIPS.values()))
@@ -139,6 +163,18 @@ def asked_features(mattr: str) -> dict[str, bool]:
         features.pop(feature[1:], None)
         features[feature[1:]] = feature[0] == "+"
     return features
+
+
+def with_target_id(mcpu: str, mattr: str) -> tuple[str, str]:
+    """The bare chip, and an `--mattr` that has the settings of its target id too."""
+    name, settings = split_target_id(mcpu)
+    for feature, is_on in settings.items():
+        if name in CHIPS and not CHIPS[name].has(Feature[feature.upper()]):
+            raise Error(f"'{mcpu}' is no target id: {name} has no setting for {feature}")
+        if asked_features(mattr).get(feature, is_on) != is_on:
+            raise Error(f"{mcpu} and --mattr ask for opposite settings of {feature}")
+        mattr += f",{'-+'[is_on]}{feature}"
+    return name, mattr.removeprefix(",")
 
 
 @dataclass(frozen=True)

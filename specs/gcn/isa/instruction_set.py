@@ -59,7 +59,10 @@ class Barrier(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class InstructionSet:
-    name: str  # of its column in the opcode tables
+    name: str
+    # Its opcodes are those of its parent, changed by the file of its name in `tables/differences`.
+    # With no parent, it has a column of the tables.
+    parent: "InstructionSet | None"
     title: str
     features: Feature
     encoding: Encoding
@@ -78,4 +81,9 @@ class InstructionSet:
 
     def __reduce__(self) -> tuple[object, ...]:
         """It goes to another process by name, since its rules hold functions."""
-        return resolve_name, (f"{__package__}.generations.{self.name}:{self.name.upper()}",)
+        return _named, (self.name,)
+
+
+def _named(name: str) -> InstructionSet:
+    every: tuple[InstructionSet, ...] = resolve_name(f"{__package__}.chips:ISAS")
+    return next(isa for isa in every if isa.name == name)

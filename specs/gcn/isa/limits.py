@@ -6,8 +6,6 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import Descriptor
 
-LARGEST_LDS = 64 * 1024
-
 
 def simds_per_group(target: Target) -> int:
     """A work-group runs on one CU of GCN, and on one WGP of RDNA unless that is in CU mode."""
@@ -24,8 +22,8 @@ def largest_group(vgprs: int, target: Target) -> int:
 def excesses(descriptor: Descriptor, group_size: int, target: Target) -> Iterator[tuple[str, str]]:
     """A rule and a message for each thing of which the descriptor asks too much."""
     lds = descriptor.get("group_segment_fixed_size", 0)
-    if lds > LARGEST_LDS:
-        yield "lds-size", f"it needs {lds} bytes of LDS; the limit is {LARGEST_LDS}"
+    if lds > target.chip.lds:
+        yield "lds-size", f"it needs {lds} bytes of LDS; the limit is {target.chip.lds}"
     scratch = descriptor.get("private_segment_fixed_size", 0)
     if scratch > (most := target.chip.wave_scratch // target.wave_size):
         message = f"it needs {scratch} bytes of scratch memory a lane; the limit is {most}"

@@ -185,7 +185,7 @@ _RDNA3 = (
 
 # By the name of the instruction set.
 MATRICES: dict[str, tuple[Matrix, ...]] = {
-    "gfx9": (),
+    **dict.fromkeys(("gfx9", "gfx904", "gfx906", "gfx9_generic"), ()),
     "gfx942": _CDNA3,
     "gfx10": (),
     "gfx11": _RDNA3,

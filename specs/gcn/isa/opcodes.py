@@ -10,6 +10,9 @@ A row of a table is `name format cell... operand... | option... | trait...`. Num
   `dual=number`. A generation ignores the forms and modifiers that it lacks altogether.
 - A trait is a `Trait`, or `bytes=size` of each access to LDS or scratch. No probe shows these, so
   the generator gives a new row `?`, and such an opcode cannot be used.
+
+An instruction set that has a parent has no column. Its file in `tables/differences` has a row with
+one cell for each opcode that is new or changed, and `name -` for each that it lacks.
 """
 
 from __future__ import annotations
@@ -40,7 +43,7 @@ from waveproof.specs.gcn.isa.traits import NO_TRAIT, Trait
 from waveproof.specs.gcn.timing import footprint as F
 
 COLUMNS = ("gfx9", "gfx10", "gfx11", "gfx942")
-if _missing := [isa.name for isa in ISAS if isa.name not in COLUMNS]:
+if _missing := [isa.name for isa in ISAS if isa.name not in COLUMNS and not isa.parent]:
     raise Error(f"the opcode tables have no column for {_missing[0]}")
 TABLES = {
     "scalar": ("sop1", "sop2", "sopc", "sopk", "sopp", "smem"),
@@ -137,19 +140,29 @@ def has_option(isa: InstructionSet, format: str, option: str) -> bool:
     return name == "fixed" or name in isa.encoding.forms or name in general.modifiers
 
 
+def _read(table: str, cells: int) -> list[list[str]]:
+    path = os.path.join(os.path.dirname(__file__), "tables", f"{table}.txt")
+    with open(path, encoding="ascii") as file:
+        return [line.split(None, 2 + cells) for line in file if line[0] != "#"]
+
+
 @cache
 def _lines() -> list[list[str]]:
-    folder = os.path.join(os.path.dirname(__file__), "tables")
-    lines = []
-    for table in TABLES:
-        with open(os.path.join(folder, f"{table}.txt"), encoding="ascii") as file:
-            lines += [line.split(None, 2 + len(COLUMNS)) for line in file if line[0] != "#"]
-    return lines
+    return [row for table in TABLES for row in _read(table, len(COLUMNS))]
 
 
 @cache
-def _rows(isa: InstructionSet) -> dict[str, tuple[str, str, str]]:
+def _differences(isa: InstructionSet) -> list[list[str]]:
+    return _read(f"differences/{isa.name}", 1) if isa.parent else []
+
+
+@cache
+def rows_of(isa: InstructionSet) -> dict[str, tuple[str, str, str]]:
     """Each name's format, cell and the rest of its row. Rows are parsed when first asked for."""
+    if isa.parent:
+        changed = {row[0]: row for row in _differences(isa)}
+        kept = {name: row for name, row in rows_of(isa.parent).items() if name not in changed}
+        return kept | {name: (r[1], r[2], r[3]) for name, r in changed.items() if r[1] != "-"}
     column = 2 + COLUMNS.index(isa.name)
     return {row[0]: (row[1], row[column], row[-1]) for row in _lines() if row[column] != "-"}
 
@@ -167,7 +180,8 @@ def _traits(name: str, format: str, text: str) -> Trait:
 
 @cache
 def _by_name() -> dict[str, list[str]]:
-    return {row[0]: row for row in _lines()}
+    later = [row for isa in ISAS for row in _differences(isa) if row[1] != "-"]
+    return {row[0]: row for row in later + _lines()}
 
 
 @cache
@@ -196,7 +210,7 @@ def lds_offsets(access: Instruction) -> tuple[int, ...]:
 
 
 def names(isa: InstructionSet) -> list[str]:
-    return list(_rows(isa))
+    return list(rows_of(isa))
 
 
 @cache
@@ -204,7 +218,7 @@ def numbered(isa: InstructionSet) -> dict[tuple[str, int], str]:
     """The name of each format and opcode number. VOP3 has the long forms of short opcodes too."""
     bases = isa.encoding.long_opcode_bases
     found = {}
-    for name, (format, cell, rest) in _rows(isa).items():
+    for name, (format, cell, rest) in rows_of(isa).items():
         number = int(cell.partition("=")[0], 16)
         found[format, number] = name
         if format in bases and " e64" in rest:
@@ -217,14 +231,14 @@ def dual_names(isa: InstructionSet) -> dict[int, str]:
     """The name of each opcode number of dual issue."""
     if "dual" not in isa.encoding.forms:
         return {}
-    found = ((re.search(r"dual=(\w+)", rest), name) for name, (_, _, rest) in _rows(isa).items())
+    found = ((re.search(r"dual=(\w+)", rest), name) for name, (_, _, rest) in rows_of(isa).items())
     return {int(match[1], 16): name for match, name in found if match}
 
 
 @cache
 def spellings(isa: InstructionSet) -> dict[str, str]:
     """The name of each mnemonic, as this generation spells it."""
-    return {cell.partition("=")[2] or name: name for name, (_, cell, _) in _rows(isa).items()}
+    return {cell.partition("=")[2] or name: name for name, (_, cell, _) in rows_of(isa).items()}
 
 
 @cache
@@ -258,7 +272,7 @@ def _slot(text: str, format: str, isa: InstructionSet, wave_size: int) -> Slot:
 @cache
 def find(name: str, isa: InstructionSet, wave_size: int) -> Opcode:
     """Raises KeyError for a name that the generation lacks."""
-    format, cell, rest = _rows(isa)[name]
+    format, cell, rest = rows_of(isa)[name]
     number, _, spelling = cell.partition("=")
     operand_text, option_text, trait_text = rest.split("|")
     traits, options = _traits(name, format, trait_text), {}

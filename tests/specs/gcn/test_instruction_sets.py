@@ -103,7 +103,7 @@ def test_a_new_opcode_gets_no_traits_from_its_name(monkeypatch):
 
     def added(row):
         name, format, *_, rest = row.split(None, 2 + len(opcodes.COLUMNS))
-        monkeypatch.setattr(opcodes, "_rows", lambda _: {name: (format, "40", rest)})
+        monkeypatch.setattr(opcodes, "rows_of", lambda _: {name: (format, "40", rest)})
         return opcodes.find(name, replace(GFX11), 32)
 
     assert added(old).implicit_writes == (Register("s", SCC),)

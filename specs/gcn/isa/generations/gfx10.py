@@ -58,6 +58,7 @@ _AGENT = invalidating("buffer_gl1_inv", "buffer_gl0_inv", load=CachePolicy(glc=1
 
 GFX10 = InstructionSet(
     name="gfx10",
+    parent=None,
     title="RDNA 2",
     features=Feature.WAVE32
     | Feature.WGP_MODE

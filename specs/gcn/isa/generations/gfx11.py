@@ -130,6 +130,7 @@ _AGENT = GFX10.memory_model.agent._replace(load=CachePolicy(glc=1))
 
 GFX11 = InstructionSet(
     name="gfx11",
+    parent=None,
     title="RDNA 3",
     features=GFX10.features & ~(Feature.UNALIGNED_SCRATCH_OFFSET_BUG | Feature.DPP_MOVES_SHIFTED)
     | Feature.PACKED_ITEM_IDS

@@ -1,5 +1,6 @@
 """GCN 5, from which the other instruction sets descend."""
 
+from dataclasses import replace
 from waveproof.specs.gcn.encoding import formats as E
 from waveproof.specs.gcn.encoding import symbols as S
 from waveproof.specs.gcn.encoding.formats import Field, bits, flags, new_format, vgpr
@@ -267,6 +268,7 @@ _AGENT = invalidating("buffer_wbinvl1_vol", load=_GLC)
 
 GFX9 = InstructionSet(
     name="gfx9",
+    parent=None,
     title="GCN 5",
     features=Feature.ALLOCATED_SGPRS
     | Feature.FLAT_SCRATCH_REGISTER
@@ -338,3 +340,8 @@ GFX9 = InstructionSet(
     barrier=Barrier(("s_barrier",), drained=("vmcnt", "lgkmcnt")),
     scc_of_equal_maximum=(False, True),
 )
+
+# These differ in a few opcodes: `v_fma_mix` for `v_mad_mix`, dot products, or neither kind of mix.
+GFX904 = replace(GFX9, name="gfx904", parent=GFX9)
+GFX906 = replace(GFX9, name="gfx906", parent=GFX9, features=GFX9.features | Feature.SRAMECC)
+GFX9_GENERIC = replace(GFX9, name="gfx9_generic", parent=GFX9)

@@ -322,6 +322,7 @@ _MAINTAINED = ("buffer_inv",), ("buffer_wbl2",)
 
 GFX942 = InstructionSet(
     name="gfx942",
+    parent=None,
     title="CDNA 3",
     features=GFX9.features & ~Feature.GRAPHICS
     | Feature.ACCUMULATORS
