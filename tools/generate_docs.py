@@ -84,8 +84,9 @@ def grounds(citation: Citation) -> tuple[str, str]:
 
 
 def hazard_rows() -> Iterator[tuple[str, ...]]:
-    """The first chip of each instruction set stands for all of them."""
-    chips = [next(chip for chip in CHIPS.values() if chip.isa is isa) for isa in ISAS]
+    """The first chip with a table of hazards stands for all that have it."""
+    tables = dict.fromkeys(isa.hazards for isa in ISAS)
+    chips = [next(c for c in CHIPS.values() if c.isa.hazards == table) for table in tables]
     having: dict[tuple[str, str, str, Citation], list[str]] = {}
     for chip in chips:
         alike: dict[tuple[str, str, Citation], list[Pair]] = {}

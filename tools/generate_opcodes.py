@@ -6,7 +6,6 @@ parent, it writes only their files in tables/differences.
 The traits of each row are kept. A new row gets `?`, to be replaced from the guide to its chip.
 """
 
-from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 import re
 import sys
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from probe_opcodes import Probed, probe
 
 from waveproof.specs.gcn.isa.chips import CHIPS, ISAS
 from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.opcodes import COLUMNS, TABLES, has_option, rows_of, spellings
 
 # The first chip of each instruction set is probed.
@@ -123,9 +123,16 @@ def known_traits() -> Traits:
     return found
 
 
-def inherited_names(opcodes: list[Probed], isa: InstructionSet, parent: InstructionSet) -> list[str]:
+def inherited_names(
+    opcodes: list[Probed], isa: InstructionSet, parent: InstructionSet
+) -> list[str]:
     """A mnemonic keeps the name that it has elsewhere, or that of its alias on the parent."""
-    known = {spelling: name for each in ISAS if not each.parent for spelling, name in spellings(each).items()}
+    known = {
+        spelling: name
+        for each in ISAS
+        if not each.parent
+        for spelling, name in spellings(each).items()
+    }
     known |= spellings(parent)
     texts = [probed.specimen.text for probed in opcodes]
     answers = LlvmMc(PROBED[parent.name].name).assemble(texts)
@@ -155,7 +162,8 @@ def write_differences(isa: InstructionSet, parent: InstructionSet) -> None:
             old = format, cell, operands.split(), own
             if old == (row.format, row.cells[isa.name], row.operands, set(probed.options)):
                 del lines[name]
-    header = f"# How {isa.name} differs from {parent.name}, by tools/generate_opcodes.py. See ../../opcodes.py.\n"
+    header = f"# How {isa.name} differs from {parent.name}, by tools/generate_opcodes.py. "
+    header += "See ../../opcodes.py.\n"
     (DIFFERENCES / f"{isa.name}.txt").write_text(header + "".join(lines[n] for n in sorted(lines)))
 
 

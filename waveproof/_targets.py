@@ -40,10 +40,11 @@ def family_of_chip(mcpu: str) -> Family:
 
     if mcpu in GRAPHICS_ONLY:
         raise Error(f"{mcpu} cannot run compute kernels, which need Evergreen or later")
-    if mcpu in NAMES:
-        raise Error(f"{mcpu} is a chip that is not supported. `waveproof chips` lists those that are")
     names = [name for family in families() for name in family.chips()]
-    close = get_close_matches(mcpu.lower(), names, 1) if mcpu.lower() not in NAMES - {*names} else []
+    if mcpu.lower() in NAMES - {*names}:
+        hint = "`waveproof chips` lists those that are"
+        raise Error(f"{mcpu} is a chip that is not supported. {hint}")
+    close = get_close_matches(mcpu.lower(), names, 1)
     nearest = "".join(f"; did you mean {name}?" for name in close)
     raise Error(f"unknown chip '{mcpu}'{nearest or '.'} `waveproof chips` lists them")
 

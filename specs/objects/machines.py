@@ -7,7 +7,7 @@ _EM_AMDGPU = 224
 # EF_AMDGPU_MACH, in runs of consecutive numbers. A number that is reserved has a dash.
 _RUNS = {
     0x01: "r600 r630 rs880 rv670 rv710 rv730 rv770 cedar cypress juniper redwood sumo barts",
-    0x0E: "turks cayman caicos",
+    0x0E: "caicos cayman turks",
     0x20: "gfx600 gfx601 gfx700 gfx701 gfx702 gfx703 gfx704 - gfx801 gfx802 gfx803 gfx810",
     0x2C: "gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90c gfx1010 gfx1011 gfx1012 gfx1030",
     0x37: "gfx1031 gfx1032 gfx1033 gfx602 gfx705 gfx805 gfx1035 gfx1034 gfx90a gfx940 gfx1100",

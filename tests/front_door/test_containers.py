@@ -19,7 +19,7 @@ from support import ROOT, spawn, tool
 from waveproof.specs.objects.reader import read_code_object
 from waveproof.specs.objects.source_lines import SourceLines
 
-GFX90A = 0x3F
+GFX803 = 0x2A
 PAIR = "ds_read_b32 v1, v0\nv_mov_b32 v2, v1\n"
 
 
@@ -36,7 +36,7 @@ def faulty(mcpu="gfx1030", count=1):
 
 
 def unsupported():
-    return saxpy("gfx900")[:48] + bytes([GFX90A]) + saxpy("gfx900")[49:]
+    return saxpy("gfx900")[:48] + bytes([GFX803]) + saxpy("gfx900")[49:]
 
 
 def bundle(**objects):
@@ -69,19 +69,19 @@ def library(*bundles, section=".hip_fatbin"):
 @pytest.mark.parametrize("method", [0, 1])
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_library_gives_the_objects_of_each_bundle(cli, version, method):
-    first = bundle(gfx900=saxpy("gfx900"), gfx90a=unsupported())
+    first = bundle(gfx900=saxpy("gfx900"), gfx803=unsupported())
     library(first, compressed(bundle(gfx1030=faulty()), version, method), first)
     found = list(waveproof.code_objects("lib.so"))
-    assert [each.mcpu for each in found] == ["gfx900", "gfx90a", "gfx1030", "gfx900", "gfx90a"]
+    assert [each.mcpu for each in found] == ["gfx900", "gfx803", "gfx1030", "gfx900", "gfx803"]
     assert (found[0].binary, found[2].binary) == (saxpy("gfx900"), faulty())
     assert len({each.name for each in found}) == 5
 
 
 def test_a_batch_names_what_it_skips(cli):
-    library(bundle(gfx900=saxpy("gfx900"), gfx90a=unsupported()), bundle(gfx1030=faulty(count=5)))
+    library(bundle(gfx900=saxpy("gfx900"), gfx803=unsupported()), bundle(gfx1030=faulty(count=5)))
     code, out, _ = cli("check lib.so")
     assert code == 1
-    assert b"(1:gfx90a): skipped: gfx90a is not supported" in out
+    assert b"(1:gfx803): skipped: gfx803 is not supported" in out
     assert b"(2:gfx1030): refuted (gfx1030, 2 kernels, 5 faults)" in out
     assert out.count(b"[use-before-wait] in bad") == 1 and b"5 of this cause" in out
     assert out.endswith(b"3 objects: 1 proved, 1 refuted, 1 skipped\n")
@@ -96,8 +96,8 @@ def test_a_batch_names_what_it_skips(cli):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("check other.bundle", "skipped were gfx90a"),
-        ("check other.co", "unsupported chip (gfx90a)"),
+        ("check other.bundle", "skipped were gfx803"),
+        ("check other.co", "unsupported chip (gfx803)"),
         ("check k.bundle --mcpu gfx1100", "no code for gfx1100"),
         ("check k.bundle --kernel absent", "no kernel that matches absent"),
         ("check empty", "holds no code"),
@@ -112,7 +112,7 @@ def test_a_batch_names_what_it_skips(cli):
 )
 def test_refusals(cli, line, message):
     Path("k.bundle").write_bytes(before := bundle(gfx900=saxpy("gfx900")))
-    Path("other.bundle").write_bytes(bundle(gfx90a=unsupported()))
+    Path("other.bundle").write_bytes(bundle(gfx803=unsupported()))
     Path("other.co").write_bytes(unsupported())
     Path("empty").mkdir()
     library(before, section=".rodata")
@@ -166,9 +166,9 @@ def test_the_api_takes_a_bundle_that_leaves_no_choice():
 
 
 def test_disasm_and_metadata_take_bundles(cli):
-    data = bundle(gfx900=saxpy("gfx900"), gfx90a=unsupported(), gfx1030=faulty())
+    data = bundle(gfx900=saxpy("gfx900"), gfx803=unsupported(), gfx1030=faulty())
     code, out, err = cli("disasm -", stdin=compressed(data))
-    assert code == 0 and "gfx90a is not supported" in err
+    assert code == 0 and "gfx803 is not supported" in err
     assert waveproof.disassemble(saxpy("gfx900")).encode() in out and b"bad:" in out
     chosen = cli("disasm - --kernel g*", stdin=data).text
     assert chosen.split()[2:4] == ["good:", "s_endpgm"] and "bad" not in chosen

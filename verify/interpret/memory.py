@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from waveproof.specs.gcn.isa.limits import LARGEST_LDS
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Access, Kernel, Space
 from waveproof.specs.llvm.datatypes import align_to
@@ -46,6 +47,7 @@ class LaunchMemory:
                 grid,
                 parameters_of(kernel.arguments),
                 args,
+                most_local=LARGEST_LDS,
                 hidden=hsa.all_hidden_arguments(kernel),
                 segment_size=kernel.hidden_offset + inputs.HIDDEN_ARGUMENTS_SIZE,
                 fixed_local=ends[Space.LOCAL],

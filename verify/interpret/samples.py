@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from waveproof.specs.gcn.isa.limits import LARGEST_LDS
+from waveproof.specs.gcn.isa.limits import COMMON_LDS
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Argument, Kernel, Load, Space, terms_of
 from waveproof.specs.terms import build as T
@@ -105,5 +105,5 @@ def sample_inputs(kernel: Kernel, seed: int) -> Inputs:
     args = [draw(argument) for argument in kernel.arguments]
     if kernel.has_dynamic_lds:  # It gets what is left, or a share beside local arguments.
         taken = sum(item.size + item.align for item in kernel.objects if item.space == Space.LOCAL)
-        args.append(Local(max(LARGEST_LDS - taken, 0) // (4 if local_count else 1)))
+        args.append(Local(max(COMMON_LDS - taken, 0) // (4 if local_count else 1)))
     return Inputs(global_size, local_size, args)

@@ -7,7 +7,6 @@ from typing import Any
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.abi.hsa import hidden_arguments
-from waveproof.specs.gcn.isa.limits import LARGEST_LDS
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.elf import round_up
@@ -75,6 +74,7 @@ def prepare_dispatch(
     hidden: Mapping[str, tuple[int, int]],
     segment_size: int,
     fixed_local: int,
+    most_local: int,
     private_size: int,
 ) -> Dispatch:
     """`hidden` has the offset and size of each hidden argument to fill in."""
@@ -85,8 +85,8 @@ def prepare_dispatch(
         if isinstance(last, Local):
             args, dynamic = own, last.nbytes
     bound = bind_arguments(parameters, args, fixed_local + dynamic)
-    if bound.local_size > LARGEST_LDS:
-        raise Error(f"a work-group has {LARGEST_LDS} bytes of LDS, not {bound.local_size}")
+    if bound.local_size > most_local:
+        raise Error(f"a work-group has {most_local} bytes of LDS, not {bound.local_size}")
     memory = bound.memory
     apertures = struct.pack("<II", LOCAL_APERTURE, PRIVATE_APERTURE)
     queue_content = (bytes(_QUEUE_APERTURES) + apertures).ljust(_QUEUE_SIZE, b"\0")

@@ -145,6 +145,7 @@ def _prepare(kernel: LoadedKernel, grid: Grid, args: Sequence[Any], private_size
         hidden=hidden,
         segment_size=segment_size,
         fixed_local=kernel.descriptor["group_segment_fixed_size"],
+        most_local=kernel.target.chip.lds,
         private_size=private_size,
     )
 

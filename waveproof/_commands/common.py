@@ -23,7 +23,10 @@ _COLOURS = {
 }
 
 mcpu_option = click.option(
-    "--mcpu", "-mcpu", metavar="CHIP", help="The chip or target id. By default, the one that the input names."
+    "--mcpu",
+    "-mcpu",
+    metavar="CHIP",
+    help="The chip or target id. By default, the one that the input names.",
 )
 mtriple_option = click.option(
     "--mtriple", "-mtriple", "--triple", "-triple", "mtriple", metavar="T", help="The triple."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from waveproof.specs.objects.machines import answers_to
 import gc
 import io
 import os
@@ -28,6 +27,7 @@ from waveproof._objects.containers import (
 from waveproof._targets import families
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.objects.elf import MAGIC
+from waveproof.specs.objects.machines import answers_to
 from waveproof.verify.check.verdict import Status, Verdict
 
 SKIPPED, REFUSED = "skipped", "refused"

@@ -111,7 +111,9 @@ def only_object(data: bytes, mcpu: str | None) -> bytes:
     if not is_container(data):
         return data
     found = objects_in(io.BytesIO(data), "the input")
-    fitting = (each.binary for each in found if not mcpu or answers_to(mcpu, each.mcpu, each.binary))
+    fitting = (
+        each.binary for each in found if not mcpu or answers_to(mcpu, each.mcpu, each.binary)
+    )
     first = next(fitting, None)
     if first is None or next(fitting, None) is not None:
         count = "no code object" if first is None else "several code objects"

@@ -9,7 +9,6 @@ from triton.backends.amd.driver import ty_to_cpp
 from triton.backends.compiler import GPUTarget
 
 from waveproof.specs.gcn.isa.chips import Chip
-from waveproof.specs.gcn.isa.limits import LARGEST_LDS
 from waveproof.triton._launch import Launcher, LaunchOptions, LoadedKernel
 from waveproof.verify.sim.grid import LARGEST_GROUP
 
@@ -61,7 +60,7 @@ class SimulatedDriver:
         return {
             "arch": chip.name,
             "warpSize": chip.wave_size,
-            "max_shared_mem": LARGEST_LDS,
+            "max_shared_mem": chip.lds,
             "max_num_regs": 2 * chip.vgpr_file * chip.wave_size,
             "max_threads_per_sm": 2 * LARGEST_GROUP,
             "multiprocessor_count": _UNITS,

@@ -1,6 +1,5 @@
 """Assembles text: settles the target, then carries out one statement after another."""
 
-from waveproof.specs.objects.machines import NAMES
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -25,6 +24,7 @@ from waveproof.specs.gcn.isa.chips import CHIPS, Target, asked_features, with_ta
 from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf_writer import write_elf
+from waveproof.specs.objects.machines import NAMES
 
 _STATED_TARGET = re.compile(r'\s*\.(?:amdgcn_target|amd_amdgpu_isa)\s*"([^"]*)"')
 _STATED_WAVE64 = re.compile(

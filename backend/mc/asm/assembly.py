@@ -102,8 +102,6 @@ class Assembly:
         self._predefine()
 
     def _predefine(self) -> None:
-        digits = self.target.chip.name.removeprefix("gfx")
-        version = (int(digits[:-2]), int(digits[-2], 16), int(digits[-1], 16))
         if self.elf.os_abi == E.OSABI_HSA:
             self._counters = {"v": ".amdgcn.next_free_vgpr", "s": ".amdgcn.next_free_sgpr"}
             names = [f".amdgcn.gfx_generation_{part}" for part in ("number", "minor", "stepping")]
@@ -112,7 +110,7 @@ class Assembly:
             if self.target.has(Feature.ACCUMULATORS):
                 self._counters["a"] = ".kernel.agpr_count"
             names = [f".option.machine_version_{part}" for part in ("major", "minor", "stepping")]
-        for name, value in zip(names, version, strict=True):
+        for name, value in zip(names, self.target.chip.version, strict=True):
             self.scope.assign(name, value)
         self.reset_register_counts()
         self._predefined = set(self.scope.names)

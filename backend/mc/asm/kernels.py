@@ -17,7 +17,7 @@ from waveproof.specs.objects import metadata as M
 
 SYSTEMS = {"amdhsa": E.OSABI_HSA, "amdpal": E.OSABI_PAL, "mesa3d": E.OSABI_MESA3D}
 ISA_NOTE = ("AMD", 11)
-TARGET_ID = re.compile(r"amdgcn-([^-]*)-([^-]*)-[^-]*-(\w+)((?::\w+[-+])*)")
+TARGET_ID = re.compile(r"amdgcn-([^-]*)-([^-]*)-[^-]*-([\w-]+)((?::\w+[-+])*)")
 
 _REQUIRED = ("next_free_vgpr", "next_free_sgpr")
 _XNACK_FIELD = "reserve_xnack_mask"

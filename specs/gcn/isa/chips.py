@@ -1,6 +1,5 @@
 """The GCN, CDNA and RDNA chips, as rows of data. Passes ask for a feature, never for a name."""
 
-from waveproof.specs.objects.machines import split_target_id
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -12,6 +11,7 @@ from waveproof.specs.gcn.isa.generations.gfx11 import GFX11
 from waveproof.specs.gcn.isa.generations.gfx942 import GFX942
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.llvm.vocabulary import Treatment, treatment
+from waveproof.specs.objects.machines import split_target_id
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,15 @@ class Chip:
     def is_generic(self) -> bool:
         """Its code runs on every chip of a generation."""
         return self.name.endswith("-generic")
+
+    @property
+    def version(self) -> tuple[int, int, int]:
+        """Major, minor and stepping."""
+        digits = self.name.removeprefix("gfx")
+        if self.is_generic:
+            major, minor, *_ = *digits.split("-")[:-1], "0"
+            return int(major), int(minor), 0
+        return int(digits[:-2]), int(digits[-2], 16), int(digits[-1], 16)
 
     def has(self, feature: Feature) -> bool:
         return feature in self.features

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
-from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.chips import CHIPS, Target
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import Descriptor
+
+# For what has no chip in hand, as the interpreter.
+COMMON_LDS = min(chip.lds for chip in CHIPS.values())
+LARGEST_LDS = max(chip.lds for chip in CHIPS.values())
 
 
 def simds_per_group(target: Target) -> int:

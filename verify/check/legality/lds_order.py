@@ -11,7 +11,6 @@ from operator import or_
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.instruction import M0, Constant, Instruction, Operand, Register
-from waveproof.specs.gcn.isa.limits import LARGEST_LDS
 from waveproof.specs.gcn.isa.opcodes import access_size, lds_offsets
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
@@ -130,7 +129,7 @@ class _Group:
     """The known registers of the first work-items, by their bits in a footprint."""
 
     def __init__(self, kernel: LoadedKernel) -> None:
-        self.wave_size = kernel.target.wave_size
+        self.wave_size, self.lds = kernel.target.wave_size, kernel.target.chip.lds
         largest = kernel.metadata.get(".max_flat_workgroup_size", _MOST_ITEMS)
         self.size = min(kernel.metadata.get(".reqd_workgroup_size", [largest])[0], _MOST_ITEMS)
         self.values = {1 << F.FIRST_VGPR: list(range(self.size))} if kernel.descriptor else {}
@@ -158,7 +157,7 @@ class _Group:
         span, places = (1 << size) - 1, []
         for first in range(0, len(bases), self.wave_size):
             starts = {base + at for base in bases[first : first + self.wave_size] for at in offsets}
-            places.append(reduce(or_, (span << at for at in starts if 0 <= at < LARGEST_LDS), 0))
+            places.append(reduce(or_, (span << at for at in starts if 0 <= at < self.lds), 0))
         return places
 
     def touched(self, use: Footprint) -> _Bytes:

@@ -6,7 +6,6 @@ from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import pal
 from waveproof.specs.gcn.abi.pal_stages import Pipeline
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.limits import LARGEST_LDS
 from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.objects.model import CodeObject, Descriptor
 from waveproof.verify.check.gcn import launch
@@ -45,7 +44,7 @@ class ShaderLaunch:
         if pipeline.wave_size(stage) is None and loaded.target.has(Feature.WAVE32):
             self.assumed.append(assumption("shader-waves", size=size))
         wanted = pal.describe_shader(kernel, loaded.target, uses_scratch=False)
-        self._stated = wanted | {"group_segment_fixed_size": LARGEST_LDS} | stated
+        self._stated = wanted | {"group_segment_fixed_size": loaded.target.chip.lds} | stated
         self._note_omissions(stated)
         self.loaded = replace(loaded, descriptor=self._stated)
         # The note may choose these two modes, and the proof then keeps to them.

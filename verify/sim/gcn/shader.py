@@ -16,7 +16,6 @@ from waveproof.specs.gcn.abi import hsa, pal
 from waveproof.specs.gcn.abi.pal_stages import Pipeline
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
-from waveproof.specs.gcn.isa.limits import LARGEST_LDS
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import graphics
@@ -99,7 +98,8 @@ def _launch_of(code: CodeObject, kernel: Kernel) -> Descriptor:
     if stage == "ps" and pal.would_hang(stated["ps_input_ena"]):
         raise Error("SPI_PS_INPUT_ENA lacks the interpolation that the chip needs")
     wanted = pal.describe_shader(kernel, loaded.target, uses_scratch=False)
-    return wanted | {"group_segment_fixed_size": LARGEST_LDS, "next_free_vgpr": 256} | stated
+    most = {"group_segment_fixed_size": loaded.target.chip.lds, "next_free_vgpr": 256}
+    return wanted | most | stated
 
 
 def _fill_registers(

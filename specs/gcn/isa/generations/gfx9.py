@@ -1,6 +1,7 @@
 """GCN 5, from which the other instruction sets descend."""
 
 from dataclasses import replace
+
 from waveproof.specs.gcn.encoding import formats as E
 from waveproof.specs.gcn.encoding import symbols as S
 from waveproof.specs.gcn.encoding.formats import Field, bits, flags, new_format, vgpr
