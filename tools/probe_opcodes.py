@@ -272,6 +272,8 @@ def _operand_type(probed: Probed, name: str, size: int, inline: set[str], takes_
         return "tile"
     if size == 2 and name in (*_SOURCES, "ssrc0", "ssrc1", "vdst") and (vector or name != "vdst"):
         return next((kind for kind in ("f64", "i64") if kind in types), "b64")
+    if name in ("ssrc0", "ssrc1") and "half" in inline and "wide" not in inline:
+        return "f16"
     if size > 1 or not (vector and types):
         return f"b{32 * size}"
     packed = mnemonic.startswith(("v_pk_", "v_dot2"))

@@ -95,6 +95,8 @@ class Effects:
         return part(self._values.registers[results[0]][0], 0, len(results))
 
     def _export(self) -> Op:
+        if self._target.has(Feature.EXPORT_PRIORITY_BUG):
+            raise self._refusal(f"exports need a workaround on {self._target.chip.name}")
         place, channels, flags = (term.value for term in self._args[:3])
         if flags & E.COMPRESSED & ~pal.export_flags(self._target):
             raise self._refusal(f"{self._target.chip.name} has no compressed export")

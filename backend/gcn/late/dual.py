@@ -53,15 +53,16 @@ def pair_instructions(blocks: list[CodeBlock], target: Target) -> None:
     """A pair is one of the two objects, with the other as its `second`."""
     if not target.has(Feature.DUAL_ISSUE) or target.wave_size != 32:
         return
+    banks = 2 if target.has(Feature.DUAL_INTERLOCK_BUG) else 4
     for block in blocks:
         code = [footprint_of(instruction, target) for instruction in block.instructions]
-        block.instructions[:] = _Pairing(code).run()
+        block.instructions[:] = _Pairing(code, banks).run()
 
 
 class _Pairing:
-    def __init__(self, code: list[Footprint]) -> None:
+    def __init__(self, code: list[Footprint], banks: int) -> None:
         self.code: list[Footprint | None] = list(code)
-        self.halves = [_half(use) for use in code]
+        self.halves = [_half(use, banks) for use in code]
 
     def run(self) -> list[Instruction]:
         for index, half in enumerate(self.halves):
@@ -97,7 +98,7 @@ def _may_pass(use: Footprint, reads: int, writes: int) -> bool:
     return not (use.writes & (reads | writes) or use.reads & writes)
 
 
-def _half(use: Footprint) -> _Component | None:
+def _half(use: Footprint, banks: int) -> _Component | None:
     instruction = use.instruction
     name, operands = instruction.name, instruction.operands
     if name not in _PAIRABLE or instruction.form not in ("", "e32", "e64"):
@@ -109,7 +110,9 @@ def _half(use: Footprint) -> _Component | None:
     ways = [(name, operands)]
     if name in _COMMUTED:
         ways.append((_COMMUTED[name], (operands[0], operands[2], operands[1], *operands[3:])))
-    spellings = [_Spelling(*way, ports) for way in ways if (ports := _ports(*way)) is not None]
+    spellings = [
+        _Spelling(*way, ports) for way in ways if (ports := _ports(*way, banks)) is not None
+    ]
     always_literal = {"v_fmaak_f32": 3, "v_fmamk_f32": 2}.get(name)
     literals = frozenset(
         operand.bits
@@ -129,17 +132,17 @@ def _vgpr(operand: Operand) -> int | None:
     return operand.first if isinstance(operand, Register) and operand.file == "v" else None
 
 
-def _ports(name: str, operands: tuple[Operand, ...]) -> int | None:
-    """The first two positions have four banks and the addend has two. None if it has no form."""
+def _ports(name: str, operands: tuple[Operand, ...], banks: int) -> int | None:
+    """The first two positions have `banks` and the addend has two. None if it has no form."""
     first = _vgpr(operands[1])
-    ports = 0 if first is None else 1 << first % 4
+    ports = 0 if first is None else 1 << first % banks
     if name == "v_mov_b32":
         return ports
     second = _vgpr(operands[3 if name == "v_fmamk_f32" else 2])
     if second is None:
         return None
     addend = {"v_fmac_f32": _vgpr(operands[0]), "v_fmamk_f32": second}.get(name)
-    return ports | 16 << second % 4 | (0 if addend is None else 256 << addend % 2)
+    return ports | 16 << second % banks | (0 if addend is None else 256 << addend % 2)
 
 
 def _fuse(

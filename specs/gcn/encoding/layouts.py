@@ -171,7 +171,9 @@ def _dpp(opcode: Opcode, plain: Layout, source: Field) -> Iterator[Layout]:
     start, is_short = 8 * plain.size, plain.form == "e32"
     prefix = "" if is_short else "e64_"
     layout = replace(plain, size=plain.size + 4, takes_literal=False)
-    layout = layout.change("src0", F.vgpr(start), accepts="v").change("src1", accepts="v")
+    layout = layout.change("src0", F.vgpr(start), accepts="v")
+    if is_short or not opcode.isa.has(Feature.SCALAR_DPP_SOURCE):
+        layout = layout.change("src1", accepts="v")
     fields = F.dpp_modifiers(start)
     allowed = dict.fromkeys(fields, -1)
     allowed["neg"] = allowed["abs"] = _float_sources(opcode) if is_short else 0

@@ -7,7 +7,7 @@ from waveproof.specs.errors import Error
 from waveproof.specs.gcn.isa.features import NO_FEATURE, Feature
 from waveproof.specs.gcn.isa.generations.gfx9 import GFX9, GFX9_GENERIC, GFX904, GFX906
 from waveproof.specs.gcn.isa.generations.gfx10 import GFX10
-from waveproof.specs.gcn.isa.generations.gfx11 import GFX11
+from waveproof.specs.gcn.isa.generations.gfx11 import GFX11, GFX115
 from waveproof.specs.gcn.isa.generations.gfx942 import GFX942
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.llvm.vocabulary import Treatment, treatment
@@ -126,6 +126,8 @@ _GFX1100 = Chip(
     features=GFX11.features | Feature.SIXTEEN_INITIAL_SGPRS,
 )
 _GFX1102 = replace(_GFX1100, name="gfx1102", elf_machine=0x47, vgpr_granule=16, vgpr_file=1024)
+_GFX1151 = _with_isa(_GFX1100, GFX115, 0x4A, "gfx1151")
+_GFX1150 = _with_isa(_GFX1102, GFX115, 0x43, "gfx1150")
 
 CHIPS: dict[str, Chip] = {
     chip.name: chip
@@ -150,7 +152,14 @@ CHIPS: dict[str, Chip] = {
         _variant(_GFX1100, "gfx1101", 0x46, without=Feature.SIXTEEN_INITIAL_SGPRS),
         _GFX1102,
         _variant(_GFX1102, "gfx1103", 0x44, without=Feature.SIXTEEN_INITIAL_SGPRS),
-        _variant(_GFX1102, "gfx11-generic", 0x54),
+        replace(
+            _variant(_GFX1102, "gfx11-generic", 0x54),
+            features=_GFX1102.features | Feature.EXPORT_PRIORITY_BUG,
+        ),
+        _GFX1151,
+        _GFX1150,
+        _variant(_GFX1150, "gfx1152", 0x55),
+        _variant(_GFX1150, "gfx1153", 0x58),
     )
 }
 ISAS = tuple(dict.fromkeys(chip.isa for chip in CHIPS.values()))

@@ -36,6 +36,7 @@ class Feature(Flag):
     MEMORY_CLAUSES = auto()
     VGPR_RELEASE = auto()  # by a message
     WIDE_DPP = auto()  # of 64 bits, with `row_newbcast` alone
+    SCALAR_DPP_SOURCE = auto()  # the second source of a long DPP instruction need be no VGPR
     # Encoding
     SMEM_OFFSET_FLAGS = auto()  # two bits say which offsets a scalar access has
     SWAPPED_M0_AND_NULL = auto()
@@ -60,6 +61,8 @@ class Feature(Flag):
     WAVE64_FORWARDING_BUG = auto()  # the hazards partial-forwarding and mask-write
     SIXTEEN_INITIAL_SGPRS = auto()
     TRAP_IS_NO_OP = auto()
+    DUAL_INTERLOCK_BUG = auto()  # the hazard dual-interlock
+    EXPORT_PRIORITY_BUG = auto()  # a wave must change its priority around exports
 
 
 NO_FEATURE = Feature(0)

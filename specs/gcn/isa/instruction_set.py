@@ -50,6 +50,7 @@ class Counters(NamedTuple):
     export: str  # or any other access that holds on to its sources
     message: str
     flat_is_ordered: bool
+    ordered_ports: tuple[str, ...]  # kinds of vector load that write their registers in order
 
 
 class Barrier(NamedTuple):

@@ -188,7 +188,7 @@ MATRICES: dict[str, tuple[Matrix, ...]] = {
     **dict.fromkeys(("gfx9", "gfx904", "gfx906", "gfx9_generic"), ()),
     "gfx942": _CDNA3,
     "gfx10": (),
-    "gfx11": _RDNA3,
+    **dict.fromkeys(("gfx11", "gfx115"), _RDNA3),
 }
 
 

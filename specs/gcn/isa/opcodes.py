@@ -436,6 +436,8 @@ def footprint_of(instruction: Instruction, target: Target) -> F.Footprint:
                     read |= bits
     if "dpp" in instruction.form:
         kinds |= F.DPP
+    elif instruction.second:
+        kinds |= F.DUAL
     elif name == "s_waitcnt_depctr":
         waits = ~F.immediate(instruction)
         kinds |= sum(kind for kind, field in F.DEPCTR_FIELDS.items() if waits & field == field)

@@ -7,7 +7,15 @@ The float mode is taken to be a compute kernel's: round to nearest even, IEEE an
 from collections.abc import Callable, Mapping
 
 from waveproof.specs.gcn.isa.instruction import Instruction
-from waveproof.specs.gcn.meaning import control, cross_lane, masks, matrix, memory, scalar
+from waveproof.specs.gcn.meaning import (
+    control,
+    cross_lane,
+    masks,
+    matrix,
+    memory,
+    scalar,
+    scalar_floats,
+)
 from waveproof.specs.gcn.meaning.actions import Action, State, Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.masks import mask_writes
@@ -22,6 +30,7 @@ HANDLERS: dict[str, Handler] = {
     for family in (
         control,
         scalar,
+        scalar_floats,
         masks,
         general,
         packed,

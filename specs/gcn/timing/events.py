@@ -97,7 +97,7 @@ def room_for(use: Footprint, target: Target) -> dict[str, int]:
 
 
 def write_port(use: Footprint) -> str:
-    """Vector loads of one port write in order, so one may overwrite another's pending result."""
+    """On an ordered port, one vector load may overwrite the pending result of another."""
     if not use.kinds & F.VMEM or use.kinds & F.FLAT:
         return ""
     if Trait.SAMPLER in use.traits:
@@ -111,8 +111,9 @@ def are_local(first: Footprint, then: Footprint) -> bool:
     return bool(first.kinds & then.kinds & F.DS) and not is_global
 
 
-def finish_in_order(first: Footprint, then: Footprint) -> bool:
-    return write_port(first) == write_port(then) != "" or are_local(first, then)
+def finish_in_order(first: Footprint, then: Footprint, target: Target) -> bool:
+    ordered = target.chip.isa.counters.ordered_ports
+    return write_port(first) == write_port(then) in ordered or are_local(first, then)
 
 
 def awaited(instruction: Instruction, target: Target) -> dict[str, int]:

@@ -96,7 +96,7 @@ def test_a_new_opcode_gets_no_traits_from_its_name(monkeypatch):
     operands = ["sdst:f32", "ssrc0:f32", "ssrc1:f32"]
     old, new = (
         generate_opcodes.Row(name, "sop2", operands, {"gfx11": "40"}).text(known)
-        for name in ("s_add_i32", "s_add_f32")
+        for name in ("s_add_i32", "s_add_f64")
     )
     assert old.endswith("| writes_scc\n")
     assert new.endswith("| ?\n")
@@ -109,7 +109,7 @@ def test_a_new_opcode_gets_no_traits_from_its_name(monkeypatch):
     assert added(old).implicit_writes == (Register("s", SCC),)
     assert added(new.replace("?", "float")).implicit_writes == ()
     for word in ("?", "writes_sc"):
-        with pytest.raises(Error, match=f"no traits for s_add_f32: it says '{re.escape(word)}'"):
+        with pytest.raises(Error, match=f"no traits for s_add_f64: it says '{re.escape(word)}'"):
             added(new.replace("?", word))
 
 

@@ -27,6 +27,9 @@ def check_operands(paths: Paths, target: Target, report: Report) -> None:
     has_fp8_bug = target.has(Feature.FP8_VOP1_BUG)
     for use in paths.of_kind(F.SMEM | F.SCRATCH):
         _check_address(use, target, report)
+    for use in paths.of_kind(F.EXPORT) if target.has(Feature.EXPORT_PRIORITY_BUG) else ():
+        message = f"the priority that {report.cite(use.instruction)} needs is not modelled"
+        report.add("export-priority", message, use.instruction.address, Status.UNKNOWN)
     for use in paths.of_kind(F.VALU):
         instruction = use.instruction
         if has_fp8_bug and instruction.name in FP8_TO_F32 and instruction.form == "e32":

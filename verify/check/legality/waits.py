@@ -341,7 +341,7 @@ class _WaitChecker:
         earlier = self.paths.code[access.address]
         read, written = use.reads & access.results, use.writes & (access.results | access.sources)
         doubt = access.doubt
-        if finish_in_order(earlier, use):
+        if finish_in_order(earlier, use, self.target):
             # A load of one half may disturb the other, but not for accesses that stay in order.
             read &= F.sharing_a_half(earlier.written_halves(), use.read_halves())
             written &= F.sharing_a_half(earlier.written_halves(), use.written_halves())

@@ -35,7 +35,7 @@ def early_use(loads: InFlight, step: PreparedInstruction) -> tuple[Load, str] | 
     touched = footprint.reads | footprint.writes
     for load in _not_awaited(loads, step):
         clash = load.event.results & touched
-        if clash and events.finish_in_order(load.footprint, footprint):
+        if clash and events.finish_in_order(load.footprint, footprint, step.target):
             clash &= sharing_a_half(load.footprint.written_halves(), footprint.read_halves())
         if clash:
             verb = "read" if footprint.reads & clash & -clash else "overwritten"

@@ -1,4 +1,4 @@
-"""RDNA 3."""
+"""RDNA 3 and RDNA 3.5."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from waveproof.specs.gcn.encoding.formats import bits, changed, flags, new_forma
 from waveproof.specs.gcn.isa import instruction as R
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.generations.gfx10 import GFX10
-from waveproof.specs.gcn.isa.instruction import EXECZ, VCCZ
+from waveproof.specs.gcn.isa.instruction import EXECZ, VCCZ, Instruction, Operand, Register
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import citations as C
@@ -42,19 +42,48 @@ def _reads_other_half(first: Footprint, then: Footprint, clash: int) -> bool:
     return not clash & F.sharing_a_half(first.written_halves(), then.read_halves())
 
 
+def _alike_in_parity(use: Footprint) -> int:
+    """The VGPRs that the halves of a dual issue read in one position, if both are even or odd."""
+    first, second = use.instruction, use.instruction.second
+    assert second is not None
+    found = 0
+    for pair in zip(_gathered(first), _gathered(second), strict=False):
+        numbers = [each.first for each in pair if type(each) is Register and each.file == "v"]
+        if len(numbers) == 2 and (numbers[0] - numbers[1]) % 2 == 0:
+            found |= F.register_bits(pair)
+    return found
+
+
+def _gathered(half: Instruction) -> tuple[Operand, ...]:
+    """Its first two sources. The VGPR after a literal factor is an addend."""
+    return half.operands[1:3]
+
+
 _HALVES = C.disputed("Mesa's README-ISA.md speaks of whole VGPRs; llc takes their halves apart")
 _LDS_DIRECT_WRITES = Side(F.LDS_DIRECT, writes(F.VECTORS))
-_HAZARDS = (
-    Pair(
-        "transcendental-use",
-        "a VALU instruction reads the result of a transcendental too soon",
-        Side(F.TRANSCENDENTAL, writes(F.VECTORS)),
-        Side(F.VALU, reads(F.VECTORS)),
-        (Limit(F.VALU, 6), Limit(F.TRANSCENDENTAL, 2), Limit(F.DRAINS_VALU, 1)),
-        F.VA_VDST,
-        citation=C.RDNA3_HAZARDS,
-        doubts=(Doubt("it reads the other half", _reads_other_half, _HALVES),),
+_TRANSCENDENTAL_USE = Pair(
+    "transcendental-use",
+    "a VALU instruction reads the result of a transcendental too soon",
+    Side(F.TRANSCENDENTAL, writes(F.VECTORS)),
+    Side(F.VALU, reads(F.VECTORS)),
+    (Limit(F.VALU, 6), Limit(F.TRANSCENDENTAL, 2), Limit(F.DRAINS_VALU, 1)),
+    F.VA_VDST,
+    citation=C.RDNA3_HAZARDS,
+    doubts=(Doubt("it reads the other half", _reads_other_half, _HALVES),),
+)
+# No distance is published. This one is the most that `va_vdst` can count.
+_DUAL_INTERLOCK = Pair(
+    "dual-interlock",
+    "the halves of a dual issue read a fresh result and another VGPR of its parity in one position",
+    Side(F.VALU, writes(F.VECTORS)),
+    Side(F.DUAL, _alike_in_parity),
+    (Limit(F.VALU, 15), Limit(F.DRAINS_VALU, 1)),
+    F.VA_VDST,
+    citation=C.disputed(
+        f"{C.llvm_fix(220348).text}; what LLVM compiled before it does this throughout"
     ),
+)
+_HAZARDS = (
     Pair(
         "cmpx-permlane",
         "v_permlane is the first VALU instruction after v_cmpx",
@@ -144,6 +173,7 @@ GFX11 = InstructionSet(
     | Feature.MAD64_OVERLAP_BUG
     | Feature.WAVE64_FORWARDING_BUG
     | Feature.TRAP_IS_NO_OP
+    | Feature.DUAL_INTERLOCK_BUG
     | Feature.SWAPPED_M0_AND_NULL
     | Feature.VECTOR_IMAGE_ADDRESSES
     | Feature.WAITS_WITHOUT_REGISTER
@@ -178,7 +208,7 @@ GFX11 = InstructionSet(
     counters=GFX10.counters._replace(
         waitcnt={"vmcnt": bits(10, 6), "expcnt": bits(0, 3), "lgkmcnt": bits(4, 6)}
     ),
-    hazards=_HAZARDS,
+    hazards=(_TRANSCENDENTAL_USE, _DUAL_INTERLOCK, *_HAZARDS),
     memory_model=GFX10.memory_model._replace(
         agent=_AGENT,
         system=_AGENT,
@@ -187,4 +217,17 @@ GFX11 = InstructionSet(
     ),
     barrier=GFX10.barrier,
     scc_of_equal_maximum=(False, False),
+)
+
+GFX115 = replace(
+    GFX11,
+    name="gfx115",
+    parent=GFX11,
+    title="RDNA 3.5",
+    features=GFX11.features & ~(Feature.MAD64_OVERLAP_BUG | Feature.TRAP_IS_NO_OP)
+    | Feature.SCALAR_DPP_SOURCE
+    | Feature.EXPORT_PRIORITY_BUG,
+    # A sample of one texel may take the way of a plain load, and so pass another sample.
+    counters=GFX11.counters._replace(ordered_ports=("plain", "ray")),
+    hazards=(_DUAL_INTERLOCK, *_HAZARDS),
 )

@@ -218,7 +218,7 @@ _IMMEDIATES = {"imm": bits(0, 16), "target": bits(0, 16, signed=True)}
 _SOP1 = {"sdst": _SDST, "ssrc0": _SSRC0, "imm": _SSRC0}
 _SOPC = {"ssrc0": _SSRC0, "ssrc1": _SSRC1, "imm": _SSRC1}
 _SOPK = {"sdst": _SDST, "ssrc": _SDST, "literal": E.IMPLIED_LITERAL, **_IMMEDIATES}
-_SOP2 = {"sdst": _SDST, "ssrc0": _SSRC0, "ssrc1": _SSRC1}
+_SOP2 = {"sdst": _SDST, "ssrc0": _SSRC0, "ssrc1": _SSRC1, "literal": E.IMPLIED_LITERAL}
 _SMEM = dict.fromkeys(("sdst", "sdata", "imm"), _SDATA)
 _SMEM |= {"sbase": bits(0, 6, shift=1), "soffset": bits(57, 7)}
 _SHORT = {"src0": bits(0, 9), "src1": vgpr(9)}
@@ -328,6 +328,7 @@ GFX9 = InstructionSet(
         export="expcnt",
         message="lgkmcnt",
         flat_is_ordered=False,
+        ordered_ports=("plain", "sampler", "ray"),
     ),
     hazards=(*SHARED_HAZARDS, _WIDE_STORE_DATA),
     memory_model=MemoryModel(

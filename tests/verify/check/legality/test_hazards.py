@@ -8,6 +8,7 @@ from support.listings import (
     GFX1030,
     GFX1100,
     GFX1100_WAVE64,
+    GFX1151,
     blocks_of,
     faults,
     image_of,
@@ -24,6 +25,7 @@ MOVE = "v_mov_b32 v20, 0 |"
 DPP = "v_mov_b32_dpp v2, v1 row_shr:1"
 RCP = "v_rcp_f32 v1, v0 |"
 USE = "v_add_f32 v2, v1, v1"
+DUAL = "v_dual_mov_b32 v0, v2 :: v_dual_mov_b32 v1, v{}"
 WMMA = "v_wmma_f32_16x16x16_f16"
 SELECT = "v_cndmask_b32 v0, v1, v2, s[2:3] |"
 SPLIT = "v_mov_b32 v1, 0 | {} s_mov_b64 exec, -1 | v_mov_b32 v2, 0 | {} v_add_f32 v3, v1, v2"
@@ -124,6 +126,7 @@ ROWS = [
         f"{WMMA} v[16:23], v[0:7], v[8:15], 0 | {WMMA} v[24:31], v[0:7], v[16:23], 0",
         "v_nop_e32",
     ),
+    ("dual-interlock", GFX1151, f"v_mov_b32 v2, 0 | {DUAL.format(4)}", VA_VDST),
     ("release-without-nop", GFX1100, f"{MOVE} s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "s_nop 0"),
     ("partial-forwarding", GFX1100_WAVE64, SPLIT.format(MOVE * 2, MOVE * 4), VA_VDST),
     (
@@ -161,6 +164,9 @@ HARMLESS = [
     (GFX942, "v_dot4c_i32_i8 v1, v2, v3 | v_dot4c_i32_i8 v1, v2, v3"),
     (GFX942, RCP + "v_sqrt_f32 v2, v1"),
     (GFX1030, RCP + USE),
+    (GFX1151, RCP + USE),
+    (GFX1151, f"v_mov_b32 v2, 0 | {DUAL.format(3)}"),
+    (GFX1151, f"v_mov_b32 v9, 0 | {DUAL.format(4)}"),
     (GFX1100, f"{RCP} {MOVE * 6} {USE}"),
     (GFX1100, f"{RCP} v_rcp_f32 v5, v0 | v_rcp_f32 v6, v0 | {USE}"),
     (GFX1100, f"{RCP} ds_store_b32 v7, v7 | {USE}"),
