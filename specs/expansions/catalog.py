@@ -30,7 +30,9 @@ def _of_atomics(wanted: Callable[[Atomic], bool]) -> Callable[[Kernel, Access], 
 
 
 def _is_misaligned(kernel: Kernel, access: Access) -> bool:
-    return isinstance(access, Load | Store) and access.align < min(access.size, 4)
+    """An access to a buffer stays whole, since the range check would treat its pieces apart."""
+    is_misaligned = access.align < min(access.size, 4)
+    return isinstance(access, Load | Store) and is_misaligned and not access.buffer
 
 
 def _in_aligned_pieces(splicer: Splicer, access: Load | Store) -> None:

@@ -6,7 +6,7 @@ That is the order in which the lanes add one after another, lowest first, with n
 from dataclasses import replace
 
 from waveproof.specs.expansions.splicing import Splicer
-from waveproof.specs.ir import inputs, lanes
+from waveproof.specs.ir import lanes
 from waveproof.specs.ir.amdgcn import count_below_lane
 from waveproof.specs.ir.program import (
     Access,
@@ -19,7 +19,7 @@ from waveproof.specs.ir.program import (
     terms_of,
 )
 from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.core import Term
 
 
 def is_alike(kernel: Kernel, access: Access) -> bool:
@@ -34,8 +34,7 @@ def is_alike(kernel: Kernel, access: Access) -> bool:
     ):
         return False
     shared = {item.address for item in kernel.objects if item.space != Space.PRIVATE}
-    roots = (term for term in postorder([access.address, access.value]) if term.op == "var")
-    return all(root in shared or inputs.is_uniform(root) for root in roots)
+    return lanes.are_alike([access.address, access.value], shared)
 
 
 def by_first_lane(splicer: Splicer, atomic: Atomic) -> None:

@@ -39,6 +39,17 @@ def outputs_and_inputs(statement: Intrinsic) -> tuple[list[AssemblyOperand], lis
     return found[:count], found[count:]
 
 
+def scalar_arguments(statement: Intrinsic) -> list[bool]:
+    """For each of its `args`, whether that is a number which is passed in SGPRs."""
+    written, read = outputs_and_inputs(statement)
+    tied = {str(number): each.constraint for number, each in enumerate(written)}
+    return [
+        tied.get(constraint, constraint).startswith(("s", "{s")) and term.width > 1
+        for constraint, terms in read
+        for term in terms
+    ]
+
+
 def named_register(text: str) -> tuple[str, int, int] | None:
     """The file, the first register and the count of `v7` or `s[4:5]`."""
     if (named := _REGISTER.fullmatch(text)) is None:

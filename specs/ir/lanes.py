@@ -5,13 +5,14 @@ are a **gather**: a lane names a source lane, and gets a **fetched** term, which
 with one more bit on top that says whether that lane takes part. The rest happens within the lane.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
 from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.operations import OPERATIONS
 
 FETCHED_WIDTH = 33
 ALL_ROWS = ALL_BANKS = 15
@@ -24,6 +25,19 @@ class WaveShape(NamedTuple):
 
     size: int
     reach: int
+
+
+def are_alike(terms: Iterable[Term], shared: Container[Term] = ()) -> bool:
+    """Whether each is the same in all lanes, as the `shared` roots are.
+
+    A loose operation is not: a frozen poison may be another value in each lane.
+    """
+    return all(
+        term in shared or inputs.is_uniform(term)
+        if term.op == "var"
+        else not OPERATIONS[term.op].loose
+        for term in postorder(terms)
+    )
 
 
 def upper_half(word: Term) -> Term:

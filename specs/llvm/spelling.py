@@ -36,6 +36,7 @@ _MODES = {
 }
 _MODE = "|".join(_MODES)
 _DENORMALS = re.compile(rf" *(float: *)?({_MODE})(?: *\| *({_MODE}))? *")
+_ALIAS = re.compile(r"=\s*type\s+(?:half|bfloat|float|double)\b")
 _TARGET_MEMORY = re.compile(r"\btarget_mem: *(\w+)")
 
 
@@ -63,10 +64,13 @@ def _denormal_attributes(found: re.Match[str]) -> str:
 
 
 class _Respeller:
-    """A literal has the float type last named on its line, outside closed parentheses."""
+    """A literal has the float type last named on its line, outside closed parentheses.
 
-    def __init__(self, drops_debug_info: bool) -> None:
-        self._drops_debug_info = drops_debug_info
+    That is not so where a float type `has_alias`, so literals are then left to LLVM.
+    """
+
+    def __init__(self, drops_debug_info: bool, has_alias: bool) -> None:
+        self._drops_debug_info, self._has_alias = drops_debug_info, has_alias
         self._types = [""]
 
     def __call__(self, found: re.Match[str]) -> str:
@@ -82,7 +86,7 @@ class _Respeller:
                 types.pop()
             case "word" if text == "\n":
                 types[:] = [""]
-            case "literal" if types[-1]:
+            case "literal" if types[-1] and not self._has_alias:
                 return literals.respelt(text, types[-1])
             case "modes":
                 return _denormal_attributes(found)
@@ -99,4 +103,5 @@ class _Respeller:
 
 def respell(text: str, *, drops_debug_info: bool) -> str:
     """Debug info gains fields with each release, and nothing here reads it."""
-    return _TOKEN.sub(_Respeller(drops_debug_info and "@llvm.dbg." not in text), text)
+    drops_debug_info &= "@llvm.dbg." not in text
+    return _TOKEN.sub(_Respeller(drops_debug_info, bool(_ALIAS.search(text))), text)

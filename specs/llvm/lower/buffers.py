@@ -11,6 +11,7 @@ from waveproof.specs.ir.program import Atomic, Fence, Scope
 from waveproof.specs.llvm.datatypes import FAT_POINTER_BITS
 from waveproof.specs.llvm.lower import poison
 from waveproof.specs.llvm.lower.frame import Frame
+from waveproof.specs.llvm.lower.lanes.words import first
 from waveproof.specs.llvm.lower.memory import Place, access_fields, atomic_operation, buffer_place
 from waveproof.specs.llvm.lower.values import pack, unpack
 from waveproof.specs.llvm.syntax import Instruction, Operand
@@ -90,7 +91,7 @@ def _atomic(operation: str, frame: Frame, call: Instruction) -> None:
 
 
 def _load_to_lds(frame: Frame, call: Instruction) -> None:
-    """A load, and a store to the lane's own word.
+    """A load, and a store to the lane's own word, counted from the first lane's pointer.
 
     Its users wait for the load alone, so a fence makes the store visible by then.
     """
@@ -104,9 +105,9 @@ def _load_to_lds(frame: Frame, call: Instruction) -> None:
         volatile, cache = _policy(frame, policy)
         place, fields = frame.place(source, size, volatile, is_certain=False), {"cache": cache}
     bits, poisoned = frame.memory.load(place.moved(offset), size, **fields)
-    own = frame.place(target, 4, False, is_certain=False).moved(
-        T.shl(T.zext(inputs.LANE_ID, 32), 2), 4
-    )
+    row = frame.place(target, 4, False, is_certain=False)
+    row = row._replace(address=first(frame.builder, row.address))
+    own = row.moved(T.shl(T.zext(inputs.LANE_ID, 32), 2), 4)
     frame.memory.store(own.moved(offset), T.zext(bits, 32), poisoned and T.zext(poisoned, 4))
     frame.builder.emit(Fence(number=0, ordering="release", scope=Scope.GROUP))
 

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import chain
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.arithmetic import Value
+from waveproof.specs.ir.assembly import scalar_arguments
 from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Barrier, CounterWait, Fence, Intrinsic, MatrixProduct, Scope
 from waveproof.specs.llvm.lower import buffers, copies, poison
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.lanes import collectives
-from waveproof.specs.llvm.lower.lanes.words import words_of
+from waveproof.specs.llvm.lower.lanes.words import first, words_of
 from waveproof.specs.llvm.lower.memory import Place
 from waveproof.specs.llvm.lower.signature import kernarg_address
 from waveproof.specs.llvm.lower.values import spread, unpack
@@ -153,7 +155,7 @@ def _statement(frame: Frame, instruction: Instruction, name: str) -> None:
 
 
 def _assembly(frame: Frame, instruction: Instruction) -> None:
-    """A vector is passed as its words."""
+    """A vector is passed as its words. An SGPR gets the first lane's."""
     builder, type = frame.builder, instruction.type
     values = [frame.defined(operand, "an operand") for operand in instruction.operands]
     args = [value if len(value) == 1 else words_of(value) for value in values]
@@ -168,7 +170,11 @@ def _assembly(frame: Frame, instruction: Instruction) -> None:
     statement = Intrinsic(number=0, name="asm", sizes=tuple(map(len, (*results, *args))))
     statement.args, statement.results = tuple(chain(*args)), tuple(chain(*results))
     assert instruction.assembly is not None
-    statement.text, statement.constraints = instruction.assembly
+    text, statement.constraints = instruction.assembly
+    statement.text = text.replace("\r", "\n")  # LLVM ends a line, and so a comment, at either
+    with suppress(Unsupported):  # whoever needs its operands refuses it
+        pairs = zip(statement.args, scalar_arguments(statement), strict=True)
+        statement.args = tuple(first(builder, arg) if in_sgpr else arg for arg, in_sgpr in pairs)
     builder.emit(statement)
     frame.values[instruction.result] = tuple(scalars)
 

@@ -239,6 +239,11 @@ class Frame:
         old_space = instruction.operands[0].type.scalar.space
         return tuple(self.memory.cast(a, old_space, type.scalar.space, width) for a in args[0])
 
+    def computes_on_bfloat(self) -> None:
+        """That happens in the mode of `float`, which is right only if `bfloat` has the same."""
+        if self._plain_floats.flush_f32 != self._plain_floats.flush_f16_f64:
+            self.kernel.unknown = (*dict.fromkeys((*self.kernel.unknown, _UNLIKE_FLOAT)),)
+
     def on_bfloats(
         self,
         instruction: Instruction,
@@ -249,8 +254,8 @@ class Frame:
         """The value of arithmetic that takes or gives `bfloat`, given its meaning for `float`."""
         floats, type, first = self._plain_floats, instruction.type, instruction.operands[0].type
         is_cast = op in ("fpext", "fptrunc") and 32 in (type.scalar.width, first.scalar.width)
-        if floats.flush_f32 != floats.flush_f16_f64 and not (is_cast and floats.flush_f32):
-            self.kernel.unknown = (*dict.fromkeys((*self.kernel.unknown, _UNLIKE_FLOAT)),)
+        if not (is_cast and floats.flush_f32):
+            self.computes_on_bfloat()
         if is_cast:
             flushes = floats.flush_f16_f64 if op == "fpext" else floats.flush_f32
             scalars = [as_float(each, first) for each in args[0]]

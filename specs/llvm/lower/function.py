@@ -258,6 +258,8 @@ class _Lowering:
             T.concat(*self.frame.defined(operand, "an atomic operand"))
             for operand in instruction.operands[1:]
         )
+        if type.has_bfloat and instruction.word.startswith("f"):
+            self.frame.computes_on_bfloat()
         result = self.builder.root(value.width)
         is_shared = place.space not in (Space.LOCAL, Space.PRIVATE)
         self.builder.emit(

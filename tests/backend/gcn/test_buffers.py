@@ -230,3 +230,28 @@ def test_a_float_atomic_on_memory_that_may_be_fine_grained_is_not_proved():
     for promise in ("", ", !amdgpu.no.remote.memory !{}"):
         verdict = waveproof.validate(re.sub(re.escape(COARSE), promise, text), binary)
         assert verdict.status == "unknown" and "does nothing" in verdict.findings[0].message
+
+
+def test_a_load_into_lds_goes_by_the_pointer_of_the_first_lane():
+    text = kernel(
+        f"""%row = getelementptr i32, ptr addrspace(3) @cell, i32 %t
+        call void {TO_LDS["global"]} i32 0, i32 0)
+        call void @llvm.amdgcn.s.waitcnt(i32 0)
+        %y = load i32, ptr addrspace(3) %row\n"""
+        + stored("%y"),
+        declarations="@cell = internal addrspace(3) global [256 x i32] poison",
+    )
+    assert outputs(compile_and_compare(text, "gfx942")).tolist() == X[T].tolist()
+    theirs = from_llc(text, "gfx942")
+    assert run(theirs) == X[T].tolist()
+    assert waveproof.validate(text, theirs, budget=30).status == "unknown"
+
+
+def test_a_misaligned_access_keeps_its_one_range_check():
+    body = resource("%r", "%in", 10, space=7) + (
+        "%p = getelementptr i32, ptr addrspace(7) %r, i32 %t\n"
+        "%y = load i32, ptr addrspace(7) %p, align 1\n"
+    )
+    text = kernel(body + stored("%y"), '"target-features"="-unaligned-access-mode"')
+    built = compile_and_compare(text, "gfx1100")
+    assert any("which nothing promises" in each for each in built.verdict.assumptions)

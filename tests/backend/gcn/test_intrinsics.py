@@ -60,11 +60,38 @@ def test_inline_assembly_takes_vectors_and_accumulators():
         (r"v_mov_b32 $0, $1\0Abuffer_gl0_inv", "more than compute"),
         (r"v_readfirstlane_b32 s9, $1\0Av_mov_b32 $0, s9", "more than compute"),
         ("v_mov_b32 $0, $1 row_shr:1", "not understood"),
+        (r"s_waitcnt 0\0Av_mov_b32 $0, $1", "more than compute"),
     ],
 )
 def test_inline_assembly_with_no_meaning_is_unknown(text, cause):
     verdict = waveproof.compile(assembly(text, "=v,v,~{s9}"), mcpu="gfx1100", verify=True).verdict
     assert verdict.status == "unknown" and cause in verdict.findings[0].message
+
+
+def test_inline_assembly_has_no_known_address():
+    text = assembly(
+        r"s_getpc_b64 s[8:9]\0Av_mov_b32 $0, s8", "=v,s,~{s[8:9]}", "ptr addrspace(1) @g"
+    )
+    built = waveproof.compile(f"{text}@g = addrspace(1) global i32 0", mcpu="gfx1100", verify=True)
+    assert "no operand" in built.verdict.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("text", "constraints"),
+    [("v_mov_b32 $0, $1", "=v,s"), ("v_mov_b32 $0, s8", "=v,{s8}"), ("", "=s,0")],
+)
+def test_an_sgpr_of_inline_assembly_gets_the_first_lanes_word(text, constraints):
+    built = waveproof.compile(assembly(text, constraints), mcpu="gfx1100", verify=True)
+    assert built.verdict.status == "proved"
+    assert outputs(built).tolist() == [inputs()[t & -32] + t for t in range(ITEMS)]
+    by_lane = waveproof.compile(assembly("v_mov_b32 $0, $1", "=v,v"), mcpu="gfx1100", verify=True)
+    assert waveproof.validate(assembly(text, constraints), by_lane.binary).status != "proved"
+
+
+def test_a_carriage_return_ends_a_comment_of_inline_assembly():
+    text = assembly(r"v_mov_b32 $0, 1 ; one\0Dv_mov_b32 $0, 2", "=v", "")
+    built = waveproof.compile(text, mcpu="gfx1100", verify=True)
+    assert (built.verdict.status, outputs(built)[0]) == ("proved", 2)
 
 
 @pytest.mark.parametrize("other", ["v_bfrev_b32 $0, $1", r"v_not_b32 $0, $1\0Av_mov_b32 v0, 0"])

@@ -52,6 +52,9 @@ MATRICES = [
 FOLLOWERS = ("f32_16x16x4_f32", "f32_32x32x2_f32", "f32_16x16x16_f16", "f64_4x4x4_4b_f64")
 
 
+NOT_IN_LLC = re.compile("218363|llc does not wait")
+
+
 def matrix(name, *firsts):
     sizes = [slot.size for slot in opcodes.find(name, CHIPS["gfx942"].isa, 64).operands]
     placed = list(zip(firsts, sizes, strict=True))
@@ -93,7 +96,7 @@ def test_check_asks_for_what_llc_inserts():
     differences = []
     for ((first, _), (then, _)), wanted in zip(pairs, inserted_by_llc(pairs), strict=True):
         findings = faults(blocks_of(f"{first} | {then} | s_endpgm", GFX942), GFX942)
-        findings = [each for each in findings if "218363" not in each.source]  # llc 22 lacks it
+        findings = [each for each in findings if not NOT_IN_LLC.search(each.source)]
         asked = max((wait_states("`s_nop", each.message) for each in findings), default=0)
         if asked != wanted:
             differences.append((first, then, asked, wanted))

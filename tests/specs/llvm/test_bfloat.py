@@ -166,6 +166,9 @@ def test_a_denormal_mode_of_its_own_is_not_proved():
     flushing = '"denormal-fp-math-f32"="preserve-sign"'
     text = kernel_of("bfloat", "fadd bfloat %a, %b", attributes=flushing)
     assert waveproof.compile(text, mcpu="gfx942", verify=True).verdict.status == "unknown"
+    atomic = "atomicrmw fadd ptr addrspace(1) null, bfloat %a monotonic"
+    text = kernel_of("bfloat", atomic, attributes=flushing)
+    assert waveproof.compile(text, mcpu="gfx942", verify=True).verdict.status == "unknown"
     text = kernel_of("float", "fptrunc float %a to bfloat", attributes=flushing)
     assert results(text, [[0x80400000] * 3, [0x3F800000] * 3]) == [0x8000, 0x3F80]
 

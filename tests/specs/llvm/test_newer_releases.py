@@ -205,3 +205,11 @@ def test_a_kernel_has_its_ids_in_x_whatever_it_says(axis, status):
     text = module(body, f'"amdgpu-no-workgroup-id-{axis}" "amdgpu-flat-work-group-size"="1,1"')
     wrong = waveproof.compile(text.replace(", 7", ", 8")).binary
     assert waveproof.validate(text, wrong).status == status
+
+
+def test_a_literal_of_an_aliased_type_is_not_rounded_as_its_neighbour():
+    body = """%pair = select i1 true, {float, %D} {float 1.0, %D 0.1}, {float, %D} poison
+    %second = extractvalue {float, %D} %pair, 1
+    store %D %second, ptr addrspace(1) %out"""
+    text = module(body, "nooutline", top=f"{TRIPLE}\n%D = type double")
+    assert stored(text) == bits_of("0.1", FORMATS["double"])

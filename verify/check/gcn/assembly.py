@@ -78,13 +78,19 @@ def _fits(value: int, slot: Slot) -> bool:
     return value in _INLINE or (slot.bits == 32 and -(1 << 31) <= value <= ones(32))
 
 
+class _OwnRegisters(Registers):
+    def pc(self, address: int) -> Term:
+        """The text may lie anywhere."""
+        return self.junk(64)
+
+
 @final
 class _Run:
     """One statement's text, run on registers of its own."""
 
     def __init__(self, statement: Intrinsic, source: SourceKernel, code: Code) -> None:
         self._source, self._target = source, code.target
-        self._registers = Registers(code, source.roots)
+        self._registers = _OwnRegisters(code, source.roots)
         self._text = _COMMENT.sub("", statement.text)
         self._outputs, self._inputs = outputs_and_inputs(statement)
         self._taken: set[tuple[str, int]] = set()
@@ -115,7 +121,9 @@ class _Run:
     def _run(self, inst: Instruction) -> None:
         action = execute(self._registers, inst, None, active=True)
         is_general = all(at.kind == "v" or at.number <= VCC + 1 for at, _ in action.writes)
-        computes = bool(action.writes) or opcodes.has_trait(inst.name, Trait.PAUSE)
+        # A wait for a counter orders accesses, which no term can say.
+        only_pauses = opcodes.traits_of(inst.name) & (Trait.PAUSE | Trait.WAIT) == Trait.PAUSE
+        computes = bool(action.writes) or only_pauses
         if action.special or action.transfers or not (computes and is_general):
             raise Unsupported(f"{inst.name} does more than compute within a lane")
 

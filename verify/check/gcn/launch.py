@@ -22,7 +22,8 @@ _FIXED_FIELDS = {
     "float_round_mode_16_64": 0,
     "fp16_overflow": 0,
 }
-_UNMODELLED_FIELDS = ("tg_split",)  # it spreads a group over several caches
+# The first spreads a group over several caches, and the second gives two lanes one VGPR.
+_UNMODELLED_FIELDS = ("tg_split", "shared_vgpr_count")
 _SAME_IN_METADATA = (
     ".kernarg_segment_size",
     ".group_segment_fixed_size",

@@ -49,6 +49,10 @@ class LaneBits(NamedTuple):
                 return (False,)
         return False, True
 
+    def runs(self, target: Target) -> tuple[bool, ...]:
+        """The values that its bit may have in exec."""
+        return self.of(_exec(target))
+
     def without(self, bits: int) -> "LaneBits":
         return LaneBits(self.ones & ~bits, self.zeros & ~bits)
 
@@ -70,7 +74,7 @@ def ways_on(
     use: Footprint, successors: tuple[int, ...], known: LaneBits, target: Target
 ) -> Iterator[tuple[int, LaneBits]]:
     """Each address to which the lane's wave can go from `use`, and what is then known."""
-    if known.of(_exec(target)) == (True,) and len(successors) == 2:
+    if known.runs(target) == (True,) and len(successors) == 2:
         taken, passed = successors
         only = {"s_cbranch_execz": passed, "s_cbranch_execnz": taken}.get(use.instruction.name)
         successors = successors if only is None else (only,)

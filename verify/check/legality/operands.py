@@ -78,11 +78,16 @@ def _check_overlap(use: Footprint, paths: Paths, report: Report) -> None:
     if not shared:
         return
     is_harmful = bool(shared & _low_inputs(use)) or _high_result_is_used(use, paths, report.target)
-    if is_harmful is not False:
-        message = (
-            f"{report.cite(instruction)} has {register_name(shared)} as both source and "
-            f"destination, which {report.target.chip.name} gets wrong; choose another destination"
-        )
+    if is_harmful is False and not _may_be_left(use, paths, report.target):
+        return
+    message = (
+        f"{report.cite(instruction)} has {register_name(shared)} as both source and "
+        f"destination, which {report.target.chip.name} gets wrong; choose another destination"
+    )
+    if is_harmful is False:
+        cause = "its high word is read after only some lanes or bits of it were overwritten"
+        report.suspect("mad64-overlap", f"{cause}: {message}", instruction.address, cause)
+    else:
         status = Status.REFUTED if is_harmful else Status.UNKNOWN
         report.add("mad64-overlap", message, instruction.address, status)
 
@@ -102,8 +107,23 @@ def _high_result_is_used(mad: Footprint, paths: Paths, target: Target) -> bool |
     return _is_read(mad, paths, None, target) and _is_read(mad, paths, active_lane(target), target)
 
 
-def _is_read(mad: Footprint, paths: Paths, lane: LaneBits | None, target: Target) -> bool | None:
-    """Follows the word until it is overwritten, and on through the addends of other such mads."""
+def _may_be_left(mad: Footprint, paths: Paths, target: Target) -> bool:
+    """Whether a lane may read some of the word past a write. Compilers copy undefined bits so."""
+    return _is_read(mad, paths, active_lane(target), target, by_lane=True) is not False
+
+
+def _writes_whole_words(use: Footprint) -> bool:
+    low, high = use.written_halves()
+    return low == high and not use.kinds & F.DPP and use.instruction.name != "v_writelane_b32"
+
+
+def _is_read(
+    mad: Footprint, paths: Paths, lane: LaneBits | None, target: Target, by_lane: bool = False
+) -> bool | None:
+    """Follows the word until it is overwritten, and on through the addends of other such mads.
+
+    With `by_lane`, an instruction counts only for the bits that it reaches in that lane.
+    """
     stack: list[tuple[Footprint, int, LaneBits | None]] = []
     seen = set()
 
@@ -125,11 +145,13 @@ def _is_read(mad: Footprint, paths: Paths, lane: LaneBits | None, target: Target
                 continue
             seen.add((following, word, known))
             use = paths.code[following]
-            if word & _sources(use):
+            runs = known.runs(target) if by_lane and known else (True,)
+            if word & _sources(use) and any(runs):
                 is_addend = use.instruction.name in NO_OVERLAP and not word & _low_inputs(use)
                 if not (is_addend and passes_on(use, known)):
                     return True
-            if not use.writes & word:
+            is_whole = not by_lane or (all(runs) and _writes_whole_words(use))
+            if not (use.writes & word and is_whole):
                 stack.append((use, word, known))
         if lane and len(seen) > _MOST_LANE_STATES:
             return None

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.abi.descriptor import allocated_sgprs, allocated_vectors, set_vector_counts
@@ -30,6 +32,7 @@ _SEGMENTS = ("group_segment_fixed_size", "private_segment_fixed_size")
 def check_resources(paths: Paths, kernel: LoadedKernel, report: Report) -> None:
     code = list(paths.code.values())
     _check_registers(code, kernel, report)
+    _check_two_names(code, kernel, report)
     _check_scratch(code, kernel, report)
     _check_descriptor(code, kernel, report)
     _check_metadata(kernel, report)
@@ -81,6 +84,21 @@ def _check_registers(code: list[Footprint], kernel: LoadedKernel, report: Report
         elif count > (stated := kernel.metadata.get(f".{file}_count", count)):
             message = f"the code uses {count} {file.upper()}s, but `.{file}_count` is {stated}"
             report.note("metadata", message)
+
+
+def _check_two_names(code: list[Footprint], kernel: LoadedKernel, report: Report) -> None:
+    """The VGPRs past `accum_offset` are the accumulators, and all other checks take them apart."""
+    if (offset := kernel.descriptor.get("accum_offset")) is None:
+        return
+    used = reduce(or_, (use.reads | use.writes for use in code), 0)
+    distance, first_accumulator = FIRST_ACCUMULATOR - offset, F.FIRST_VGPR + FIRST_ACCUMULATOR
+    vgprs = used & F.VECTORS & (1 << first_accumulator) - 1
+    if twice := (vgprs << distance & used) >> first_accumulator << first_accumulator:
+        message = (
+            f"{register_name(twice >> distance)} and {register_name(twice)} are one register, "
+            "and the code uses both names; use one, or raise `.amdhsa_accum_offset`"
+        )
+        report.add("register-alias", message, status=Status.UNKNOWN)
 
 
 def _counts_for(file: str, count: int, descriptor: Descriptor) -> str:

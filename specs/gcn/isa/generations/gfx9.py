@@ -15,6 +15,7 @@ from waveproof.specs.gcn.isa.instruction_set import (
     InstructionSet,
     Symbols,
 )
+from waveproof.specs.gcn.isa.reversal import REVERSED_DIFFERENCES, REVERSED_SHIFTS
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import citations as C
 from waveproof.specs.gcn.timing import footprint as F
@@ -81,6 +82,8 @@ def _is_only_exec(_: Footprint, then: Footprint, clash: int) -> bool:
 
 
 def _stays_in_lane(_: Footprint, then: Footprint, clash: int) -> bool:
+    if then.instruction.name in REVERSED_DIFFERENCES | REVERSED_SHIFTS:
+        return False
     operands = then.instruction.operands[1:]
     moved = next(each for each in operands if isinstance(each, Register) and each.file == "v")
     return not clash & register_bits([moved])

@@ -209,6 +209,11 @@ def _continues_dot(first: Footprint, then: Footprint, _: tuple[int, ...]) -> boo
     return is_alike and not first.writes & register_bits(then.instruction.operands[1:3])
 
 
+_MATRIX_AFTER_DOT = Doubt(
+    "a matrix instruction uses it",
+    lambda _, then, __: Trait.MATRIX in then.traits,
+    C.disputed("AMD's guide, section 7.5, asks this of any other opcode; llc does not wait"),
+)
 _READS_LANE = ("v_readlane_b32", "v_readfirstlane_b32")
 _WHOLE_WAVE = (*_READS_LANE, "v_writelane_b32", *(name for unit in _UNITS for name in unit.names))
 _VALU_WRITES_VECTOR = Side(F.VALU, writes(F.VECTORS), unless=Trait.MATRIX)
@@ -275,10 +280,11 @@ _HAZARDS = (
         "dot-result",
         "the result of a dot product is used or overwritten too soon",
         Side(F.VALU, writes(F.VECTORS), Trait.DOT),
-        Side(F.VALU | _MEMORY, vectors_used, unless=Trait.MATRIX),
+        Side(F.VALU | _MEMORY, vectors_used),
         states(3),
         excused=_continues_dot,
         citation=C.CDNA3_MATRICES,
+        doubts=(_MATRIX_AFTER_DOT,),
     ),
     Pair(
         "wide-store-data",

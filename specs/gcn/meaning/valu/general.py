@@ -5,6 +5,7 @@ from functools import partial
 
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXEC, VCC, Operand, Register
+from waveproof.specs.gcn.isa.reversal import REVERSED_DIFFERENCES, REVERSED_SHIFTS
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.cross_lane import read_by_dpp
 from waveproof.specs.gcn.meaning.valu import floats, integers
@@ -23,15 +24,6 @@ _KEEP_UPPER_HALF = frozenset(
     {f"v_{name}_f16" for name in ("mad", "mac", "madak", "madmk", "fma", "div_fixup")}
     | {f"v_{name}_{kind}16" for name in ("min3", "max3", "med3") for kind in "fiu"}
     | {"v_mad_u16", "v_mad_i16", "v_add_nc_i16", "v_sub_nc_i16"}
-)
-
-# The chip swaps the sources of these before DPP moves the first, against AMD's guides. That was
-# measured for llvm-project PR 216835. A reversed subtraction of floats is not affected.
-_REVERSED_DIFFERENCES = frozenset(
-    f"v_subrev_{each}" for each in ("nc_u32", "co_u32", "co_ci_u32", "u16")
-)
-_REVERSED_SHIFTS = frozenset(
-    f"v_{shift}{width}" for shift in ("lshlrev_b", "lshrrev_b", "ashrrev_i") for width in (16, 32)
 )
 
 # Shift distances that may come from either half of a word.
@@ -125,7 +117,7 @@ def compute(cx: Context, row: Row, args: list[Term]) -> tuple[Term, ...]:
 def _moved_source(cx: Context) -> int:
     has_reversed_shifts = cx.state.target.has(Feature.DPP_MOVES_SHIFTED)
     name = cx.inst.name
-    return int(name in _REVERSED_DIFFERENCES or (has_reversed_shifts and name in _REVERSED_SHIFTS))
+    return int(name in REVERSED_DIFFERENCES or (has_reversed_shifts and name in REVERSED_SHIFTS))
 
 
 def _apply(cx: Context, row: Row, destinations: tuple[Operand, ...], first_source: int) -> None:

@@ -8,7 +8,7 @@ from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.builder import Builder
 from waveproof.specs.ir.program import Collective
 from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.core import Term
 
 LAST_LANE = T.add(inputs.WAVE_SIZE, -1)
 
@@ -37,7 +37,7 @@ def emit(builder: Builder, name: str, new_root: NewRoot, *args: Term) -> Term:
 
 def first(builder: Builder, value: Term, new_root: NewRoot | None = None) -> Term:
     """The first lane's `value`. One that comes from the launch alone is every lane's."""
-    if all(inputs.is_uniform(term) for term in postorder([value]) if term.op == "var"):
+    if lanes.are_alike([value]):
         return value
     read = partial(emit, builder, "amdgcn.readfirstlane", new_root or builder.root)
     return scalars_of(list(map(read, words_of([value]))), (value,))[0]

@@ -5,7 +5,12 @@ import pytest
 import waveproof
 from support.backend_kernels import kernel
 from support.by_hand import build, edited, outcome
+from support.listings import GFX1100_WAVE64
 from waveproof.specs.assumptions import assumption
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.program import terms_of
+from waveproof.specs.terms import build as T
+from waveproof.specs.witness import Covers, Step
 from waveproof.verify.check.refinement.control import Convergence
 from waveproof.verify.check.refinement.memory import Matcher
 
@@ -168,6 +173,34 @@ RIGHT = {
 def test_an_instruction_must_do_just_what_its_statement_does(listing, old, new):
     assert outcome(*build(RIGHT[listing], listing + STORE)) == "proved"
     assert outcome(*build(RIGHT[listing], edited(listing, old, new) + STORE)).startswith("unknown")
+
+
+def test_a_frozen_poison_is_not_the_same_in_all_lanes():
+    """The witness makes each lane's poison its own number, so that all take the written word."""
+    body = """
+  %short = ptrtoint global %in to i16
+  %far = or i16 %short, 16
+  %poison = shl i16 1, %far
+  %frozen = freeze i16 %poison
+  %lane = zext i16 %frozen to i32
+  """ + straight("writelane(i32 7, i32 %lane, i32 0)")
+    store = STORE.replace("@1", "@0")
+    source, code, witness = build(body, "v_mov_b32 v3, 7" + store, GFX1100_WAVE64)
+    witness.covers = {
+        at: tuple(Covers(source.statements[-1].number, 0) for _ in covered)
+        for at, covered in witness.covers.items()
+    }
+    (poison,) = (term for term in terms_of(source) if term.op == "unless_poison")
+    witness.steps[poison] = Step(T.zext(inputs.LANE_ID, 16))
+    assert outcome(source, code, witness).startswith("unknown")
+
+
+def test_a_vgpr_that_two_lanes_share_is_unknown():
+    body, wide = "store i32 %t, global %dst\nret void", GFX1100_WAVE64
+    listing = "v_mov_b32 v5, v0\nglobal_store_b32 v1, v5, s[6:7] @0\ns_endpgm"
+    assert outcome(*build(body, listing, wide, next_free_vgpr=8)) == "proved"
+    shared = build(body, listing, wide, next_free_vgpr=4, shared_vgpr_count=1)
+    assert outcome(*shared).startswith("unknown descriptor")
 
 
 def test_an_access_may_not_pass_a_barrier_of_the_wave():

@@ -22,6 +22,7 @@ OTHER_MFMA = "v_mfma_f32_16x16x16_f16 v[12:15], v[0:1], v[2:3], v[12:15] |"
 LDS, USE = "ds_read_b32 v1, v0 |", "v_mov_b32 v3, v1"
 WRITE = "ds_write_b32 v0, v0 |"
 SPLIT = "v_mov_b32 v2, 0 | s_mov_b64 exec, -1 | v_mov_b32 v3, 0 |"
+DOT = "v_dot4_i32_i8 v0, v4, v5, v6 |"
 DPP = "v_mov_b32 v1, 0 | v_add_f32_dpp v2, {} row_shr:1"
 
 # The rule, the chip, code that is disputed, and like code that is refuted.
@@ -51,6 +52,13 @@ CASES = [
         CMPX + "global_store_dword v0, v1, vcc",
     ),
     ("vgpr-dpp", GFX942, DPP.format("v3, v1"), DPP.format("v1, v3")),
+    (
+        "vgpr-dpp",
+        GFX942,
+        DPP.format("v3, v1").replace("add_f32", "sub_u32"),
+        DPP.format("v3, v1").replace("add_f32", "subrev_u32"),
+    ),
+    ("dot-result", GFX942, DOT + MFMA, DOT + "v_mov_b32 v3, v0"),
     (
         "vgpr-dpp",
         GFX900,
@@ -137,6 +145,14 @@ DESCRIPTORS = [
 def test_a_register_that_the_wave_has_is_disputed(rule, target, text, last, past, fields):
     assert standings(text.format(last), target, **fields) == ("proved", {(rule, "disputed")})
     assert standings(text.format(past), target, **fields) == ("refuted", {(rule, "firm")})
+
+
+@pytest.mark.parametrize(("vgpr", "status"), [(8, "proved"), (9, "unknown"), (10, "proved")])
+def test_a_register_with_two_names_is_unknown(vgpr, status):
+    text = f"global_load_dword a1, v0, s[0:1] | v_mov_b32 v1, v{vgpr} | s_endpgm"
+    verdict = verdict_on(text, GFX942, strict=False, next_free_vgpr=16, accum_offset=8)
+    assert verdict.status == status
+    assert any("v9 and a1" in each.message for each in verdict.findings) == (status == "unknown")
 
 
 def test_a_launch_may_add_lds():

@@ -4,6 +4,7 @@ import pytest
 
 import waveproof
 from support.listings import GFX942, GFX1100, rules, verdict_on
+from waveproof.specs.assumptions import assumption
 
 LONG_BRANCH = """
 .type k,@function
@@ -66,6 +67,22 @@ join:
 )
 def test_an_active_lane_runs_one_arm(switch, second, expected):
     assert rules(ARMS.format(switch=switch, second=second), GFX1100) == expected
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "s_and_saveexec_b32 s6, vcc_lo | v_mov_b32 v3, 1 | s_or_b32 exec_lo, exec_lo, s6",
+        "v_mov_b16 v3.l, 1",
+        "v_mov_b32_dpp v3, v0 row_shr:1",
+        "v_writelane_b32 v3, s0, 1",
+    ],
+)
+def test_a_high_word_that_is_only_partly_overwritten_is_listed(write):
+    text = "v_mad_u64_u32 v[2:3], null, s4, s5, v[1:2] | {} | v_mov_b32 v9, v3 | s_endpgm"
+    listed = assumption("possible-rule", rule="mad64-overlap")
+    assert listed in verdict_on(text.format(write), GFX1100).assumptions
+    assert listed not in verdict_on(text.format("v_mov_b32 v3, 1"), GFX1100).assumptions
 
 
 START = "v_lshlrev_b32 v1, 2, v0 | s_mov_b32 m0, 0 | s_nop 0 |"
