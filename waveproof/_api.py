@@ -205,10 +205,11 @@ def check_races(
     from waveproof._driver import ModuleSource
     from waveproof._family import CompileRequest
     from waveproof._races import judge_races
+    from waveproof._races.places import Places
 
     request = CompileRequest(mcpu or "", "", mattr or "")
     program = ModuleSource.of(as_source(source), request, tuple(map(as_source, link_bitcode)))
-    return judge_races(program.read(), request, local_size)
+    return judge_races(program.read(), request, local_size, Places(program))
 
 
 def assemble(

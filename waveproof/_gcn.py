@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from waveproof._family import Built, CompileRequest, Loaded
@@ -14,6 +15,7 @@ from waveproof.specs.gcn.isa.features import Feature
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
     from waveproof.specs.ir.program import Kernel, Module
+    from waveproof.specs.objects.source_lines import SourceLines
     from waveproof.verify.check.legality.report import Places
     from waveproof.verify.check.unaided.goal import Goal
     from waveproof.verify.check.verdict import Finding, KernelVerdict
@@ -87,6 +89,7 @@ class LoadedGcn(Loaded):
         from waveproof.specs.objects.reader import read_code_object
 
         super().__init__(read_code_object(binary, mcpu))
+        self._binary = binary
 
     def legality(self, name: str, places: Places | None = None) -> KernelVerdict:
         from waveproof.verify.check.legality import check_kernel
@@ -124,7 +127,16 @@ class LoadedGcn(Loaded):
     def run(self, name: str, *launch: Any, **options: Any) -> None:
         from waveproof.verify.sim.launch import run
 
-        run(self.code, name, *launch, **options)
+        run(self.code, name, *launch, locate=self._locate, **options)
+
+    @cached_property
+    def _lines(self) -> SourceLines:
+        from waveproof.specs.objects.source_lines import SourceLines
+
+        return SourceLines(self._binary)
+
+    def _locate(self, address: int) -> str:
+        return str(self._lines.at(address) or "")
 
 
 def load(binary: bytes, mcpu: str | None) -> Loaded:

@@ -50,7 +50,8 @@ class Finding:
 
     A counterexample has in `replay` the words that follow `waveproof run OBJECT` to show it. A
     broken rule of legality has a `standing`, the `source` of the rule, and a `cause` that it
-    shares with others of its kind. `location` is FILE:LINE, where the input tells it.
+    shares with others of its kind. `location` is FILE:LINE, where the input tells it. A race
+    has its first access at `other_address`.
     """
 
     status: Status
@@ -63,6 +64,7 @@ class Finding:
     source: str = ""
     cause: str = ""
     location: str = ""
+    other_address: int | None = None
 
     @property
     def is_note(self) -> bool:

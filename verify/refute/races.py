@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,6 @@ from waveproof.specs.ir.program import (
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.check.races.conflicts import Doubt
 from waveproof.verify.check.races.launch import SIZES
-from waveproof.verify.check.refinement.memory import cite
 from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.interpret.compare import Inputs
 from waveproof.verify.interpret.interpreter import DivergentBarrier
@@ -95,10 +95,12 @@ class Hunt:
         wave_size: int,
         barrier_drains: bool,
         local_size: Sequence[int] | None,
+        cite: Callable[[Statement], str],
         address_of: Callable[[Statement], int | None],
     ) -> None:
         self._kernel, self._wave_size, self._barrier_drains = kernel, wave_size, barrier_drains
-        self._size, self._address_of = local_size or kernel.required_group_size, address_of
+        self._size = local_size or kernel.required_group_size
+        self._cite, self._address_of = cite, address_of
         self._plan, self._read, self._work = Plan(kernel), set(terms_of(kernel)), 0
 
     def __call__(self, doubt: Doubt | None, in_any_memory: bool) -> list[Finding]:
@@ -163,15 +165,14 @@ class Hunt:
             return [Finding(Status.REFUTED, "barrier", message, kernel.name, replay=words)]
         except Error:
             return []  # the IR says nothing of this launch
-        return [
-            Finding(
-                Status.REFUTED,
-                "race",
-                f"with groups of {size}, {race.describe(cite, memory.dispatch.memory)}",
-                kernel.name,
-                self._address_of(race.second.record.site.place),
-                words,
+        findings = []
+        for race in find_races(log):
+            if race.is_harmless or not (in_any_memory or race.first.record.is_local):
+                continue
+            message = f"with groups of {size}, {race.describe(self._cite, memory.dispatch.memory)}"
+            first, second = (
+                self._address_of(each.record.site.place) for each in (race.first, race.second)
             )
-            for race in find_races(log)
-            if not race.is_harmless and (in_any_memory or race.first.record.is_local)
-        ]
+            finding = Finding(Status.REFUTED, "race", message, kernel.name, second, words)
+            findings.append(replace(finding, other_address=first))
+        return findings

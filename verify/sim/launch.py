@@ -52,13 +52,14 @@ def run(
     resident: Iterable[Allocation] = (),
     tally: Callable[[int], None] = lambda steps: None,
     on_race: Callable[[Finding], None] | None = None,
+    locate: Callable[[int], str] = lambda address: "",
 ) -> None:
     """Buffers in `args` are updated in place. A fault names its instruction and its lane.
 
     Waves normally run in step. `waves_apart` runs one at a time, which shows a missing barrier.
     `prepared` may be kept from an earlier launch. What is `resident` lies at the host's addresses.
     `tally` is told how many instructions the waves of each batch ran in all, and `on_race` of
-    each pair of accesses that nothing orders.
+    each pair of accesses that nothing orders. `locate` gives the line of source for an address.
     """
     loaded = _find(code, kernel)
     grid, metadata = Grid(global_size, local_size, global_offset), loaded.metadata
@@ -73,7 +74,7 @@ def run(
     for each in resident:
         dispatch.memory.map_at(each.host_address, each.name, each.content, True, each.explain)
     job = LaunchState(
-        prepared or PreparedCode(code, loaded),
+        prepared or PreparedCode(code, loaded, locate),
         dispatch,
         load_address,
         private_size,
@@ -98,7 +99,8 @@ def run(
                 (Status.PROVED, "same-value") if race.is_harmless else (Status.REFUTED, "race")
             )
             message = race.describe(job.steps.place, dispatch.memory)
-            on_race(Finding(status, rule, message, kernel, race.second.record.site.place))
+            first, second = (each.record.site.place for each in (race.first, race.second))
+            on_race(Finding(status, rule, message, kernel, second, other_address=first))
 
 
 def _find(code: CodeObject, name: str) -> LoadedKernel:

@@ -1,6 +1,5 @@
 """`waveproof races`."""
 
-from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -8,12 +7,12 @@ import click
 
 from waveproof._commands import common, files
 from waveproof._commands.progress import status_line
-from waveproof._driver import ModuleSource, build, load
+from waveproof._driver import ModuleSource, build
 from waveproof._family import CompileRequest
+from waveproof._inputs import LANGUAGES
 from waveproof._races import judge_races
+from waveproof._races.places import Places
 from waveproof.specs.errors import Error
-from waveproof.specs.ir.program import Statement
-from waveproof.specs.witness import stored
 
 
 @click.command(
@@ -59,6 +58,8 @@ def command(
         raise click.UsageError("--json needs standard output: name a file with --report.")
     request = CompileRequest(mcpu or "", "", mattr or "")
     clang_options = common.clang_options(source, macros, includes, cl_std)
+    if Path(source).suffix.lower() in LANGUAGES:
+        clang_options = [*clang_options, "-gline-tables-only"]
     program = ModuleSource.of(files.source_of(source), request, libraries, clang_options)
     inputs: list[files.Name] = [source, *libraries, *program.headers]
     files.protect(inputs, [report])
@@ -70,23 +71,9 @@ def command(
         if not module.kernels:
             raise Error(f"no kernel matches {' or '.join(kernels)}")
         binary = build(program, request, verify=False, with_witness=True)[0] if report else b""
-        verdict = judge_races(module, request, local_size, _places(binary), tell)
+        verdict = judge_races(module, request, local_size, Places(program, binary), tell)
     if report:
         from waveproof._report.page import render
 
         files.write_output(report, render(source, module, binary, verdict))
     common.conclude(verdict, as_json, to_stderr=files.is_standard_output(report))
-
-
-def _places(binary: bytes) -> Callable[[str, Statement], int | None]:
-    """Where the object, if there is one, carries out a statement of a kernel."""
-    code = load(binary, None).code if binary else None
-    witnesses = stored.unpack(code.witness) if code else {}
-
-    def address_of(name: str, statement: Statement) -> int | None:
-        for offset, covers in witnesses[name].covers.items() if code else ():
-            if code and any(each.statement == statement.number for each in covers):
-                return int(getattr(code.kernels[name], "entry", 0)) + offset
-        return None
-
-    return address_of

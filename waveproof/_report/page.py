@@ -107,7 +107,12 @@ def _ir_lines(kernel: Kernel, links: Links) -> Iterator[str]:
 
 
 def _rows(view: KernelView, links: Links, findings: Iterable[Finding]) -> Iterator[str]:
-    faults = {f.address: f.status for f in findings if f.status != Status.PROVED}
+    faults = {
+        address: each.status
+        for each in findings
+        if each.status != Status.PROVED
+        for address in (each.address, each.other_address)
+    }
     for row, lines, values in zip(view.rows, links.lines, links.values, strict=True):
         if row.label:
             yield f"\n<p>{escape(row.label)}:</p>"

@@ -1,6 +1,7 @@
 """Asks the solver for two work-items whose accesses overlap."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -45,7 +46,7 @@ class _Made(NamedTuple):
 
 
 def _made(reached: Reached, number: int, item: MemoryObject | None, label: Term) -> _Made:
-    access, condition, walk, _ = reached
+    access, condition, walk, *_ = reached
     address = walk.value(access.address)
     if access.buffer:
         low, high, records, flags, added, *index = map(walk.value, access.buffer)
@@ -167,9 +168,9 @@ class Conflicts:
         model = self._model(facts)
         if model is not None and not across_groups:
             is_one_store = T.and_(a.is_store, T.eq(a.number, b.number))
-            model = self._model(
-                [*facts, T.or_(T.ne(launch.wave, other(launch.wave)), is_one_store)]
-            )
+            has_no_order = T.or_(is_one_store, self._on_two_sides(part, a.number, b.number))
+            is_other_wave = T.ne(launch.wave, other(launch.wave))
+            model = self._model([*facts, T.or_(is_other_wave, has_no_order)])
             self.needs_lockstep |= model is None
         if model is None:
             return None
@@ -177,6 +178,17 @@ class Conflicts:
         roots = roots_of([made[first].address, made[second].address])
         accesses = part[first].access, part[second].access
         return Doubt(*accesses, {root.name: n for root, n in model.items()}, self._has_data(roots))
+
+    def _on_two_sides(self, part: list[Reached], first: Term, second: Term) -> Term:
+        """Whether the accesses with these numbers lie in blocks that have no order."""
+        shape, blocks = self._context.shape, [each.block for each in part]
+        own, other = (_looked_up(blocks, number) for number in (first, second))
+        pairs = (
+            T.and_(T.eq(own, a), T.eq(other, b))
+            for a, b in product(sorted(set(blocks)), repeat=2)
+            if not shape.are_in_order(a, b)
+        )
+        return reduce(T.or_, pairs, T.FALSE)
 
     def _has_data(self, roots: set[Term]) -> bool:
         """Whether there is a loaded value or an argument among them that is no pointer."""

@@ -1,6 +1,7 @@
 """What a race proof needs to know of a kernel's control flow, for one kind of memory."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from heapq import heappop, heappush
 
 from waveproof.specs.ir import cfg, inputs
@@ -50,9 +51,24 @@ class Shape:
         self.some_leave_early = False
         self._find_divergence()
         self.relevant = self._find_relevant()
+        self._before = cache(self._find_before)
 
     def is_backward(self, source: int, target: int) -> bool:
         return self.position[target] <= self.position[source]
+
+    def are_in_order(self, first: int, second: int) -> bool:
+        """Of two blocks. Those on different sides of a branch have no order, even in one wave."""
+        return first in self._before(second) or second in self._before(first)
+
+    def _find_before(self, block: int) -> set[int]:
+        found, work = {block}, [block]
+        while work:
+            target = work.pop()
+            sources = self.control.predecessors[target]
+            new = {each for each in sources if not self.is_backward(each, target)} - found
+            found |= new
+            work += new
+        return found
 
     def _has_trip_without_barrier(self, header: int) -> bool:
         body = self.control.loops[header]
@@ -100,7 +116,7 @@ class Shape:
                     and self._varies([block.condition], varies)
                 ):
                     branches.add(n)
-                    joins.update(self._sweep(n, n in before_barrier))
+                    joins.update(self._sweep(n, not before_barrier.isdisjoint(block.successors)))
 
     def _varies(self, terms: Iterable[Term], memo: dict[Term, bool]) -> bool:
         terms = list(terms)

@@ -29,6 +29,7 @@ class Reached(NamedTuple):
     condition: Term
     walk: "Walk"
     may_repeat: bool  # within one interval
+    block: int
 
 
 class Stride(NamedTuple):
@@ -180,7 +181,9 @@ class Walk:
                 if self._whole:
                     return
             if isinstance(each, Access) and each in shape.accesses:
-                self.reached.append(Reached(each, condition, self, number in shape.repeating))
+                self.reached.append(
+                    Reached(each, condition, self, number in shape.repeating, number)
+                )
             for root in filter(self._context.follows, results(each)):
                 self._roots[root] = self._result(each, root, number)
         taken = self.value(block.condition) if block.condition else T.TRUE

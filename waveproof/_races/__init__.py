@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from waveproof._family import CompileRequest
+from waveproof._races.places import Places
 from waveproof._targets import settle
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.isa.chips import CHIPS
 from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.gcn.timing.counters import unpack_waitcnt
-from waveproof.specs.ir.program import Kernel, Module, Statement
+from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.r600.chips import CHIPS as R600_CHIPS
 from waveproof.verify.check.races import check_races
 from waveproof.verify.check.races.launch import Machine
@@ -52,14 +53,17 @@ def judge_races(
     module: Module,
     request: CompileRequest,
     local_size: Sequence[int] | None,
-    address_of: Callable[[str, Statement], int | None] = lambda name, statement: None,
+    places: Places,
     tell: Callable[[str], None] = lambda activity: None,
 ) -> Verdict:
     machine, kernels = _machine(settle(request, module), module), {}
     sizes = [_checked_size(kernel, local_size) for kernel in module.kernels]
     for number, (kernel, size) in enumerate(zip(module.kernels, sizes, strict=True), 1):
         tell(f"looking for races in {kernel.name}, kernel {number} of {len(sizes)}")
-        places = partial(address_of, kernel.name)
-        hunt = Hunt(kernel, machine.wave_size, machine.barrier_drains, size, places)
+        cite, address_of = (
+            partial(places.cite, kernel.name),
+            partial(places.address_of, kernel.name),
+        )
+        hunt = Hunt(kernel, machine.wave_size, machine.barrier_drains, size, cite, address_of)
         kernels[kernel.name] = check_races(kernel, machine, size, hunt)
     return Verdict(kernels)

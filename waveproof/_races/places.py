@@ -1,0 +1,61 @@
+"""Where a statement of a race stands: in the source, and in the object that a report shows."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+
+from waveproof._driver import ModuleSource, load
+from waveproof._report.debug_lines import TAG, locations, tagged
+from waveproof.specs.errors import Error
+from waveproof.specs.ir.program import Statement
+from waveproof.specs.witness import stored
+from waveproof.verify.check.refinement.memory import cite
+
+_ACCESS = re.compile(r"[ \t]+(?:%\S+ = )?(?:load|store|atomicrmw|cmpxchg|(?:\w+ )?call) [^;\r]*")
+_ROW = re.compile(r"!row\.(\d+)")
+
+
+def _with_rows(ir: str) -> str:
+    def numbered(number: int, line: str) -> str:
+        found = _ACCESS.match(line)
+        return f"{found[0]}, !row.{number} !{{}}" if found else line
+
+    return "\n".join(numbered(*each) for each in enumerate(ir.split("\n"), 1))
+
+
+class Places:
+    """`binary` is empty if there is no report."""
+
+    def __init__(self, program: ModuleSource, binary: bytes = b"") -> None:
+        self._program, self._binary = program, binary
+
+    def cite(self, kernel: str, statement: Statement) -> str:
+        line = self._lines.get((kernel, statement.number))
+        return f"{cite(statement)} at {line}" if line else cite(statement)
+
+    @cached_property
+    def _lines(self) -> dict[tuple[str, int], str]:
+        """What debug information says, or else the line of IR. Bitcode has neither."""
+        source = self._program.source
+        ir = source if isinstance(source, str) else source.decode("utf-8-sig", "surrogateescape")
+        try:
+            module = replace(self._program, source=_with_rows(tagged(ir))).read()
+        except Error:
+            return {}
+        known, lines = locations(ir), {}
+        for kernel in module.kernels:
+            for each in kernel.statements:
+                if (tag := TAG.search(each.source)) and tag[1] in known:
+                    lines[kernel.name, each.number] = str(known[tag[1]])
+                elif row := _ROW.search(each.source):
+                    lines[kernel.name, each.number] = f"{self._program.name}:{row[1]}"
+        return lines
+
+    def address_of(self, kernel: str, statement: Statement) -> int | None:
+        if not self._binary:
+            return None
+        code = load(self._binary, None).code
+        for offset, covers in stored.unpack(code.witness)[kernel].covers.items():
+            if any(each.statement == statement.number for each in covers):
+                return int(getattr(code.kernels[kernel], "entry", 0)) + offset
+        return None
