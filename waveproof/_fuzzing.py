@@ -14,6 +14,9 @@ from waveproof._commands.run import parse_argument
 from waveproof._driver import ModuleSource, judge, load
 from waveproof._family import CompileRequest
 from waveproof._gcn import target_for
+from waveproof._launch import launch
+from waveproof._races import judge_races
+from waveproof._races.places import Places
 from waveproof._targets import family_of_chip, settle
 from waveproof.backend.driving import unobserved
 from waveproof.specs.gcn.isa.chips import CHIPS
@@ -66,6 +69,14 @@ class Waveproof:
     ) -> None:
         given = [arg.tobytes() if isinstance(arg, np.generic) else arg for arg in args]  # as bits
         run(binary, KERNEL, (items,), (items,), given, mcpu=self.mcpu, variables=variables)
+
+    def check_races(self, text: str) -> Verdict:
+        program, request = ModuleSource(text), CompileRequest(self.mcpu, mattr=self.mattr)
+        return judge_races(program.read(), request, None, Places(program))
+
+    def run_for_races(self, binary: bytes, items: int, args: Sequence[Any]) -> Verdict:
+        sizes = (items,), (items,), (0,)
+        return launch(load(binary, self.mcpu), KERNEL, sizes, args, {}, None, races=True)
 
     def launch_of(self, replay: Sequence[str]) -> PairLaunch | None:
         """A counterexample's launch, if it is one work-group with nothing but arguments."""

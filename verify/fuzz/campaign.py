@@ -133,7 +133,9 @@ class Campaign:
         self._keep(finding, trial, fault)
         findings.append(finding)
         # A pair is short already, and other choices seldom keep its difference.
-        search = trials.shrink(trial.recipe, may_vary=not self.job.against_checker)
+        search = trials.shrink(
+            trial.recipe, may_vary=not (self.job.against_checker or self.job.races)
+        )
         task = _Shrinking(finding, fault.cause, trial.recipe, search)
         if fault.kind == "hang":
             task.tries_left //= 30

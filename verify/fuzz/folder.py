@@ -11,6 +11,9 @@ from typing import Any
 from waveproof.specs.errors import Error
 from waveproof.verify.fuzz.pairs.pair import Pair
 from waveproof.verify.fuzz.program import FuzzProgram, to_file
+from waveproof.verify.fuzz.races.program import RacyProgram
+
+Program = FuzzProgram | Pair | RacyProgram
 
 # Program n belongs to shard n % SHARDS, and is steered only by the earlier programs of its shard.
 SHARDS = 64
@@ -109,14 +112,16 @@ class Folder:
         self._write(_STATE, json.dumps(stored))
 
     def save_finding(
-        self, finding: StoredFinding, program: FuzzProgram | Pair, settings: dict[str, Any]
+        self, finding: StoredFinding, program: Program, settings: dict[str, Any]
     ) -> None:
         notes = {
             finding.kind: finding.message,
             "replay": replay_command(str(self.path / finding.file), settings),
             "settings": json.dumps(settings),
         }
-        text = program.to_file(notes) if isinstance(program, Pair) else to_file(program, notes)
+        text = (
+            to_file(program, notes) if isinstance(program, FuzzProgram) else program.to_file(notes)
+        )
         self._write(finding.file, text)
 
     def remove(self, finding: StoredFinding) -> None:

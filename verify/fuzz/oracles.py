@@ -58,12 +58,16 @@ class Product(Protocol):
 
     def nudged(self, binary: bytes, nudge: int) -> bytes: ...
 
+    def check_races(self, text: str) -> Verdict: ...
+
+    def run_for_races(self, binary: bytes, items: int, args: Sequence[Any]) -> Verdict: ...
+
 
 class Job(NamedTuple):
     """`compiler` is `waveproof` or `llvm`, and then `llc` may name a program.
 
     Without `proves`, code that ran well is only checked for legality. `against_checker`
-    asks for pairs of programs, which both compilers compile.
+    asks for pairs of programs, which both compilers compile, and `races` for planted races.
     """
 
     product: Product
@@ -71,6 +75,7 @@ class Job(NamedTuple):
     llc: str = ""
     proves: bool = True
     against_checker: bool = False
+    races: bool = False
 
     @property
     def is_r600(self) -> bool:

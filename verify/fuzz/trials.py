@@ -10,17 +10,20 @@ from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.r600.chips import CHIPS as R600_CHIPS
 from waveproof.verify.child import call_in_child
 from waveproof.verify.fuzz import generate, oracles
+from waveproof.verify.fuzz.folder import Program
 from waveproof.verify.fuzz.oracles import SECONDS, Job, Judgement
 from waveproof.verify.fuzz.pairs import generate as pairs
 from waveproof.verify.fuzz.pairs.oracle import examine
 from waveproof.verify.fuzz.pairs.pair import Pair
-from waveproof.verify.fuzz.program import FuzzProgram
+from waveproof.verify.fuzz.races import generate as races
+from waveproof.verify.fuzz.races.oracle import examine as examine_races
+from waveproof.verify.fuzz.races.program import RacyProgram
 from waveproof.verify.fuzz.recipe import Recipe, smaller, variants, walk
 
 
 class Trial(NamedTuple):
     recipe: Recipe
-    program: FuzzProgram | Pair
+    program: Program
     judgement: Judgement
 
 
@@ -58,16 +61,20 @@ def features_for(job: Job) -> frozenset[str]:
     return features
 
 
-def judge(job: Job, program: FuzzProgram | Pair, sought: str = "") -> Judgement:
+def judge(job: Job, program: Program, sought: str = "") -> Judgement:
     if isinstance(program, Pair):
         return oracles.judge(job, program, sought, examine)
+    if isinstance(program, RacyProgram):
+        return oracles.judge(job, program, sought, examine_races)
     return oracles.judge(job, program, sought)
 
 
 def try_recipe(job: Job, recipe: Recipe, sought: str = "", below: float = math.inf) -> Trial:
     """The program is judged only if its count of instructions is `below` a limit."""
-    program: FuzzProgram | Pair
-    if job.against_checker:
+    program: Program
+    if job.races:
+        program, pinned = races.render(recipe, job.product.wave_size), recipe
+    elif job.against_checker:
         program, pinned = pairs.render(recipe)
     else:
         program, pinned = call_in_child(generate.render, recipe, seconds=SECONDS)
@@ -77,6 +84,8 @@ def try_recipe(job: Job, recipe: Recipe, sought: str = "", below: float = math.i
 
 
 def try_seed(job: Job, seed: str, rules: Sequence[str]) -> Trial:
+    if job.races:
+        return try_recipe(job, races.draw_recipe(seed))
     if job.against_checker:
         return try_recipe(job, pairs.draw_recipe(seed, job.product.mcpu, job.product.wave_size))
     features = features_for(job)

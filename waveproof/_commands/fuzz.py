@@ -26,11 +26,13 @@ from waveproof.verify.fuzz.folder import Folder, State, replay_command
 from waveproof.verify.fuzz.oracles import KINDS, Job
 from waveproof.verify.fuzz.pairs.pair import holds_pair, pair_from_file
 from waveproof.verify.fuzz.program import from_file
+from waveproof.verify.fuzz.races.program import holds_races, racy_from_file
 from waveproof.verify.fuzz.trials import judge
 
 _DEFAULTS = {"mcpu": "gfx1100", "mattr": "", "compiler": "waveproof"}
 _DEFAULT_SECONDS = 60
 _AGAINST_CHECKER = "against-checker"
+_MODES = {_AGAINST_CHECKER: "the checker", "races": "the search for races"}
 _USUAL_LLC = "llc-22"
 _LONGEST_LIST = 12
 _UNKNOWN = "unknown: "
@@ -46,16 +48,22 @@ def _job(settings: dict[str, Any], llc: str) -> Job:
     job = Job(
         Waveproof.of(str(settings["mcpu"]), str(settings["mattr"])), settings["compiler"], llc
     )
-    if not settings.get(_AGAINST_CHECKER):
+    mode = next((name for name in _MODES if settings.get(name)), "")
+    if not mode:
         return job
     if job.is_r600:
-        raise Error(f"--against-checker needs a gfx chip, and not {job.product.mcpu}")
+        raise Error(f"--{mode} needs a gfx chip, and not {job.product.mcpu}")
+    if mode == "races":
+        return job._replace(races=True)
     return job._replace(against_checker=True, llc=llc or shutil.which(_USUAL_LLC) or "")
 
 
 def _replay(path: Path, given: dict[str, Any], llc: str, as_json: bool) -> int:
     text = decode_text(read_file(path), str(path), "LLVM IR")
-    program, notes = (pair_from_file if holds_pair(text) else from_file)(text, str(path))
+    read = (
+        pair_from_file if holds_pair(text) else racy_from_file if holds_races(text) else from_file
+    )
+    program, notes = read(text, str(path))
     try:
         settings = _DEFAULTS | json.loads(notes["settings"]) | given
     except (KeyError, TypeError, ValueError):
@@ -114,7 +122,7 @@ def _report(campaign: Campaign) -> dict[str, Any]:
     state = campaign.state
     reached = set[str]().union(*state.reached)
     families: dict[str, dict[str, Any]] = {}
-    is_steered = campaign.job.compiler == "waveproof" and not campaign.job.against_checker
+    is_steered = campaign.job.compiler == "waveproof" and not any(map(state.settings.get, _MODES))
     for goal in campaign.goals if is_steered else ():
         family, _, name = goal.partition("/")
         entry = families.setdefault(family, {"total": 0, "missed": []})
@@ -141,7 +149,7 @@ def _report(campaign: Campaign) -> dict[str, Any]:
 
 def _text(report: dict[str, Any]) -> Iterator[str]:
     programs, seconds = report["programs"], report["seconds"]
-    tested = "the checker" if report.get(_AGAINST_CHECKER) else report["compiler"]
+    tested = next((what for mode, what in _MODES.items() if report.get(mode)), report["compiler"])
     yield (
         f"{report['mcpu']}, {tested}, seed {report['seed']}: {programs} programs in"
         f" {seconds:.0f} s, {programs / max(seconds, 0.1):.1f} a second"
@@ -149,6 +157,8 @@ def _text(report: dict[str, Any]) -> Iterator[str]:
     verdicts = ", ".join(f"{count} {status}" for status, count in report["verdicts"].items())
     if report.get(_AGAINST_CHECKER):
         yield f"verdicts on the second programs: {verdicts}"
+    elif report.get("races"):
+        yield f"verdicts: {verdicts}"
     else:
         yield f"verdicts: {verdicts}; {report['run_on_host']} programs also ran on the host"
     for cause, count in list(report["unknown_causes"].items())[:_LONGEST_LIST]:
@@ -183,6 +193,9 @@ Examples:
     default=None,
     help="Judge each program against the code of a slightly different one.",
 )
+@click.option(
+    "--races", is_flag=True, default=None, help="Plant races, and see that they are found."
+)
 @click.option("--seconds", type=click.FloatRange(0), metavar="N", help="By default, 60.")
 @click.option("--programs", type=click.IntRange(0), metavar="N", help="Stop at this many in all.")
 @click.option("--seed", type=int, metavar="N", help="By default, a random one.")
@@ -215,6 +228,9 @@ def command(
     """Compile, prove and run random programs, and shrink those that fail."""
     if settings["against_checker"] and (settings["compiler"] or settings["prove_every"]):
         raise click.UsageError("--against-checker uses both compilers, and proves every program.")
+    others = ("against_checker", "compiler", "prove_every")
+    if settings["races"] and (llc or any(settings[name] for name in others)):
+        raise click.UsageError("--races takes no other choice of what to test.")
     if llc and settings["compiler"] == "waveproof":
         raise click.UsageError("--llc is for --compiler llvm.")
     given = {name.replace("_", "-"): value for name, value in settings.items() if value is not None}

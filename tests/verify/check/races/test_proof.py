@@ -1,0 +1,134 @@
+"""`check_races` proves what has no race, and never what has one."""
+
+import pytest
+
+import waveproof
+from support.races import EXCHANGE, LOOP, kernel
+from waveproof.verify.refute import races as hunt
+
+STRIDED = """br label %loop
+loop:
+  %at = phi i32 [%id, %entry], [%next, %loop]
+  %cell = getelementptr i32, ptr addrspace(3) @cells, i32 %at
+  store i32 %id, ptr addrspace(3) %cell
+  %next = add i32 %at, STEP
+  %again = icmp ult i32 %next, 1000
+  br i1 %again, label %loop, label %done
+done:"""
+HALVING = """store i32 %id, ptr addrspace(3) %mine
+  br label %loop
+loop:
+  %half = phi i32 [64, %entry], [%next, %latch]
+  BARRIER
+  %adds = icmp TEST i32 %id, %half
+  br i1 %adds, label %add, label %latch
+add:
+  %far = getelementptr i32, ptr addrspace(3) %mine, i32 %half
+  %got = load i32, ptr addrspace(3) %far
+  store i32 %got, ptr addrspace(3) %mine
+  br label %latch
+latch:
+  %next = lshr i32 %half, 1
+  %again = icmp ne i32 %next, 0
+  br i1 %again, label %loop, label %done
+done:"""
+SIDES = """%odd = trunc i32 %id to i1
+  br i1 %odd, label %one, label %two
+one:
+  ONE
+  br label %done
+two:
+  TWO
+  br label %done
+done:"""
+ATOMIC = '%old = atomicrmw add ptr addrspace(3) @cells, i32 1 syncscope("workgroup") monotonic'
+PER_WAVE = """%first = call i32 @llvm.amdgcn.readlane(i32 %id, i32 7)
+  %slot = lshr i32 %id, SHIFT
+  %cell = getelementptr i32, ptr addrspace(3) @cells, i32 %slot
+  store i32 %first, ptr addrspace(3) %cell"""
+WIDE = "store i64 %value, ptr addrspace(3) %mine, align 4"
+
+FREE = {
+    "exchange": EXCHANGE,
+    "loop": LOOP.replace("AGAIN", "BARRIER"),
+    "strided": STRIDED.replace("STEP", "128"),
+    "halving": HALVING.replace("TEST", "ult"),
+    "atomics": ATOMIC,
+    "one value": "store i32 %n, ptr addrspace(3) @cells",
+    "one value a wave": PER_WAVE.replace("SHIFT", "6"),
+}
+RACY = {
+    "exchange": EXCHANGE.replace("BARRIER", ""),
+    "no fence": EXCHANGE.replace("BARRIER", "call void @llvm.amdgcn.s.barrier()"),
+    "loop": LOOP.replace("AGAIN", ""),
+    "strided": STRIDED.replace("STEP", "64"),
+    "halving": HALVING.replace("TEST", "ule"),
+    "atomic and store": f"{ATOMIC}\n  store i32 %old, ptr addrspace(3) %mine",
+    "two values": "store i32 %id, ptr addrspace(3) @cells",
+    "two waves' values": PER_WAVE.replace("SHIFT", "7"),
+    "overlap": f"%low = zext i32 %id to i64\n  %value = mul i64 %low, 12884901889\n  {WIDE}",
+}
+
+
+def verdict(body, items=128, **options):
+    return waveproof.check_races(kernel(body, items), "gfx942", **options)
+
+
+@pytest.mark.parametrize("name", FREE)
+def test_no_race(name):
+    assert verdict(FREE[name]).status == "proved"
+
+
+@pytest.mark.parametrize("name", RACY)
+def test_a_race_is_refuted_and_without_a_launch_is_unknown(name, monkeypatch):
+    assert verdict(RACY[name]).status == "refuted"
+    monkeypatch.setattr(hunt.Hunt, "__call__", lambda *arguments: [])
+    assert verdict(RACY[name]).status == "unknown"
+
+
+def test_a_finding_has_both_lines_both_items_the_address_and_a_remedy():
+    (finding,) = verdict(RACY["exchange"]).findings
+    words = ("LDS byte", "<input>:10", "<input>:12", "(0, 0, 0)", "(64, 0, 0)", "put a barrier")
+    assert [word for word in words if word not in finding.message] == []
+    assert finding.replay[-1] == "--races"
+
+
+def test_the_size_of_a_group_decides():
+    assert verdict(RACY["exchange"], None).status == "refuted"
+    alone = verdict(RACY["exchange"], None, local_size=(64,))
+    assert alone.status == "proved" and "a group has 64 work-items" in alone.assumptions
+
+
+def test_a_proof_by_lockstep_says_so():
+    body = EXCHANGE.replace("BARRIER", "").replace("%theirs", "@cells")
+    assert any("one wave" in each for each in verdict(body, 64).assumptions)
+    assert not any("one wave" in each for each in verdict(EXCHANGE).assumptions)
+
+
+def test_the_two_sides_of_a_branch_have_no_order_in_a_wave():
+    read = "%got = load i32, ptr addrspace(3) @cells\n  store i32 %got, ptr addrspace(1) %own"
+    body = SIDES.replace("ONE", "store i32 5, ptr addrspace(3) @cells").replace("TWO", read)
+    assert verdict(body, 64).status == "unknown"
+
+
+def test_a_barrier_that_half_a_group_misses():
+    work = "BARRIER\n  store i32 1, ptr addrspace(3) %mine"
+    found = verdict(SIDES.replace("ONE", work).replace("TWO", "") + "\n  BARRIER")
+    assert (found.status, found.findings[0].rule) == ("refuted", "barrier")
+
+
+def test_the_verdict_says_whether_it_covers_global_memory():
+    def rules(body):
+        return [finding.rule for finding in verdict(body).findings]
+
+    assert rules(EXCHANGE) == ["covered", "covered"]
+    scattered = """%at = load i32, ptr addrspace(1) %own
+  %far = getelementptr i32, ptr addrspace(1) %out, i32 %at
+  store i32 %id, ptr addrspace(1) %far"""
+    assert rules(scattered) == ["covered", "not-covered"]
+    assert verdict("store i32 %id, ptr addrspace(1) %out").status == "refuted"
+
+
+def test_inline_assembly_is_not_looked_into():
+    body = 'call void asm sideeffect "ds_write_b32 $0, $0", "v"(i32 %id)'
+    assert verdict(body).status == "unknown"

@@ -1,0 +1,1 @@
+"""Programs with planted races, to test both ways of finding them."""
