@@ -230,3 +230,37 @@ def test_what_is_refused(monkeypatch):
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     with pytest.raises(waveproof.Error, match="TRITON_INTERPRET"):
         install()
+
+
+@triton.jit
+def neighbours(x):
+    tl.store(x + tl.program_id(0), tl.load(x + 1 - tl.program_id(0)))
+
+
+@either_code
+def test_a_race_between_programs_names_its_line(compile):
+    with install("gfx942", simulate=True, compile=compile):
+        neighbours[(2,)](ones())
+    with install("gfx942", simulate=True, compile=compile, races=True):
+        kernels.softmax_of(torch.rand(2, 300))
+        with pytest.raises(waveproof.VerificationError, match="nothing orders") as caught:
+            neighbours[(2,)](torch.rand(2))
+    assert place_of(neighbours, "tl.store") in str(caught.value)
+
+
+@triton.jit(debug=True)
+def talkative(x, limit):
+    value = tl.load(x + tl.arange(0, 64))
+    tl.device_print("value", value)
+    tl.device_assert(value < limit, "too large")
+    tl.store(x + tl.arange(0, 64), value + 1)
+
+
+@pytest.mark.parametrize("chip", ["gfx942", "gfx1100"])
+def test_a_kernel_prints_and_asserts(chip, capsys):
+    x = torch.arange(64) / 2
+    with install(chip, simulate=True, races=True):
+        talkative[(1,)](x, 32.0, num_warps=1)
+        assert "idx (63) value: 31.500000" in capsys.readouterr().out and x[63] == 32.5
+        with pytest.raises(waveproof.Error, match=r"has trapped(?s:.*)'too large'"):
+            talkative[(1,)](x, 32.0, num_warps=1)

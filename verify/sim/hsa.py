@@ -13,12 +13,14 @@ from waveproof.specs.objects.elf import round_up
 from waveproof.specs.terms.core import Term
 from waveproof.verify.sim.arguments import Parameter, bind_arguments
 from waveproof.verify.sim.grid import Grid
+from waveproof.verify.sim.hostcalls import Hostcalls, Printer
 from waveproof.verify.sim.local import Local
 from waveproof.verify.sim.memory import LOCAL_APERTURE, PRIVATE_APERTURE, GlobalMemory
 
 _KERNEL_DISPATCH_HEADER = 2 | 2 << 9 | 2 << 11  # with acquire and release at system scope
 _QUEUE_SIZE, _QUEUE_APERTURES = 256, 64
 _SEGMENT_ALIGN = 16
+_HOSTCALLS = "hidden_hostcall_buffer"
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Dispatch:
     segments: dict[str, bytes]
     roots: dict[Term, int]
     local_size: int
+    hostcalls: Hostcalls | None = None
 
     def value(self, root: Term) -> int | None:
         """Also knows the words of the segments."""
@@ -76,8 +79,12 @@ def prepare_dispatch(
     fixed_local: int,
     most_local: int,
     private_size: int,
+    printer: Printer | None = None,
 ) -> Dispatch:
-    """`hidden` has the offset and size of each hidden argument to fill in."""
+    """`hidden` has the offset and size of each hidden argument to fill in.
+
+    Only with a `printer` does the kernel get a buffer for hostcalls.
+    """
     # Dynamic LDS starts where the fixed part ends, so it comes before the local arguments.
     dynamic = 0
     if isinstance(args, list | tuple) and len(args) == len(parameters) + 1:
@@ -93,6 +100,10 @@ def prepare_dispatch(
     queue = memory.map("the queue", queue_content, writable=False)
 
     values = _hidden_values(grid, queue, bound.local_size - fixed_local)
+    hostcalls = None
+    if printer and _HOSTCALLS in hidden:
+        hostcalls = Hostcalls(memory, printer)
+        values[_HOSTCALLS] = hostcalls.address
     for kind, (offset, size) in hidden.items():
         bound.put(offset, values.get(kind, 0).to_bytes(8, "little")[:size])
     bound.grow(round_up(max(segment_size, len(bound.segment), 1), _SEGMENT_ALIGN))
@@ -111,4 +122,5 @@ def prepare_dispatch(
         inputs.LOCAL_APERTURE: LOCAL_APERTURE,
         inputs.PRIVATE_APERTURE: PRIVATE_APERTURE,
     }
-    return Dispatch(memory, {"kernarg": segment, "dispatch": packet}, roots, bound.local_size)
+    segments = {"kernarg": segment, "dispatch": packet}
+    return Dispatch(memory, segments, roots, bound.local_size, hostcalls)

@@ -16,6 +16,7 @@ from waveproof.verify.sim.arguments import Allocation, Parameter, natural_parame
 from waveproof.verify.sim.gcn.machine import LaunchState, Machine, StepLimit
 from waveproof.verify.sim.gcn.steps import PreparedCode
 from waveproof.verify.sim.grid import BATCH_LANES, LARGEST_GROUP, Grid
+from waveproof.verify.sim.hostcalls import Printer
 from waveproof.verify.sim.hsa import Dispatch, prepare_dispatch
 from waveproof.verify.sim.local import Local
 from waveproof.verify.sim.memory import GlobalMemory
@@ -53,6 +54,7 @@ def run(
     tally: Callable[[int], None] = lambda steps: None,
     on_race: Callable[[Finding], None] | None = None,
     locate: Callable[[int], str] = lambda address: "",
+    printer: Printer | None = None,
 ) -> None:
     """Buffers in `args` are updated in place. A fault names its instruction and its lane.
 
@@ -60,6 +62,7 @@ def run(
     `prepared` may be kept from an earlier launch. What is `resident` lies at the host's addresses.
     `tally` is told how many instructions the waves of each batch ran in all, and `on_race` of
     each pair of accesses that nothing orders. `locate` gives the line of source for an address.
+    `printer` gets what the kernel prints by hostcall.
     """
     loaded = _find(code, kernel)
     grid, metadata = Grid(global_size, local_size, global_offset), loaded.metadata
@@ -69,7 +72,7 @@ def run(
         bool(metadata.get(".uniform_work_group_size")),
     )
     private_size = _private_size(loaded)
-    dispatch = _prepare(loaded, grid, args, private_size)
+    dispatch = _prepare(loaded, grid, args, private_size, printer)
     load_address, image = load_image(code, dispatch.memory)
     for each in resident:
         dispatch.memory.map_at(each.host_address, each.name, each.content, True, each.explain)
@@ -95,6 +98,8 @@ def run(
             tally(int(machine.steps_taken.sum()))
     if job.log and on_race:
         for race in find_races(job.log):
+            if dispatch.hostcalls and race.first.address in dispatch.hostcalls.extent:
+                continue  # the host orders those accesses, and the log has none of its own
             status, rule = (
                 (Status.PROVED, "same-value") if race.is_harmless else (Status.REFUTED, "race")
             )
@@ -123,7 +128,13 @@ def _private_size(kernel: LoadedKernel) -> int:
     return size + DYNAMIC_STACK * descriptor["uses_dynamic_stack"]
 
 
-def _prepare(kernel: LoadedKernel, grid: Grid, args: Sequence[Any], private_size: int) -> Dispatch:
+def _prepare(
+    kernel: LoadedKernel,
+    grid: Grid,
+    args: Sequence[Any],
+    private_size: int,
+    printer: Printer | None,
+) -> Dispatch:
     parameters, hidden = [], {}
     for entry in kernel.metadata.get(".args", ()):
         kind, place = entry[".value_kind"], (entry[".offset"], entry[".size"])
@@ -149,6 +160,7 @@ def _prepare(kernel: LoadedKernel, grid: Grid, args: Sequence[Any], private_size
         fixed_local=kernel.descriptor["group_segment_fixed_size"],
         most_local=kernel.target.chip.lds,
         private_size=private_size,
+        printer=printer,
     )
 
 

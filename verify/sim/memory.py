@@ -129,6 +129,7 @@ class Region:
     content: Lanes
     writable: bool
     explain: Callable[[int], str] | None = None  # says more of an offset
+    after_write: Callable[[], None] | None = None
 
 
 class GlobalMemory:
@@ -197,7 +198,10 @@ class GlobalMemory:
                 raise request.fault(stray, self._describe(address))
         if request.kind != "load" and not region.writable:
             raise request.fault(_EVERY_LANE, f"is in {region.name}, which is read-only")
-        return _carry_out(request, content, offsets)
+        rows = _carry_out(request, content, offsets)
+        if region.after_write and request.kind != "load":
+            region.after_write()
+        return rows
 
     def _describe(self, address: int) -> str:
         for region in reversed(self.regions):

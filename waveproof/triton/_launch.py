@@ -2,17 +2,21 @@
 
 import linecache
 import math
+import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from waveproof._api import VerificationError
 from waveproof._driver import load
+from waveproof._launch import race_verdict
 from waveproof.specs.errors import Error
 from waveproof.specs.objects.source_lines import SourceLine, SourceLines
 from waveproof.triton._arguments import kernel_arguments
 from waveproof.triton._ir import WitnessLines
+from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.sim.gcn.steps import PreparedCode
 from waveproof.verify.sim.launch import MAX_STEPS
 from waveproof.verify.sim.local import Local
@@ -43,14 +47,25 @@ class LoadedKernel:
             self._named[line] = None
         return str(line or "")
 
-    def run(self, *launch: Any, **options: Any) -> None:
-        """An error quotes each line of Python that its message names."""
+    def run(self, *launch: Any, races: bool, **options: Any) -> None:
+        """An error quotes each line of Python that its message names, and a failed assertion."""
         self._named.clear()
+        found: list[Finding] = []
+        complaints: list[str] = []
+
+        def printer(text: str, is_error: bool) -> None:
+            (sys.stderr if is_error else sys.stdout).write(text)
+            if is_error:
+                complaints.append(text.strip())
+
+        options |= {"printer": printer, "on_race": found.append if races else None}
         try:
             self._loaded.run(self.name, *launch, prepared=self._steps, **options)
+            if (verdict := race_verdict(self.name, found)).status == Status.REFUTED:
+                raise VerificationError(verdict)
         except Error as error:
             quotes = [_quoted(line) for line in self._named if f"({line})" in str(error)]
-            error.args = ("\n".join((str(error), *quotes)),)
+            error.args = ("\n".join((str(error), *quotes, *complaints[-1:])),)
             raise error.with_traceback(None) from None
 
 
@@ -106,6 +121,7 @@ class Launcher:
             (grid[0] * items, *grid[1:]),
             (items, 1, 1),
             [*given, *scratch, Local(metadata.shared)],
+            races=options.races,
             max_steps=options.max_steps or MAX_STEPS,
             resident=reachable,
             tally=self._count,

@@ -166,6 +166,15 @@ def test_rules_of_the_chip(mcpu, code, rule):
     assert [f.rule for f in verdict.findings if f.status == "refuted"] == [rule] * bool(rule)
 
 
+def test_work_after_an_ignored_trap_is_a_warning_and_never_a_proof():
+    text = stores("%r = add i32 %x, 1")
+    binary = edited(text, r"\tglobal_store", r"\ts_trap 2\n\g<0>", "gfx1100")
+    checked, proof = waveproof.check(binary), waveproof.validate(text, binary)
+    assert checked.status == "proved" and proof.status != "proved"
+    assert [f.is_warning for f in checked.findings if f.rule == "trap-ignored"] == [True]
+    assert [f.status for f in proof.findings if f.rule == "trap-ignored"] == ["unknown"]
+
+
 @pytest.mark.parametrize("register", ["flat_scratch_lo", "xnack_mask_lo", "ttmp4"])
 def test_a_special_register_is_no_temporary(register):
     text = stores("%r = add i32 %x, 1")

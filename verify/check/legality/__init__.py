@@ -28,7 +28,7 @@ def check_kernel(code: CodeObject, name: str, places: Places | None = None) -> K
     """A disputed rule gives a warning here. `verdict.ruled` settles what becomes of it."""
     kernel = replace(code.kernels[name], target=_interned(code.kernels[name].target))
     target = kernel.target
-    report = Report(name, target, {} if places is None else places)
+    report = Report(name, target, {} if places is None else places, kernel.has_source)
     paths = _check_from(code, kernel, report)
     if (entry := hsa.preloading_entry(kernel)) != kernel.entry:
         size = max(kernel.size - hsa.PRELOADING_PROLOGUE, 0)

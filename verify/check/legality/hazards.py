@@ -19,6 +19,7 @@ from waveproof.specs.gcn.timing.hazard_rows import FIXES, Limit, Pair
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.legality.rules import CITATIONS, DOUBTS
+from waveproof.verify.check.verdict import Status
 
 Progress = TypeVar("Progress", bound=Hashable)
 
@@ -203,11 +204,19 @@ class _HazardChecker:
         self._search(release, None, visit)
 
     def ignored_trap(self, trap: Footprint) -> None:
+        """Code that has more work after a trap may be meant to go on, as Triton's assertions do."""
+        cause = f"{self.report.cite(trap.instruction)} may do nothing on this chip"
+        address, fix = trap.instruction.address, "send an interrupt and halt after it"
+
         def visit(use: Footprint, _: None) -> Iterator[None]:
             if use.instruction.name == "s_endpgm":
-                cause = f"{self.report.cite(trap.instruction)} may do nothing on this chip"
-                text = f"{cause}, and the wave then ends; send an interrupt and halt after it"
-                self.report.add("trap-ignored", text, trap.instruction.address)
+                self.report.add("trap-ignored", f"{cause}, and the wave then ends; {fix}", address)
+            elif use.traits & (Trait.BARRIER | Trait.STORE | Trait.ATOMIC):
+                text = f"{cause}, and the wave then goes on; {fix}"
+                if self.report.has_source:
+                    self.report.add("trap-ignored", text, address, Status.UNKNOWN)
+                else:
+                    self.report.suspect("trap-ignored", text, address, "the trap may be reached")
             elif use.instruction.name != "s_sethalt":
                 yield None
 

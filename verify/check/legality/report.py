@@ -18,10 +18,13 @@ class Places(Protocol):
 class Report:
     """Collects one kernel's findings."""
 
-    def __init__(self, kernel: str, target: Target, places: Places) -> None:
+    def __init__(
+        self, kernel: str, target: Target, places: Places, has_source: bool = True
+    ) -> None:
         self.kernel = kernel
         self.target = target
         self.places = places
+        self.has_source = has_source
         self.findings: dict[Finding, None] = {}
         self.assumptions: dict[str, None] = {}
         self.left_to_refinement: dict[str, None] = {}  # assumed only where there is no IR
