@@ -120,7 +120,7 @@ def test_long_work_shows_on_a_terminal(cli):
     os.close(terminal)
     shown = b""
     try:
-        while b" steps" not in shown:
+        while b", step " not in shown:
             shown += os.read(screen, 4096)
     finally:
         process.kill()

@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 import waveproof
-from waveproof._commands import common, files
+from waveproof._commands import common
 from waveproof._commands.llc_flags import LikeLlc
+from waveproof._commands.plumbing import files
 from waveproof._inputs import read_text
 from waveproof.backend.mc.asm import assemble_with_lines
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from waveproof._commands import common, files
-from waveproof._commands.progress import status_line
+from waveproof._commands import common
+from waveproof._commands.plumbing import files
+from waveproof._commands.plumbing.progress import status_line
 from waveproof._family import Loaded
 from waveproof._inputs import read_text
 from waveproof._objects import batch, summary

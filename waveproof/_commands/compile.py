@@ -9,9 +9,10 @@ from typing import Any
 
 import click
 
-from waveproof._commands import common, files
+from waveproof._commands import common
 from waveproof._commands.llc_flags import LikeLlc
-from waveproof._commands.progress import status_line
+from waveproof._commands.plumbing import files
+from waveproof._commands.plumbing.progress import status_line
 from waveproof._driver import ModuleSource, build
 from waveproof._family import CompileRequest
 from waveproof._targets import family_of_binary

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from waveproof._commands import common, files
+from waveproof._commands import common
+from waveproof._commands.plumbing import files
 from waveproof._objects.batch import Input, each_object, is_batch
 from waveproof._objects.checking import matching
 from waveproof._targets import family_of_binary

@@ -14,8 +14,9 @@ from typing import Any
 
 import click
 
-from waveproof._commands import common, pools
-from waveproof._commands.progress import status_line
+from waveproof._commands import common
+from waveproof._commands.plumbing import pools
+from waveproof._commands.plumbing.progress import status_line
 from waveproof._fuzzing import Waveproof
 from waveproof._inputs import read_file
 from waveproof.specs.decoding import decode_text

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import click
 
-from waveproof._commands import common, pools
-from waveproof._commands.progress import status_line
+from waveproof._commands import common
+from waveproof._commands.plumbing import pools
+from waveproof._commands.plumbing.progress import status_line
 from waveproof._workers import Workers
 from waveproof.specs.errors import Error
 from waveproof.verify.check.smt import export

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from waveproof._commands import common, files
-from waveproof._commands.progress import status_line
+from waveproof._commands import common
+from waveproof._commands.plumbing import files
+from waveproof._commands.plumbing.progress import status_line
 from waveproof._driver import ModuleSource, build
 from waveproof._family import CompileRequest
 from waveproof._inputs import LANGUAGES

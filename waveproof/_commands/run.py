@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import waveproof
-from waveproof._commands import common, files
-from waveproof._commands.progress import status_line
+from waveproof._commands import common
+from waveproof._commands.plumbing import files
+from waveproof._commands.plumbing.progress import status_line
 from waveproof._driver import load
 from waveproof._inputs import MAX_FILE_SIZE, read_file
 from waveproof._launch import launch

@@ -7,9 +7,10 @@ from typing import NoReturn
 
 import click
 
-from waveproof._commands import common, files
+from waveproof._commands import common
 from waveproof._commands.llc_flags import LikeLlc
-from waveproof._commands.progress import status_line
+from waveproof._commands.plumbing import files
+from waveproof._commands.plumbing.progress import status_line
 from waveproof._driver import ModuleSource, judge, load, request_for
 from waveproof._objects import summary
 from waveproof._objects.batch import SKIPPED

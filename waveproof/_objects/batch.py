@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 
 from waveproof._collector import rare_collections
-from waveproof._commands import files
+from waveproof._commands.plumbing import files
 from waveproof._objects.checking import CheckRequest, check_object
 from waveproof._objects.containers import (
     HEAD_SIZE,

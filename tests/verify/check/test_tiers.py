@@ -29,7 +29,11 @@ KERNEL = """define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %x) {
 """
 SHADER = f'target triple = "{shaders.TRIPLE}"\n' + shaders.sample("ps", "gfx1030")
 PROVE = """import json, pathlib, sys, waveproof
-verdict = waveproof.validate(*map(pathlib.Path, sys.argv[1:3]), mcpu=sys.argv[3])
+source, binary = map(pathlib.Path, sys.argv[1:3])
+if sys.argv[4] == "core races":
+    verdict = waveproof.check_races(source, mcpu=sys.argv[3])
+else:
+    verdict = waveproof.validate(source, binary, mcpu=sys.argv[3])
 files = [each.__file__ for name, each in sys.modules.items() if name.startswith("waveproof")]
 print(json.dumps([verdict.status, verdict.tiers, files]))
 """
@@ -38,6 +42,7 @@ PROOFS = {
     "core gcn": (KERNEL, "gfx1030", True),
     "core r600": (KERNEL, "cypress", True),
     "core gcn pal": (SHADER, "gfx1030", True),
+    "core races": (KERNEL, "gfx1030", False),
     "core gcn unaided": (KERNEL, "gfx1030", False),
     "core r600 unaided": (KERNEL, "cypress", False),
 }
@@ -48,7 +53,7 @@ def trusted_files(folder, tiers):
     (source := folder / "k.ll").write_text(text)
     binary = waveproof.compile(text, mcpu=mcpu, verify=has_witness).binary
     (compiled := folder / "k.o").write_bytes(binary)
-    command = [sys.executable, "-c", PROVE, source, compiled, mcpu]
+    command = [sys.executable, "-c", PROVE, source, compiled, mcpu, tiers]
     status, named, files = json.loads(subprocess.check_output(command))
     assert (status, named) == ("proved", tiers.split())
     paths = {str((ROOT / each).resolve().relative_to(ROOT.resolve())) for each in files}
@@ -62,12 +67,13 @@ def trusted_files(folder, tiers):
 @pytest.fixture(scope="module")
 def tiers(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiers")
-    gcn, r600, pal, *unaided = (trusted_files(folder, each) for each in PROOFS)
+    gcn, r600, pal, races, *unaided = (trusted_files(folder, each) for each in PROOFS)
     return {
         "core": gcn & r600,
         "gcn": gcn - r600,
         "r600": r600 - gcn,
         "pal": pal - gcn,
+        "races": races - (gcn & r600),
         "unaided": (unaided[0] - gcn) | (unaided[1] - r600 - gcn),
     }
 

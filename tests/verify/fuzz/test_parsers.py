@@ -23,7 +23,7 @@ from waveproof.specs.witness import stored as witness_format
 CASES = support.CASES
 SOURCES = {
     "gfx1100": CASES / "lds_wait_dropped.ll",
-    "gfx1030": CASES.parent / "pal/shaders/gs.ll",
+    "gfx1030": CASES / "shaders/gs.ll",
     "cypress": CASES / "r600/relative_port.ll",
 }
 TOKEN = re.compile(r"\s+|\w+|.")

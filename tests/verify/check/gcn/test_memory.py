@@ -45,7 +45,8 @@ COPY = FIRST_LOAD + FIRST_STORE + SECOND_LOAD + ADD + SECOND_STORE + "s_endpgm"
         ("offset:256", "offset:256 dlc", "cache-bits"),
         (ADD, ADD + "s_load_b32 s9, s[0:1], 16\n", "outside the 16 bytes"),
         (ADD, ADD + "s_load_b32 s9, s[0:1], 2\n", "may not be aligned"),
-        (ADD, ADD + "v_mov_b32_dpp v9, v4 row_shl:1\n", "unmodelled"),
+        (ADD, ADD + "v_mov_b32_dpp v9, v4 row_shl:1\n", "proved"),
+        (ADD, ADD + "v_mov_b32_dpp v4, v4 row_shl:1\n", "the data"),
     ],
 )
 def test_plain_accesses(old, new, expected):
@@ -347,7 +348,7 @@ def test_a_hidden_argument_that_is_read_must_be_listed():
 @pytest.mark.parametrize(
     ("call", "name"),
     [
-        ('call void asm sideeffect "s_nop 0", ""()\nret void', "inline assembly"),
+        ('call void asm sideeffect "s_sethalt 1", ""()\nret void', "inline assembly"),
         ("call void @llvm.amdgcn.wave.barrier()\nret void", "llvm.amdgcn.wave.barrier"),
         ("call void @llvm.trap()\nunreachable", "llvm.trap"),
     ],

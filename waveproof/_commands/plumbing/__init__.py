@@ -1,0 +1,1 @@
+"""What commands share below their options: files, clusters and progress."""
