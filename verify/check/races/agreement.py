@@ -127,7 +127,7 @@ class Agreement:
             and origin.space not in (Space.PRIVATE, Space.FLAT)
         ):
             return [self._named(term.width, term, row) for row in zip(*given, strict=True)]
-        is_whole = block not in context.shape.divergent and not context.shape.some_leave_early
+        is_whole = block not in context.shape.divergent and block not in context.shape.thinned
         if isinstance(origin, Collective) and is_whole and len(self._items) % self._wave.size == 0:
             return self._across_lanes(term, origin, given) or self._own(term)
         return self._own(term)

@@ -31,7 +31,7 @@ class Shape:
     A block is `divergent` if the work-items of a group may not all run it equally often. A root is
     `varying` if they may not all give it the same value. A loop is `cyclic` if a trip of it can
     pass none of `barriers`, and its blocks are `repeating`. Only the `relevant` roots have any
-    bearing on the accesses.
+    bearing on the accesses. A `thinned` block may be run after some work-items have left.
     """
 
     def __init__(self, kernel: Kernel, accesses: set[Access], barriers: set[Statement]) -> None:
@@ -48,6 +48,7 @@ class Shape:
         self._heard = self._leading_to(lambda each: each in accesses or isinstance(each, Barrier))
         self.divergent: set[int] = set()
         self.varying: set[Term] = {*inputs.ITEM_ID, inputs.LANE_ID}
+        self.thinned: set[int] = set()
         self.some_leave_early = False
         self._find_divergence()
         self.relevant = self._find_relevant()
@@ -142,6 +143,7 @@ class Shape:
                 else:
                     has_ended |= not is_first
                     self.some_leave_early |= precedes_barrier
+                    self._thin_after(block)
             if not frontier:
                 return
             block = self.order[heappop(frontier)]
@@ -150,6 +152,13 @@ class Shape:
                 return
             self.divergent.add(block)
             is_first = False
+
+    def _thin_after(self, block: int) -> None:
+        work = [block]
+        while work:
+            new = set(self.blocks[work.pop()].successors) - self.thinned
+            self.thinned |= new
+            work += new
 
     def _find_relevant(self) -> set[Term]:
         feeding = {p.result: tuple(p.incoming.values()) for b in self.blocks for p in b.phis}

@@ -46,6 +46,14 @@ PER_WAVE = """%first = call i32 @llvm.amdgcn.readlane(i32 %id, i32 7)
   %slot = lshr i32 %id, SHIFT
   %cell = getelementptr i32, ptr addrspace(3) @cells, i32 %slot
   store i32 %first, ptr addrspace(3) %cell"""
+AFTER_LEAVING = """%leaves = icmp eq i32 %id, 0
+  br i1 %leaves, label %done, label %stay
+stay:
+  %lane = and i32 %id, 63
+  %first = call i32 @llvm.amdgcn.readfirstlane(i32 %lane)
+  store i32 %first, ptr addrspace(3) @cells
+  br label %done
+done:"""
 WIDE = "store i64 %value, ptr addrspace(3) %mine, align 4"
 
 FREE = {
@@ -66,6 +74,7 @@ RACY = {
     "atomic and store": f"{ATOMIC}\n  store i32 %old, ptr addrspace(3) %mine",
     "two values": "store i32 %id, ptr addrspace(3) @cells",
     "two waves' values": PER_WAVE.replace("SHIFT", "7"),
+    "a first lane that has left": AFTER_LEAVING,
     "overlap": f"%low = zext i32 %id to i64\n  %value = mul i64 %low, 12884901889\n  {WIDE}",
 }
 
