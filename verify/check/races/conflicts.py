@@ -111,9 +111,17 @@ class Conflicts:
                 )
                 if labels := {each: found for each in stores if (found := self._labels(each))}:
                     doubt = self._doubt(part, strides, across_groups, labels)
-                    self.needs_whole_waves = self._launch.sizes[0].op != "const"
+                    self.needs_whole_waves = self._whole_waves is not T.TRUE
             if doubt:
                 yield doubt
+
+    @property
+    def _whole_waves(self) -> Term:
+        """What labels take for granted. They do so only if the largest group is of whole waves."""
+        size, wave_size = self._launch.sizes[0], self._launch.wave_size
+        if size.op == "const" or self._context.shape.kernel.max_group_size % wave_size:
+            return T.TRUE
+        return T.eq(T.and_(size, wave_size - 1), 0)
 
     def _other(self, across_groups: bool) -> Callable[[Term], Term]:
         """Restates a term for the second work-item."""
@@ -159,8 +167,7 @@ class Conflicts:
             is_same = all_of(
                 [T.eq(a.number, b.number), T.eq(a.address, b.address), T.eq(a.label, b.label)]
             )
-            is_whole = T.eq(T.and_(launch.sizes[0], launch.wave_size - 1), 0)
-            facts += [T.not_(is_same), *[is_whole] * (is_whole.op != "const")]
+            facts += [T.not_(is_same), self._whole_waves]
         pairs = (pair for pair in product(strides, repeat=2) if pair[0].step is pair[1].step)
         facts += [_apart_by_steps(own, Stride(*map(other, theirs))) for own, theirs in pairs]
         ids = [launch.bindings[id] for id in (inputs.GROUP_ID if across_groups else inputs.ITEM_ID)]

@@ -141,3 +141,9 @@ def test_the_verdict_says_whether_it_covers_global_memory():
 def test_inline_assembly_is_not_looked_into():
     body = 'call void asm sideeffect "ds_write_b32 $0, $0", "v"(i32 %id)'
     assert verdict(body).status == "unknown"
+
+
+@pytest.mark.parametrize("sizes", ["1,32", "65,100"])
+def test_whole_waves_are_not_assumed_where_no_group_has_them(sizes):
+    text = kernel(RACY["two values"]).replace("128,128", sizes)
+    assert waveproof.check_races(text, "gfx942").status == "refuted"
