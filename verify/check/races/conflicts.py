@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Access, Load, MemoryObject, Store
+from waveproof.specs.ir.program import Access, Load, MemoryObject, Scope, Store
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.verify.check.races.launch import SIZES, all_of
@@ -41,11 +41,14 @@ class _Made(NamedTuple):
     size: Term
     number: Term
     is_atomic: Term
-    is_store: Term
+    is_plain: Term
     label: Term
 
 
-def _made(reached: Reached, number: int, item: MemoryObject | None, label: Term) -> _Made:
+def _made(
+    reached: Reached, number: int, item: MemoryObject | None, label: Term, scope: Scope
+) -> _Made:
+    """An access is atomic only to the work-items in its scope, and `scope` holds both."""
     access, condition, walk, *_ = reached
     address = walk.value(access.address)
     if access.buffer:
@@ -59,10 +62,11 @@ def _made(reached: Reached, number: int, item: MemoryObject | None, label: Term)
     elif item and item.size >= access.size and item.address.width == address.width:
         inside = T.ult(T.sub(address, item.address), item.size - access.size + 1)
         condition = T.and_(condition, inside)  # or the behaviour is undefined
-    truths = bool(access.ordering), isinstance(access, Store) and not access.ordering
+    reach = access.scope if access.ordering else Scope.THREAD
+    truths = reach >= scope, reach == Scope.THREAD
     size = T.const(access.size, address.width)
-    is_atomic, is_store = (T.const(each, 1) for each in truths)
-    return _Made(condition, address, size, T.const(number, 32), is_atomic, is_store, label)
+    is_atomic, is_plain = (T.const(each, 1) for each in truths)
+    return _Made(condition, address, size, T.const(number, 32), is_atomic, is_plain, label)
 
 
 def _one_of(choices: Sequence[_Made], picker: Term, bit: int = 0) -> _Made:
@@ -145,6 +149,7 @@ class Conflicts:
                 n,
                 self._objects.get(each.access.base),
                 _looked_up(labels[each.access], item) if each.access in labels else item,
+                Scope.AGENT if across_groups else Scope.GROUP,
             )
             for n, each in enumerate(part)
         ]
@@ -174,7 +179,7 @@ class Conflicts:
         facts.append(T.not_(all_of([T.eq(id, other(id)) for id in ids])))
         model = self._model(facts)
         if model is not None and not across_groups:
-            is_one_store = T.and_(a.is_store, T.eq(a.number, b.number))
+            is_one_store = T.and_(a.is_plain, T.eq(a.number, b.number))
             has_no_order = T.or_(is_one_store, self._on_two_sides(part, a.number, b.number))
             is_other_wave = T.ne(launch.wave, other(launch.wave))
             model = self._model([*facts, T.or_(is_other_wave, has_no_order)])

@@ -147,3 +147,17 @@ def test_inline_assembly_is_not_looked_into():
 def test_whole_waves_are_not_assumed_where_no_group_has_them(sizes):
     text = kernel(RACY["two values"]).replace("128,128", sizes)
     assert waveproof.check_races(text, "gfx942").status == "refuted"
+
+
+def covers_global_memory(text):
+    return [each.rule for each in waveproof.check_races(text, "gfx942").findings][-1] == "covered"
+
+
+def test_an_access_is_atomic_only_within_its_scope():
+    assert verdict(ATOMIC.replace("workgroup", "wavefront"), 64).status == "proved"
+    assert verdict(ATOMIC.replace("workgroup", "wavefront")).status == "unknown"
+    assert verdict(ATOMIC.replace("workgroup", "singlethread"), 64).status == "unknown"
+    body = """%group = call i32 @llvm.amdgcn.workgroup.id.x()
+  %old = atomicrmw add ptr addrspace(1) %out, i32 %group syncscope("agent") monotonic"""
+    assert covers_global_memory(kernel(body))
+    assert not covers_global_memory(kernel(body.replace("agent", "workgroup")))
