@@ -1,12 +1,12 @@
 """Asks the solver for two work-items whose accesses overlap."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import product
 from typing import Any, NamedTuple
 
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Access, Load, MemoryObject, Scope, Store
+from waveproof.specs.ir.program import Access, Kernel, Load, MemoryObject, Scope, Space, Store
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.verify.check.races.launch import SIZES, all_of
@@ -107,7 +107,7 @@ class Conflicts:
     def doubts(self, walks: Sequence[Walk], across_groups: bool = False) -> Iterator[Doubt]:
         reached = [each for walk in walks for each in walk.reached]
         strides = [each for walk in walks for each in walk.strides]
-        for part in _by_object(reached):
+        for part in _by_object(self._context.shape.kernel, reached):
             doubt = self._doubt(part, strides, across_groups, {})
             if doubt and doubt.first is doubt.second and not across_groups:
                 stores = (
@@ -231,10 +231,18 @@ class Conflicts:
         return model
 
 
-def _by_object(reached: list[Reached]) -> Iterator[list[Reached]]:
+def _may_overlap(kernel: Kernel, bases: Container[str]) -> bool:
+    """An argument may point into a global, and one for LDS lies in the dynamic part."""
+    arguments = (each for each in kernel.arguments if not each.noalias)
+    objects = (o for o in kernel.objects if o.is_global or (o.space == Space.LOCAL and not o.size))
+    return "" in bases or (
+        any(each.name in bases for each in arguments) and any(o.name in bases for o in objects)
+    )
+
+
+def _by_object(kernel: Kernel, reached: list[Reached]) -> Iterator[list[Reached]]:
     """The accesses that may reach each object that is written."""
     bases = {each.access.base: None for each in reached}
-    parts = (
-        [reached] if "" in bases else [[r for r in reached if r.access.base == b] for b in bases]
-    )
+    apart = ([each for each in reached if each.access.base == base] for base in bases)
+    parts = [reached] if _may_overlap(kernel, bases) else apart
     return (part for part in parts if not all(isinstance(each.access, Load) for each in part))

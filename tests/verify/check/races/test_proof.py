@@ -161,3 +161,19 @@ def test_an_access_is_atomic_only_within_its_scope():
   %old = atomicrmw add ptr addrspace(1) %out, i32 %group syncscope("agent") monotonic"""
     assert covers_global_memory(kernel(body))
     assert not covers_global_memory(kernel(body.replace("agent", "workgroup")))
+
+
+def test_an_argument_may_point_into_a_variable():
+    def text(space, variable, promise=""):
+        body = f"""%near = getelementptr i32, ptr addrspace({space}) @v, i32 %id
+  %far = getelementptr i32, ptr addrspace({space}) %p, i32 %other
+  store i32 %id, ptr addrspace({space}) %near
+  store i32 %id, ptr addrspace({space}) %far"""
+        parameter = f"ptr addrspace({space}) {promise} %p)"
+        return f"@v = {variable}\n" + kernel(body).replace("i32 %n)", parameter)
+
+    dynamic = text(3, "external addrspace(3) global [0 x i32]")
+    assert waveproof.check_races(dynamic, "gfx942").status != "proved"
+    table = "addrspace(1) global [128 x i32] zeroinitializer"
+    assert not covers_global_memory(text(1, table))
+    assert covers_global_memory(text(1, table, "noalias"))
