@@ -16,6 +16,7 @@ from waveproof.specs.ir.program import (
     Kernel,
     Load,
     Scope,
+    Space,
     Statement,
     Synchronizing,
     terms_of,
@@ -86,12 +87,31 @@ class _LoggedRun(Run):
         self.log.step(BARRIER, waves)
 
 
+def _run_tracked(kernel: Kernel, launch: Inputs, wave_size: int) -> None:
+    """LDS does not start as poison here, since to read it too early may be the race itself."""
+    grid, plan = Grid(launch.global_size, launch.local_size), Plan(kernel)
+    memory = LaunchMemory(kernel, grid, copied(launch.args))
+    size = memory.dispatch.local_size
+    for batch in grid.batches(wave_size):
+        run = Run(kernel, plan, memory, batch)
+        if size:
+            _, lanes = np.unique(batch.group_of_lane, return_index=True)
+            zeros = np.zeros(len(lanes), np.uint64), np.zeros((len(lanes), size), np.uint8)
+            run.memory.shadow.access(Space.LOCAL, MemoryRequest("store", size, lanes, *zeros))
+        with np.errstate(all="ignore"):
+            run.run(2 * _MAX_STEPS)
+
+
 class Hunt:
-    """`address_of` gives the instruction that carries out a statement, for a report to mark."""
+    """`address_of` gives the instruction that carries out a statement, for a report to mark.
+
+    `tracked` reads the kernel again, with its poison and its promises.
+    """
 
     def __init__(
         self,
         kernel: Kernel,
+        tracked: Callable[[], Kernel],
         wave_size: int,
         barrier_drains: bool,
         local_size: Sequence[int] | None,
@@ -100,7 +120,7 @@ class Hunt:
     ) -> None:
         self._kernel, self._wave_size, self._barrier_drains = kernel, wave_size, barrier_drains
         self._size = local_size or kernel.required_group_size
-        self._cite, self._address_of = cite, address_of
+        self._tracked, self._cite, self._address_of = tracked, cite, address_of
         self._plan, self._read, self._work = Plan(kernel), set(terms_of(kernel)), 0
 
     def __call__(self, doubt: Doubt | None, in_any_memory: bool) -> list[Finding]:
@@ -108,9 +128,23 @@ class Hunt:
         for launch in self._launches(doubt.values if doubt else {}, in_any_memory):
             if self._work > _MOST_WORK:
                 break
-            if found := self._findings(launch, in_any_memory):
+            found = self._findings(launch, in_any_memory)
+            if found and self._is_allowed(launch, found[0].rule == "barrier"):
                 return found
         return []
+
+    def _is_allowed(self, launch: Inputs, parts_at_barrier: bool) -> bool:
+        """A launch that breaks a promise of the IR shows nothing."""
+        try:
+            _run_tracked(self._tracked(), launch, self._wave_size)
+        except Error as error:
+            return parts_at_barrier and isinstance(error, DivergentBarrier)
+        return not parts_at_barrier
+
+    def _counts(self, has_two_groups: bool) -> Iterator[int]:
+        limits = self._kernel.attributes.get("amdgpu-max-num-workgroups", "").split(",")
+        for id, limit in zip(inputs.GROUP_ID, [*limits, "", ""], strict=False):
+            yield 1 + (has_two_groups and id in self._read and limit.strip() != "1")
 
     def _sizes(self, values: dict[str, int]) -> list[tuple[int, ...]]:
         if self._size:
@@ -139,7 +173,7 @@ class Hunt:
                 args.append(arg)
             for size in self._sizes(values):
                 size = (*size, 1, 1)[:3]
-                counts = (1 + (has_two_groups and id in self._read) for id in inputs.GROUP_ID)
+                counts = self._counts(has_two_groups)
                 yield Inputs([n * count for n, count in zip(size, counts, strict=True)], size, args)
 
     def _findings(self, launch: Inputs, in_any_memory: bool) -> list[Finding]:

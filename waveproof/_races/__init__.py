@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
+from waveproof._driver import ModuleSource
 from waveproof._family import CompileRequest
 from waveproof._races.places import Places
 from waveproof._targets import settle
@@ -12,6 +13,7 @@ from waveproof.specs.gcn.isa.chips import CHIPS
 from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.gcn.timing.counters import unpack_waitcnt
 from waveproof.specs.ir.program import Kernel, Module
+from waveproof.specs.llvm.reader import read_module
 from waveproof.specs.r600.chips import CHIPS as R600_CHIPS
 from waveproof.verify.check.races import check_races
 from waveproof.verify.check.races.launch import Machine
@@ -49,6 +51,23 @@ def _checked_size(kernel: Kernel, local_size: Sequence[int] | None) -> tuple[int
     return grid.group_size[: grid.dimensions]
 
 
+def _tracked_kernels(program: ModuleSource) -> Callable[[str], Kernel]:
+    """By name, with poison tracked. They are read only once a race is found."""
+
+    @cache
+    def kernels() -> dict[str, Kernel]:
+        module = read_module(
+            program.source,
+            track_poison=True,
+            libraries=program.libraries,
+            default_triple=program.default_triple,
+            code_object_version=program.code_object_version,
+        )
+        return {kernel.name: kernel for kernel in module.kernels}
+
+    return lambda name: kernels()[name]
+
+
 def judge_races(
     module: Module,
     request: CompileRequest,
@@ -58,12 +77,16 @@ def judge_races(
 ) -> Verdict:
     machine, kernels = _machine(settle(request, module), module), {}
     sizes = [_checked_size(kernel, local_size) for kernel in module.kernels]
+    tracked_kernel = _tracked_kernels(places.program)
     for number, (kernel, size) in enumerate(zip(module.kernels, sizes, strict=True), 1):
         tell(f"looking for races in {kernel.name}, kernel {number} of {len(sizes)}")
         cite, address_of = (
             partial(places.cite, kernel.name),
             partial(places.address_of, kernel.name),
         )
-        hunt = Hunt(kernel, machine.wave_size, machine.barrier_drains, size, cite, address_of)
+        tracked = partial(tracked_kernel, kernel.name)
+        hunt = Hunt(
+            kernel, tracked, machine.wave_size, machine.barrier_drains, size, cite, address_of
+        )
         kernels[kernel.name] = check_races(kernel, machine, size, hunt)
     return Verdict(kernels)

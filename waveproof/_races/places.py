@@ -27,7 +27,7 @@ class Places:
     """`binary` is empty if there is no report."""
 
     def __init__(self, program: ModuleSource, binary: bytes = b"") -> None:
-        self._program, self._binary = program, binary
+        self.program, self._binary = program, binary
 
     def cite(self, kernel: str, statement: Statement) -> str:
         line = self._lines.get((kernel, statement.number))
@@ -36,10 +36,10 @@ class Places:
     @cached_property
     def _lines(self) -> dict[tuple[str, int], str]:
         """What debug information says, or else the line of IR. Bitcode has neither."""
-        source = self._program.source
+        source = self.program.source
         ir = source if isinstance(source, str) else source.decode("utf-8-sig", "surrogateescape")
         try:
-            module = replace(self._program, source=_with_rows(tagged(ir))).read()
+            module = replace(self.program, source=_with_rows(tagged(ir))).read()
         except Error:
             return {}
         known, lines = locations(ir), {}
@@ -48,7 +48,7 @@ class Places:
                 if (tag := TAG.search(each.source)) and tag[1] in known:
                     lines[kernel.name, each.number] = str(known[tag[1]])
                 elif row := _ROW.search(each.source):
-                    lines[kernel.name, each.number] = f"{self._program.name}:{row[1]}"
+                    lines[kernel.name, each.number] = f"{self.program.name}:{row[1]}"
         return lines
 
     def address_of(self, kernel: str, statement: Statement) -> int | None:

@@ -177,3 +177,28 @@ def test_an_argument_may_point_into_a_variable():
     table = "addrspace(1) global [128 x i32] zeroinitializer"
     assert not covers_global_memory(text(1, table))
     assert covers_global_memory(text(1, table, "noalias"))
+
+
+@pytest.mark.parametrize(
+    "promise",
+    [
+        "%lane = and i32 %id, 63\n  call void @llvm.assume(i1 %few)",
+        "%lane = and i32 %id, 63\n  br i1 %few, label %go, label %no\nno:\n  unreachable\ngo:",
+        "%top = shl nuw i32 %id, 26\n  %lane = lshr i32 %top, 26",
+    ],
+)
+def test_a_launch_that_breaks_a_promise_refutes_nothing(promise):
+    body = f"""%few = icmp ult i32 %id, 64
+  {promise}
+  %cell = getelementptr i32, ptr addrspace(3) @cells, i32 %lane
+  store i32 %id, ptr addrspace(3) %cell"""
+    assert verdict(body, None).status == "unknown"
+
+
+def test_no_launch_has_more_groups_than_the_kernel_allows():
+    text = kernel(
+        "%group = call i32 @llvm.amdgcn.workgroup.id.x()\n  store i32 %group, ptr addrspace(1) %own"
+    )
+    assert waveproof.check_races(text, "gfx942").status == "refuted"
+    alone = text.replace('"128,128"', '"128,128" "amdgpu-max-num-workgroups"="1,1,1"')
+    assert waveproof.check_races(alone, "gfx942").status == "proved"
