@@ -56,6 +56,8 @@ def _made(
         is_raw = T.and_(T.eq(T.extract(high, 31, 1), 0), T.eq(T.and_(flags, _ADDS_LANE), 0))
         if index or is_raw is not T.TRUE or flags.op != "const" or flags.value >> 28 & 3 in (1, 2):
             raise Unprovable("unmodelled", "a buffer resource is not known to be a raw one")
+        if flags.value >> 28 & 3 == 0:  # on RDNA this checks the offset against the stride
+            records = T.binary("umax", records, T.zext(T.extract(high, 16, 14), 32))
         condition = T.and_(condition, T.ult(address, records))
         start = T.zext(T.concat(low, T.extract(high, 0, 16)), 64)
         address = T.add(start, T.add(T.zext(address, 64), T.zext(added, 64)))

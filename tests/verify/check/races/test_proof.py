@@ -202,3 +202,12 @@ def test_no_launch_has_more_groups_than_the_kernel_allows():
     assert waveproof.check_races(text, "gfx942").status == "refuted"
     alone = text.replace('"128,128"', '"128,128" "amdgpu-max-num-workgroups"="1,1,1"')
     assert waveproof.check_races(alone, "gfx942").status == "proved"
+
+
+def test_the_stride_of_a_resource_may_be_its_range():
+    body = """%r = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) %out, \
+i16 STRIDE, i64 1, i32 159744)
+  call void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32 %id, ptr addrspace(8) %r, i32 8, \
+i32 0, i32 0)"""
+    assert covers_global_memory(kernel(body.replace("STRIDE", "0")))
+    assert not covers_global_memory(kernel(body.replace("STRIDE", "64")))
