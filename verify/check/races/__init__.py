@@ -181,7 +181,7 @@ def check_races(
         for word in kernel.unknown
     ]
     counts = {"queries": 0}
-    for space, name in _NAMES.items():
+    for space, name in () if kernel.unknown else _NAMES.items():
         doubt, cause, assumptions, queries = _attempt(kernel, space, launch, machine)
         counts["queries"] += queries
         is_local = space == Space.LOCAL
@@ -192,7 +192,7 @@ def check_races(
         is_sought = is_local or (
             doubt is not None and doubt.values and not doubt.depends_on_arguments
         )
-        if is_sought and not kernel.unknown and (found := refute(doubt, not is_local)):
+        if is_sought and (found := refute(doubt, not is_local)):
             return KernelVerdict(Status.REFUTED, findings=tuple(found), counts=counts)
         if is_local:
             findings.append(Finding(Status.UNKNOWN, "race", cause, kernel.name))

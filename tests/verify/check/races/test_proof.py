@@ -211,3 +211,9 @@ i16 STRIDE, i64 1, i32 159744)
 i32 0, i32 0)"""
     assert covers_global_memory(kernel(body.replace("STRIDE", "0")))
     assert not covers_global_memory(kernel(body.replace("STRIDE", "64")))
+
+
+def test_no_memory_is_covered_in_ir_that_is_not_understood():
+    text = kernel(EXCHANGE).replace('"128,128"', '"128,128" "amdgpu-novelty"="1"')
+    found = waveproof.check_races(text, "gfx942")
+    assert [each.rule for each in found.findings] == ["not-understood"]
