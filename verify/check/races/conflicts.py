@@ -183,6 +183,7 @@ class Conflicts:
         if model is not None and not across_groups:
             is_one_store = T.and_(a.is_plain, T.eq(a.number, b.number))
             has_no_order = T.or_(is_one_store, self._on_two_sides(part, a.number, b.number))
+            has_no_order = T.or_(has_no_order, self._may_swap(part, made, a.number, b.number))
             is_other_wave = T.ne(launch.wave, other(launch.wave))
             model = self._model([*facts, T.or_(is_other_wave, has_no_order)])
             self.needs_lockstep |= model is None
@@ -203,6 +204,27 @@ class Conflicts:
             if not shape.are_in_order(a, b)
         )
         return reduce(T.or_, pairs, T.FALSE)
+
+    def _may_swap(self, part: list[Reached], made: list[_Made], first: Term, second: Term) -> Term:
+        """Whether a compiler may swap these two, as it sees that one lane's never overlap."""
+        shape, found = self._context.shape, T.FALSE
+        places = [
+            (each.access, *T.split_offset(m.address)) for each, m in zip(part, made, strict=True)
+        ]
+        for number, (write, base, start) in enumerate(places):
+            if not isinstance(write, Load):
+                swaps = [
+                    int(
+                        own is base
+                        and not -other.size < at - start < write.size
+                        and shape.may_pass(write, other)
+                    )
+                    for other, own, at in places
+                ]
+                found = T.or_(
+                    found, T.and_(T.eq(first, number), T.eq(_looked_up(swaps, second), 1))
+                )
+        return found
 
     def _has_data(self, roots: set[Term]) -> bool:
         """Whether there is a loaded value or an argument among them that is no pointer."""

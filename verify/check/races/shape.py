@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from heapq import heappop, heappush
+from itertools import takewhile
 
 from waveproof.specs.ir import cfg, inputs
 from waveproof.specs.ir.program import (
@@ -12,6 +13,7 @@ from waveproof.specs.ir.program import (
     Load,
     Space,
     Statement,
+    ignores_memory,
     operands,
     results,
 )
@@ -23,6 +25,10 @@ from waveproof.verify.check.refinement.failure import Unprovable
 
 def roots_of(terms: Iterable[Term]) -> set[Term]:
     return {term for term in postorder(terms) if term.op == "var"}
+
+
+def _can_be_passed(statement: Statement) -> bool:
+    return isinstance(statement, Access) or ignores_memory(statement)
 
 
 class Shape:
@@ -53,6 +59,7 @@ class Shape:
         self._find_divergence()
         self.relevant = self._find_relevant()
         self._before = cache(self._find_before)
+        self._unfenced = cache(self._find_unfenced)
 
     def is_backward(self, source: int, target: int) -> bool:
         return self.position[target] <= self.position[source]
@@ -69,6 +76,25 @@ class Shape:
             new = {each for each in sources if not self.is_backward(each, target)} - found
             found |= new
             work += new
+        return found
+
+    def may_pass(self, first: Access, second: Access) -> bool:
+        """Whether both are plain, and one can follow the other with nothing to order them."""
+        return (is_plain(first) and is_plain(second)) and (
+            second in self._unfenced(first) or first in self._unfenced(second)
+        )
+
+    def _find_unfenced(self, access: Access) -> set[Statement]:
+        home = next(block for block in self.blocks if access in block.statements)
+        found, seen = set[Statement](), set[int]()
+        work = [(home, home.statements[home.statements.index(access) + 1 :])]
+        while work:
+            block, statements = work.pop()
+            passed = list(takewhile(_can_be_passed, statements))
+            found.update(passed)
+            new = set(block.successors) - seen if len(passed) == len(statements) else set()
+            seen |= new
+            work += [(self.blocks[n], self.blocks[n].statements) for n in new]
         return found
 
     def _has_trip_without_barrier(self, header: int) -> bool:

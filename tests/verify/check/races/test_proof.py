@@ -1,5 +1,7 @@
 """`check_races` proves what has no race, and never what has one."""
 
+import re
+
 import pytest
 
 import waveproof
@@ -205,8 +207,8 @@ def test_no_launch_has_more_groups_than_the_kernel_allows():
 
 
 def test_the_stride_of_a_resource_may_be_its_range():
-    body = """%r = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) %out, \
-i16 STRIDE, i64 1, i32 159744)
+    body = """%r = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(\
+ptr addrspace(1) %out, i16 STRIDE, i64 1, i32 159744)
   call void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32 %id, ptr addrspace(8) %r, i32 8, \
 i32 0, i32 0)"""
     assert covers_global_memory(kernel(body.replace("STRIDE", "0")))
@@ -217,3 +219,16 @@ def test_no_memory_is_covered_in_ir_that_is_not_understood():
     text = kernel(EXCHANGE).replace('"128,128"', '"128,128" "amdgpu-novelty"="1"')
     found = waveproof.check_races(text, "gfx942")
     assert [each.rule for each in found.findings] == ["not-understood"]
+
+
+def test_lockstep_orders_no_accesses_that_a_compiler_may_swap():
+    body = """store i32 %id, ptr addrspace(3) %mine
+  BETWEEN
+  %beside = getelementptr i32, ptr addrspace(3) %mine, i32 1
+  %got = load i32, ptr addrspace(3) %beside
+  store i32 %got, ptr addrspace(1) %own"""
+    bare = body.replace("BETWEEN", "")
+    assert verdict(bare, 64).status == "unknown"
+    assert verdict(re.sub("(store|load) ", r"\1 volatile ", bare), 64).status == "proved"
+    kept = body.replace("BETWEEN", "call void @llvm.amdgcn.wave.barrier()")
+    assert verdict(kept, 64).status == "proved"
