@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-hooks lint clean
 
 demo: $(VENV)/installed-test
 	@mkdir -p build
@@ -13,6 +13,9 @@ demo: $(VENV)/installed-test
 
 test: $(VENV)/installed-test
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal $(PYTEST_FLAGS)
+
+test-hooks: $(VENV)/installed-test $(VENV)/installed-test-hooks
+	$(BIN)/pytest -q -n auto --maxprocesses 8 tests/hooks $(PYTEST_FLAGS)
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -67,6 +67,11 @@ def test_the_page_of_commands(cli):
     assert "saxpy: proved" in follow("docs/commands.md", cli)
 
 
+def test_the_page_of_races(cli):
+    printed = follow("docs/races.md", cli)
+    assert "no race in LDS" in printed and f"arg1: [{sum(range(256))}]" in printed
+
+
 def test_the_page_of_python(cli):
     (block,) = blocks("docs/python.md", "python")
     exec(block, {})

@@ -1,6 +1,8 @@
 """Users' kernels against torch. WAVEPROOF_EVERY_CASE=1 runs each on every chip with either code."""
 
 import os
+import subprocess
+import sys
 from itertools import product
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 pytest.importorskip("triton")
 torch = pytest.importorskip("torch")
 
+from support import ROOT
 from support.triton_kernels import CASES
 from waveproof.triton import install
 
@@ -40,3 +43,8 @@ def test_liger_layer(name, chip, code):
     from support.liger_layers import compare
 
     run(lambda: compare(name), chip, code)
+
+
+def test_the_example():
+    printed = subprocess.check_output([sys.executable, ROOT / "examples" / "softmax.py"], text=True)
+    assert printed.count("proved, and it matches torch") == 2

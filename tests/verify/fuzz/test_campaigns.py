@@ -191,7 +191,11 @@ def test_stored_files_of_version_1_are_read(fuzz):
 def test_the_kernels_that_llc_gets_wrong():
     page = (support.ROOT / "docs/llc.md").read_text()
     paths = sorted((support.CASES / "llc").glob("*.ll"))
-    assert set(re.findall(r"tests/cases/llc/(\w+\.ll)", page)) == {path.name for path in paths} != set()
+    assert (
+        set(re.findall(r"tests/cases/llc/(\w+\.ll)", page))
+        == {path.name for path in paths}
+        != set()
+    )
     for path in paths:
         program, notes = from_file(path.read_text(), path.name)
         job = oracles.Job(Waveproof.of(json.loads(notes["settings"])["mcpu"], ""))
