@@ -10,11 +10,11 @@ from collections.abc import Hashable, Iterable
 
 from waveproof.specs.ir import inputs, lanes
 from waveproof.specs.ir.intrinsics import INTRINSICS
-from waveproof.specs.ir.program import Collective, Load, MatrixProduct, Phi, Space, Statement
+from waveproof.specs.ir.program import Collective, Load, MatrixProduct, Phi, Statement
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.verify.check.races.shape import is_shared_load
 from waveproof.verify.check.races.walk import Context, Walk, passed
-from waveproof.verify.check.refinement.aliasing import is_plain
 
 _MOST_WORK = 1_500_000  # terms, counted once for each work-item
 _FETCHED, _ANY = T.var("fetched", lanes.FETCHED_WIDTH), T.var("any", 32)
@@ -121,11 +121,7 @@ class Agreement:
         if isinstance(origin, Phi) and block not in context.shape.divergent:
             classes = self._classes.setdefault(term, [0] * len(self._items))
             return [self._named(term.width, term, "class", each) for each in classes]
-        if (
-            isinstance(origin, Load)
-            and is_plain(origin)
-            and origin.space not in (Space.PRIVATE, Space.FLAT)
-        ):
+        if isinstance(origin, Load) and is_shared_load(origin):
             return [self._named(term.width, term, row) for row in zip(*given, strict=True)]
         is_whole = block not in context.shape.divergent and block not in context.shape.thinned
         if isinstance(origin, Collective) and is_whole and len(self._items) % self._wave.size == 0:

@@ -10,13 +10,12 @@ from waveproof.specs.ir.program import Access, Kernel, Load, MemoryObject, Scope
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.verify.check.races.launch import SIZES, all_of
-from waveproof.verify.check.races.shape import roots_of
+from waveproof.verify.check.races.shape import ADDS_LANE, roots_of
 from waveproof.verify.check.races.walk import Context, Reached, Stride, Walk
 from waveproof.verify.check.refinement.failure import Unprovable
 from waveproof.verify.check.smt.smtlib import is_nonlinear
 from waveproof.verify.check.smt.solver import Undecided, counterexample
 
-_ADDS_LANE = 1 << 23  # in the last word of a resource
 _SMALL = {*SIZES, *inputs.ITEM_ID}
 _EXACT_BUDGET = 5_000_000
 
@@ -53,7 +52,7 @@ def _made(
     address = walk.value(access.address)
     if access.buffer:
         low, high, records, flags, added, *index = map(walk.value, access.buffer)
-        is_raw = T.and_(T.eq(T.extract(high, 31, 1), 0), T.eq(T.and_(flags, _ADDS_LANE), 0))
+        is_raw = T.and_(T.eq(T.extract(high, 31, 1), 0), T.eq(T.and_(flags, ADDS_LANE), 0))
         if index or is_raw is not T.TRUE or flags.op != "const" or flags.value >> 28 & 3 in (1, 2):
             raise Unprovable("unmodelled", "a buffer resource is not known to be a raw one")
         if flags.value >> 28 & 3 == 0:  # on RDNA this checks the offset against the stride

@@ -17,14 +17,27 @@ from waveproof.specs.ir.program import (
     operands,
     results,
 )
+from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.verify.check.refinement.aliasing import is_plain
 from waveproof.verify.check.refinement.control import ControlFlow
 from waveproof.verify.check.refinement.failure import Unprovable
 
+ADDS_LANE = 1 << 23  # in the last word of a resource
+
 
 def roots_of(terms: Iterable[Term]) -> set[Term]:
     return {term for term in postorder(terms) if term.op == "var"}
+
+
+def is_shared_load(statement: Statement) -> bool:
+    """Whether it gives one value to the work-items that give it the same operands."""
+    return (
+        isinstance(statement, Load)
+        and is_plain(statement)
+        and statement.space not in (Space.PRIVATE, Space.FLAT)
+        and (not statement.buffer or T.eq(T.and_(statement.buffer[3], ADDS_LANE), 0) is T.TRUE)
+    )
 
 
 def _can_be_passed(statement: Statement) -> bool:
@@ -130,11 +143,7 @@ class Shape:
                     if is_divergent or n in joins or self._varies(phi.incoming.values(), varies):
                         self.varying.add(phi.result)
                 for each in block.statements:
-                    is_shared = (
-                        isinstance(each, Load)
-                        and is_plain(each)
-                        and each.space not in (Space.PRIVATE, Space.FLAT)
-                    )
+                    is_shared = is_shared_load(each)
                     if is_divergent or not is_shared or self._varies(operands(each), varies):
                         self.varying.update(results(each))
                 if (

@@ -232,3 +232,20 @@ def test_lockstep_orders_no_accesses_that_a_compiler_may_swap():
     assert verdict(re.sub("(store|load) ", r"\1 volatile ", bare), 64).status == "proved"
     kept = body.replace("BETWEEN", "call void @llvm.amdgcn.wave.barrier()")
     assert verdict(kept, 64).status == "proved"
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "store i32 %got, ptr addrspace(3) @cells",
+        "%cell = getelementptr i32, ptr addrspace(3) %mine, i32 %got\n"
+        "  store i32 %id, ptr addrspace(3) %cell",
+    ],
+)
+def test_a_resource_that_adds_the_lane_gives_each_its_own_value(use):
+    body = f"""%r = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(\
+ptr addrspace(1) %out, i16 4, i64 4096, i32 FLAGS)
+  %got = call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32(ptr addrspace(8) %r, i32 0, i32 0, i32 0)
+  {use}"""
+    assert verdict(body.replace("FLAGS", "159744")).status == "proved"
+    assert verdict(body.replace("FLAGS", str(1 << 23))).status != "proved"
