@@ -164,7 +164,9 @@ class Shape:
         """Mark the blocks from a divergent branch up to where its ways join, and yield that block.
 
         A way on which nothing more happens is left out: a barrier does not wait for what has ended.
+        Ways do not join inside a loop that one of them went round, as they come in different trips.
         """
+        skewed: set[int] = set()
         frontier: list[int] = []
         seen: set[int] = set()
         block, has_ended, is_first = branch, False, True
@@ -182,10 +184,11 @@ class Shape:
             if not frontier:
                 return
             block = self.order[heappop(frontier)]
-            if not frontier and not has_ended:
+            if not frontier and not has_ended and block not in skewed:
                 yield from [] if is_first else [block]
                 return
             self.divergent.add(block)
+            skewed.update(self.control.loops.get(block, ()))
             is_first = False
 
     def _thin_after(self, block: int) -> None:

@@ -249,3 +249,20 @@ ptr addrspace(1) %out, i16 4, i64 4096, i32 FLAGS)
   {use}"""
     assert verdict(body.replace("FLAGS", "159744")).status == "proved"
     assert verdict(body.replace("FLAGS", str(1 << 23))).status != "proved"
+
+
+def test_a_barrier_that_work_items_reach_in_different_trips():
+    body = """br label %loop
+loop:
+  %trip = phi i32 [0, %entry], [%next, %loop], [%next, %meet]
+  %next = add i32 %trip, 1
+  %skips = icmp ult i32 %trip, BOUND
+  br i1 %skips, label %loop, label %meet
+meet:
+  BARRIER
+  %flag = load i32, ptr addrspace(1) %out
+  %again = icmp eq i32 %flag, 77
+  br i1 %again, label %loop, label %done
+done:"""
+    assert verdict(body.replace("BOUND", "%n")).status == "proved"
+    assert verdict(body.replace("BOUND", "%id")).status != "proved"
