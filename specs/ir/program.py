@@ -129,9 +129,13 @@ class Atomic(Access):
 
 @dataclass(eq=False, kw_only=True)
 class Fence(Synchronizing):
-    """One that `is_local` orders only the accesses to LDS."""
+    """One that `is_local` orders only the accesses to LDS.
+
+    `promised` is the memory that it orders under any compiler, which may be less.
+    """
 
     is_local: bool = False
+    promised: tuple[Space, ...] = (Space.LOCAL, Space.GLOBAL)
 
 
 @dataclass(eq=False, kw_only=True)

@@ -36,6 +36,8 @@ _LONGEST_CHAIN = 4
 _WIDEST_ATOMIC = 8
 _PRIVATE = T.const(Space.PRIVATE, 32)
 
+_OLD_FENCE_TAG = "amdgpu-as"  # only some versions of LLVM heed it
+_FENCED = {"local": Space.LOCAL, "global": Space.GLOBAL}
 _NODE = re.compile(r"!\d+")
 _NOT_FINE_GRAINED = "!amdgpu.no.fine.grained.memory"
 _NOT_REMOTE = ("!amdgpu.no.remote.memory", _NOT_FINE_GRAINED)
@@ -289,7 +291,11 @@ class _Lowering:
         tags = [items, *(outline.node(item) for item in items if _NODE.fullmatch(item))]
         spaces = {tag[1] for tag in tags if len(tag) == 2 and tag[0] == "amdgpu-synchronize-as"}
         fields = synchronization(instruction)
-        self.builder.emit(Fence(number=0, is_local=spaces == {"local"}, **fields))
+        named = spaces or {tag[1] for tag in tags if len(tag) == 2 and tag[0] == _OLD_FENCE_TAG}
+        promised = tuple(space for word, space in _FENCED.items() if word in named or not named)
+        self.builder.emit(
+            Fence(number=0, is_local=spaces == {"local"}, promised=promised, **fields)
+        )
 
 
 _HANDLERS: dict[str, Callable[[_Lowering, Instruction], None]] = {

@@ -64,7 +64,7 @@ def _ordering_barriers(kernel: Kernel, space: Space, machine: Machine) -> Iterat
         return [
             f
             for f in near
-            if isinstance(f, Fence) and f.scope >= Scope.GROUP and (is_local or not f.is_local)
+            if isinstance(f, Fence) and f.scope >= Scope.GROUP and space in f.promised
         ]
 
     is_local = space == Space.LOCAL

@@ -266,3 +266,19 @@ meet:
 done:"""
     assert verdict(body.replace("BOUND", "%n")).status == "proved"
     assert verdict(body.replace("BOUND", "%id")).status != "proved"
+
+
+@pytest.mark.parametrize("tag", ["amdgpu-synchronize-as", "amdgpu-as"])
+def test_a_fence_orders_only_the_memory_that_it_names(tag):
+    def text(body, space):
+        tagged = re.sub("(release|acquire)", r"\1, !mmra !0", kernel(body))
+        return f'{tagged}!0 = !{{!"{tag}", !"{space}"}}\n'
+
+    assert waveproof.check_races(text(EXCHANGE, "local"), "gfx942").status == "proved"
+    assert waveproof.check_races(text(EXCHANGE, "global"), "gfx942").status != "proved"
+    body = """store i32 %id, ptr addrspace(1) %own
+  BARRIER
+  %far = getelementptr i32, ptr addrspace(1) %out, i32 %other
+  store i32 %id, ptr addrspace(1) %far"""
+    assert covers_global_memory(text(body, "global"))
+    assert not covers_global_memory(text(body, "local"))
