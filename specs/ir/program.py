@@ -131,7 +131,8 @@ class Atomic(Access):
 class Fence(Synchronizing):
     """One that `is_local` orders only the accesses to LDS.
 
-    `promised` is the memory that it orders under any compiler, which may be less.
+    `promised` is the memory that it orders under any compiler, which may be less. The fence that
+    ends a load into LDS promises none.
     """
 
     is_local: bool = False

@@ -33,6 +33,7 @@ def _machine(request: CompileRequest, module: Module) -> Machine:
         *shape_of(target),
         bool(isa.barrier.drained),
         lambda wait: unpack_waitcnt(target, wait.immediate).get(isa.counters.lds) == 0,
+        lambda wait: unpack_waitcnt(target, wait.immediate).get(isa.counters.vector_load) == 0,
     )
 
 

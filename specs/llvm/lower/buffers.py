@@ -109,7 +109,7 @@ def _load_to_lds(frame: Frame, call: Instruction) -> None:
     row = row._replace(address=first(frame.builder, row.address))
     own = row.moved(T.shl(T.zext(inputs.LANE_ID, 32), 2), 4)
     frame.memory.store(own.moved(offset), T.zext(bits, 32), poisoned and T.zext(poisoned, 4))
-    frame.builder.emit(Fence(number=0, ordering="release", scope=Scope.GROUP))
+    frame.builder.emit(Fence(number=0, ordering="release", scope=Scope.GROUP, promised=()))
 
 
 READERS: dict[str, Callable[[Frame, Instruction], None]] = {

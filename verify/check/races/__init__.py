@@ -68,16 +68,18 @@ def _ordering_barriers(kernel: Kernel, space: Space, machine: Machine) -> Iterat
         ]
 
     is_local = space == Space.LOCAL
+    loads_into_lds = any(isinstance(f, Fence) and not f.promised for f in kernel.statements)
+    needed = (machine.drains, machine.drains_loads) if loads_into_lds else (machine.drains,)
     for block in kernel.blocks:
         for n, each in enumerate(block.statements):
             if not isinstance(each, Barrier):
                 continue
             before, after = fences(block.statements[:n][::-1]), fences(block.statements[n:])
-            waits = (f for f in before if isinstance(f, CounterWait) and is_local)
+            waits = [f for f in before if isinstance(f, CounterWait) and is_local]
             is_done = (
                 machine.barrier_drains
                 or any(f.releases for f in before)
-                or any(map(machine.drains, waits))
+                or all(any(map(drains, waits)) for drains in needed)
             )
             if is_done and (is_local or any(f.acquires for f in after)):
                 yield each

@@ -23,12 +23,17 @@ def all_of(terms: Sequence[Term]) -> Term:
 
 
 class Machine(NamedTuple):
-    """What the chip decides. `drains` says whether a wait finishes the accesses to LDS."""
+    """What the chip decides.
+
+    `drains` says whether a wait finishes the accesses to LDS, and `drains_loads` those loads from
+    global memory that write to it.
+    """
 
     wave_size: int
     permute_reach: int
     barrier_drains: bool
     drains: Callable[[CounterWait], bool]
+    drains_loads: Callable[[CounterWait], bool] = lambda wait: False
 
 
 class Launch:

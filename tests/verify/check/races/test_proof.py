@@ -282,3 +282,24 @@ def test_a_fence_orders_only_the_memory_that_it_names(tag):
   store i32 %id, ptr addrspace(1) %far"""
     assert covers_global_memory(text(body, "global"))
     assert not covers_global_memory(text(body, "local"))
+
+
+@pytest.mark.parametrize(
+    ("wait", "is_proved"),
+    [
+        ("", False),
+        ("call void @llvm.amdgcn.s.waitcnt(i32 49279)", False),  # lgkmcnt(0)
+        ("call void @llvm.amdgcn.s.waitcnt(i32 112)", True),  # and vmcnt(0)
+        ('fence syncscope("workgroup") release', True),
+    ],
+)
+def test_a_load_into_lds_must_be_done_before_the_barrier(wait, is_proved):
+    body = f"""%start = and i32 %id, 64
+  %row = getelementptr i32, ptr addrspace(3) @cells, i32 %start
+  call void @llvm.amdgcn.global.load.lds(ptr addrspace(1) %own, ptr addrspace(3) %row, \
+i32 4, i32 0, i32 0)
+  {wait}
+  call void @llvm.amdgcn.s.barrier()
+  %got = load i32, ptr addrspace(3) %theirs
+  store i32 %got, ptr addrspace(1) %own"""
+    assert (verdict(body).status == "proved") == is_proved
