@@ -1,14 +1,13 @@
 """`races`, `run --races` and `fuzz --races` on the command line."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 from support import tool
 from support.races import EXCHANGE, kernel
+from support.stand_ins import BlindToRaces
 from waveproof._commands import fuzz
 from waveproof._fuzzing import Waveproof
-from waveproof.verify.check.verdict import KernelVerdict, Status, Verdict
 
 
 def test_a_refutation_replays_on_the_object_and_is_marked_in_the_report(cli):
@@ -42,14 +41,8 @@ def test_planted_races_are_found(cli):
     assert report["verdicts"]["proved"] and report["verdicts"]["refuted"]
 
 
-@dataclass
-class Credulous(Waveproof):
-    def check_races(self, text):
-        return Verdict({"k": KernelVerdict(Status.PROVED)})
-
-
 def test_a_false_proof_is_a_finding_that_replays(cli, monkeypatch):
-    monkeypatch.setattr(fuzz.Waveproof, "of", lambda *_: Credulous("gfx1100", "", 32))
+    monkeypatch.setattr(fuzz.Waveproof, "of", lambda *_: BlindToRaces("gfx1100", "", 32))
     report = json.loads(cli("fuzz --races --programs 2 --seed 1 -j 1 --json").text)
     assert {finding["kind"] for finding in report["findings"]} == {"unsound"}
     assert cli("fuzz --replay", report["findings"][0]["file"]).code == 1

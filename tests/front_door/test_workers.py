@@ -10,6 +10,7 @@ import pytest
 
 import waveproof
 from support import spawn
+from support.stand_ins import verdict_or_death
 from waveproof import _driver
 from waveproof._workers import Workers
 from waveproof.verify.child import Died
@@ -58,12 +59,6 @@ def test_a_killed_worker_costs_its_own_task():
         killed = workers.submit(os.kill, before, signal.SIGKILL)
         after = workers.submit(os.getpid)
         assert isinstance(killed.exception(), Died) and after.result() != before
-
-
-def verdict_or_death(name):
-    if name == "a":
-        os.kill(os.getpid(), signal.SIGKILL)
-    return _driver._verdict_in_worker(name)
 
 
 def test_a_proof_that_loses_its_worker_is_unknown(monkeypatch):
