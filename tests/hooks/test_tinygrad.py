@@ -39,7 +39,7 @@ def programs(*tensors):
 
 
 def two_kernels(n):
-    return Tensor.empty(n).exp() + 1, Tensor.empty(n, 32).sum(1)
+    return Tensor.empty(n).exp() + 1, Tensor.empty(n, 2).sum(1)
 
 
 def is_ours(program):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from waveproof.specs.ir.program import Access, Barrier, Statement
+from waveproof.specs.ir.program import Access, Barrier, Collective, Statement
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.witness import Cut, Holds, Location
@@ -296,7 +296,10 @@ def _first_of(guesses: _Guesses) -> tuple[Holds, ...]:
 
 def _has_done(lane: Lane, statements: Sequence[Statement]) -> bool:
     done = {piece.statement for event in lane.events for piece in event.pieces}
-    barriers = sum(event.transfer is None for event in lane.events)
-    return done == {each for each in statements if isinstance(each, Access)} and barriers == sum(
-        isinstance(each, Barrier) for each in statements
+    done_across = {event.collective for event in lane.events if event.collective}
+    barriers = sum(not (event.transfer or event.collective) for event in lane.events)
+    return (
+        done == {each for each in statements if isinstance(each, Access)}
+        and done_across == {each for each in statements if isinstance(each, Collective)}
+        and barriers == sum(isinstance(each, Barrier) for each in statements)
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from waveproof.specs.gcn.meaning.actions import Action, Transfer
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Access, Load, Space, Statement, results
+from waveproof.specs.ir.program import Access, Collective, Load, Space, Statement, results
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes
@@ -18,6 +18,7 @@ from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.source import Route, SourceKernel
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.algebra.samples import TAME
+from waveproof.verify.search.collectives import likeliest
 from waveproof.verify.search.following import Follower
 from waveproof.verify.search.sweeping import Sweeper, demanded, demanded_in
 
@@ -81,6 +82,14 @@ class Guesser:
                     hints.append(Holds(location, better))
         return hints
 
+    def collective(self, lane: Lane, action: Action) -> Collective | None:
+        done = {event.collective for event in lane.events}
+        for route in self.follower.possible(lane.facts):
+            left = [s for s in route.statements if isinstance(s, Collective) and s not in done]
+            if found := likeliest(action, left, route, lane.registers.target, self._samples):
+                return found
+        return None
+
     def _is_early(self, term: Term, held: Term, lane: Lane) -> bool:
         """Hoisted code may compute the half of a value that does not depend on the loop."""
         roots = self._source.roots
@@ -123,7 +132,7 @@ class Guesser:
                 if is_new and is_free and (not taken or (is_next and is_plain(statement))):
                     covers.append(Covers(statement.number, shift))
                     taken |= own
-                    if not is_plain(statement):
+                    if statement.buffer or not is_plain(statement):
                         break
                     continue
             is_plain_load = isinstance(statement, Load) and is_plain(statement)
@@ -156,6 +165,7 @@ class Guesser:
             if (
                 is_alike
                 and shift < statement.size
+                and (not statement.buffer or (shift, statement.size) == (0, transfer.size))
                 and self._has_buffer(route, transfer, statement, same)
             ):
                 found[statement] = shift, int((gaps[number] == shift).sum())

@@ -9,7 +9,7 @@ from functools import partial
 
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import EXEC, Register
+from waveproof.specs.gcn.isa.instruction import EXEC, Instruction, Register
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.ir import lanes
 from waveproof.specs.terms import build as T
@@ -113,3 +113,7 @@ HANDLERS: dict[str, Handler] = {
     "ds_bpermute_b32": _pull,
     "ds_permute_b32": _push,
 }
+
+
+def reads_other_lanes(inst: Instruction) -> bool:
+    return "dpp" in inst.form or HANDLERS.get(inst.name, _write_lane) is not _write_lane

@@ -352,4 +352,7 @@ class Frame:
     def is_loose(self, instruction: Instruction) -> bool:
         """Whether its flags or its metadata allow an instruction several results."""
         may_fuse = instruction.word.startswith("@llvm.fmuladd.") and instruction.has_bfloat
-        return may_fuse or bool(instruction.flags & _LOOSENING) or "!fpmath" in instruction.metadata
+        flags = instruction.flags & _LOOSENING
+        if instruction.opcode in ("fadd", "fsub") and flags == {"contract"}:
+            flags = frozenset()  # it fuses only with a product that has the flag, and is loose
+        return may_fuse or bool(flags) or "!fpmath" in instruction.metadata

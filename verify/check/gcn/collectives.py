@@ -160,20 +160,34 @@ _PRIMITIVES: dict[str, Callable[[_Site], Pairs]] = {
 class Collectives:
     """Which instruction carries out which collective. `addresses` are those of the instructions.
 
-    The choice is made once, so lanes that come by different paths mean the same statement.
+    The choice is made once, so lanes that come by different paths mean the same statement. At the
+    `undecided` addresses it is left to `guess`, which may say that there is none.
     """
 
-    def __init__(self, source: SourceKernel, code: Code) -> None:
-        self._source = source
+    def __init__(
+        self,
+        source: SourceKernel,
+        code: Code,
+        undecided: frozenset[int],
+        guess: Callable[[Lane, Action], Collective | None],
+    ) -> None:
+        self._source, self._undecided, self._guess = source, set(undecided), guess
         self._chosen: dict[int, Collective] = {}
         for address in code.covers.keys() & code.instructions.keys():
             for each in code.covers[address]:
                 if isinstance(statement := source.statements.get(each.statement), Collective):
                     self._chosen[address] = statement
+        self._check_distinct()
+        products = (a for a, i in code.instructions.items() if has_trait(i.name, Trait.MATRIX))
+        self.addresses = undecided.union(self._chosen, products)
+
+    def _check_distinct(self) -> None:
         if len(set(self._chosen.values())) < len(self._chosen):
             raise Failure("collective", "two instructions carry out one operation across lanes")
-        products = (a for a, i in code.instructions.items() if has_trait(i.name, Trait.MATRIX))
-        self.addresses = frozenset(self._chosen).union(products)
+
+    def has_one_at(self, address: int) -> bool:
+        """Known once the instruction there has run."""
+        return address in self._chosen
 
     def carry_out(self, lane: Lane, inst: Instruction, run: Callable[[], Action]) -> Action:
         """`run` executes the instruction, which is at one of `addresses`."""
@@ -182,9 +196,15 @@ class Collectives:
         is_vector = isinstance(destination, Register) and destination.file == "v"
         old = lane.word(destination) if isinstance(destination, Register) and is_vector else None
         action = run()
-        if inst.address not in self._chosen:
+        if inst.address in self._undecided:
+            self._undecided.remove(inst.address)
+            if guessed := self._guess(lane, action):
+                self._chosen[inst.address] = guessed
+                self._check_distinct()
+        elif inst.address not in self._chosen and has_trait(inst.name, Trait.MATRIX):
             self._chosen[inst.address] = self._likeliest_product(lane, inst, action)
-        statement = self._chosen[inst.address]
+        if (statement := self._chosen.get(inst.address)) is None:
+            return action
         args = list(map(source.replay.normal, statement.args))
         site = _Site(inst, action, registers, statement, args, old, source)
         site.require(not action.transfers)

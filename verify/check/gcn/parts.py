@@ -8,7 +8,7 @@ from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.meaning.actions import Action, Transfer
 from waveproof.specs.gcn.timing.footprint import Footprint
-from waveproof.specs.ir.program import Kernel
+from waveproof.specs.ir.program import Collective, Kernel
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Covers, Holds, KernelWitness
@@ -40,6 +40,9 @@ class Guide(Protocol):
     def results(self, lane: Lane, action: Action) -> Sequence[Holds]:
         """What holds now that the instruction has run."""
 
+    def collective(self, lane: Lane, action: Action) -> Collective | None:
+        """What the instruction carried out, if it is at one of `Parts.across_lanes`."""
+
 
 class WitnessGuide:
     """The `Guide` that reads a witness."""
@@ -57,6 +60,9 @@ class WitnessGuide:
 
     def results(self, lane: Lane, action: Action) -> Sequence[Holds]:
         return self._witness.results.get(lane.address - self._entry, ())
+
+    def collective(self, lane: Lane, action: Action) -> Collective | None:
+        """A witness names each beforehand, in `covers`."""
 
 
 class Inference(Protocol):
@@ -94,6 +100,8 @@ class Parts:
     inference: Inference | None = None
     # Headers of loops that are walked through, trip by trip. Only code with no cuts may have any.
     unrolled: frozenset[int] = frozenset()
+    # Instructions that move words between lanes, whose statements are left to the guide.
+    across_lanes: frozenset[int] = frozenset()
     # Whether a parked lane misses the other lanes at any cut, or only in a loop with a barrier.
     meets_at_every_cut: bool = True
     # Further obligations: instructions that need an active lane, each with the name of its rule,

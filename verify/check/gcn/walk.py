@@ -49,7 +49,7 @@ class Walker:
         self._carry_out, self._inference = parts.carry_out, parts.inference
         self._unrolled = parts.unrolled
         self.invariants = Invariants(code, source.roots)
-        self.collectives = Collectives(source, code)
+        self.collectives = Collectives(source, code, parts.across_lanes, parts.guide.collective)
         self.parked = ParkedAnalysis(code, source.roots, self.collectives.addresses)
         self._definitions = definitions(source, code)
         self._doubts = 0
@@ -160,8 +160,8 @@ class Walker:
     ) -> None:
         """Add what follows from all active lanes having the same terms."""
         registers = lane.registers
-        is_copy = (
-            action.special == "readfirstlane" and inst.address not in self.collectives.addresses
+        is_copy = action.special == "readfirstlane" and not self.collectives.has_one_at(
+            inst.address
         )
         if is_copy and lockstep.is_uniform(action.args[0]):
             for location, _ in action.writes:

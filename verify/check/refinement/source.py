@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import final
 
 from waveproof.specs.expansions.catalog import EXPANSIONS, expand
-from waveproof.specs.ir.intrinsics import only_paces
+from waveproof.specs.ir.intrinsics import INTRINSICS, only_paces
 from waveproof.specs.ir.program import (
     Block,
     Collective,
@@ -153,11 +153,18 @@ class SourceKernel:
             if isinstance(each, Intrinsic) and not _is_covered(each):
                 raise Unprovable("unmodelled", f"llvm.{each.name} is outside what the proof covers")
 
-    def refuse_lane_operations(self, reason: str) -> None:
-        """For a proof that restates the code. Only a matrix operation, with all lanes, is safe."""
+    @cached_property
+    def lane_operations(self) -> list[Collective]:
+        """All collectives but the matrix operations, which have every lane."""
+        found = (each for each in self.statements.values() if isinstance(each, Collective))
+        return [each for each in found if not isinstance(each, MatrixProduct)]
+
+    def refuse_lane_operations(self, reason: str, but: Container[str] = ()) -> None:
+        """For a proof that restates the code. `but` has the meanings that it can deal with."""
+        for operation in self.lane_operations:
+            if INTRINSICS[operation.name].meaning not in but:
+                raise Unprovable("unmodelled", f"llvm.{operation.name} is not proved {reason}")
         for each in self.statements.values():
-            if isinstance(each, Collective) and not isinstance(each, MatrixProduct):
-                raise Unprovable("unmodelled", f"llvm.{each.name} is not proved {reason}")
             if isinstance(each, Intrinsic) and each.name == "asm":
                 raise Unprovable("unmodelled", f"inline assembly is not proved {reason}")
 

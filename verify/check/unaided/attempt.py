@@ -5,6 +5,8 @@ from functools import partial
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.meaning.cross_lane import reads_other_lanes
+from waveproof.specs.ir.lanes import GATHERS
 from waveproof.specs.ir.program import Barrier, terms_of
 from waveproof.specs.witness import Cut, Holds, KernelWitness
 from waveproof.verify.check.gcn import launch
@@ -29,6 +31,9 @@ from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
 from waveproof.verify.check.unaided.inference import UnaidedInference
 from waveproof.verify.check.unaided.promises import Promises, apart, id_bounds
 
+# The collectives for which a compiler keeps an instruction of their own.
+_MOVES = frozenset({*GATHERS, "push", "read-first"})
+
 
 class Attempt:
     """A goal under one guess at its layout and rewriting, which `witness` holds.
@@ -52,7 +57,9 @@ class Attempt:
         exact.counts = self.prover.counts
         promises = Promises(promised, self.prover)
         self.source = SourceKernel(plain, witness.steps, layout, self.prover, exact, promises)
-        self.source.refuse_lane_operations("in code with no witness")
+        # Unrolling splits a collective by paths, and so splits its group.
+        followed = () if self._unrolling else _MOVES
+        self.source.refuse_lane_operations("in code with no witness", followed)
         launch.check_metadata(kernel, loaded, self.source.inputs_used())
 
         self._idioms = WaveIdioms()
@@ -87,9 +94,17 @@ class Attempt:
             masks=MaskUnions(code),
             inference=UnaidedInference(self.prover, combiner, code.target),
             unrolled=unrolled,
+            across_lanes=self._across_lanes(),
             meets_at_every_cut=False,
             need_a_lane=dict.fromkeys((*idioms.scans, *idioms.steps), "atomic"),
         )
+
+    def _across_lanes(self) -> frozenset[int]:
+        """An instruction that was restated runs with other lanes than the proof sees."""
+        if not self.source.lane_operations:
+            return frozenset()
+        found = (at for at, inst in self.code.instructions.items() if reads_other_lanes(inst))
+        return frozenset(found) - self._idioms.restated
 
     def check(
         self, guide: Guide, cuts: Sequence[Cut], unrolled: frozenset[int] = frozenset()

@@ -16,7 +16,8 @@ class WaveIdioms:
     """A restating that records what it assumed, which the proof then has to show.
 
     `scans` and `steps` are by address, `combined` has the atomics that one lane does for all, and
-    `slots` are those to which the whole wave spills.
+    `slots` are those to which the whole wave spills. `restated` has the address of each
+    instruction that stands in for another.
     """
 
     def __init__(self) -> None:
@@ -24,6 +25,7 @@ class WaveIdioms:
         self.steps: dict[int, RegionEntry | RegionExit] = {}
         self.combined: set[int] = set()
         self.slots: set[int] = set()
+        self.restated: set[int] = set()
 
     def __call__(self, graph: CodeGraph) -> None:
         paths, target = graph.paths, graph.target
@@ -34,3 +36,5 @@ class WaveIdioms:
         self.steps, self.combined = regions.steps, regions.accesses
         self.slots = wave_spills.restate(paths, target)
         paths.code = dict(sorted(paths.code.items()))
+        original = graph.timed.code
+        self.restated = {at for at, use in paths.code.items() if use is not original.get(at)}

@@ -1,0 +1,45 @@
+"""Guessing which operation across lanes an instruction carries out."""
+
+from collections.abc import Iterable
+
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.meaning.actions import Action
+from waveproof.specs.gcn.meaning.cross_lane import shape_of
+from waveproof.specs.ir import lanes
+from waveproof.specs.ir.intrinsics import INTRINSICS
+from waveproof.specs.ir.program import Collective, MatrixProduct
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.verify.check.refinement.source import Route
+from waveproof.verify.check.unaided.algebra.samples import TAME, Samples
+
+
+def likeliest(
+    action: Action, statements: Iterable[Collective], route: Route, target: Target, samples: Samples
+) -> Collective | None:
+    """The one whose operands agree with the action's on the most samples, if any comes near."""
+    votes: dict[Collective, float] = {}
+    for statement in statements:
+        pairs = _pairs(action, statement, list(map(route.value, statement.args)), target)
+        rows = [samples.of(found) == samples.of(wanted) for found, wanted in pairs]
+        if rows and all(row[TAME].mean() > 0.5 for row in rows):
+            votes[statement] = sum(row.mean() for row in rows)
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def _pairs(
+    action: Action, statement: Collective, args: list[Term], target: Target
+) -> list[tuple[Term, Term]]:
+    """No pairs if the two are of different kinds."""
+    if isinstance(statement, MatrixProduct):
+        return []
+    meaning = INTRINSICS[statement.name].meaning
+    if (action.special, meaning) == ("readfirstlane", "read-first"):
+        return [(action.args[0], args[0])]
+    if (action.special, meaning) == ("scatter", "push"):
+        return [(action.args[0], args[0])]
+    if action.special not in ("gather", "readlane") or meaning not in lanes.GATHERS:
+        return []
+    (offered, lane), (value, *controls) = action.args, args
+    source = lanes.GATHERS[meaning](shape_of(target), *controls).source
+    return [(T.extract(offered, 0, 32), value), (lane, T.and_(source, target.wave_size - 1))]
