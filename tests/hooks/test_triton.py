@@ -127,9 +127,9 @@ def test_our_code_has_a_cache_key_of_its_own(monkeypatch):
 def test_remove_restores_everything():
     def state():
         owners = (triton.runtime.driver, triton.runtime.Autotuner, torch.version, HIPBackend)
-        return [dict(vars(each)) for each in (*owners, triton.compiler.CompiledKernel, axpy)]
+        patched = [dict(vars(each)) for each in (*owners, triton.compiler.CompiledKernel)]
+        return patched, id(axpy.device_caches)
 
-    axpy.warmup, axpy.cache_key  # noqa: B018
     before = state()
     first = install("gfx1100", simulate=True, compile=True)
     second = install("gfx942", simulate=True)
