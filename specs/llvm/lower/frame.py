@@ -322,6 +322,9 @@ class Frame:
             return poisons[0]
         if reading is Reading.STRICT and self.is_loose(instruction):
             return (T.TRUE,) * len(value)
+        if reading is Reading.STRICT and "contract" in instruction.flags:
+            # `a + a` may fuse into the next sum as `2 * a`, and then it does not overflow.
+            instruction = replace(instruction, flags=instruction.flags | {"ninf"})
         bits = poison.of_result(instruction, op, self._plain_floats, args, poisons, value)
         if reading is Reading.STRICT and instruction.pointee is not None:
             if value[0].width == FAT_POINTER_BITS:  # what its flags promise is not followed
@@ -354,5 +357,5 @@ class Frame:
         may_fuse = instruction.word.startswith("@llvm.fmuladd.") and instruction.has_bfloat
         flags = instruction.flags & _LOOSENING
         if instruction.opcode in ("fadd", "fsub") and flags == {"contract"}:
-            flags = frozenset()  # it fuses only with a product that has the flag, and is loose
+            flags = frozenset()  # a product that it fuses with has the flag, and is loose
         return may_fuse or bool(flags) or "!fpmath" in instruction.metadata

@@ -66,3 +66,12 @@ def test_a_sum_with_nothing_to_fuse_is_refuted():
       %b = fadd contract float %a, 3.0
       %r = bitcast float %b to i32""")
     assert waveproof.validate(ir, llc(ir.replace("fadd", "fsub"))).status == "refuted"
+
+
+def test_a_doubling_that_fuses_instead_of_overflowing_is_not_refuted():
+    ir = stores("""
+      %a = bitcast i32 %x to float
+      %twice = fadd contract float %a, %a
+      %b = fsub contract float %twice, 0x47EFFFFFE0000000
+      %r = bitcast float %b to i32""")
+    assert waveproof.validate(ir, llc(ir)).status != "refuted"
