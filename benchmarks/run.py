@@ -2,8 +2,8 @@
 
     python benchmarks/run.py [--harness FOLDER] [SECTION...]
 
-The sections are start-up, scaling, simulator, memory, quality, shipped and library. The last four
-take the application kernels, and the code that others ship, from the conformance harness.
+The sections are start-up, scaling, simulator, races, memory, quality, shipped and library. The last
+four take the application kernels, and the code that others ship, from the conformance harness.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from shapes import SHAPES
@@ -96,6 +97,24 @@ def simulator() -> None:
     print(f"simulating saxpy on {count} items, over NumPy's own: {ours / theirs:.0f}")
 
 
+def races() -> None:
+    import numpy as np
+
+    import waveproof
+
+    count = 1 << 18
+    x, y = np.ones(count, np.float32), np.ones(count, np.float32)
+    launches = {
+        "saxpy.ll": [np.float32(2), x, y, np.int32(count)],
+        "reduce.cl": [np.ones(count, np.int32), np.zeros(1, np.int32)],
+    }
+    for name, args in launches.items():
+        binary = waveproof.compile(SAXPY.with_name(name), mcpu="gfx1100").binary
+        run = partial(waveproof.run, binary, Path(name).stem, (count,), (64,), args)
+        plain, watched = (_best_seconds(partial(run, races=each), 3) for each in (False, True))
+        print(f"{name} on {count} items with races=True, over a plain run: {watched / plain:.1f}")
+
+
 def memory(harness: Path | None) -> None:
     if harness is None:
         print("memory: skipped, since --harness was not given")
@@ -160,6 +179,7 @@ def main() -> None:
         "start-up": start_up,
         "scaling": scaling,
         "simulator": simulator,
+        "races": races,
         "memory": lambda: memory(options.harness),
         "quality": lambda: quality(options.harness),
         "shipped": lambda: shipped(options.harness),

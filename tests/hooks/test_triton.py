@@ -127,7 +127,8 @@ def test_our_code_has_a_cache_key_of_its_own(monkeypatch):
 def test_remove_restores_everything():
     def state():
         owners = (triton.runtime.driver, triton.runtime.Autotuner, torch.version, HIPBackend)
-        patched = [dict(vars(each)) for each in (*owners, triton.compiler.CompiledKernel)]
+        its_own = {"_torch_available": None}  # Triton notes this at its first launch
+        patched = [vars(each) | its_own for each in (*owners, triton.compiler.CompiledKernel)]
         return patched, id(axpy.device_caches)
 
     before = state()

@@ -156,6 +156,11 @@ _PRIMITIVES: dict[str, Callable[[_Site], Pairs]] = {
 }
 
 
+def _check_distinct(chosen: list[Collective]) -> None:
+    if len(set(chosen)) < len(chosen):
+        raise Failure("collective", "two instructions carry out one operation across lanes")
+
+
 @final
 class Collectives:
     """Which instruction carries out which collective. `addresses` are those of the instructions.
@@ -177,13 +182,9 @@ class Collectives:
             for each in code.covers[address]:
                 if isinstance(statement := source.statements.get(each.statement), Collective):
                     self._chosen[address] = statement
-        self._check_distinct()
+        _check_distinct(list(self._chosen.values()))
         products = (a for a, i in code.instructions.items() if has_trait(i.name, Trait.MATRIX))
         self.addresses = undecided.union(self._chosen, products)
-
-    def _check_distinct(self) -> None:
-        if len(set(self._chosen.values())) < len(self._chosen):
-            raise Failure("collective", "two instructions carry out one operation across lanes")
 
     def has_one_at(self, address: int) -> bool:
         """Known once the instruction there has run."""
@@ -199,8 +200,8 @@ class Collectives:
         if inst.address in self._undecided:
             self._undecided.remove(inst.address)
             if guessed := self._guess(lane, action):
+                _check_distinct([*self._chosen.values(), guessed])
                 self._chosen[inst.address] = guessed
-                self._check_distinct()
         elif inst.address not in self._chosen and has_trait(inst.name, Trait.MATRIX):
             self._chosen[inst.address] = self._likeliest_product(lane, inst, action)
         if (statement := self._chosen.get(inst.address)) is None:
