@@ -19,6 +19,7 @@ from waveproof.specs.ir.program import (
 )
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
+from waveproof.verify.check.races.slots import reloaded
 from waveproof.verify.check.refinement.aliasing import is_plain
 from waveproof.verify.check.refinement.control import ControlFlow
 from waveproof.verify.check.refinement.failure import Unprovable
@@ -70,7 +71,7 @@ class Shape:
         self.thinned: set[int] = set()
         self.some_leave_early = False
         self._find_divergence()
-        self.relevant = self._find_relevant()
+        self.relevant, self.reloaded = self._find_relevant(), reloaded(kernel)
         self._before = cache(self._find_before)
         self._unfenced = cache(self._find_unfenced)
 

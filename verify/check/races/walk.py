@@ -194,6 +194,8 @@ class Walk:
 
     def _result(self, statement: Statement, root: Term, block: int) -> Term:
         context, shape = self._context, self._shape
+        if root in shape.reloaded:
+            return self.value(shape.reloaded[root])
         if isinstance(statement, Collective) and statement.name == "amdgcn.readfirstlane":
             launch, operand = context.launch, self.value(statement.args[0])
             own = {each for each in roots_of([operand]) if each in context.made - context.shared}

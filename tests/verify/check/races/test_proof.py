@@ -57,8 +57,15 @@ stay:
   br label %done
 done:"""
 WIDE = "store i64 %value, ptr addrspace(3) %mine, align 4"
+KEPT = """%slot = alloca i32, addrspace(5)
+  store volatile i32 %id, ptr addrspace(5) %slot
+  CHANGE
+  %kept = load volatile i32, ptr addrspace(5) %slot
+  %cell = getelementptr i32, ptr addrspace(3) @cells, i32 %kept
+  store i32 %id, ptr addrspace(3) %cell"""
 
 FREE = {
+    "an index in a private variable": KEPT.replace("CHANGE", ""),
     "exchange": EXCHANGE,
     "loop": LOOP.replace("AGAIN", "BARRIER"),
     "strided": STRIDED.replace("STEP", "128"),
@@ -68,6 +75,7 @@ FREE = {
     "one value a wave": PER_WAVE.replace("SHIFT", "6"),
 }
 RACY = {
+    "a private variable that changes": KEPT.replace("CHANGE", "store i8 0, ptr addrspace(5) %slot"),
     "exchange": EXCHANGE.replace("BARRIER", ""),
     "no fence": EXCHANGE.replace("BARRIER", "call void @llvm.amdgcn.s.barrier()"),
     "loop": LOOP.replace("AGAIN", ""),
