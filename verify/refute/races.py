@@ -125,7 +125,8 @@ class Hunt:
 
     def __call__(self, doubt: Doubt | None, in_any_memory: bool) -> list[Finding]:
         self._work = 0
-        for launch in self._launches(doubt.values if doubt else {}, in_any_memory):
+        values, has_two_groups = (doubt.values, doubt.across_groups) if doubt else ({}, False)
+        for launch in self._launches(values, has_two_groups):
             if self._work > _MOST_WORK:
                 break
             found = self._findings(launch, in_any_memory)

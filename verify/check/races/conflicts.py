@@ -27,6 +27,7 @@ class Doubt(NamedTuple):
     second: Access
     values: dict[str, int]
     depends_on_arguments: bool = False
+    across_groups: bool = False
 
 
 class _Made(NamedTuple):
@@ -189,9 +190,11 @@ class Conflicts:
         if model is None:
             return None
         first, second = (model.get(number, made.index(writes[0])) for number in numbers)
-        roots = roots_of([made[first].address, made[second].address])
+        addresses = made[first].address, made[second].address
+        depends = addresses[0] is not other(addresses[1]) and self._has_data(roots_of(addresses))
         accesses = part[first].access, part[second].access
-        return Doubt(*accesses, {root.name: n for root, n in model.items()}, self._has_data(roots))
+        values = {root.name: n for root, n in model.items()}
+        return Doubt(*accesses, values, depends, across_groups)
 
     def _on_two_sides(self, part: list[Reached], first: Term, second: Term) -> Term:
         """Whether the accesses with these numbers lie in blocks that have no order."""

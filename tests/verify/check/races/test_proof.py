@@ -311,3 +311,9 @@ i32 4, i32 0, i32 0)
   %got = load i32, ptr addrspace(3) %theirs
   store i32 %got, ptr addrspace(1) %own"""
     assert (verdict(body).status == "proved") == is_proved
+
+
+def test_a_race_on_one_word_of_global_memory_is_sought_wherever_an_argument_puts_it():
+    body = """%word = getelementptr i32, ptr addrspace(1) %out, i32 %n
+  store i32 %id, ptr addrspace(1) %word"""
+    assert verdict(body).status == "refuted"
