@@ -21,7 +21,10 @@ _EXACT_BUDGET = 5_000_000
 
 
 class Doubt(NamedTuple):
-    """Two accesses that were not shown to keep apart. `values` are by the name of a root."""
+    """Two accesses that were not shown to keep apart. `values` are by the name of a root.
+
+    If their overlap `depends_on_arguments`, or on the number of groups, a host may rule it out.
+    """
 
     first: Access
     second: Access
@@ -191,7 +194,9 @@ class Conflicts:
             return None
         first, second = (model.get(number, made.index(writes[0])) for number in numbers)
         addresses = made[first].address, made[second].address
-        depends = addresses[0] is not other(addresses[1]) and self._has_data(roots_of(addresses))
+        roots = roots_of(addresses)
+        depends = addresses[0] is not other(addresses[1]) and self._has_data(roots)
+        depends |= across_groups and not roots.isdisjoint(inputs.GROUP_ID)
         accesses = part[first].access, part[second].access
         values = {root.name: n for root, n in model.items()}
         return Doubt(*accesses, values, depends, across_groups)

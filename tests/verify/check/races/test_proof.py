@@ -317,3 +317,11 @@ def test_a_race_on_one_word_of_global_memory_is_sought_wherever_an_argument_puts
     body = """%word = getelementptr i32, ptr addrspace(1) %out, i32 %n
   store i32 %id, ptr addrspace(1) %word"""
     assert verdict(body).status == "refuted"
+
+
+def test_a_race_that_needs_a_grid_wider_than_the_kernel_expects_refutes_nothing():
+    body = """%group = call i32 @llvm.amdgcn.workgroup.id.x()
+  %at = add i32 %id, %group
+  %word = getelementptr i32, ptr addrspace(1) %out, i32 %at
+  store i32 %id, ptr addrspace(1) %word"""
+    assert verdict(body).status == "proved" and not covers_global_memory(kernel(body))
