@@ -120,6 +120,9 @@ def _assume(frame: Frame, instruction: Instruction) -> None:
 
 def _lifetime(frame: Frame, instruction: Instruction) -> None:
     """An alloca holds nothing at either end of its life."""
+    base, block = frame.origins.of(instruction.operands[-1]).base, frame.builder.current
+    index = len(frame.builder.blocks[block].statements)
+    frame.lifetimes.setdefault(base, []).append((block, index))
     if frame.builder.reading is Reading.STRICT:
         item = frame.memory.objects.get(frame.value(instruction.operands[-1])[0])
         if item is not None:

@@ -58,6 +58,8 @@ class Frame:
         self.values: dict[str, Value] = {}
         self.poisons: dict[str, Value] = {}
         self.bases: dict[str, str] = {}
+        # By base: the block of each lifetime marker, and how many statements precede it there.
+        self.lifetimes: dict[str, list[tuple[int, int]]] = {}
         self._literals: dict[tuple[Type, str], Value] = {}
         self.variables = Variables(outline, self.memory, self.value)
         self._fused_products: dict[Instruction, Instruction] = {}

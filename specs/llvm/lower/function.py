@@ -12,7 +12,17 @@ from waveproof.specs.ir import cfg, inputs
 from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.builder import Builder, Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
-from waveproof.specs.ir.program import Argument, Atomic, Fence, Kernel, Phi, Space
+from waveproof.specs.ir.program import (
+    Access,
+    Argument,
+    Atomic,
+    Fence,
+    Kernel,
+    Load,
+    Phi,
+    Space,
+    Statement,
+)
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.lower import calls, poison, promises, signature
 from waveproof.specs.llvm.lower.frame import Frame
@@ -333,6 +343,25 @@ def _promise_parameter(frame: Frame, parameter: Parameter, argument: Argument) -
     frame.promise(name, type, made)
 
 
+def _may_forget(kernel: Kernel, name: str, markers: list[tuple[int, int]]) -> bool:
+    """Whether an alloca may be loaded after a marker that is not before all of its accesses."""
+
+    def own(statements: list[Statement]) -> list[Access]:
+        accesses = (each for each in statements if isinstance(each, Access))
+        reach = (Space.PRIVATE, Space.FLAT)
+        return [each for each in accesses if each.space in reach and each.base in (name, "")]
+
+    blocks, seen = kernel.blocks, set[int]()
+    work = [(n, index) for n, index in markers if n or own(blocks[0].statements[:index])]
+    while work:
+        number, index = work.pop()
+        if any(isinstance(each, Load) for each in own(blocks[number].statements[index:])):
+            return True
+        work += [(n, 0) for n in blocks[number].successors if n not in seen]
+        seen.update(blocks[number].successors)
+    return False
+
+
 def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kernel:
     definition = f"define {function.prefix}@{function.name}"
     with refusing_in(function.name, definition):
@@ -360,6 +389,9 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
     if in_registers:
         in_registers.join()
     kernel.blocks, kernel.text = builder.blocks, function.lines
+    for item in (each for each in kernel.objects if each.space == Space.PRIVATE):
+        markers = [at for base in (item.name, "") for at in frame.lifetimes.get(base, ())]
+        item.may_forget = bool(markers) and _may_forget(kernel, item.name, markers)
     cfg.tidy(kernel, assume_defined=not builder.suspects_poison)
     if in_registers:
         with refusing_in(function.name, definition):

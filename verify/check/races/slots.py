@@ -14,7 +14,9 @@ def reloaded(kernel: Kernel) -> dict[Term, Term]:
     defined = {phi.result for block in kernel.blocks for phi in block.phis}
     defined.update(*map(results, kernel.statements))
     found: dict[Term, Term] = {}
-    for item in (each for each in kernel.objects if each.space == Space.PRIVATE):
+    for item in (
+        each for each in kernel.objects if each.space == Space.PRIVATE and not each.may_forget
+    ):
         own = [each for each in accesses if each.base in (item.name, "")]
         whole = [each for each in own if (each.address, each.size) == (item.address, item.size)]
         loads = [each for each in whole if isinstance(each, Load)]

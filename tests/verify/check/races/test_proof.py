@@ -63,8 +63,22 @@ KEPT = """%slot = alloca i32, addrspace(5)
   %kept = load volatile i32, ptr addrspace(5) %slot
   %cell = getelementptr i32, ptr addrspace(3) @cells, i32 %kept
   store i32 %id, ptr addrspace(3) %cell"""
+START, END = (
+    f"call void @llvm.lifetime.{at}.p5(ptr addrspace(5) %slot)" for at in ("start", "end")
+)
+LIVING = f"""%slot = alloca i32, addrspace(5)
+  {START}
+  store volatile i32 %id, ptr addrspace(5) %slot
+  CHANGE
+  %kept = load volatile i32, ptr addrspace(5) %slot
+  %frozen = freeze i32 %kept
+  %index = and i32 %frozen, 127
+  %cell = getelementptr i32, ptr addrspace(3) @cells, i32 %index
+  store i32 %id, ptr addrspace(3) %cell
+  {END}"""
 
 FREE = {
+    "a private variable within its life": LIVING.replace("CHANGE", ""),
     "an index in a private variable": KEPT.replace("CHANGE", ""),
     "exchange": EXCHANGE,
     "loop": LOOP.replace("AGAIN", "BARRIER"),
@@ -103,6 +117,11 @@ def test_a_race_is_refuted_and_without_a_launch_is_unknown(name, monkeypatch):
     assert verdict(RACY[name]).status == "refuted"
     monkeypatch.setattr(hunt.Hunt, "__call__", lambda *arguments: [])
     assert verdict(RACY[name]).status == "unknown"
+
+
+@pytest.mark.parametrize("markers", [START, END, f"{END}\nbr label %on\non:\n{START}"])
+def test_a_private_variable_keeps_nothing_past_a_lifetime_marker(markers):
+    assert verdict(LIVING.replace("CHANGE", markers)).status != "proved"
 
 
 def test_a_finding_has_both_lines_both_items_the_address_and_a_remedy():
