@@ -75,3 +75,21 @@ def test_a_sibling_is_proved(mcpu):
     binary = waveproof.compile(SAXPY, mcpu=mcpu).binary
     again = waveproof.assemble(waveproof.disassemble(binary))
     assert flags(again) == flags(binary) and waveproof.check(again).status == "proved"
+
+
+def asking_for_wave_size(attributes):
+    return f"""define amdgpu_kernel void @k(ptr addrspace(1) %out) {attributes} {{
+      %size = call i32 @llvm.amdgcn.wavefrontsize()
+      store i32 %size, ptr addrspace(1) %out
+      ret void
+    }}"""
+
+
+def test_a_witness_that_is_ignored_chooses_neither_chip_nor_wave_size():
+    ir = asking_for_wave_size('"target-cpu"="gfx1100" "target-features"="+wavefrontsize32"')
+    built = waveproof.compile(ir, mcpu="gfx1100", mattr="+wavefrontsize64", verify=True)
+    assert waveproof.validate(ir, built.binary).status == "proved"
+    damaged = built.binary.replace(b"\xa5terms", b"\xa5worms")
+    assert waveproof.validate(ir, damaged).status == "unknown"
+    with pytest.raises(waveproof.Error, match="the IR is for gfx1101"):
+        waveproof.validate(ir.replace("gfx1100", "gfx1101"), damaged)

@@ -79,18 +79,21 @@ class Judge:
     ) -> None:
         self._strict = strict
         self.kernels = {kernel.name: kernel for kernel in module.kernels}
-        self._code, self._outline, self._checks = code, outline, checks_for(code)
-        self._trusted = trusted + module.trusted
-        self._match(module, chip_was_chosen or code.witness is not None)
-        for kernel in module.kernels:
-            self._checks.learn(kernel, code)
-        self._whole = self._checks.check_module(module, code)
         self._notes = [Finding(Status.PROVED, "left-out", note) for note in module.notes]
         self._witnesses: dict[str, KernelWitness] = {}
         try:
             self._witnesses = {} if code.witness is None else unpack(code.witness)
         except Error as error:
             self._notes.append(Finding(Status.PROVED, "witness", f"{error}; it was ignored"))
+        if self._witnesses.keys().isdisjoint(self.kernels):
+            # Only a witness that is used says that the chip and the wave size were chosen.
+            code = replace(code, witness=None)
+        self._code, self._outline, self._checks = code, outline, checks_for(code)
+        self._trusted = trusted + module.trusted
+        self._match(module, chip_was_chosen or code.witness is not None)
+        for kernel in module.kernels:
+            self._checks.learn(kernel, code)
+        self._whole = self._checks.check_module(module, code)
 
     def _match(self, module: Module, chip_was_chosen: bool) -> None:
         mcpu = self._code.chip.name
