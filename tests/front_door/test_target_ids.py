@@ -93,3 +93,14 @@ def test_a_witness_that_is_ignored_chooses_neither_chip_nor_wave_size():
     assert waveproof.validate(ir, damaged).status == "unknown"
     with pytest.raises(waveproof.Error, match="the IR is for gfx1101"):
         waveproof.validate(ir.replace("gfx1100", "gfx1101"), damaged)
+
+
+def test_another_wave_size_than_the_ir_states_is_never_proved_in_silence():
+    binary = waveproof.compile(
+        asking_for_wave_size(""), mcpu="gfx1100", mattr="+wavefrontsize64"
+    ).binary
+    denying = asking_for_wave_size('"target-features"="-wavefrontsize64"')
+    assert waveproof.validate(denying, binary).status == "unknown"
+    sibling = asking_for_wave_size('"target-cpu"="gfx1101" "target-features"="+wavefrontsize32"')
+    verdict = waveproof.validate(sibling, binary, mcpu="gfx1100")
+    assert "k is meant to run in waves of 64, against its IR" in verdict.assumptions

@@ -56,17 +56,19 @@ def check_descriptor(kernel: Kernel, loaded: LoadedKernel) -> None:
 
 
 def check_wave_size(kernel: Kernel, image: CodeObject) -> list[str]:
-    """What is assumed where `--mattr` has overridden a wave size that the kernel can observe."""
+    """What is assumed where an option has overridden a wave size that the kernel can observe."""
     target = image.kernels[kernel.name].target
-    stated = kernel.features_on(target.chip.name)
-    if not stated.get(f"wavefrontsize{96 - target.wave_size}"):
+    own_chip = kernel.attributes.get("target-cpu") or target.chip.name
+    stated = kernel.features_on(own_chip)
+    is_denied = target.wave_size == 64 and stated.get("wavefrontsize64") is False
+    if not (is_denied or stated.get(f"wavefrontsize{96 - target.wave_size}")):
         return []
     scopes = {each.scope for each in kernel.statements if isinstance(each, Synchronizing)}
     asks = not {inputs.LANE_ID, inputs.WAVE_SIZE}.isdisjoint(terms_of(kernel))
     crosses = any(isinstance(each, Collective) for each in kernel.statements)
     if not (Scope.WAVE in scopes or asks or crosses):
         return []
-    if image.witness is None:
+    if image.witness is None and own_chip == target.chip.name:
         raise Unprovable(
             "descriptor", f"{kernel.name} has waves of {target.wave_size}, unlike its IR"
         )
