@@ -188,6 +188,12 @@ def test_stored_files_of_version_1_are_read(fuzz):
     assert "damaged" not in fuzz("--replay", __file__)[1]["error"]
 
 
+@pytest.mark.parametrize(("name", "status"), [("race.ll", "refuted"), ("pair.ll", "proved")])
+def test_stored_races_and_pairs_of_version_1_replay(fuzz, name, status):
+    report = fuzz("--replay", STORED / name)[1]
+    assert (report["status"], report["findings"]) == (status, [])
+
+
 def test_the_kernels_that_llc_gets_wrong():
     page = (support.ROOT / "docs/llc.md").read_text()
     paths = sorted((support.CASES / "llc").glob("*.ll"))
