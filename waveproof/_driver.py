@@ -100,11 +100,12 @@ class ModuleSource:
         # Read once: the file may be a pipe, or may change between the compile and the proof.
         return replace(plain, source=read_file(source), name=str(source))
 
-    def read(self) -> Module:
+    def read(self, track_poison: bool = False) -> Module:
         from waveproof.specs.llvm.reader import read_module
 
         return read_module(
             self.source,
+            track_poison=track_poison,
             libraries=self.libraries,
             default_triple=self.default_triple,
             name=self.name,

@@ -13,7 +13,6 @@ from waveproof.specs.gcn.isa.chips import CHIPS
 from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.gcn.timing.counters import unpack_waitcnt
 from waveproof.specs.ir.program import Kernel, Module
-from waveproof.specs.llvm.reader import read_module
 from waveproof.specs.r600.chips import CHIPS as R600_CHIPS
 from waveproof.verify.check.races import check_races
 from waveproof.verify.check.races.launch import Machine
@@ -57,14 +56,7 @@ def _tracked_kernels(program: ModuleSource) -> Callable[[str], Kernel]:
 
     @cache
     def kernels() -> dict[str, Kernel]:
-        module = read_module(
-            program.source,
-            track_poison=True,
-            libraries=program.libraries,
-            default_triple=program.default_triple,
-            code_object_version=program.code_object_version,
-        )
-        return {kernel.name: kernel for kernel in module.kernels}
+        return {kernel.name: kernel for kernel in program.read(track_poison=True).kernels}
 
     return lambda name: kernels()[name]
 

@@ -52,10 +52,18 @@ class Places:
         return lines
 
     def address_of(self, kernel: str, statement: Statement) -> int | None:
+        return self._addresses.get((kernel, statement.number))
+
+    @cached_property
+    def _addresses(self) -> dict[tuple[str, int], int]:
+        """The first instruction that carries out each statement."""
         if not self._binary:
-            return None
+            return {}
         code = load(self._binary, None).code
-        for offset, covers in stored.unpack(code.witness)[kernel].covers.items():
-            if any(each.statement == statement.number for each in covers):
-                return int(getattr(code.kernels[kernel], "entry", 0)) + offset
-        return None
+        found: dict[tuple[str, int], int] = {}
+        for kernel, witness in stored.unpack(code.witness).items():
+            entry = int(getattr(code.kernels[kernel], "entry", 0))
+            for offset, covers in witness.covers.items():
+                for each in covers:
+                    found.setdefault((kernel, each.statement), entry + offset)
+        return found

@@ -83,14 +83,7 @@ class Shape:
         return first in self._before(second) or second in self._before(first)
 
     def _find_before(self, block: int) -> set[int]:
-        found, work = {block}, [block]
-        while work:
-            target = work.pop()
-            sources = self.control.predecessors[target]
-            new = {each for each in sources if not self.is_backward(each, target)} - found
-            found |= new
-            work += new
-        return found
+        return self.control.leading_to(block, lambda *edge: not self.is_backward(*edge))
 
     def may_pass(self, first: Access, second: Access) -> bool:
         """Whether both are plain, and one can follow the other with nothing to order them."""
@@ -193,11 +186,8 @@ class Shape:
             is_first = False
 
     def _thin_after(self, block: int) -> None:
-        work = [block]
-        while work:
-            new = set(self.blocks[work.pop()].successors) - self.thinned
-            self.thinned |= new
-            work += new
+        for target in set(self.blocks[block].successors) - self.thinned:
+            self.thinned.update(cfg.reverse_postorder(target, lambda n: self.blocks[n].successors))
 
     def _find_relevant(self) -> set[Term]:
         feeding = {p.result: tuple(p.incoming.values()) for b in self.blocks for p in b.phis}
