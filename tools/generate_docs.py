@@ -41,6 +41,13 @@ OTHER_HAZARDS = (
         "Another destination",
     ),
     (
+        "shift64-distance",
+        Feature.LAST_SHIFT_DISTANCE_BUG,
+        "",
+        "A shift of 64 bits has its distance in the last VGPR, and that ends a block of eight",
+        "Another register, or more VGPRs",
+    ),
+    (
         "partial-forwarding",
         Feature.WAVE64_FORWARDING_BUG,
         "in wave64",

@@ -290,6 +290,7 @@ class _Case:
 
         if (kernel := strict_kernel(self._outline, name)) is None:
             return None
+        kernel.mcpu = self.loaded.mcpu
         return Hunt(kernel, self.loaded.run, self.loaded.wave_size(name)).find(models(questions))
 
 

@@ -115,7 +115,8 @@ class Atomic(Access):
 
     On vectors and on `bfloat`, the word is followed by the type of an element, as in `fadd.bf16`.
     Unless the IR rules it out, the address `may_be_private`, if it is flat, `may_be_fine_grained`,
-    and `may_be_remote`: in fine-grained memory of the host or of another device.
+    and `may_be_remote`: in fine-grained memory of the host or of another device. It `may_flush`
+    subnormals in any mode if the IR says so.
     """
 
     operation: str
@@ -125,6 +126,7 @@ class Atomic(Access):
     may_be_private: bool = False
     may_be_fine_grained: bool = False
     may_be_remote: bool = False
+    may_flush: bool = False
 
 
 @dataclass(eq=False, kw_only=True)
@@ -322,6 +324,7 @@ class Kernel:
     printf_formats: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
     opaque: tuple[str, ...] = ()
+    mcpu: str = ""  # the chip that the interpreter stands for, where chips differ on an intrinsic
 
     def features_on(self, mcpu: str) -> dict[str, bool]:
         """The target features that the IR switches on or off, unless it is for another chip."""

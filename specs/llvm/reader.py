@@ -50,7 +50,9 @@ def read_module(
         trusted += (assumption("flat-arguments"),)
     if any(kernel.saturates for kernel in kernels):
         trusted += (assumption("saturation"),)
-    chips = dict.fromkeys(filter(None, (k.attributes.get("target-cpu") for k in kernels)))
+    for kernel in kernels:
+        kernel.mcpu = kernel.attributes.get("target-cpu", "")
+    chips = dict.fromkeys(kernel.mcpu for kernel in kernels if kernel.mcpu)
     return Module(
         kernels,
         outline.triple,

@@ -12,6 +12,7 @@ from waveproof.verify.check.legality import check_kernel
 from waveproof.verify.check.verdict import Status, ruled
 
 GFX900 = Target(CHIPS["gfx900"], 64)
+GFX90A = Target(CHIPS["gfx90a"], 64)
 GFX942 = Target(CHIPS["gfx942"], 64)
 GFX1030 = Target(CHIPS["gfx1030"], 32)
 GFX1100 = Target(CHIPS["gfx1100"], 32)

@@ -113,6 +113,7 @@ def _expected(job: Job, program: FuzzProgram) -> tuple[Lanes, int]:
     args = program.arguments()
     try:
         kernel = read_module(program.text, track_poison=True).kernels[0]
+        kernel.mcpu = job.product.mcpu
         sizes = (program.items,), (program.group_size,)
         outcome = interpret(kernel, *sizes, args, wave_size=job.product.wave_size)
     except Error as error:

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
+from waveproof.specs.gcn.isa.atomics import always_flushes
+from waveproof.specs.gcn.isa.chips import CHIPS
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import (
@@ -225,7 +227,7 @@ class _Run:
         request = self.request(atomic.operation, atomic)._replace(
             data=to_bytes(self.each(atomic.value), atomic.size),
             expected=to_bytes(expected, atomic.size),
-            flush=self.kernel.flush_f32 if atomic.size == 4 else self.kernel.flush_f16_f64,
+            flush=self.flushes(atomic),
         )
         rows = self.access(atomic, request)
         assert rows is not None
@@ -238,13 +240,23 @@ class _Run:
             self.memory.shadow.access(atomic.space, cleared)
         return [from_bytes(rows)]
 
+    def flushes(self, atomic: Atomic) -> bool:
+        kernel, chip = self.kernel, CHIPS.get(self.kernel.mcpu)
+        if (
+            atomic.may_flush
+            and chip
+            and always_flushes(atomic.operation, atomic.size, atomic.space, chip)
+        ):
+            return True
+        return kernel.flush_f32 if atomic.size == 4 else kernel.flush_f16_f64
+
     def intrinsic(self, intrinsic: Intrinsic) -> list[Lanes]:
         where = f"in function {self.kernel.name}: `{intrinsic.source}`"
         action = row.meaning if (row := INTRINSICS.get(intrinsic.name)) else intrinsic.name
         if action in ("trap", "debug-trap"):
             raise Error(f"{where}: the kernel trapped")
         active, args = (
-            Active(self.lanes, self.batch.wave_size),
+            Active(self.lanes, self.batch.wave_size, self.kernel.mcpu),
             list(map(self.each, intrinsic.args)),
         )
         if action in MOVES:

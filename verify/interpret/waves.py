@@ -1,12 +1,13 @@
 """The intrinsics that look across the lanes of a wave, for the interpreter."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.isa.chips import CHIPS
 from waveproof.specs.gcn.isa.matrix import MATRICES, Matrix
 from waveproof.specs.ir import inputs, lanes
 from waveproof.specs.terms import build as T
@@ -21,6 +22,7 @@ class Active(NamedTuple):
 
     lanes: Lanes
     wave_size: int
+    mcpu: str = ""
 
     @property
     def first_of_wave(self) -> Lanes:
@@ -85,7 +87,7 @@ def move(active: Active, action: str, terms: Sequence[Term], args: Sequence[Lane
 
 
 def _multiply(intrinsic: str, active: Active, *args: Lanes) -> list[Lanes]:
-    matrix = _MATRICES.get((intrinsic, active.wave_size, len(args)))
+    matrix = _matrices(active.mcpu).get((intrinsic, active.wave_size, len(args)))
     count = sum(matrix.operand_words) if matrix else 0
     setting = matrix.setting([int(each[0]) for each in args[count:]]) if matrix else None
     if matrix is None or setting is None:
@@ -97,15 +99,20 @@ def _multiply(intrinsic: str, active: Active, *args: Lanes) -> list[Lanes]:
     return multiply(matrix, args[:count], setting)
 
 
-_MATRICES: dict[tuple[str, int, int], Matrix] = {
-    (f"amdgcn.{each.intrinsic}", each.lanes, sum(each.operand_words) + len(each.controls)): each
-    for rows in MATRICES.values()
-    for each in rows
-}
+@cache
+def _matrices(mcpu: str) -> dict[tuple[str, int, int], Matrix]:
+    """Chips differ in what one intrinsic does. With none given, the first that has it counts."""
+    tables = [MATRICES[CHIPS[mcpu].isa.name]] if mcpu in CHIPS else reversed(MATRICES.values())
+    return {
+        (f"amdgcn.{each.intrinsic}", each.lanes, sum(each.operand_words) + len(each.controls)): each
+        for rows in tables
+        for each in rows
+    }
+
 
 # By the name of a matrix operation, or by what the table of intrinsics says that another does.
 WAVE_OPERATIONS: dict[str, Callable[..., list[Lanes]]] = {
-    **{name: partial(_multiply, name) for name, _, _ in _MATRICES},
+    **{name: partial(_multiply, name) for name, _, _ in _matrices("")},
     "read-first": _read_first,
     "ballot": _ballot,
     "meet": lambda active: [],

@@ -1,7 +1,7 @@
 """The arithmetic of a matrix operation, for the simulator and the interpreter alike.
 
-Floats of up to 32 bits are summed as doubles and rounded once, to nearest and with subnormals
-kept. A chip rounds on the way, so the last bits of a sum that is not exact may differ there.
+Floats of up to 32 bits are summed as doubles and rounded once, to nearest.
+A chip rounds on the way, so the last bits of a sum that is not exact may differ there.
 """
 
 from collections.abc import Callable, Sequence
@@ -37,6 +37,9 @@ def multiply(matrix: Matrix, words: Sequence[Lanes], setting: Setting) -> list[L
         right = _numbers(b, matrix.b, setting.signed_b).take(in_b, axis=1)
         sums = _numbers(np.ascontiguousarray(held), matrix.output)
         addend = sums.take(in_d, axis=1)
+        if matrix.flushes:
+            left, right = _flushed(left, matrix.a), _flushed(right, matrix.b)
+            addend = _flushed(addend, matrix.output)
         if matrix.is_sparse:
             rows = _rows_of_b(matrix, indices, setting).take(in_a, axis=1)
             chosen = right[np.arange(len(a))[:, None, None, None], 0, :, _groups(matrix) + rows]
@@ -45,8 +48,16 @@ def multiply(matrix: Matrix, words: Sequence[Lanes], setting: Setting) -> list[L
             sums[:, in_d] = _fused(left, right, addend, setting.negated)
         else:
             sums[:, in_d] = addend + left @ right.swapaxes(-1, -2)
-        held[:] = _rounded(sums, matrix.output, setting).view(held.dtype).reshape(held.shape)
+        rounded = _rounded(sums, matrix.output, setting)
+        if matrix.flushes:
+            rounded = _flushed(rounded, matrix.output)
+        held[:] = rounded.view(held.dtype).reshape(held.shape)
     return [word.reshape(words[0].shape) for word in np.moveaxis(c, -1, 0).astype(np.uint64, "C")]
+
+
+def _flushed(numbers: Lanes, type: str) -> Lanes:
+    least = 2.0**-14 if type == "f16" else 2.0**-126
+    return np.where(np.abs(numbers) < least, numbers * 0, numbers)
 
 
 def _one_copy(matrix: Matrix, words: Lanes) -> Lanes:

@@ -14,6 +14,7 @@ from waveproof.backend.gcn.mir.blocks import CodeBlock
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.abi.descriptor import set_vector_counts
 from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.timing.hazards import shift_lacks_neighbour
 from waveproof.specs.objects.model import BuiltKernel
 from waveproof.specs.witness import KernelWitness
 
@@ -49,6 +50,8 @@ def emit_kernel(
         descriptor["enable_private_segment"] = 1
     descriptor["next_free_sgpr"] = max(descriptor["next_free_sgpr"], counts["s"])
     vgprs = max(descriptor["next_free_vgpr"], counts["v"])
+    code = (instruction for block in blocks for instruction in block.instructions)
+    vgprs += any(shift_lacks_neighbour(instruction, vgprs, target) for instruction in code)
     set_vector_counts(descriptor, vgprs, counts.get("a", 0))
     metadata = hsa.kernel_metadata(kernel, target, descriptor, analysis.roots)
     require_room(kernel, descriptor, target)

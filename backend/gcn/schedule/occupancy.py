@@ -30,7 +30,9 @@ def vgprs_at_same_occupancy(vgprs: int, target: Target) -> int:
 
 
 def vgpr_limit(kernel: Kernel, target: Target) -> int:
-    return vgprs_for(_least_waves(kernel, target), target)
+    """One is left free where a shift may need a neighbour for its distance."""
+    spare = target.has(Feature.LAST_SHIFT_DISTANCE_BUG)
+    return vgprs_for(_least_waves(kernel, target), target) - spare
 
 
 def accumulator_limit(kernel: Kernel, target: Target) -> int:

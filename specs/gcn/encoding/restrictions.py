@@ -22,7 +22,7 @@ from waveproof.specs.gcn.isa.opcodes import Opcode, has_trait, opcode_of
 from waveproof.specs.gcn.isa.traits import Trait
 
 _OFF_BUS = (NULL, LDS_DIRECT)
-_WIDE_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
+WIDE_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
 _RESTRICTED = Trait.NO_OVERLAP | Trait.MATRIX | Trait.WAVE_SYNC | Trait.WAIT | Trait.INTERPOLATES
 _RESTRICTED |= Trait.SETS_INDEXING | Trait.LDS_DIRECT | Trait.NO_LDS_DIRECT
 
@@ -147,7 +147,7 @@ def check_constant_bus(instruction: Instruction, target: Target, has_literal: bo
         return
     if instruction.name == "v_writelane_b32" and instruction.operands[2] == Register("s", M0):
         return
-    limit = 1 if instruction.name in _WIDE_SHIFTS else target.chip.constant_bus
+    limit = 1 if instruction.name in WIDE_SHIFTS else target.chip.constant_bus
     if len(scalars) + has_literal > limit:
         last = max(
             index

@@ -8,6 +8,7 @@ from waveproof.specs.gcn.isa.features import NO_FEATURE, Feature
 from waveproof.specs.gcn.isa.generations.gfx9 import GFX9, GFX9_GENERIC, GFX904, GFX906
 from waveproof.specs.gcn.isa.generations.gfx10 import GFX10
 from waveproof.specs.gcn.isa.generations.gfx11 import GFX11, GFX115
+from waveproof.specs.gcn.isa.generations.gfx90a import GFX90A
 from waveproof.specs.gcn.isa.generations.gfx942 import GFX942
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.llvm.vocabulary import Treatment, treatment
@@ -139,6 +140,7 @@ CHIPS: dict[str, Chip] = {
         _with_isa(_GFX900, GFX904, 0x2E),
         _with_isa(_GFX900, GFX906, 0x2F),
         _with_isa(_GFX900, GFX9_GENERIC, 0x51, "gfx9-generic"),
+        _with_isa(_GFX942, GFX90A, 0x3F),
         _GFX942,
         _GFX1030,
         _variant(_GFX1030, "gfx1031", 0x37),

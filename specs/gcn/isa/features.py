@@ -49,12 +49,14 @@ class Feature(Flag):
     SRAMECC = auto()
     NO_GDS = auto()  # only the instructions that require `gds` have it
     AGENT_REMOTE_ATOMICS = auto()
+    FLUSHING_ATOMICS = auto()  # outside LDS, an atomic sum of 32 bits flushes in any mode
     SELECTS_RANGE_CHECK = auto()  # a buffer resource says how it is checked
     ARCHITECTED_SCRATCH = auto()
     SCRATCH_WITHOUT_ADDRESS = auto()
     # Errata
     DPP_MOVES_SHIFTED = auto()  # in a shift, DPP moves the value and not the distance
     FP8_VOP1_BUG = auto()
+    LAST_SHIFT_DISTANCE_BUG = auto()  # the hazard shift64-distance
     MAD64_OVERLAP_BUG = auto()
     NEGATIVE_SCRATCH_OFFSET_BUG = auto()
     UNALIGNED_SCRATCH_OFFSET_BUG = auto()

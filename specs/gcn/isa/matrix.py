@@ -67,6 +67,7 @@ class Matrix(NamedTuple):
     run: int = 4
     is_sparse: bool = False
     keeps_apart: bool = False  # D may overlap neither factor, and C only as a whole
+    flushes: bool = False  # subnormal factors, addends and results count as zeros
 
     @property
     def b_elements(self) -> int:
@@ -124,7 +125,8 @@ class Matrix(NamedTuple):
 _SHARING = (Control("shared", "cbsz", 0, 3), Control("chosen", "abid", 0, 4))
 _PATTERNS = (*_SHARING, Control("pattern", "blgp", 0, 3))
 _NO_PATTERN = (*_SHARING, Control("pattern", "blgp", 0, 0))
-_NEGATING = (*(each._replace(width=0) for each in _SHARING), Control("negated", "blgp", 0, 3))
+_NO_CONTROL = tuple(each._replace(width=0) for each in _PATTERNS)
+_NEGATING = (*_NO_CONTROL[:2], Control("negated", "blgp", 0, 3))
 _INDEX_SETS = (Control("first_indices", "cbsz", 0, 2), Control("index_set", "abid", 0, 2))
 _HALF = (Control("high", "op_sel", 2),)
 _SIGNS = (
@@ -160,14 +162,33 @@ def _wmma(output: str, input: str, controls: tuple[Control, ...] = ()) -> Iterab
     return (matrix._replace(lanes=lanes, copies=lanes // 16) for lanes in (32, 64))
 
 
+def _on_cdna2(matrix: Matrix) -> Matrix:
+    """Section 7.1 of AMD's CDNA 2 ISA guide says which flush."""
+    controls = _NO_CONTROL if matrix.output == "f64" else _PATTERNS
+    return matrix._replace(controls=controls, flushes=BITS[matrix.a] == 16)
+
+
+def _retired(*matrices: Matrix) -> Iterable[Matrix]:
+    """CDNA 3 lacks these, so they have only the older spelling, which is that of the IR."""
+    return (each._replace(mnemonic="v_" + each.intrinsic.replace(".", "_")) for each in matrices)
+
+
 _OF_HALVES = "32/4/2 16/4/4 4/4/16 32/8/1 16/16/1"
-_CDNA3 = (
+_SINCE_CDNA2 = (
     *_mfma("32/1/2 16/1/4 4/1/16 32/2/1 16/4/1", "f32", "f32"),
     *_mfma(_OF_HALVES, "f16", "f16"),
     *_mfma(_OF_HALVES, "bf16", "bf16.1k"),
     *_mfma("32/4/2 16/4/4 4/4/16", "i8", "i8", "i32"),
-    *_mfma("32/16/1 16/32/1", "i8", ".i8", "i32"),
     *_mfma("16/4/1 4/4/4", "f64", "f64", "f64"),
+)
+_UNTIL_CDNA2 = _retired(
+    *_mfma("32/2/2 16/2/4 4/2/16 32/4/1 16/8/1", "bf16", "bf16"),
+    *_mfma("32/8/1 16/16/1", "i8", "i8", "i32"),
+)
+_CDNA2 = tuple(map(_on_cdna2, (*_SINCE_CDNA2, *_UNTIL_CDNA2)))
+_CDNA3 = (
+    *_SINCE_CDNA2,
+    *_mfma("32/16/1 16/32/1", "i8", ".i8", "i32"),
     *_mfma("32/4/1 16/8/1", "xf32", ".xf32"),
     *(m for two in _BYTE_PAIRS for m in _mfma("32/16/1 16/32/1", two, f".{two[:3]}.{two[4:]}")),
     *(m for halves in ("f16", "bf16") for m in _smfmac("32/16/1 16/32/1", halves)),
@@ -187,6 +208,7 @@ _RDNA3 = (
 MATRICES: dict[str, tuple[Matrix, ...]] = {
     **dict.fromkeys(("gfx9", "gfx904", "gfx906", "gfx9_generic"), ()),
     "gfx942": _CDNA3,
+    "gfx90a": _CDNA2,
     "gfx10": (),
     **dict.fromkeys(("gfx11", "gfx115"), _RDNA3),
 }

@@ -64,6 +64,7 @@ class Trait(Flag):
     PACKED = auto()
     DOT = auto()
     MATRIX = auto()
+    DOUBLE_MATRIX = auto()  # it is a MATRIX too
     STOCHASTIC = auto()
     INTERPOLATES = auto()
     PERMUTES = auto()

@@ -23,7 +23,7 @@ _WITHOUT_EFFECT = """
     s_waitcnt s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_expcnt s_waitcnt_lgkmcnt
     s_waitcnt_depctr s_wait_idle s_incperflevel s_decperflevel s_icache_inv s_dcache_inv
     s_dcache_inv_vol s_gl1_inv buffer_gl0_inv buffer_gl1_inv buffer_wbinvl1 buffer_wbinvl1_vol
-    buffer_inv buffer_wbl2
+    buffer_inv buffer_invl2 buffer_wbl2
 """
 
 _CONDITIONS: dict[str, Callable[[Context], Term]] = {

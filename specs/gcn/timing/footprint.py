@@ -50,7 +50,7 @@ VA_VDST, VM_VSRC, SA_SDST, VA_SDST, VA_VCC = (1 << n for n in range(15, 20))
 WHOLE_VCC = 1 << 20  # it writes both halves
 ZERO_TEST = 1 << 21  # it branches on vccz, or has vccz or execz as a source
 CONTROL = 1 << 22  # it may go elsewhere than to the next instruction
-BARRIER, INTERPOLATES, SCRATCH, DUAL = (1 << n for n in range(23, 27))
+BARRIER, INTERPOLATES, SCRATCH, DUAL, DOUBLE_MATRIX = (1 << n for n in range(23, 28))
 
 # These wait for every earlier VALU result before they issue.
 DRAINS_VALU = VA_VDST | VMEM | DS | EXPORT
@@ -79,6 +79,7 @@ TRAIT_KINDS = {
     Trait.BARRIER: BARRIER,
     Trait.INTERPOLATES: INTERPOLATES,
     Trait.SCRATCH: SCRATCH,
+    Trait.DOUBLE_MATRIX: DOUBLE_MATRIX,
 }
 
 

@@ -6,9 +6,10 @@ their figures are here. Every distance is taken over all paths, back edges inclu
 
 from functools import cache
 
+from waveproof.specs.gcn.encoding.restrictions import WIDE_SHIFTS
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import Instruction
+from waveproof.specs.gcn.isa.instruction import Instruction, Register
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.opcodes import traits_of
 from waveproof.specs.gcn.isa.traits import Trait
@@ -60,6 +61,13 @@ REPLAYED_RUNS = F.SMEM | F.VMEM
 
 # mad64-overlap. With the feature MAD64_OVERLAP_BUG, the destination overlaps no source.
 NO_OVERLAP = frozenset({"v_mad_u64_u32", "v_mad_i64_i32"})
+
+
+def shift_lacks_neighbour(instruction: Instruction, vgprs: int, target: Target) -> bool:
+    """shift64-distance. The distance is misread from the last VGPR of the last block of eight."""
+    if instruction.name not in WIDE_SHIFTS or not target.has(Feature.LAST_SHIFT_DISTANCE_BUG):
+        return False
+    return vgprs % 8 == 0 and instruction.operands[1] == Register("v", vgprs - 1)
 
 
 def is_ignored_trap(use: Footprint, target: Target) -> bool:

@@ -83,6 +83,7 @@ def _atomic(operation: str, frame: Frame, call: Instruction) -> None:
         result=frame.builder.root(8 * size),
         ordering="monotonic",
         scope=Scope.AGENT,
+        may_flush=True,  # the intrinsic is the instruction
         cache=fields["cache"] & ~1,  # that bit only asks for the result
         **access_fields(place._replace(align=size), size),
     )

@@ -283,6 +283,7 @@ class _Lowering:
                 may_be_private=place.space == Space.FLAT and not self._avoids_stack(instruction),
                 may_be_fine_grained=is_shared and _NOT_FINE_GRAINED not in metadata,
                 may_be_remote=is_shared and metadata.keys().isdisjoint(_NOT_REMOTE),
+                may_flush="!amdgpu.ignore.denormal.mode" in metadata,
                 **access_fields(place, value.width // 8),
                 **synchronization(instruction),
             )

@@ -255,3 +255,13 @@ def test_a_misaligned_access_keeps_its_one_range_check():
     text = kernel(body + stored("%y"), '"target-features"="-unaligned-access-mode"')
     built = compile_and_compare(text, "gfx1100")
     assert any("which nothing promises" in each for each in built.verdict.assumptions)
+
+
+def test_an_atomic_sum_that_flushes_needs_the_permission_of_the_ir():
+    keeping = float_atomic("float", "0x36A0000000000000", COARSE)
+    flushing = keeping.replace(COARSE, COARSE + ", !amdgpu.ignore.denormal.mode !{}")
+    looped, native = (waveproof.compile(t, mcpu="gfx90a", verify=True) for t in (keeping, flushing))
+    assert (looped.verdict.status, native.verdict.status) == ("proved", "proved")
+    assert "global_atomic_add_f32" in set(mnemonics(native)) - set(mnemonics(looped))
+    refutation = waveproof.validate(keeping, native.binary).findings[0].message
+    assert "becomes 0x00000000, and the IR gives 0x00000001" in refutation

@@ -23,7 +23,8 @@ from waveproof.verify.fuzz.pairs import matrices
 from waveproof.verify.interpret.interpreter import interpret
 
 EXAMPLE = runpy.run_path(str(support.ROOT / "examples/matmul.py"))
-ROWS = [*MATRICES["gfx942"], *MATRICES["gfx11"]]
+CHIPS = {"gfx942": "gfx942", "gfx11": "gfx1100", "gfx90a": "gfx90a"}
+ROWS = list(dict.fromkeys(matrix for isa in CHIPS for matrix in MATRICES[isa]))
 BY_MNEMONIC = {matrix.mnemonic: matrix for matrix in reversed(ROWS)}
 SMALL, TILE = BY_MNEMONIC["v_mfma_f32_16x16x4_f32"], BY_MNEMONIC["v_wmma_f32_16x16x16_f16"]
 HALF_TILE, SPARSE = BY_MNEMONIC["v_wmma_f16_16x16x16_f16"], BY_MNEMONIC["v_smfmac_f32_16x16x32_f16"]
@@ -61,7 +62,7 @@ def kernel(matrix, constants=(0, 0, 0), addend="%c", guard="true", suffix=""):
 
 
 def chip_of(matrix):
-    return "gfx942" if matrix in MATRICES["gfx942"] else "gfx1100"
+    return next(mcpu for isa, mcpu in CHIPS.items() if matrix in MATRICES[isa])
 
 
 def llc(text, *options, mcpu="gfx942"):
@@ -125,7 +126,8 @@ def test_each_intrinsic_is_right_and_proved(matrix):
     assert (result(built.binary, buffers) == expected).all()
     assert (result(llc(text, "-filetype=obj", mcpu=mcpu), buffers) == expected).all()
     size = (matrix.lanes,)
-    interpret(read_module(text).kernels[0], size, size, buffers, wave_size=matrix.lanes)
+    meaning = replace(read_module(text).kernels[0], mcpu=mcpu)
+    interpret(meaning, size, size, buffers, wave_size=matrix.lanes)
     assert (buffers[2] == expected).all()
 
 
@@ -150,6 +152,12 @@ def filled(matrix, constants, a, b, c, suffix=""):
 )
 def test_the_edges_of_each_format(name, constants, words, expected):
     assert filled(BY_MNEMONIC[f"v_{name}"], constants, *words) == expected
+
+
+def test_only_cdna2_flushes_subnormal_factors():
+    twins = [row for row in ROWS if row.mnemonic == "v_mfma_f32_16x16x16_f16"]
+    sums = {chip_of(row): filled(row, (0, 0, 0), 0x00010001, 0x3C003C00, 0) for row in twins}
+    assert sums == {"gfx942": 0x35800000, "gfx90a": 0}
 
 
 def test_the_unused_half_is_poison_unless_it_is_tied():

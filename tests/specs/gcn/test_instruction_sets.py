@@ -13,9 +13,9 @@ from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import CHIPS, ISAS, Chip
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.generations.gfx11 import GFX11
-from waveproof.specs.gcn.isa.generations.gfx942 import GFX942
 from waveproof.specs.gcn.isa.instruction import SCC, Register
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
+from waveproof.specs.gcn.isa.matrix import MATRICES
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy
 from waveproof.specs.gcn.timing.events import COUNTERS
@@ -72,13 +72,11 @@ def test_a_record_names_only_its_own_instructions(isa):
     assert named | set(isa.barrier.instructions) <= set(opcodes.names(isa))
 
 
-def test_each_matrix_instruction_has_wait_states():
-    timed = {
-        name for row in GFX942.hazards if row.name == "matrix-result" for name in row.first.names
-    }
-    assert timed == {
-        name for name in opcodes.names(GFX942) if opcodes.has_trait(name, Trait.MATRIX)
-    }
+@pytest.mark.parametrize("isa", [isa for isa in ISAS if isa.has(Feature.ACCUMULATORS)])
+def test_each_matrix_instruction_has_wait_states_and_a_layout(isa):
+    timed = {name for row in isa.hazards if row.name == "matrix-result" for name in row.first.names}
+    assert timed == {name for name in opcodes.names(isa) if opcodes.has_trait(name, Trait.MATRIX)}
+    assert timed == {matrix.mnemonic for matrix in MATRICES[isa.name]}
 
 
 @EVERY_ISA

@@ -1,13 +1,15 @@
-"""gfx942's hazard tables give the wait states that llc inserts, for every pair of these samples."""
+"""CDNA's hazard tables give the wait states that llc inserts, for every pair of these samples."""
 
 import re
 import subprocess
 from itertools import product
 
+import pytest
+
 from support import tool
-from support.listings import GFX942, blocks_of, faults
+from support.listings import blocks_of, faults
 from waveproof.specs.gcn.isa import opcodes
-from waveproof.specs.gcn.isa.chips import CHIPS
+from waveproof.specs.gcn.isa.chips import CHIPS, Target
 from waveproof.specs.gcn.isa.traits import Trait
 
 EXEC = ", implicit $exec"
@@ -43,31 +45,36 @@ THENS = {
         "v99:1 = V_CNDMASK_B32_e32 v98:1, v98:1, implicit $vcc" + EXEC
     ),
     "v_readlane_b32 s20, v0, s0": "$sgpr20 = V_READLANE_B32 v0:1, $sgpr0",
+    "v_fmac_f64 v[96:97], v[98:99], v[98:99]": (
+        "v96:2 = V_FMAC_F64_e32 v98:2, v98:2, v96:2" + MODE
+    ),
     "ds_write_b32 v98, v0": "DS_WRITE_B32_gfx9 v98:1, v0:1, 0, 0" + EXEC,
     "ds_read_b32 v0, v98": "v0:1 = DS_READ_B32_gfx9 v98:1, 0, 0" + EXEC,
 }
-MATRICES = [
-    name for name in opcodes.names(CHIPS["gfx942"].isa) if opcodes.has_trait(name, Trait.MATRIX)
-]
+SPARSE = "v_smfmac_f32_16x16x32_f16"
 FOLLOWERS = ("f32_16x16x4_f32", "f32_32x32x2_f32", "f32_16x16x16_f16", "f64_4x4x4_4b_f64")
 
 
 NOT_IN_LLC = re.compile("218363|llc does not wait")
 
 
-def matrix(name, *firsts):
-    sizes = [slot.size for slot in opcodes.find(name, CHIPS["gfx942"].isa, 64).operands]
+def matrix(isa, name, *firsts):
+    opcode = opcodes.find(name, isa, 64)
+    sizes = [slot.size for slot in opcode.operands]
     placed = list(zip(firsts, sizes, strict=True))
-    text = f"{name} " + ", ".join(f"v[{first}:{first + size - 1}]" for first, size in placed)
+    text = f"{opcode.spelling} " + ", ".join(
+        f"v[{first}:{first + size - 1}]" for first, size in placed
+    )
     d, a, b, c = (f"v{first}:{size}" for first, size in placed)
     if name.startswith("v_smfmac"):
         return text, f"{d} = {name.upper()}_e64 {a}, {b}, {c}, 0, 0, {d}{MODE}"
     # LLVM keeps an older spelling, with no count of blocks.
-    older = re.sub(r"(x\d+)(_\d+b)?_(?![bf].8)", r"\1", name).replace("bf16", "bf16_1k")
+    older = re.sub(r"(x\d+)(_\d+b)?_(?![bf].8)", r"\1", name)
+    older += "_1k" * name.endswith("_bf16")
     return text, f"{d} = {older.upper()}_vgprcd_e64 {a}, {b}, {c}, 0, 0, 0{MODE}"
 
 
-def inserted_by_llc(pairs):
+def inserted_by_llc(pairs, mcpu):
     def registers(match):
         return "$" + "_".join(f"vgpr{int(match[1]) + n}" for n in range(int(match[2])))
 
@@ -76,7 +83,7 @@ def inserted_by_llc(pairs):
         for n, ((_, first), (_, then)) in enumerate(pairs)
     )
     text = re.sub(r"\bv(\d+):(\d+)", registers, "".join(functions))
-    options = "-mtriple=amdgcn -mcpu=gfx942 -run-pass=post-RA-hazard-rec -x mir -o -"
+    options = f"-mtriple=amdgcn -mcpu={mcpu} -run-pass=post-RA-hazard-rec -x mir -o -"
     command = [tool("llc-22"), *options.split()]
     output = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
     return [wait_states("S_NOP", function) for function in output.split("\nname:")[1:]]
@@ -86,16 +93,21 @@ def wait_states(mnemonic, text):
     return sum(int(count) + 1 for count in re.findall(rf"{mnemonic} (\d+)", text))
 
 
-def test_check_asks_for_what_llc_inserts():
-    firsts = [*FIRSTS.items(), *(matrix(name, 0, 100, 104, 64) for name in MATRICES)]
-    thens = [*THENS.items(), matrix("v_smfmac_f32_16x16x32_f16", 128, 100, 104, 0)]
+@pytest.mark.parametrize("mcpu", ["gfx90a", "gfx942"])
+def test_check_asks_for_what_llc_inserts(mcpu):
+    isa, target = CHIPS[mcpu].isa, Target(CHIPS[mcpu], 64)
+    matrices = [name for name in opcodes.names(isa) if opcodes.has_trait(name, Trait.MATRIX)]
+    firsts = [*FIRSTS.items(), *(matrix(isa, name, 0, 100, 104, 64) for name in matrices)]
+    thens = list(THENS.items())
+    if SPARSE in matrices:
+        thens.append(matrix(isa, SPARSE, 128, 100, 104, 0))
     for name in FOLLOWERS:
-        thens += [matrix(f"v_mfma_{name}", 128, a, 104, c) for a, c in ((0, 128), (100, 0))]
+        thens += [matrix(isa, f"v_mfma_{name}", 128, a, 104, c) for a, c in ((0, 128), (100, 0))]
     pairs = list(product(firsts, thens))
-    pairs += [(matrix(name, 0, 100, 104, 0),) * 2 for name in MATRICES if "mfma_" in name]
+    pairs += [(matrix(isa, name, 0, 100, 104, 0),) * 2 for name in matrices if "mfma_" in name]
     differences = []
-    for ((first, _), (then, _)), wanted in zip(pairs, inserted_by_llc(pairs), strict=True):
-        findings = faults(blocks_of(f"{first} | {then} | s_endpgm", GFX942), GFX942)
+    for ((first, _), (then, _)), wanted in zip(pairs, inserted_by_llc(pairs, mcpu), strict=True):
+        findings = faults(blocks_of(f"{first} | {then} | s_endpgm", target), target)
         findings = [each for each in findings if not NOT_IN_LLC.search(each.source)]
         asked = max((wait_states("`s_nop", each.message) for each in findings), default=0)
         if asked != wanted:

@@ -18,6 +18,7 @@ from waveproof.specs.gcn.isa.opcodes import access_size
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.events import write_port
 from waveproof.specs.gcn.timing.footprint import Footprint, register_name
+from waveproof.specs.gcn.timing.hazards import shift_lacks_neighbour
 from waveproof.specs.objects.elf import round_up
 from waveproof.specs.objects.model import Descriptor, LoadedKernel
 from waveproof.verify.check.legality.local_memory import check_local_memory
@@ -33,6 +34,7 @@ def check_resources(paths: Paths, kernel: LoadedKernel, report: Report) -> None:
     code = list(paths.code.values())
     _check_registers(code, kernel, report)
     _check_two_names(code, kernel, report)
+    _check_shifts(code, kernel, report)
     _check_scratch(code, kernel, report)
     _check_descriptor(code, kernel, report)
     _check_metadata(kernel, report)
@@ -99,6 +101,15 @@ def _check_two_names(code: list[Footprint], kernel: LoadedKernel, report: Report
             "and the code uses both names; use one, or raise `.amdhsa_accum_offset`"
         )
         report.add("register-alias", message, status=Status.UNKNOWN)
+
+
+def _check_shifts(code: list[Footprint], kernel: LoadedKernel, report: Report) -> None:
+    vgprs = allocated_vectors(kernel.descriptor)["v"]
+    for shift in (use.instruction for use in code):
+        if shift_lacks_neighbour(shift, vgprs, kernel.target):
+            cause = f"has its distance in the last VGPR, which {kernel.target.chip.name} misreads"
+            message = f"{report.cite(shift)} {cause}; choose another, or allocate more VGPRs"
+            report.add("shift64-distance", message, shift.address)
 
 
 def _counts_for(file: str, count: int, descriptor: Descriptor) -> str:

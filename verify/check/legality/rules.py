@@ -17,7 +17,7 @@ CITATIONS = {
     "partial-forwarding": C.RDNA3_HAZARDS,
     "mask-write": C.RDNA3_HAZARDS,
     **dict.fromkeys(("mad64-overlap", "trap-ignored", "sixteen-sgprs"), C.ERRATUM),
-    "scratch-offset": C.ERRATUM,
+    **dict.fromkeys(("scratch-offset", "shift64-distance"), C.ERRATUM),
     "scalar-offset": Citation(f"AMD's CDNA 2 ISA guide, section 8.2, and {C.llvm_fix(89165).text}"),
     **dict.fromkeys(("undecodable", "leaves-code", "splits-instruction"), C.ENCODING),
     "constant-bus": C.ENCODING,

@@ -3,6 +3,7 @@
 import contextlib
 import subprocess
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -49,7 +50,8 @@ def _meaning(job: Job, side: Side, launch: PairLaunch) -> _Meaning | None:
     start = side.initial | launch.variables
     args += [trips, *(np.array(words, np.uint32) for words in start.values())]
     try:
-        outcome = interpret(_read(side.twin), size, size, args, wave_size=job.product.wave_size)
+        kernel = replace(_read(side.twin), mcpu=job.product.mcpu)
+        outcome = interpret(kernel, size, size, args, wave_size=job.product.wave_size)
     except Undefined:
         return None
     places = {name: n for n, name in enumerate(start, len(launch.args) + 1)}

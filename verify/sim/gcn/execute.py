@@ -3,6 +3,7 @@
 import numpy as np
 
 from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.isa.atomics import always_flushes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.matrix import matrices_of
 from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
@@ -134,6 +135,7 @@ class Executor:
             data = rows[:, :size]
             expected = None if transfer.expected is None else rows[:, size:]
         flush = step.flush_f32 and size == 4
+        flush |= always_flushes(transfer.kind, size, transfer.space, step.target.chip)
         # No scalar load has 1, 2 or 12 bytes, so compilers widen those that are aligned.
         widened = transfer.scalar and transfer.kind == "load"
         request = MemoryRequest(

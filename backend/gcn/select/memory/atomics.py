@@ -1,7 +1,7 @@
 """Which instruction carries out an atomic, if any does."""
 
 from waveproof.specs.gcn.isa import opcodes
-from waveproof.specs.gcn.isa.atomics import float_atomic_fails
+from waveproof.specs.gcn.isa.atomics import float_atomic_fails, flushes_unasked
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.ir.program import Atomic, Kernel, Space
 
@@ -50,4 +50,5 @@ def atomic_name(atomic: Atomic, returns: bool) -> str:
 def needs_loop(kernel: Kernel, target: Target, atomic: Atomic) -> bool:
     """Of an atomic that some chip lacks."""
     exists = atomic.operation.startswith("f") and opcodes.lookup(atomic_name(atomic, True), target)
-    return not exists or float_atomic_fails(kernel, atomic, target)
+    is_unfit = float_atomic_fails(kernel, atomic, target) or flushes_unasked(kernel, atomic, target)
+    return not exists or is_unfit

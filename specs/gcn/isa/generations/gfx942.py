@@ -1,17 +1,20 @@
 """CDNA 3: gfx9 without graphics, and with matrix instructions and accumulator registers."""
 
-from collections.abc import Iterator
-from functools import partial
-from typing import NamedTuple
-
 from waveproof.specs.gcn.encoding import formats as E
 from waveproof.specs.gcn.encoding import symbols as S
 from waveproof.specs.gcn.encoding.formats import bits, changed
 from waveproof.specs.gcn.isa import instruction as R
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.generations import gfx9
+from waveproof.specs.gcn.isa.generations.cdna import (
+    DGEMM,
+    SGEMM,
+    XDL,
+    Timing,
+    dense,
+    matrix_hazards,
+)
 from waveproof.specs.gcn.isa.generations.gfx9 import GFX9
-from waveproof.specs.gcn.isa.instruction import Operand
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import citations as C
@@ -26,7 +29,6 @@ from waveproof.specs.gcn.timing.hazard_rows import (
     Doubt,
     Pair,
     Side,
-    fixed,
     operands,
     reads,
     states,
@@ -35,138 +37,43 @@ from waveproof.specs.gcn.timing.hazard_rows import (
     writes,
 )
 
-_MEMORY = F.VMEM | F.DS
 _WHOLE_WORD, _DESTINATION_HALF, _DESTINATION_BYTE = 6, 8, 12
 
-
-class _Unit(NamedTuple):
-    """Wait states after a matrix instruction, until its result or its addend may be touched."""
-
-    names: tuple[str, ...]
-    result: int  # used or overwritten, other than as an addend
-    stored: int  # read by a memory instruction
-    overlapping: int  # as part of an addend
-    same: int  # as a whole addend
-    addend: int  # its own addend, overwritten by any but a matrix instruction
-
-
-def _dense(*shapes: str) -> tuple[str, ...]:
-    return tuple(f"v_mfma_{shape}" for shape in shapes)
+# The types of a result and of its inputs.
+_HALVES = (("f32", "f16"), ("f32", "bf16"))
+_BYTES = (("i32", "i8"), *(("f32", f"{a}_{b}") for a in ("fp8", "bf8") for b in ("fp8", "bf8")))
 
 
 def _xdl(size: str, depth: int, blocks: str = "") -> tuple[str, ...]:
     """The instructions of one shape, whose `depth` is that for inputs of 16 bits."""
     if blocks:
-        return _dense(*(f"{d}_{size}x{depth}_{blocks}_{a}" for d, a in (*_HALVES, ("i32", "i8"))))
+        return dense(*(f"{d}_{size}x{depth}_{blocks}_{a}" for d, a in (*_HALVES, ("i32", "i8"))))
     inputs = [(d, depth, a) for d, a in _HALVES] + [(d, 2 * depth, a) for d, a in _BYTES]
-    dense = _dense(f"f32_{size}x{depth // 2}_xf32", *(f"{d}_{size}x{k}_{a}" for d, k, a in inputs))
-    return (*dense, *(f"v_smfmac_{d}_{size}x{2 * k}_{a}" for d, k, a in inputs))
+    plain = dense(f"f32_{size}x{depth // 2}_xf32", *(f"{d}_{size}x{k}_{a}" for d, k, a in inputs))
+    return (*plain, *(f"v_smfmac_{d}_{size}x{2 * k}_{a}" for d, k, a in inputs))
 
 
-# The types of a result and of its inputs.
-_HALVES = (("f32", "f16"), ("f32", "bf16"))
-_BYTES = (("i32", "i8"), *(("f32", f"{a}_{b}") for a in ("fp8", "bf8") for b in ("fp8", "bf8")))
-# AMD calls the unit for f32 inputs SGEMM, that for f64 DGEMM, and that for all others XDL.
-_XDL_UNITS = (
-    _Unit(_xdl("4x4", 4, "16b"), 5, 5, 3, 2, 1),  # 2 passes
-    _Unit(_xdl("16x16", 16), 7, 7, 5, 0, 3),  # 4 passes
-    _Unit(_xdl("16x16", 4, "4b") + _xdl("32x32", 8), 11, 11, 9, 0, 7),  # 8 passes
-    _Unit(_xdl("32x32", 4, "2b"), 19, 19, 17, 0, 15),  # 16 passes
+XDL_BY_PASSES = {
+    2: _xdl("4x4", 4, "16b"),
+    4: _xdl("16x16", 16),
+    8: _xdl("16x16", 4, "4b") + _xdl("32x32", 8),
+    16: _xdl("32x32", 4, "2b"),
+}
+# CDNA 4 has these too.
+SHARED_TIMINGS = (
+    Timing(SGEMM, dense("f32_4x4x1_16b_f32"), 4, 4, (0, 2, 2), 2, 0),
+    Timing(SGEMM, dense("f32_16x16x1_4b_f32", "f32_16x16x4_f32"), 10, 10, (0, 8, 8), 0, 0),
+    Timing(SGEMM, dense("f32_32x32x1_2b_f32", "f32_32x32x2_f32"), 18, 18, (0, 16, 16), 0, 0),
+    Timing(DGEMM, dense("f64_4x4x4_4b_f64"), 6, 9, (0, 4, 4), 4, 0),
 )
-_UNITS = (
-    _Unit(_dense("f32_4x4x1_16b_f32"), 4, 4, 2, 2, 0),  # SGEMM, 2 passes
-    _Unit(_dense("f32_16x16x1_4b_f32", "f32_16x16x4_f32"), 10, 10, 8, 0, 0),  # 8 passes
-    _Unit(_dense("f32_32x32x1_2b_f32", "f32_32x32x2_f32"), 18, 18, 16, 0, 0),  # 16 passes
-    *_XDL_UNITS,
-    _Unit(_dense("f64_4x4x4_4b_f64"), 6, 9, 4, 4, 0),  # DGEMM, 4 passes
-    _Unit(_dense("f64_16x16x4_f64"), 11, 18, 9, 0, 0),  # 8 passes
+_TIMINGS = (
+    *SHARED_TIMINGS,
+    Timing(DGEMM, dense("f64_16x16x4_f64"), 11, 18, (0, 9, 9), 0, 0),
+    *(
+        Timing(XDL, names, n + 3, n + 3, (n + 1, n + 1, n + 1), 2 * (n == 2), n - 1, n)
+        for n, names in XDL_BY_PASSES.items()
+    ),
 )
-
-
-def _is_xdl(use: Footprint) -> bool:
-    return use.instruction.name in _XDL_PASSES
-
-
-# The result of an XDL instruction comes three wait states after its last pass.
-_XDL_PASSES = {name: unit.result - 3 for unit in _XDL_UNITS for name in unit.names}
-
-
-def _passes(use: Footprint) -> int:
-    return _XDL_PASSES.get(use.instruction.name, 0)
-
-
-def _addend(use: Footprint) -> Operand:
-    """A sparse instruction adds to its destination, and has indices as its last operand."""
-    return use.instruction.operands[0 if Trait.ACCUMULATES in use.traits else 3]
-
-
-def _addend_bits(use: Footprint) -> int:
-    return register_bits([_addend(use)])
-
-
-def _all_but_addend(use: Footprint) -> int:
-    if Trait.MATRIX not in use.traits:
-        return vectors_used(use)
-    stop = 4 if Trait.ACCUMULATES in use.traits else 3
-    return register_bits(use.instruction.operands[1:stop])
-
-
-def _adds_to_result(first: Footprint, then: Footprint) -> bool:
-    return first.instruction.operands[0] == _addend(then)
-
-
-def _may_overlap(first: Footprint, then: Footprint, _: tuple[int, ...]) -> bool:
-    return _adds_to_result(first, then) or (_is_xdl(then) and not _is_xdl(first))
-
-
-def _is_no_chain(first: Footprint, then: Footprint, _: tuple[int, ...]) -> bool:
-    is_alike = first.instruction.name == then.instruction.name
-    return is_alike or not _adds_to_result(first, then)
-
-
-_LOAD_OVERWRITES = Doubt(
-    "a load overwrites it",
-    lambda _, then, clash: not then.kinds & F.VALU and not clash & then.reads,
-    C.NOT_IN_GUIDE,
-)
-_MIXED_CHAIN = C.disputed("llvm-project pull request 218363, which is open, and is about gfx950")
-
-
-def _matrix_rows(unit: _Unit) -> Iterator[Pair]:
-    result = Side(F.VALU, writes(F.VECTORS), names=unit.names)
-    addend = Side(F.VALU, _addend_bits, Trait.MATRIX)
-    cause = "the result of a matrix instruction is used or overwritten too soon"
-    on_result = partial(Pair, "matrix-result", cause, result, citation=C.CDNA3_MATRICES)
-    user = Side(F.VALU | _MEMORY, _all_but_addend)
-    yield on_result(user, states(unit.result), doubts=(_LOAD_OVERWRITES,), passes=_passes)
-    if unit.stored > unit.result:
-        yield on_result(Side(_MEMORY, reads(F.VECTORS)), states(unit.stored))
-    cause = "a matrix instruction adds to the result of another too soon"
-    on_addend = partial(Pair, "matrix-addend", cause, result, addend, citation=C.CDNA3_MATRICES)
-    yield on_addend(states(unit.overlapping), excused=_may_overlap)
-    if unit.same:
-        yield on_addend(
-            states(unit.same), excused=lambda first, then, _: not _adds_to_result(first, then)
-        )
-    yield Pair(
-        "matrix-addend",
-        "a matrix instruction adds to the whole result of a different one too soon",
-        result,
-        addend,
-        states(unit.overlapping),
-        excused=_is_no_chain,
-        citation=_MIXED_CHAIN,
-    )
-    if unit.addend:
-        yield Pair(
-            "matrix-addend-overwrite",
-            "the addend of a matrix instruction is overwritten while it is being read",
-            Side(F.VALU, _addend_bits, names=unit.names),
-            Side(F.VALU | _MEMORY, writes(F.VECTORS), unless=Trait.MATRIX),
-            states(unit.addend),
-            citation=C.CDNA3_MATRICES,
-            doubts=(_LOAD_OVERWRITES,),
-        )
 
 
 def _named_scalars(use: Footprint) -> int:
@@ -203,24 +110,17 @@ def _packed_result(use: Footprint) -> int:
     return use.writes & F.VECTORS if use.instruction.modifiers.get("op_sel_hi", 0) & 1 else 0
 
 
-def _continues_dot(first: Footprint, then: Footprint, _: tuple[int, ...]) -> bool:
-    """A dot product may add to the result of one of its own kind at once."""
-    is_alike = first.instruction.name == then.instruction.name
-    return is_alike and not first.writes & register_bits(then.instruction.operands[1:3])
+def _exec_of_whole_wave(use: Footprint) -> int:
+    is_lane_access = use.instruction.name in (*_READS_LANE, "v_writelane_b32")
+    return F.EXEC_BITS if is_lane_access or Trait.MATRIX in use.traits else 0
 
 
-_MATRIX_AFTER_DOT = Doubt(
-    "a matrix instruction uses it",
-    lambda _, then, __: Trait.MATRIX in then.traits,
-    C.disputed("AMD's guide, section 7.5, asks this of any other opcode; llc does not wait"),
-)
 _READS_LANE = ("v_readlane_b32", "v_readfirstlane_b32")
-_WHOLE_WAVE = (*_READS_LANE, "v_writelane_b32", *(name for unit in _UNITS for name in unit.names))
 _VALU_WRITES_VECTOR = Side(F.VALU, writes(F.VECTORS), unless=Trait.MATRIX)
 
 # Each figure is the number of wait states that `llc-22 -mcpu=gfx942 -run-pass=post-RA-hazard-rec`
-# puts between two instructions. A test holds the rows against it.
-_HAZARDS = (
+# puts between two instructions. A test holds the rows against it. CDNA 4 has them too.
+SHARED_HAZARDS = (
     *gfx9.SHARED_HAZARDS,
     Pair(
         "valu-sgpr-valu",
@@ -240,7 +140,7 @@ _HAZARDS = (
         "valu-exec-whole-wave",
         "a lane access or a matrix instruction comes too soon after a VALU instruction wrote exec",
         VALU_WRITES_SCALAR,
-        Side(F.VALU, fixed(F.EXEC_BITS), names=_WHOLE_WAVE),
+        Side(F.VALU, _exec_of_whole_wave),
         states(4),
         citation=Citation("AMD's CDNA 3 ISA guide, sections 4.5 and 7.5"),
     ),
@@ -277,16 +177,6 @@ _HAZARDS = (
         citation=C.SHIPPED_WITHOUT,
     ),
     Pair(
-        "dot-result",
-        "the result of a dot product is used or overwritten too soon",
-        Side(F.VALU, writes(F.VECTORS), Trait.DOT),
-        Side(F.VALU | _MEMORY, vectors_used),
-        states(3),
-        excused=_continues_dot,
-        citation=C.CDNA3_MATRICES,
-        doubts=(_MATRIX_AFTER_DOT,),
-    ),
-    Pair(
         "wide-store-data",
         "a VALU instruction overwrites the data of a store of more than 64 bits",
         WIDE_STORE,
@@ -303,15 +193,6 @@ _HAZARDS = (
         states(1),
         citation=C.llvm_fix(197267),
     ),
-    Pair(
-        "valu-vgpr-matrix",
-        "a matrix instruction reads a register too soon after a VALU instruction wrote it",
-        Side(F.VALU, writes(F.VECTORS), unless=Trait.MATRIX | Trait.DOT),
-        Side(F.VALU, reads(F.VECTORS), Trait.MATRIX),
-        states(2),
-        citation=C.CDNA3_MATRICES,
-    ),
-    *(row for unit in _UNITS for row in _matrix_rows(unit)),
 )
 
 _OLD = GFX9.encoding.formats
@@ -359,7 +240,7 @@ GFX942 = InstructionSet(
         | {**GFX9.symbols.aliases},
     ),
     counters=GFX9.counters,
-    hazards=_HAZARDS,
+    hazards=(*SHARED_HAZARDS, *matrix_hazards(_TIMINGS, C.CDNA3_MATRICES)),
     memory_model=MemoryModel(
         group=Level(True, _GROUP, _GROUP, PLAIN, (), (), PLAIN),
         agent=Level(False, _AGENT, _AGENT, PLAIN, *_MAINTAINED, _AGENT),

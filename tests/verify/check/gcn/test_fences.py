@@ -128,6 +128,14 @@ def test_system_scope_needs_both_bits_on_gfx942():
 
 
 @pytest.mark.parametrize(
+    ("scope", "caches"), [("", "buffer_wbl2 buffer_invl2"), ('syncscope("agent")', "")]
+)
+def test_only_system_scope_maintains_the_l2_of_gfx90a(scope, caches):
+    body = f"{STORE}\n%x = atomicrmw add {P}, i32 1 {scope} acq_rel\n{STORE}"
+    assert demanded(body, "gfx90a") == {*caches.split(), "buffer_wbinvl1_vol", "s_waitcnt"}
+
+
+@pytest.mark.parametrize(
     ("mcpu", "bits"),
     [
         ("gfx942", "slc slc"),

@@ -3,6 +3,7 @@
 import pytest
 
 from support.listings import (
+    GFX90A,
     GFX900,
     GFX942,
     GFX1030,
@@ -30,10 +31,13 @@ WMMA = "v_wmma_f32_16x16x16_f16"
 SELECT = "v_cndmask_b32 v0, v1, v2, s[2:3] |"
 SPLIT = "v_mov_b32 v1, 0 | {} s_mov_b64 exec, -1 | v_mov_b32 v2, 0 | {} v_add_f32 v3, v1, v2"
 MFMA = "v_mfma_f32_16x16x16_f16 a[0:3], v[0:1], v[2:3], a[4:7]"
+DOUBLES = "v_mfma_f64_4x4x4f64 a[0:1], v[0:1], v[2:3], a[4:5]"
 VA_VDST = "s_waitcnt_depctr depctr_va_vdst(0)"
 
 # The rule, the chip, the code, and what goes before its last instruction.
 ROWS = [
+    ("double-matrix-between", GFX90A, f"{MOVE} {DOUBLES} | ds_write_b32 v9, v20", "s_nop 0"),
+    ("double-matrix-fma", GFX90A, f"{DOUBLES} | v_fma_f64 v[8:9], v[8:9], v[8:9], 1.0", "s_nop 1"),
     ("valu-mask-zero", GFX900, "v_cmp_eq_u32 vcc, v0, v1 | v_mov_b32 v0, src_vccz", "s_nop 4"),
     ("stale-vccz", GFX900, "s_mov_b32 vcc_lo, 1 | s_mov_b32 s0, src_vccz", "s_mov_b64 vcc, vcc"),
     (
@@ -151,6 +155,8 @@ ROWS = [
 
 # Each is one step short of a hazard.
 HARMLESS = [
+    (GFX90A, f"{MOVE} v_mov_b32 v21, 0 | ds_write_b32 v9, v20"),
+    (GFX90A, f"{RCP} {USE}"),
     (GFX900, "v_readfirstlane_b32 s0, v0 | s_nop 4 | global_load_dword v1, v2, s[0:1]"),
     (GFX900, "s_mov_b32 s0, 0 | global_load_dword v1, v2, s[0:1]"),
     (GFX1030, "v_readfirstlane_b32 s0, v0 | global_load_dword v1, v2, s[0:1]"),

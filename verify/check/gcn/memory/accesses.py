@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import final
 
-from waveproof.specs.gcn.isa.atomics import float_atomic_fails, may_reach_stack
+from waveproof.specs.gcn.isa.atomics import float_atomic_fails, flushes_unasked, may_reach_stack
 from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
@@ -96,6 +96,8 @@ class Accesses:
             if float_atomic_fails(kernel, atomic, self._code.target):
                 message = f"{cite(atomic)} may reach memory on which a float atomic does nothing"
                 raise Failure("atomic", message)
+            if flushes_unasked(kernel, atomic, self._code.target):
+                raise Failure("atomic", f"this flushes subnormals, and {cite(atomic)} may not")
             self.has_float_atomic = True
 
     def _check_cache_bits(self, inst: Instruction, transfer: Transfer, statement: Access) -> None:
