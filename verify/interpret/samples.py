@@ -5,13 +5,24 @@ mostly small, since they tend to be sizes and indices. Some guesses have undefin
 draw several.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from waveproof.specs.gcn.isa.limits import COMMON_LDS
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Argument, Kernel, Load, Space, terms_of
+from waveproof.specs.ir.program import (
+    Argument,
+    Barrier,
+    Collective,
+    Kernel,
+    Load,
+    MatrixProduct,
+    Space,
+    Store,
+    terms_of,
+)
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.evaluate import Lanes
@@ -22,11 +33,12 @@ from waveproof.verify.sim.local import Local
 _BUFFER_BYTES = 1 << 20
 _LOCAL_BYTES = 32 * 1024  # for all local arguments together
 _MOVES = frozenset({"extract", "concat", "ite", "xor", "and"})  # a float may pass through these
+_ANY_FORMAT = 8  # stands for a width: some bytes make a moderate number in every format
 
 
 def _float_widths(kernel: Kernel) -> dict[Term, int]:
     """The format of each term that some float operation reads, directly or through moves."""
-    incoming = {phi.result: phi.incoming for block in kernel.blocks for phi in block.phis}
+    sources = _sources(kernel)
     work = [
         (arg, arg.width)
         for term in terms_of(kernel)
@@ -34,17 +46,36 @@ def _float_widths(kernel: Kernel) -> dict[Term, int]:
         for arg, letter in zip(term.args, OPERATIONS[term.op].signature, strict=False)
         if letter in "wx"
     ]
+    products = (each for each in kernel.statements if isinstance(each, MatrixProduct))
+    work += [(arg, _ANY_FORMAT) for product in products for arg in product.args]
     widths: dict[Term, int] = {}
     while work:
         term, width = work.pop()
-        if term not in widths and term.width > 1:
-            widths[term] = width
-            sources = term.args if term.op in _MOVES else incoming.get(term, {}).values()
-            work += [(source, width) for source in sources]
+        if term.width > 1 and widths.get(term) not in (width, _ANY_FORMAT):
+            widths[term] = width = _ANY_FORMAT if term in widths or term.width < width else width
+            moved = term.args if term.op in _MOVES else sources.get(term, ())
+            work += [(source, width) for source in moved]
     return widths
 
 
+def _sources(kernel: Kernel) -> dict[Term, Iterable[Term]]:
+    """What each root may be a copy of: by a phi, from another lane, or by way of LDS."""
+    found: dict[Term, Iterable[Term]] = {
+        phi.result: phi.incoming.values() for block in kernel.blocks for phi in block.phis
+    }
+    statements = kernel.statements
+    in_lds = [s.value for s in statements if isinstance(s, Store) and s.space == Space.LOCAL]
+    for each in statements:
+        if isinstance(each, Load) and each.space == Space.LOCAL:
+            found[each.result] = in_lds
+        elif isinstance(each, Collective):
+            found |= dict.fromkeys(each.results, each.args[:1])
+    return found
+
+
 def _floats(rng: np.random.Generator, width: int, size: int) -> Lanes:
+    if width == _ANY_FORMAT:
+        return rng.integers(0x38, 0x40, size, np.uint8) | rng.integers(0, 2, size, np.uint8) << 7
     low = rng.choice([0.05, -2.0])
     return rng.uniform(low, 2.0, -(-8 * size // width)).astype(f"<f{width // 8}")
 
@@ -61,10 +92,15 @@ def _integers(rng: np.random.Generator, choices: list[int], size: int, align: in
     return rng.choice(choices, size).astype(f"<u{unit}").tobytes()[:size]
 
 
-def _launch_sizes(kernel: Kernel) -> tuple[list[int], tuple[int, ...]]:
-    uses_rows = not {inputs.ITEM_ID[1], inputs.GROUP_ID[1]}.isdisjoint(terms_of(kernel))
+def _launch_sizes(kernel: Kernel, seed: int) -> tuple[list[int], tuple[int, ...]]:
+    terms = set(terms_of(kernel))
+    uses_rows = not terms.isdisjoint((inputs.ITEM_ID[1], inputs.GROUP_ID[1]))
     items = max(min(kernel.max_group_size, 64), kernel.min_group_size)
-    group = (8, items // 8) if uses_rows and items >= 8 else (items,)
+    if seed % 2 == 0 and any(isinstance(each, Barrier) for each in kernel.statements):
+        items = kernel.max_group_size  # a generated kernel fills its tiles only with that many
+    row = 32 if any(isinstance(each, Collective) for each in kernel.statements) else 8
+    has_rows = inputs.ITEM_ID[1] in terms and items >= row
+    group = (row, items // row) if has_rows else (items, 1)[: 1 + uses_rows]
     local_size = kernel.required_group_size or group
     return [n * (2 if axis <= uses_rows else 1) for axis, n in enumerate(local_size)], local_size
 
@@ -75,7 +111,7 @@ def sample_inputs(kernel: Kernel, seed: int) -> Inputs:
     widths = _float_widths(kernel)
     loads = [s for block in kernel.blocks for s in block.statements if isinstance(s, Load)]
     buffer_widths = {load.base: widths[load.result] for load in loads if load.result in widths}
-    global_size, local_size = _launch_sizes(kernel)
+    global_size, local_size = _launch_sizes(kernel, seed)
     extent = global_size[0]
     small, large = [0, 1, 1, 2, 3], [extent - 1, extent, extent, 2 * extent, 3 * extent]
     numbers = [small + large, small + large, large, [0, extent, extent], small][seed % 5]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.gcn.isa.chips import CHIPS
+from waveproof.specs.gcn.isa.chips import CHIPS, Target
+from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.gcn.isa.matrix import MATRICES, Matrix
 from waveproof.specs.ir import inputs, lanes
 from waveproof.specs.terms import build as T
@@ -28,6 +29,13 @@ class Active(NamedTuple):
     def first_of_wave(self) -> Lanes:
         first: Lanes = self.lanes - self.lanes % self.wave_size
         return first
+
+    @property
+    def shapes(self) -> list[lanes.WaveShape]:
+        """Those that a wave may have: just one, if the chip is known."""
+        if self.mcpu in CHIPS:
+            return [shape_of(Target(CHIPS[self.mcpu], self.wave_size))]
+        return [lanes.WaveShape(self.wave_size, reach) for reach in (32, 64)]
 
     def find(self, numbers: Lanes) -> tuple[Lanes, Lanes]:
         """For each lane, where the lane of that number in its wave stands, and if it is active."""
@@ -59,16 +67,16 @@ def _program(term: Term) -> Program:
 
 def _named_lanes(active: Active, sources: list[Term], values: dict[Term, Lanes]) -> Lanes:
     """`sources` has a term for each reach that a permute may have."""
-    near, far = (_evaluate(active, T.and_(s, active.wave_size - 1), values) for s in sources)
-    if (differs := near != far).any():
+    named = [_evaluate(active, T.and_(s, active.wave_size - 1), values) for s in sources]
+    if (differs := named[0] != named[-1]).any():
         cause = "whether a permute reaches the other half of a wave depends on the chip"
         raise Fault(int(active.lanes[np.argmax(differs)]), cause)
-    return near
+    return named[0]
 
 
 def move(active: Active, action: str, terms: Sequence[Term], args: Sequence[Lanes]) -> Lanes:
     """A gather or a scatter, whose operands are `terms` with the values `args`."""
-    value, shapes = args[0], [lanes.WaveShape(active.wave_size, reach) for reach in (32, 64)]
+    value, shapes = args[0], active.shapes
     controls = [t if t.op == "const" else T.var(f"operand{n}", 32) for n, t in enumerate(terms)]
     values = dict(zip(controls, args, strict=True))
     if action == "push":
