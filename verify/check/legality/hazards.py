@@ -4,7 +4,8 @@ Each search starts at an instruction that can open a hazard, and goes forward un
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import NamedTuple, TypeVar
 
 from waveproof.specs.gcn.encoding.remembering import MOST_REMEMBERED
@@ -39,16 +40,30 @@ class _Violation(NamedTuple):
 _Sides = dict[Pair, int]  # rows, each with what an instruction contests in it
 
 
-@lru_cache(MOST_REMEMBERED)
-def _roles(use: Footprint, isa: InstructionSet) -> tuple[_Sides, _Sides]:
+@dataclass(eq=False, slots=True)
+class _Role:
     """The rows in which an instruction is `first`, and those in which it is `then`."""
-    opens, closes = H.roles(use.instruction.name, use.kinds, isa)
-    measures = {pair.first.contests for pair in opens} | {pair.then.contests for pair in closes}
-    bits = {contests: contests(use) for contests in measures}
-    return (
-        {pair: contested for pair in opens if (contested := bits[pair.first.contests])},
-        {pair: contested for pair in closes if (contested := bits[pair.then.contests])},
-    )
+
+    opens: _Sides
+    closes: _Sides
+
+
+class _Roles(dict[Footprint, _Role]):
+    """Works out each role when it is first asked for."""
+
+    def __init__(self, isa: InstructionSet) -> None:
+        self._isa = isa
+
+    def __missing__(self, use: Footprint) -> _Role:
+        opens, closes = H.roles(use.instruction.name, use.kinds, self._isa)
+        role = self[use] = _Role(
+            {pair: contested for pair in opens if (contested := pair.first.contests(use))},
+            {pair: contested for pair in closes if (contested := pair.then.contests(use))},
+        )
+        return role
+
+
+_roles_on = cache(_Roles)
 
 
 @lru_cache(MOST_REMEMBERED)
@@ -128,18 +143,26 @@ class _HazardChecker:
                         stack.append((following, further))
 
     def pairs(self) -> None:
-        isa, code = self.target.chip.isa, self.paths.code
-        roles = {address: _roles(use.original or use, isa) for address, use in code.items()}
+        code, roles = self.paths.code, _roles_on(self.target.chip.isa)
+        if len(roles) > MOST_REMEMBERED:
+            roles.clear()
+        found = [roles[use.original or use] for use in code.values()]
+        distinct = set(found)
         at_stake: _Sides = {}  # for any second side in this code
-        for closes in {id(closes): closes for _, closes in roles.values() if closes}.values():
-            for pair, contested in closes.items():
+        for each in distinct:
+            for pair, contested in each.closes.items():
                 at_stake[pair] = at_stake.get(pair, 0) | contested
-        for address, (opens, _) in roles.items() if at_stake else ():
-            for pair, contested in opens.items():
-                if contested & at_stake.get(pair, 0):
-                    for following, between in self._window(address, pair.limits):
-                        if clash := roles[following][1].get(pair, 0) & contested:
-                            self._met(pair, code[address], code[following], between, clash)
+        opening = {
+            each: opens
+            for each in (distinct if at_stake else ())
+            if (opens := [row for row in each.opens.items() if row[1] & at_stake.get(row[0], 0)])
+        }
+        role_at = dict(zip(code, found, strict=True)) if opening else {}
+        for address, each in role_at.items():
+            for pair, contested in opening.get(each, ()):
+                for following, between in self._window(address, pair.limits):
+                    if clash := role_at[following].closes.get(pair, 0) & contested:
+                        self._met(pair, code[address], code[following], between, clash)
 
     def _window(self, first: int, limits: tuple[Limit, ...]) -> list[tuple[int, tuple[int, ...]]]:
         """Each address that can follow before a limit is reached, with the progress to each."""
