@@ -57,8 +57,8 @@ class Loaded(ABC):
     def legality(self, name: str, places: Places | None = None) -> KernelVerdict: ...
 
     @abstractmethod
-    def assume_features(self, mattr: str) -> None:
-        """Take from `mattr` what the object does not say of how it runs."""
+    def assume_features(self, mattr: str) -> tuple[str, ...]:
+        """Take from `mattr` what the object does not say of how it runs. Returns assumptions."""
 
     @abstractmethod
     def excerpt(self, names: Sequence[str]) -> str:

@@ -96,15 +96,17 @@ class LoadedGcn(Loaded):
 
         return check_kernel(self.code, name, places)
 
-    def assume_features(self, mattr: str) -> None:
+    def assume_features(self, mattr: str) -> tuple[str, ...]:
         """Only a descriptor records the wave size and the mode of a work-group."""
-        asked = asked_features(mattr)
+        from waveproof.specs.assumptions import assumption
+
+        asked, is_relied_on = asked_features(mattr), False
+        settings = {name: is_on for name, is_on in asked.items() if name in ("xnack", "sramecc")}
         for kernel in self.code.kernels.values():
-            settings = {
-                name: is_on for name, is_on in asked.items() if name in ("xnack", "sramecc")
-            }
-            features = settings if kernel.descriptor else asked
-            kernel.target = kernel.target.with_features(features | kernel.target.settings)
+            stated, features = kernel.target, settings if kernel.descriptor else asked
+            kernel.target = stated.with_features(features | stated.settings)
+            is_relied_on |= stated.may_replay and not kernel.target.may_replay
+        return (assumption("xnack-off"),) * is_relied_on
 
     def excerpt(self, names: Sequence[str]) -> str:
         from waveproof.backend.mc.asm.excerpt import kernel_text

@@ -80,8 +80,9 @@ class LoadedR600(Loaded):
 
         return check_kernel(self.code, name)
 
-    def assume_features(self, mattr: str) -> None:
+    def assume_features(self, mattr: str) -> tuple[str, ...]:
         """These chips have none that can be set."""
+        return ()
 
     def excerpt(self, names: Sequence[str]) -> str:
         from waveproof.specs.r600.encoding.listing import listing

@@ -75,7 +75,7 @@ def _sources(kernel: Kernel) -> dict[Term, Iterable[Term]]:
 
 def _floats(rng: np.random.Generator, width: int, size: int) -> Lanes:
     if width == _ANY_FORMAT:
-        return rng.integers(0x38, 0x40, size, np.uint8) | rng.integers(0, 2, size, np.uint8) << 7
+        return rng.choice([*range(0x38, 0x40), *range(0xB8, 0xC0)], size).astype(np.uint8)
     low = rng.choice([0.05, -2.0])
     return rng.uniform(low, 2.0, -(-8 * size // width)).astype(f"<f{width // 8}")
 

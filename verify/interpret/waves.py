@@ -11,6 +11,7 @@ from waveproof.specs.gcn.isa.chips import CHIPS, Target
 from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.gcn.isa.matrix import MATRICES, Matrix
 from waveproof.specs.ir import inputs, lanes
+from waveproof.specs.ir.lanes import WaveShape
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program
@@ -31,11 +32,11 @@ class Active(NamedTuple):
         return first
 
     @property
-    def shapes(self) -> list[lanes.WaveShape]:
+    def shapes(self) -> list[WaveShape]:
         """Those that a wave may have: just one, if the chip is known."""
         if self.mcpu in CHIPS:
             return [shape_of(Target(CHIPS[self.mcpu], self.wave_size))]
-        return [lanes.WaveShape(self.wave_size, reach) for reach in (32, 64)]
+        return [WaveShape(self.wave_size, reach) for reach in (32, 64)]
 
     def find(self, numbers: Lanes) -> tuple[Lanes, Lanes]:
         """For each lane, where the lane of that number in its wave stands, and if it is active."""

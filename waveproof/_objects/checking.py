@@ -79,7 +79,7 @@ def check_object(
     The verdict has no kernel if the object has none that is asked for.
     """
     loaded = family_of_binary(binary).load(binary, request.mcpu)
-    loaded.assume_features(CompileRequest(request.mcpu or "", mattr=request.mattr).mattr)
+    assumed = loaded.assume_features(CompileRequest(request.mcpu or "", mattr=request.mattr).mattr)
     places = _WrittenPlaces(lines(loaded)) if lines else _DebugPlaces(binary)
     kernels = {}
     for name in matching(loaded.kernels, request.kernels):
@@ -89,6 +89,8 @@ def check_object(
             each if each.address is None else replace(each, location=places.location(each))
             for each in verdict.findings
         )
-        located = replace(verdict, findings=tuple(findings))
+        located = replace(
+            verdict, findings=tuple(findings), assumptions=verdict.assumptions + assumed
+        )
         kernels[name] = ruled(located, request.strict, request.allow)
     return Verdict(kernels)

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -45,11 +45,7 @@ _PADDING = (S_NOP.to_bytes(4, "little"), S_CODE_END.to_bytes(4, "little"))
 _SHORTEST_FILL = 4
 
 
-class _Fragment(NamedTuple):
-    """`size` bytes of a section as text."""
-
-    size: int
-    text: str
+_Fragment = tuple[int, str]  # so many bytes of a section, as text
 
 
 class _Shown(NamedTuple):
@@ -62,7 +58,7 @@ class _Shown(NamedTuple):
     is_padding: bool
 
 
-@lru_cache(maxsize=4)
+@cache
 def _texts(target: Target) -> ByEncoding[_Shown]:
     def shown(instruction: Instruction, data: bytes) -> _Shown:
         text, slots = show(instruction, target), opcode_of(instruction, target).operands
@@ -245,9 +241,7 @@ class _Listing:
             text = self._reference(relocation, "" if is_plain else _SPECIFIER_TEXT[relocation.kind])
             text += "-." if relocation.kind in (Reloc.REL32, Reloc.REL64) else ""
             pieces[offset] = (
-                _Fragment(8, f"\t.quad {text}\n")
-                if relocation.kind in _WIDE
-                else _Fragment(4, f"\t.long {text}\n")
+                (8, f"\t.quad {text}\n") if relocation.kind in _WIDE else (4, f"\t.long {text}\n")
             )
 
     def _descriptor(self, symbol: Symbol, section: Section, pending: dict[int, Relocation]) -> None:
@@ -273,9 +267,7 @@ class _Listing:
         if entered == (code.section, code.value) and is_exact and counts_xnack:
             block = D.descriptor_directives(self.names[code], descriptor, target, self.version)
             self.described[code] = symbol
-            self.pieces[section][start] = _Fragment(
-                D.SIZE, block + _linkage(self.names[code], code, symbol)
-            )
+            self.pieces[section][start] = (D.SIZE, block + _linkage(self.names[code], code, symbol))
             self.labels[section][start].remove(self.names[symbol])
             del pending[entry.offset]
 
@@ -295,7 +287,7 @@ class _Listing:
             if label:
                 text = f"\t{show(instruction, self.target, label):<{COMMENT_COLUMN}}"
             if label or not is_padding:
-                pieces[start] = _Fragment(size, f"{text} ; {base + start:#x}\n")
+                pieces[start] = (size, f"{text} ; {base + start:#x}\n")
 
     def _distances(self, section: Section, pending: dict[int, Relocation]) -> dict[int, str]:
         """The literals of long branches and calls within the section, by offset."""
@@ -431,7 +423,7 @@ class _Listing:
                 # So that it stays aligned when the code before it is edited.
                 yield f"\n\t.p2align {D.ENTRY_ALIGN.bit_length() - 1}\n"
             yield from (f"{label}:\n" for label in labels[offset])
-            size, text = pieces.get(offset, _Fragment(0, ""))
+            size, text = pieces.get(offset, (0, ""))
             yield text
             position = offset + size
 

@@ -1,7 +1,7 @@
 """Real code repeats itself: about one instruction in six has bytes that were not met before."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.gcn.isa.chips import Target
@@ -9,7 +9,9 @@ from waveproof.specs.gcn.isa.instruction import Instruction
 
 Fact = TypeVar("Fact")
 
-MOST_REMEMBERED = 1 << 16
+MOST_REMEMBERED = 1 << 18
+
+_tables: list[dict[bytes, Any]] = []  # a library has code for many chips, and they share the limit
 
 
 class ByEncoding(Generic[Fact]):
@@ -27,6 +29,7 @@ class ByEncoding(Generic[Fact]):
     ) -> None:
         self._target, self._derive, self._whole_literals = target, derive, whole_literals
         self._known: dict[bytes, Fact] = {}
+        _tables.append(self._known)
 
     def at(self, data: bytes, offset: int) -> Fact:
         """Raises Error as `decode` does."""
@@ -36,7 +39,7 @@ class ByEncoding(Generic[Fact]):
         if fact is None or offset < 0:
             instruction = decode(data, offset, self._target, whole_literals=self._whole_literals)
             encoding = data[offset : offset + instruction.size]
-            if len(self._known) >= MOST_REMEMBERED:
-                self._known.clear()
+            if len(self._known) % 1024 == 0 and sum(map(len, _tables)) >= MOST_REMEMBERED:
+                max(_tables, key=len).clear()
             fact = self._known[encoding] = self._derive(instruction, encoding)
         return fact

@@ -147,3 +147,23 @@ def test_a_bad_launch_is_refused(scale, change, message):
     good = {"kernel": "k", "global_size": (8,), "local_size": (8,), "args": [BUFFER, BY, COUNT]}
     with pytest.raises(waveproof.Error, match=message):
         waveproof.run(scale, **good | change)
+
+
+def test_sampled_inputs_suit_a_tile_of_bfloats():
+    (kernel,) = read_module("""
+    @tile = addrspace(3) global [256 x bfloat] poison
+    define amdgpu_kernel void @k(ptr addrspace(1) %p) "amdgpu-flat-work-group-size"="1,256" {
+      %id = call i32 @llvm.amdgcn.workitem.id.x()
+      %own = getelementptr bfloat, ptr addrspace(1) %p, i32 %id
+      %cell = getelementptr bfloat, ptr addrspace(3) @tile, i32 %id
+      %x = load bfloat, ptr addrspace(1) %own
+      store bfloat %x, ptr addrspace(3) %cell
+      call void @llvm.amdgcn.s.barrier()
+      %y = load bfloat, ptr addrspace(3) @tile
+      %z = fmul bfloat %y, %y
+      store bfloat %z, ptr addrspace(1) %own
+      ret void
+    }""").kernels
+    inputs = sample_inputs(kernel, 0)
+    sizes = np.abs((inputs.args[0].view(np.uint16).astype(np.uint32) << 16).view(np.float32))
+    assert (inputs.local_size, sizes.min() > 1e-5, sizes.max() < 2) == ((256,), True, True)

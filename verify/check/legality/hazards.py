@@ -5,7 +5,7 @@ Each search starts at an instruction that can open a hazard, and goes forward un
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from waveproof.specs.gcn.encoding.remembering import MOST_REMEMBERED
@@ -38,6 +38,7 @@ class _Violation(NamedTuple):
 
 
 _Sides = dict[Pair, int]  # rows, each with what an instruction contests in it
+_NO_ROWS: _Sides = {}
 
 
 @dataclass(eq=False, slots=True)
@@ -48,22 +49,13 @@ class _Role:
     closes: _Sides
 
 
-class _Roles(dict[Footprint, _Role]):
-    """Works out each role when it is first asked for."""
-
-    def __init__(self, isa: InstructionSet) -> None:
-        self._isa = isa
-
-    def __missing__(self, use: Footprint) -> _Role:
-        opens, closes = H.roles(use.instruction.name, use.kinds, self._isa)
-        role = self[use] = _Role(
-            {pair: contested for pair in opens if (contested := pair.first.contests(use))},
-            {pair: contested for pair in closes if (contested := pair.then.contests(use))},
-        )
-        return role
-
-
-_roles_on = cache(_Roles)
+@lru_cache(MOST_REMEMBERED)
+def _role(use: Footprint, isa: InstructionSet) -> _Role:
+    opens, closes = H.roles(use.instruction.name, use.kinds, isa)
+    return _Role(
+        {pair: contested for pair in opens if (contested := pair.first.contests(use))} or _NO_ROWS,
+        {pair: contested for pair in closes if (contested := pair.then.contests(use))} or _NO_ROWS,
+    )
 
 
 @lru_cache(MOST_REMEMBERED)
@@ -143,10 +135,8 @@ class _HazardChecker:
                         stack.append((following, further))
 
     def pairs(self) -> None:
-        code, roles = self.paths.code, _roles_on(self.target.chip.isa)
-        if len(roles) > MOST_REMEMBERED:
-            roles.clear()
-        found = [roles[use.original or use] for use in code.values()]
+        isa, code = self.target.chip.isa, self.paths.code
+        found = [_role(use.original or use, isa) for use in code.values()]
         distinct = set(found)
         at_stake: _Sides = {}  # for any second side in this code
         for each in distinct:

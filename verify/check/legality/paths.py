@@ -7,7 +7,7 @@ its function is called.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache
 from itertools import chain
 
 from waveproof.specs.errors import Error
@@ -63,7 +63,7 @@ def follow(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths:
     return _Explorer(code, kernel, report).explore()
 
 
-@lru_cache(maxsize=4)
+@cache
 def _footprints(target: Target) -> ByEncoding[Footprint]:
     return ByEncoding(target, lambda instruction, _: footprint_of(instruction, target))
 
