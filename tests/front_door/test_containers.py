@@ -192,7 +192,7 @@ def test_mattr_says_that_xnack_is_off(cli):
             cli(f"check - {more}", stdin=binary).code for more in ("", "--mattr -xnack")
         ] == codes
     anywhere = waveproof.assemble(text, mcpu="gfx900")
-    assert "only with XNACK off" in cli("check - --mattr -xnack -v", stdin=anywhere).text
+    assert "only with XNACK off" in cli("check - --mattr -xnack", stdin=anywhere).text
 
 
 @pytest.mark.parametrize("is_linked", [False, True])

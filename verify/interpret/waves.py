@@ -8,8 +8,8 @@ import numpy as np
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa.chips import CHIPS, Target
-from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.gcn.isa.matrix import MATRICES, Matrix
+from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.ir import inputs, lanes
 from waveproof.specs.ir.lanes import WaveShape
 from waveproof.specs.terms import build as T
