@@ -1,11 +1,13 @@
 """What selection needs to know of a kernel: its rewritten terms, their blocks and their banks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from typing import Any
 
-from waveproof.backend.gcn.divergence.banks import Bank
-from waveproof.backend.gcn.divergence.uniformity import Uniformity
+from waveproof.backend.gcn.banks.assignment import Assignment
+from waveproof.backend.gcn.banks.choose import Decision, choose_banks, prefers_scalar_branch
+from waveproof.backend.gcn.divergence.uniformity import Sharing, Uniformity
+from waveproof.backend.gcn.rules.rule import Unit
 from waveproof.backend.gcn.select.intrinsics import (
     is_scalar_intrinsic,
 )
@@ -35,11 +37,13 @@ _WIDEST_ACCESS = 16
 
 
 class Analysis:
-    """The kernel's legal terms, each with its block and its bank."""
+    """The kernel's legal terms, each with its block. `map_banks` then gives each its bank."""
 
-    def __init__(self, source: Kernel, target: Target, variables: Mapping[str, Variable]) -> None:
+    def __init__(
+        self, source: Kernel, target: Target, variables: Mapping[str, Variable], chooses_banks: bool
+    ) -> None:
         kernel, self.expansions = _expand(source, target)
-        self.target = target
+        self.target, self._chooses_banks = target, chooses_banks
         self._analyse(kernel, variables)
         # A loop of turns can make further values divergent.
         while request := _only("buffer-turns", self.kernel, self._has_divergent_resource):
@@ -51,7 +55,7 @@ class Analysis:
             return False
         words = self.graph.operands[access][-len(access.buffer) :][:SCALAR_WORDS]
         block = self._block_of[access]
-        return any(self.uniformity.seen_from(word, block) is Bank.VECTOR for word in words)
+        return any(self.uniformity.seen_from(word, block) is Sharing.VECTOR for word in words)
 
     def _analyse(self, kernel: Kernel, variables: Mapping[str, Variable]) -> None:
         self.kernel, target = kernel, self.target
@@ -76,14 +80,21 @@ class Analysis:
             if isinstance(load, Load) and load.align >= 4 and load.size % 4 == 0 and not load.cache
             if self.addresses[load].offset >= 0 and self.addresses[load].offset % 4 == 0
         }
-        self.uniformity = Uniformity(
-            graph, candidates | set(filter(is_scalar_intrinsic, graph.operands))
-        )
+        self._may_be_scalar = candidates
+        scalar_results = candidates | set(filter(is_scalar_intrinsic, graph.operands))
+        reads_back = self._chooses_banks and prefers_scalar_branch()
+        branches = Sharing.UNIFORM if reads_back else Sharing.SCALAR
+        self.uniformity = Uniformity(graph, scalar_results, branches)
+
+    def map_banks(self) -> None:
+        self.banks = Assignment(self.uniformity)
+        self.decisions: dict[Term, Decision] | None = None
+        if self._chooses_banks:
+            self.decisions = choose_banks(self.banks, self.rewriter.known, self.target)
         self.scalar_loads: set[Statement] = {
-            load
-            for load in candidates
-            if self.uniformity.is_scalar(load.result, graph.block[load.result])
+            load for load in self._may_be_scalar if self.banks.unit(load.result) is Unit.SCALAR
         }
+        self.placed: Container[Term] = ()  # the terms to which selection gives registers
 
     def _normal_pieces(self, term: Term) -> list[Term]:
         return [self.rewriter.normal(T.extract(term, *piece)) for piece in pieces(term.width)]

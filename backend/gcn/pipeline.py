@@ -8,6 +8,7 @@ from waveproof.backend.gcn.abi.entry import Convention
 from waveproof.backend.gcn.allocate.allocator import Allocation, allocate, with_scratch_if_needed
 from waveproof.backend.gcn.allocate.physical import to_registers
 from waveproof.backend.gcn.analysis import Analysis
+from waveproof.backend.gcn.banks.account import show_banks
 from waveproof.backend.gcn.emit.kernel import CompiledKernel, emit_kernel
 from waveproof.backend.gcn.emit.text import observe, show_code
 from waveproof.backend.gcn.late import branches, dual, hazards, hints, waits
@@ -20,7 +21,7 @@ from waveproof.specs.objects.model import Variable
 
 OPTIONAL_PASSES = (
     *("merge-accesses", "pack-floats", "drop-skips", "schedule", "coalesce", "short-forms"),
-    *("fold-dpp", "tidy-branches", "dual-issue", "clause-hints", "delay-hints"),
+    *("choose-banks", "fold-dpp", "tidy-branches", "dual-issue", "clause-hints", "delay-hints"),
 )
 
 
@@ -46,8 +47,10 @@ def _compile(
 ) -> CompiledKernel:
     number, (kernel, target) = numbered
     after, runs = options.after, options.runs
-    analysis = Analysis(kernel, target, variables)
+    analysis = Analysis(kernel, target, variables, runs("choose-banks"))
     after("rewrite", analysis.graph.show)
+    analysis.map_banks()
+    after("banks", partial(show_banks, analysis.banks, analysis.decisions))
 
     def select_and_allocate(uses_scratch: bool) -> Allocation:
         function = select(analysis, convention, uses_scratch, options)

@@ -145,8 +145,11 @@ class Graph:
     def is_empty_return(self, block: int) -> bool:
         return block != 0 and not self.flow.successors[block] and not self.statements(block)
 
+    def names(self) -> dict[Term, str]:
+        return {term: f"t{n}" if term.args else repr(term) for n, term in enumerate(self.terms)}
+
     def show(self) -> str:
-        names = {term: f"%{n}" if term.args else repr(term) for n, term in enumerate(self.terms)}
+        names = self.names()
         lines = {block: [f"block {block}:"] for block in self.flow.order}
         for term in self.terms:
             if term.args:

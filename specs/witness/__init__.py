@@ -56,6 +56,24 @@ class Covers(NamedTuple):
     transfer: int = 0
 
 
+class BankChoice(NamedTuple):
+    """The banks in which `mapping` reads the operands of `term` and leaves its `result`.
+
+    The value is then copied to `home`. One that is not `is_placed` has no register of its own. A
+    root has `sources` in place of operands, and a branch on `term` has no result. `why` is for
+    people to read.
+    """
+
+    term: Term
+    mapping: str
+    operands: tuple[str, ...]
+    result: str
+    home: str
+    is_placed: bool
+    sources: tuple[Term, ...]
+    why: str
+
+
 @dataclass
 class KernelWitness:
     """The checker first applies `expansions` to the kernel, then `layout`, then `steps`.
@@ -63,7 +81,8 @@ class KernelWitness:
     `layout` gives each memory object's offset: in LDS, in scratch, or from the data pointer, which
     is `data_address` in the code object. `steps` rewrite terms bottom-up, until none applies.
     `results` says what holds after the instruction at an address, in a lane that is active.
-    `covers` says which statements the instruction at an address carries out.
+    `covers` says which statements the instruction at an address carries out. `banks` lists
+    operands before their users, and may be empty.
     """
 
     expansions: tuple[str, ...] = ()
@@ -73,3 +92,4 @@ class KernelWitness:
     cuts: list[Cut] = field(default_factory=list)
     results: dict[int, tuple[Holds, ...]] = field(default_factory=dict)
     covers: dict[int, tuple[Covers, ...]] = field(default_factory=dict)
+    banks: list[BankChoice] = field(default_factory=list)

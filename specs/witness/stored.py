@@ -4,9 +4,10 @@
 
 A row is `["const", width, bytes]`, `["var", width, name]` or `[op, width, value, operand, ...]`.
 A term is referred to by its row, and an operand's row comes before its user's. A cut is
-`[address, block, dropped, added]`, which says how its claims differ from the last cut's. Nothing
-that is read is trusted: each term is rebuilt by the ordinary constructors, after its signature is
-checked.
+`[address, block, dropped, added]`, which says how its claims differ from the last cut's. `banks`
+may be absent. Each of its rows is `[term, form, source, ...]`, where `form` is a row of
+`bank_forms`, which has the other fields. Nothing that is read is trusted: each term is rebuilt by
+the ordinary constructors, after its signature is checked.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +21,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms import operations
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT, OPERAND_WIDTHS, OPERATIONS
-from waveproof.specs.witness import Covers, Cut, Holds, KernelWitness, Location, Step
+from waveproof.specs.witness import BankChoice, Covers, Cut, Holds, KernelWitness, Location, Step
 
 VERSION = 1
 MAX_WIDTH = 1 << 20
@@ -70,6 +71,14 @@ class _TableWriter:
             yield [cut.address, cut.block, self.holds(dropped), self.holds(added)]
             last = claims
 
+    def _banks(self, choices: Iterable[BankChoice]) -> dict[str, Any]:
+        forms: dict[tuple[object, ...], int] = {}
+        rows = []
+        for choice in choices:
+            form = forms.setdefault((*choice[1:6], choice.why), len(forms))
+            rows.append([self.term(choice.term), form, *map(self.term, choice.sources)])
+        return {"banks": rows, "bank_forms": list(forms)} if rows else {}
+
     def kernel(self, witness: KernelWitness) -> dict[str, Any]:
         steps = witness.steps.items()
         return {
@@ -80,6 +89,7 @@ class _TableWriter:
             "cuts": list(self._cuts(witness.cuts)),
             "results": [[at, self.holds(facts)] for at, facts in witness.results.items()],
             "covers": list(witness.covers.items()),
+            **self._banks(witness.banks),
         }
 
 
@@ -173,7 +183,19 @@ class _TableReader:
             cuts=list(self._cuts(stored["cuts"])),
             results={_count(at): self.holds(facts) for at, facts in _rows(stored["results"])},
             covers={_count(at): self._covers(rows) for at, rows in _rows(stored["covers"])},
+            banks=list(self._banks(stored.get("banks", []), stored.get("bank_forms", []))),
         )
+
+    def _banks(self, rows: object, form_rows: object) -> Iterator[BankChoice]:
+        forms = {}
+        for number, (name, operands, result, home, is_placed, why) in enumerate(_rows(form_rows)):
+            for text in (name, *_typed(operands, list), result, home, why):
+                _typed(text, str)
+            forms[number] = name, tuple(operands), result, home, _typed(is_placed, bool), why
+        for term, form, *sources in _rows(rows):
+            name, operands, result, home, is_placed, why = forms[_count(form)]
+            given = tuple(map(self.term, sources))
+            yield BankChoice(self.term(term), name, operands, result, home, is_placed, given, why)
 
     def _cuts(self, rows: object) -> Iterator[Cut]:
         claims: dict[Holds, None] = {}

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import tool
+from support.backend_kernels import kernel
 from waveproof._driver import load
 from waveproof._report.r600 import why_not_earlier
 from waveproof._report.view import pressure
@@ -92,3 +93,11 @@ def test_why_an_instruction_did_not_fit(instruction, reason):
     earlier = Group([alu("CNDE_INT", 0, (1, 0), (2, 0), (3, 0))])
     group = Group([instruction], [7])
     assert reason in why_not_earlier(instruction, group, earlier, CHIPS["cayman"])
+
+
+def test_the_page_says_which_banks_were_chosen_and_why(cli):
+    body = "  %c = icmp ult i32 %u, 9\n  %r = select i1 %c, i32 %x, i32 3\n"
+    Path("k.ll").write_text(kernel(body + "  store i32 %r, ptr addrspace(1) %dst\n  ret void\n"))
+    assert cli("compile k.ll --mcpu gfx1100 --verify --report k.html").code == 0
+    (row,) = re.findall("<tr><td><code>%c = icmp.*?uses: 1 in VCC", Path("k.html").read_text())
+    assert "compare.vector" in row and "vector in VCC for 5 (work 5), over condition" in row

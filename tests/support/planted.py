@@ -11,7 +11,8 @@ from unittest import mock
 
 from waveproof._fuzzing import Waveproof
 from waveproof.backend.gcn.allocate import allocator
-from waveproof.backend.gcn.divergence import banks, masks, uniformity
+from waveproof.backend.gcn.banks import bus
+from waveproof.backend.gcn.divergence import masks, uniformity
 from waveproof.backend.gcn.late import hazards, waits
 from waveproof.backend.gcn.select import selector
 from waveproof.backend.r600.schedule import ports
@@ -55,10 +56,10 @@ def _wait_one_short(require, inserter, use, touched, pending, counts):
 FAULTS = {
     "selection: 24-bit multiply of any operands": ("gfx1100", selector, "match", _ignore_range),
     "selection: 64-bit subtraction swapped": ("gfx1100", selector, "match", _swap_operands),
-    "banks: a wider constant bus": ("gfx900", banks, "bus_slots", lambda f, *a: f(*a) + 1),
+    "banks: a wider constant bus": ("gfx900", bus, "bus_slots", lambda f, *a: f(*a) + 1),
     "banks: population counts are scalar": (
-        *("gfx1100", uniformity, "bank_of"),
-        lambda f, op, bank: banks.Bank.SCALAR if op == "popcount" else f(op, bank),
+        *("gfx1100", uniformity, "sharing_of"),
+        lambda f, term, rest: uniformity.Sharing.SCALAR if term.op == "popcount" else f(term, rest),
     ),
     "masks: parked lanes are lost": ("gfx1030", masks.MaskLowering, "_park", _forget_parked_lanes),
     "masks: not cleared in loops": (

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 from unittest import mock
 
-from waveproof.backend.gcn.divergence import banks
+from waveproof.backend.gcn.banks import bus
 from waveproof.backend.gcn.rules.index import TABLES, exists_on
 from waveproof.backend.gcn.rules.rule import Rule, Unit
 from waveproof.backend.gcn.select.selector import Selector
@@ -25,7 +25,7 @@ from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.encoding.decode import decode as decode_r600
 from waveproof.specs.r600.encoding.objects import read_object
 
-_KEPT = [f"banks/{place.name}-kept".lower() for place in banks.OperandKind]
+_KEPT = [f"banks/{place.name}-kept".lower() for place in bus.OperandKind]
 _REPAIRS = [f"banks/{move}" for move in ("sgpr-to-vgpr", "literal-to-sgpr", "literal-to-vgpr")]
 _VECTOR_SWIZZLES, _TRANS_SWIZZLES = 6, 4
 
@@ -97,9 +97,7 @@ def watching() -> Iterator[set[str]]:
     def selected(_: None, selector: Selector) -> None:
         reached.update(f"select/{unit.value}.{name}" for unit, name in selector.used)
 
-    def mapped(
-        places: list[banks.OperandKind], sources: list[banks.SourceOperand], *_: int
-    ) -> None:
+    def mapped(places: list[bus.OperandKind], sources: list[bus.SourceOperand], *_: int) -> None:
         for source, place in zip(sources, places, strict=True):
             move = "kept" if place is source.place else f"to-{place.name}"
             reached.add(f"banks/{source.place.name}-{move}".lower())
@@ -110,8 +108,8 @@ def watching() -> Iterator[set[str]]:
     with ExitStack() as stack:
         for patch in (
             _after(Selector, "run", selected),
-            _after(banks, "map_vector_sources", mapped),
-            _after(banks, "map_scalar_sources", mapped),
+            _after(bus, "map_vector_sources", mapped),
+            _after(bus, "map_scalar_sources", mapped),
             _after(matching, "call", called),
             _after(matching, "select", lambda *_: reached.add(tried[0])),
         ):

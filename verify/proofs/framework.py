@@ -122,7 +122,7 @@ def _place_of_row(row: Any) -> str:
     """Data has no line of its own. This is the first that has its name, beside its class."""
     home = Path(inspect.getfile(type(row)))
     stem = re.split(r"[\d_]", row.name)[0]
-    for text in (f'"{row.name}"', getattr(row, "code", row.name).split()[0], f'"{stem}'):
+    for text in (f'"{row.name}"', (getattr(row, "code", "") or row.name).split()[0], f'"{stem}'):
         for path in sorted(home.parent.glob("*.py")):
             for number, line in enumerate(path.read_text().splitlines(), 1):
                 if text in line:

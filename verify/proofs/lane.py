@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from waveproof.specs.gcn import meaning
 from waveproof.specs.gcn.isa.chips import CHIPS, Target
 from waveproof.specs.gcn.isa.instruction import Constant, Instruction, Operand, Register
+from waveproof.specs.gcn.meaning.actions import Action
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones
@@ -73,8 +74,9 @@ class SymbolicLane:
             return T.const(operand.bits, 1)
         return T.var(f"bit({operand})", 1)
 
-    def execute(self, instruction: Instruction) -> None:
-        writes = meaning.describe(instruction, self).writes
+    def execute(self, instruction: Instruction) -> Action:
+        action = meaning.describe(instruction, self)
+        writes = action.writes
         bits = meaning.mask_writes(instruction, self.target, self._bit) or ()
         for location, _ in writes:
             # A mask and the words that it is in are two views of the same registers.
@@ -86,3 +88,4 @@ class SymbolicLane:
                     self.contents.pop(Location("s", location.number + n), None)
         self.contents.update(writes)
         self.contents.update((Location("mask", first), bit) for first, bit in bits)
+        return action

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from waveproof.backend.gcn.rules import index, narrow, scalar, vector
+from waveproof.backend.gcn.rules import index, narrow
 from waveproof.backend.gcn.rules.rule import Rule, Unit
 from waveproof.backend.gcn.select import signs
 from waveproof.specs.gcn.encoding.operands import Slot
@@ -45,7 +45,7 @@ def _in_mode(pattern: Term, lane: SymbolicLane) -> Term:
     return fold(pattern, memo, step)
 
 
-class _Selection:
+class Selection:
     """One rule's code, on one lane."""
 
     def __init__(self, rule: Rule, unit: Unit, lane: SymbolicLane) -> None:
@@ -53,21 +53,21 @@ class _Selection:
         self.file = "v" if unit is Unit.VECTOR else "s"
         self.values = {x.name: x for x in postorder((rule.pattern,)) if x.op == "var"}
         self.values |= rule.where
-        self.registers = {name: self._holding(name, term) for name, term in self.values.items()}
+        self.registers = {name: self.holding(name, term) for name, term in self.values.items()}
         width = rule.pattern.width
         size = lane.target.mask_size if width == 1 else whole_words(width) // 32
         self.registers["d"] = lane.new("s" if width == 1 else self.file, size)
         for mnemonic, operands in rule.steps:
-            self._step(mnemonic.format(mask=lane.target.wave_size), operands)
+            self.step(mnemonic.format(mask=lane.target.wave_size), operands)
 
-    def _holding(self, name: str, value: Term) -> Register:
+    def holding(self, name: str, value: Term) -> Register:
         if value.width == 1:
             return self.lane.holding_truth(value, is_uniform=self.unit is not Unit.VECTOR)
         spare = whole_words(value.width) - value.width
         junk = [T.var(f"above({name})", spare)] if spare else []
         return self.lane.holding(self.file, T.concat(value, *junk))
 
-    def _operand(self, text: str, slot: Slot) -> Operand:
+    def operand(self, text: str, slot: Slot) -> Operand:
         name, _, word = text.partition(".")
         if name[0] in "-0123456789":
             return Constant(int(text, 0) & ones(slot.bits))
@@ -78,7 +78,7 @@ class _Selection:
             raise Refuted(f"{text} is not {slot.size} registers wide, as its instruction wants")
         return Register(file, first + int(word or 0), slot.size)
 
-    def _step(self, mnemonic: str, operands: tuple[str, ...]) -> None:
+    def step(self, mnemonic: str, operands: tuple[str, ...]) -> None:
         if mnemonic in ("scc", "vcc"):
             place = SCC if mnemonic == "scc" else Location("mask", VCC)
             self.lane.contents[place] = self.values[operands[0]]
@@ -87,7 +87,7 @@ class _Selection:
         assert opcode is not None
         if len(operands) != len(opcode.operands):
             raise Refuted(f"{mnemonic} takes {len(opcode.operands)} operands")
-        placed = tuple(map(self._operand, operands, opcode.operands))
+        placed = tuple(map(self.operand, operands, opcode.operands))
         self.lane.execute(Instruction(mnemonic, placed, opcode.plain_modifiers))
 
     def outcome(self, expected: Term) -> tuple[Term, Term]:
@@ -102,17 +102,20 @@ class _Selection:
         return T.sext(expected, self.lane.target.wave_size), self.lane.value(result)
 
 
+def premises(rule: Rule) -> tuple[Term, ...]:
+    ranges = [(fits_signed if is_signed else fits)(x, bits) for x, bits, is_signed in rule.fits]
+    return (*ranges, rule.guard) if rule.guard else tuple(ranges)
+
+
 def _cases(rule: Rule, unit: Unit, targets: Iterable[Target]) -> dict[Case, Target]:
-    assuming = [(fits_signed if is_signed else fits)(x, bits) for x, bits, is_signed in rule.fits]
-    assuming += [rule.guard] if rule.guard else []
     has_floats = any(OPERATIONS[node.op].is_float for node in postorder((rule.pattern,)))
     modes = list(itertools.product((False, True), repeat=2)) if has_floats else [(False, False)]
     found: dict[Case, Target] = {}
     for target, (flush_f32, flush_others) in itertools.product(targets, modes):
         if index.exists_on(rule, target):
             lane = SymbolicLane(target, flush_f32, flush_others)
-            sides = _Selection(rule, unit, lane).outcome(_in_mode(rule.pattern, lane))
-            found.setdefault(Case(*sides, tuple(assuming)), target)
+            sides = Selection(rule, unit, lane).outcome(_in_mode(rule.pattern, lane))
+            found.setdefault(Case(*sides, premises(rule)), target)
     return found
 
 
@@ -185,9 +188,6 @@ def _prove_modifiers(width: int, session: Session) -> None:
 
 def static_rules() -> Iterator[tuple[Unit, Rule]]:
     yield from ((unit, rule) for unit, table in index.TABLES.items() for rule in table)
-    yield Unit.CONDITION, scalar.TEST_MASK
-    yield Unit.SCALAR, scalar.KEEP_CONDITION
-    yield Unit.VECTOR, vector.TEST_WORD
 
 
 def family_rules() -> Iterator[tuple[Unit, Rule]]:

@@ -8,7 +8,7 @@ from waveproof._report.view import KernelView
 from waveproof.specs.ir.program import Kernel, operands, results
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder, show
-from waveproof.specs.witness import Holds, KernelWitness
+from waveproof.specs.witness import BankChoice, Holds, KernelWitness
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.steps import Normalizer
 
@@ -23,11 +23,15 @@ class Value(NamedTuple):
 
 @dataclass
 class Links:
-    """`lines` and `values` have an entry for each row. `places` is by line of IR."""
+    """`lines` and `values` have an entry for each row. `places` is by line of IR.
+
+    `choices` has each choice of banks with its lines.
+    """
 
     lines: list[list[int]]
     values: list[list[Value]]
     places: dict[int, dict[tuple[str, str], None]] = field(default_factory=dict)
+    choices: list[tuple[list[int], BankChoice]] = field(default_factory=list)
 
 
 def _words(term: Term) -> Iterator[Term]:
@@ -102,6 +106,7 @@ def link(view: KernelView, kernel: Kernel, witness: KernelWitness | None) -> Lin
     for cut in witness.cuts:
         for holds in cut.holds:
             note(holds, view.entry + cut.address)
+    links.choices = [(origins.lines(choice.term), choice) for choice in witness.banks]
     _follow_temporaries(view, links)
     links.lines = [sorted(set(lines)) for lines in links.lines]
     return links

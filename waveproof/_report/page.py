@@ -64,6 +64,8 @@ def _kernel(
     if view.rows:
         yield f'<div class="plots">{plots.pressure_plot(view)}{plots.occupancy_plot(view)}</div>'
     links = link(view, kernel, witness)
+    if links.choices:
+        yield from _bank_choices(kernel, links)
     hint = "point at a line to see its counterparts" if witness else "with no witness, not linked"
     yield f'<div class="panes"><h3>LLVM IR <small>{hint}</small></h3>'
     legend = _GROUP_LEGEND if any(row.slots for row in view.rows) else ""
@@ -88,6 +90,24 @@ def _verdict(verdict: KernelVerdict) -> Iterator[str]:
     yield f"<ul>{items}</ul></details>"
 
 
+def _bank_choices(kernel: Kernel, links: Links) -> Iterator[str]:
+    """Only those that had a rival are listed."""
+    contested = [(lines, choice) for lines, choice in links.choices if ", over " in choice.why]
+    yield f"<details><summary>Bank choices ({len(links.choices)})"
+    yield f" <small>{len(contested)} had a rival</small></summary><table>"
+    yield "<tr><th>Value<th>Mapping<th>Chosen, over what, and why"
+    for lines, choice in contested:
+        value = _plain(kernel.text[lines[0]]).strip() if lines else str(choice.term)
+        banks = f"{', '.join(choice.operands)} → {choice.result or 'branch'}"
+        cells = (f"<code>{escape(value)}</code>", escape(f"{choice.mapping}: {banks}"))
+        yield f"<tr><td>{'<td>'.join(cells)}<td>{escape(choice.why)}"
+    yield "</table></details>"
+
+
+def _plain(line: str) -> str:
+    return _CLUTTER.sub(lambda found: found[1] or "", line)
+
+
 def _tags(places: Iterable[tuple[str, str]]) -> str:
     """A tag for each bank and text, coloured by the bank."""
     tags = [
@@ -100,7 +120,7 @@ def _tags(places: Iterable[tuple[str, str]]) -> str:
 def _ir_lines(kernel: Kernel, links: Links) -> Iterator[str]:
     for number, line in enumerate(kernel.text):
         if line.strip() and not line.lstrip().startswith("#dbg"):
-            text = escape(_CLUTTER.sub(lambda found: found[1] or "", line))
+            text = escape(_plain(line))
             places = links.places.get(number, ())
             tags = _tags((bank, f"{bank} {register}") for bank, register in places)
             yield f'\n<div data-lines="{number}"><code>{text}</code><aside>{tags}</aside></div>'

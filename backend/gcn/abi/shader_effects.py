@@ -1,6 +1,6 @@
 """Code for the effects of a shader: exports, buffer accesses, interpolation and messages."""
 
-from waveproof.backend.gcn.divergence.banks import Bank
+from waveproof.backend.gcn.divergence.uniformity import Sharing
 from waveproof.backend.gcn.mir.machine import RESERVED, Op, Word, copy, part, words
 from waveproof.backend.gcn.select.memory.atomics import atomic_suffix
 from waveproof.backend.gcn.select.memory.selector import VECTOR_LATENCY
@@ -86,7 +86,7 @@ class Effects:
         return self._values.builders[self._block].register("v", tuple(map(self._word, terms)))
 
     def _scalar(self, term: Term, role: str) -> Word:
-        if self._values.uniformity.seen_from(term, self._block) is Bank.VECTOR:
+        if self._values.uniformity.seen_from(term, self._block) is Sharing.VECTOR:
             raise self._refusal(f"{role} must be the same in all lanes")
         return self._values.first_lane(self._word(term), self._block)
 

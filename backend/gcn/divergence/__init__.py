@@ -1,1 +1,1 @@
-"""What lanes share, which unit computes each value, and how the wave walks the blocks."""
+"""What lanes share, and how the wave walks the blocks."""

@@ -5,9 +5,11 @@ a block's stop has a body after that. So a body runs with some lane active, unle
 and too short to be worth skipping.
 """
 
+from waveproof.backend.gcn.banks.assignment import is_compare
 from waveproof.backend.gcn.divergence.waves import Stop
 from waveproof.backend.gcn.mir.machine import MachineBlock, Op, Word, words
-from waveproof.backend.gcn.select.selector import Selector, is_compare
+from waveproof.backend.gcn.rules.rule import Unit
+from waveproof.backend.gcn.select.selector import Selector
 from waveproof.backend.passes.flow import Dominators
 from waveproof.specs.gcn.isa.instruction import Constant, Register
 from waveproof.specs.terms import build as T
@@ -209,7 +211,7 @@ class MaskLowering:
                 work.append((term.args[0], not holds))
             elif term.op == ("and" if holds else "or"):
                 work += [(arg, holds) for arg in term.args]
-            elif is_compare(term) and self.values.file_of(term) == "v":
+            elif is_compare(term) and self.values.banks.unit(term) is Unit.VECTOR:
                 found.append(term if holds else T.not_(term))
             else:
                 return None
@@ -223,7 +225,7 @@ class MaskLowering:
         if not wanted and is_private and is_compare(condition):
             opposite = T.not_(condition)
             if not T.is_not(opposite) or condition.op != "extract":
-                return values.derive(opposite, block, values.file_of(condition)), True
+                return values.derive(opposite, block, values.banks.unit(condition)), True
         if T.is_not(condition) and not is_compare(condition):
             condition, wanted = condition.args[0], not wanted
         return values.builders[block].register("s", values.mask(condition, block)), wanted

@@ -1,13 +1,14 @@
-"""Which values all active lanes share, and so which unit computes each.
+"""Which values all active lanes share.
 
-A value is scalar if its operands are and the scalar unit has the operation. Seen from outside a
-loop that lanes leave at different times, no value of that loop is scalar. Branches, phis and the
-wave's route depend on each other, so this starts from "all scalar" and demotes until stable.
+A value is scalar if its operands are and its default mapping keeps it so. Seen from outside a loop
+that lanes leave at different times, no value of that loop is scalar. Branches, phis and the wave's
+route depend on each other, so this starts from "all scalar" and demotes until stable.
 """
 
 from collections.abc import Container
+from enum import IntEnum
 
-from waveproof.backend.gcn.divergence.banks import Bank, bank_of
+from waveproof.backend.gcn.banks.table import SCALAR_BANKS, kind_of
 from waveproof.backend.gcn.divergence.waves import WavePlan
 from waveproof.backend.passes.graph import Graph
 from waveproof.specs.ir import inputs
@@ -17,24 +18,51 @@ from waveproof.specs.terms.core import Term
 _PER_LANE = frozenset({*inputs.ITEM_ID, inputs.LANE_ID})
 
 
-class Uniformity:
-    """The bank of each term. `scalar_results` are the statements that the scalar unit could do."""
+class Sharing(IntEnum):
+    SCALAR = 0
+    UNIFORM = 1  # by default in a VGPR, but a function of scalars that its own block has seen
+    VECTOR = 2
 
-    def __init__(self, graph: Graph, scalar_results: Container[Statement]) -> None:
+
+def sharing_of(term: Term, operands: Sharing) -> Sharing:
+    """From the least shared of its operands."""
+    if operands is Sharing.VECTOR:
+        return operands
+    kind = kind_of(term)
+    if kind.home in SCALAR_BANKS:
+        return Sharing.SCALAR
+    return operands if kind.mappings[0].result in SCALAR_BANKS else Sharing.UNIFORM
+
+
+class Uniformity:
+    """`scalar_results` are the statements that the scalar unit could do.
+
+    A branch is scalar if its condition is shared at least as well as `scalar_branches`.
+    """
+
+    def __init__(
+        self, graph: Graph, scalar_results: Container[Statement], scalar_branches: Sharing
+    ) -> None:
         self.graph = graph
         self._scalar_results = scalar_results
-        self.bank = dict.fromkeys(graph.terms, Bank.SCALAR)
+        self.sharing = dict.fromkeys(graph.terms, Sharing.SCALAR)
         self._divergent: set[int] = set()
         self.plan = WavePlan(graph, self._divergent)
         work = list(reversed(graph.terms))
         while True:
             self._demote(work)
-            branches = {b for b, c in graph.conditions.items() if not self.is_scalar(c, b)}
+            branches = {
+                block
+                for block, condition in graph.conditions.items()
+                if self.sharing[condition] > scalar_branches or self.escapes(condition, block)
+            }
             if branches == self._divergent:
                 break
             self._divergent = branches
             self.plan = WavePlan(graph, branches)
-            work = [term for term in reversed(graph.terms) if self.bank[term] is not Bank.VECTOR]
+            work = [
+                term for term in reversed(graph.terms) if self.sharing[term] is not Sharing.VECTOR
+            ]
         self.plan.find_restores()
 
     def escapes(self, term: Term, block: int) -> bool:
@@ -47,31 +75,31 @@ class Uniformity:
     def is_scalar(self, term: Term, block: int) -> bool:
         if term.op == "const":
             return True
-        return self.bank[term] is Bank.SCALAR and not self.escapes(term, block)
+        return self.sharing[term] is Sharing.SCALAR and not self.escapes(term, block)
 
-    def seen_from(self, term: Term, block: int) -> Bank:
+    def seen_from(self, term: Term, block: int) -> Sharing:
         if self.is_scalar(term, block):
-            return Bank.SCALAR
-        here = self.bank[term] is Bank.UNIFORM and self.graph.block[term] == block
-        return Bank.UNIFORM if here else Bank.VECTOR
+            return Sharing.SCALAR
+        here = self.sharing[term] is Sharing.UNIFORM and self.graph.block[term] == block
+        return Sharing.UNIFORM if here else Sharing.VECTOR
 
     def _demote(self, work: list[Term]) -> None:
         graph = self.graph
         while work:
             term = work.pop()
-            if self.bank[term] is Bank.VECTOR:
+            if self.sharing[term] is Sharing.VECTOR:
                 continue
-            bank = self._bank(term)
-            if bank > self.bank[term]:
-                self.bank[term] = bank
+            sharing = self._sharing(term)
+            if sharing > self.sharing[term]:
+                self.sharing[term] = sharing
                 work.extend(graph.users[term])
                 work.extend(graph.dependent_roots.get(term, ()))
 
-    def _bank(self, term: Term) -> Bank:
+    def _sharing(self, term: Term) -> Sharing:
         graph = self.graph
         block = graph.block[term]
         if term.args:
-            return bank_of(term.op, max(self.seen_from(arg, block) for arg in term.args))
+            return sharing_of(term, max(self.seen_from(arg, block) for arg in term.args))
         definition = graph.definitions.get(term)
         if isinstance(definition, Phi):
             scalar = self.plan.lanes_arrive_together(block) and all(
@@ -86,4 +114,4 @@ class Uniformity:
             )
         else:
             scalar = term not in _PER_LANE and inputs.shader_file(term) != "v"
-        return Bank.SCALAR if scalar else Bank.VECTOR
+        return Sharing.SCALAR if scalar else Sharing.VECTOR

@@ -7,6 +7,7 @@ from functools import partial
 from waveproof.backend.gcn.abi.preloading import prologue
 from waveproof.backend.gcn.allocate.allocator import Allocation
 from waveproof.backend.gcn.analysis import Analysis, require_room
+from waveproof.backend.gcn.banks.account import bank_choices
 from waveproof.backend.gcn.emit.text import show_kernel_code
 from waveproof.backend.gcn.emit.witness import describe_code
 from waveproof.backend.gcn.late import branches
@@ -63,6 +64,7 @@ def emit_kernel(
     witness = KernelWitness(analysis.expansions, offsets, steps=steps)
     if with_witness:
         describe_code(witness, allocation, starts)
+        witness.banks = list(bank_choices(analysis.banks, analysis.decisions, analysis.placed))
     return CompiledKernel(built, partial(show_kernel_code, number, built, blocks, target), witness)
 
 

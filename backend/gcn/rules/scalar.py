@@ -96,7 +96,3 @@ CONDITION_RULES = [
         for op in ("and", "or", "xor")
     ),
 ]
-
-# For a truth value that is already in a register, and for one that is in SCC and must be kept.
-TEST_MASK = Rule("test_mask", p, "s_cmp_lg_u32 p.0, 0")
-KEEP_CONDITION = Rule("keep_condition", p, "scc p; s_cselect_b{mask} d, -1, 0")

@@ -176,6 +176,3 @@ VECTOR_RULES = [
     *(rule for op in _COMPARES for x, y in ((a, b), (A, B)) for rule in _compares(op, x, y)),
     *MASK_RULES,
 ]
-
-# For a truth value that has to be kept in a VGPR, as 0 or 1.
-TEST_WORD = Rule("test_word", T.ne(a, 0), "v_cmp_ne_u32 d, 0, a")

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from waveproof.backend.gcn.divergence import banks
-from waveproof.backend.gcn.divergence.banks import OperandKind, SourceOperand
+from waveproof.backend.gcn.banks import bus
+from waveproof.backend.gcn.banks.bus import OperandKind, SourceOperand
+from waveproof.backend.gcn.banks.table import Repair
 from waveproof.backend.gcn.mir.machine import Bundle, Function, MachineBlock, Op, Word, copy, part
 from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.encoding.operands import Slot
@@ -71,6 +72,26 @@ class Builder:
             return Register(file, first.first, len(value))
         return None
 
+    def repair(self, repair: Repair, destination: Register | None, source: Value) -> Op:
+        """A copy between banks. SCC has no register, on either side."""
+        function = self.function
+        name, *operands = repair.code.replace(",", "").split()
+        if (name, *operands) == ("v_mov_b32", "d", "a") and destination is not None:
+            return copy(destination, source[0])
+        name = name.format(mask=function.target.wave_size)
+        opcode = opcodes.lookup(name, function.target)
+        assert opcode is not None
+        results = [destination or function.new_mask() for _ in range(opcode.destinations)]
+        placed: list[Operand] = [*results]
+        for text, slot in list(zip(operands, opcode.operands, strict=True))[len(results) :]:
+            if text == "a":
+                placed.append(self.register("v" if _is_vgpr(source) else "s", source[: slot.size]))
+            elif text == "exec":
+                placed.append(function.exec)
+            else:
+                placed.append(Constant(int(text) & ((1 << slot.bits) - 1)))
+        return Op(Instruction(name, tuple(placed)), len(results))
+
     def discard(self, slot: Slot) -> Register:
         if slot.is_mask and self.function.target.has(Feature.NULL_REGISTER):
             return Register("s", NULL, slot.size)
@@ -115,9 +136,9 @@ class Builder:
                 and not any(slot.is_mask for slot in opcode.operands)
             )
             literals = int(is_short or target.has(Feature.VOP3_LITERAL))
-            places = banks.map_vector_sources(sources, banks.bus_slots(name, target), literals)
+            places = bus.map_vector_sources(sources, bus.bus_slots(name, target), literals)
         else:
-            places = banks.map_scalar_sources(sources)
+            places = bus.map_scalar_sources(sources)
         operands: list[Operand] = list(results)
         for value, slot, place in zip(values, slots, places, strict=True):
             if place in (OperandKind.INLINE, OperandKind.LITERAL):

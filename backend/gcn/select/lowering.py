@@ -29,7 +29,8 @@ def select(
     function = Function(kernel.name, target, vgpr_limit(kernel, target))
     function.spare_accumulators = accumulator_limit(kernel, target)
     function.scratch_size = analysis.layout.private_size
-    values = Values(function, analysis.graph, analysis.uniformity, analysis.rewriter.known)
+    values = Values(function, analysis.banks, analysis.rewriter.known)
+    analysis.placed = values.registers
     abi = convention(values, analysis.roots, uses_scratch)
     merges = options.runs("merge-accesses")
     memory = MemorySelector(

@@ -42,5 +42,5 @@ def pass_incoming(values: Values, phi: Phi, variable: Register) -> None:
 
 def _passed(values: Values, term: Term, variable: Register, source: int) -> Value:
     if term.width == 1 and variable.file == "v":
-        return (values.extended(term, source),)
+        return (values.truth_word(term),)
     return values.of(term, source)

@@ -1,10 +1,9 @@
 """Selection: for each term that is asked for, the code of the first rule that matches."""
 
-from waveproof.backend.gcn.divergence.banks import READ_BACK, Bank
+from waveproof.backend.gcn.banks import table
 from waveproof.backend.gcn.mir.machine import Op, copy, part, words
 from waveproof.backend.gcn.rules.index import rules_for
 from waveproof.backend.gcn.rules.rule import Rule, Unit
-from waveproof.backend.gcn.rules.scalar import KEEP_CONDITION, TEST_MASK
 from waveproof.backend.gcn.select.builder import Value
 from waveproof.backend.gcn.select.match import Bindings, match
 from waveproof.backend.gcn.select.signs import split_signs
@@ -18,13 +17,6 @@ from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-
-_COMPARES = frozenset({"eq", "ult", "slt", "fcmp", "extract"})
-
-
-def is_compare(term: Term) -> bool:
-    """Whether a truth value comes straight from numbers, so that it is cheap to compute anew."""
-    return (term.args[0] if T.is_not(term) else term).op in _COMPARES
 
 
 class Selector:
@@ -59,14 +51,14 @@ class Selector:
         return twin is not op
 
     def _compute(self, pending: PendingTerm) -> list[Op]:
-        term, register, block, is_scalar = pending
-        if is_scalar and term.op in READ_BACK:
-            shared = self.function.new("v")
-            ops = self._compute(PendingTerm(term, shared, block, False))
-            return [*ops, self.function.op("v_readfirstlane_b32", register, shared)]
-        if is_scalar and term.width == 1 and is_compare(term):
-            return self._apply(KEEP_CONDITION, {KEEP_CONDITION.pattern: term}, register, block)
-        found = self._find(term, Unit.SCALAR if is_scalar else Unit.VECTOR, block)
+        term, register, block, unit = pending
+        if unit is Unit.CONDITION:
+            ops = self._by_rule(term, unit, None, block)
+            return ops + self.values.repairs(table.SCC, table.SGPR, (), register, block)
+        return self._by_rule(term, unit, register, block)
+
+    def _by_rule(self, term: Term, unit: Unit, register: Register | None, block: int) -> list[Op]:
+        found = self._find(term, unit, block)
         if found is None:
             place = f"in @{self.function.name}: {self.graph.kernel.sources.get(term, term)}"
             chip = self.function.target.chip.name
@@ -74,12 +66,12 @@ class Selector:
         return self._apply(*found, register, block)
 
     def condition(self, term: Term, block: int) -> list[Op]:
-        """Code that puts a scalar truth value in SCC."""
-        is_private = self.graph.block.get(term) == block and self.graph.use_count(term) == 1
-        found = None
-        if term.args and (is_private or is_compare(term)):
-            found = self._find(term, Unit.CONDITION, block)
-        return self._apply(*(found or (TEST_MASK, {TEST_MASK.pattern: term})), None, block)
+        """Code that puts a truth value in SCC. The lanes must agree on it."""
+        values = self.values
+        if values.banks.unit(term) is Unit.CONDITION:
+            return self._by_rule(term, Unit.CONDITION, None, block)
+        source = table.SGPR if values.banks.is_scalar(term, block) else table.VCC
+        return values.repairs(source, table.SCC, values.mask(term, block), None, block)
 
     def narrow_exec(self, terms: list[Term], block: int) -> list[Op] | None:
         """Compares that write exec, so that the lanes remain in which all of `terms` hold."""
@@ -97,23 +89,24 @@ class Selector:
         return ops
 
     def _find(self, term: Term, unit: Unit, block: int) -> tuple[Rule, Bindings] | None:
-        graph, bank = self.graph, self.values.uniformity.bank
+        graph, banks = self.graph, self.values.banks
         loop = graph.flow.loop_of[block]
 
         def may_share(inner: Term) -> bool:
-            if inner in self.values.extended_roots:
+            if inner in self.values.extended_roots or inner in banks.moved:
                 return False
             if inner.op == "extract" or unit is Unit.CONDITION:
                 return True
             # Work that was taken out of a loop, or given to the scalar unit, stays there.
-            stays_scalar = unit is Unit.VECTOR and bank[inner] is Bank.SCALAR
+            stays_scalar = unit is Unit.VECTOR and banks.unit(inner) is not unit
             if stays_scalar and (graph.use_count(inner) > 1 or graph.block[inner] != block):
                 return False
             return graph.flow.loop_of[graph.block[inner]] is loop
 
         def may_own(inner: Term) -> bool:
             if inner.op == "extract" or (inner.op == "sext" and inner.args[0].op == "extract"):
-                return True  # an instruction that reads part of a register does so for nothing
+                # An instruction that reads part of a register does so for nothing.
+                return inner not in banks.moved
             return graph.use_count(inner) == 1 and may_share(inner)
 
         for rule in rules_for(term, unit, self.function.target):
@@ -195,8 +188,17 @@ class Selector:
                 term = terms[name]
                 if slot.is_float and not slot.packed and opcode.modifiers.get("neg", 0) >> at & 1:
                     # v_div_scale keeps its second result where others have their abs bits.
-                    term, signs = split_signs(term, with_abs=opcode.destinations == 1)
+                    term, signs = self._signs(term, opcode.destinations == 1, block)
                     for sign in signs:
                         modifiers[sign] = modifiers.get(sign, 0) | 1 << at
                 sources.append(self.values.of(term, block))
         return sources, modifiers
+
+    def _signs(self, term: Term, with_abs: bool, block: int) -> tuple[Term, tuple[str, ...]]:
+        """What was read back stays so, since a user may rely on the lanes agreeing on it."""
+        inner, signs = split_signs(term, with_abs)
+        if signs and (banks := self.values.banks).is_scalar(term, block):
+            parts = inner.args if inner.op == "concat" else (inner,)
+            if not all(banks.is_scalar(each, block) for each in parts):
+                return term, ()
+        return inner, signs

@@ -20,7 +20,9 @@ BUSY = kernel(
   %f = call float @llvm.fma.f32(float %aa, float %bb, float %c)
   %own = bitcast float %f to i32
   %other = call i32 @llvm.amdgcn.mov.dpp(i32 %own, i32 177, i32 15, i32 15, i1 1)
-  %bits = add i32 %other, %x
+  %few = icmp ult i32 %u, 9
+  %picked = select i1 %few, i32 %x, i32 3
+  %bits = add i32 %other, %picked
   %odd = trunc i32 %x to i1
   br i1 %odd, label %then, label %join
 then:

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from waveproof.backend.gcn.divergence import banks
+from waveproof.backend.gcn.banks import bus
 from waveproof.backend.gcn.rules import floats, index, narrow, scalar, vector
 from waveproof.backend.gcn.rules.rule import Rule, Unit
 from waveproof.backend.gcn.select import builder, signs
@@ -193,15 +193,8 @@ def test_junk_above_a_narrow_value_counts():
 @pytest.mark.parametrize(
     ("proof", "module", "attribute", "old", "new"),
     [
-        (
-            *("banks/result/ult", banks, "bank_of"),
-            *(
-                "        return Bank.VECTOR",
-                "        return Bank.SCALAR if op == 'ult' else Bank.VECTOR",
-            ),
-        ),
-        ("banks/sources/v_fma_f32", banks, "bus_slots", "return slots -", "return 1 + slots -"),
-        ("banks/sources/v_lshlrev_b64", banks, "_WIDE_SHIFTS", '"v_lshlrev_b64", ', ""),
+        ("banks/sources/v_fma_f32", bus, "bus_slots", "return slots -", "return 1 + slots -"),
+        ("banks/sources/v_lshlrev_b64", bus, "_WIDE_SHIFTS", '"v_lshlrev_b64", ', ""),
         ("banks/sources/v_sub_nc_u32", builder, "_SWAPPED", '"v_subrev_nc_u32"', '"v_sub_nc_u32"'),
         ("select/modifiers/32", signs, "split_signs", "mask == sign - 1", "mask != sign"),
         ("known-bits/add", known_bits, "_sum", " & ~(smallest ^ largest)", ""),

@@ -10,6 +10,7 @@ from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check import legality
 from waveproof.verify.check.gcn import launch
+from waveproof.verify.check.gcn.banks import check_banks
 from waveproof.verify.check.gcn.memory.variables import check_variables
 from waveproof.verify.check.gcn.parts import Parts, kernel_parts
 from waveproof.verify.check.gcn.proof import Proof
@@ -41,9 +42,12 @@ def check_kernel(
         kernel, assumed = expanded(kernel, witness.expansions)
         proof = Proof(parts_of(kernel, code, witness))
         proof.check()
+        counts = proof.counts()
+        if witness.banks:
+            counts["bank choices"] = check_banks(witness)
     except Failure as failure:
         return KernelVerdict(failure.status, findings=(finding_of(failure, kernel.name, code),))
-    return KernelVerdict(Status.PROVED, (*proof.assumptions(), *assumed), (), proof.counts())
+    return KernelVerdict(Status.PROVED, (*proof.assumptions(), *assumed), (), counts)
 
 
 def check_module(module: Module, code: CodeObject) -> KernelVerdict:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from waveproof.backend.gcn.banks.needs import scalar_plus_word
 from waveproof.backend.gcn.select.values import Values, constant
 from waveproof.specs.expansions.buffers import SCALAR_WORDS
 from waveproof.specs.gcn.encoding.encode import is_inline
@@ -48,20 +49,11 @@ def split_address(access: Access, address: Term, target: Target, known: KnownBit
     return Address(base, offset, align)
 
 
-def _scalar_plus_word(values: Values, base: Term, block: int) -> tuple[Term, Term] | None:
-    """A scalar, and an unsigned 32-bit value that is added to it."""
-    if base.op == "add":
-        for pointer, index in (base.args, base.args[::-1]):
-            if values.uniformity.is_scalar(pointer, block) and values.known.fits(index, 32):
-                return pointer, index
-    return None
-
-
 def global_operands(values: Values, base: Term, block: int) -> tuple[Register, Register | None]:
     builder = values.builders[block]
-    if values.uniformity.is_scalar(base, block):
+    if values.banks.is_scalar(base, block):
         return builder.register("v", constant(0)), builder.register("s", values.of(base, block))
-    if found := _scalar_plus_word(values, base, block):
+    if found := scalar_plus_word(values.banks, values.known, base, block):
         pointer, index = found
         return (
             builder.register("v", (values.word(index, 0, block),)),
@@ -72,7 +64,7 @@ def global_operands(values: Values, base: Term, block: int) -> tuple[Register, R
 
 def scalar_operands(values: Values, base: Term, block: int) -> tuple[Register, Register | None]:
     builder = values.builders[block]
-    found = _scalar_plus_word(values, base, block)
+    found = scalar_plus_word(values.banks, values.known, base, block)
     # The chip drops the two low bits of each part, so both must be aligned.
     if found and values.known.of(found[1])[0] & 3 == 3:
         pointer, index = found
@@ -89,7 +81,7 @@ def scratch_operands(
     builder = values.builders[block]
     if base is T.const(0, 32) and values.function.target.has(Feature.SCRATCH_WITHOUT_ADDRESS):
         return None, None
-    if values.uniformity.is_scalar(base, block):
+    if values.banks.is_scalar(base, block):
         return None, builder.register("s", values.of(base, block))
     return builder.register("v", values.of(base, block)), None
 

@@ -1,6 +1,7 @@
 """Code for loads, stores, atomics, fences and barriers."""
 
 from waveproof.backend.gcn.mir.machine import ClobberableLoad, Op, copy, part, words
+from waveproof.backend.gcn.rules.rule import Unit
 from waveproof.backend.gcn.select.builder import Value
 from waveproof.backend.gcn.select.memory import addressing, merging
 from waveproof.backend.gcn.select.memory.addressing import Address
@@ -182,7 +183,10 @@ class MemorySelector:
             if offset in addressing.offset_range(access.space, self.function.target):
                 operands = self._operands(access, group.base, loaded, data, block)
             else:
-                address, offset = self.values.derive(T.add(group.base, offset), block, "v"), 0
+                address, offset = (
+                    self.values.derive(T.add(group.base, offset), block, Unit.VECTOR),
+                    0,
+                )
                 operands = [loaded, address] if loaded else [address, *data]
                 operands += [None] * (access.space not in (Space.LOCAL, Space.FLAT))
             op = self.function.op(name, *operands, offset=offset, **self._cache_bits(access))

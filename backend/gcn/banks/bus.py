@@ -1,35 +1,10 @@
-"""Register banks: where a result lives, and where an instruction's sources may be.
-
-A truth value of either bank is a lane mask, and is in SCC only just before its use. A source that
-is in the wrong bank is mended with a copy. Nothing is ever copied from a VGPR to an SGPR, except
-the results of `READ_BACK`.
-"""
+"""The constant bus: which sources of an instruction may stay scalar, and which take a copy."""
 
 from collections.abc import Sequence
-from enum import Enum, IntEnum
+from enum import Enum
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
-from waveproof.specs.terms.operations import OPERATIONS
-
-
-class Bank(IntEnum):
-    SCALAR = 0
-    UNIFORM = 1  # in a VGPR, but a function of scalars that its own block has seen
-    VECTOR = 2
-
-
-# Division goes through floats and ends in one of these. Reading it back keeps the rest scalar.
-READ_BACK = frozenset({"fptosi", "fptoui"})
-
-
-def bank_of(op: str, operands: Bank) -> Bank:
-    """The bank of a result, from the least scalar of its operands."""
-    if operands is Bank.VECTOR:
-        return Bank.VECTOR
-    if op in READ_BACK:
-        return Bank.SCALAR
-    return Bank.UNIFORM if OPERATIONS[op].is_float or OPERATIONS[op].opaque else operands
 
 
 class OperandKind(Enum):
