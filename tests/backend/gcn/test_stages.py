@@ -71,7 +71,7 @@ def test_text_is_read_back_whole(ir, mcpu):
 
 def test_the_stages_have_their_names_in_order():
     assert list(stages(tangled(0), target_of("gfx900"))) == [
-        *("rewrite", "select", "schedule", "allocate", "physical"),
+        *("rewrite", "banks", "select", "schedule", "allocate", "physical"),
         *("dual-issue", "waits", "hazards", "hints", "emit"),
     ]
 

@@ -10,10 +10,10 @@ from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check import legality
 from waveproof.verify.check.gcn import launch
-from waveproof.verify.check.gcn.banks import check_banks
 from waveproof.verify.check.gcn.memory.variables import check_variables
 from waveproof.verify.check.gcn.parts import Parts, kernel_parts
 from waveproof.verify.check.gcn.proof import Proof
+from waveproof.verify.check.refinement.banks import check_banks
 from waveproof.verify.check.refinement.failure import Failure, Unprovable
 from waveproof.verify.check.refinement.source import expanded
 from waveproof.verify.check.verdict import Finding, KernelVerdict, Status
