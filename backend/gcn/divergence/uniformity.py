@@ -99,7 +99,9 @@ class Uniformity:
         graph = self.graph
         block = graph.block[term]
         if term.args:
-            return sharing_of(term, max(self.seen_from(arg, block) for arg in term.args))
+            if Sharing.VECTOR in map(self.sharing.__getitem__, term.args):
+                return sharing_of(term, Sharing.VECTOR)
+            return sharing_of(term, max([self.seen_from(arg, block) for arg in term.args]))
         definition = graph.definitions.get(term)
         if isinstance(definition, Phi):
             scalar = self.plan.lanes_arrive_together(block) and all(

@@ -11,7 +11,7 @@ from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Constant, Instruction, Operand, Register
-from waveproof.specs.gcn.isa.opcodes import footprint_of, has_trait
+from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint
@@ -55,8 +55,10 @@ def pair_instructions(blocks: list[CodeBlock], target: Target) -> None:
         return
     banks = 2 if target.has(Feature.DUAL_INTERLOCK_BUG) else 4
     for block in blocks:
-        code = [footprint_of(instruction, target) for instruction in block.instructions]
-        block.instructions[:] = _Pairing(code, banks).run()
+        block.instructions[:] = _Pairing(block.footprints(target), banks).run()
+        for instruction in block.instructions:
+            if instruction.second:
+                block.forget(instruction)
 
 
 class _Pairing:

@@ -36,8 +36,8 @@ class _Tracker(Protocol, Generic[Danger]):
 
 
 def fix_hazards(blocks: list[CodeBlock], target: Target) -> None:
-    code = [[footprint_of(i, target) for i in block.instructions] for block in blocks]
-    if pairs := H.pairs_in([use for uses in code for use in uses], target):
+    code = [block.footprints(target) for block in blocks]
+    if pairs := _contested([use for uses in code for use in uses], target):
         # Under indexing by m0, an instruction does not name the registers that it uses.
         names = {use.instruction.name for uses in code for use in uses}
         may_move = not any(has_trait(name, Trait.SETS_INDEXING | Trait.INDEXED) for name in names)
@@ -49,6 +49,21 @@ def fix_hazards(blocks: list[CodeBlock], target: Target) -> None:
         _track(_ReplayedRuns(), blocks, code, target)
     for block, uses in zip(blocks, code, strict=True):
         block.instructions[:] = [use.instruction for use in uses]
+
+
+def _contested(code: list[Footprint], target: Target) -> list[Pair]:
+    """The rows whose sides occur, but for those whose second side never contests a register."""
+    by_role: dict[tuple[str, int], list[Footprint]] = {}
+    for use in code:
+        by_role.setdefault((use.instruction.name, use.kinds), []).append(use)
+    contested = {
+        pair
+        for role, uses in by_role.items()
+        for pair in H.roles(*role, target.chip.isa)[1]
+        if any(map(pair.then.contests, uses))
+    }
+    present = H.pairs_in([uses[0] for uses in by_role.values()], target)
+    return [pair for pair in present if pair in contested]
 
 
 def _track(

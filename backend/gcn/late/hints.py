@@ -9,7 +9,6 @@ from waveproof.backend.gcn.mir.blocks import CodeBlock
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction
-from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import DRAINS_VALU, Footprint
@@ -27,7 +26,7 @@ def add_hints(
     if not target.has(Feature.MEMORY_CLAUSES):
         return
     for block in blocks:
-        code = [footprint_of(instruction, target) for instruction in block.instructions]
+        code = block.footprints(target)
         clauses = _clauses(code) if with_clauses else {}
         delays = _Delays() if with_delays and target.has(Feature.ALU_DELAYS) else None
         hinted = block.instructions

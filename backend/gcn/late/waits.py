@@ -128,9 +128,10 @@ class _Inserter:
 
 def _footprints(block: CodeBlock, target: Target) -> list[Footprint]:
     """The two additions after `s_getpc_b64` count bytes from it, so it takes their waits."""
-    code = [footprint_of(instruction, target) for instruction in block.instructions]
+    code = block.footprints(target)
     for index, use in enumerate(code):
         if use.instruction.name == "s_getpc_b64":
+            use = code[index] = footprint_of(use.instruction, target)
             for addition in code[index + 1 : index + 3]:
                 use.writes |= addition.reads | addition.writes
     return code

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
+from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Instruction
+from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.timing.footprint import Footprint
 
 State = TypeVar("State")
 
@@ -25,6 +28,20 @@ class CodeBlock:
     target: CodeBlock | None = None
     falls_through: bool = True
     source: int | None = None
+    _known: dict[int, Footprint] = field(default_factory=dict, repr=False)
+
+    def footprints(self, target: Target) -> list[Footprint]:
+        """Each is worked out once, so whoever changes an instruction's registers must `forget`."""
+        known, found = self._known, []
+        for instruction in self.instructions:
+            use = known.get(id(instruction))
+            if use is None:
+                use = known[id(instruction)] = footprint_of(instruction, target)
+            found.append(use)
+        return found
+
+    def forget(self, instruction: Instruction) -> None:
+        self._known.pop(id(instruction), None)
 
 
 def successors(blocks: list[CodeBlock]) -> list[list[int]]:

@@ -27,6 +27,7 @@ _SWAPPED = {name: name for name in _COMMUTATIVE.split()} | {
     "v_sub_f32": "v_subrev_f32",
     "v_sub_f16": "v_subrev_f16",
 }
+_LARGEST_INLINE = 64
 _WIDE_MADS = ("v_mad_u64_u32", "v_mad_i64_i32")
 _SUBTRACTIONS = {"v_add_f32": "v_sub_f32", "v_add_f16": "v_sub_f16"}
 
@@ -36,6 +37,20 @@ def _is_vgpr(value: Value) -> bool:
         if type(word) is Register and word.file == "v":
             return True
     return False
+
+
+def _need_no_bus(values: Sequence[Value], slots: Sequence[Slot]) -> bool:
+    """The usual case: each source is one VGPR, or a small number that any instruction takes."""
+    for value, slot in zip(values, slots, strict=True):
+        word = value[0]
+        if len(value) > 1:
+            return False
+        if isinstance(word, Register):
+            if word.file != "v":
+                return False
+        elif word.bits > _LARGEST_INLINE or slot.is_mask or "c" not in slot.accepts:
+            return False
+    return True
 
 
 class Builder:
@@ -122,7 +137,7 @@ class Builder:
         if is_dot:
             modifiers = opcode.plain_modifiers | (modifiers or {})
         slots = opcode.operands[opcode.destinations :]
-        if all(len(value) == 1 and _is_vgpr(value) for value in values) and not hidden:
+        if not hidden and not is_dot and _need_no_bus(values, slots):
             operands_in_place = (*results, *[value[0] for value in values])
             return self._op(Instruction(name, operands_in_place, modifiers or {}), len(results))
         sources = [

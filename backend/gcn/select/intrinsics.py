@@ -11,7 +11,6 @@ from waveproof.specs.errors import Unsupported, refused
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import M0, Constant, Register
-from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.lanes import ALL_BANKS, ALL_ROWS, Dpp
 from waveproof.specs.ir.program import Intrinsic, MatrixProduct, Statement
@@ -210,8 +209,8 @@ def _permute(site: _Site) -> None:
 
 
 def _shuffle(site: _Site) -> None:
-    wave = shape_of(site.function.target)
-    if wave.reach < wave.size:
+    target = site.function.target
+    if target.wave_size == 64 and target.has(Feature.PERMUTES_32_LANES):
         raise site.refusal("no instruction of this chip reads any lane of a wave of 64")
     address = site.function.new("v")
     site.emit("v_lshlrev_b32", address, Constant(2), site.vector(site.word(1)))

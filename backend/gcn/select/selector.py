@@ -4,13 +4,12 @@ from waveproof.backend.gcn.banks import table
 from waveproof.backend.gcn.mir.machine import Op, copy, part, words
 from waveproof.backend.gcn.rules.index import rules_for
 from waveproof.backend.gcn.rules.rule import Rule, Unit
+from waveproof.backend.gcn.rules.steps import Step, StepOperand, steps_on
 from waveproof.backend.gcn.select.builder import Value
 from waveproof.backend.gcn.select.match import Bindings, match
 from waveproof.backend.gcn.select.signs import split_signs
-from waveproof.backend.gcn.select.values import PendingTerm, Values, constant
+from waveproof.backend.gcn.select.values import PendingTerm, Values
 from waveproof.specs.errors import Unsupported, refused
-from waveproof.specs.gcn.encoding.operands import Slot
-from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Register
 from waveproof.specs.gcn.isa.opcodes import has_trait
@@ -126,24 +125,15 @@ class Selector:
         builder = self.values.builders[block]
         ops: list[Op] = []
         hidden: tuple[Register, ...] = ()
-        for mnemonic, operands in rule.steps:
-            if mnemonic == "scc":
-                ops += self.condition(terms[operands[0]], block)
-                continue
-            if mnemonic == "vcc":
-                hidden = (self._into_vcc(terms[operands[0]], block, ops),)
-                continue
-            if "{" in mnemonic:
-                mnemonic = mnemonic.format(mask=self.function.target.wave_size)
-            opcode = opcodes.lookup(mnemonic, self.function.target)
-            assert opcode is not None
-            written = opcode.destinations
-            results = [
-                self._result(operand, slot, registers, block)
-                for operand, slot in zip(operands[:written], opcode.operands, strict=False)
-            ]
-            sources, modifiers = self._sources(opcode, operands[written:], terms, registers, block)
-            ops.append(builder.alu(mnemonic, results, sources, modifiers, hidden))
+        for step in steps_on(rule, self.function.target):
+            if step.mnemonic == "scc":
+                ops += self.condition(terms[step.condition], block)
+            elif step.mnemonic == "vcc":
+                hidden = (self._into_vcc(terms[step.condition], block, ops),)
+            else:
+                results = [self._result(each, registers, block) for each in step.results]
+                sources, modifiers = self._sources(step, terms, registers, block)
+                ops.append(builder.alu(step.mnemonic, results, sources, modifiers, hidden))
         return ops
 
     def _into_vcc(self, term: Term, block: int, ops: list[Op]) -> Register:
@@ -152,46 +142,35 @@ class Selector:
         ops += map(copy, words(vcc), self.values.mask(term, block))
         return vcc
 
-    def _result(
-        self, operand: str, slot: Slot, registers: dict[str, Register], block: int
-    ) -> Register:
-        builder = self.values.builders[block]
-        if operand == "_":
-            return builder.discard(slot)
-        name, _, word = operand.partition(".")
+    def _result(self, operand: StepOperand, registers: dict[str, Register], block: int) -> Register:
+        name, word = operand.name, operand.word
+        if name == "_":
+            return self.values.builders[block].discard(operand.slot)
         if name not in registers:
-            registers[name] = builder.temporary(slot)
-        return part(registers[name], int(word)) if word else registers[name]
+            registers[name] = self.values.builders[block].temporary(operand.slot)
+        return registers[name] if word < 0 else part(registers[name], word)
 
     def _sources(
-        self,
-        opcode: opcodes.Opcode,
-        operands: tuple[str, ...],
-        terms: dict[str, Term],
-        registers: dict[str, Register],
-        block: int,
+        self, step: Step, terms: dict[str, Term], registers: dict[str, Register], block: int
     ) -> tuple[list[Value], dict[str, int]]:
+        values = self.values
         sources: list[Value] = []
         modifiers: dict[str, int] = {}
-        for at, operand in enumerate(operands):
-            slot = opcode.operands[opcode.destinations + at]
-            name, _, word = operand.partition(".")
-            if name in registers:
-                sources.append(words(registers[name]))
-            elif name not in terms:
-                sources.append(constant(int(operand, 0), slot.size))
-            elif terms[name].width == 1:
-                sources.append(self.values.mask(terms[name], block)[: slot.size])
-            elif word:
-                sources.append((self.values.word(terms[name], int(word), block),))
+        for name, word, slot, constant, sign_bit in step.sources:
+            term = terms.get(name)
+            if term is None:
+                sources.append(constant or words(registers[name]))
+            elif term.width == 1:
+                sources.append(values.mask(term, block)[: slot.size])
+            elif word >= 0:
+                sources.append((values.word(term, word, block),))
             else:
-                term = terms[name]
-                if slot.is_float and not slot.packed and opcode.modifiers.get("neg", 0) >> at & 1:
+                if sign_bit:
                     # v_div_scale keeps its second result where others have their abs bits.
-                    term, signs = self._signs(term, opcode.destinations == 1, block)
+                    term, signs = self._signs(term, len(step.results) == 1, block)
                     for sign in signs:
-                        modifiers[sign] = modifiers.get(sign, 0) | 1 << at
-                sources.append(self.values.of(term, block))
+                        modifiers[sign] = modifiers.get(sign, 0) | sign_bit
+                sources.append(values.of(term, block))
         return sources, modifiers
 
     def _signs(self, term: Term, with_abs: bool, block: int) -> tuple[Term, tuple[str, ...]]:

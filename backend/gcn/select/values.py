@@ -98,6 +98,9 @@ class Values:
         if term.width == 1:
             meaning[register.first] = [("s", T.sext(term, 32))] * is_scalar + [("mask", term)]
             return
+        if term.width <= 32:
+            meaning[register.first] = [(register.file, term)]
+            return
         for index, word in enumerate(words(register), first_word):
             meaning[word.first] = [(word.file, word_term(term, index))]
 
@@ -128,7 +131,8 @@ class Values:
                 term, index = renamed(term, index)
             else:
                 self._request(term)
-        return self._as_seen(self.registers[term][index], term, block)
+        register = self.registers[term][index]
+        return self._as_seen(register, term, block) if term in self.banks.choices else register
 
     def _as_seen(self, register: Register, term: Term, block: int) -> Register:
         if term not in self.banks.choices:
