@@ -61,6 +61,13 @@ OTHER_HAZARDS = (
         "An SGPR is read as a lane mask, written, and read again",
         "`sa_sdst(0)`, `va_sdst(0)` or `va_vcc(0)`",
     ),
+    (
+        "sgpr-reread",
+        Feature.SCALAR_REREAD_BUG,
+        "",
+        "A VALU instruction reads an SGPR, and one of that pair is then written and read",
+        "`sa_sdst(0)`, `va_sdst(0)` or `va_vcc(0)`",
+    ),
 )
 DEPCTR_NAMES = {F.VA_VDST: "`va_vdst(0)`", F.VM_VSRC: "`vm_vsrc(0)`"}
 

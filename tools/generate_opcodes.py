@@ -9,6 +9,7 @@ The traits of each row are kept. A new row gets `?`, to be replaced from the gui
 import re
 import sys
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 from llvm_mc import LlvmMc
@@ -37,6 +38,18 @@ RENAMES = [
     (r"v_(add|sub)_([iu]16)", r"v_\1_nc_\2"),
     (r"v_(cmpx?)_tru_(f\d+)", r"v_\1_t_\2"),
     (r"(s_\w*?_(?:load|store))_dword", r"\1_b32"),
+]
+# What RDNA 4 spells in a new way.
+RESPELT = [
+    (r"s_(add|sub)(k?)_co_([iu]32)", r"s_\1\2_\3"),
+    (r"s_add_co_ci_u32", "s_addc_u32"),
+    (r"s_sub_co_ci_u32", "s_subb_u32"),
+    (r"v_mad_co_(\w+)", r"v_mad_\1"),
+    (r"(\w+)_num_(\w+)", r"\1_\2"),
+    (r"(\w+_atomic)_sub_clamp_u32", r"\1_csub_u32"),
+    (r"ds_(param|direct)_load", r"lds_\1_load"),
+    (r"s_wait_alu", "s_waitcnt_depctr"),
+    (r"export", "exp"),
 ]
 # Aliases that differ: in the order of their data, and in whether bytes are signed.
 DISTINCT = re.compile(r"ds_cmpst_|v_dot\d_i32_i[48]")
@@ -134,6 +147,9 @@ def inherited_names(
         for spelling, name in spellings(each).items()
     }
     known |= spellings(parent)
+    for probed, (pattern, replacement) in product(opcodes, RESPELT):
+        if respelt := re.fullmatch(pattern, probed.name):
+            known[probed.name] = respelt.expand(replacement)
     texts = [probed.specimen.text for probed in opcodes]
     answers = LlvmMc(PROBED[parent.name].name).assemble(texts)
     taken = {known.get(probed.name) for probed in opcodes}
@@ -147,7 +163,8 @@ def inherited_names(
 
 
 def write_differences(isa: InstructionSet, parent: InstructionSet) -> None:
-    opcodes, inherited = probe(LlvmMc(PROBED[isa.name].name), isa), rows_of(parent)
+    mc = LlvmMc(PROBED[isa.name].name, names_halves=isa.has(Feature.TRUE16))
+    opcodes, inherited = probe(mc, isa), rows_of(parent)
     lines, traits = {name: f"{name:<28} -\n" for name in inherited}, known_traits()
     for name, probed in zip(inherited_names(opcodes, isa, parent), opcodes, strict=True):
         row = Row(name, probed.format, probed.operands)

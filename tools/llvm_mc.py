@@ -31,10 +31,12 @@ class LlvmMc:
     chip: str
     wave_size: int = 64
     program: str = "llvm-mc-22"
+    names_halves: bool = False  # as `v0.l`, on a chip for which that is not the default
 
     def _run(self, lines: Sequence[str], *options: str) -> subprocess.CompletedProcess[str]:
         command = [self.program, "-triple=amdgcn", f"-mcpu={self.chip}", "-show-encoding"]
-        command += [f"-mattr=+wavefrontsize{self.wave_size}", *options]
+        features = f"+wavefrontsize{self.wave_size}" + ",+real-true16" * self.names_halves
+        command += [f"-mattr={features}", *options]
         return subprocess.run(
             command, input="\n".join(lines) + "\n", capture_output=True, text=True
         )

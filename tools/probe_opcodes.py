@@ -7,7 +7,7 @@ it takes.
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from llvm_mc import Listed, LlvmMc
@@ -23,6 +23,8 @@ _SOURCES = ("src0", "src1", "src2")
 _NO_DESTINATION = re.compile(r"s_cmpk|s_setreg|s_waitcnt|s_cbranch|.*_(store|atomic)_?")
 _MATRIX = re.compile(r"v_s?mfma")
 _MATRIX_MODIFIERS = {"cbsz", "abid", "blgp"}
+_WAVE_MATRIX = re.compile(r"v_(s?)wmmac?_[a-z]+(\d+)_16x16x(\d+)_[a-z]+(\d+).*")
+_MINUS_ONE = 0xC1
 _BRANCH = re.compile(r"s_(c?branch|call|subvector)")
 
 
@@ -49,7 +51,11 @@ def split(text: str) -> tuple[str, list[str], str]:
     """The mnemonic, the operands and the trailing modifiers."""
     mnemonic, _, rest = text.partition(" ")
     operands = re.split(r", (?![^(]*\))", rest) if rest else []
-    if not operands or operands[0] == "gds" or re.match(r"(offset|glc|sc\d)\b", operands[0]):
+    if (
+        not operands
+        or operands[0] == "gds"
+        or re.match(r"(offset|glc|sc\d|th|scope)\b", operands[0])
+    ):
         return mnemonic, [], rest
     last = re.match(r"(\w+\([^)]*\)|\S+) ?(.*)", operands[-1])
     assert last
@@ -80,7 +86,9 @@ def _templates(name: str, format: F.Format, isa: InstructionSet) -> Iterator[int
         if "r128" in modifiers:
             yield modifiers["dmask"].mask | modifiers["unorm"].mask | modifiers["r128"].mask
     elif name == "ds":
-        yield from (0, modifiers["gds"].mask)
+        yield from (0, modifiers.get("gds", F.NO_FIELD).mask)
+    elif name == "sop1":
+        yield from (0, operands["ssrc0"].put(_MINUS_ONE))  # a barrier's number is no SGPR
     elif name == "sopk":
         yield from (0, operands["ssrc"].put(isa.encoding.no_saddr))  # some want null
     elif name == "sopp":
@@ -103,6 +111,8 @@ def _specimens(mc: LlvmMc, isa: InstructionSet) -> dict[tuple[str, int], Listed]
             encodings += [data + b"\x34\x12\0\0" for data in encodings]
         for listed in mc.round_trip(encodings):
             word = listed.word
+            if "/*Invalid" in listed.text:  # llvm-mc encodes some operands that it complains of
+                continue
             if name == next(n for n, f in formats.items() if word & f.prefix_mask == f.prefix):
                 found.setdefault((name, format.opcode.get(word)), listed)
     return found
@@ -198,8 +208,10 @@ class _Questions:
             probed.inline_only |= 1 << index
         if half:
             kind = kind.removeprefix("pk_").replace("32", "16")
-        if name == "soffset" and probed.format == "smem":
+        if name == "sdst" or (name == "soffset" and probed.format == "smem"):
             accepts = "s"
+        elif probed.name.startswith("v_s_"):  # llvm-mc encodes a VGPR here, and cannot read it back
+            accepts = "sc"
         usual = (
             "vsc"
             if name in _SOURCES
@@ -214,6 +226,10 @@ class _Questions:
             return "saddr:b64" if probed.format == "global" else "saddr:b32"
         if text == "null":
             return "ssrc:b32"
+        if text == "-1":
+            return "ssrc0:b32"
+        if "_prefetch_" in probed.name and index < len(split(probed.specimen.text)[1]) - 1:
+            return "offset"
         if text.startswith("attr"):
             return "attribute"
         if text == "p10":
@@ -256,6 +272,15 @@ def _field_name(probed: Probed, index: int, file: str, changed: int) -> str:
     return names[1] if reads_it else names[0]
 
 
+def _tile(name: str, is_sparse: bool, output_bits: int, depth: int, input_bits: int) -> str:
+    """On RDNA 4 no operand of a WMMA is repeated in the wave."""
+    if is_sparse and name == "src2":
+        return "b32"
+    if name in ("vdst", "src2"):
+        return f"tile{output_bits // 4}"
+    return f"tile{depth * input_bits // 64 >> (is_sparse and name == 'src0')}"
+
+
 def _operand_type(probed: Probed, name: str, size: int, inline: set[str], takes_pair: bool) -> str:
     """`inline` holds the trials that needed no literal. What no trial shows comes from the name."""
     mnemonic, vector = probed.name, probed.format.startswith("v")
@@ -268,6 +293,10 @@ def _operand_type(probed: Probed, name: str, size: int, inline: set[str], takes_
         return f"pk_{types[-1]}"
     if _MATRIX.match(mnemonic) and (size > 1 or name == "src2"):
         return f"b{32 * size}"
+    if "index_key" in probed.general.modifiers and (shape := _WAVE_MATRIX.fullmatch(mnemonic)):
+        return _tile(name, bool(shape[1]), *map(int, shape.groups()[1:]))
+    if "_load_tr_" in mnemonic and name == "vdst" and probed.format == "global":
+        return f"tile{2 * size}"
     if mnemonic.startswith("v_wmma") and name in ("vdst", "src2"):
         return "tile"
     if size == 2 and name in (*_SOURCES, "ssrc0", "ssrc1", "vdst") and (vector or name != "vdst"):
@@ -319,6 +348,13 @@ def _candidate_modifiers(probed: Probed) -> dict[str, F.Field]:
     elif probed.format == "vop3p":
         unfit |= _MATRIX_MODIFIERS
         unfit |= {"neg_lo", "neg_hi"} if "_mix" in name else {"neg", "abs"}
+        unfit.add("op_sel" if name.startswith("v_swmmac") else "index_key")
+    if "byte_sel" in probed.general.modifiers:
+        selects = {"v_cvt_f32": "byte_sel", "v_cvt_sr": "dst_byte_sel"}
+        own = selects.get(re.split("_[fb][pf]8", name)[0], "op_sel")
+        unfit |= {"op_sel", *selects.values()} - {own}
+    if "th" in probed.general.modifiers and "_atomic_" not in name:
+        unfit.add("glc")
     return {
         modifier: at
         for modifier, at in probed.general.modifiers.items()
@@ -347,6 +383,8 @@ def _probe_modifiers(mc: LlvmMc, opcodes: list[Probed]) -> None:
             # Some values of these need other operands, or are printed with a loss.
             if modifier in ("dmask", "dim", "format") or (probed.format == "ds" and mask >> 8):
                 mask = (1 << at.width) - 1
+            if modifier == "th" and mask:  # `glc` is the low bit of an atomic's
+                mask = (1 << at.width) - 1 & ~("glc" in allowed)
             if (
                 modifier == "op_sel"
             ):  # with an accumulator, llvm-mc prints a bit that it does not store
@@ -369,7 +407,7 @@ def _probe_dual(mc: LlvmMc, opcodes: list[Probed]) -> None:
     encodings = [word.to_bytes(size, "little") for word in words for size in (8, 12)]
     encodings += [data[:5] + bytes([data[5] | 2]) + data[6:] for data in encodings]
     numbers = {}
-    for listed in LlvmMc(mc.chip, 32, mc.program).round_trip(encodings):
+    for listed in replace(mc, wave_size=32).round_trip(encodings):
         if "::" in listed.text:
             name = listed.text.split(":: ")[1].split()[0].replace("_dual", "")
             numbers[name] = second.opcode.get(listed.word)

@@ -31,6 +31,8 @@ def compile_module(
     if not target.has(Feature.GRAPHICS):
         # A PAL note cannot say where the accumulators start.
         raise Unsupported(f"shaders are not compiled for {target.chip.name}, which has no graphics")
+    if target.has(Feature.UNMODELLED_GRAPHICS):
+        raise Unsupported(f"shaders are not compiled for {target.chip.name}: only kernels are")
     pipeline = Pipeline.of_module(module.pal_metadata)
     enter = partial(enter_shader, _placed_inputs(module, pipeline))
     for kernel in module.kernels:

@@ -26,6 +26,7 @@ from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa import limits
 from waveproof.specs.gcn.isa.atomics import least_remote_scope
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Access, Kernel, Load, Statement, Store, data_of, operands
 from waveproof.specs.objects.model import Descriptor, Variable
@@ -61,8 +62,10 @@ class Analysis:
         self.kernel, target = kernel, self.target
         self._block_of = {s: n for n, block in enumerate(kernel.blocks) for s in block.statements}
         self.layout = lay_out(kernel, variables)
-        self.layout.bindings[inputs.WAVE_SIZE] = T.const(target.wave_size, 32)
+        self.layout.bindings |= hsa.launch_bindings(target)
         require_room(kernel, {"group_segment_fixed_size": self.layout.local_size}, target)
+        if kernel.saturates and target.has(Feature.OCP_BYTE_FLOATS):
+            raise Unsupported(f"kernel {kernel.name}: FP16_OVFL cannot be set on this chip")
         if kernel.lacks_stack:
             self.layout.private_size = _WIDEST_ACCESS  # scratch instructions need some memory
         self.rewriter = Rewriter(GCN_FEATURES | float_features(kernel), self.layout.bindings)
@@ -71,6 +74,10 @@ class Analysis:
         self._whole_addresses: dict[Statement, Term] = {}
         self.graph = graph = Graph(kernel, Flow(kernel), self._needs, self._normal_pieces)
         self.roots = [term for term in graph.terms if term.op == "var"]
+        if inputs.WAVE_ID in self.roots:
+            raise Unsupported(
+                f"kernel {kernel.name}: {target.chip.name} has no llvm.amdgcn.wave.id"
+            )
         words = [root for root in self.roots if inputs.segment_place(root)]
         graph.place(self.rewriter.memo, words if len(words) > _ARGUMENTS_AT_ENTRY else ())
         self.aliasing = Aliasing(graph, self._whole_addresses)

@@ -9,7 +9,7 @@ from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.operations import EQUAL, GREATER, UNORDERED
 from waveproof.specs.terms.words import with_field
 
-_LARGEST = {"e4m3fnuz": 240.0, "e5m2fnuz": 57344.0}
+_LARGEST = {"e4m3fnuz": 240.0, "e5m2fnuz": 57344.0, "e4m3fn": 448.0, "e5m2": 57344.0}
 
 
 def bit_field(shift_back: str, a: Term, offset: Term, size: Term) -> Term:

@@ -7,6 +7,9 @@ ITEM_ID = tuple(T.var(f"item.{axis}", 10) for axis in "xyz")
 LANE_ID = T.var("lane", 6)
 WAVE_SIZE = T.var("wave.size", 32)  # the compiler and the checker bind it to the target's
 GROUP_ID = tuple(T.var(f"group.{axis}", 32) for axis in "xyz")
+WAVE_ID = T.var("wave", 5)  # within its group
+# The words in which RDNA 4 has the last two group ids, and the wave's. See `hsa.packed_ids`.
+GROUP_ROWS, WAVE_INFO = T.var("group.rows", 32), T.var("wave.info", 32)
 
 KERNARG_POINTER = T.var("kernarg.pointer", 64)
 DISPATCH_POINTER = T.var("dispatch.pointer", 64)
@@ -57,7 +60,7 @@ def segment_place(root: Term) -> tuple[str, int] | None:
 
 _UNIFORM = frozenset(
     {*GROUP_ID, *SEGMENTS.values(), QUEUE_POINTER, DISPATCH_ID, WAVE_SIZE}
-    | {LOCAL_APERTURE, PRIVATE_APERTURE, DATA_POINTER}
+    | {LOCAL_APERTURE, PRIVATE_APERTURE, DATA_POINTER, WAVE_ID, GROUP_ROWS, WAVE_INFO}
 )
 
 

@@ -116,6 +116,7 @@ REDUCTIONS = (
 
 _TO_NEAREST = T.const(1, 32)
 _PACING = ("sleep", "nop", "setprio", "incperflevel", "decperflevel")
+_COUNTERS = ("", ".load", ".store", ".ds", ".km", ".exp", ".sample", ".bvh")
 _AXES = list(enumerate("xyz"))
 _EXTREMES = {op: partial(T.binary, op) for op in ("smin", "smax", "umin", "umax")}
 
@@ -271,7 +272,7 @@ _OF_THE_CHIP = {
     "inverse.ballot": _lanes("inverse-ballot"),
     "icmp": _lanes("compare-integers"),
     "fcmp": _lanes("compare-floats"),
-    **_rows("mfma smfmac wmma", Row("special", "matrix")),
+    **_rows("mfma smfmac wmma swmmac", Row("special", "matrix")),
     "ds.bpermute": _lanes("pull", "ds_bpermute_b32"),
     "ds.permute": _lanes("push", "ds_permute_b32"),
     "ds.swizzle": _lanes("swizzle", "ds_swizzle_b32"),
@@ -285,16 +286,19 @@ _OF_THE_CHIP = {
     "set.inactive": _lanes("set-inactive"),
     **_rows("strict.wwm wwm", _lanes("leave-whole-wave")),
     "wavefrontsize": Row("input", inputs.WAVE_SIZE),
+    "wave.id": Row("input", inputs.WAVE_ID),
     # The wave as a whole.
     "s.barrier": Row("special", "barrier"),
+    "s.barrier.signal": Row("special", "signal"),
+    "s.barrier.wait": Row("special", "signalled-barrier"),
     "wave.barrier": _lanes("meet"),
     "s.setreg": Row("special", "set-register"),
-    "s.waitcnt": Row("special", "wait"),
+    **{f"s.wait{counter}cnt": Row("special", "wait") for counter in _COUNTERS},
     **{f"s.{op}": _statement("pace", f"s_{op}") for op in _PACING},
     **{f"s.{op}": _statement("message", f"s_{op}") for op in ("sendmsg", "sendmsghalt")},
     "s.sendmsg.rtn": _statement("ask", uniform=True),
     "s.getreg": _statement("get-register", uniform=True),
-    **_rows("sched.barrier sched.group.barrier iglp.opt", Row("hint")),
+    **_rows("sched.barrier sched.group.barrier iglp.opt s.prefetch.data", Row("hint")),
     # Instructions that take the arguments as they are. Their meaning is not modelled.
     **{f"s.{op}": _statement("opaque", f"s_{op}", True) for op in ("memtime", "memrealtime")},
     **{

@@ -127,6 +127,7 @@ class Atomic(Access):
     may_be_fine_grained: bool = False
     may_be_remote: bool = False
     may_flush: bool = False
+    states_policy: bool = False  # it is an intrinsic, whose cache bits are all that it asks for
 
 
 @dataclass(eq=False, kw_only=True)
@@ -143,14 +144,24 @@ class Fence(Synchronizing):
 
 @dataclass(eq=False, kw_only=True)
 class CounterWait(Fence):
-    """`llvm.amdgcn.s.waitcnt`. It has no ordering, but no access may pass it."""
+    """`llvm.amdgcn.s.waitcnt`, or RDNA 4's wait for one `counter`.
+
+    It has no ordering, but no access may pass it.
+    """
 
     immediate: int
+    counter: str = ""
 
 
 @dataclass(eq=False, kw_only=True)
 class Barrier(Statement):
-    """The work-items of a group meet. Any fences are statements of their own."""
+    """The work-items of a group meet. Any fences are statements of their own.
+
+    One that `is_split` was signalled before some of the statements that precede it. To signal only
+    here is one way to carry that out, but no other work-item can rely on those statements.
+    """
+
+    is_split: bool = False
 
 
 @dataclass(eq=False, kw_only=True)

@@ -16,9 +16,13 @@ FLUSH = 16  # subnormal operands count as zeros of their sign
 FLUSH_RESULT = 32  # `fconvert` only, whose two types may differ in mode; elsewhere FLUSH does both
 FAST = 64  # the IR's instruction has every fast-math flag, so it need not round as stated
 CHOOSES = 128  # a FAST `fcmp` steers a `select` with the flags, which may become a minimum
+# A conversion of 8 bits is that of the chip. Its name has gfx942's format, and whoever evaluates it
+# for a chip with the formats of the Open Compute Project gives it this bit.
+OCP = 1
 
 OPERAND_WIDTHS = {"b": 1, "e": 8, "h": 16, "i": 32}  # by the letter of a signature
 BYTE_FORMATS = {"fp8": "e4m3fnuz", "bf8": "e5m2fnuz"}  # by AMD's names, as gfx942 has them
+OCP_FORMATS = {"fp8": "e4m3fn", "bf8": "e5m2"}  # as later chips have them
 
 
 class Operation(NamedTuple):

@@ -3,6 +3,10 @@
 import re
 
 _READ_ONLY = r"\b(src_scc|vccz|shared_base|lds_direct)\b|^s_\w+ [^,]*, null,"
+_ANY_VALUE = (
+    r"TH_LOAD_(BYPASS|LU)|^global_(wb|inv).*TH_|index_key|^s_(cmp_\w+_f16|\w*barrier)|^v_s_\w+ exec"
+    r"|^v_fma_mix.*(dpp|row_)|^v_dot4_f32.*(dpp|row_)|^v_dual.* (v\d+)\b.*::.* \5\b"
+)
 
 
 def deliberate(text, ours, theirs, message):
@@ -24,6 +28,10 @@ def deliberate(text, ours, theirs, message):
             return "lit() where no further literal fits"
         if message.startswith("the destination must differ"):
             return "an overlap that llvm-mc overlooks"
+        if "RETURN" in text and message.startswith("glc is not"):
+            return "an atomic that returns to no register"
+        if "_dpp" in text and "0xffff" in text and "literal" in message:
+            return "some inline constants in SDWA, DPP and matrix operands"
         if re.match(r"scratch_|global_.*addtid", text) and "null" in text:
             return "null for off"
         if text.startswith("image_atomic") and "tfe" in text:
@@ -33,6 +41,8 @@ def deliberate(text, ours, theirs, message):
     elif theirs is None:
         if text.startswith("image_") and re.search(r"MSAA|gather4.* tfe.* d16", text):
             return "image operand sizes that LLVM leaves undefined"
+        if re.search(_ANY_VALUE, text):
+            return "a value that fits its field on gfx12"
         if "_mix" in text and re.search(r"0x[\da-f]{5}", text):
             return "a 32-bit literal in a mixed-precision source"
         if re.search(r"(_sdwa|_dpp).*0\.159|ldexp.*sext\(-?\d\.", text) or re.search(

@@ -34,6 +34,9 @@ FORMATS = """22 [BUF_FMT_32_32_FLOAT] [BUF_FMT_10_10_10_2_SINT] [BUF_NUM_FORMAT_
     [BUF_DATA_FORMAT_16_16,BUF_NUM_FORMAT_UINT]"""
 DPP_CONTROLS = """quad_perm:[3,0,1,1] row_shl:3 row_ror:15 row_mirror row_bcast:31 wave_shr:1
     row_share:0 row_xmask:9 row_newbcast:2"""
+HINTS = (
+    "DEFAULT LOAD_NT LOAD_LU LOAD_BYPASS STORE_HT STORE_WB STORE_NT_WB ATOMIC_NT ATOMIC_NT_RETURN"
+)
 FLAGS_IN_ORDER = (
     "offset",
     "offset0",
@@ -49,6 +52,8 @@ FLAGS_IN_ORDER = (
     "vm",
     "row_en",
     "wait_vdst",
+    "th",
+    "scope",
 )
 
 
@@ -130,9 +135,11 @@ class Drawer:
             found.append(self.pick("mul:2 mul:4 div:2"))
         found += [
             f"{name}:{self.pick('1 3 7')}"
-            for name in ("cbsz", "abid", "blgp")
+            for name in ("cbsz", "abid", "blgp", "index_key")
             if name in allowed and self.chance(0.3)
         ]
+        if allowed.keys() & {"byte_sel", "dst_byte_sel"} and self.chance(0.5):
+            found.append(f"byte_sel:{self.random.randrange(5)}")
         if "wait_exp" in allowed:
             found.append(f"wait_exp:{self.random.randrange(8)}")
         if form == "sdwa":
@@ -163,7 +170,11 @@ class Drawer:
             case "offset":
                 return f"offset:{self.pick((0, 4, 2047, 2048, 4095, -4, -2048, -4096, 65535))}"
             case "offset0" | "offset1" | "wait_vdst":
-                return f"{name}:{self.pick((1, 15, 255))}"
+                return f"{spelled_modifier(name, self.opcode)}:{self.pick((1, 15, 255))}"
+            case "th":
+                return f"th:TH_{self.pick(HINTS)}"
+            case "scope":
+                return f"scope:SCOPE_{self.pick('CU SE DEV SYS')}"
             case "format":
                 return f"format:{self.pick(FORMATS)}"
             case "dmask":

@@ -5,8 +5,10 @@ A mutant keeps its size and its addresses. For a larger campaign than the tests 
     python tests/support/mutants.py COUNT [SEED] [llc | lanes]
 
 With `llc` the code is LLVM's, and has no witness. With `lanes` the kernels reach across lanes.
+The variable MUTANT_CHIPS may name other chips.
 """
 
+import os
 import random
 import re
 import subprocess
@@ -43,7 +45,7 @@ from waveproof.verify.sim import launch
 OWN_KERNELS = sorted((support.CASES / "kernels").glob("*.ll"))
 SOURCES = OWN_KERNELS + sorted((support.CASES).glob("*.ll"))
 ACROSS_LANES = sorted((support.CASES / "lanes").glob("*.ll"))
-CHIPS = ("gfx1100", "gfx1100", "gfx1030", "gfx900")
+CHIPS = os.environ.get("MUTANT_CHIPS", "gfx1100 gfx1100 gfx1030 gfx900").split()
 LANES = 45  # two waves of 32, and in either size some lanes have no work-item
 WORDS = 512
 
@@ -180,7 +182,7 @@ def drop_instruction(subject, rng):
 
 
 def drop_wait(subject, rng):
-    names = ("s_waitcnt", "s_barrier", "buffer_gl")
+    names = ("s_wait", "s_barrier", "buffer_gl", "global_inv", "global_wb")
     return dropped(
         subject, rng.choice([i for i in subject.instructions if i.name.startswith(names)])
     )

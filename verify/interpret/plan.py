@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from waveproof.specs.gcn.isa.chips import CHIPS, Chip
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir.cfg import reverse_postorder
 from waveproof.specs.ir.program import Barrier, Block, Kernel, Statement, operands, results
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.evaluate import Lanes, function_of, lanes_of
 from waveproof.specs.terms.evaluate_integers import Function
+from waveproof.specs.terms.operations import OCP, OPERATIONS
 from waveproof.verify.check.refinement.control import ControlFlow
 
 
@@ -32,13 +35,22 @@ class Segment:
     exit_needs: Needs = field(default_factory=Needs)
 
 
-def _needs(terms: Iterable[Term], known: set[Term]) -> Needs:
+def _function(term: Term, chip: Chip | None) -> Function:
+    """What the IR says of an intrinsic of AMD's is what its instruction does on the chip."""
+    op, mode = term.op, term.value
+    if chip and chip.has(Feature.FIXED_FLOAT_MODE):
+        op = op.removesuffix("_ieee")
+    if chip and chip.has(Feature.OCP_BYTE_FLOATS) and OPERATIONS[op].opaque:
+        mode = OCP
+    return function_of(op, term.width, mode, tuple(arg.width for arg in term.args))
+
+
+def _needs(terms: Iterable[Term], known: set[Term], chip: Chip | None) -> Needs:
     needs = Needs()
     for term in postorder(terms, known):
         known.add(term)
         if term.args:
-            widths = tuple(arg.width for arg in term.args)
-            needs.nodes.append((term, function_of(term.op, term.width, term.value, widths)))
+            needs.nodes.append((term, _function(term, chip)))
         elif term.op == "var":
             needs.roots.append(term)
         else:
@@ -66,6 +78,7 @@ class Plan:
         self.read: set[Term] = set()
         self.used: set[Term] = set()
         self._blocks, self._loops = kernel.blocks, ControlFlow(kernel).loops
+        self._chip = CHIPS.get(kernel.mcpu)
         self._places: dict[_Stop, int] = {}
         for stop in self._in_order():
             self._places[stop] = len(self.segments)
@@ -108,7 +121,7 @@ class Plan:
         return [self._stop(at, to) for at, to in edges if to not in body]
 
     def _require(self, terms: list[Term], known: set[Term]) -> Needs:
-        needs = _needs(terms, known)
+        needs = _needs(terms, known, self._chip)
         self.read.update(needs.roots)
         self.used.update(terms, *(term.args for term, _ in needs.nodes))
         return needs

@@ -2,6 +2,7 @@
 
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint
+from waveproof.specs.gcn.timing.counters import show_waits
 from waveproof.specs.gcn.timing.events import awaited
 from waveproof.specs.ir.program import Barrier, Fence, Kernel, Scope, Statement
 from waveproof.specs.objects.model import CodeObject
@@ -23,7 +24,7 @@ def unreleased_store(kernel: Kernel, code: CodeObject) -> Finding | None:
     """If the IR releases before each of its barriers, no LDS store may be pending at any."""
     loaded = code.kernels[kernel.name]
     released = [
-        _releases_local_memory(previous)
+        _releases_local_memory(previous) and not statement.is_split
         for block in kernel.blocks
         for previous, statement in zip((None, *block.statements), block.statements, strict=False)
         if isinstance(statement, Barrier)
@@ -31,6 +32,7 @@ def unreleased_store(kernel: Kernel, code: CodeObject) -> Finding | None:
     if not released or not all(released):
         return None
     report = Report(kernel.name, loaded.target, {})
+    counter = loaded.target.chip.isa.counters.lds
     paths = follow(code, loaded, report)
     pending = {
         address: use.instruction
@@ -44,12 +46,11 @@ def unreleased_store(kernel: Kernel, code: CodeObject) -> Finding | None:
         if Trait.BARRIER in use.traits:
             message = (
                 f"{report.cite(store)} may be pending at {report.cite(use.instruction)}, though the"
-                " IR releases it first; insert `s_waitcnt lgkmcnt(0)` before the barrier"
+                f" IR releases it first; insert {show_waits({counter: 0}, loaded.target)} before"
+                " the barrier"
             )
             return Finding(Status.REFUTED, "fence", message, kernel.name, address)
-        if not (
-            use.kinds & footprint.WAIT and "lgkmcnt" in awaited(use.instruction, loaded.target)
-        ):
+        if not (use.kinds & footprint.WAIT and counter in awaited(use.instruction, loaded.target)):
             following = [at for at in paths.successors[address] if at not in pending]
             pending.update(dict.fromkeys(following, store))
             stack += following

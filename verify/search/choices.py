@@ -35,10 +35,17 @@ STRATEGIES = (
 
 
 class Chooser:
-    """Guesses the steps of a kernel's rewriting, by one strategy."""
+    """Guesses the steps of a kernel's rewriting, by one strategy.
+
+    A chip that `has_minimum` needs no expansion of the minimum or maximum that keeps a NaN.
+    """
 
     def __init__(
-        self, kernel: Kernel, bindings: Mapping[Term, Term], strategy: Sequence[str]
+        self,
+        kernel: Kernel,
+        bindings: Mapping[Term, Term],
+        strategy: Sequence[str],
+        has_minimum: bool = False,
     ) -> None:
         self.steps: dict[Term, Step] = {}
         self._normal, self._known = dict(bindings), KnownBits()
@@ -48,14 +55,16 @@ class Chooser:
             lemma = LEMMAS.get(name + suffix) or LEMMAS[name]
             for op in lemma.shapes[0].ops:
                 self._lemmas.setdefault(op, []).append(lemma)
-        for term in demanded(kernel):
+        terms = list(demanded(kernel))
+        self._kept = {t.args[2] for t in postorder(terms * has_minimum) if _keeps_nan(t)}
+        for term in terms:
             self._normalize(term)
 
     def _normalize(self, root: Term) -> Term:
         normal = self._normal
         for term in postorder((root,), normal):
             old = T.rebuild(term, [normal[arg] for arg in term.args])
-            if step := self.steps.get(old) or self._choose(old):
+            if step := self.steps.get(old) or (None if term in self._kept else self._choose(old)):
                 self.steps[old] = step
             normal[term] = self._normalize(step.new) if step else old
         return normal[root]
@@ -71,6 +80,12 @@ class Chooser:
             if (new := lemma.apply(term, self._known)) and new is not term:
                 return Step(new, lemma.name)
         return None
+
+
+def _keeps_nan(term: Term) -> bool:
+    if term.op != "ite" or (extreme := term.args[2]).op not in ("fmin", "fmax"):
+        return False
+    return term.args[0].op == "fcmp" and {*term.args[0].args} == {*extreme.args}
 
 
 def _pays(lemma: Lemma, term: Term, known: KnownBits) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from waveproof.specs.errors import Error
-from waveproof.specs.gcn.isa.opcodes import has_trait, traits_of
+from waveproof.specs.gcn.isa.opcodes import has_trait, lookup, traits_of
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.model import CodeObject
@@ -123,9 +123,9 @@ class Search:
         except Failure:
             yield witness  # the checker will say what is wrong
             return
-        tried = []
+        tried, has_minimum = [], bool(lookup("v_minimum_f32", loaded.target))
         for strategy in STRATEGIES:
-            if (steps := Chooser(kernel, bindings, strategy).steps) not in tried:
+            if (steps := Chooser(kernel, bindings, strategy, has_minimum).steps) not in tried:
                 tried.append(steps)
                 yield replace(witness, steps=steps)
 

@@ -21,8 +21,8 @@ BATCH_LANES = 2048  # enough to hide NumPy's cost per call, few enough to stay i
 class Batch:
     """Flat arrays with an entry for each lane. Every group has the same whole number of waves.
 
-    `roots` has the item, group and lane ids of `specs.ir.inputs`. A lane that is not `launched`
-    only fills its wave.
+    `roots` has the item, group, wave and lane ids of `specs.ir.inputs`. A lane that is not
+    `launched` only fills its wave.
     """
 
     wave_size: int
@@ -93,6 +93,7 @@ class Grid:
         # A row is a group and a column a lane. Most values vary in only one of the two.
         row, slot = np.arange(count)[:, None], np.arange(slots)
         roots: dict[Term, Lanes] = {inputs.LANE_ID: slot % wave_size}
+        roots[inputs.WAVE_ID] = slot // wave_size
         group = first + row
         for axis in range(3):
             group, number = np.divmod(group, self.groups[axis])

@@ -15,7 +15,7 @@ from waveproof.specs.gcn.isa.matrix import BITS, Matrix, Setting
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.specs.terms.evaluate_arithmetic import fma
 from waveproof.specs.terms.evaluate_small_floats import byte_values
-from waveproof.specs.terms.operations import BYTE_FORMATS
+from waveproof.specs.terms.operations import BYTE_FORMATS, OCP_FORMATS
 
 _XF32_KEPT = np.uint32(0xFFFFE000)  # ten bits of the fraction
 
@@ -30,8 +30,8 @@ def multiply(matrix: Matrix, words: Sequence[Lanes], setting: Setting) -> list[L
     a, b, c, indices = map(np.ascontiguousarray, parts)
     a, b = _one_copy(matrix, a), _one_copy(matrix, b)
     in_a, in_b, in_d = _places(matrix, setting)
-    # Each element of 16 bits shares its word with a half that passes through.
-    held = c.view("<u2")[..., setting.high :: 2] if BITS[matrix.output] == 16 else c
+    # An element that is padded shares its word with a half that passes through.
+    held = c.view("<u2")[..., setting.high :: 2] if matrix.pads_halves else c
     with np.errstate(all="ignore"):
         left = _numbers(a, matrix.a, setting.signed_a).take(in_a, axis=1)
         right = _numbers(b, matrix.b, setting.signed_b).take(in_b, axis=1)
@@ -90,7 +90,7 @@ def _fused(left: Lanes, right: Lanes, sums: Lanes, negated: int) -> Lanes:
 def _numbers(words: Lanes, type: str, is_signed: int = 0) -> Lanes:
     """A row of doubles for each wave, lane after lane. They hold every integer sum exactly."""
     words = words.reshape(len(words), -1)
-    if type in BYTE_FORMATS.values():
+    if type in (*BYTE_FORMATS.values(), *OCP_FORMATS.values()):
         elements = byte_values(type)[words.view("u1")]
     elif type == "bf16":
         elements = (words.view("<u2").astype("<u4") << 16).view("<f4")

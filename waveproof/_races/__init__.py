@@ -11,7 +11,7 @@ from waveproof._targets import settle
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.isa.chips import CHIPS
 from waveproof.specs.gcn.meaning.cross_lane import shape_of
-from waveproof.specs.gcn.timing.counters import unpack_waitcnt
+from waveproof.specs.gcn.timing.memory_model import counts_of
 from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.r600.chips import CHIPS as R600_CHIPS
 from waveproof.verify.check.races import check_races
@@ -31,8 +31,8 @@ def _machine(request: CompileRequest, module: Module) -> Machine:
     return Machine(
         *shape_of(target),
         bool(isa.barrier.drained),
-        lambda wait: unpack_waitcnt(target, wait.immediate).get(isa.counters.lds) == 0,
-        lambda wait: unpack_waitcnt(target, wait.immediate).get(isa.counters.vector_load) == 0,
+        lambda wait: counts_of(wait, target).get(isa.counters.lds) == 0,
+        lambda wait: counts_of(wait, target).get(isa.counters.vector_load) == 0,
     )
 
 

@@ -14,6 +14,7 @@ from waveproof.specs.gcn.isa.instruction import (
     FLAT_SCRATCH,
     PRIVATE_BASE,
     SHARED_BASE,
+    TTMP,
     VCC,
     Constant,
     Register,
@@ -79,11 +80,15 @@ def define_surroundings(values: Values) -> None:
     pointer = function.new("s", 2)
     values.define(inputs.DATA_POINTER, pointer)
     here = function.new("s", 2)
-    ops = [function.op("s_getpc_b64", here)]
-    for at, name in enumerate(("s_add_u32", "s_addc_u32")):
-        ops.append(function.op(name, part(pointer, at), part(here, at), Constant(0, literal=True)))
+    ops, (low, high) = [function.op("s_getpc_b64", here)], words(here)
+    if function.target.has(Feature.SHORT_PROGRAM_COUNTER):
+        ops.append(function.op("s_sext_i32_i16", high := function.new("s"), part(here, 1)))
+    for name, result, word in zip(
+        ("s_add_u32", "s_addc_u32"), words(pointer), (low, high), strict=True
+    ):
+        ops.append(function.op(name, result, word, Constant(0, literal=True)))
     builder.add(ops)
-    function.data_reference = list(ops)
+    function.data_reference = [ops[0], *ops[-2:]]
 
 
 def _define_registers(values: Values, descriptor: Descriptor) -> None:
@@ -95,7 +100,11 @@ def _define_registers(values: Values, descriptor: Descriptor) -> None:
             _define_ids(values, term.args[0], register)
             continue
         root = term.args[0] if term.op == "extract" else term
-        if root not in values.registers:
+        if number >= TTMP:
+            if root in values.graph.users:
+                values.define(root, register := function.new("s"))
+                values.builders[0].add([function.op("s_mov_b32", register, Register("s", number))])
+        elif root not in values.registers:
             register = function.new("s", root.width // 32)
             function.pinned[register.first] = number
             values.define(root, register)

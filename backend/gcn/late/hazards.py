@@ -9,7 +9,7 @@ later VALU instruction can stand in for a no-op, it is moved up instead.
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from waveproof.backend.gcn.mir.blocks import CodeBlock, flow_forward
 from waveproof.specs.gcn.isa.chips import Target
@@ -19,19 +19,20 @@ from waveproof.specs.gcn.isa.opcodes import footprint_of, has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing import hazards as H
+from waveproof.specs.gcn.timing import rereads
 from waveproof.specs.gcn.timing.footprint import Footprint
 from waveproof.specs.gcn.timing.hazard_rows import Pair
 
-Danger = TypeVar("Danger")
+Dangers = TypeVar("Dangers", int, frozenset[Any])
 
 _LOOK_AHEAD = 16
 
 
-class _Tracker(Protocol, Generic[Danger]):
-    def fix(self, dangers: frozenset[Danger], use: Footprint) -> Instruction | None:
+class _Tracker(Protocol, Generic[Dangers]):
+    def fix(self, dangers: Dangers, use: Footprint) -> Instruction | None:
         """An instruction to put before `use`, if it meets one of `dangers`."""
 
-    def advance(self, dangers: frozenset[Danger], use: Footprint) -> frozenset[Danger]:
+    def advance(self, dangers: Dangers, use: Footprint) -> Dangers:
         """The dangers that are open after `use`."""
 
 
@@ -41,12 +42,14 @@ def fix_hazards(blocks: list[CodeBlock], target: Target) -> None:
         # Under indexing by m0, an instruction does not name the registers that it uses.
         names = {use.instruction.name for uses in code for use in uses}
         may_move = not any(has_trait(name, Trait.SETS_INDEXING | Trait.INDEXED) for name in names)
-        _track(_Pairs(pairs, target), blocks, code, target, may_move)
+        _track(_Pairs(pairs, target), blocks, code, target, frozenset(), may_move)
     if H.has_wave64_hazards(target):
-        _track(_MaskWrites(), blocks, code, target)
-        _track(_PartialForwarding(), blocks, code, target)
+        _track(_MaskWrites(), blocks, code, target, frozenset())
+        _track(_PartialForwarding(), blocks, code, target, frozenset())
     if target.has(Feature.XNACK):
-        _track(_ReplayedRuns(), blocks, code, target)
+        _track(_ReplayedRuns(), blocks, code, target, frozenset())
+    if target.has(Feature.SCALAR_REREAD_BUG):
+        _track(_Rereads(), blocks, code, target, 0)
     for block, uses in zip(blocks, code, strict=True):
         block.instructions[:] = [use.instruction for use in uses]
 
@@ -67,13 +70,14 @@ def _contested(code: list[Footprint], target: Target) -> list[Pair]:
 
 
 def _track(
-    tracker: _Tracker[Danger],
+    tracker: _Tracker[Dangers],
     blocks: list[CodeBlock],
     code: list[list[Footprint]],
     target: Target,
+    start: Dangers,
     may_move: bool = False,
 ) -> None:
-    def run_block(position: int, dangers: frozenset[Danger]) -> frozenset[Danger]:
+    def run_block(position: int, dangers: Dangers) -> Dangers:
         fixed, left = [], code[position][::-1]
         while left:
             use = left.pop()
@@ -88,7 +92,7 @@ def _track(
         code[position] = fixed
         return dangers
 
-    flow_forward(blocks, frozenset[Danger](), run_block, operator.or_)
+    flow_forward(blocks, start, run_block, operator.or_)
 
 
 def _take_independent(
@@ -259,3 +263,12 @@ class _MaskWrites:
             lowest = read & -read
             dangers |= {_Mask(bit, 0) for bit in (lowest, read - lowest) if bit}
         return dangers
+
+
+class _Rereads:
+    def fix(self, dangers: int, use: Footprint) -> Instruction | None:
+        waits = sum(wait for wait, _ in rereads.needed_waits(dangers, use))
+        return F.depctr(waits) if waits else None
+
+    def advance(self, dangers: int, use: Footprint) -> int:
+        return rereads.advance(dangers, use)

@@ -1,4 +1,4 @@
-"""Insert `s_waitcnt`, as late as is safe and no stronger than the next few instructions need.
+"""Insert waits, as late as is safe and no stronger than the next few instructions need.
 
 Each counter has a queue of what is in flight, youngest first, so that the position of an entry is
 the count that proves it done. Where paths meet, a register keeps the lower of its positions.
@@ -11,11 +11,11 @@ from waveproof.backend.gcn.mir.blocks import CodeBlock, flow_forward
 from waveproof.backend.gcn.mir.machine import ClobberableLoad
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
-from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.isa.opcodes import footprint_of, has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import events as E
 from waveproof.specs.gcn.timing import footprint as F
-from waveproof.specs.gcn.timing.counters import pack_waitcnt
+from waveproof.specs.gcn.timing.counters import waits_for
 from waveproof.specs.gcn.timing.footprint import Footprint
 
 # An entry is a set of registers. Above them come a bit for "memory that a store may change", and
@@ -45,7 +45,8 @@ class _Inserter:
         self.largest = E.largest_counts(target)
         self.code = [_footprints(block, target) for block in blocks]
         loads = (use for code in self.code for use in code if use.kinds & F.VMEM and use.writes)
-        self.loads_write_in_order = all(E.write_port(use) == "plain" for use in loads)
+        is_ordered = "plain" in target.chip.isa.counters.ordered_ports
+        self.loads_write_in_order = is_ordered and all(E.write_port(u) == "plain" for u in loads)
         # For each block, the counts to wait for before the instruction at each index.
         self.plans: dict[int, dict[int, dict[str, int]]] = {}
 
@@ -56,7 +57,7 @@ class _Inserter:
         counts: dict[str, int] = {}
         for index, use in enumerate(self.code[position]):
             kinds = use.kinds
-            if kinds & F.WAIT and _is_merged(use.instruction):
+            if kinds & F.WAIT and _is_merged(use.instruction, self.target):
                 for counter, count in E.awaited(use.instruction, self.target).items():
                     if counter in pending:
                         counts[counter] = min(count, counts.get(counter, count))
@@ -137,7 +138,9 @@ def _footprints(block: CodeBlock, target: Target) -> list[Footprint]:
     return code
 
 
-def _is_merged(instruction: Instruction) -> bool:
+def _is_merged(instruction: Instruction, target: Target) -> bool:
+    if split := target.chip.isa.counters.waits:
+        return instruction.name in split
     registers = [operand for operand in instruction.operands if isinstance(operand, Register)]
     return instruction.name in _MERGED and all(register.first == NULL for register in registers)
 
@@ -178,22 +181,18 @@ def _carry_out(
 ) -> list[Instruction]:
     code: list[Instruction] = []
     spare: dict[str, Instruction] = {}
-
-    def emit(name: str, *operands: Register | int) -> None:
-        wait = spare.pop(name, None) or Instruction(name)
-        wait.operands = operands
-        code.append(wait)
-
     for index, instruction in enumerate([*block.instructions, None]):
-        if instruction and instruction.name in _MERGED and _is_merged(instruction):
+        if (
+            instruction
+            and has_trait(instruction.name, Trait.WAIT)
+            and _is_merged(instruction, target)
+        ):
             spare[instruction.name] = instruction
             continue
-        if index in plan:
-            stores = plan[index].pop("vscnt", None)
-            if plan[index]:
-                emit("s_waitcnt", pack_waitcnt(target, **plan[index]))
-            if stores is not None:
-                emit("s_waitcnt_vscnt", Register("s", NULL), stores)
+        for wanted in waits_for(plan[index], target) if index in plan else ():
+            wait = spare.pop(wanted.name, wanted)
+            wait.operands = wanted.operands
+            code.append(wait)
         if instruction:
             spare.clear()
             code.append(instruction)

@@ -17,6 +17,7 @@ from waveproof.specs.ir.program import Intrinsic, MatrixProduct, Statement
 from waveproof.specs.witness import Covers
 
 _SHADER_CYCLES = 29 | 19 << 11  # all 20 bits of that hardware register
+_WIDE_CYCLES = tuple(number | 31 << 11 for number in (30, 29, 30))  # high, low and high again
 _GET_REAL_TIME = 131  # a message
 _TRAP, _DEBUG_TRAP = 2, 3
 _GET_DOORBELL, _INTERRUPT = 128, 1  # messages
@@ -181,6 +182,13 @@ def _cycles(site: _Site) -> None:
     if site.function.target.has(Feature.SHADER_CYCLES):
         site.emit("s_getreg_b32", site.results[0], _SHADER_CYCLES)
         site.ops.append(copy(site.results[1], Constant(0)))
+    elif site.function.target.has(Feature.WIDE_SHADER_CYCLES):
+        # If the high word changes meanwhile, the low one was 0 at some moment.
+        before, low = site.function.new("s"), site.function.new("s")
+        for word, field in zip((before, low, site.results[1]), _WIDE_CYCLES, strict=True):
+            site.emit("s_getreg_b32", word, field)
+        site.emit("s_cmp_eq_u32", before, site.results[1])
+        site.emit("s_cselect_b32", site.results[0], low, Constant(0))
     else:
         site.emit("s_memtime", site.whole_result)
 

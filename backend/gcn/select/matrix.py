@@ -34,7 +34,7 @@ def select_product(values: Values, product: MatrixProduct, block: int, rank: int
     constants = [term.value for term in terms[count:]]
     if matrix.setting(constants) is None:
         raise refused(where, "this shape has no such cbsz, abid and blgp")
-    modifiers = {"op_sel_hi": 7} if BITS[matrix.output] == 16 else {}
+    modifiers = {"op_sel_hi": 7} if matrix.pads_halves else {}
     for control, value in zip(matrix.controls, constants, strict=True):
         modifiers[control.modifier] = modifiers.get(control.modifier, 0) | value << control.low
 

@@ -53,7 +53,7 @@ class _Written:
 def _mnemonics(isa: InstructionSet) -> dict[str, str]:
     """An older spelling serves only for an operation that was kept."""
     own, former = spellings(isa), isa.symbols.older_spellings
-    older = spellings(former) if former else {}
+    older = _mnemonics(former) if former else {}
     kept = set(own.values())
     found = {spelling: name for spelling, name in older.items() if name in kept}
     # Earlier CDNA chips wrote v_mfma_f32_32x32x4_2b_bf16 as v_mfma_f32_32x32x4bf16_1k.
@@ -149,6 +149,9 @@ def _imply_modifiers(written: _Written) -> None:
     if opcode.format == "mtbuf":
         split = modifiers.pop("dfmt", _DEFAULT_FORMAT) | modifiers.pop("nfmt", 0) << 4
         modifiers.setdefault("format", split)
+    elif opcode.is_atomic and "th" in modifiers:
+        modifiers["glc"] = modifiers["th"] & 1
+        modifiers["th"] &= ~1
     elif Trait.RAY in opcode.traits:
         modifiers |= {"dmask": 0xF} | dict.fromkeys(opcode.required, 1)
     elif "dim" in opcode.modifiers and "dim" not in modifiers:

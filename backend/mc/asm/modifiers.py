@@ -9,7 +9,7 @@ from waveproof.backend.mc.asm.expressions import Expression
 from waveproof.backend.mc.asm.source import Cursor
 from waveproof.specs.gcn.encoding import symbols as S
 from waveproof.specs.gcn.encoding.formats import Field
-from waveproof.specs.gcn.encoding.syntax import selectable_bits, spelled_modifier
+from waveproof.specs.gcn.encoding.syntax import selectable_bits, spelled_modifier, temporal_hints
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.images import DIMENSIONS
 from waveproof.specs.gcn.isa.opcodes import Opcode
@@ -31,6 +31,10 @@ _NUMBERS = (
     "fi",
     "wait_exp",
     "wait_vdst",
+    "wait_vm_vsrc",
+    "index_key",
+    "byte_sel",
+    "dst_byte_sel",
 )
 _DPP_CONTROL = re.compile(r"(row|wave)_(sh[lr]|ro[lr]|share|xmask|bcast|newbcast)")
 _MIRRORS = ("row_mirror", "row_half_mirror")
@@ -75,7 +79,8 @@ class Reader:
         return self._valued(word, column)
 
     def _valued(self, word: str, column: int) -> tuple[str, int]:
-        cursor = self.cursor
+        cursor, own = self.cursor, self.opcode.modifiers
+        word = next((name for name in own if spelled_modifier(name, self.opcode) == word), word)
         if word in _NUMBERS and not (word == "blgp" and self.opcode.name.endswith("f64")):
             return word, self._number()
         if _DPP_CONTROL.fullmatch(word):
@@ -113,6 +118,10 @@ class Reader:
                 return word, self._named(
                     [f"SQ_RSRC_IMG_{n}" for n in names] if "SQ" in cursor.token else names, word
                 )
+            case "scope" if word in own:
+                return word, self._named(S.SCOPES, word)
+            case "th" if word in own:
+                return word, 0 if cursor.accept("TH_DEFAULT") else self._temporal_hint()
             case "format":
                 return word, self._format() if cursor.accept("[") else self._number()
             case "dfmt" | "nfmt" if not self.names.buffer_formats:
@@ -155,6 +164,11 @@ class Reader:
     def _packed(self, count: int, width: int) -> int:
         lanes = self._list(range(1 << width), range(count, count + 1))
         return sum(lane << width * index for index, lane in enumerate(lanes))
+
+    def _temporal_hint(self) -> int:
+        """One value has another name at the widest scope."""
+        narrow, widest = (temporal_hints(self.opcode, n) for n in (0, len(S.SCOPES) - 1))
+        return self._named(widest if self.cursor.token in widest.values() else narrow, "th")
 
     def _dpp_control(self, text: str, column: int) -> int:
         value = _by_name(self.names.dpp_controls).get(text)

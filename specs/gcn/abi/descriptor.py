@@ -78,14 +78,15 @@ _FIELDS = {
     "float_round_mode_16_64": Field(_RSRC1 + 14, 2),
     "float_denorm_mode_32": Field(_RSRC1 + 16, 2),
     "float_denorm_mode_16_64": Field(_RSRC1 + 18, 2, default=3),
-    "dx10_clamp": Field(_RSRC1 + 21, default=1),
-    "ieee_mode": Field(_RSRC1 + 23, default=1),
+    "dx10_clamp": Field(_RSRC1 + 21, default=1, unless=Feature.FIXED_FLOAT_MODE),
+    "ieee_mode": Field(_RSRC1 + 23, default=1, unless=Feature.FIXED_FLOAT_MODE),
     "fp16_overflow": Field(_RSRC1 + 26),
     "workgroup_processor_mode": Field(_RSRC1 + 29, default=1, needs=Feature.WGP_MODE),
     "memory_ordered": Field(_RSRC1 + 30, default=1, needs=Feature.MEMORY_ORDERED),
     "forward_progress": Field(_RSRC1 + 31, default=1, needs=Feature.FORWARD_PROGRESS),
     "shared_vgpr_count": Field(_RSRC3, 4, needs=Feature.SHARED_VGPRS),
     "inst_pref_size": Field(_RSRC3 + 4, 6, needs=Feature.INSTRUCTION_PREFETCH),
+    "round_robin_scheduling": Field(_RSRC1 + 21, needs=Feature.ROUND_ROBIN),
     **{f"exception_{name}": Field(_RSRC2 + 24 + n) for n, name in enumerate(_EXCEPTIONS)},
 }
 
@@ -93,11 +94,14 @@ _FIELDS = {
 @cache
 def fields(chip: Chip) -> dict[str, Field]:
     """The fields that this chip has, by the name of their directive."""
-    return {
+    found = {
         name: row
         for name, row in _FIELDS.items()
         if chip.has(row.needs) and not chip.features & row.unless
     }
+    if chip.has(Feature.LONG_PREFETCH):
+        found["inst_pref_size"] = found["inst_pref_size"]._replace(width=8)
+    return found
 
 
 def complete(descriptor: Descriptor, target: Target) -> Descriptor:

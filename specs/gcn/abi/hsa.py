@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from waveproof.specs.gcn.abi import descriptor as D
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.instruction import TTMP
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Argument, Kernel, Space
 from waveproof.specs.objects.model import Descriptor, LoadedKernel
@@ -38,6 +39,15 @@ _GROUP_SGPRS = {
     "system_sgpr_workgroup_info": GROUP_INFO,
 }
 SYSTEM_SGPRS = _GROUP_SGPRS | {"system_sgpr_private_segment_wavefront_offset": SCRATCH_WAVE_OFFSET}
+
+# With IDS_IN_TRAP_REGISTERS, these take the place of the system SGPRs.
+ID_REGISTERS = {
+    inputs.GROUP_ROWS: TTMP + 7,
+    inputs.WAVE_INFO: TTMP + 8,
+    inputs.GROUP_ID[0]: TTMP + 9,
+}
+PACKED_ID_BITS, WAVE_ID_SHIFT = 16, 25
+UNASKED_ID = T.var("group.unasked", PACKED_ID_BITS)  # in the place of one that is not enabled
 
 PRELOADING_PROLOGUE = 256  # bytes, which firmware that preloads arguments skips
 
@@ -103,14 +113,37 @@ def allows_unaligned(kernel: Kernel, target: Target) -> bool:
     return kernel.features_on(target.chip.name).get("unaligned-access-mode", not target.is_pal)
 
 
+def launch_bindings(target: Target) -> dict[Term, Term]:
+    """The roots of the IR that this target fixes, or has only as parts of other roots."""
+    bindings = {inputs.WAVE_SIZE: T.const(target.wave_size, 32)}
+    if target.has(Feature.IDS_IN_TRAP_REGISTERS):
+        bindings[inputs.WAVE_ID] = T.extract(inputs.WAVE_INFO, WAVE_ID_SHIFT, inputs.WAVE_ID.width)
+        for root, low in zip(inputs.GROUP_ID[1:], (0, PACKED_ID_BITS), strict=True):
+            bindings[root] = T.zext(T.extract(inputs.GROUP_ROWS, low, PACKED_ID_BITS), 32)
+    return bindings
+
+
+def _id_registers(descriptor: Descriptor) -> list[Holds]:
+    """If z is not enabled, its half is 0."""
+    x, y, z = (descriptor.get(f"system_sgpr_workgroup_id_{axis}") for axis in "xyz")
+    low, high = (T.extract(inputs.GROUP_ROWS, at, PACKED_ID_BITS) for at in (0, PACKED_ID_BITS))
+    rows = T.concat(low if y else UNASKED_ID, high if z else T.const(0, PACKED_ID_BITS))
+    words = {inputs.WAVE_INFO: inputs.WAVE_INFO}
+    words |= {inputs.GROUP_ROWS: rows} if y or z else {}
+    words |= {inputs.GROUP_ID[0]: inputs.GROUP_ID[0]} if x else {}
+    return [Holds(Location("s", ID_REGISTERS[root]), word) for root, word in words.items()]
+
+
 def entry_registers(descriptor: Descriptor, target: Target) -> list[Holds]:
     """What each register holds at launch, all 32 bits of it. The others hold junk.
 
     Where the ids are packed, v0 has x, y and z in 10 bits each. The bits of an id that is not
     enabled are 0, whatever the id is, and so are the top two.
     """
-    holds = []
-    for table, number in ((USER_SGPRS, 0), (SYSTEM_SGPRS, descriptor.get("user_sgpr_count", 0))):
+    holds, system = [], SYSTEM_SGPRS
+    if target.has(Feature.IDS_IN_TRAP_REGISTERS):
+        holds, system = _id_registers(descriptor), {}
+    for table, number in ((USER_SGPRS, 0), (system, descriptor.get("user_sgpr_count", 0))):
         for root in (root for name, root in table.items() if descriptor.get(name)):
             for low in range(0, root.width, 32):
                 holds.append(Holds(Location("s", number), T.extract(root, low, 32)))
@@ -167,6 +200,8 @@ def describe_kernel(
         size = max(size, kernel.hidden_offset + hidden_size)
     places = [place for root in roots if (place := inputs.segment_place(root))]
     roots.update(inputs.SEGMENTS[segment] for segment, _ in places)
+    if inputs.GROUP_ROWS in roots:
+        roots.update(inputs.GROUP_ID)
     if uses_scratch:
         roots.update((SCRATCH_BASE, SCRATCH_WAVE_OFFSET))
 
@@ -192,7 +227,8 @@ def describe_kernel(
 def count_launch_registers(descriptor: Descriptor, target: Target) -> None:
     descriptor["user_sgpr_count"] = least_user_sgprs(descriptor, target)
     for (kind, number), _ in entry_registers(descriptor, target):
-        descriptor[f"next_free_{kind}gpr"] = number + 1
+        if number < TTMP:
+            descriptor[f"next_free_{kind}gpr"] = number + 1
 
 
 _SPACE_NAMES = {space: space.name.lower() for space in Space} | {Space.FLAT: "generic"}

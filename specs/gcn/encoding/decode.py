@@ -7,7 +7,7 @@ of an operand that the opcode lacks may hold anything, and assemblers differ in 
 
 from functools import cache
 
-from waveproof.specs.errors import Error
+from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.encoding import formats as F
 from waveproof.specs.gcn.encoding.layouts import Layout, dual_layout, layouts, unused_fields
 from waveproof.specs.gcn.encoding.operands import WORD, Misfit
@@ -19,7 +19,7 @@ from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.opcodes import Opcode, dual_names, find, numbered
 
 _LONGEST = 20
-_PREFIX = F.bits(23, 9)
+_PREFIX, _FORMAT = F.bits(23, 9), F.bits(26, 6)
 
 
 def decode(
@@ -39,6 +39,8 @@ def decode(
         if instruction.size > available:
             raise Misfit("the code ends inside it")
     except Misfit as misfit:
+        if _FORMAT.get(word) in target.chip.isa.encoding.unmodelled:
+            raise Unsupported(f"the image instruction at {offset:#x} is not modelled") from None
         raise Error(f"invalid instruction {word & WORD:#010x} at {offset:#x}: {misfit}") from None
     instruction.address = offset
     return instruction

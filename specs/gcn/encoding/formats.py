@@ -73,7 +73,10 @@ class Field(NamedTuple):
 
 @dataclass(frozen=True)
 class Format:
-    """A word is of this format if `word & prefix_mask == prefix`. `size` leaves out a literal."""
+    """A word is of this format if `word & prefix_mask == prefix`. `size` leaves out a literal.
+
+    `filler` is a field that the chip ignores, and what llvm-mc puts there.
+    """
 
     prefix: int
     prefix_mask: int
@@ -82,6 +85,7 @@ class Format:
     operands: dict[str, Field]
     modifiers: dict[str, Field]
     takes_literal: bool = False
+    filler: tuple[Field, int] = (Field(()), 0)
 
 
 def bits(low: int, width: int = 1, *, shift: int = 0, signed: bool = False) -> Field:

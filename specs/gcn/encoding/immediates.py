@@ -15,6 +15,8 @@ def show_immediate(value: int, field: str, opcode: Opcode, target: Target) -> st
     text: str | None = None
     if field == "target":
         text = str(value)
+    elif field == "offset":
+        text = f"{value:#x}"
     elif field == "export":
         text = names.export_targets.get(value)
     elif field == "attribute":

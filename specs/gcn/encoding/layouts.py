@@ -105,7 +105,7 @@ def plain_layout(opcode: Opcode, format: Format, number: int, form: str = "") ->
     layout = Layout(
         form,
         format.size,
-        format.prefix | format.opcode.put(number),
+        format.prefix | format.opcode.put(number) | format.filler[0].put(format.filler[1]),
         tuple(place(slot, format.operands[slot.field], opcode.isa) for slot in slots),
         _allowed(format.modifiers, opcode.modifiers | dict.fromkeys(opcode.required, 1)),
         takes_literal=format.takes_literal,
@@ -245,7 +245,9 @@ def _flat_addresses(opcode: Opcode, layout: Layout) -> Iterator[Layout]:
     saddr = opcode.isa.encoding.formats[opcode.format].operands["saddr"]
     vector_only = layout.without("saddr").with_bits(saddr.put(encoding.no_saddr))
     both = layout.change("saddr", barred=_MEANS_OFF)
-    if opcode.format == "flat":
+    if not opcode.operands:
+        yield vector_only
+    elif opcode.format == "flat":
         yield vector_only if opcode.isa.has(Feature.NULL_REGISTER) else layout
     elif opcode.format == "global":
         yield from (
@@ -369,6 +371,7 @@ def unused_fields(opcode: Opcode, layout: Layout) -> tuple[Field, ...]:
     format = opcode.isa.encoding.formats["vop3" if is_long else opcode.format]
     present = {each.slot.field for each in layout.places if each.mask}
     fields = [format.operands.get(name) for name in _PLAIN_FIELDS if name not in present]
+    fields.append(format.filler[0])
     if halves := format.modifiers.get("op_sel_hi"):
         lacking = (n for n in range(3) if f"src{n}" not in present)
         fields += [Field((halves.pieces[n],)) for n in lacking]

@@ -33,7 +33,8 @@ class Slot:
 
     `field` names its place in the format. `type` says how a constant is read: `b`, `i` or `f` and
     a width, `pk_` and the type of a half (`pk_splat_` if an inline float fills both), `mix` for a
-    float of either width, `tile` for a 16 by 16 matrix spread over the wave, `mask` or `int`.
+    float of either width, `mask` or `int`. A `tile` is a matrix spread over the wave, which in
+    wave32 takes 8 registers or the number that follows.
     `accepts` has `v` for VGPRs, `a` for accumulators, `s` for scalar registers, `c` for constants,
     `i` for a plain integer and `n` for None.
     `has_halves` marks a gfx11 operand that names half of a VGPR.

@@ -109,8 +109,15 @@ def check_dual_banks(first: Instruction, second: Instruction, target: Target) ->
     ours, theirs = vgprs(first), vgprs(second)
     if (ours["vdst"] - theirs["vdst"]) % 2 == 0:
         raise Misfit("one destination must be even and the other odd", 0)
+    may_share = target.has(Feature.SHARED_DUAL_SOURCES)
+    if may_share and first.name == second.name == "v_mov_b32":
+        return
+    # A pair that shares a source takes two cycles, so the second half would see the first's result.
+    may_share &= ours["vdst"] not in theirs.values()
     for name, banks in (("src0", 4), ("src1", 4), ("src2", 2)):
-        if name in ours and name in theirs and (ours[name] - theirs[name]) % banks == 0:
+        if name not in ours or name not in theirs or (may_share and ours[name] == theirs[name]):
+            continue
+        if (ours[name] - theirs[name]) % banks == 0:
             raise Misfit(f"the {name} operands must use different VGPR banks")
 
 

@@ -17,10 +17,19 @@ MICROCODE_VERSIONS = {
     "UC_VERSION_GFX7": 0,
     "UC_VERSION_GFX10": 4,
     "UC_VERSION_GFX11": 6,
+    "UC_VERSION_GFX12": 9,
     "UC_VERSION_W64_BIT": 0x2000,
     "UC_VERSION_W32_BIT": 0x4000,
     "UC_VERSION_MDP_BIT": 0x8000,
 }
+
+SCOPES = ("SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS")
+_HINTS = {
+    "LOAD": ("RT", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT"),
+    "STORE": ("RT", "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB"),
+    "ATOMIC": ("RT", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "", "CASCADE_NT"),
+}
+_BYPASS = 3
 
 _DELAYS = (
     *("NO_DEP", "VALU_DEP_1", "VALU_DEP_2", "VALU_DEP_3", "VALU_DEP_4"),
@@ -63,6 +72,14 @@ DATA_FORMATS = (
     *("2_10_10_10", "8_8_8_8", "32_32", "16_16_16_16", "32_32_32", "32_32_32_32", "RESERVED_15"),
 )
 NUMBER_FORMATS = ("UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "RESERVED_6", "FLOAT")
+
+
+def temporal_hints(kind: str, scope: int) -> dict[int, str]:
+    """The names of `th` on a `LOAD`, a `STORE` or an `ATOMIC`."""
+    names = {value: name for value, name in enumerate(_HINTS[kind]) if name}
+    if kind != "ATOMIC" and scope == len(SCOPES) - 1:
+        names[_BYPASS] = "BYPASS"
+    return {value: f"TH_{kind}_{name}" for value, name in names.items()}
 
 
 def pack_fields(fields: NamedFields, given: Mapping[str, int]) -> int:

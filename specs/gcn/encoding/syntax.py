@@ -34,14 +34,17 @@ _ORDER = (
         "slc",
         "dlc",
         "sc1",
+        "th",
+        "scope",
         "lds",
         "done",
         "compr",
         "vm",
     ),
     *("cbsz", "abid", "blgp"),
-    *("row_en", "high", "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "clamp", "omod", "wait_exp"),
-    *("wait_vdst", "dst_sel", "dst_unused", "src0_sel", "src1_sel", "dpp_ctrl", "dpp8"),
+    *("row_en", "high", "index_key", "op_sel", "op_sel_hi", "neg_lo", "neg_hi"),
+    *("byte_sel", "dst_byte_sel", "clamp", "omod", "wait_exp", "wait_vdst", "wait_vm_vsrc"),
+    *("dst_sel", "dst_unused", "src0_sel", "src1_sel", "dpp_ctrl", "dpp8"),
     *("row_mask", "bank_mask", "bound_ctrl", "fi"),
 )
 _NUMBERS = (
@@ -54,6 +57,10 @@ _NUMBERS = (
     "format",
     "wait_exp",
     "wait_vdst",
+    "wait_vm_vsrc",
+    "index_key",
+    "byte_sel",
+    "dst_byte_sel",
     "bound_ctrl",
     "fi",
 )
@@ -158,8 +165,9 @@ def _show_value(
             return label or repr(struct.unpack("<d", operand.bits.to_bytes(8, "little"))[0])
         return _show_constant(operand, slot, label)
     text = show_register(operand, opcode.isa)
-    if slot.has_halves and operand.file == "v":
-        text += ".h" if modifiers.get("op_sel", 0) & slot.modifier_bit else ".l"
+    selects = modifiers.get("op_sel", 0)
+    if slot.has_halves and operand.file == "v" and (selects or opcode.isa.symbols.marks_low_halves):
+        text += ".h" if selects & slot.modifier_bit else ".l"
     return text
 
 
@@ -227,6 +235,8 @@ def _show_modifiers(instruction: Instruction, opcode: Opcode, layout: Layout) ->
     for operand, place in zip(instruction.operands, layout.places, strict=False):
         if place.slot.has_halves and isinstance(operand, Register) and operand.file == "v":
             values["op_sel"] = values.get("op_sel", 0) & ~place.slot.modifier_bit
+    if "th" in opcode.modifiers:
+        values["th"] = values.get("th", 0) | values.pop("glc", 0)
     if values.get("op_sel"):
         values["op_sel"] = instruction.modifiers["op_sel"]
     shown = []
@@ -237,16 +247,26 @@ def _show_modifiers(instruction: Instruction, opcode: Opcode, layout: Layout) ->
         always = name in _SHOWN_WHEN_ZERO or (name, layout.form) == ("offset", "soe")
         usual = default_op_sel_hi(opcode) if name == "op_sel_hi" else 0
         if value != usual or (always and name in layout.modifiers):
-            shown.append(_show_modifier(name, value, opcode))
+            shown.append(_show_modifier(name, value, opcode, values.get("scope", 0)))
     return shown
 
 
-def _show_modifier(name: str, value: int, opcode: Opcode) -> str:
+def temporal_hints(opcode: Opcode, scope: int) -> dict[int, str]:
+    kind = "ATOMIC" if opcode.is_atomic else "STORE" if Trait.STORE in opcode.traits else "LOAD"
+    return symbols.temporal_hints(kind, scope)
+
+
+def _show_modifier(name: str, value: int, opcode: Opcode, scope: int) -> str:
     if name == "blgp" and opcode.name.endswith("f64"):
         return f"neg:[{value & 1},{value >> 1 & 1},{value >> 2}]"
     if name in _NUMBERS:
-        return f"{name}:{value:#x}" if opcode.format == "smem" else f"{name}:{value}"
+        number = f"{value:#x}" if opcode.format == "smem" else value
+        return f"{spelled_modifier(name, opcode)}:{number}"
     match name:
+        case "th":
+            return f"th:{temporal_hints(opcode, scope).get(value, f'{value:#x}')}"
+        case "scope":
+            return f"scope:{symbols.SCOPES[value]}"
         case "op_sel" | "op_sel_hi" | "neg_lo" | "neg_hi":
             entries = (str(int(value & bit > 0)) for bit in selectable_bits(opcode, name))
             return f"{name}:[{','.join(entries)}]"

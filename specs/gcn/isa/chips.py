@@ -8,6 +8,7 @@ from waveproof.specs.gcn.isa.features import NO_FEATURE, Feature
 from waveproof.specs.gcn.isa.generations.gfx9 import GFX9, GFX9_GENERIC, GFX904, GFX906
 from waveproof.specs.gcn.isa.generations.gfx10 import GFX10
 from waveproof.specs.gcn.isa.generations.gfx11 import GFX11, GFX115
+from waveproof.specs.gcn.isa.generations.gfx12 import GFX12
 from waveproof.specs.gcn.isa.generations.gfx90a import GFX90A
 from waveproof.specs.gcn.isa.generations.gfx942 import GFX942
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
@@ -129,6 +130,9 @@ _GFX1100 = Chip(
 _GFX1102 = replace(_GFX1100, name="gfx1102", elf_machine=0x47, vgpr_granule=16, vgpr_file=1024)
 _GFX1151 = _with_isa(_GFX1100, GFX115, 0x4A, "gfx1151")
 _GFX1150 = _with_isa(_GFX1102, GFX115, 0x43, "gfx1150")
+_GFX1201 = replace(
+    _with_isa(_GFX1100, GFX12, 0x4E, "gfx1201"), offset_bits=24, wave_scratch=262143 * 256
+)
 
 CHIPS: dict[str, Chip] = {
     chip.name: chip
@@ -162,6 +166,9 @@ CHIPS: dict[str, Chip] = {
         _GFX1150,
         _variant(_GFX1150, "gfx1152", 0x55),
         _variant(_GFX1150, "gfx1153", 0x58),
+        _GFX1201,
+        _variant(_GFX1201, "gfx1200", 0x48),
+        _variant(_GFX1201, "gfx12-generic", 0x59),
     )
 }
 ISAS = tuple(dict.fromkeys(chip.isa for chip in CHIPS.values()))

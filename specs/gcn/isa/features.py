@@ -15,18 +15,26 @@ class Feature(Flag):
     NULL_REGISTER = auto()
     FLAT_SCRATCH_REGISTER = auto()  # a pair of SGPRs, and not a hardware register
     SHADER_CYCLES = auto()  # a hardware register that counts them
+    WIDE_SHADER_CYCLES = auto()  # two that count them in 64 bits
+    SHORT_PROGRAM_COUNTER = auto()  # `s_getpc_b64` gives 48 bits, and zeros above them
     # The launch
+    IDS_IN_TRAP_REGISTERS = auto()  # those of the group, and that of the wave in it
+    ROUND_ROBIN = auto()  # the descriptor can ask for that order of waves
+    FIXED_FLOAT_MODE = auto()  # it acts as others do with IEEE mode off and DX10 clamp on
+    UNMODELLED_GRAPHICS = auto()  # the chip has shaders and images, and this model does not
     GRAPHICS = auto()
     EARLY_RASTERIZATION = auto()  # pixels may start once the last position is exported
     PACKED_ITEM_IDS = auto()
     KERNARG_PRELOAD = auto()
     TG_SPLIT = auto()
     INSTRUCTION_PREFETCH = auto()
+    LONG_PREFETCH = auto()  # its size has eight bits
     MEMORY_ORDERED = auto()  # the descriptor chooses whether samples and loads return in order
     FORWARD_PROGRESS = auto()
     # Instructions
     TRUE16 = auto()
     DUAL_ISSUE = auto()
+    OCP_BYTE_FLOATS = auto()  # fp8 and bf8 have the Open Compute Project's formats, not FNUZ
     VOP3_LITERAL = auto()
     COMPARE_TO_EXEC = auto()  # v_cmpx writes exec alone
     ZEROES_HIGH_HALF = auto()
@@ -37,6 +45,8 @@ class Feature(Flag):
     VGPR_RELEASE = auto()  # by a message
     WIDE_DPP = auto()  # of 64 bits, with `row_newbcast` alone
     SCALAR_DPP_SOURCE = auto()  # the second source of a long DPP instruction need be no VGPR
+    SHARED_DUAL_SOURCES = auto()  # both halves may read one VGPR, and two moves one bank
+    EXPERT_SCHEDULING = auto()  # a hardware register switches interlocks off
     # Encoding
     SMEM_OFFSET_FLAGS = auto()  # two bits say which offsets a scalar access has
     SWAPPED_M0_AND_NULL = auto()
@@ -53,6 +63,7 @@ class Feature(Flag):
     SELECTS_RANGE_CHECK = auto()  # a buffer resource says how it is checked
     ARCHITECTED_SCRATCH = auto()
     SCRATCH_WITHOUT_ADDRESS = auto()
+    SIGNED_SCRATCH_ADDRESSES = auto()  # the parts of one are added as they are
     # Errata
     DPP_MOVES_SHIFTED = auto()  # in a shift, DPP moves the value and not the distance
     FP8_VOP1_BUG = auto()
@@ -64,6 +75,8 @@ class Feature(Flag):
     SIXTEEN_INITIAL_SGPRS = auto()
     TRAP_IS_NO_OP = auto()
     DUAL_INTERLOCK_BUG = auto()  # the hazard dual-interlock
+    SYSTEM_STORE_BUG = auto()  # a plain store of system scope must find no other access pending
+    SCALAR_REREAD_BUG = auto()  # the hazard sgpr-reread
     EXPORT_PRIORITY_BUG = auto()  # a wave must change its priority around exports
 
 

@@ -21,6 +21,7 @@ class Encoding(NamedTuple):
     image_extra_words: Field  # of further address registers
     image_addresses: int  # the most that are named apart, or 0 if their size is not encoded
     padding: tuple[int, int, int] | None  # a word, the size of a cache line, and lines to fill
+    unmodelled: tuple[int, ...]  # the top six bits of formats for images that are left out
 
 
 class Symbols(NamedTuple):
@@ -36,12 +37,18 @@ class Symbols(NamedTuple):
     vector_modifiers: Mapping[str, str]  # those that are spelled in another way
     aliases: Mapping[str, str]  # which the assembler takes too
     older_spellings: "InstructionSet | None"  # as it does this one's mnemonics
+    marks_low_halves: bool  # with `.l`, in an instruction that names no high half
 
 
 class Counters(NamedTuple):
-    """The fields of `s_waitcnt`, and the counter that each kind of event raises."""
+    """The fields of `s_waitcnt`, and the counter that each kind of event raises.
+
+    A chip with `waits` has those instructions instead, and its `s_waitcnt` waits for everything.
+    """
 
     waitcnt: Mapping[str, Field]
+    waits: Mapping[str, Mapping[str, Field]]  # those of several counters come first
+    sizes: Mapping[str, int]  # the largest value of each counter that `s_waitcnt` lacks
     scalar_load: str
     vector_load: str
     vector_store: str
@@ -54,8 +61,14 @@ class Counters(NamedTuple):
 
 
 class Barrier(NamedTuple):
-    instructions: tuple[str, ...]
+    instructions: tuple[
+        str, ...
+    ]  # of two, the first says that the wave is there, and the last waits
     drained: tuple[str, ...]  # if it names counters, nothing may be in flight at a barrier
+
+    @property
+    def is_split(self) -> bool:
+        return len(self.instructions) > 1
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.ir.program import MatrixProduct
-from waveproof.specs.terms.operations import BYTE_FORMATS
+from waveproof.specs.terms.operations import BYTE_FORMATS, OCP_FORMATS
 
 # An `iu` type is signed or not as a control says. The `fnuz` formats have one NaN, in place of -0.
 BITS = {"f64": 64, "f32": 32, "xf32": 32, "i32": 32, "f16": 16, "bf16": 16}
-BITS |= {"i8": 8, "iu8": 8, "iu4": 4, "e4m3fnuz": 8, "e5m2fnuz": 8}
+BITS |= {"i8": 8, "iu8": 8, "iu4": 4, "e4m3fnuz": 8, "e5m2fnuz": 8, "e4m3fn": 8, "e5m2": 8}
 
 _LANE_GROUP = 16
 # For each `blgp`, the group of lanes from which each of the four groups takes its part of B.
@@ -67,6 +67,7 @@ class Matrix(NamedTuple):
     run: int = 4
     is_sparse: bool = False
     keeps_apart: bool = False  # D may overlap neither factor, and C only as a whole
+    is_folded: bool = False  # the upper 32 lanes have the second half of what 32 lanes would hold
     flushes: bool = False  # subnormal factors, addends and results count as zeros
 
     @property
@@ -79,9 +80,14 @@ class Matrix(NamedTuple):
         return self.b_elements >> self.is_sparse
 
     @property
+    def pads_halves(self) -> bool:
+        """Whether C and D have elements of 16 bits, each with a word to itself."""
+        return BITS[self.output] == 16 and self.copies > 1
+
+    @property
     def output_words(self) -> int:
-        """An element of 16 bits has a word to itself."""
-        return self.size * self.size * self.blocks // self.lanes * max(BITS[self.output] // 32, 1)
+        bits = BITS[self.output] << self.pads_halves
+        return self.size * self.size * self.blocks // self.lanes * bits // 32
 
     @property
     def operand_words(self) -> tuple[int, int, int, int]:
@@ -116,6 +122,8 @@ class Matrix(NamedTuple):
         line = row * self.blocks + block if self.run == 1 else block * self.size + row
         run, within = divmod(line, self.run)
         registers, lanes = divmod(run, self.lanes // self.size)
+        if self.is_folded:
+            lanes = lanes // 2 + lanes % 2 * 2
         return lanes * self.size + column, registers * self.run + within
 
     def _input_place(self, block: int, line: int, part: int, position: int) -> tuple[int, int]:
@@ -162,6 +170,21 @@ def _wmma(output: str, input: str, controls: tuple[Control, ...] = ()) -> Iterab
     return (matrix._replace(lanes=lanes, copies=lanes // 16) for lanes in (32, 64))
 
 
+def _on_rdna4(kind: str, output: str, depth: int, types: str) -> Iterable[Matrix]:
+    """Its lanes have the elements of A and B in another order, which makes no difference to a sum.
+
+    A factor that would fill only half of a register, in a wave of 64 lanes, is left out.
+    """
+    a, b = ([OCP_FORMATS.get(name, name) for name in types.split("_")] * 2)[:2]
+    mnemonic, is_sparse = f"v_{kind}_{output}_16x16x{depth}_{types}", kind == "swmmac"
+    has_half = BITS[output] == 16 and not is_sparse
+    controls = _SIGNS if output == "i32" else (_HALF[0]._replace(width=0),) * has_half
+    matrix = Matrix(mnemonic, mnemonic[2:].replace("_", "."), 16, depth, 1, a, b, output, controls)
+    matrix = matrix._replace(is_sparse=is_sparse, keeps_apart=True)
+    rows = matrix._replace(lanes=32, run=8), matrix._replace(is_folded=True)
+    return (row for row in rows if row.operand_words[0])
+
+
 def _on_cdna2(matrix: Matrix) -> Matrix:
     """Section 7.1 of AMD's CDNA 2 ISA guide says which flush."""
     controls = _NO_CONTROL if matrix.output == "f64" else _PATTERNS
@@ -203,6 +226,17 @@ _RDNA3 = (
     *_wmma("i32", "iu8", _SIGNS),
     *_wmma("i32", "iu4", _SIGNS),
 )
+_RDNA4_TYPES = (
+    *((output, halves) for halves in ("f16", "bf16") for output in ("f32", halves)),
+    *(("f32", two) for two in _BYTE_PAIRS),
+    *(("i32", integers) for integers in ("iu8", "iu4")),
+)
+_RDNA4 = tuple(
+    matrix
+    for kind, depth in (("wmma", 16), ("swmmac", 32))
+    for output, types, times in (*((*each, 1) for each in _RDNA4_TYPES), ("i32", "iu4", 2))
+    for matrix in _on_rdna4(kind, output, depth * times, types)
+)
 
 # By the name of the instruction set.
 MATRICES: dict[str, tuple[Matrix, ...]] = {
@@ -211,6 +245,7 @@ MATRICES: dict[str, tuple[Matrix, ...]] = {
     "gfx90a": _CDNA2,
     "gfx10": (),
     **dict.fromkeys(("gfx11", "gfx115"), _RDNA3),
+    "gfx12": _RDNA4,
 }
 
 

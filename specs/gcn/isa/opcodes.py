@@ -250,8 +250,8 @@ def _slot(text: str, format: str, isa: InstructionSet, wave_size: int) -> Slot:
     type, _, halves = type.partition(".")
     if type == "mask":
         bits = wave_size
-    elif type == "tile":
-        bits = 256 * 32 // wave_size
+    elif type.startswith("tile"):
+        bits = max(32 * int(type[4:] or 8) * 32 // wave_size, 32)
     else:
         bits = 32 if type == "mix" else int(re.sub(r"\D", "", type)) * (2 if "pk_" in type else 1)
     if not accepts:

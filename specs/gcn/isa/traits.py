@@ -35,6 +35,7 @@ class Trait(Flag):
     END = auto()
     BARRIER = auto()
     WAIT = auto()  # for a memory counter
+    NAMED_BARRIER = auto()  # it works on a barrier other than that of the group
     PAUSE = auto()  # it does nothing but take time, as a wait does
     MESSAGE = auto()
     GETS_HWREG = auto()

@@ -19,11 +19,10 @@ from waveproof.specs.gcn.meaning import (
 from waveproof.specs.gcn.meaning.actions import Action, State, Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.masks import mask_writes
-from waveproof.specs.gcn.meaning.memory import SCALAR_ALIGNMENT
 from waveproof.specs.gcn.meaning.valu import general, packed, small_floats
 from waveproof.specs.terms.core import Term
 
-__all__ = ["HANDLERS", "SCALAR_ALIGNMENT", "describe", "mask_writes"]
+__all__ = ["HANDLERS", "describe", "mask_writes"]
 
 HANDLERS: dict[str, Handler] = {
     name: handler

@@ -12,6 +12,8 @@ from waveproof.specs.ir.program import Space
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Location
 
+SCALAR_ALIGNMENT = 4
+
 
 class State(Protocol):
     """What an instruction may read. The two flags are the float mode."""
@@ -48,6 +50,11 @@ class Transfer:
     result: Term | None = None
     scalar: bool = False
     buffer: tuple[Term, ...] = ()
+
+    @property
+    def unit(self) -> int:
+        """A scalar load rounds `address`, which is the plain sum, down to a multiple of this."""
+        return min(self.size, SCALAR_ALIGNMENT)
 
 
 @dataclass(slots=True)

@@ -5,15 +5,17 @@ from dataclasses import replace
 from functools import partial
 
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import EXEC, M0, VCC, Instruction, Register
+from waveproof.specs.gcn.isa.instruction import EXEC, M0, VCC, Constant, Instruction, Register
 from waveproof.specs.gcn.meaning.context import SCC_LOCATION, Context, Handler
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.folding import signed
+from waveproof.specs.terms.folding import ones, signed
 
 # Hardware registers, and the fields of MODE as offset and width.
 MODE, SH_MEM_BASES, FLAT_SCR_LO, FLAT_SCR_HI = 1, 15, 20, 21
 ROUNDING, SUBNORMALS, DX10_CLAMP, IEEE, INDEXING = (0, 4), (4, 4), (8, 1), (9, 1), (27, 1)
+
+SHORT_ADDRESS_BITS = 48
 
 _RELEASE_VGPRS = 3  # the message that lets a wave's registers go before its stores have ended
 
@@ -24,6 +26,10 @@ _WITHOUT_EFFECT = """
     s_waitcnt_depctr s_wait_idle s_incperflevel s_decperflevel s_icache_inv s_dcache_inv
     s_dcache_inv_vol s_gl1_inv buffer_gl0_inv buffer_gl1_inv buffer_wbinvl1 buffer_wbinvl1_vol
     buffer_inv buffer_invl2 buffer_wbl2
+    global_inv global_wb global_wbinv s_sleep_var s_wait_loadcnt s_wait_storecnt s_wait_dscnt
+    s_wait_kmcnt s_wait_expcnt s_wait_samplecnt s_wait_bvhcnt s_wait_loadcnt_dscnt
+    s_wait_storecnt_dscnt s_prefetch_data s_prefetch_data_pc_rel s_prefetch_inst
+    s_prefetch_inst_pc_rel s_buffer_prefetch_data
 """
 
 _CONDITIONS: dict[str, Callable[[Context], Term]] = {
@@ -71,6 +77,11 @@ def resolve_indexed(inst: Instruction, destinations: int, m0: int) -> Instructio
     return _displaced(inst, positions, "v", m0 & 0xFF)
 
 
+def names_group_barrier(half: Instruction) -> bool:
+    (number,) = half.operands
+    return number in (-1, ones(16), Constant(ones(32)))
+
+
 def _after(cx: Context) -> int:
     return cx.inst.address + (cx.inst.size or 4)
 
@@ -82,6 +93,17 @@ def _branch(condition: Callable[[Context], Term], cx: Context) -> None:
 
 def _link(cx: Context) -> None:
     cx.write(cx.inst.operands[0], cx.state.pc(_after(cx)))
+
+
+def _get_address(cx: Context) -> None:
+    bits = SHORT_ADDRESS_BITS if cx.state.target.has(Feature.SHORT_PROGRAM_COUNTER) else 64
+    cx.write(cx.inst.operands[0], T.zext(T.extract(cx.state.pc(_after(cx)), 0, bits), 64))
+
+
+def _half_of_barrier(special: str, cx: Context) -> None:
+    if not names_group_barrier(cx.inst):
+        raise cx.unsupported("another barrier than that of the work-group")
+    cx.special(special)
 
 
 def _jump(cx: Context) -> None:
@@ -148,9 +170,12 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(_RELATIVE, lambda cx: cx.special("relative", cx.read(Register("s", M0)))),
     "s_endpgm": lambda cx: cx.special("end"),
     "s_barrier": lambda cx: cx.special("barrier"),
+    # A wave that waits as soon as it has signalled does one of the things that it may.
+    "s_barrier_signal": partial(_half_of_barrier, "barrier"),
+    "s_barrier_wait": partial(_half_of_barrier, ""),
     **dict.fromkeys(("s_trap", "s_sethalt", "s_code_end"), lambda cx: cx.special("trap")),
     "s_sendmsg": _message,
-    "s_getpc_b64": _link,
+    "s_getpc_b64": _get_address,
     "s_setpc_b64": _jump,
     "s_swappc_b64": _swap,
     "s_call_b64": _call,

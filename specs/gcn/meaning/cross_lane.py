@@ -43,8 +43,12 @@ def read_by_dpp(cx: Context, value: Term) -> tuple[Term, Term]:
 
 def _permute_rows(crosses: bool, cx: Context) -> None:
     """The low bits of `op_sel` stand for DPP's `fi` and `bound_ctrl`."""
-    destination, value, low, high = cx.inst.operands
-    source = lanes.by_rows(cx.state.lane(), cx.read(low), cx.read(high), crosses)
+    destination, value, *selectors = cx.inst.operands
+    words, lane = list(map(cx.read, selectors)), cx.state.lane()
+    if len(words) == 1:  # each lane has a selector of its own
+        source = T.or_(T.xor(T.and_(lane, ~15), 16 * crosses), T.and_(words[0], 15))
+    else:
+        source = lanes.by_rows(lane, words[0], words[1], crosses)
     otherwise = T.const(0, 32) if cx.flag("op_sel", 1) else cx.read(destination)
     fetched = _fetch(cx, cx.read(value), source)
     cx.write(destination, lanes.received(fetched, otherwise, cx.flag("op_sel", 0)))
@@ -70,9 +74,10 @@ def _addressed_lane(cx: Context) -> Term:
     return lanes.by_address(cx.state.lane(), address, shape_of(cx.state.target))
 
 
-def _pull(cx: Context) -> None:
+def _pull(cx: Context, from_inactive: bool = False) -> None:
     destination, _, value = cx.inst.operands
-    cx.write(destination, lanes.received(_fetch(cx, cx.read(value), _addressed_lane(cx))))
+    fetched = _fetch(cx, cx.read(value), _addressed_lane(cx))
+    cx.write(destination, lanes.received(fetched, from_inactive=from_inactive))
 
 
 def _push(cx: Context) -> None:
@@ -108,6 +113,9 @@ HANDLERS: dict[str, Handler] = {
     "v_writelane_b32": _write_lane,
     "v_permlane16_b32": partial(_permute_rows, False),
     "v_permlanex16_b32": partial(_permute_rows, True),
+    "v_permlane16_var_b32": partial(_permute_rows, False),
+    "v_permlanex16_var_b32": partial(_permute_rows, True),
+    "ds_bpermute_fi_b32": partial(_pull, from_inactive=True),
     "v_permlane64_b32": _swap_wave_halves,
     "ds_swizzle_b32": _swizzle,
     "ds_bpermute_b32": _pull,

@@ -25,8 +25,9 @@ def _controls(cx: Context, matrix: Matrix) -> list[int]:
     for _, modifier, low, width in matrix.controls:
         values.append(cx.modifier(modifier) >> low & ones(width))
         rest[modifier] = rest.get(modifier, 0) & ~(ones(width) << low)
-    if BITS[matrix.output] == 16:
+    if matrix.pads_halves:
         rest["op_sel_hi"] = cx.modifier("op_sel_hi") ^ 7
+    rest.pop("index_key", 0)
     for name, bits in rest.items():
         if bits and not (name in _SIGN_MODIFIERS and matrix.output != "i32"):
             raise cx.unsupported(f"this {name}")
@@ -54,8 +55,18 @@ def _with_signs(cx: Context, position: int, word: Term) -> Term:
     return T.fneg(word) if low else word
 
 
+def _chosen_indices(cx: Context, matrix: Matrix, word: Term) -> Term:
+    """The intrinsic of a sparse WMMA has one set of indices, where a register has several."""
+    sets = pieces(word, 2 * matrix.a_elements)
+    if cx.modifier("index_key") >= len(sets):
+        raise cx.unsupported("this index_key")
+    return T.zext(sets[cx.modifier("index_key")], 32)
+
+
 def _multiply(cx: Context) -> None:
-    matrix = matrices_of(cx.state.target)[cx.inst.name]
+    matrix = matrices_of(cx.state.target).get(cx.inst.name)
+    if matrix is None:
+        raise cx.unsupported("this wave size")
     controls = _controls(cx, matrix)
     setting = matrix.setting(controls)
     if setting is None:
@@ -70,14 +81,17 @@ def _multiply(cx: Context) -> None:
     a, b, c, indices = (_words(cx, matrix, source, size) for source, size in sized)
     if matrix.output != "i32":
         a, b = ([_with_signs(cx, n, word) for word in words] for n, words in enumerate((a, b)))
-    if BITS[matrix.output] == 16:
+    if matrix.is_sparse and matrix.keeps_apart:
+        indices = [_chosen_indices(cx, matrix, *indices)]
+    if matrix.pads_halves:
         # The other half of each word of D stays, and so passes through as if it were C's.
         old = _words(cx, matrix, result, len(c))
         used = [_with_signs(cx, _ADDEND, pieces(word, 16)[setting.high]) for word in c]
         kept = [pieces(word, 16)[1 - setting.high] for word in old]
         c = list(map(T.concat, *((kept, used) if setting.high else (used, kept))))
-    elif matrix.output == "f32":
-        c = [_with_signs(cx, _ADDEND, word) for word in c]
+    elif matrix.output in ("f32", "f16", "bf16"):
+        elements = (pieces(word, BITS[matrix.output]) for word in c)
+        c = [T.concat(*(_with_signs(cx, _ADDEND, each) for each in word)) for word in elements]
     cx.special("matrix", *a, *b, *c, *indices, *(T.const(value, 32) for value in controls))
     cx.action.moved = T.concat(*(T.var(f"moved{n}", 32) for n in range(matrix.output_words)))
     cx.write(result, cx.action.moved)

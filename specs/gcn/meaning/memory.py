@@ -17,11 +17,9 @@ from waveproof.specs.ir.program import Space
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
-# A scalar load rounds its address down to a multiple of this. Its transfer has the plain sum.
-SCALAR_ALIGNMENT = 4
-
 _WORDS = {"b32": 4, "b64": 8, "b96": 12, "b128": 16}
 LOADS = {"u8": 1, "i8": 1, "u16": 2, "i16": 2, **_WORDS}
+_SCALAR_LOADS = {**LOADS, "b256": 32, "b512": 64}
 STORES = {"b8": 1, "b16": 2, **_WORDS}
 
 # By the mnemonic's word and the first letter of its type.
@@ -30,6 +28,8 @@ _ATOMICS = {
     ("sub", "u"): "sub",
     ("inc", "u"): "uinc_wrap",
     ("dec", "u"): "udec_wrap",
+    ("cond_sub", "u"): "usub_cond",
+    ("sub_clamp", "u"): "usub_sat",
     ("add", "f"): "fadd",
     **{(op, "b"): op for op in ("and", "or", "xor")},
     **{(op, "i"): op for op in ("min", "max")},
@@ -94,6 +94,10 @@ def _place(cx: Context, addressing: _Addressing, operands: tuple[Operand, ...]) 
     return place._replace(address=T.add(place.address, cx.modifier("offset")))
 
 
+def _in_words(value: Term, kind: str) -> Term:
+    return T.resize(value, max(32, value.width), kind[0] == "i")
+
+
 def _load_to_lds(addressing: _Addressing, kind: str, cx: Context) -> None:
     """Each lane has a word of LDS, from m0 on. The offset counts on both sides."""
     operands = cx.inst.operands[bool(cx.modifier("lds")) :]
@@ -114,7 +118,7 @@ def _load(addressing: _Addressing, kind: str, half: int | None, cx: Context) -> 
     destination, size = cx.inst.operands[0], LOADS[kind]
     value = cx.fetch(_place(cx, addressing, cx.inst.operands[1:]).transfer("load", size))
     if half is None:
-        cx.write(destination, T.resize(value, max(32, 8 * size), kind[0] == "i"))
+        cx.write(destination, _in_words(value, kind))
     else:
         cx.write_half(destination, T.resize(value, 16, kind[0] == "i"), bool(half))
 
@@ -170,21 +174,24 @@ def _store_two(size: int, stride: int, cx: Context) -> None:
         cx.action.transfers.append(place.transfer("store", size, cx.read(source, 8 * size)))
 
 
-def _scalar_load(size: int, cx: Context) -> None:
+def _scalar_load(kind: str, cx: Context) -> None:
     destination, base, offset = cx.inst.operands
     address = cx.read(base, 64)
     if offset is not None:
         address = T.add(address, T.zext(cx.read(offset), 64))
     address = T.add(address, cx.modifier("offset"))
-    cx.write(destination, cx.fetch(Transfer("load", Space.CONSTANT, address, size, scalar=True)))
+    transfer = Transfer("load", Space.CONSTANT, address, _SCALAR_LOADS[kind], scalar=True)
+    cx.write(destination, _in_words(cx.fetch(transfer), kind))
 
 
-def _scalar_buffer_load(size: int, cx: Context) -> None:
+def _scalar_buffer_load(kind: str, cx: Context) -> None:
     destination, resource, offset = cx.inst.operands
     address = T.add(T.const(0, 32) if offset is None else cx.read(offset), cx.modifier("offset"))
     buffer = (*pieces(cx.read(resource, 128), 32), T.const(0, 32))
-    transfer = Transfer("load", Space.BUFFER, address, size, scalar=True, buffer=buffer)
-    cx.write(destination, cx.fetch(transfer))
+    transfer = Transfer(
+        "load", Space.BUFFER, address, _SCALAR_LOADS[kind], scalar=True, buffer=buffer
+    )
+    cx.write(destination, _in_words(cx.fetch(transfer), kind))
 
 
 def _transfers(prefix: str, addressing: _Addressing) -> dict[str, Handler]:
@@ -243,8 +250,8 @@ def _local_rows() -> dict[str, Handler]:
 
 
 HANDLERS: dict[str, Handler] = {
-    **{f"s_load_b{8 * size}": partial(_scalar_load, size) for size in (4, 8, 16, 32, 64)},
-    **{f"s_buffer_load_b{8 * n}": partial(_scalar_buffer_load, n) for n in (4, 8, 16, 32, 64)},
+    **{f"s_load_{kind}": partial(_scalar_load, kind) for kind in _SCALAR_LOADS},
+    **{f"s_buffer_load_{kind}": partial(_scalar_buffer_load, kind) for kind in _SCALAR_LOADS},
     **{
         f"{prefix}_load_lds_{word}": partial(_load_to_lds, addressing, kind)
         for prefix, addressing in (("global", _global), ("scratch", _scratch))

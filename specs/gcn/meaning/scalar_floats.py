@@ -7,13 +7,13 @@ from functools import partial
 
 from waveproof.specs.gcn.isa.instruction import Constant
 from waveproof.specs.gcn.meaning.context import Context, Handler
-from waveproof.specs.gcn.meaning.valu import floats
+from waveproof.specs.gcn.meaning.valu import floats, general
 from waveproof.specs.gcn.meaning.valu.rows import Row
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 _INLINE_FLOATS = range(0x10000, 0xFFFFFFF0)  # as a source of 32 bits has them
-_OF_EITHER_WIDTH = "add sub mul min max fmac ceil floor trunc rndne"
+_OF_EITHER_WIDTH = "add sub mul min max minimum maximum fmac ceil floor trunc rndne"
 _OTHERS = """
     fmaak_f32 fmamk_f32 cvt_f32_i32 cvt_f32_u32 cvt_i32_f32 cvt_u32_f32 cvt_f16_f32 cvt_f32_f16
     cvt_pk_rtz_f16_f32
@@ -45,6 +45,14 @@ def _compare(row: Row, cx: Context) -> None:
     cx.write_scc(_result(cx, row, 0))
 
 
+def _transcendental(row: Row, cx: Context) -> None:
+    """The vector unit runs these on a scalar, whatever exec is."""
+    (kind,) = row.sources
+    source = T.extract(cx.read(cx.inst.operands[1]), 0, kind.width)
+    source = general.with_sign(source, cx.flag("abs", 0), cx.flag("neg", 0))
+    cx.write(cx.inst.operands[0], T.zext(general.compute(cx, row, [source])[0], 32))
+
+
 def _widen_high_half(cx: Context) -> None:
     destination, source = cx.inst.operands
     half = T.extract(cx.read(cx.register(source)), 16, 16)
@@ -56,5 +64,10 @@ _NAMES = [*(f"{op}_f{w}" for op in _OF_EITHER_WIDTH.split() for w in (16, 32)), 
 HANDLERS: dict[str, Handler] = {
     **{f"s_{name}": partial(_compute, floats.ROWS[f"v_{name}"]) for name in _NAMES},
     **{f"s_cmp_{name}": partial(_compare, row) for name, row in floats.COMPARISONS.items()},
+    **{
+        f"v_s_{op}_f{w}": partial(_transcendental, floats.ROWS[f"v_{op}_f{w}"])
+        for op in ("exp", "log", "rcp", "rsq", "sqrt")
+        for w in (16, 32)
+    },
     "s_cvt_hi_f32_f16": _widen_high_half,
 }

@@ -15,6 +15,7 @@ class CachePolicy(dict[str, int]):
 
 
 PLAIN = CachePolicy()
+NONTEMPORAL, LAST_USE = 1, 3  # values of `th`
 
 
 class Level(NamedTuple):

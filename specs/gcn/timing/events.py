@@ -7,16 +7,16 @@ and that stream finishes in order.
 from functools import cache
 from typing import NamedTuple
 
-from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.chips import ISAS, Target
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
 from waveproof.specs.gcn.isa.instruction_set import Counters
 from waveproof.specs.gcn.isa.opcodes import opcode_of
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
-from waveproof.specs.gcn.timing.counters import counter_limits, unpack_waitcnt
+from waveproof.specs.gcn.timing.counters import capacities, waitcnt_counts
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate
 
-COUNTERS = ("vmcnt", "lgkmcnt", "expcnt", "vscnt")
+COUNTERS = frozenset(name for isa in ISAS for name in (*isa.counters.waitcnt, *isa.counters.sizes))
 RAISES_A_COUNTER = F.SMEM | F.VMEM | F.DS | F.LDS_DIRECT | F.EXPORT | F.MESSAGE
 
 # Streams, as bits. Scalar loads are UNORDERED, and so is a flat access on gfx9.
@@ -25,7 +25,6 @@ UNORDERED, VECTOR, LOCAL, GLOBAL_SHARE, MESSAGES, COLOUR, POSITION, PARAMETER = 
 )
 
 _EXPORT_POSITIONS, _EXPORT_PARAMETERS = range(12, 17), range(32, 64)
-_LARGEST_VSCNT = 63
 _NO_REGISTER = Register("s", NULL)
 
 
@@ -41,12 +40,6 @@ class Event(NamedTuple):
 def is_ordered(streams: int) -> bool:
     """Whether events of these streams finish in the order in which they were issued."""
     return streams != UNORDERED and not streams & (streams - 1)
-
-
-@cache
-def capacities(target: Target) -> dict[str, int]:
-    """How many events each counter can hold."""
-    return {**counter_limits(target), "vscnt": _LARGEST_VSCNT}
 
 
 @cache
@@ -80,8 +73,9 @@ def events(use: Footprint, target: Target) -> tuple[Event, ...]:
 
 
 def _vector_events(use: Footprint, raised: Counters) -> tuple[Event, ...]:
-    if not use.instruction.operands and use.instruction.name != "buffer_wbl2":
-        return ()  # unlike a write-back, a cache invalidation is not known to count
+    is_counted = use.traits & (Trait.LOAD | Trait.STORE) or use.instruction.name == "buffer_wbl2"
+    if not (use.instruction.operands or is_counted):
+        return ()  # before RDNA 4, a cache invalidation is not known to count
     only_stores = use.kinds & F.STORES and not use.writes
     counter = raised.vector_store if only_stores else raised.vector_load
     if not use.kinds & F.FLAT:
@@ -120,9 +114,12 @@ def awaited(instruction: Instruction, target: Target) -> dict[str, int]:
     """The count to which each counter has fallen when `instruction` goes ahead."""
     name = instruction.name
     if name == "s_waitcnt":
-        return unpack_waitcnt(target, immediate(instruction))
+        return waitcnt_counts(target, immediate(instruction))
     if name == "s_wait_idle":
-        return dict.fromkeys(COUNTERS, 0)
+        return dict.fromkeys(capacities(target), 0)
+    if fields := target.chip.isa.counters.waits.get(name):
+        counts = ((counter, at.get(immediate(instruction))) for counter, at in fields.items())
+        return {counter: n for counter, n in counts if n <= largest_counts(target)[counter]}
     counter = name.removeprefix("s_waitcnt_")
     if counter in COUNTERS and instruction.operands[0] == _NO_REGISTER:
         count = immediate(instruction)

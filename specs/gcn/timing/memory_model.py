@@ -6,12 +6,16 @@ L0 caches, and in CU mode it has just one.
 
 from typing import NamedTuple
 
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.encoding.formats import bits, flags
 from waveproof.specs.gcn.isa.chips import Target
-from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
+from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy, Level, invalidating
-from waveproof.specs.gcn.timing.counters import pack_waitcnt, unpack_waitcnt
+from waveproof.specs.gcn.timing.counters import capacities, waitcnt_counts, waits_for
 from waveproof.specs.ir.program import (
     Access,
+    Atomic,
     Barrier,
     CounterWait,
     Fence,
@@ -24,10 +28,14 @@ from waveproof.specs.ir.program import (
 
 
 class Wait(NamedTuple):
-    """Each counter is `most` or less: after a wait for it, or because nothing can be pending."""
+    """Each counter is `most` or less: after a wait for it, or because nothing can be pending.
+
+    One that `guards_scalar_loads` is needed only for those of memory that may be written.
+    """
 
     counters: frozenset[str]
     most: int = 0
+    guards_scalar_loads: bool = False
 
 
 class Invalidate(NamedTuple):
@@ -49,7 +57,9 @@ class Requirements(NamedTuple):
 
 
 _NOTHING = Requirements()
-_CACHE_BITS = {"glc": 1, "slc": 2, "dlc": 4, "sc1": 16}  # as an intrinsic numbers them
+# As an intrinsic numbers them. A chip has either flags, or the two fields.
+_CACHE_BITS = flags(glc=0, slc=1, dlc=2, sc1=4)
+_CACHE_FIELDS = {"th": bits(0, 3), "scope": bits(3, 2)}
 
 
 def _level(scope: Scope, target: Target) -> Level:
@@ -68,7 +78,7 @@ def requirements(statement: Statement, target: Target) -> Requirements:
     if isinstance(statement, Barrier):
         return Requirements(before=_wait(*target.chip.isa.barrier.drained))
     if isinstance(statement, CounterWait):
-        counts = unpack_waitcnt(target, statement.immediate).items()
+        counts = counts_of(statement, target).items()
         return Requirements(tuple(Wait(frozenset({name}), count) for name, count in counts))
     if isinstance(statement, Fence):
         if statement.scope < Scope.GROUP:
@@ -83,25 +93,38 @@ def requirements(statement: Statement, target: Target) -> Requirements:
     # No other work-item sees private memory, so there an ordering asks for nothing.
     is_ordered = statement.ordering and statement.space != Space.PRIVATE
     needs = (_ordered if is_ordered else _unordered)(statement, target)
-    if not statement.cache:
-        return needs
-    known = target.chip.isa.encoding.formats["mubuf"].modifiers
-    asked = {
-        name: 1 for name, bit in _CACHE_BITS.items() if statement.cache & bit and name in known
-    }
-    return needs._replace(policy=CachePolicy(needs.policy | asked))
+    if isinstance(statement, Atomic) and statement.states_policy:
+        needs = needs._replace(policy=PLAIN)
+    if statement.cache:
+        known = target.chip.isa.encoding.formats["mubuf"].modifiers
+        fields = _CACHE_FIELDS if "scope" in known else _CACHE_BITS
+        policy = CachePolicy(needs.policy)
+        for name, at in fields.items():
+            if name in known and at.get(statement.cache) > policy.get(name, 0):
+                policy[name] = at.get(statement.cache)
+        needs = needs._replace(policy=policy)
+    if target.has(Feature.SYSTEM_STORE_BUG) and isinstance(statement, Store) and not is_ordered:
+        counters = target.chip.isa.counters
+        if target.chip.isa.memory_model.system.store <= needs.policy:
+            first = _wait(counters.vector_load, counters.vector_store, counters.scalar_load)
+            return needs._replace(before=first)
+    return needs
+
+
+def counts_of(wait: CounterWait, target: Target) -> dict[str, int]:
+    if not wait.counter:
+        return waitcnt_counts(target, wait.immediate)
+    if not target.chip.isa.counters.waits:
+        raise Unsupported(f"{target.chip.name} has no s_wait_{wait.counter}")
+    is_idle = wait.immediate >= capacities(target)[wait.counter]
+    return {} if is_idle else {wait.counter: wait.immediate}
 
 
 def instructions(item: Item, target: Target) -> list[Instruction]:
     """Fresh instructions that establish `item`."""
     if isinstance(item, Invalidate):
         return [Instruction(item.name, modifiers=dict(item.policy))]
-    code = []
-    if packed := dict.fromkeys(item.counters - {"vscnt"}, item.most):
-        code.append(Instruction("s_waitcnt", (pack_waitcnt(target, **packed),)))
-    if "vscnt" in item.counters:
-        code.append(Instruction("s_waitcnt_vscnt", (Register("s", NULL), item.most)))
-    return code
+    return waits_for(dict.fromkeys(item.counters, item.most), target)
 
 
 def _ordered(access: Access, target: Target) -> Requirements:
@@ -145,7 +168,8 @@ def _drain(level: Level, target: Target) -> tuple[Item, ...]:
     """Every earlier access has become visible at `level`."""
     counters = target.chip.isa.counters
     vector = () if level.in_order else (counters.vector_load, counters.vector_store)
-    return _wait(counters.lds, counters.scalar_load, *vector)
+    scalar = Wait(frozenset({counters.scalar_load}), guards_scalar_loads=True)
+    return _wait(counters.lds, *vector) + (scalar,) * (counters.scalar_load != counters.lds)
 
 
 def _wait(*counters: str) -> tuple[Item, ...]:

@@ -18,8 +18,8 @@ from waveproof.specs.llvm.syntax import Instruction, Operand
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
-_CACHE_BITS, _VOLATILE = 0b10111, 1 << 31
-_MAY_BE_SWIZZLED = 8  # it only forbids merging accesses, and none are merged
+_CACHE_BITS, _VOLATILE = 0b11111, 1 << 31
+_MAY_BE_SWIZZLED = 64  # 8 before RDNA 4. It only forbids merging accesses, and none are merged
 
 
 def _bits(frame: Frame, operand: Operand) -> Term:
@@ -84,6 +84,7 @@ def _atomic(operation: str, frame: Frame, call: Instruction) -> None:
         ordering="monotonic",
         scope=Scope.AGENT,
         may_flush=True,  # the intrinsic is the instruction
+        states_policy=True,
         cache=fields["cache"] & ~1,  # that bit only asks for the result
         **access_fields(place._replace(align=size), size),
     )

@@ -25,10 +25,15 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 _TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|bf|p)\d+$")
-_MATRIX_SUFFIXES = re.compile(r"(\.tied)?(\.v\d+\w+)*$")
+_MATRIX_SUFFIXES = re.compile(r"(\.tied)?(\.v\d+\w+(\.i\d+)*)*$")
+_SPARSE_DEPTH = re.compile(r"\.swmmac\.\w+\.16x16x(\d+)")
 _ADDEND = 2  # its place among the operands of a matrix intrinsic
 
-_FAMILIES = ("amdgcn.mfma.", "amdgcn.smfmac.", "amdgcn.wmma.", "dbg.")  # each has one row
+# Each of these has one row.
+_FAMILIES = ("amdgcn.mfma.", "amdgcn.smfmac.", "amdgcn.wmma.", "amdgcn.swmmac.", "dbg.")
+
+_GROUP_BARRIER = "-1"
+_UNPAIRED = "the signal of a barrier and the wait for it must follow each other in one block"
 
 _FP16_OVERFLOW = 1 | 23 << 6  # bit 23 of MODE, as an operand names it
 
@@ -138,7 +143,35 @@ def _fenced_barrier(frame: Frame, instruction: Instruction) -> None:
 
 def _wait(frame: Frame, instruction: Instruction) -> None:
     (counts,) = frame.value(instruction.operands[0])
-    frame.builder.emit(CounterWait(number=0, immediate=counts.value & 0xFFFF))
+    counter = instruction.word.partition(".s.wait.")[2]
+    frame.builder.emit(CounterWait(number=0, immediate=counts.value & 0xFFFF, counter=counter))
+
+
+def _position(frame: Frame, half_of_barrier: Instruction) -> tuple[int, int]:
+    if half_of_barrier.operands[0].text != _GROUP_BARRIER:
+        raise Unsupported(
+            f"only the barrier {_GROUP_BARRIER}, that of the work-group, is supported"
+        )
+    block = frame.builder.current
+    return block, len(frame.builder.blocks[block].statements)
+
+
+def _signal(frame: Frame, instruction: Instruction) -> None:
+    require_no_signal(frame)
+    frame.signal = _position(frame, instruction)
+
+
+def _signalled_barrier(frame: Frame, instruction: Instruction) -> None:
+    here = _position(frame, instruction)
+    if frame.signal is None or frame.signal[0] != here[0]:
+        raise Unsupported(_UNPAIRED)
+    frame.builder.emit(Barrier(number=0, is_split=frame.signal != here))
+    frame.signal = None
+
+
+def require_no_signal(frame: Frame) -> None:
+    if frame.signal:
+        raise Unsupported(_UNPAIRED)
 
 
 def _set_register(frame: Frame, instruction: Instruction) -> None:
@@ -208,6 +241,10 @@ def _matrix_product(frame: Frame, instruction: Instruction) -> None:
             scalars = frame.defined(operand, "an operand")
         if scalars[0].width == 1:
             flags.append(T.zext(scalars[0], 32))
+        elif position - len(flags) > _ADDEND and (depth := _SPARSE_DEPTH.search(instruction.word)):
+            # The type of the indices may be wider than the two bits for each element of A.
+            used = min(int(depth[1]) * instruction.type.count // 16, 32)
+            words.append(T.zext(T.resize(T.concat(*scalars), used), 32))
         else:
             words += _split(scalars, 32)
 
@@ -243,6 +280,8 @@ _SPECIAL: dict[str, Callable[[Frame, Instruction], None]] = {
     "lifetime": _lifetime,
     "assume": _assume,
     "barrier": lambda frame, instruction: frame.builder.emit(Barrier(number=0)),
+    "signal": _signal,
+    "signalled-barrier": _signalled_barrier,
     "wait": _wait,
     "set-register": _set_register,
     "fenced-barrier": _fenced_barrier,

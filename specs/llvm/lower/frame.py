@@ -60,6 +60,7 @@ class Frame:
         self.bases: dict[str, str] = {}
         # By base: the block of each lifetime marker, and how many statements precede it there.
         self.lifetimes: dict[str, list[tuple[int, int]]] = {}
+        self.signal: tuple[int, int] | None = None  # the same for a barrier's, until its wait
         self._literals: dict[tuple[Type, str], Value] = {}
         self.variables = Variables(outline, self.memory, self.value)
         self._fused_products: dict[Instruction, Instruction] = {}

@@ -101,6 +101,7 @@ class _Lowering:
                 for instruction in instructions:
                     builder.source = instruction.source
                     self.lower(instruction)
+                calls.require_no_signal(frame)
             for label, instruction, phis in self.open_phis:
                 for source, scalars in self._incoming(label, instruction).items():
                     for phi, scalar in zip(phis, scalars, strict=True):

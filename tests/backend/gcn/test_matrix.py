@@ -23,13 +23,14 @@ from waveproof.verify.fuzz.pairs import matrices
 from waveproof.verify.interpret.interpreter import interpret
 
 EXAMPLE = runpy.run_path(str(support.ROOT / "examples/matmul.py"))
-CHIPS = {"gfx942": "gfx942", "gfx11": "gfx1100", "gfx90a": "gfx90a"}
+CHIPS = {"gfx942": "gfx942", "gfx11": "gfx1100", "gfx90a": "gfx90a", "gfx12": "gfx1201"}
 ROWS = list(dict.fromkeys(matrix for isa in CHIPS for matrix in MATRICES[isa]))
 BY_MNEMONIC = {matrix.mnemonic: matrix for matrix in reversed(ROWS)}
 SMALL, TILE = BY_MNEMONIC["v_mfma_f32_16x16x4_f32"], BY_MNEMONIC["v_wmma_f32_16x16x16_f16"]
 HALF_TILE, SPARSE = BY_MNEMONIC["v_wmma_f16_16x16x16_f16"], BY_MNEMONIC["v_smfmac_f32_16x16x32_f16"]
 # The codes of 0, 1, 2 and 3. The top bit is the sign.
 BYTES = {"e4m3fnuz": (0, 0x40, 0x48, 0x4C), "e5m2fnuz": (0, 0x40, 0x44, 0x46)}
+BYTES |= {"e4m3fn": (0, 0x38, 0x40, 0x44), "e5m2": (0, 0x3C, 0x40, 0x42)}
 
 
 def kernel(matrix, constants=(0, 0, 0), addend="%c", guard="true", suffix=""):
@@ -95,7 +96,7 @@ def case(matrix, setting):
     buffers[0][:, 31] = indices = random.integers(0, 1 << 32, matrix.lanes)
     indices >>= 2 * matrix.a_elements * setting.index_set * (setting.first_indices == 0)
     d = c.copy()
-    sums = d[:, setting.high :: 2] if BITS[matrix.output] == 16 else d
+    sums = d[:, setting.high :: 2] if matrix.pads_halves else d
     for block, i, j in np.ndindex(matrix.blocks, matrix.size, matrix.size):
         sums[matrix.place_in_d(block, i, j)] *= -1 if setting.negated & 4 else 1
         for k in range(matrix.depth >> matrix.is_sparse):
@@ -118,7 +119,7 @@ def test_each_intrinsic_is_right_and_proved(matrix):
         Random(str(matrix[:5])).choice(matrices.all_constants(matrix)),
         chip_of(matrix),
     )
-    text = kernel(matrix, constants, suffix=".tied" * (BITS[matrix.output] == 16))
+    text = kernel(matrix, constants, suffix=".tied" * matrix.pads_halves)
     buffers, expected = case(matrix, matrix.setting(constants))
     built = waveproof.compile(text, mcpu=mcpu, verify=True)
     assert built.verdict.status == "proved"
@@ -328,7 +329,7 @@ def chain(matrix):
     """Two products in one buffer, of which the second takes the first's result as a factor too."""
     a, b, sums, *_ = matrices.operand_types(matrix)
     constants, pointer = matrices.all_constants(matrix)[-1], "ptr addrspace(1)"
-    suffix, words = ".tied(" if BITS[matrix.output] == 16 else "(", matrix.operand_words
+    suffix, words = ".tied(" if matrix.pads_halves else "(", matrix.operand_words
     first, second = (
         matrices.call(matrix, (*operands, "%t")[: 3 + matrix.is_sparse], constants).replace(
             "(", suffix, 1

@@ -1,5 +1,6 @@
 """Conversions of 8-bit floats and dot products of floats, from our code and from llc's."""
 
+from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 
@@ -45,7 +46,8 @@ def results(text, mcpu, *columns, of_llc=("proved",)):
     """What the interpreter gives, and with it both compilers' code, which is proved."""
     words, out = np.zeros((len(columns[0]), 3), np.uint32), np.zeros(len(columns[0]), np.uint64)
     words[:, : len(columns)] = np.stack(columns, axis=1)
-    interpret(read_module(text, track_poison=True).kernels[0], out.shape, out.shape, [words, out])
+    meaning = replace(read_module(text, track_poison=True).kernels[0], mcpu=mcpu)
+    interpret(meaning, out.shape, out.shape, [words, out])
     built, theirs = waveproof.compile(text, mcpu=mcpu, verify=True), llc(text, mcpu)
     assert built.verdict.status == "proved" and waveproof.validate(text, theirs).status in of_llc
     assert not any("short form" in each for each in built.verdict.assumptions)
@@ -92,6 +94,27 @@ def test_narrowing_rounds_to_nearest_even(name):
     text = kernel_of("i32", f"cvt.pk.{name}.f32", "float", "float", "i32", "i1 true")
     got = results(text, "gfx942", floats, floats | 1 << 31, np.full(len(floats), 0x12345678))
     assert got.tolist() == (0x5678 | wanted << 16 | negated << 24).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "codes", "values"),
+    [
+        ("fp8", [0x01, 0x38, 0x7E, 0x7F, 0x80, 0xFE], [2.0**-9, 1, 448, np.nan, -0.0, -448]),
+        ("bf8", [0x01, 0x3C, 0x7B, 0x7E, 0x80, 0xFC], [2.0**-16, 1, 57344, np.nan, -0.0, -np.inf]),
+    ],
+)
+def test_the_formats_of_the_open_compute_project(name, codes, values):
+    codes, floats, old = np.array(codes), bits_of(values), np.full(6, 0x12345678)
+    text = kernel_of("float", f"cvt.f32.{name}", "i32", "i32 1")
+    assert (results(text, "gfx1201", codes << 8 | 0x11110011) == floats).all()
+    text = kernel_of("<2 x float>", f"cvt.pk.f32.{name}", "i32", "i1 true")
+    assert (results(text, "gfx1201", codes << 16 | 0x1234) == floats).all()
+    overflow = {"fp8": 0x7F, "bf8": 0x7C}[name]
+    text = kernel_of("i32", f"cvt.pk.{name}.f32", "float", "float", "i32", "i1 true")
+    got = results(text, "gfx1201", floats, bits_of([1e6] * 6), old)
+    assert (got == 0x5678 | codes << 16 | overflow << 24).all()
+    text = kernel_of("i32", f"cvt.sr.{name}.f32", "float", "i32", "i32", "i32 1")
+    assert (results(text, "gfx1201", floats, old * 0, old) == 0x12340078 | codes << 8).all()
 
 
 def test_stochastic_rounding_goes_up_in_proportion():

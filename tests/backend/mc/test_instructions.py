@@ -28,8 +28,8 @@ from waveproof.specs.gcn.timing.counters import pack_waitcnt, unpack_waitcnt
 GFX9, GFX10, GFX11 = (
     Target(CHIPS[n], CHIPS[n].wave_size) for n in ("gfx900", "gfx1030", "gfx1100")
 )
-CDNA = Target(CHIPS["gfx942"], 64)
-TARGETS = [GFX9, GFX10, GFX11, Target(GFX11.chip, 64), CDNA]
+CDNA, GFX12 = Target(CHIPS["gfx942"], 64), Target(CHIPS["gfx1201"], 32)
+TARGETS = [GFX9, GFX10, GFX11, Target(GFX11.chip, 64), CDNA, GFX12]
 every_target = pytest.mark.parametrize(
     "target", TARGETS, ids=lambda t: f"{t.chip.name}-{t.wave_size}"
 )
@@ -54,7 +54,7 @@ def drawn_lines(target, seed):
 
 @every_target
 def test_drawn_instructions_agree_with_llvm_mc(target):
-    mc = LlvmMc(target.chip.name, target.wave_size, tool("llvm-mc-22"))
+    mc = LlvmMc(target.chip.name, target.wave_size, tool("llvm-mc-22"), target is GFX12)
     lines, disagreements, shown = drawn_lines(target, seed=1), [], {}
     for text, listed in zip(lines, mc.assemble(lines), strict=True):
         (ours, message), theirs = outcome(text, target), listed and listed.data

@@ -25,7 +25,7 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out, float %a, float %b, i32 %n, 
 }"""
 
 
-@pytest.mark.parametrize("mcpu", ["gfx1151"])
+@pytest.mark.parametrize("mcpu", ["gfx1151", "gfx1201"])
 def test_floats_on_the_scalar_unit_run_and_are_proved(mcpu):
     listing, binary = llc(UNIFORM_FLOATS, mcpu, filetype="asm").decode(), llc(UNIFORM_FLOATS, mcpu)
     for name in ("s_cvt_f32_i32", "s_fmaak_f32", "s_floor_f32", "s_add_f16", "s_cmp_lt_f32"):

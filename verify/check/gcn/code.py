@@ -7,6 +7,7 @@ from copy import copy
 from functools import cached_property
 from typing import final
 
+from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH, M0, Instruction, Register
@@ -23,6 +24,7 @@ from waveproof.specs.gcn.timing.footprint import (
 )
 from waveproof.specs.objects.model import CodeObject, Descriptor, LoadedKernel
 from waveproof.specs.witness import Cut, KernelWitness
+from waveproof.verify.check.gcn.memory.barriers import require_joined_halves
 from waveproof.verify.check.legality.paths import Paths, follow
 from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.legality.waits import check_waits
@@ -84,7 +86,7 @@ class Code:
         self.entry = entry = kernel.entry
         self.flush_f32 = kernel.descriptor["float_denorm_mode_32"] == 0
         self.flush_f16_f64 = kernel.descriptor["float_denorm_mode_16_64"] == 0
-        self.ieee_mode = bool(kernel.descriptor["ieee_mode"])
+        self.ieee_mode = bool(kernel.descriptor.get("ieee_mode", True))  # see FIXED_FLOAT_MODE
         self.scratch_size = kernel.descriptor["private_segment_fixed_size"]
         self.data_address = witness.data_address
         self.offset_table = {
@@ -98,6 +100,8 @@ class Code:
         self._graph = graph = CodeGraph(follow(image, kernel, self._report), kernel.target)
         for finding in self._report.findings:
             raise Failure(finding.rule, finding.message)
+        if self.target.chip.isa.barrier.is_split:
+            require_joined_halves(graph.paths, self.target)
         for restate in restatings:
             restate(graph)
         self.handlers = graph.handlers
@@ -109,6 +113,11 @@ class Code:
         self.instructions = {address: use.instruction for address, use in self.uses.items()}
         for use in self.uses.values():
             self._require_modelled(use, kernel.descriptor)
+        self.after_getpc = [
+            inst.address + inst.size
+            for inst in self.instructions.values()
+            if inst.name == "s_getpc_b64"
+        ]
         self.spill_vgprs = frozenset(
             inst.operands[0].first
             for inst in self.instructions.values()
@@ -132,7 +141,7 @@ class Code:
         for modifier, mode in _NEEDED_MODES.items():
             if (
                 inst.modifiers.get(modifier)
-                and not descriptor[mode]
+                and not descriptor.get(mode, True)
                 and has_trait(inst.name, Trait.FLOAT)
             ):
                 raise Unprovable(
@@ -142,6 +151,8 @@ class Code:
         special = (1 << M0) - (1 << target.chip.sgprs) & ~VCC_BITS
         if (use.reads | use.writes) & special:
             sources = use.reads & register_bits(inst.operands)
+            if target.has(Feature.IDS_IN_TRAP_REGISTERS):
+                sources &= ~sum(1 << number for number in hsa.ID_REGISTERS.values())
             settable = 0 if target.has(Feature.ARCHITECTED_SCRATCH) else 3 << FLAT_SCRATCH
             if (sources | use.writes & ~settable) & special:
                 message = "a trap temporary, flat_scratch or xnack_mask is no general register"
@@ -160,5 +171,4 @@ class Code:
         return self._graph.idle_after
 
     def idle_before(self, address: int) -> frozenset[str]:
-        idle = frozenset(COUNTERS)
-        return idle.intersection(*map(self.idle_after.__getitem__, self.predecessors[address]))
+        return COUNTERS.intersection(*map(self.idle_after.__getitem__, self.predecessors[address]))

@@ -16,7 +16,7 @@ from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import describe, mask_writes
 from waveproof.specs.gcn.meaning.actions import Action, Transfer
-from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO
+from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO, SHORT_ADDRESS_BITS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones
@@ -57,6 +57,8 @@ def _scalar(registers: Registers, inst: Instruction, action: Action) -> None:
         assert isinstance(destination, Register) and isinstance(source, Register)
         registers.move_cell(source.first, destination.first)  # it may be half a mask
         return
+    if inst.name == "s_sext_i32_i16":
+        action.writes[:] = [(at, _whole_address(registers, term)) for at, term in action.writes]
     bits = mask_writes(inst, registers.target, lambda operand: _bit(registers, operand))
     for location, term in action.writes:
         registers.write(location, term)
@@ -70,6 +72,15 @@ def _scalar(registers: Registers, inst: Instruction, action: Action) -> None:
             registers.forget(location.number)
     for first, bit in bits:
         registers.note(Location("mask", first), bit)
+
+
+def _whole_address(registers: Registers, word: Term) -> Term:
+    """The high word of an address in the code is the extension of its low 16 bits."""
+    for address in registers.code.after_getpc:
+        high = T.extract(registers.pc(address), 32, 32)
+        if word is T.sext(T.extract(high, 0, SHORT_ADDRESS_BITS - 32), 32):
+            return high
+    return word
 
 
 def _is_near(words: list[Term], term: Term, reach: int = 3) -> bool:

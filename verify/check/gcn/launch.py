@@ -6,10 +6,10 @@ from typing import Any
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Collective, Kernel, Scope, Space, Synchronizing, terms_of
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
-from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check.gcn.memory.variables import Binding
@@ -37,11 +37,14 @@ def check_descriptor(kernel: Kernel, loaded: LoadedKernel) -> None:
     descriptor = loaded.descriptor
     if not descriptor:
         raise Unprovable("descriptor", "the kernel has no descriptor")
+    if kernel.saturates and loaded.target.has(Feature.OCP_BYTE_FLOATS):
+        raise Unprovable("descriptor", "FP16_OVFL is modelled only for the FNUZ formats of fp8")
     wanted = _FIXED_FIELDS | {name: 0 for name in descriptor if name.startswith("exception_")}
     wanted |= {name: 0 for name in _UNMODELLED_FIELDS if name in descriptor}
     wanted["float_denorm_mode_32"] = 0 if kernel.flush_f32 else 3
     wanted["float_denorm_mode_16_64"] = 0 if kernel.flush_f16_f64 else 3
-    wanted |= {"ieee_mode": int(kernel.ieee_mode), "dx10_clamp": int(kernel.dx10_clamp)}
+    if not loaded.target.has(Feature.FIXED_FLOAT_MODE):
+        wanted |= {"ieee_mode": int(kernel.ieee_mode), "dx10_clamp": int(kernel.dx10_clamp)}
     for name, value in wanted.items():
         if descriptor[name] != value:
             raise Unprovable(
@@ -64,7 +67,7 @@ def check_wave_size(kernel: Kernel, image: CodeObject) -> list[str]:
     if not (is_denied or stated.get(f"wavefrontsize{96 - target.wave_size}")):
         return []
     scopes = {each.scope for each in kernel.statements if isinstance(each, Synchronizing)}
-    asks = not {inputs.LANE_ID, inputs.WAVE_SIZE}.isdisjoint(terms_of(kernel))
+    asks = not {inputs.LANE_ID, inputs.WAVE_SIZE, inputs.WAVE_ID}.isdisjoint(terms_of(kernel))
     crosses = any(isinstance(each, Collective) for each in kernel.statements)
     if not (Scope.WAVE in scopes or asks or crosses):
         return []
@@ -168,7 +171,7 @@ def check_layout(
         Space.GLOBAL: len(image.image) - witness.data_address,
     }
     layout = MemoryLayout(kernel, witness.layout, sizes)
-    layout.bindings[inputs.WAVE_SIZE] = T.const(loaded.target.wave_size, 32)
+    layout.bindings |= hsa.launch_bindings(loaded.target)
     binding = Binding(image, f"{kernel.name}.globals")
     for offsets, item in layout.placed[Space.GLOBAL]:
         binding.bind(item, witness.data_address + offsets.start)

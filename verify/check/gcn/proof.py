@@ -25,6 +25,7 @@ from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.atomics import least_remote_scope, may_cross_bus
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import (
     Access,
     Atomic,
@@ -58,7 +59,7 @@ class Proof:
         self._cut_blocks = {cut.block for cut in self.code.cuts.values()}
         self._walker = Walker(parts)
         self._at_cut: dict[int, Invariant] = {}
-        # What each s_barrier, or instruction of a collective, carries out.
+        # What each barrier, or instruction of a collective, carries out.
         self._barriers: dict[int, dict[Statement, None]] = {}
         self._missed: list[tuple[Route, Lane]] = []
         self._assumes_together = False
@@ -70,10 +71,12 @@ class Proof:
         atomics = (each for each in accesses if isinstance(each, Atomic))
         is_promised = hsa.allows_unaligned(source.kernel, target)
         reason = "as ROCm sets it" if is_promised else "which nothing promises"
-        source.inputs_used()  # `has_floats` knows only of the terms that have been looked at
+        used = source.inputs_used()  # `has_floats` knows only of the terms that were looked at
         has_products = any(isinstance(each, MatrixProduct) for each in source.statements.values())
         applies = {
             assumption("whole-waves"): has_products and not _fills(source.kernel, target.wave_size),
+            assumption("packed-ids"): inputs.GROUP_ROWS in used,
+            assumption("last-use"): self._parts.accesses.has_last_use,
             assumption("together"): self._assumes_together,
             assumption("signalling"): source.roots.has_floats and not self.code.ieee_mode,
             assumption("not-remote"): any(may_cross_bus(least, atomic) for atomic in atomics),
@@ -177,7 +180,7 @@ class Proof:
         for statement, events in matcher.match(lane.events).items():
             if isinstance(statement, Barrier | Collective):
                 self._barriers.setdefault(events[0].address, {})[statement] = None
-        check_fences(self.code, lane.trail, matcher)
+        self._parts.accesses.releases |= check_fences(self.code, lane.trail, matcher)
         if lane.passed:
             self._missed.append((route, lane))
         if cut is None:
@@ -212,7 +215,7 @@ class Proof:
         """The wave may pass a barrier without a lane only if the lane could not be there too."""
         source, cuts = self.source, self.code.cuts
         for address, inst in self.code.instructions.items():
-            if inst.name == "s_barrier" and address not in self._barriers:
+            if has_trait(inst.name, Trait.BARRIER) and address not in self._barriers:
                 raise Failure("barrier", "this carries out no barrier of the IR", address)
             if has_trait(inst.name, Trait.MATRIX) and address not in self._barriers:
                 raise Failure("matrix", "this carries out no matrix operation of the IR", address)

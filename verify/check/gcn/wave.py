@@ -124,7 +124,7 @@ class Wave:
             use = self._code.uses[address]
             name = use.instruction.name
             is_jump = self._code.has_calls and name in ("s_setpc_b64", "s_swappc_b64")
-            rules = {"barrier": name == "s_barrier", "control": is_jump}
+            rules = {"barrier": has_trait(name, Trait.BARRIER), "control": is_jump}
             rules["matrix"] = has_trait(name, Trait.MATRIX)
             rules["scalar-load"] = bool(use.kinds & footprint.SMEM)
             for rule in filter(rules.get, rules):

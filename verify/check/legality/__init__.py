@@ -10,6 +10,7 @@ from functools import cache
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
@@ -60,8 +61,15 @@ def _check_from(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths
         report.left_to_refinement[assumption("memory-order")] = None
     check_hazards(paths, target, report)
     check_operands(paths, target, report)
+    if target.chip.isa.barrier.is_split:
+        from waveproof.verify.check.legality.barriers import check_halves
+
+        check_halves(paths, kernel, report)
     if kernel.descriptor:
         check_resources(paths, kernel, report)
+    elif kernel.is_shader and target.has(Feature.UNMODELLED_GRAPHICS):
+        message = f"the shaders of {target.chip.name} are not modelled"
+        report.add("unmodelled", message, status=Status.UNKNOWN)
     elif kernel.is_shader:
         from waveproof.verify.check.legality.shaders import check_shader
 

@@ -134,6 +134,9 @@ class AddressFinder:
                 return _word_of(address + instruction.size, word)
             case "s_mov_b32" | "s_mov_b64":
                 return self._source(address, operands[1], word)
+            case "s_sext_i32_i16":  # it completes an address of 48 bits
+                value = self._source(address, operands[1])
+                return value if value and value.kind == "high" else None
             case "s_add_i32":
                 return self._sum_of_numbers(instruction)
             case "s_abs_i32" if numbers := self._numbers(address, operands[1:]):

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from waveproof.specs.gcn.encoding.remembering import MOST_REMEMBERED
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
@@ -19,6 +20,7 @@ from waveproof.specs.gcn.timing.footprint import Footprint, register_name
 from waveproof.specs.gcn.timing.hazard_rows import FIXES, Limit, Pair
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
+from waveproof.verify.check.legality.rereads import stale_reads
 from waveproof.verify.check.legality.rules import CITATIONS, DOUBTS
 from waveproof.verify.check.verdict import Status
 
@@ -85,6 +87,8 @@ def check_hazards(paths: Paths, target: Target, report: Report) -> None:
         for use in code:
             if use.kinds & F.VALU and use.writes & F.VECTORS:
                 checker.partial_forwarding(use)
+    if target.has(Feature.SCALAR_REREAD_BUG):
+        checker.rereads()
     checker.finish()
 
 
@@ -295,6 +299,17 @@ class _HazardChecker:
                 yield earlier, switched, 0, valus + 1
 
         self._search(first, (first.writes & F.VECTORS, False, 0, 0), visit)
+
+    def rereads(self) -> None:
+        reads = stale_reads(self.paths, self.target.wave_size)
+        for writer, reader, wait, register, is_doubtful in reads:
+            cause = "an SGPR is read soon after a write, and the VALU has read its pair before"
+            citation = CITATIONS["sgpr-reread"]
+            if is_doubtful:
+                _, case, citation = DOUBTS["much-between"]
+                cause = f"{cause}, where {case}"
+            detail = cause.replace("an SGPR", register_name(register))
+            self._found("sgpr-reread", _Violation(cause, citation, writer, reader, wait, 1, detail))
 
     def mask_writes(self) -> None:
         """The progress is the SGPRs at stake and, once they are written, the wait they need."""

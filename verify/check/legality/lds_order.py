@@ -14,7 +14,8 @@ from waveproof.specs.gcn.isa.instruction import M0, Constant, Instruction, Opera
 from waveproof.specs.gcn.isa.opcodes import access_size, lds_offsets
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
-from waveproof.specs.gcn.timing.events import awaited, capacities, events
+from waveproof.specs.gcn.timing.counters import capacities
+from waveproof.specs.gcn.timing.events import awaited, events
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits
 from waveproof.specs.objects.model import LoadedKernel
 from waveproof.verify.check.legality.paths import Paths
@@ -113,7 +114,8 @@ def _meets(
         for reader, wanted in enumerate(places):
             for writer, written in enumerate(write.places):
                 if (reader == writer) == (rule == "lds-before-wait") and (both := wanted & written):
-                    counter = "vmcnt" if write.is_fill else "lgkmcnt"
+                    counters = report.target.chip.isa.counters
+                    counter = counters.vector_load if write.is_fill else counters.lds
                     message = (
                         f"wave {reader} reads byte {(both & -both).bit_length() - 1} of LDS with "
                         f"{report.cite(read.instruction)}, while wave {writer} may still be "

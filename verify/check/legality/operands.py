@@ -20,6 +20,7 @@ from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.verdict import Status
 
 _MOST_LANE_STATES = 100_000
+_SCHEDULING_MODE = 26
 
 
 def check_operands(paths: Paths, target: Target, report: Report) -> None:
@@ -30,6 +31,10 @@ def check_operands(paths: Paths, target: Target, report: Report) -> None:
     for use in paths.of_kind(F.EXPORT) if target.has(Feature.EXPORT_PRIORITY_BUG) else ():
         message = f"the priority that {report.cite(use.instruction)} needs is not modelled"
         report.add("export-priority", message, use.instruction.address, Status.UNKNOWN)
+    for use in paths.of_kind(F.SALU) if target.has(Feature.EXPERT_SCHEDULING) else ():
+        if Trait.SETS_HWREG in use.traits and F.immediate(use.instruction) & 63 == _SCHEDULING_MODE:
+            message = f"{report.cite(use.instruction)} may switch off interlocks that are relied on"
+            report.add("unmodelled", message, use.instruction.address, Status.UNKNOWN)
     for use in paths.of_kind(F.VALU):
         instruction = use.instruction
         if has_fp8_bug and instruction.name in FP8_TO_F32 and instruction.form == "e32":
@@ -56,7 +61,7 @@ def _check_address(use: Footprint, target: Target, report: Report) -> None:
             report.add("scalar-offset", message, instruction.address)
         else:
             report.left_to_refinement[assumption("scalar-address")] = None
-    elif use.kinds & F.SCRATCH:
+    elif use.kinds & F.SCRATCH and not target.has(Feature.SIGNED_SCRATCH_ADDRESSES):
         places = instruction.operands[1:] if use.writes else instruction.operands[::2]
         vector, scalar = register_bits(places) & F.VECTORS, register_bits(places) & F.SCALARS
         faults = scalar and target.has(Feature.NEGATIVE_SCRATCH_OFFSET_BUG)

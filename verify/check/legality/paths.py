@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
 
-from waveproof.specs.errors import Error
+from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.encoding.remembering import ByEncoding
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
@@ -116,6 +116,9 @@ class _Explorer:
             return self._leave(address, previous)
         try:
             original = self.footprints.at(self.object.image, address)
+        except Unsupported as error:
+            self.report.add("unmodelled", str(error), address, Status.UNKNOWN)
+            return None
         except Error as error:
             place = self.report.place(address)
             self.report.add("undecodable", f"the code at {place} can run: {error}", address)

@@ -16,6 +16,10 @@ CITATIONS = {
     "vgprs-released": C.ENCODING,
     "partial-forwarding": C.RDNA3_HAZARDS,
     "mask-write": C.RDNA3_HAZARDS,
+    "sgpr-reread": Citation(
+        "AMD's RDNA 4 ISA guide, section 5.7, and LLVM's AMDGPUWaitSGPRHazards"
+    ),
+    "barrier-halves": Citation("AMD's RDNA 4 ISA guide, section 5.6"),
     **dict.fromkeys(("mad64-overlap", "trap-ignored", "sixteen-sgprs"), C.ERRATUM),
     **dict.fromkeys(("scratch-offset", "shift64-distance"), C.ERRATUM),
     "scalar-offset": Citation(f"AMD's CDNA 2 ISA guide, section 8.2, and {C.llvm_fix(89165).text}"),
@@ -57,6 +61,11 @@ DOUBTS = {
         "both results are parts of one operand",
         C.disputed("Mesa's README-ISA.md; LLVM's GCNHazardRecognizer wants two operands"),
     ),
+    "much-between": (
+        "sgpr-reread",
+        "ten SALU instructions lie between, or a flat, global or scratch access",
+        C.caution(f"the first was enough for {C.llvm_fix(100067).text}, as the second is for Mesa"),
+    ),
     "sgpr-granule": (
         "sgpr-count",
         "the SGPR lies within the granule of 16",
@@ -75,7 +84,7 @@ DOUBTS = {
 }
 
 # The check cannot go on past these, so to allow one would prove code that was never looked at.
-ENDS_THE_CHECK = ("undecodable", "leaves-code", "indirect-jump", "relocation")
+ENDS_THE_CHECK = ("undecodable", "leaves-code", "indirect-jump", "relocation", "unmodelled")
 
 
 def rule_names() -> set[str]:

@@ -19,6 +19,7 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing.counters import capacities, show_waits
 from waveproof.specs.gcn.timing.events import (
     COUNTERS,
     RAISES_A_COUNTER,
@@ -26,7 +27,6 @@ from waveproof.specs.gcn.timing.events import (
     Event,
     are_local,
     awaited,
-    capacities,
     events,
     finish_in_order,
     is_ordered,
@@ -36,7 +36,6 @@ from waveproof.verify.check.legality.lds_order import accesses_lds, fills_lds
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
 
-_ALL_COUNTERS = frozenset(COUNTERS)
 _MATTERS = RAISES_A_COUNTER | F.WAIT | F.INTERPOLATES | F.BARRIER
 _LDS_FILL, _LDS_STORE = 1 << F.NOT_A_REGISTER, 2 << F.NOT_A_REGISTER
 
@@ -75,7 +74,7 @@ class _InFlight:
     younger: dict[str, dict[_Access, int]] = field(default_factory=dict)  # for the same counters
     results: int = 0
     sources: int = 0
-    idle: frozenset[str] = _ALL_COUNTERS
+    idle: frozenset[str] = COUNTERS
     is_maintaining: bool = False
 
     def copy(self) -> "_InFlight":
@@ -175,9 +174,8 @@ def check_waits(
     return checker.idle
 
 
-def _remedy(fixes: dict[str, int]) -> str:
-    wait = " ".join(f"{counter}({fixes[counter]})" for counter in COUNTERS if counter in fixes)
-    return f"insert `s_waitcnt {wait}` before it"
+def _remedy(fault: _Fault, report: Report) -> str:
+    return f"insert {show_waits(fault.fixes, report.target)} before it"
 
 
 def _report(fault: _Fault, paths: Paths, report: Report) -> None:
@@ -187,7 +185,7 @@ def _report(fault: _Fault, paths: Paths, report: Report) -> None:
         verb = "reads" if fault.rule == "use-before-wait" else "overwrites"
         earlier = report.cite(paths.code[fault.access.address].instruction)
         problem = f"{verb} {register_name(fault.clash)} while {earlier} may still be pending"
-    message = f"{report.cite(later)} {problem}; {_remedy(fault.fixes)}"
+    message = f"{report.cite(later)} {problem}; {_remedy(fault, report)}"
     if fault.doubt:
         report.doubted(fault.doubt, message, later.address, fault.rule)
     else:
@@ -202,7 +200,7 @@ def _warn_of_lds(fault: _Fault, write: Footprint, report: Report) -> None:
         where, harm = "a barrier", "another wave reads that place before the next barrier"
     message = (
         f"{report.cite(write.instruction)} may still be pending at {report.cite(later)}; "
-        f"if {harm}, {_remedy(fault.fixes)}"
+        f"if {harm}, {_remedy(fault, report)}"
     )
     report.suspect(fault.rule, message, later.address, f"{what} may be pending at {where}")
 

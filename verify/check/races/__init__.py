@@ -72,7 +72,7 @@ def _ordering_barriers(kernel: Kernel, space: Space, machine: Machine) -> Iterat
     needed = (machine.drains, machine.drains_loads) if loads_into_lds else (machine.drains,)
     for block in kernel.blocks:
         for n, each in enumerate(block.statements):
-            if not isinstance(each, Barrier):
+            if not isinstance(each, Barrier) or each.is_split:
                 continue
             before, after = fences(block.statements[:n][::-1]), fences(block.statements[n:])
             waits = [f for f in before if isinstance(f, CounterWait) and is_local]

@@ -68,6 +68,7 @@ class Launch:
         self.item = T.add(x, T.mul(T.add(y, T.mul(z, self.sizes[1])), self.sizes[0]))
         self.wave = T.lshr(self.item, wave_size.bit_length() - 1)
         self.bindings[inputs.LANE_ID] = T.extract(T.and_(self.item, wave_size - 1), 0, 6)
+        self.bindings[inputs.WAVE_ID] = T.extract(self.wave, 0, inputs.WAVE_ID.width)
         total = reduce(T.mul, self.sizes)
         facts += [T.ult(size, kernel.max_group_size + 1) for size in (*self.sizes, total)]
         facts.append(T.ult(T.const(kernel.min_group_size - 1, 32), total))

@@ -67,7 +67,7 @@ class Shape:
         self.repeating = {n for header in self.cyclic for n in self.control.loops[header]}
         self._heard = self._leading_to(lambda each: each in accesses or isinstance(each, Barrier))
         self.divergent: set[int] = set()
-        self.varying: set[Term] = {*inputs.ITEM_ID, inputs.LANE_ID}
+        self.varying: set[Term] = {*inputs.ITEM_ID, inputs.LANE_ID, inputs.WAVE_ID}
         self.thinned: set[int] = set()
         self.some_leave_early = False
         self._find_divergence()

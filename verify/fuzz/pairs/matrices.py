@@ -19,7 +19,7 @@ def _type(element: str, words: int, joins_pairs: bool = False) -> str:
 
 def operand_types(matrix: Matrix) -> list[str]:
     """Of A, B, C and any indices. A dense MFMA takes eight bytes as one integer."""
-    joins_pairs = not matrix.is_sparse and matrix.copies == 1
+    joins_pairs = not (matrix.is_sparse or matrix.keeps_apart)
     a, b, c, indices = matrix.operand_words
     factors = _type(matrix.a, a, joins_pairs), _type(matrix.b, b, joins_pairs)
     return [*factors, _type(matrix.output, c), *["i32"] * indices]
@@ -36,5 +36,5 @@ def call(matrix: Matrix, operands: Sequence[str], constants: Sequence[int]) -> s
     for control, value in zip(matrix.controls, constants, strict=True):
         # A sign stands before its factor.
         place = {"signed_a": 0, "signed_b": 2}.get(control.role, len(args))
-        args.insert(place, f"{'i32' if matrix.copies == 1 else 'i1'} {value}")
+        args.insert(place, f"{'i1' if matrix.keeps_apart else 'i32'} {value}")
     return f"call {types[2]} @llvm.amdgcn.{matrix.intrinsic}({', '.join(args)})"

@@ -6,7 +6,6 @@ from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa.atomics import always_flushes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.matrix import matrices_of
-from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
 from waveproof.specs.ir.program import Space
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program
@@ -106,7 +105,7 @@ class Executor:
         if transfer.scalar:
             places, spread = registers.running.nonzero()[0], registers.by_wave
             lanes, shape = places * registers.wave_size, (waves, 1)
-            address = address // SCALAR_ALIGNMENT * SCALAR_ALIGNMENT
+            address = address // transfer.unit * transfer.unit
         else:
             places, spread = registers.active.reshape(-1).nonzero()[0], registers.by_lane
             lanes, shape = registers.lane_numbers(places), registers.shape

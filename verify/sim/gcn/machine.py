@@ -7,6 +7,8 @@ import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import M0, PRIVATE_BASE, SHARED_BASE
 from waveproof.specs.gcn.meaning import control
 from waveproof.specs.ir import inputs
@@ -57,6 +59,20 @@ class LaunchState:
     log: Log | None = None  # for finding races
 
 
+def _packed_ids(roots: dict[Term, Lanes], target: Target) -> dict[Term, Lanes]:
+    """What a kernel may not rely on is all ones."""
+    y, z = (roots[root] for root in inputs.GROUP_ID[1:])
+    if ((y | z) >> hsa.PACKED_ID_BITS).any():
+        most = 1 << hsa.PACKED_ID_BITS
+        raise Error(f"{target.chip.name} has at most {most} work-groups along y, and along z")
+    others = ones(32) ^ ones(inputs.WAVE_ID.width) << hsa.WAVE_ID_SHIFT
+    return {
+        inputs.GROUP_ROWS: y | z << hsa.PACKED_ID_BITS,
+        inputs.WAVE_INFO: roots[inputs.WAVE_ID] << hsa.WAVE_ID_SHIFT | others,
+        hsa.UNASKED_ID: lanes_of(ones(hsa.PACKED_ID_BITS), hsa.PACKED_ID_BITS),
+    }
+
+
 class Machine:
     def __init__(self, job: LaunchState, batch: Batch) -> None:
         self.job, self.batch = job, batch
@@ -93,7 +109,9 @@ class Machine:
         roots |= {root: lanes_of(n, root.width) for root, n in self.job.dispatch.roots.items()}
         for root, value in self.batch.roots.items():
             by_wave = value.reshape(launched.shape)[:, : registers.shape[1]]
-            roots[root] = by_wave[:, :1] if root in inputs.GROUP_ID else by_wave
+            roots[root] = by_wave[:, :1] if inputs.is_uniform(root) else by_wave
+        if kernel.target.has(Feature.IDS_IN_TRAP_REGISTERS):
+            roots |= _packed_ids(roots, kernel.target)
         words = np.packbits(launched, axis=1, bitorder="little").view("<u4").astype(np.uint64)
         for name, column in zip(EXEC_WORDS, words.T, strict=False):
             registers[name] = column[:, None]

@@ -6,6 +6,7 @@
 from typing import cast
 
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FIRST_ACCUMULATOR
 from waveproof.specs.gcn.meaning import control
 from waveproof.specs.gcn.meaning.context import MODELESS, Context
@@ -16,7 +17,7 @@ from waveproof.specs.objects.model import Descriptor
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones
-from waveproof.specs.terms.operations import UNORDERED
+from waveproof.specs.terms.operations import BYTE_FORMATS, OCP, OCP_FORMATS, UNORDERED
 from waveproof.specs.witness import Location
 from waveproof.verify.sim.gcn import rounding
 from waveproof.verify.sim.gcn.registers import LANE, LOAD_ADDRESS, scalar, variable
@@ -39,8 +40,8 @@ def initial_mode(descriptor: Descriptor) -> int:
     fields = {
         control.ROUNDING: rounds,
         control.SUBNORMALS: subnormals,
-        control.DX10_CLAMP: descriptor["dx10_clamp"],
-        control.IEEE: descriptor["ieee_mode"],
+        control.DX10_CLAMP: descriptor.get("dx10_clamp", 0),
+        control.IEEE: descriptor.get("ieee_mode", 0),
         FP16_OVERFLOW: descriptor.get("fp16_overflow", 0),
     }
     return sum(value << offset for (offset, _), value in fields.items())
@@ -54,6 +55,9 @@ class Variables:
         self.flush_f32, self.flush_f16_f64 = (
             self.of_width(control.SUBNORMALS, width) == 0 for width in (32, 64)
         )
+        self.is_fixed = target.has(Feature.FIXED_FLOAT_MODE)
+        self.has_ocp = target.has(Feature.OCP_BYTE_FLOATS)
+        self.is_ieee = field(mode, control.IEEE) and not self.is_fixed
 
     def of_width(self, place: tuple[int, int], width: int) -> int:
         """Such a field has two bits for singles, and then two for halves and doubles."""
@@ -88,7 +92,7 @@ class ModeContext(Context):
 
     def float(self, op: str, *args: Term, width: int | None = None, outcomes: int = 0) -> Term:
         state = self._state
-        if not field(state.mode, control.IEEE):
+        if not state.is_ieee:
             op = op.removesuffix("_ieee")  # a signalling NaN then counts as a quiet one
         term = super().float(op, *args, width=width, outcomes=outcomes)
         if not term.args:
@@ -109,11 +113,16 @@ class ModeContext(Context):
 
     def clamp(self, value: Term) -> Term:
         limited = super().clamp(value)
-        if field(self._state.mode, control.DX10_CLAMP):
+        if self._state.is_fixed or field(self._state.mode, control.DX10_CLAMP):
             return limited
         return T.ite(T.fcmp(UNORDERED, value, value), value, limited)
 
-    def saturate(self, value: Term, format: str) -> Term:
+    def convert_bytes(self, way: str, name: str, *args: Term) -> Term:
+        op = super().convert_bytes(way, name, *args).op
+        return T.floating(op, *args, mode=OCP * self._state.has_ocp)
+
+    def saturate(self, value: Term, name: str) -> Term:
+        format = (OCP_FORMATS if self._state.has_ocp else BYTE_FORMATS)[name]
         return saturated(value, format) if field(self._state.mode, FP16_OVERFLOW) else value
 
     def scale(self, value: Term) -> Term:
@@ -122,7 +131,9 @@ class ModeContext(Context):
         if state.target.is_pal or not self.modifier("omod"):
             return super().scale(value)  # a shader's launch does not say which mode it has
         is_kept = state.of_width(control.SUBNORMALS, value.width) & _KEEPS_RESULT
-        if is_kept or field(state.mode, control.IEEE):
+        if is_kept and state.is_fixed:
+            return super().scale(value)
+        if is_kept or state.is_ieee:
             return value
         factor = float_constant(_OUTPUT_FACTORS[self.modifier("omod")], value.width)
         scaled = self.float("fmul", value, factor)

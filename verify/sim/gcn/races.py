@@ -22,6 +22,7 @@ class Recorder:
         self._levels = model.group, model.agent, model.system
         names = {name for level in self._levels for name in level.invalidate}
         self._invalidations = names | {model.stronger.get(name, name) for name in names}
+        self._late_waits = target.chip.isa.barrier.instructions[1:]
         self._streams: dict[str, set[tuple[str, int]]] = {}  # by counter
 
     def before(self, step: PreparedInstruction, waves: Lanes) -> None:
@@ -36,11 +37,14 @@ class Recorder:
                 log.issue(event[:2], waves)
         if step.action.special == "barrier":
             log.barrier(waves)
+        elif step.instruction.name in self._late_waits:
+            log.step(BARRIER, waves)
         elif step.instruction.name in self._invalidations:
             log.step(INVALIDATION, waves)
 
     def passed_barrier(self, waves: Lanes) -> None:
-        self.log.step(BARRIER, waves)
+        if not self._late_waits:
+            self.log.step(BARRIER, waves)
 
     def access(
         self, step: PreparedInstruction, transfer: Transfer, space: Space, request: MemoryRequest

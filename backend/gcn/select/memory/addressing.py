@@ -6,9 +6,10 @@ from waveproof.backend.gcn.banks.needs import scalar_plus_word
 from waveproof.backend.gcn.select.values import Values, constant
 from waveproof.specs.expansions.buffers import SCALAR_WORDS
 from waveproof.specs.gcn.encoding.encode import is_inline
+from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import Constant, Operand, Register
+from waveproof.specs.gcn.isa.instruction import NULL, Constant, Operand, Register
 from waveproof.specs.ir.program import Access, Space
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -86,6 +87,13 @@ def scratch_operands(
     return builder.register("v", values.of(base, block)), None
 
 
+def _scalar_offset(values: Values, offset: Constant, block: int) -> Register | Constant:
+    load = opcodes.lookup("buffer_load_b32", values.function.target)
+    if load and "c" in load.operands[-1].accepts and is_inline(offset.bits, 32, False):
+        return offset
+    return values.builders[block].register("s", (offset,)) if offset.bits else Register("s", NULL)
+
+
 def buffer_operands(
     values: Values, base: Term, buffer: list[Term], block: int
 ) -> tuple[list[Operand], dict[str, int]]:
@@ -94,8 +102,8 @@ def buffer_operands(
     *resource, added = (
         values.first_lane(values.word(term, 0, block), block) for term in buffer[:SCALAR_WORDS]
     )
-    if isinstance(added, Constant) and not is_inline(added.bits, 32, False):
-        added = builder.register("s", (added,))
+    if isinstance(added, Constant):
+        added = _scalar_offset(values, added, block)
     has_offset = base is not T.const(0, 32)
     parts = tuple(
         values.word(term, 0, block) for term in buffer[SCALAR_WORDS:] + [base] * has_offset

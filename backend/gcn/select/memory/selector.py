@@ -123,16 +123,21 @@ class MemorySelector:
                 continue
             pieces = [piece for run in transfer for piece in run]
             rank = (min if loaded else max)(piece.rank for piece in pieces)
-            self._add([op], rank, [piece.access for piece in pieces], block)
+            ops = self._fenced(group.first, [op]) if group.first.cache else [op]
+            self._add(ops, rank, [piece.access for piece in pieces], block)
         for rank, statement in statements:
             if isinstance(statement, Atomic):
                 by_first[statement] = self._atomic(statement, block)
             elif isinstance(statement, Barrier | Fence):
-                barrier = self.function.target.chip.isa.barrier
-                names = barrier.instructions if isinstance(statement, Barrier) else ()
-                by_first[statement] = list(map(self.function.op, names))
+                by_first[statement] = self._barrier() if isinstance(statement, Barrier) else []
             if statement in by_first:
                 self._add(self._fenced(statement, by_first[statement]), rank, [statement], block)
+
+    def _barrier(self) -> list[Op]:
+        first, *rest = self.function.target.chip.isa.barrier.instructions
+        if not rest:
+            return [self.function.op(first)]
+        return [self.function.op(first, *constant(-1)), self.function.op(rest[0], -1)]
 
     def _add(self, ops: list[Op], rank: int, statements: list[Statement], block: int) -> None:
         bundle = self.values.builders[block].add(ops, rank)
@@ -145,11 +150,15 @@ class MemorySelector:
     def _fenced(self, statement: Statement, ops: list[Op]) -> list[Op]:
         target = self.function.target
         needs = memory_model.requirements(statement, target)
-        before, after = (
-            [Op(found, 0) for item in items for found in memory_model.instructions(item, target)]
-            for items in (needs.before, needs.after)
-        )
-        return before + ops + after
+
+        def code(items: tuple[memory_model.Item, ...]) -> list[Op]:
+            return [
+                Op(each, 0) for item in items for each in memory_model.instructions(item, target)
+            ]
+
+        if isinstance(statement, Store):  # each of its pieces is a store to the chip
+            return [each for op in ops for each in (*code(needs.before), op)] + code(needs.after)
+        return code(needs.before) + ops + code(needs.after)
 
     def _cache_bits(self, access: Access) -> dict[str, int]:
         if is_plain(access) and not (access.nontemporal or access.cache):

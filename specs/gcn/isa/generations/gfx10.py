@@ -87,6 +87,7 @@ GFX10 = InstructionSet(
         image_extra_words=bits(1, 2),
         image_addresses=13,
         padding=(E.S_CODE_END, 64, 3),
+        unmodelled=(),
     ),
     symbols=GFX9.symbols._replace(
         registers={**GFX9.symbols.registers, "null": R.NULL},

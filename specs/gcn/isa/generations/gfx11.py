@@ -83,7 +83,7 @@ _DUAL_INTERLOCK = Pair(
         f"{C.llvm_fix(220348).text}; what LLVM compiled before it does this throughout"
     ),
 )
-_HAZARDS = (
+SINCE_RDNA3 = (
     Pair(
         "cmpx-permlane",
         "v_permlane is the first VALU instruction after v_cmpx",
@@ -208,7 +208,7 @@ GFX11 = InstructionSet(
     counters=GFX10.counters._replace(
         waitcnt={"vmcnt": bits(10, 6), "expcnt": bits(0, 3), "lgkmcnt": bits(4, 6)}
     ),
-    hazards=(_TRANSCENDENTAL_USE, _DUAL_INTERLOCK, *_HAZARDS),
+    hazards=(_TRANSCENDENTAL_USE, _DUAL_INTERLOCK, *SINCE_RDNA3),
     memory_model=GFX10.memory_model._replace(
         agent=_AGENT,
         system=_AGENT,
@@ -229,5 +229,5 @@ GFX115 = replace(
     | Feature.EXPORT_PRIORITY_BUG,
     # A sample of one texel may take the way of a plain load, and so pass another sample.
     counters=GFX11.counters._replace(ordered_ports=("plain", "ray")),
-    hazards=(_DUAL_INTERLOCK, *_HAZARDS),
+    hazards=(_DUAL_INTERLOCK, *SINCE_RDNA3),
 )

@@ -292,6 +292,7 @@ GFX9 = InstructionSet(
         image_extra_words=E.NO_FIELD,
         image_addresses=0,
         padding=None,
+        unmodelled=(),
     ),
     symbols=Symbols(
         registers={"m0": R.M0, "src_scc": R.SCC, "src_vccz": VCCZ, "src_execz": EXECZ}
@@ -320,9 +321,12 @@ GFX9 = InstructionSet(
         vector_modifiers={},
         aliases={"v_mul_lo_i32": "v_mul_lo_u32"},
         older_spellings=None,
+        marks_low_halves=True,
     ),
     counters=Counters(
         waitcnt={"vmcnt": Field(((0, 4), (14, 2))), "expcnt": bits(4, 3), "lgkmcnt": bits(8, 4)},
+        waits={},
+        sizes={"vscnt": 63},
         scalar_load="lgkmcnt",
         vector_load="vmcnt",
         vector_store="vmcnt",

@@ -1,4 +1,8 @@
-"""The vector ALU's float instructions and conversions."""
+"""The vector ALU's float instructions and conversions.
+
+`fmin_ieee` and `fmax_ieee` stand for the chip's own minimum and maximum, here and in the IR. With
+FIXED_FLOAT_MODE those ignore a signalling NaN too, and all that a proof knows of them still holds.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,6 +10,8 @@ from functools import partial
 from waveproof.specs.gcn.meaning import integers
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.gcn.meaning.valu.rows import Function, Row, alike, plain, row
+from waveproof.specs.ir.arithmetic import Floats
+from waveproof.specs.ir.generic import keeping_nan
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.float_formats import FORMATS
@@ -34,6 +40,18 @@ def _zero_wins(function: Callable[..., Term], cx: Context, a: Term, b: Term, *re
 
 def _chained(first: str, second: str) -> Function:
     return lambda cx, a, b, c: cx.float(second, cx.float(first, a, b), c)
+
+
+def _keeping_nan(*ops: str) -> Function:
+    """IEEE 754's `minimum` and `maximum`, applied from left to right."""
+
+    def function(cx: Context, result: Term, *others: Term) -> Term:
+        floats = Floats(cx.flushes(32), cx.flushes(64))
+        for op, other in zip(ops, others, strict=True):
+            result = keeping_nan(op, floats, result, other)
+        return result
+
+    return function
 
 
 def _median(cx: Context, a: Term, b: Term, c: Term) -> Term:
@@ -77,6 +95,8 @@ def _rows_of_width(w: int) -> dict[str, Row]:
         f"v_mul_{f}": row(two, _op("fmul")),
         f"v_min_{f}": row(two, _op("fmin_ieee")),
         f"v_max_{f}": row(two, _op("fmax_ieee")),
+        f"v_minimum_{f}": row(two, _keeping_nan("fmin")),
+        f"v_maximum_{f}": row(two, _keeping_nan("fmax")),
         f"v_fma_{f}": row(three, _op("fma")),
         f"v_div_fixup_{f}": row(three, _op("div_fixup")),
         f"v_ldexp_{f}": row(
@@ -100,6 +120,10 @@ def _rows_of_width(w: int) -> dict[str, Row]:
             f"v_max3_{f}": row(three, _chained("fmax_ieee", "fmax_ieee")),
             f"v_minmax_{f}": row(three, _chained("fmin_ieee", "fmax_ieee")),
             f"v_maxmin_{f}": row(three, _chained("fmax_ieee", "fmin_ieee")),
+            f"v_minimum3_{f}": row(three, _keeping_nan("fmin", "fmin")),
+            f"v_maximum3_{f}": row(three, _keeping_nan("fmax", "fmax")),
+            f"v_minimummaximum_{f}": row(three, _keeping_nan("fmin", "fmax")),
+            f"v_maximumminimum_{f}": row(three, _keeping_nan("fmax", "fmin")),
             f"v_med3_{f}": row(three, _median),
         }
     for letter, sign in (("i", "s"), ("u", "u")):

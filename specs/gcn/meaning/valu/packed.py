@@ -20,7 +20,8 @@ _BY_HALVES = {
     **{
         f"v_pk_{name}": f"v_{name}"
         for name in (
-            *("add_f16", "mul_f16", "fma_f16", "mul_lo_u16", "mad_u16", "mad_i16"),
+            *("add_f16", "mul_f16", "fma_f16", "minimum_f16", "maximum_f16"),
+            *("mul_lo_u16", "mad_u16", "mad_i16"),
             *("lshlrev_b16", "lshrrev_b16", "ashrrev_i16"),
         )
     },

@@ -20,23 +20,25 @@ def _source(cx: Context, position: int, low: int = 0, width: int = 32) -> Term:
     return with_sign(value, cx.flag("abs", position), cx.flag("neg", position))
 
 
-def _widen(format: str, count: int, cx: Context) -> None:
+def _widen(name: str, count: int, cx: Context) -> None:
     cx.refuse("clamp", "omod", "neg", "abs", "sext")
-    low = 0
+    if cx.modifier("op_sel") > 1:
+        raise cx.unsupported("this op_sel")
+    low = 8 * cx.modifier("byte_sel") + 16 * cx.modifier("op_sel")
     if cx.inst.form == "sdwa" and (part := cx.modifier("src0_sel")) != _WHOLE_WORD:
         if part not in _PARTS[count]:
             raise cx.unsupported("this src0_sel")
         low = _PARTS[count][part]
-    values = (T.floating(f"from_{format}", _source(cx, 0, low + 8 * n, 8)) for n in range(count))
+    values = (cx.convert_bytes("from", name, _source(cx, 0, low + 8 * n, 8)) for n in range(count))
     cx.write(cx.inst.operands[0], T.concat(*values))
 
 
-def _narrow(way: str, format: str, cx: Context) -> None:
+def _narrow(way: str, name: str, cx: Context) -> None:
     """The two high bits of `op_sel` give the first byte that is written. The others stay."""
-    a, b = cx.saturate(_source(cx, 0), format), _source(cx, 1)
-    value = T.floating(f"{way}_{format}", a, cx.saturate(b, format) if way == "pair" else b)
+    a, b = cx.saturate(_source(cx, 0), name), _source(cx, 1)
+    value = cx.convert_bytes(way, name, a, cx.saturate(b, name) if way == "pair" else b)
     destination = cx.inst.operands[0]
-    place, sources = divmod(cx.modifier("op_sel"), 4)
+    place, sources = divmod(cx.modifier("op_sel") | cx.modifier("dst_byte_sel") << 2, 4)
     if sources or 8 * place % value.width:
         raise cx.unsupported("this op_sel")
     cx.write(destination, with_field(cx.read(destination), 8 * place, value))
@@ -86,11 +88,11 @@ def _narrow_dot(op: str, cx: Context) -> None:
 
 
 _HANDLERS: dict[str, Handler] = {"v_dot2acc_f32_f16": _accumulating_dot}
-for _name, _format in BYTE_FORMATS.items():
-    _HANDLERS[f"v_cvt_f32_{_name}"] = partial(_widen, _format, 1)
-    _HANDLERS[f"v_cvt_pk_f32_{_name}"] = partial(_widen, _format, 2)
-    _HANDLERS[f"v_cvt_pk_{_name}_f32"] = partial(_narrow, "pair", _format)
-    _HANDLERS[f"v_cvt_sr_{_name}_f32"] = partial(_narrow, "stochastic", _format)
+for _name in BYTE_FORMATS:
+    _HANDLERS[f"v_cvt_f32_{_name}"] = partial(_widen, _name, 1)
+    _HANDLERS[f"v_cvt_pk_f32_{_name}"] = partial(_widen, _name, 2)
+    _HANDLERS[f"v_cvt_pk_{_name}_f32"] = partial(_narrow, "pair", _name)
+    _HANDLERS[f"v_cvt_sr_{_name}_f32"] = partial(_narrow, "stochastic", _name)
 for _format in ("f16", "bf16"):
     _HANDLERS[f"v_dot2_f32_{_format}"] = partial(_packed_dot, f"dot2_f32_{_format}")
     _HANDLERS[f"v_dot2_{_format}_{_format}"] = partial(_narrow_dot, f"dot2_{_format}_{_format}")

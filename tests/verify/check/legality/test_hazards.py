@@ -10,6 +10,7 @@ from support.listings import (
     GFX1100,
     GFX1100_WAVE64,
     GFX1151,
+    GFX1201,
     blocks_of,
     faults,
     image_of,
@@ -128,6 +129,13 @@ ROWS = [
         "wmma-source",
         GFX1100,
         f"{WMMA} v[16:23], v[0:7], v[8:15], 0 | {WMMA} v[24:31], v[0:7], v[16:23], 0",
+        "v_nop_e32",
+    ),
+    (
+        "wmma-index",
+        GFX1201,
+        f"{WMMA} v[16:23], v[0:3], v[8:11], 0 |"
+        "v_swmmac_f32_16x16x32_f16 v[24:31], v[0:3], v[8:15], v17",
         "v_nop_e32",
     ),
     ("dual-interlock", GFX1151, f"v_mov_b32 v2, 0 | {DUAL.format(4)}", VA_VDST),

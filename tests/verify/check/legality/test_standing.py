@@ -9,6 +9,7 @@ from support.listings import (
     GFX1030,
     GFX1100,
     GFX1100_WAVE64,
+    GFX1201,
     target_id,
     verdict_on,
 )
@@ -24,9 +25,17 @@ WRITE = "ds_write_b32 v0, v0 |"
 SPLIT = "v_mov_b32 v2, 0 | s_mov_b64 exec, -1 | v_mov_b32 v3, 0 |"
 DOT = "v_dot4_i32_i8 v0, v4, v5, v6 |"
 DPP = "v_mov_b32 v1, 0 | v_add_f32_dpp v2, {} row_shr:1"
+REREAD, SALU = "v_mov_b32 v0, s4 | s_mov_b32 s5, 1 | {} v_mov_b32 v2, s5", "s_mov_b32 s20, 0 |"
 
 # The rule, the chip, code that is disputed, and like code that is refuted.
 CASES = [
+    ("sgpr-reread", GFX1201, REREAD.format(SALU * 10), REREAD.format(SALU * 9)),
+    (
+        "sgpr-reread",
+        GFX1201,
+        REREAD.format("global_store_b32 v0, v0, s[0:1] |"),
+        REREAD.format(LDS),
+    ),
     (
         "valu-sgpr-valu",
         GFX942,

@@ -7,9 +7,9 @@ from waveproof.specs.gcn.isa.atomics import float_atomic_fails, flushes_unasked,
 from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
-from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.timing import memory_model
+from waveproof.specs.gcn.timing.caches import LAST_USE, NONTEMPORAL
 from waveproof.specs.ir.program import Access, Atomic, Load, Space
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -39,7 +39,8 @@ class Accesses:
         launch_data: Callable[[Lane, Instruction, Transfer], Term],
     ) -> None:
         self.aliasing = Aliasing(source)
-        self.has_float_atomic = False
+        self.has_float_atomic = self.has_last_use = False
+        self.releases: set[int] = set()  # as `check_fences` gives them
         self._code, self._source = code, source
         self._scratch, self._launch_data = scratch, launch_data
         self._scalar_loads: dict[int, dict[Load, None]] = {}
@@ -57,7 +58,9 @@ class Accesses:
         if transfer.space in (Space.PRIVATE, Space.FLAT):
             self._scratch.check(lane, inst, transfer)
         if not covers and transfer.space == Space.PRIVATE:
-            return self._scratch.spill(lane, transfer)
+            is_last = transfer.kind == "load" and inst.modifiers.get("th") == LAST_USE
+            self.has_last_use |= is_last
+            return self._scratch.spill(lane, transfer, is_last)
         if (
             not covers
             and transfer.kind == "load"
@@ -106,6 +109,9 @@ class Accesses:
             for name in wanted.unmet_by(inst.modifiers):
                 raise Failure("cache-bits", f"{cite(statement)} needs {name}")
         # A load can only gain from a bit. On a write, `dlc` can hang a chip.
+        # Some temporal hints discard data, or put off the scope.
+        if inst.modifiers.get("th", 0) not in (0, wanted.get("th", NONTEMPORAL)):
+            raise Failure("cache-bits", f"{cite(statement)} does not ask for this th")
         if transfer.kind != "load" and inst.modifiers.get("dlc", 0) > wanted.get("dlc", 0):
             raise Failure("cache-bits", f"{cite(statement)} must not have dlc")
 
@@ -119,21 +125,25 @@ class Accesses:
                 raise Failure("scalar-load", f"the scalar cache may be stale for {cite(load)}")
             if not is_constant(load):
                 loads[load] = None
-        is_aligned = any((load.align | shift) % SCALAR_ALIGNMENT == 0 for load, shift, *_ in pieces)
-        check_alignment(self._source.prover, lane, inst, [] if is_aligned else [transfer.address])
+        is_aligned = any((load.align | shift) % transfer.unit == 0 for load, shift, *_ in pieces)
+        parts = [] if is_aligned else [transfer.address]
+        check_alignment(self._source.prover, lane, inst, parts, transfer.unit)
 
     def check_pending_scalar_loads(self) -> None:
         """A store may overtake a scalar load. Call this when every path has been walked."""
-        code = self._code
+        code, counter = self._code, self._code.target.chip.isa.counters.scalar_load
         for start, loads in self._scalar_loads.items():
-            seen, stack = {start}, [start] if loads and self._writes else []
+            seen, stack = {start}, [start] if loads and (self._writes or self.releases) else []
             while stack:
                 address = stack.pop()
+                if address in self.releases:
+                    message = f"the scalar load for {cite(next(iter(loads)))} may pass a release"
+                    raise Failure("scalar-load", message, address)
                 for write in self._writes.get(address, ()):
                     for load in loads:
                         if not self.aliasing.never_meet(load, write):
                             message = f"this may overtake the scalar load for {cite(load)}"
                             raise Failure("scalar-load", message, address)
-                if "lgkmcnt" not in code.idle_after[address]:
+                if counter not in code.idle_after[address]:
                     stack += [at for at in code.successors[address] if at not in seen]
                     seen.update(code.successors[address])

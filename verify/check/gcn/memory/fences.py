@@ -5,8 +5,14 @@ from collections.abc import Sequence
 from waveproof.specs.gcn.encoding.syntax import show
 from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.timing.events import awaited
-from waveproof.specs.gcn.timing.memory_model import Invalidate, Item, instructions, requirements
-from waveproof.specs.ir.program import Fence, Statement
+from waveproof.specs.gcn.timing.memory_model import (
+    Invalidate,
+    Item,
+    Wait,
+    instructions,
+    requirements,
+)
+from waveproof.specs.ir.program import Fence, Load, Statement, Store
 from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.refinement.aliasing import is_plain
 from waveproof.verify.check.refinement.failure import Failure
@@ -14,22 +20,35 @@ from waveproof.verify.check.refinement.memory import Matcher, cite
 from waveproof.verify.check.verdict import Status
 
 
-def check_fences(code: Code, trail: Sequence[int], matcher: Matcher) -> None:
-    """Each item is met as early as it can be, which leaves the most room for those after it."""
+def check_fences(code: Code, trail: Sequence[int], matcher: Matcher) -> set[int]:
+    """Each item is met as early as it can be, which leaves the most room for those after it.
+
+    Returns the addresses by which a release is made that has not waited for scalar loads.
+    """
+    releases = set()
     for statement in matcher.route.statements:
-        if is_plain(statement):
+        if isinstance(statement, Load | Store) and is_plain(statement) and not statement.cache:
             continue
         before, after, _ = requirements(statement, code.target)
         if not (before or after or isinstance(statement, Fence)):
             continue
         last, first = matcher.window(statement)
         start = -1 if last is None else last
+        guards = [item for item in before if isinstance(item, Wait) and item.guards_scalar_loads]
+        before = tuple(item for item in before if item not in guards)
         if isinstance(statement, Fence):
             _meet(code, trail, statement, before + after, start, first)
         else:
             times = [event.time for event in matcher.done[statement]]
-            _meet(code, trail, statement, before, start, min(times))
             _meet(code, trail, statement, after, max(times), first)
+            _meet(code, trail, statement, before, start, first := min(times))
+        try:
+            _meet(code, trail, statement, guards, start, first)
+        except Failure:
+            if not trail:
+                raise
+            releases.add(trail[-1 if first is None else first])
+    return releases
 
 
 def _does(instruction: Instruction, item: Invalidate, code: Code) -> bool:

@@ -57,7 +57,7 @@ class Scratch:
             if not is_there or not source.layout.is_free(Space.PRIVATE, slot, 4):
                 raise Misplaced("layout", f"the spill slot at {slot} is not free scratch memory")
 
-    def spill(self, lane: Lane, transfer: Transfer) -> Term:
+    def spill(self, lane: Lane, transfer: Transfer, is_last_use: bool) -> Term:
         """The IR's own accesses stay within their objects, so they never touch a slot."""
         start, size = transfer.address.value, transfer.size
         if any(start <= slot < start + size for slot in self._reserved):
@@ -74,7 +74,10 @@ class Scratch:
         if transfer.data is not None:
             for number, slot in enumerate(slots):
                 lane.registers.write(slot, T.extract(transfer.data, 32 * number, 32))
-        return T.concat(*map(lane.registers.read, slots))
+        value = T.concat(*map(lane.registers.read, slots))
+        for slot in slots if is_last_use else ():
+            lane.registers.vectors.pop(slot, None)
+        return value
 
     def check(self, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
         if self._check_buffer and has_trait(inst.name, Trait.BUFFER):
@@ -91,6 +94,8 @@ class Scratch:
         if transfer.space == Space.FLAT:
             if offset:
                 raise Failure("flat-offset", "the offset plays no part in choosing the memory")
+            return
+        if self._code.target.has(Feature.SIGNED_SCRATCH_ADDRESSES):
             return
         # Each register is taken as unsigned, so a sum that is right only by wrapping goes astray.
         operands = inst.operands[1:] if transfer.kind == "load" else inst.operands[::2]

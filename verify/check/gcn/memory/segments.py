@@ -1,8 +1,7 @@
 """Loads of what a launch provides, for which the IR has terms and no statements."""
 
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
-from waveproof.specs.gcn.meaning import SCALAR_ALIGNMENT
-from waveproof.specs.gcn.meaning.actions import Transfer
+from waveproof.specs.gcn.meaning.actions import SCALAR_ALIGNMENT, Transfer
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Space
 from waveproof.specs.objects.model import LoadedKernel
@@ -43,7 +42,7 @@ class Segments:
                 "memory", f"this reads outside the {size} bytes of the {segment} segment"
             )
         if transfer.scalar:
-            check_alignment(self._source.prover, lane, inst, [T.const(offset, 64)])
+            check_alignment(self._source.prover, lane, inst, [T.const(offset, 64)], transfer.unit)
         return inputs.segment_bytes(segment, offset, transfer.size)
 
     def _table_entry(self, lane: Lane, inst: Instruction, transfer: Transfer) -> Term | None:
@@ -63,7 +62,9 @@ class Segments:
         return None
 
 
-def check_alignment(prover: Prover, lane: Lane, inst: Instruction, parts: list[Term]) -> None:
+def check_alignment(
+    prover: Prover, lane: Lane, inst: Instruction, parts: list[Term], unit: int = SCALAR_ALIGNMENT
+) -> None:
     """A scalar load drops the low bits of each part of its address."""
     if (offset := inst.modifiers.get("offset", 0)) < 0:
         raise Failure("scalar-load", "the two offsets of a scalar load may add up to less than 0")
@@ -71,5 +72,5 @@ def check_alignment(prover: Prover, lane: Lane, inst: Instruction, parts: list[T
     if isinstance(inst.operands[2], Register):
         parts.append(lane.word(inst.operands[2]))
     for part in parts:
-        if not prover.holds(T.eq(T.and_(part, SCALAR_ALIGNMENT - 1), 0)):
+        if not prover.holds(T.eq(T.and_(part, unit - 1), 0)):
             raise Failure("scalar-load", f"{part} in the address may not be aligned")

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXEC, Constant, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing.footprint import FIRST_VGPR
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.witness import Location
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.unaided.idioms.restating import substitute
-
-_PAUSES = ("s_delay_alu", "s_nop", "s_waitcnt")
 
 
 class _Move(NamedTuple):
@@ -89,7 +89,7 @@ def _spill_at(paths: Paths, start: int, joins: set[int], target: Target) -> _Spi
             return spill
         if move := _move_of(inst, target):
             spill.moves.append(move)
-        elif inst.name not in _PAUSES:
+        elif not has_trait(inst.name, Trait.PAUSE):
             break
     return None
 

@@ -1,0 +1,74 @@
+"""Follow the hazard of `specs.gcn.timing.rereads` along every path."""
+
+import heapq
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.gcn.timing import rereads as R
+from waveproof.specs.gcn.timing.footprint import Footprint
+from waveproof.verify.check.legality.paths import Paths
+
+_ENOUGH = 10
+
+
+class Reread(NamedTuple):
+    """It `is_doubtful` if every path between the two has many SALU instructions, or an access."""
+
+    writer: Footprint
+    reader: Footprint
+    wait: int
+    register: int
+    is_doubtful: bool
+
+
+def stale_reads(paths: Paths, wave_size: int) -> Iterator[Reread]:
+    """Only the first reader of a write is named."""
+    after: dict[int, int] = {}
+    before = _flow(paths, _ends_of_nops(paths, wave_size // R.LANES_PER_NOP), after)
+    predecessors: dict[int, list[int]] = {}
+    for address, state in sorted(before.items()):
+        for wait, registers in R.needed_waits(state, paths.code[address]):
+            predecessors = predecessors or paths.predecessors()
+            register = registers & -registers
+            stake, nearest, seen = R.unawaited(wait, register), [(0, address)], set()
+            while nearest:
+                salus, at = heapq.heappop(nearest)
+                sources = [a for a in predecessors[at] if after.get(a, 0) & stake and a not in seen]
+                seen.update(sources)
+                for use in map(paths.code.__getitem__, sources):
+                    if use.writes & register and use.kinds & (F.SALU | F.VALU):
+                        yield Reread(use, paths.code[address], wait, register, salus >= _ENOUGH)
+                    else:
+                        step = _ENOUGH if use.kinds & F.VMEM else bool(use.kinds & F.SALU)
+                        heapq.heappush(nearest, (salus + step, use.instruction.address))
+
+
+def _flow(paths: Paths, forgetting: set[int], after: dict[int, int]) -> dict[int, int]:
+    """The state before each instruction. The caller of a function may have read any SGPR."""
+    before = {paths.entry: R.ALL_READ * paths.returns} if paths.code else {}
+    waiting = list(before)
+    while waiting:
+        address = heapq.heappop(waiting)
+        use, state = paths.code[address], before[address]
+        for wait, registers in R.needed_waits(state, use):
+            state &= ~R.unawaited(wait, registers)
+        state = R.advance(state, use)
+        after[address] = state = state & ~R.ALL_READ if address in forgetting else state
+        for following in paths.successors[address]:
+            old = before.get(following)
+            if old is None or state & ~old:
+                before[following] = state | (old or 0)
+                if following not in waiting:
+                    heapq.heappush(waiting, following)
+    return before
+
+
+def _ends_of_nops(paths: Paths, count: int) -> set[int]:
+    """Each `ds_nop` that is sure to be the last of `count` in a row."""
+    nops = [use.instruction for use in paths.of_kind(F.DS) if use.instruction.name == "ds_nop"]
+    joins, run = paths.joins() if nops else set(), dict[int, int]()
+    for nop in nops:
+        earlier = 0 if nop.address in joins else run.get(nop.address - nop.size, 0)
+        run[nop.address] = earlier + 1
+    return {address for address, length in run.items() if length >= count}
