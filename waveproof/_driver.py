@@ -100,7 +100,7 @@ class ModuleSource:
         # Read once: the file may be a pipe, or may change between the compile and the proof.
         return replace(plain, source=read_file(source), name=str(source))
 
-    def read(self, track_poison: bool = False) -> Module:
+    def read(self, track_poison: bool = False, *, takes_functions: bool = False) -> Module:
         from waveproof.specs.llvm.reader import read_module
 
         return read_module(
@@ -110,6 +110,7 @@ class ModuleSource:
             default_triple=self.default_triple,
             name=self.name,
             code_object_version=self.code_object_version,
+            takes_functions=takes_functions,
         )
 
 
@@ -257,7 +258,7 @@ class _Case:
         self.program, self.limits = program, limits
         self.loaded = load(binary, mcpu)
         self.judge = Judge(
-            program.read(),
+            program.read(takes_functions=True),
             self.loaded.code,
             lambda: self._outline,
             trusted=program.trusted,

@@ -112,6 +112,7 @@ def _substitute_statement(statement: Statement, new: Callable[[Term], Term]) -> 
     if isinstance(statement, Access):
         statement.address = new(statement.address)
         statement.buffer = tuple(map(new, statement.buffer))
+        statement.arbitrary = statement.arbitrary and new(statement.arbitrary)
     match statement:
         case Store():
             statement.value = new(statement.value)

@@ -30,7 +30,7 @@ HIDDEN_ARGUMENTS_SIZE = 256
 
 
 def shader_word(file: str, number: int) -> Term:
-    """A word of a shader's arguments, counted among those of the register file `s` or `v`."""
+    """A word of a shader's or a function's arguments, counted within the file `s` or `v`."""
     return T.var(f"{file}gpr.{number}", 32)
 
 

@@ -71,7 +71,9 @@ class Access(Synchronizing):
 
     In `Space.BUFFER` the address is an offset, and `buffer` has the four words of the resource, the
     scalar offset, and any index. The chip's range check decides which bytes are reached. `cache`
-    has the cache bits that the IR asks for, numbered as in its intrinsics.
+    has the cache bits that the IR asks for, numbered as in its intrinsics. Where the IR's promises
+    are read, an access whose address is `undef` or `poison` `is_anywhere`, and `arbitrary` has a
+    bit for each byte that is written, set where that is one of the two. It is no operand.
     """
 
     space: Space
@@ -85,6 +87,8 @@ class Access(Synchronizing):
     alias_class: str = ""
     buffer: tuple[Term, ...] = ()
     cache: int = 0
+    is_anywhere: bool = False
+    arbitrary: Term | None = None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -300,6 +304,24 @@ class Shader:
 
 
 @dataclass(eq=False)
+class Callee:
+    """A plain function's words of arguments, in order, and the widths of those of its result.
+
+    `stack` and `copies`, which are `byval` objects, go by offsets from the stack pointer.
+    `obstacle` names what the description leaves out, if anything.
+    """
+
+    is_graphics: bool  # its convention is `amdgpu_gfx`
+    scalars: list[Term] = field(default_factory=list)
+    vectors: list[Term] = field(default_factory=list)
+    stack: dict[int, Term] = field(default_factory=dict)
+    copies: dict[str, int] = field(default_factory=dict)
+    stack_size: int = 0
+    results: tuple[int, ...] = ()
+    obstacle: str = ""
+
+
+@dataclass(eq=False)
 class Kernel:
     """Block 0 is the entry and has no predecessor. Every block can be reached from it.
 
@@ -331,6 +353,7 @@ class Kernel:
     pointer_bits: int = 64  # of a global pointer: 32 on R600
     homes: dict[Term, tuple[int, int]] = field(default_factory=dict)
     shader: Shader | None = None
+    callee: Callee | None = None
     code_object_version: int = 6  # it decides the layout of the hidden arguments
     printf_formats: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()

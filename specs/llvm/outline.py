@@ -14,6 +14,7 @@ NAME = r'(?:"[^"]*"|[-\w.$]+)'
 _DEFINE = re.compile(rf'define ((?:"[^"]*"|[^"@])*)(@{NAME})(\(.*) \{{')
 _DEFINITION = re.compile(rf"(?:attributes |target )?([%@!#]?{NAME}) = (?:type |distinct )?")
 _ENTRY_CONVENTION = re.compile(r"(?:^| )(amdgpu_kernel|spir_kernel|amdgpu_[vhlegpc]s) ")
+_DISCARDABLE = ("private", "internal", "linkonce", "available_externally")
 _ASSEMBLY = re.compile(r'\nmodule asm " *[^" ]')
 _LABEL = re.compile(rf"{NAME}(?=:)")
 _STRING_ATTRIBUTE = re.compile(r'("[^"]*")(?:=("[^"]*"))?')
@@ -53,12 +54,16 @@ class Survey(NamedTuple):
 
 @dataclass
 class Function:
-    """`prefix` is the text before its name, and `signature` the text after."""
+    """`prefix` is the text before its name, and `signature` the text after.
+
+    In a module with no kernel and no shader, each exported function `is_callable`, and is judged.
+    """
 
     name: str
     prefix: str
     signature: str
     lines: list[str]
+    is_callable: bool = False
 
     @property
     def convention(self) -> str:
@@ -68,7 +73,11 @@ class Function:
 
     @property
     def is_entry(self) -> bool:
-        return bool(self.convention)
+        return self.is_callable or bool(self.convention)
+
+    @property
+    def is_exported(self) -> bool:
+        return not self.prefix.startswith(_DISCARDABLE)
 
     @property
     def is_kernel(self) -> bool:
@@ -127,6 +136,9 @@ class Outline:
         self.triple = self.definitions.get("triple", "").strip('"')
         self.is_r600 = self.triple.startswith("r600")
         self.parser = Parser(self.definitions, self.is_r600)
+        if not (self.is_r600 or any(each.is_entry for each in self.functions.values())):
+            for function in self.functions.values():
+                function.is_callable = function.is_exported
 
     def node(self, name: str) -> list[str]:
         """The items of a metadata tuple, without their types. Strings lose their quotes."""

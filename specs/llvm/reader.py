@@ -14,6 +14,7 @@ from waveproof.specs.llvm.outline import Function, Outline
 from waveproof.specs.llvm.prepare import Source, prepare
 from waveproof.specs.llvm.shortfalls import shortfalls
 
+_NO_KERNEL = "the module defines no kernel: a kernel is a `define amdgpu_kernel` function"
 _BEFORE_TYPE = re.compile(r"^(?:\S+ )*?(?:global|constant|alias|ifunc) ")
 
 
@@ -25,25 +26,29 @@ def read_module(
     default_triple: str = "",
     name: str = "<input>",
     code_object_version: int | None = None,
+    takes_functions: bool = False,
 ) -> Module:
     """Every kernel and shader of `source`. A `str` is the text itself.
 
     With `track_poison`, `Require` statements say when behaviour is undefined. `default_triple` is
     for a module that names none: amdhsa if not given, or r600 if it calls R600's intrinsics.
-    Messages call the source `name`, unless it is a path.
+    Messages call the source `name`, unless it is a path. With `takes_functions`, a module that has
+    no kernel and no shader gives its exported functions.
     """
     outline, trusted = prepare(source, libraries, default_triple, name, code_object_version)
     functions, reading = (
         outline.functions.values(),
         Reading.POISON if track_poison else Reading.PLAIN,
     )
+    if not takes_functions and any(each.is_callable for each in functions):
+        raise Error(f"{_NO_KERNEL}, and only `verify` takes a module of plain functions")
     try:
         kernels = _kernels(outline, [f for f in functions if f.is_entry], reading)
         variables, left_out = _variables(outline, kernels)
     except RecursionError:
         raise Error("the module's named types are nested too deeply") from None
     if not kernels:
-        raise Error("the module defines no kernel: a kernel is a `define amdgpu_kernel` function")
+        raise Error(_NO_KERNEL)
     if kernels[0].shader:
         from waveproof.specs.llvm.lower.shader.registers import pal_metadata
     if any(kernel.flat_arguments for kernel in kernels):

@@ -127,7 +127,8 @@ class _Surveyor:
 
     def notes(self) -> Iterator[str]:
         outline = self._outline
-        exported = [f"@{f.name}" for f in outline.functions.values() if _is_exported(f)]
+        functions = outline.functions.values()
+        exported = [f"@{each.name}" for each in functions if each.is_exported and not each.is_entry]
         if exported:
             yield f"only kernels are compiled and checked, not the exported {_listed(exported)}"
         left_out: dict[str, list[str]] = {}
@@ -146,8 +147,3 @@ class _Surveyor:
 
 def _header(function: Function) -> str:
     return f" {function.prefix}{function.signature}"
-
-
-def _is_exported(function: Function) -> bool:
-    discardable = ("private", "internal", "linkonce", "available_externally")
-    return not function.is_entry and not function.prefix.startswith(discardable)

@@ -15,6 +15,7 @@ class LoadedKernel:
     """`entry` and `size` delimit its code in the image. `metadata` is its part of the note.
 
     A PAL shader has no descriptor, and may run on past its end, into code that the driver adds.
+    That a function `is_called`, and may end in code that never runs, only its IR can say.
     Where it `has_source` to be proved against, the IR says whether it `has_dynamic_lds` and whether
     it `lacks_stack`, which metadata need not.
     """
@@ -26,6 +27,7 @@ class LoadedKernel:
     descriptor: Descriptor
     metadata: dict[str, Any]
     is_shader: bool = False
+    is_called: bool = False
     has_source: bool = False
     has_dynamic_lds: bool = False
     lacks_stack: bool = False

@@ -106,9 +106,12 @@ class Judge:
             )
         for name in self.kernels:
             if name not in self._code.kernels:
-                raise Error(f"the object has no kernel '{name}', which the IR defines")
+                kind = "function" if module.kernels[0].callee else "kernel"
+                raise Error(f"the object has no {kind} '{name}', which the IR defines")
         for name in self._code.kernels:
-            if name not in self.kernels:
+            # An object keeps the functions that the IR's own have inlined.
+            is_callee = module.kernels[0].callee and not self._code.kernels[name].descriptor
+            if name not in self.kernels and not is_callee:
                 raise Error(f"the IR has no kernel '{name}', which the object defines")
 
     def verdict(
@@ -123,11 +126,11 @@ class Judge:
         `refute` looks for a counterexample where refinement is left open.
         """
         kernel = self.kernels[name]
-        if kernel.shader and isinstance(self._code, CodeObject):
+        if kernel.shader and name in self._witnesses and isinstance(self._code, CodeObject):
             from waveproof.verify.check.pal.proof import check_shader
 
             refinement = check_shader(kernel, self._code, self._witnesses.get(name))
-        elif name in self._witnesses or kernel.shader:
+        elif name in self._witnesses and not kernel.callee:
             refinement = self._checks.check_kernel(kernel, self._code, self._witnesses.get(name))
         else:
             from waveproof.verify.check.unaided.goal import Goal
@@ -140,7 +143,7 @@ class Judge:
         verdict = both(both(refinement, self._whole), legality)
         after_stage("legality")
         is_open = refinement.status in (Status.BOUNDED, Status.UNKNOWN)
-        if is_open and not kernel.shader and (found := refute()):
+        if is_open and not (kernel.shader or kernel.callee) and (found := refute()):
             verdict = both(KernelVerdict(Status.REFUTED, findings=(found,)), verdict)
         findings = sorted(verdict.findings, key=lambda finding: finding.status != Status.REFUTED)
         return replace(

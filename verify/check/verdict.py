@@ -24,6 +24,7 @@ class Tier(StrEnum):
     PAL = "pal"
     R600 = "r600"
     UNAIDED = "unaided"
+    FUNCTIONS = "functions"
     RACES = "races"
 
 

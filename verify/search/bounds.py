@@ -24,6 +24,8 @@ def require_launch(goal: Goal, trips: int, wave_size: int) -> None:
     kernel, unrolling = goal.kernel, goal.unrolled(trips)
     if unrolling.is_complete:
         return
+    if kernel.shader or kernel.callee:
+        raise Failure("unroll", "only a kernel can be launched, to show that a bound is met")
     wanted = {
         number
         for number, block in enumerate(kernel.blocks)

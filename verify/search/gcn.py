@@ -10,7 +10,6 @@ from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check.gcn import finding_of
-from waveproof.verify.check.gcn.launch import check_descriptor, check_layout
 from waveproof.verify.check.refinement.failure import (
     Failure,
     Misplaced,
@@ -19,7 +18,7 @@ from waveproof.verify.check.refinement.failure import (
     WrongValue,
 )
 from waveproof.verify.check.refinement.source import SourceKernel
-from waveproof.verify.check.unaided.attempt import Attempt
+from waveproof.verify.check.unaided.attempt import Attempt, start_of
 from waveproof.verify.check.unaided.goal import Goal
 from waveproof.verify.check.unaided.idioms.calls import original
 from waveproof.verify.check.verdict import Finding, Status
@@ -116,10 +115,9 @@ class Search:
         return isinstance(failure, Misplaced) and failure.address not in self._global_accesses
 
     def _witnesses(self, kernel: Kernel, offsets: dict[str, int]) -> Iterator[KernelWitness]:
-        loaded, witness = self._code.kernels[kernel.name], KernelWitness(layout=offsets)
+        witness = KernelWitness(layout=offsets)
         try:
-            check_descriptor(kernel, loaded)
-            bindings = check_layout(kernel, self._code, loaded, witness).bindings
+            bindings = start_of(kernel, self._code).layout(witness).bindings
         except Failure:
             yield witness  # the checker will say what is wrong
             return

@@ -1,6 +1,7 @@
 """A guide that has no witness, and guesses from sample values as the walk goes."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.source import Route, SourceKernel
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.algebra.samples import TAME
+from waveproof.verify.search.addressless import by_data
 from waveproof.verify.search.collectives import likeliest
 from waveproof.verify.search.following import Follower
 from waveproof.verify.search.sweeping import Sweeper, demanded, demanded_in
@@ -109,7 +111,8 @@ class Guesser:
                 done.setdefault(statement, set()).update(range(start + shift, stop + shift))
         same = self._prover.aliases(lane.facts)
         for route in self.follower.possible(lane.facts):
-            if covers := self._fit(route, transfer, done, same):
+            fit = partial(self._fit, route, transfer, done, same)
+            if covers := by_data(route, transfer, done, self._samples, fit):
                 return covers
             if transfer.space == Space.PRIVATE:
                 break  # most likely a spill

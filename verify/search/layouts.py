@@ -3,20 +3,31 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice, permutations, product
 
+from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.ir.program import Kernel, MemoryObject, Space
 from waveproof.specs.objects.model import CodeObject
+from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.layout import region
+from waveproof.verify.check.unaided.attempt import start_of
 
 _MAX_GUESSES = 6
+_FIRSTS = (0, 4)
 
 
 def layouts(kernel: Kernel, code: CodeObject) -> Iterator[dict[str, int]]:
     """The likeliest first. Offsets of globals count from the start of the image."""
-    descriptor = code.kernels[kernel.name].descriptor
+    try:
+        descriptor = start_of(kernel, code).loaded.descriptor
+    except Failure:
+        descriptor = {}  # the checker will say what is wrong
     within = {space: [o for o in kernel.objects if region(o.space) == space] for space in Space}
     found = {item.name: _find(item, code) for item in within[Space.GLOBAL]}
     local = _packings(within[Space.LOCAL], descriptor.get("group_segment_fixed_size", 0))
-    private = _packings(within[Space.PRIVATE], descriptor.get("private_segment_fixed_size", 0))
+    size, firsts = descriptor.get("private_segment_fixed_size", 0), _FIRSTS
+    if callee := kernel.callee:
+        within[Space.PRIVATE] = [o for o in within[Space.PRIVATE] if o.name not in callee.copies]
+        size, firsts = hsa.STACK_LIMIT, tuple(callee.stack_size + each for each in firsts)
+    private = _packings(within[Space.PRIVATE], size, firsts)
     for in_local, in_private in islice(product(local, private), _MAX_GUESSES):
         yield found | in_local | in_private
 
@@ -35,12 +46,14 @@ def _find(item: MemoryObject, code: CodeObject) -> int:
     return 0
 
 
-def _packings(objects: Sequence[MemoryObject], size: int) -> list[dict[str, int]]:
-    """Some orders of the objects that fit, packed from the start or from the first word on."""
+def _packings(
+    objects: Sequence[MemoryObject], size: int, firsts: Sequence[int] = _FIRSTS
+) -> list[dict[str, int]]:
+    """Some orders of the objects that fit, packed from each of the offsets `firsts` on."""
     fixed = [item for item in objects if item.size]
     by_alignment = sorted(fixed, key=lambda item: (-item.align, -item.size, item.symbol))
     found: list[dict[str, int]] = []
-    for first in (0, 4):
+    for first in firsts:
         for order in (by_alignment, fixed, *islice(permutations(fixed), _MAX_GUESSES)):
             offsets, end = {item.name: size for item in objects}, first
             for item in order:

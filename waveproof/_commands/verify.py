@@ -133,7 +133,8 @@ def command(
     if report:
         from waveproof._report.page import render
 
-        files.write_output(report, render(source, program.read(), binary, verdict))
+        module = program.read(takes_functions=True)
+        files.write_output(report, render(source, module, binary, verdict))
     common.conclude(verdict, as_json, to_stderr=to_stdout)
 
 

@@ -20,8 +20,17 @@ from waveproof.specs.witness import Holds, Location
 SCRATCH_BASE = T.var("scratch.base", 64)
 SCRATCH_WAVE_OFFSET = T.var("scratch.wave_offset", 32)
 SCRATCH_RESOURCE = T.var("scratch.resource", 128)
+WAVE_SCRATCH_RESOURCE = T.concat(
+    T.add(T.extract(SCRATCH_RESOURCE, 0, 64), T.zext(SCRATCH_WAVE_OFFSET, 64)),
+    T.extract(SCRATCH_RESOURCE, 64, 64),
+)
 SCRATCH_SIZE = T.var("scratch.size", 32)
 GROUP_INFO = T.var("group.info", 32)
+
+# Where a function's frame starts in a lane's scratch memory. No wave has 2 ** 23 bytes of that.
+STACK_ALIGNMENT, STACK_LIMIT = 16, 1 << 18
+_STACK = T.zext(T.var("stack", 14), 32)
+STACK_POINTER = T.shl(_STACK, 4)
 
 USER_SGPRS = {
     "user_sgpr_private_segment_buffer": SCRATCH_RESOURCE,
@@ -132,6 +141,11 @@ def _id_registers(descriptor: Descriptor) -> list[Holds]:
     words |= {inputs.GROUP_ROWS: rows} if y or z else {}
     words |= {inputs.GROUP_ID[0]: inputs.GROUP_ID[0]} if x else {}
     return [Holds(Location("s", ID_REGISTERS[root]), word) for root, word in words.items()]
+
+
+def scaled_stack_pointer(target: Target) -> Term:
+    """As the scalar offset of a buffer instruction, which counts the bytes of all lanes."""
+    return T.shl(_STACK, 4 + target.wave_size.bit_length() - 1)
 
 
 def entry_registers(descriptor: Descriptor, target: Target) -> list[Holds]:

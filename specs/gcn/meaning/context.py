@@ -51,7 +51,8 @@ class Context:
     state: State
     action: Action
     loaded: Callable[[Transfer], Term] | None = None
-    reaches_scratch: bool = False  # its buffer resource is known to be that of scratch memory
+    # If its buffer resource is that of scratch memory: what its scalar offset is for one lane.
+    scratch_offset: Term | None = None
 
     def unsupported(self, detail: str = "") -> Unsupported:
         what = f"{self.inst.name} with {detail}" if detail else self.inst.name

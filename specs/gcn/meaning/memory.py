@@ -83,8 +83,8 @@ def _buffer(cx: Context, operands: tuple[Operand, ...]) -> _Place:
     words = pieces(cx.read(vector, 32 * count), 32) if count else []
     rest = (cx.read(scalar_offset), *words[: cx.modifier("idxen")])
     offset = words[-1] if cx.modifier("offen") else T.const(0, 32)
-    if cx.reaches_scratch:
-        return _Place(Space.PRIVATE, offset)
+    if cx.scratch_offset is not None:
+        return _Place(Space.PRIVATE, T.add(offset, cx.scratch_offset))
     return _Place(Space.BUFFER, offset, (*pieces(cx.read(resource, 128), 32), *rest))
 
 

@@ -177,7 +177,8 @@ def require_no_signal(frame: Frame) -> None:
 def _set_register(frame: Frame, instruction: Instruction) -> None:
     """Triton starts a kernel so if it converts to 8 bits. Our code clamps, and keeps its mode."""
     texts = [operand.text for operand in instruction.operands]
-    if texts != [str(_FP16_OVERFLOW), "1"] or frame.builder.current or frame.kernel.shader:
+    is_kernel = not (frame.kernel.shader or frame.kernel.callee)
+    if texts != [str(_FP16_OVERFLOW), "1"] or frame.builder.current or not is_kernel:
         raise Unsupported("llvm.amdgcn.s.setreg can only set FP16_OVFL, in a kernel's first block")
     frame.saturate()
 

@@ -31,6 +31,7 @@ _CONTRACTING = frozenset({"contract", "fast"})
 _FAST = frozenset({"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"})
 _LOOSENING = frozenset({"reassoc", "nsz", "arcp", "contract", "afn", "fast"})
 _RELAXABLE = frozenset({"fadd", "fsub", "fmul", "fdiv", "fcmp"})
+_REARRANGING = words("extractelement insertelement shufflevector extractvalue insertvalue")
 _VALUE_KINDS = words("!range !nonnull !align !noundef !dereferenceable !dereferenceable_or_null")
 _UNLIKE_FLOAT = "denormal mode for bfloat, which differs from that for float,"
 _SMALLEST_BUFFER = 1 << 16  # bytes, of a launch that is made up for a counterexample
@@ -57,6 +58,7 @@ class Frame:
         self.instructions = instructions
         self.values: dict[str, Value] = {}
         self.poisons: dict[str, Value] = {}
+        self._undefs: dict[str, Value] = {}
         self.bases: dict[str, str] = {}
         # By base: the block of each lifetime marker, and how many statements precede it there.
         self.lifetimes: dict[str, list[tuple[int, int]]] = {}
@@ -92,6 +94,24 @@ class Frame:
             inner = operand.expression.operands if operand.expression else operand.elements
             is_poison |= operand.text == "undef" or any(T.TRUE in self.poison(o) for o in inner)
         return (T.const(is_poison, 1),) * operand.type.scalar_count
+
+    def arbitrary(self, operand: Operand) -> Value:
+        """For each scalar, whether it is poison, or an `undef` that has only been moved."""
+        return tuple(map(T.or_, self.poison(operand), self._undefined(operand)))
+
+    def _undefined(self, operand: Operand) -> Value:
+        if operand.text == "aggregate":
+            return tuple(bit for element in operand.elements for bit in self._undefined(element))
+        whole = (T.const(operand.text == "undef", 1),) * operand.type.scalar_count
+        return self._undefs.get(operand.text, whole)
+
+    def _follow_undef(self, instruction: Instruction, args: Sequence[Value]) -> None:
+        op = instruction.opcode
+        if op in _REARRANGING:
+            parts = list(map(self._undefined, instruction.operands))
+            if not op.endswith("value"):
+                parts[-1] = args[-1]  # the index or the mask
+            self._undefs[instruction.result] = MOVES[op](instruction, parts)
 
     def defined(self, operand: Operand, role: str, *, is_certain: bool = False) -> Value:
         """The value of an operand that must not be poison. See `Builder.require`."""
@@ -290,6 +310,8 @@ class Frame:
         self.builder.computed(value)
         if not self.builder.track_poison:
             return
+        if self.builder.reading is Reading.PROMISES:
+            self._follow_undef(instruction, args)
         if op in _DIVISIONS:
             self.defined(instruction.operands[1], "the divisor", is_certain=True)
             for a, b in zip(*args, strict=True):

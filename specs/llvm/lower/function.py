@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import cfg, inputs
@@ -38,9 +38,6 @@ from waveproof.specs.llvm.syntax import Instruction, Operand
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
-if TYPE_CHECKING:
-    from waveproof.specs.llvm.lower.shader.registers import Signature
-
 # A switch with more targets than this is first halved by a comparison.
 _LONGEST_CHAIN = 4
 _WIDEST_ATOMIC = 8
@@ -54,13 +51,23 @@ _NOT_REMOTE = ("!amdgpu.no.remote.memory", _NOT_FINE_GRAINED)
 _ALIAS_KINDS = ("!tbaa", "!alias.scope", "!noalias")
 
 
+class _Signature(Protocol):
+    """Arguments and a result in registers, as shaders and plain functions have them."""
+
+    def arguments(self, parameters: list[Parameter]) -> None: ...
+
+    def note_return(self, returned: Operand | None) -> None: ...
+
+    def join(self) -> None: ...
+
+
 class _Lowering:
     """Visits blocks in reverse postorder, so that only a phi can name a value not yet seen."""
 
     def __init__(
-        self, frame: Frame, blocks: dict[str, list[Instruction]], shader: Signature | None
+        self, frame: Frame, blocks: dict[str, list[Instruction]], in_registers: _Signature | None
     ) -> None:
-        self.shader = shader
+        self.in_registers = in_registers
         self.frame = frame
         self.builder = frame.builder
         self.blocks = blocks
@@ -211,8 +218,8 @@ class _Lowering:
             builder.jump(self._edge(default))
 
     def ret(self, instruction: Instruction) -> None:
-        if self.shader and instruction.operands:
-            self.shader.note_return(instruction.operands[0])
+        if self.in_registers:
+            self.in_registers.note_return(next(iter(instruction.operands), None))
 
     def unreachable(self, instruction: Instruction) -> None:
         self.builder.blocks[self.builder.current].unreachable = True
@@ -224,6 +231,8 @@ class _Lowering:
             )
         pointer, is_volatile = instruction.operands[position], "volatile" in instruction.flags
         place = self.frame.place(pointer, instruction.align, is_volatile, is_certain=True)
+        if self.builder.reading is Reading.PROMISES and self.frame.arbitrary(pointer) == (T.TRUE,):
+            place = place._replace(is_anywhere=True)
         return place if instruction.orderings else self.frame.narrowed(place)
 
     def _options(self, instruction: Instruction, type: Type) -> dict[str, Any]:
@@ -254,12 +263,15 @@ class _Lowering:
     def store(self, instruction: Instruction) -> None:
         frame, stored = self.frame, instruction.operands[0]
         if stored.type.scalars:
-            tracked = self.builder.suspects_poison
+            tracked, place = self.builder.suspects_poison, self._place(instruction, 1, stored.type)
+            options = self._options(instruction, stored.type)
+            if self.builder.reading is Reading.PROMISES and not place.buffer:
+                options["arbitrary"] = poison.to_bytes(frame.arbitrary(stored), stored.type)
             frame.memory.store(
-                self._place(instruction, 1, stored.type),
+                place,
                 pack(frame.value(stored), stored.type),
                 poison.to_bytes(frame.poison(stored), stored.type) if tracked else None,
-                **self._options(instruction, stored.type),
+                **options,
             )
 
     def atomic(self, instruction: Instruction) -> None:
@@ -376,14 +388,19 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
     builder = Builder(reading)
     frame = Frame(outline, kernel, builder, [i for block in blocks.values() for i in block])
     with refusing_in(function.name, definition):
-        in_registers = None
-        if not function.is_kernel:
-            from waveproof.specs.llvm.lower.shader import registers  # no kernel's proof trusts it
+        in_registers: _Signature | None = None
+        if function.is_callable:
+            from waveproof.specs.llvm.lower import callee  # no kernel's proof trusts it
+
+            in_registers = callee.Signature(function, frame)
+        elif not function.is_kernel:
+            from waveproof.specs.llvm.lower.shader import registers  # nor this
 
             in_registers = registers.Signature(function, frame)
+        if in_registers:
             in_registers.arguments(parameters)
         lowering = _Lowering(frame, blocks, in_registers)  # a promise needs the entry block
-        for parameter, argument in zip(in_segment, kernel.arguments, strict=True):
+        for parameter, argument in zip(in_segment, kernel.arguments, strict=False):
             value, base = signature.parameter_value(parameter, argument)
             frame.values[parameter.name], frame.bases[parameter.name] = value, base
             _promise_parameter(frame, parameter, argument)
@@ -395,7 +412,7 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
         markers = [at for base in (item.name, "") for at in frame.lifetimes.get(base, ())]
         item.may_forget = bool(markers) and _may_forget(kernel, item.name, markers)
     cfg.tidy(kernel, assume_defined=not builder.suspects_poison)
-    if in_registers:
+    if kernel.shader:
         with refusing_in(function.name, definition):
             registers.note_uses(kernel)
     return kernel

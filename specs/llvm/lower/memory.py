@@ -43,6 +43,7 @@ class Place(NamedTuple):
     base: str
     volatile: bool = False
     buffer: tuple[Term, ...] = ()
+    is_anywhere: bool = False
 
     def moved(self, offset: Term | int, step: int = 0) -> "Place":
         """The place `offset` bytes on. An offset that is a term is a multiple of `step`."""

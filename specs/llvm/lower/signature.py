@@ -104,7 +104,8 @@ def _set_float_modes(kernel: Kernel, outline: Outline, function: Function) -> No
     kernel.flush_f32 = outline.is_r600 or _flushes(mode_f32)
     if any(not _flushes(each) and set(each.split(",")) != {"ieee"} for each in (mode, mode_f32)):
         kernel.opaque += ("a denormal mode that permits flushing",)
-    kernel.ieee_mode = attributes.get("amdgpu-ieee", str(function.is_kernel).lower()) == "true"
+    is_compute = function.is_kernel or function.is_callable
+    kernel.ieee_mode = attributes.get("amdgpu-ieee", str(is_compute).lower()) == "true"
     kernel.dx10_clamp = attributes.get("amdgpu-dx10-clamp", "true") == "true"
 
 

@@ -1,6 +1,7 @@
 """Proving that a kernel's bytes do what its IR says. docs/proof.md states the theorem."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.encoding.decode import decode
@@ -27,6 +28,12 @@ def learn(kernel: Kernel, code: CodeObject) -> None:
     loaded = code.kernels[kernel.name]
     loaded.has_source = True
     loaded.has_dynamic_lds, loaded.lacks_stack = kernel.has_dynamic_lds, kernel.lacks_stack
+    if kernel.callee and not loaded.descriptor:
+        loaded.is_called, loaded.is_shader = True, False
+        features = kernel.features_on(code.chip.name) | loaded.target.settings
+        loaded.target = replace(loaded.target, wave_size=code.chip.wave_size).with_features(
+            features
+        )
 
 
 def check_kernel(

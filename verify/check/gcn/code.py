@@ -38,7 +38,8 @@ class CodeGraph:
 
     `timed` is the graph on which the counters are followed: nothing is known of them after an
     instruction that it lacks, unless that is `inert` and leaves them as they are. `clobbered` are
-    VGPRs that may change in a lane that is not active.
+    VGPRs that may change in a lane that is not active. If the code `is_called`, no counter is known
+    to be zero at its entry.
     """
 
     def __init__(self, paths: Paths, target: Target) -> None:
@@ -47,6 +48,7 @@ class CodeGraph:
         self.handlers = HANDLERS
         self.inert: set[int] = set()
         self.clobbered: set[int] = set()
+        self.is_called = False
 
     @cached_property
     def predecessors(self) -> dict[int, list[int]]:
@@ -54,7 +56,8 @@ class CodeGraph:
 
     @cached_property
     def idle_after(self) -> dict[int, frozenset[str]]:
-        timed = check_waits(self.timed, self.target, Report("", self.target, {}))
+        report = Report("", self.target, {})
+        timed = check_waits(self.timed, self.target, report, is_called=self.is_called)
         idle = {address: timed.get(address, frozenset()) for address in self.paths.code}
         return idle | {
             address: frozenset.intersection(*(idle[each] for each in self.predecessors[address]))
@@ -171,4 +174,5 @@ class Code:
         return self._graph.idle_after
 
     def idle_before(self, address: int) -> frozenset[str]:
-        return COUNTERS.intersection(*map(self.idle_after.__getitem__, self.predecessors[address]))
+        idle = frozenset() if self._graph.is_called and address == self.entry else COUNTERS
+        return idle.intersection(*map(self.idle_after.__getitem__, self.predecessors[address]))

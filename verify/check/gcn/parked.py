@@ -31,13 +31,14 @@ class Reachable:
     """Where a parked lane may get to.
 
     `wakes` has the scalars where the lane may become active, just before those addresses. `passed`
-    is as in a stretch. With `question` set, nothing else is complete: the answer depends on that
-    truth value, and the caller should ask again for each case.
+    and `written` are as in a stretch. With `question` set, nothing else is complete: the answer
+    depends on that truth value, and the caller should ask again for each case.
     """
 
     wakes: dict[int, Scalars] = field(default_factory=dict)
     ends: list[int] = field(default_factory=list)
     passed: dict[int, None] = field(default_factory=dict)
+    written: int = 0
     question: Term | None = None
 
 
@@ -88,12 +89,13 @@ class ParkedAnalysis:
                 self._find_shortcuts()
             shortcut = self._shortcuts.get(address)
             if self.takes_shortcuts and shortcut and shortcut.length > _LONG:
-                self.took_shortcut = True
+                self.took_shortcut, reachable.written = True, -1
                 reachable.passed.update(dict.fromkeys(sorted(shortcut.passed)))
                 frontier.add(shortcut.goal, self._after(shortcut, before))
                 continue
             stretch = self._stretches.at(address)
             reachable.passed.update(dict.fromkeys(stretch.passed))
+            reachable.written |= stretch.written
             after, bit = apply(stretch, before)
             if may_ask and bit is not None and bit.op != "const":
                 return Reachable(question=bit)

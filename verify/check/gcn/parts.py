@@ -108,6 +108,8 @@ class Parts:
     # and what is to be shown when all paths have been walked.
     need_a_lane: Mapping[int, str] = field(default_factory=dict)
     final_checks: Sequence[Callable[[Wave], None]] = ()
+    # What the VGPRs of a lane that is not active at the entry hold there, and must at the end.
+    kept_by_idle_lanes: Sequence[Holds] = ()
     assumptions: Sequence[str] = ()
 
 

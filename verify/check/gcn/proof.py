@@ -122,15 +122,20 @@ class Proof:
             check(wave)
 
     def _check_unused_lane(self) -> None:
-        walker = self._walker
+        walker, kept = self._walker, self._parts.kept_by_idle_lanes
         scalars = [each for each in self._parts.at_entry if each.location.kind == "s"]
         self._parts.guide.begin(())
         walker.parked.takes_shortcuts = False
-        unused = walker.start(self.code.entry, walker.invariants.of(scalars), active=False)
+        unused = walker.start(
+            self.code.entry, walker.invariants.of([*scalars, *kept]), active=False
+        )
         for lane, has_ended in walker.paths(unused, leaves_cut=False):
             if lane.events or not has_ended:
                 address = lane.events[0].address if lane.events else lane.address
                 raise Failure("idle-lane", "a lane with no work-item may be active here", address)
+            for each in (each for each in kept if lane.registers.held(each) is not each.term):
+                message = f"an inactive lane was not shown to keep {show_location(each.location)}"
+                raise Failure("idle-lane", message, lane.address)
 
     def _invariant(self, address: int) -> Invariant:
         if address not in self._at_cut:

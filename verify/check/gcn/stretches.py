@@ -40,6 +40,7 @@ class Stretch(NamedTuple):
     exec_bit: Term
     reads: dict[Term, Location]
     order: list[Term]
+    written: int  # the registers, as in a footprint
 
 
 class _Recorder(Registers):
@@ -81,9 +82,10 @@ class Stretches:
     def _summarize(self, start: int) -> Stretch:
         code = self._code
         state = _Recorder(code, self._roots)
-        address, barriers, bit = start, [], T.FALSE
+        address, barriers, bit, written = start, [], T.FALSE, 0
         while True:
             use = code.uses[address]
+            written |= use.writes
             if not self._is_inert(use):
                 try:
                     action = execute(
@@ -112,7 +114,7 @@ class Stretches:
         passed = (*barriers, start) if is_cut else tuple(barriers)
         successors = code.successors[address]
         return Stretch(
-            address, successors, passed, frozenset(stale), writes, bit, state.reads, order
+            address, successors, passed, frozenset(stale), writes, bit, state.reads, order, written
         )
 
     def _is_inert(self, use: footprint.Footprint) -> bool:

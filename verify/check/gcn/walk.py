@@ -276,8 +276,6 @@ class Walker:
         if lane.address in lane.parked_at and not self._unrolled:
             raise Failure("paths", "a lane may be parked here again and again", lane.address)
         lane.parked_at += (lane.address,)
-        for vgpr in self._code.spill_vgprs:
-            lane.registers.vectors.pop(Location("v", vgpr), None)
         cases = [(lane, 0)]
         while cases:
             lane, asked = cases.pop()
@@ -288,6 +286,9 @@ class Walker:
                 continue
             if not reachable.wakes and not reachable.ends:
                 raise Failure("progress", "a lane that is parked here never ends", lane.address)
+            for vgpr in self._code.spill_vgprs:
+                if reachable.written >> footprint.FIRST_VGPR + vgpr & 1:
+                    lane.registers.vectors.pop(Location("v", vgpr), None)
             lane.passed.update(reachable.passed)
             if reachable.passed and lane.events_before_passing is None:
                 lane.events_before_passing = len(lane.events)

@@ -39,7 +39,7 @@ def check_kernel(code: CodeObject, name: str, places: Places | None = None) -> K
     findings = tuple(report.findings)
     status = worst([Status.PROVED, *(finding.status for finding in findings)])
     counts = {"legality_instructions": len(paths.code)}
-    assumed = [*_assumptions(paths), *report.assumptions]
+    assumed = [*_assumptions(paths, kernel), *report.assumptions]
     assumed += () if kernel.has_source else report.left_to_refinement
     tiers = (Tier.CORE, Tier.GCN, *[Tier.PAL] * kernel.is_shader)
     return KernelVerdict(status, tuple(assumed), findings, counts, tiers)
@@ -74,16 +74,16 @@ def _check_from(code: CodeObject, kernel: LoadedKernel, report: Report) -> Paths
         from waveproof.verify.check.legality.shaders import check_shader
 
         check_shader(paths, code, kernel, report)
-    else:
+    elif not kernel.is_called:
         report.note("no-descriptor", "with no descriptor, registers and memory sizes go unchecked")
     return paths
 
 
-def _assumptions(paths: Paths) -> tuple[str, ...]:
+def _assumptions(paths: Paths, kernel: LoadedKernel) -> tuple[str, ...]:
     names = {use.instruction.name for use in paths.code.values()}
     conditions = {
         assumption("callee"): paths.calls,
-        assumption("caller"): paths.returns,
+        assumption("caller"): paths.returns and not kernel.is_called,
         assumption("vskip"): "s_setvskip" in names,
         assumption("indexed"): any(
             has_trait(name, Trait.INDEXED) or name == "s_set_gpr_idx_on" for name in names

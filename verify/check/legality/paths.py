@@ -138,7 +138,7 @@ class _Explorer:
         return is_executable and address % 4 == 0 and not self._runs_off(address, previous)
 
     def _leave(self, address: int, previous: Footprint | None) -> Footprint | None:
-        if self.kernel.is_shader and self._runs_off(address, previous):
+        if (self.kernel.is_shader or self.kernel.is_called) and self._runs_off(address, previous):
             end = Instruction("s_endpgm", address=address, size=4)  # for the code that follows
             return footprint_of(end, self.kernel.target)
         if previous is None:
@@ -208,6 +208,7 @@ class _Explorer:
             return
         paths, calls = self.paths, self._calls()
         returns = {entry: list(self._returns(entry)) for entry in self._function_entries()}
+        may_return = self.kernel.is_called or not self.kernel.descriptor
         continuations: dict[int, list[int]] = {}
         for call, callee in calls.items():
             for exit_address in returns[callee]:
@@ -218,7 +219,7 @@ class _Explorer:
                 paths.calls = True
             elif address in continuations:
                 paths.successors[address] = tuple(continuations[address])
-            elif address in returns[paths.entry] and not self.kernel.descriptor:
+            elif address in returns[paths.entry] and may_return:
                 paths.returns = True
             elif goal is None and address not in self.passed_by:
                 instruction = self.report.cite(paths.code[address].instruction)

@@ -155,12 +155,17 @@ class _InFlight:
 
 
 def check_waits(
-    paths: Paths, target: Target, report: Report, watches_lds: bool = False
+    paths: Paths, target: Target, report: Report, watches_lds: bool = False, is_called: bool = False
 ) -> dict[int, frozenset[str]]:
-    """Also returns the counters that are certainly zero after each instruction."""
-    checker = _WaitChecker(paths, target, watches_lds)
+    """Also returns the counters that are certainly zero after each instruction.
+
+    Code that `is_called` may start with its caller's stores pending.
+    """
+    checker, at_entry = _WaitChecker(paths, target, watches_lds), _InFlight()
+    if is_called:
+        at_entry.issue(target.chip.isa.counters.vector_store, _Access(paths.entry, UNORDERED, 0, 0))
     warned = set()
-    for fault in checker.run():
+    for fault in checker.run(at_entry):
         if not fault.clash & (_LDS_FILL | _LDS_STORE):
             _report(fault, paths, report)
         elif fault.access and (fault.rule, fault.access.address) not in warned:
@@ -222,10 +227,10 @@ class _WaitChecker:
         self.needless: dict[int, bool] = {}
         self.idle: dict[int, frozenset[str]] = {}
 
-    def run(self) -> list[_Fault]:
+    def run(self, at_entry: _InFlight) -> list[_Fault]:
         joins, idle = self.paths.joins(), self.idle
         code, successors = self.paths.code, self.paths.successors
-        at_join = {self.paths.entry: _InFlight()}
+        at_join = {self.paths.entry: at_entry}
         faults_from: dict[int, list[_Fault]] = {}
         queue = [self.paths.entry] if self.paths.code else []
         while queue:

@@ -19,8 +19,8 @@ from waveproof.specs.gcn.timing.footprint import immediate
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir import shader_effects as E
 from waveproof.specs.ir.cfg import reverse_postorder
-from waveproof.specs.ir.program import Atomic, Intrinsic, Kernel, Statement
-from waveproof.specs.objects.model import CodeObject
+from waveproof.specs.ir.program import Atomic, Intrinsic, Kernel, Shader, Statement
+from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Covers, Holds, KernelWitness, Location
@@ -54,17 +54,14 @@ def _shader_parts(kernel: Kernel, image: CodeObject, witness: KernelWitness) -> 
     loaded = started.loaded
     layout = launch.check_layout(kernel, image, loaded, witness)
     source = SourceKernel(
-        _with_exchanges(kernel, loaded.target), witness.steps, layout, ShapeProver(Roots())
+        with_exchanges(kernel, loaded.target), witness.steps, layout, ShapeProver(Roots())
     )
     source.refuse_lane_operations("in a shader")
     code = Code(image, loaded, witness, [partial(restate, image, loaded, shader, witness.cuts)])
     started.check_code(code)
-    if setup := scratch_setup(loaded):
-        address = pal.scratch_address(shader)
-        setup = [Holds(at, T.extract(address, 32 * n, 32)) for n, (at, _) in enumerate(setup)]
-    table = partial(_table_entry, source.kernel, code, bool(setup))
-    accesses = Accesses(code, source, Scratch(code, source, setup), table)
-    effects = _Effects(kernel, code, source, accesses)
+    setup = shader_scratch(loaded, shader)
+    accesses = shader_accesses(code, source, setup)
+    effects = Effects(kernel, code, source, accesses)
     return Parts(
         source,
         code,
@@ -75,11 +72,27 @@ def _shader_parts(kernel: Kernel, image: CodeObject, witness: KernelWitness) -> 
         carry_out=effects.carry_out,
         masks=SingleMasks(code),
         final_checks=[effects.check_whole_wave],
-        assumptions=[*started.assumed, *[assumption("shader-scratch")] * bool(setup)],
+        assumptions=shader_assumptions(started, setup),
     )
 
 
-def _with_exchanges(kernel: Kernel, target: Target) -> Kernel:
+def shader_scratch(loaded: LoadedKernel, shader: Shader) -> list[Holds] | None:
+    if not (setup := scratch_setup(loaded)):
+        return setup
+    address = pal.scratch_address(shader)
+    return [Holds(at, T.extract(address, 32 * n, 32)) for n, (at, _) in enumerate(setup)]
+
+
+def shader_accesses(code: Code, source: SourceKernel, setup: list[Holds] | None) -> Accesses:
+    table = partial(_table_entry, source.kernel, code, bool(setup))
+    return Accesses(code, source, Scratch(code, source, setup), table)
+
+
+def shader_assumptions(started: ShaderLaunch, setup: list[Holds] | None) -> list[str]:
+    return [*started.assumed, *[assumption("shader-scratch")] * bool(setup)]
+
+
+def with_exchanges(kernel: Kernel, target: Target) -> Kernel:
     blocks = [
         replace(block, statements=[_exchange(each, target) for each in block.statements])
         for block in kernel.blocks
@@ -129,7 +142,7 @@ def _table_pointers(kernel: Kernel, code: Code, low: Term) -> list[Term]:
     return [T.concat(low, T.extract(pc, 32, 32)) for pc in pcs]
 
 
-class _Effects:
+class Effects:
     """Checks what an effect asks beyond its exchange, which it hands to `accesses`."""
 
     def __init__(

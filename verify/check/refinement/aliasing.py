@@ -105,6 +105,8 @@ class Aliasing:
         """Whether no write to the load's global memory can happen before it, short of a race."""
         if is_constant(load):
             return True
+        if self._source.kernel.callee:
+            return False  # its caller may have written anything
         effects, before = self._effects
         earlier = {effect for n, effect in enumerate(effects) if before[load] >> n & 1}
         if earlier >= set(_Sync):

@@ -7,7 +7,8 @@ machine's order: its address is the IR's, and just the stores that the IR has be
 from bisect import bisect_right, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from functools import partial
+from itertools import combinations, groupby
 from typing import NamedTuple
 
 from waveproof.specs.gcn.meaning.actions import Transfer
@@ -229,7 +230,7 @@ class Matcher:
         if statement not in self.position:
             raise fail(Misplaced, "a work-item that comes this way does not run")
         wanted = T.add(self.route.value(statement.address), shift)
-        if not self.prover.equal(transfer.address, wanted, self.facts):
+        if not (statement.is_anywhere or self.prover.equal(transfer.address, wanted, self.facts)):
             raise fail(Failure, f"the address {transfer.address} was not shown to be {wanted}, for")
         for found, operand in zip(transfer.buffer, statement.buffer, strict=True):
             if not self.prover.equal(found, wanted := self.route.value(operand), self.facts):
@@ -243,11 +244,25 @@ class Matcher:
         for data, value in operands:
             for low, width in _words(8 * (start + shift), 8 * (stop + shift)):
                 found = T.extract(data, low - 8 * shift, width)
-                if not self._is_part(found, value, low):
+                if not (self._is_part(found, value, low) or self._refines(found, statement, low)):
                     wanted = self.route.value(T.extract(value, low, width))
                     raise fail(WrongValue, f"the data {found} was not shown to be {wanted}, for")
 
-    def _is_part(self, found: Term, value: Term, low: int) -> bool:
+    def _refines(self, found: Term, write: Store | Atomic, low: int) -> bool:
+        """Whether each byte is the IR's where that is not poison. Alike bytes go together."""
+        if write.arbitrary is None or write.arbitrary is T.const(0, write.size):
+            return False
+        start = 0
+        bits = (T.extract(write.arbitrary, at // 8, 1) for at in range(low, low + found.width, 8))
+        for is_poison, run in groupby(bits):
+            part = T.extract(found, start, 8 * len(list(run)))
+            facts = self.facts.also(T.not_(self.route.value(is_poison)))
+            if not (facts.absurd or self._is_part(part, write.value, low + start, facts)):
+                return False
+            start += part.width
+        return True
+
+    def _is_part(self, found: Term, value: Term, low: int, facts: Facts | None = None) -> bool:
         """The compiler may have rewritten just these bits, their word, or the whole value."""
         word = low & -32
         extents = ((low, found.width), (word, min(32, value.width - word)), (0, value.width))
@@ -257,7 +272,7 @@ class Matcher:
             candidates.append(T.extract(rewritten, low - first, found.width))
             if candidates[-1] is found:
                 return True
-        return any(self.prover.equal(found, each, self.facts) for each in candidates)
+        return any(self.prover.equal(found, each, facts or self.facts) for each in candidates)
 
     def _check_complete(self, statement: Statement, spans: list[tuple[int, int]]) -> None:
         if isinstance(statement, Barrier | Collective):
@@ -266,7 +281,11 @@ class Matcher:
         elif isinstance(statement, Access):
             if isinstance(statement, Load) and is_plain(statement):
                 return
-            if [0, *(stop for _, stop in spans)] != [*(at for at, _ in spans), statement.size]:
+            stops, starts = (
+                [0, *(at for _, at in spans)],
+                [*(at for at, _ in spans), statement.size],
+            )
+            if not all(map(partial(_may_skip, statement), stops, starts)):
                 raise Failure("memory", f"{cite(statement)} is not carried out exactly once")
 
     def _check_order(self) -> None:
@@ -310,6 +329,13 @@ class Matcher:
                 yield from (event.time for event in self.done[other])
                 if isinstance(other, Access) and not is_plain(other):
                     return
+
+
+def _may_skip(access: Access, start: int, stop: int) -> bool:
+    """Whether there are no such bytes, or a plain store has any value for them: the old will do."""
+    if start >= stop or access.arbitrary is None or not is_plain(access):
+        return start == stop
+    return T.extract(access.arbitrary, start, stop - start) is T.const(-1, stop - start)
 
 
 def _words(low: int, high: int) -> Iterator[tuple[int, int]]:

@@ -1,21 +1,15 @@
 """The parts of a proof of GCN code that has no witness."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from waveproof.specs.assumptions import assumption
-from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.meaning.cross_lane import reads_other_lanes
 from waveproof.specs.ir.lanes import GATHERS
-from waveproof.specs.ir.program import Barrier, terms_of
+from waveproof.specs.ir.program import Barrier, Kernel, terms_of
+from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import Cut, Holds, KernelWitness
-from waveproof.verify.check.gcn import launch
-from waveproof.verify.check.gcn.code import Code, Restating
-from waveproof.verify.check.gcn.memory.accesses import Accesses
-from waveproof.verify.check.gcn.memory.scratch import Scratch, scratch_setup
-from waveproof.verify.check.gcn.memory.segments import Segments
+from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.gcn.parts import Guide, Parts
-from waveproof.verify.check.gcn.preloading import check_prologue
 from waveproof.verify.check.gcn.proof import Proof
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.source import SourceKernel
@@ -24,15 +18,28 @@ from waveproof.verify.check.unaided.algebra import reals
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.goal import Goal
 from waveproof.verify.check.unaided.idioms import buffers
-from waveproof.verify.check.unaided.idioms.calls import inline_calls
 from waveproof.verify.check.unaided.idioms.combining import Combiner
 from waveproof.verify.check.unaided.idioms.lone_wave import restore_barriers
 from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
 from waveproof.verify.check.unaided.inference import UnaidedInference
 from waveproof.verify.check.unaided.promises import Promises, apart, id_bounds
+from waveproof.verify.check.unaided.starts.kernel import KernelStart
 
 # The collectives for which a compiler keeps an instruction of their own.
 _MOVES = frozenset({*GATHERS, "push", "read-first"})
+
+
+def start_of(kernel: Kernel, image: CodeObject) -> KernelStart:
+    """A proof imports only its own kind."""
+    if kernel.shader:
+        from waveproof.verify.check.unaided.starts.shader import ShaderStart
+
+        return ShaderStart(kernel, image)
+    if kernel.callee:
+        from waveproof.verify.check.unaided.starts.function import FunctionStart
+
+        return FunctionStart(kernel, image)
+    return KernelStart(kernel, image)
 
 
 class Attempt:
@@ -45,10 +52,8 @@ class Attempt:
         self._goal = goal
         self._unrolling = None if trips is None else goal.unrolled(trips)
         kernel, image = self._unrolling.kernel if self._unrolling else goal.kernel, goal.code
-        self._loaded = loaded = image.kernels[kernel.name]
-        launch.check_descriptor(kernel, loaded)
-        check_prologue(image, loaded)
-        layout = launch.check_layout(kernel, image, loaded, witness)
+        self._start = start = start_of(kernel, image)
+        loaded, layout = start.loaded, start.layout(witness)
 
         (plain, promised), roots = apart(kernel), Roots()
         self.prover = Reasoner(roots, has_fast_math=any(map(reals.is_fast, terms_of(plain))))
@@ -56,18 +61,17 @@ class Attempt:
         exact = Reasoner(roots, has_fast_math=False)
         exact.counts = self.prover.counts
         promises = Promises(promised, self.prover)
+        plain = start.stated(plain)
         self.source = SourceKernel(plain, witness.steps, layout, self.prover, exact, promises)
         # Unrolling splits a collective by paths, and so splits its group.
         followed = () if self._unrolling else _MOVES
         self.source.refuse_lane_operations("in code with no witness", followed)
-        launch.check_metadata(kernel, loaded, self.source.inputs_used())
 
         self._idioms = WaveIdioms()
-        restatings: list[Restating] = [inline_calls, self._idioms]
+        restatings = start.restatings(self.source, self._idioms)
         has_barrier = any(isinstance(each, Barrier) for each in self.source.statements.values())
         if has_barrier and kernel.max_group_size <= loaded.target.wave_size:
             restatings.append(restore_barriers)
-        restatings.append(partial(buffers.restate, self.prover))
         self.code = Code(image, loaded, witness, restatings)
         roots.inputs |= roots.of_all(buffers.ROOTS)
 
@@ -75,15 +79,13 @@ class Attempt:
         self, guide: Guide, cuts: Sequence[Cut], unrolled: frozenset[int] = frozenset()
     ) -> Parts:
         """Fresh ones, so nothing that an earlier walk found is remembered."""
-        source, loaded, idioms = self.source, self._loaded, self._idioms
+        source, start, idioms = self.source, self._start, self._idioms
         code = self.code.with_cuts(cuts)
-        check_buffer = partial(buffers.check_address, self.prover)
-        scratch = Scratch(code, source, scratch_setup(loaded), idioms.slots, check_buffer)
-        accesses = Accesses(code, source, scratch, Segments(code, loaded, source).load)
+        accesses = start.accesses(code, source, idioms)
         combiner = Combiner(code, source, idioms, accesses)
         bounded = Substitution(source.roots, id_bounds(source.kernel))
-        at_entry = hsa.entry_registers(loaded.descriptor, code.target)
-        return Parts(
+        at_entry = start.at_entry(code)
+        parts = Parts(
             source,
             code,
             guide,
@@ -98,6 +100,7 @@ class Attempt:
             meets_at_every_cut=False,
             need_a_lane=dict.fromkeys((*idioms.scans, *idioms.steps), "atomic"),
         )
+        return start.completed(parts)
 
     def _across_lanes(self) -> frozenset[int]:
         """An instruction that was restated runs with other lanes than the proof sees."""

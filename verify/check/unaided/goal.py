@@ -19,14 +19,15 @@ class Goal:
         self.kernel = with_promises(outline, name)
         self.code = code
         self.unrolled = cache(partial(Unrolling, self.kernel))  # by the number of trips
-        self._verdict = KernelVerdict(Status.UNKNOWN, tiers=(Tier.UNAIDED,))
+        self._tiers = (Tier.UNAIDED, *[Tier.FUNCTIONS] * bool(self.kernel.callee))
+        self._verdict = KernelVerdict(Status.UNKNOWN, tiers=self._tiers)
 
     def verdict(self, search: Callable[[Goal], Finding | None]) -> KernelVerdict:
         """`search` may name an obstacle, which can only lower the verdict."""
         if (obstacle := search(self)) is None:
             return self._verdict
         status = worst((Status.UNKNOWN, obstacle.status))
-        return KernelVerdict(status, findings=(obstacle,), tiers=(Tier.UNAIDED,))
+        return KernelVerdict(status, findings=(obstacle,), tiers=self._tiers)
 
     def conclude(
         self, unrolling: Unrolling | None, assumptions: tuple[str, ...], counts: Mapping[str, int]
@@ -41,5 +42,5 @@ class Goal:
             status = Status.BOUNDED
             findings.append(Finding(status, "unroll", message, self.kernel.name))
         self._verdict = KernelVerdict(
-            status, assumptions, tuple(findings), dict(counts), (Tier.UNAIDED,)
+            status, assumptions, tuple(findings), dict(counts), self._tiers
         )

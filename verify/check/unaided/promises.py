@@ -43,7 +43,8 @@ def restated(statement: Statement, value: Callable[[Term], Term]) -> Statement:
             expected = statement.expected and value(statement.expected)
             statement = replace(statement, value=value(statement.value), expected=expected)
     if isinstance(statement, Access):
-        buffer = tuple(map(value, statement.buffer))
+        buffer, arbitrary = tuple(map(value, statement.buffer)), statement.arbitrary
+        statement = replace(statement, arbitrary=arbitrary and value(arbitrary))
         return replace(statement, address=value(statement.address), buffer=buffer)
     return replace(statement)
 

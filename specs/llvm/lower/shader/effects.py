@@ -11,6 +11,7 @@ from waveproof.specs.ir.program import Intrinsic
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import BUFFER_SIZES
 from waveproof.specs.llvm.lower.values import pack, unpack
+from waveproof.specs.llvm.lower.words import split_words
 from waveproof.specs.llvm.syntax import Instruction, Operand
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -34,10 +35,6 @@ _REFUSED = {
         "a kernel's input, in place of an argument"
     ),
 }
-
-
-def split_words(bits: Term) -> list[Term]:
-    return [T.extract(bits, low, min(32, bits.width - low)) for low in range(0, bits.width, 32)]
 
 
 def _word(value: int) -> Term:

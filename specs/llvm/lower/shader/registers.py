@@ -7,8 +7,9 @@ from waveproof.specs.ir.builder import Builder
 from waveproof.specs.ir.program import Intrinsic, Kernel, Shader, ShaderInput, operands
 from waveproof.specs.ir.shader_effects import RETURN
 from waveproof.specs.llvm.datatypes import Type
+from waveproof.specs.llvm.lower import words
 from waveproof.specs.llvm.lower.frame import Frame
-from waveproof.specs.llvm.lower.shader.effects import QUAD_PARAMETER, split_words
+from waveproof.specs.llvm.lower.shader.effects import QUAD_PARAMETER
 from waveproof.specs.llvm.outline import Function, Outline, Parameter
 from waveproof.specs.llvm.syntax import Operand, unquote
 from waveproof.specs.terms import build as T
@@ -17,20 +18,6 @@ from waveproof.specs.terms.core import Term, postorder
 _MOST_REGISTERS = {"s": 44, "v": 136}  # that the calling convention hands out
 _IN_MEMORY = ("byref", "byval", "sret")
 _WIDEST_WAVE = 64
-
-
-def _leaves(type: Type) -> list[Type]:
-    """The scalars and vectors of an aggregate. Each starts a register of its own."""
-    if not type.scalars:
-        return []
-    if type.kind not in ("struct", "array"):
-        return [type]
-    return [leaf for member in type.members * type.count for leaf in _leaves(member)]
-
-
-def _per_register(leaf: Type) -> int:
-    """How many elements go together. Only 16-bit ones share a register."""
-    return 2 if leaf.scalar.width == 16 else 1
 
 
 def _check_counts(counts: dict[str, int], what: str) -> None:
@@ -60,56 +47,46 @@ class Signature:
             if any(word in attributes for word in _IN_MEMORY):
                 raise Unsupported("a shader cannot take an argument in memory")
             file, scalars = "s" if "inreg" in attributes else "v", list[Term]()
-            for leaf in _leaves(type):
-                width, together = leaf.scalar.width, _per_register(leaf)
-                size = -(-leaf.count // together) * -(-width // 32)
+            for leaf in words.leaves(type):
+                size = words.word_count(leaf)
                 roots = tuple(inputs.shader_word(file, counts[file] + n) for n in range(size))
                 counts[file] += size
                 _check_counts(counts, "the arguments need at least")
-                stride, bits = 32 * -(-width // 32) // together, T.concat(*roots)
-                scalars += (T.extract(bits, n * stride, width) for n in range(leaf.count))
+                scalars += words.from_words(leaf, roots)
                 if file == "v":
                     self._shader.vector_inputs.append(ShaderInput(position, roots))
             self._frame.values[name] = tuple(scalars)
         self._shader.scalar_words = counts["s"]
 
-    def note_return(self, returned: Operand) -> None:
-        files, words = self._result_words(returned.type, self._frame.value(returned))
+    def note_return(self, returned: Operand | None) -> None:
+        if returned is None:
+            return
+        files, sent = self._result_words(returned.type, self._frame.value(returned))
         _check_counts({file: files.count(file) for file in "sv"}, "the result needs")
-        self._shader.results = tuple(zip(files, (word.width for word in words), strict=True))
-        if words:
-            self._returns[self._frame.builder.current] = words
+        self._shader.results = tuple(zip(files, (word.width for word in sent), strict=True))
+        if sent:
+            self._returns[self._frame.builder.current] = sent
 
     def _result_words(self, type: Type, value: Value) -> tuple[list[str], list[Term]]:
         """Floats of up to 32 bits go to VGPRs, and everything else to SGPRs."""
-        files, words = list[str](), list[Term]()
-        for leaf in _leaves(type):
+        files, sent = list[str](), list[Term]()
+        for leaf, word in words.to_words(type, value):
             if leaf.scalar.width == 1:
                 raise Unsupported("a shader cannot return an i1")
-            own, value, together = value[: leaf.count], value[leaf.count :], _per_register(leaf)
-            for at in range(0, leaf.count, together):
-                words += split_words(T.concat(*own[at : at + together]))
             is_vector = leaf.scalar.kind in ("float", "bfloat") and leaf.scalar.width <= 32
-            files += ["v" if is_vector else "s"] * (len(words) - len(files))
+            files.append("v" if is_vector else "s")
+            sent.append(word)
         if "zeroext" in self._prefix or "signext" in self._prefix:
-            words = [T.resize(word, 32, "signext" in self._prefix) for word in words]
-        return files, words
+            sent = [T.resize(word, 32, "signext" in self._prefix) for word in sent]
+        return files, sent
 
     def join(self) -> None:
         """Lead every way out to one return, since the code that follows is run by all lanes."""
         builder = self._frame.builder
-        if not self._returns:
-            return
-        _leave_undefined(builder, self._returns)
-        last = builder.new_block("%return")
-        for number in self._returns:
-            builder.blocks[number].successors = (last,)
-        builder.current, builder.source, words = last, "ret", []
-        for choices in zip(*self._returns.values(), strict=True):
-            phi = builder.phi(choices[0].width)
-            phi.incoming = dict(zip(self._returns, choices, strict=True))
-            words.append(phi.result)
-        builder.emit(Intrinsic(number=0, name=RETURN, args=tuple(words)))
+        if self._returns:
+            _leave_undefined(builder, self._returns)
+            sent = words.join_returns(builder, self._returns)
+            builder.emit(Intrinsic(number=0, name=RETURN, args=tuple(sent)))
 
 
 def _leave_undefined(builder: Builder, returns: dict[int, list[Term]]) -> None:

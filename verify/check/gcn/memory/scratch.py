@@ -20,6 +20,8 @@ from waveproof.verify.check.gcn.registers import FIRST_HARDWARE_CELL
 from waveproof.verify.check.refinement.failure import Failure, Misplaced, Unprovable
 from waveproof.verify.check.refinement.source import SourceKernel
 
+_START = T.const(0, 32)
+
 
 def scratch_setup(loaded: LoadedKernel) -> list[Holds] | None:
     """What must hold for an access to reach the wave's scratch memory, or None if it has none."""
@@ -39,7 +41,7 @@ class Scratch:
     """Checks accesses to private memory. `setup` is as `scratch_setup` gives it.
 
     The `reserved` slots are kept from variables and from a lane's spills. `check_buffer` is the
-    rule for an address of a buffer instruction, if those have a meaning.
+    rule for an address of a buffer instruction, if those have a meaning. Slots count from `frame`.
     """
 
     def __init__(
@@ -49,7 +51,9 @@ class Scratch:
         setup: list[Holds] | None,
         reserved: Collection[int] = (),
         check_buffer: Callable[[Lane, Instruction, Transfer], None] | None = None,
+        frame: Term = _START,
     ) -> None:
+        self._frame = frame
         self._code, self._source, self._setup = code, source, setup
         self._reserved, self._check_buffer = reserved, check_buffer
         for slot in reserved:
@@ -59,13 +63,15 @@ class Scratch:
 
     def spill(self, lane: Lane, transfer: Transfer, is_last_use: bool) -> Term:
         """The IR's own accesses stay within their objects, so they never touch a slot."""
-        start, size = transfer.address.value, transfer.size
-        if any(start <= slot < start + size for slot in self._reserved):
-            raise Misplaced("layout", f"the spill slot at {start} is also the whole wave's")
-        if transfer.address.op != "const" or (start | size) % 4:
+        base, offset = T.split_offset(transfer.address)
+        is_whole = transfer.kind == "load" or (offset | transfer.size) % 4 == 0
+        if base is not self._frame or offset < 0 or not is_whole:
             raise Misplaced(
                 "memory", "this carries out no statement, and is no spill of whole words"
             )
+        start, size = offset & -4, offset % 4 + transfer.size + 3 & -4
+        if any(start <= slot < start + size for slot in self._reserved):
+            raise Misplaced("layout", f"the spill slot at {start} is also the whole wave's")
         if start + size > self._code.scratch_size:
             raise Misplaced("layout", f"the spill slot at {start} is outside the scratch memory")
         if not self._source.layout.is_free(Space.PRIVATE, start, size):
@@ -74,10 +80,10 @@ class Scratch:
         if transfer.data is not None:
             for number, slot in enumerate(slots):
                 lane.registers.write(slot, T.extract(transfer.data, 32 * number, 32))
-        value = T.concat(*map(lane.registers.read, slots))
+        words = T.concat(*map(lane.registers.read, slots))
         for slot in slots if is_last_use else ():
             lane.registers.vectors.pop(slot, None)
-        return value
+        return T.extract(words, 8 * (offset - start), 8 * transfer.size)
 
     def check(self, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
         if self._check_buffer and has_trait(inst.name, Trait.BUFFER):

@@ -18,10 +18,7 @@ from waveproof.verify.check.refinement.failure import Failure
 
 ROOTS = (hsa.SCRATCH_BASE, hsa.SCRATCH_WAVE_OFFSET, hsa.SCRATCH_RESOURCE)
 
-_RESOURCE = T.concat(
-    T.add(T.extract(hsa.SCRATCH_RESOURCE, 0, 64), T.zext(hsa.SCRATCH_WAVE_OFFSET, 64)),
-    T.extract(hsa.SCRATCH_RESOURCE, 64, 64),
-)
+_RESOURCE = hsa.WAVE_SCRATCH_RESOURCE
 
 
 def _is_transfer(name: str) -> bool:
@@ -45,11 +42,11 @@ def _as_private(handler: Handler, prover: Prover, cx: Context) -> None:
         return
     cx.refuse("idxen", "lds")
     lanes = cx.state.target.wave_size  # the scalar offset counts the bytes of all of them
-    if distance.op != "const" or distance.value % (4 * lanes) or distance.value >> 31:
+    zero, (base, count) = T.const(0, 32), T.split_offset(distance)
+    frames = {zero: zero, hsa.scaled_stack_pointer(cx.state.target): hsa.STACK_POINTER}
+    if base not in frames or count % (4 * lanes) or not 0 <= count < 1 << 30:
         raise Failure("scratch", f"the scalar offset {distance} is no known number of words")
-    offset = cx.modifier("offset") + distance.value // lanes
-    inst = replace(cx.inst, modifiers={**cx.inst.modifiers, "offset": offset})
-    handler(replace(cx, inst=inst, reaches_scratch=True))
+    handler(replace(cx, scratch_offset=T.add(frames[base], count // lanes)))
 
 
 def check_address(prover: Prover, lane: Lane, inst: Instruction, transfer: Transfer) -> None:

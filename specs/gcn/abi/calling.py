@@ -1,0 +1,84 @@
+"""LLVM's conventions for calling a function: what it finds in registers, and what it must keep."""
+
+from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.instruction import FIRST_ACCUMULATOR
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.program import Callee, Kernel
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import Holds, Location
+
+RETURN_ADDRESS = T.var("return.address", 64)
+RETURN_REGISTER, STACK_REGISTER = 30, 32
+
+# The first SGPR of each input, and the attributes which together say that it is not passed.
+_INPUTS = (
+    (4, inputs.DISPATCH_POINTER, ("dispatch-ptr",)),
+    (6, inputs.QUEUE_POINTER, ("queue-ptr",)),
+    (8, inputs.KERNARG_POINTER, ("implicitarg-ptr",)),  # the hidden arguments come first there
+    (10, inputs.DISPATCH_ID, ("dispatch-id",)),
+    *(
+        (12 + n, root, (f"workgroup-id-{axis}", f"cluster-id-{axis}"))
+        for n, (axis, root) in enumerate(zip("xyz", inputs.GROUP_ID, strict=True))
+    ),
+    (15, T.var("lds.kernel", 32), ("lds-kernel-id",)),
+)
+_ITEM_IDS = Location("v", 31)
+
+
+def callee_of(kernel: Kernel) -> Callee:
+    assert kernel.callee is not None
+    return kernel.callee
+
+
+def has_flat_stack(kernel: Kernel, target: Target) -> bool:
+    """Otherwise s[0:3] is the resource of the scratch memory, and s32 counts all lanes' bytes."""
+    asks = kernel.features_on(target.chip.name).get("enable-flat-scratch", False)
+    return asks or target.has(Feature.ARCHITECTED_SCRATCH)
+
+
+def _in_sgprs(first: int, value: Term) -> list[Holds]:
+    words = (T.extract(value, low, 32) for low in range(0, value.width, 32))
+    return [Holds(Location("s", first + n), word) for n, word in enumerate(words)]
+
+
+def _is_waived(kernel: Kernel, *names: str) -> bool:
+    return all(f"amdgpu-no-{name}" in kernel.attributes for name in names)
+
+
+def entry_registers(kernel: Kernel, target: Target) -> list[Holds] | None:
+    """What the caller provides. None if the SGPRs do not hold all the `inreg` arguments."""
+    callee, is_flat = callee_of(kernel), has_flat_stack(kernel, target)
+    holds = [] if is_flat else _in_sgprs(0, hsa.WAVE_SCRATCH_RESOURCE)
+    if not callee.is_graphics:
+        for first, root, names in _INPUTS:
+            holds += [] if _is_waived(kernel, *names) else _in_sgprs(first, root)
+        ids = (
+            T.var(f"unset.{axis}", 10) if _is_waived(kernel, f"workitem-id-{axis}") else root
+            for axis, root in zip("xyz", inputs.ITEM_ID, strict=True)
+        )
+        holds.append(Holds(_ITEM_IDS, T.concat(*ids)))
+    taken = {at.number for at, _ in holds if at.kind == "s"}
+    free = [n for n in range(4 * callee.is_graphics, RETURN_REGISTER) if n not in taken]
+    if len(callee.scalars) > len(free):
+        return None
+    holds += (Holds(Location("s", n), word) for n, word in zip(free, callee.scalars, strict=False))
+    holds += (Holds(Location("v", n), word) for n, word in enumerate(callee.vectors))
+    holds += (Holds(Location("slot", offset), word) for offset, word in callee.stack.items())
+    stack = hsa.STACK_POINTER if is_flat else hsa.scaled_stack_pointer(target)
+    return [*holds, *_in_sgprs(RETURN_REGISTER, RETURN_ADDRESS), *_in_sgprs(STACK_REGISTER, stack)]
+
+
+def preserved(kernel: Kernel, target: Target) -> list[Location]:
+    """The registers that the caller's active lanes find as they left them, as in LLVM 22."""
+    callee, last = callee_of(kernel), target.chip.sgprs
+    scalars = [] if has_flat_stack(kernel, target) else [*range(4)]
+    if callee.is_graphics:
+        scalars += (*range(4, RETURN_REGISTER), STACK_REGISTER, 33, *range(64, last))
+    else:
+        scalars += (n for n in range(STACK_REGISTER, last) if n % 16 < 8 or n >= 96)
+    vectors = [n for n in range(max(40, len(callee.results)), 256) if n % 16 >= 8]
+    vectors += range(FIRST_ACCUMULATOR + 32, FIRST_ACCUMULATOR + 256)
+    return [Location("s", n) for n in scalars] + [Location("v", n) for n in vectors]

@@ -1,0 +1,157 @@
+"""A plain function's signature: the words in which its arguments come and its result goes."""
+
+import re
+from functools import reduce
+
+from waveproof.specs.errors import Unsupported
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.program import Argument, Atomic, Callee, Space
+from waveproof.specs.ir.shader_effects import RETURN
+from waveproof.specs.llvm.datatypes import Type, align_to
+from waveproof.specs.llvm.lower import poison, words
+from waveproof.specs.llvm.lower.frame import Frame
+from waveproof.specs.llvm.lower.memory import Place
+from waveproof.specs.llvm.lower.values import pack
+from waveproof.specs.llvm.outline import Function, Parameter
+from waveproof.specs.llvm.syntax import Attributes, Operand, stated_align
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+
+_CONVENTION = re.compile(r"\b(\w*cc\d*|amdgpu_\w+)\b")
+_ORDINARY, _GRAPHICS = ("ccc", "fastcc"), "amdgpu_gfx"
+# The VGPRs for arguments and for the result. In an ordinary function v31 has the work-item's ids.
+_VGPRS = {False: (31, 32), True: (32, 136)}
+_PASSED_OTHERWISE = ("nest", "swiftself", "swiftasync", "swifterror", "alignstack")
+_KERNEL_ONLY = "@llvm.amdgcn.kernarg.segment.ptr"
+
+
+class Signature:
+    """Call `arguments` before the body is read, `note_return` at each `ret`, and then `join`."""
+
+    def __init__(self, function: Function, frame: Frame) -> None:
+        self._frame, self._prefix = frame, function.prefix.split()
+        convention = next(iter(_CONVENTION.findall(function.prefix)), "ccc")
+        self._callee = frame.kernel.callee = Callee(is_graphics=convention == _GRAPHICS)
+        self._most_arguments, self._most_results = _VGPRS[self._callee.is_graphics]
+        self._returns: dict[int, list[Term]] = {}
+        self._poisons: list[Term] = []
+        self._result_place: Place | None = None
+        if convention not in (*_ORDINARY, _GRAPHICS):
+            self._callee.obstacle = f"the calling convention {convention}"
+        if self._callee.is_graphics and "inreg" in self._prefix:
+            self._callee.obstacle = "an inreg result"
+        if any(each.word == _KERNEL_ONLY for each in frame.instructions):
+            raise Unsupported(f"{_KERNEL_ONLY[1:]} has a meaning only in a kernel")
+
+    def arguments(self, parameters: list[Parameter]) -> None:
+        self._find_result_place()
+        for position, (name, type, attributes) in enumerate(parameters):
+            for word in attributes.keys() & _PASSED_OTHERWISE:
+                self._callee.obstacle = f"an argument that is {word}"
+            if "byval" in attributes:
+                self._take_copy(name, type, attributes)
+                continue
+            leaves = words.leaves(type)
+            values = (words.from_words(leaf, self._words(leaf, attributes)) for leaf in leaves)
+            self._frame.values[name] = tuple(scalar for value in values for scalar in value)
+            if type.kind == "pointer":
+                # What `readonly` says holds only during this call, so it is left out.
+                argument = Argument(f"arg{position}", 0, 0, 1, noalias="noalias" in attributes)
+                self._frame.kernel.arguments.append(argument)
+                self._frame.bases[name] = argument.name
+
+    def _find_result_place(self) -> None:
+        """A result that is too large for the VGPRs goes where a hidden first argument points."""
+        returned = [o for i in self._frame.instructions if i.opcode == "ret" for o in i.operands]
+        if not returned:
+            if self._prefix[-1] != "void":
+                self._callee.obstacle = "a result that is never returned"
+        elif sum(map(words.word_count, words.leaves(returned[0].type))) > self._most_results:
+            address = self._take("v", 32, False)
+            self._result_place = Place(Space.PRIVATE, address, returned[0].type.align, "")
+
+    def _words(self, leaf: Type, attributes: Attributes) -> tuple[Term, ...]:
+        """The caller extends an integer to whole words if it is asked to."""
+        file, count = "s" if "inreg" in attributes else "v", words.word_count(leaf)
+        is_extended = attributes.keys() & {"zeroext", "signext"} and not self._callee.is_graphics
+        last = leaf.width % 32 if is_extended and leaf.kind == "int" else 0
+        widths = [*[32] * (count - 1), last or 32]
+        return tuple(self._take(file, width, "signext" in attributes) for width in widths)
+
+    def _take(self, file: str, width: int, is_signed: bool) -> Term:
+        """The next word, of which the caller has extended the low `width` bits."""
+        callee = self._callee
+        number = len(callee.scalars) if file == "s" else len(callee.vectors) + len(callee.stack)
+        word = T.resize(T.extract(inputs.shader_word(file, number), 0, width), 32, is_signed)
+        if file == "s":
+            callee.scalars.append(word)
+        elif number < self._most_arguments:
+            callee.vectors.append(word)
+        else:
+            callee.stack[callee.stack_size] = word
+            callee.stack_size += 4
+        return word
+
+    def _take_copy(self, name: str, pointer: Type, attributes: Attributes) -> None:
+        frame, callee = self._frame, self._callee
+        if pointer.space != Space.PRIVATE:
+            raise Unsupported("a byval argument must be in the private address space")
+        if callee.is_graphics:
+            callee.obstacle = "a byval argument"
+        type = frame.outline.parser.type_of(" ".join(attributes["byval"]))
+        align, size = stated_align(attributes, type.align), max(type.size, 1)
+        found = frame.memory.new_object(Space.PRIVATE, size, align, 32)
+        callee.copies[found.name] = align_to(callee.stack_size, align)
+        callee.stack_size = callee.copies[found.name] + align_to(size, 4)
+        frame.values[name], frame.bases[name] = (found.address,), found.name
+
+    def note_return(self, returned: Operand | None) -> None:
+        frame, self._returns[self._frame.builder.current] = self._frame, []
+        if returned is None or not returned.type.scalars:
+            return
+        type, value, lost = returned.type, frame.value(returned), frame.arbitrary(returned)
+        if self._result_place:
+            arbitrary = poison.to_bytes(lost, type)
+            frame.memory.store(self._result_place, pack(value, type), None, arbitrary=arbitrary)
+            return
+        found = [word for _, word in words.to_words(type, value)]
+        masks = tuple(T.sext(bit, scalar.width) for bit, scalar in zip(lost, value, strict=True))
+        padded = [_bytes_of(mask) for _, mask in words.to_words(type, masks)]
+        if "zeroext" in self._prefix or "signext" in self._prefix:
+            found = [T.resize(word, 32, "signext" in self._prefix) for word in found]
+        self._callee.results = tuple(word.width for word in found)
+        self._returns[frame.builder.current] = found
+        self._poisons.append(T.concat(*padded))
+
+    def join(self) -> None:
+        """The return is an exchange of the result's words, or of one zero if it has none."""
+        builder, poisons = self._frame.builder, self._poisons
+        if not self._returns:
+            return
+        sent = words.join_returns(builder, self._returns) or [T.FALSE]
+        value = T.concat(*(T.zext(word, 32) for word in sent))
+        is_known = len(poisons) == 1 or (poisons and all(each.op == "const" for each in poisons))
+        builder.emit(
+            Atomic(
+                number=0,
+                operation=RETURN,
+                space=Space.LOCAL,
+                address=T.const(0, 32),
+                size=value.width // 8,
+                align=16,
+                value=value,
+                arbitrary=reduce(T.and_, poisons) if is_known else None,
+                result=builder.root(value.width),
+            )
+        )
+
+
+def _bytes_of(mask: Term) -> Term:
+    """A bit for each byte of a word, from one for each bit. The last stands for any above."""
+    return T.concat(*(_bit(mask, min(low, mask.width - 1)) for low in range(0, 32, 8)))
+
+
+def _bit(mask: Term, position: int) -> Term:
+    bit = T.extract(mask, position, 1)
+    is_copy = bit.op == "extract" and bit.args[0].op == "sext" and bit.args[0].args[0].width == 1
+    return bit.args[0].args[0] if is_copy else bit

@@ -1,0 +1,187 @@
+"""The start and the return of a plain function.
+
+The return is an exchange of the result's words, so the proof for kernels shows that each lane that
+was active at the call gets there, active, with the IR's result and after all its effects, and that
+no other lane is active there. What is left of the calling convention is checked here.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from operator import or_
+
+from waveproof.specs.assumptions import assumption
+from waveproof.specs.gcn.abi import calling, hsa
+from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH, Instruction, Register
+from waveproof.specs.gcn.meaning import HANDLERS
+from waveproof.specs.gcn.meaning.actions import Transfer
+from waveproof.specs.gcn.meaning.context import Context
+from waveproof.specs.gcn.timing.events import awaited
+from waveproof.specs.gcn.timing.footprint import FIRST_VGPR
+from waveproof.specs.ir import inputs
+from waveproof.specs.ir.program import Atomic, MatrixProduct, Space
+from waveproof.specs.ir.shader_effects import RETURN
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import Covers, Holds, KernelWitness, Location
+from waveproof.verify.check.gcn import launch
+from waveproof.verify.check.gcn.code import Code, CodeGraph, Restating
+from waveproof.verify.check.gcn.lane import Lane
+from waveproof.verify.check.gcn.memory.accesses import Accesses
+from waveproof.verify.check.gcn.memory.scratch import Scratch
+from waveproof.verify.check.gcn.memory.segments import Segments
+from waveproof.verify.check.gcn.parts import Parts
+from waveproof.verify.check.gcn.registers import show_location
+from waveproof.verify.check.refinement.failure import Failure, Unprovable
+from waveproof.verify.check.refinement.layout import MemoryLayout
+from waveproof.verify.check.refinement.source import SourceKernel
+from waveproof.verify.check.unaided.idioms import buffers
+from waveproof.verify.check.unaided.idioms.calls import inline_calls
+from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
+from waveproof.verify.check.unaided.starts.kernel import KernelStart
+
+# A caller waits for none of these before a call, and takes them for zero after it.
+_DRAINED = frozenset({"vmcnt", "expcnt", "lgkmcnt"})
+_DENORMAL_MODES = ("denormal-fp-math", "denormal-fp-math-f32")
+# They would change the caller's wave: its hardware registers, or the VGPRs that it has.
+_NOT_FOR_A_CALLEE = ("s_setreg_b32", "s_setreg_imm32_b32", "s_sendmsg")
+
+
+class FunctionStart(KernelStart):
+    """The idioms of whole waves are not restated, since that hides what idle lanes lose."""
+
+    def check(self) -> None:
+        kernel, target = self.kernel, self.loaded.target
+        self._callee, provided = calling.callee_of(kernel), calling.entry_registers(kernel, target)
+        if self.loaded.descriptor:
+            raise Unprovable("descriptor", "the object has a kernel where the IR has a function")
+        if provided is None:
+            raise Unprovable("unmodelled", "there are more inreg arguments than SGPRs for them")
+        if obstacle := self._obstacle():
+            raise Unprovable("unmodelled", f"a function is not proved with {obstacle}")
+        self._provided = provided
+        descriptor = hsa.describe_kernel(
+            kernel, target, [inputs.KERNARG_POINTER], uses_scratch=True
+        )
+        descriptor["private_segment_fixed_size"] = hsa.STACK_LIMIT
+        self.loaded = replace(self.loaded, descriptor=descriptor)
+        launch.check_descriptor(kernel, self.loaded)
+
+    def _obstacle(self) -> str:
+        for item in self.kernel.objects:
+            if item.space == Space.LOCAL:
+                return f"@{item.symbol}, whose place in LDS depends on the kernel"
+            if item.space == Space.PRIVATE and item.align > hsa.STACK_ALIGNMENT:
+                return "an object for which the stack has to be realigned"
+        if any("dynamic" in self.kernel.attributes.get(each, "") for each in _DENORMAL_MODES):
+            return "a dynamic denormal mode"
+        return self._callee.obstacle
+
+    def layout(self, witness: KernelWitness) -> MemoryLayout:
+        witness = replace(witness, layout=witness.layout | self._callee.copies)
+        layout = super().layout(witness)
+        for place, item in layout.placed[Space.PRIVATE]:
+            layout.bindings[item.address] = T.add(hsa.STACK_POINTER, place.start)
+        return layout
+
+    def restatings(self, source: SourceKernel, idioms: WaveIdioms) -> list[Restating]:
+        return [inline_calls, self._restate, partial(buffers.restate, source.prover)]
+
+    def _restate(self, graph: CodeGraph) -> None:
+        paths, target = graph.paths, graph.target
+        first = paths.code[paths.entry].instruction
+        counts = awaited(first, target) if first.name == "s_waitcnt" else {}
+        if counts != dict.fromkeys(_DRAINED, 0):
+            message = "a function must start with a wait for all that its caller left pending"
+            raise Unprovable("call", message, paths.entry)
+        own = 3 << FLAT_SCRATCH if target.has(Feature.FLAT_SCRATCH_REGISTER) else 0
+        for address, use in paths.code.items():
+            if use.instruction.name in _NOT_FOR_A_CALLEE or use.writes & own:
+                raise Unprovable("call", "this changes the state of the caller's wave", address)
+        graph.is_called = True
+        graph.handlers = graph.handlers | {"s_setpc_b64": partial(self._jump, graph)}
+
+    def _jump(self, graph: CodeGraph, cx: Context) -> None:
+        if graph.paths.successors[cx.inst.address]:
+            HANDLERS[cx.inst.name](cx)
+            return
+        widths = enumerate(self._callee.results)
+        words = [T.extract(cx.read(Register("v", n)), 0, width) for n, width in widths]
+        data = T.concat(*(T.zext(word, 32) for word in words or [T.FALSE]))
+        cx.action.transfers.append(
+            Transfer(RETURN, Space.LOCAL, T.const(0, 32), data.width // 8, data)
+        )
+        cx.special("end")
+
+    def accesses(self, code: Code, source: SourceKernel, idioms: WaveIdioms) -> Accesses:
+        """`flat_scratch` is set up, and nothing here writes it."""
+        check_buffer = partial(buffers.check_address, source.prover)
+        scratch = Scratch(code, source, [], (), check_buffer, hsa.STACK_POINTER)
+        return Accesses(code, source, scratch, Segments(code, self.loaded, source).load)
+
+    def at_entry(self, code: Code) -> list[Holds]:
+        provided = dict(self._provided)
+        return [
+            *self._provided,
+            *(each for each in self._kept(code) if each.location not in provided),
+        ]
+
+    def _kept(self, code: Code) -> list[Holds]:
+        """A register that no instruction writes needs no watching."""
+        provided = dict(self._provided)
+        places = _written(code, calling.preserved(self.kernel, code.target))
+        return [Holds(place, provided.get(place) or _saved(place)) for place in places]
+
+    def completed(self, parts: Parts) -> Parts:
+        code, source = parts.code, parts.source
+        vgprs = _written(code, [Location("v", number) for number in range(512)])
+        source.roots.inputs |= source.roots.of_all(term for _, term in parts.at_entry)
+        assumed = [
+            assumption("calling-convention"),
+            assumption("call-modes", size=code.target.wave_size),
+            assumption("call-stack"),
+            assumption("call-hazards"),
+        ]
+        if any(isinstance(each, MatrixProduct) for each in source.statements.values()):
+            assumed += assumption("whole-waves"), assumption("together")
+        return replace(
+            parts,
+            carry_out=partial(_carry_out, parts, self._kept(code)),
+            kept_by_idle_lanes=[Holds(place, _saved(place)) for place in vgprs],
+            assumptions=[*parts.assumptions, *assumed],
+        )
+
+
+def _saved(place: Location) -> Term:
+    return T.var(f"the caller's {show_location(place)}", 32)
+
+
+def _written(code: Code, places: Sequence[Location]) -> list[Location]:
+    bits = reduce(or_, (use.writes for use in code.uses.values()))
+    return [at for at in places if bits >> at.number + FIRST_VGPR * (at.kind == "v") & 1]
+
+
+def _carry_out(
+    parts: Parts,
+    kept: Sequence[Holds],
+    lane: Lane,
+    inst: Instruction,
+    transfer: Transfer,
+    covers: Sequence[Covers],
+) -> Term:
+    if transfer.kind != RETURN:
+        return parts.carry_out(lane, inst, transfer, covers)
+    code, source, goal = parts.code, parts.source, inst.operands[0]
+    assert isinstance(goal, Register)
+    if pending := _DRAINED - code.idle_after[inst.address]:
+        raise Failure("call", f"the return needs a wait for {' and '.join(sorted(pending))}")
+    halves = (T.extract(calling.RETURN_ADDRESS, 32 * n, 32) for n in range(2))
+    address = [Holds(Location("s", goal.first + n), half) for n, half in enumerate(halves)]
+    for each in (*address, *kept):
+        if not source.prover.equal(held := lane.registers.held(each), each.term, lane.facts):
+            where = show_location(each.location)
+            raise Failure("call", f"{where} is {held} at the return, not shown to be {each.term}")
+    statements = source.statements.values()
+    returns = (s.number for s in statements if isinstance(s, Atomic) and s.operation == RETURN)
+    return parts.accesses.carry_out(lane, inst, transfer, list(map(Covers, returns)))

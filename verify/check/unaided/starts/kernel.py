@@ -1,0 +1,58 @@
+"""The start of a kernel, from which the other kinds of code differ."""
+
+from functools import partial
+
+from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.ir.program import Kernel
+from waveproof.specs.objects.model import CodeObject
+from waveproof.specs.witness import Holds, KernelWitness
+from waveproof.verify.check.gcn import launch
+from waveproof.verify.check.gcn.code import Code, Restating
+from waveproof.verify.check.gcn.memory.accesses import Accesses
+from waveproof.verify.check.gcn.memory.scratch import Scratch, scratch_setup
+from waveproof.verify.check.gcn.memory.segments import Segments
+from waveproof.verify.check.gcn.parts import Parts
+from waveproof.verify.check.gcn.preloading import check_prologue
+from waveproof.verify.check.refinement.layout import MemoryLayout
+from waveproof.verify.check.refinement.source import SourceKernel
+from waveproof.verify.check.unaided.idioms import buffers
+from waveproof.verify.check.unaided.idioms.calls import inline_calls
+from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
+
+
+class KernelStart:
+    """What a proof takes from the way in which the code is entered. Making one checks that way.
+
+    The descriptor of `loaded` has the modes and the sizes, wherever they are stated.
+    """
+
+    def __init__(self, kernel: Kernel, image: CodeObject) -> None:
+        self.kernel, self.image, self.loaded = kernel, image, image.kernels[kernel.name]
+        self.check()
+
+    def check(self) -> None:
+        launch.check_descriptor(self.kernel, self.loaded)
+        check_prologue(self.image, self.loaded)
+
+    def layout(self, witness: KernelWitness) -> MemoryLayout:
+        return launch.check_layout(self.kernel, self.image, self.loaded, witness)
+
+    def stated(self, kernel: Kernel) -> Kernel:
+        """The IR in the form that the code is held against."""
+        return kernel
+
+    def restatings(self, source: SourceKernel, idioms: WaveIdioms) -> list[Restating]:
+        launch.check_metadata(self.kernel, self.loaded, source.inputs_used())
+        return [inline_calls, idioms, partial(buffers.restate, source.prover)]
+
+    def accesses(self, code: Code, source: SourceKernel, idioms: WaveIdioms) -> Accesses:
+        check_buffer = partial(buffers.check_address, source.prover)
+        scratch = Scratch(code, source, scratch_setup(self.loaded), idioms.slots, check_buffer)
+        return Accesses(code, source, scratch, Segments(code, self.loaded, source).load)
+
+    def at_entry(self, code: Code) -> list[Holds]:
+        return hsa.entry_registers(self.loaded.descriptor, code.target)
+
+    def completed(self, parts: Parts) -> Parts:
+        """With the obligations and the assumptions of this kind of code."""
+        return parts
