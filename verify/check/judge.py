@@ -108,10 +108,9 @@ class Judge:
             if name not in self._code.kernels:
                 kind = "function" if module.kernels[0].callee else "kernel"
                 raise Error(f"the object has no {kind} '{name}', which the IR defines")
-        for name in self._code.kernels:
-            # An object keeps the functions that the IR's own have inlined.
-            is_callee = module.kernels[0].callee and not self._code.kernels[name].descriptor
-            if name not in self.kernels and not is_callee:
+        # An object keeps the functions that were inlined into those of the IR.
+        for name in () if module.kernels[0].callee else self._code.kernels:
+            if name not in self.kernels:
                 raise Error(f"the IR has no kernel '{name}', which the object defines")
 
     def verdict(

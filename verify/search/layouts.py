@@ -11,7 +11,7 @@ from waveproof.verify.check.refinement.layout import region
 from waveproof.verify.check.unaided.attempt import start_of
 
 _MAX_GUESSES = 6
-_FIRSTS = (0, 4)
+_FIRSTS: Sequence[int] = (0, 4)
 
 
 def layouts(kernel: Kernel, code: CodeObject) -> Iterator[dict[str, int]]:

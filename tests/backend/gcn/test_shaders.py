@@ -122,7 +122,9 @@ def test_the_model_agrees_with_llc(stage, mcpu):
     text = sample(stage, mcpu)
     binary = llc(text, mcpu)
     assert waveproof.check(binary).status == "proved"
-    assert waveproof.validate(text, binary).status == "unknown"
+    assert waveproof.validate(text, binary).status == (
+        "unknown" if stage in ("ls", "ps") else "proved"
+    )
     if stage == "ls":
         with pytest.raises(waveproof.Error, match="absolute address"):
             run(text, binary)

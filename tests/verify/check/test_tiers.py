@@ -9,6 +9,7 @@ import pytest
 
 import waveproof
 from support import ROOT, shaders
+from support.foreign import llc
 from waveproof.specs.llvm.prepare import prepare
 from waveproof.specs.llvm.reader import read_module
 from waveproof.specs.objects.reader import read_code_object
@@ -43,6 +44,7 @@ PROOFS = {
     "core r600": (KERNEL, "cypress", True),
     "core gcn pal": (SHADER, "gfx1030", True),
     "core races": (KERNEL, "gfx1030", False),
+    "core gcn unaided functions": ("define void @f() {\n ret void\n}", "gfx1030", False),
     "core gcn unaided": (KERNEL, "gfx1030", False),
     "core r600 unaided": (KERNEL, "cypress", False),
 }
@@ -51,7 +53,10 @@ PROOFS = {
 def trusted_files(folder, tiers):
     text, mcpu, has_witness = PROOFS[tiers]
     (source := folder / "k.ll").write_text(text)
-    binary = waveproof.compile(text, mcpu=mcpu, verify=has_witness).binary
+    if "functions" in tiers:
+        binary = llc(text, mcpu)
+    else:
+        binary = waveproof.compile(text, mcpu=mcpu, verify=has_witness).binary
     (compiled := folder / "k.o").write_bytes(binary)
     command = [sys.executable, "-c", PROVE, source, compiled, mcpu, tiers]
     status, named, files = json.loads(subprocess.check_output(command))
@@ -67,13 +72,14 @@ def trusted_files(folder, tiers):
 @pytest.fixture(scope="module")
 def tiers(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiers")
-    gcn, r600, pal, races, *unaided = (trusted_files(folder, each) for each in PROOFS)
+    gcn, r600, pal, races, functions, *unaided = (trusted_files(folder, each) for each in PROOFS)
     return {
         "core": gcn & r600,
         "gcn": gcn - r600,
         "r600": r600 - gcn,
         "pal": pal - gcn,
         "races": races - (gcn & r600),
+        "functions": functions - unaided[0],
         "unaided": (unaided[0] - gcn) | (unaided[1] - r600 - gcn),
     }
 
