@@ -22,7 +22,8 @@ define i32 @f(i32 %a, i32 %b) {
   %s = sub i32 %r, %b
   ret i32 %s
 }"""
-ON_THE_STACK = """define i32 @f(<31 x i32> %v, i16 %a, ptr addrspace(5) byval([3 x i32]) %p, i32 %b) {
+ON_THE_STACK = """
+define i32 @f(<31 x i32> %v, i16 %a, ptr addrspace(5) byval([3 x i32]) %p, i32 %b) {
   %own = alloca [8 x i32], addrspace(5)
   %q = getelementptr i32, ptr addrspace(5) %own, i16 %a
   store volatile i32 %b, ptr addrspace(5) %q
