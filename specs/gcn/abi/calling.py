@@ -39,6 +39,12 @@ def has_flat_stack(kernel: Kernel, target: Target) -> bool:
     return asks or target.has(Feature.ARCHITECTED_SCRATCH)
 
 
+def drained(target: Target) -> frozenset[str]:
+    """The counters that a caller does not wait for before a call, and takes for zero after it."""
+    raised = target.chip.isa.counters
+    return frozenset((raised.vector_load, raised.scalar_load, raised.lds, raised.export))
+
+
 def _in_sgprs(first: int, value: Term) -> list[Holds]:
     words = (T.extract(value, low, 32) for low in range(0, value.width, 32))
     return [Holds(Location("s", first + n), word) for n, word in enumerate(words)]
@@ -64,6 +70,10 @@ def entry_registers(kernel: Kernel, target: Target) -> list[Holds] | None:
     free = [n for n in range(4 * callee.is_graphics, RETURN_REGISTER) if n not in taken]
     if len(callee.scalars) > len(free):
         return None
+    if target.has(Feature.IDS_IN_TRAP_REGISTERS) and not callee.is_graphics:
+        holds = [each for each in holds if each.term not in inputs.GROUP_ID]
+        if not any(_is_waived(kernel, f"workgroup-id-{axis}") for axis in "xyz"):
+            holds += hsa.id_registers({f"system_sgpr_workgroup_id_{axis}": 1 for axis in "xyz"})
     holds += (Holds(Location("s", n), word) for n, word in zip(free, callee.scalars, strict=False))
     holds += (Holds(Location("v", n), word) for n, word in enumerate(callee.vectors))
     holds += (Holds(Location("slot", offset), word) for offset, word in callee.stack.items())

@@ -132,7 +132,7 @@ def launch_bindings(target: Target) -> dict[Term, Term]:
     return bindings
 
 
-def _id_registers(descriptor: Descriptor) -> list[Holds]:
+def id_registers(descriptor: Descriptor) -> list[Holds]:
     """If z is not enabled, its half is 0."""
     x, y, z = (descriptor.get(f"system_sgpr_workgroup_id_{axis}") for axis in "xyz")
     low, high = (T.extract(inputs.GROUP_ROWS, at, PACKED_ID_BITS) for at in (0, PACKED_ID_BITS))
@@ -156,7 +156,7 @@ def entry_registers(descriptor: Descriptor, target: Target) -> list[Holds]:
     """
     holds, system = [], SYSTEM_SGPRS
     if target.has(Feature.IDS_IN_TRAP_REGISTERS):
-        holds, system = _id_registers(descriptor), {}
+        holds, system = id_registers(descriptor), {}
     for table, number in ((USER_SGPRS, 0), (system, descriptor.get("user_sgpr_count", 0))):
         for root in (root for name, root in table.items() if descriptor.get(name)):
             for low in range(0, root.width, 32):

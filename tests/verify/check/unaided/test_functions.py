@@ -78,7 +78,7 @@ def causes(verdict):
     return " ".join(finding.message for finding in verdict.findings)
 
 
-@pytest.mark.parametrize("mcpu", ["gfx900", "gfx1100"])
+@pytest.mark.parametrize("mcpu", ["gfx900", "gfx1100", "gfx1201"])
 @pytest.mark.parametrize("name", RIGHT)
 def test_llc_is_proved(name, mcpu):
     verdict = waveproof.validate(RIGHT[name], llc(RIGHT[name], mcpu))

@@ -18,7 +18,7 @@ from waveproof.specs.gcn.meaning import HANDLERS
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.gcn.timing.events import awaited
-from waveproof.specs.gcn.timing.footprint import FIRST_VGPR
+from waveproof.specs.gcn.timing.footprint import FIRST_VGPR, WAIT
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Atomic, MatrixProduct, Space
 from waveproof.specs.ir.shader_effects import RETURN
@@ -41,8 +41,6 @@ from waveproof.verify.check.unaided.idioms.calls import inline_calls
 from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
 from waveproof.verify.check.unaided.starts.kernel import KernelStart
 
-# A caller waits for none of these before a call, and takes them for zero after it.
-_DRAINED = frozenset({"vmcnt", "expcnt", "lgkmcnt"})
 _DENORMAL_MODES = ("denormal-fp-math", "denormal-fp-math-f32")
 # They would change the caller's wave: its hardware registers, or the VGPRs that it has.
 _NOT_FOR_A_CALLEE = ("s_setreg_b32", "s_setreg_imm32_b32", "s_sendmsg")
@@ -90,9 +88,11 @@ class FunctionStart(KernelStart):
 
     def _restate(self, graph: CodeGraph) -> None:
         paths, target = graph.paths, graph.target
-        first = paths.code[paths.entry].instruction
-        counts = awaited(first, target) if first.name == "s_waitcnt" else {}
-        if counts != dict.fromkeys(_DRAINED, 0):
+        pending, address = calling.drained(target), paths.entry
+        while pending and (use := paths.code[address]).kinds & WAIT:
+            pending -= {name for name, most in awaited(use.instruction, target).items() if not most}
+            (address,) = paths.successors[address]
+        if pending:
             message = "a function must start with a wait for all that its caller left pending"
             raise Unprovable("call", message, paths.entry)
         own = 3 << FLAT_SCRATCH if target.has(Feature.FLAT_SCRATCH_REGISTER) else 0
@@ -174,7 +174,7 @@ def _carry_out(
         return parts.carry_out(lane, inst, transfer, covers)
     code, source, goal = parts.code, parts.source, inst.operands[0]
     assert isinstance(goal, Register)
-    if pending := _DRAINED - code.idle_after[inst.address]:
+    if pending := calling.drained(code.target) - code.idle_after[inst.address]:
         raise Failure("call", f"the return needs a wait for {' and '.join(sorted(pending))}")
     halves = (T.extract(calling.RETURN_ADDRESS, 32 * n, 32) for n in range(2))
     address = [Holds(Location("s", goal.first + n), half) for n, half in enumerate(halves)]
