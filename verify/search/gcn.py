@@ -115,7 +115,7 @@ class Search:
         return isinstance(failure, Misplaced) and failure.address not in self._global_accesses
 
     def _witnesses(self, kernel: Kernel, offsets: dict[str, int]) -> Iterator[KernelWitness]:
-        witness = KernelWitness(layout=offsets)
+        loaded, witness = self._code.kernels[kernel.name], KernelWitness(layout=offsets)
         try:
             bindings = start_of(kernel, self._code).layout(witness).bindings
         except Failure:

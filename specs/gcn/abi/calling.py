@@ -42,7 +42,8 @@ def has_flat_stack(kernel: Kernel, target: Target) -> bool:
 def drained(target: Target) -> frozenset[str]:
     """The counters that a caller does not wait for before a call, and takes for zero after it."""
     raised = target.chip.isa.counters
-    return frozenset((raised.vector_load, raised.scalar_load, raised.lds, raised.export))
+    every = frozenset(raised.sizes if raised.waits else raised.waitcnt)
+    return every - {raised.vector_store} | {raised.vector_load}
 
 
 def _in_sgprs(first: int, value: Term) -> list[Holds]:
