@@ -19,9 +19,9 @@ from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.source import Route, SourceKernel
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.algebra.samples import TAME
-from waveproof.verify.search.addressless import by_data
 from waveproof.verify.search.collectives import likeliest
 from waveproof.verify.search.following import Follower
+from waveproof.verify.search.habits.addressless import by_data
 from waveproof.verify.search.sweeping import Sweeper, demanded, demanded_in
 
 _Done = dict[Statement, set[int]]  # the bytes of each statement that were carried out

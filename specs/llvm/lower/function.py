@@ -390,7 +390,7 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
     with refusing_in(function.name, definition):
         in_registers: _Signature | None = None
         if function.is_callable:
-            from waveproof.specs.llvm.lower import callee  # no kernel's proof trusts it
+            from waveproof.specs.llvm.lower.passing import callee  # no kernel's proof trusts it
 
             in_registers = callee.Signature(function, frame)
         elif not function.is_kernel:

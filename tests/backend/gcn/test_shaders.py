@@ -123,7 +123,7 @@ def test_the_model_agrees_with_llc(stage, mcpu):
     binary = llc(text, mcpu)
     assert waveproof.check(binary).status == "proved"
     assert waveproof.validate(text, binary).status == (
-        "unknown" if stage in ("ls", "ps") else "proved"
+        "unknown" if stage in ("ls", "ps", "vs") else "proved"
     )
     if stage == "ls":
         with pytest.raises(waveproof.Error, match="absolute address"):

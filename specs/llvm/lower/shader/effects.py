@@ -10,8 +10,8 @@ from waveproof.specs.ir.intrinsics import BUFFER_ATOMICS
 from waveproof.specs.ir.program import Intrinsic
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import BUFFER_SIZES
+from waveproof.specs.llvm.lower.passing.words import split_words
 from waveproof.specs.llvm.lower.values import pack, unpack
-from waveproof.specs.llvm.lower.words import split_words
 from waveproof.specs.llvm.syntax import Instruction, Operand
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term

@@ -7,8 +7,8 @@ from waveproof.specs.ir.builder import Builder
 from waveproof.specs.ir.program import Intrinsic, Kernel, Shader, ShaderInput, operands
 from waveproof.specs.ir.shader_effects import RETURN
 from waveproof.specs.llvm.datatypes import Type
-from waveproof.specs.llvm.lower import words
 from waveproof.specs.llvm.lower.frame import Frame
+from waveproof.specs.llvm.lower.passing import words
 from waveproof.specs.llvm.lower.shader.effects import QUAD_PARAMETER
 from waveproof.specs.llvm.outline import Function, Outline, Parameter
 from waveproof.specs.llvm.syntax import Operand, unquote

@@ -8,9 +8,10 @@ from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Argument, Atomic, Callee, Space
 from waveproof.specs.ir.shader_effects import RETURN
 from waveproof.specs.llvm.datatypes import Type, align_to
-from waveproof.specs.llvm.lower import poison, words
+from waveproof.specs.llvm.lower import poison
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import Place
+from waveproof.specs.llvm.lower.passing import words
 from waveproof.specs.llvm.lower.values import pack
 from waveproof.specs.llvm.outline import Function, Parameter
 from waveproof.specs.llvm.syntax import Attributes, Operand, stated_align

@@ -1,0 +1,1 @@
+"""Guesses at the liberties that other compilers take with the IR."""
