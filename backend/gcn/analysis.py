@@ -19,6 +19,7 @@ from waveproof.backend.passes.flow import Flow
 from waveproof.backend.passes.graph import Graph, pieces
 from waveproof.backend.passes.layout import lay_out
 from waveproof.backend.passes.rewrite import GCN_FEATURES, Rewriter, float_features
+from waveproof.backend.passes.strides import request_alignment
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.expansions.buffers import SCALAR_WORDS
 from waveproof.specs.expansions.catalog import expand, suited
@@ -129,6 +130,9 @@ def _expand(kernel: Kernel, target: Target) -> tuple[Kernel, tuple[str, ...]]:
         if name and (expanded := expand(kernel, name)) is not kernel:
             kernel = expanded
             applied.append(name)
+    if request := request_alignment(kernel):
+        kernel = expand(kernel, request)
+        applied.append(request)
     return kernel, tuple(applied)
 
 

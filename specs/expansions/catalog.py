@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.expansions import atomics, buffers, combining
+from waveproof.specs.expansions.alignment import ALIGNED_PHIS, align_phis
 from waveproof.specs.expansions.splicing import Splicer, splice
 from waveproof.specs.gcn.isa.atomics import may_cross_bus, may_reach_stack
 from waveproof.specs.ir.program import Access, Atomic, Kernel, Load, Scope, Space, Store
@@ -74,6 +75,14 @@ EXPANSIONS: dict[str, Expansion] = {
 }
 
 
+def assumptions_of(request: str) -> tuple[str, ...] | None:
+    """None if there is no such expansion."""
+    name = request.partition(":")[0]
+    if name == ALIGNED_PHIS:
+        return ()
+    return EXPANSIONS[name].assumptions if name in EXPANSIONS else None
+
+
 def suited(kernel: Kernel, name: str) -> list[Access]:
     suits = EXPANSIONS[name].suits
     return [each for each in kernel.statements if isinstance(each, Access) and suits(kernel, each)]
@@ -82,9 +91,12 @@ def suited(kernel: Kernel, name: str) -> list[Access]:
 def expand(kernel: Kernel, request: str) -> Kernel:
     """`request` is a name, or `NAME:N,N` to keep it to the statements of these numbers.
 
-    The kernel is never changed, and is returned itself if there is nothing to expand.
+    `aligned-phis` lists claims in their place. The kernel is never changed, and is returned itself
+    if there is nothing to expand.
     """
     name, _, listed = request.partition(":")
     numbers = set(listed.split(","))
+    if name == ALIGNED_PHIS:
+        return align_phis(kernel, numbers)
     chosen = [each for each in suited(kernel, name) if not listed or str(each.number) in numbers]
     return splice(kernel, chosen, EXPANSIONS[name].write)

@@ -108,7 +108,7 @@ def _trivial_phis(blocks: list[Block]) -> dict[Term, Term]:
     return {root: resolve(root) for root in same}
 
 
-def _substitute_statement(statement: Statement, new: Callable[[Term], Term]) -> None:
+def substitute_statement(statement: Statement, new: Callable[[Term], Term]) -> None:
     if isinstance(statement, Access):
         statement.address = new(statement.address)
         statement.buffer = tuple(map(new, statement.buffer))
@@ -144,7 +144,7 @@ def _replace_phis(blocks: list[Block], same: dict[Term, Term]) -> None:
         for phi in block.phis:
             phi.incoming = {source: new(value) for source, value in phi.incoming.items()}
         for statement in block.statements:
-            _substitute_statement(statement, new)
+            substitute_statement(statement, new)
         block.condition = block.condition and new(block.condition)
 
 

@@ -88,3 +88,8 @@ LEMMAS = tuple(
         ("half.single", "fexp|fexp2|fexp10|flog|flog2|flog10|fsin|fcos|fpow.16(*)", _in_single),
     )
 )
+
+# For chips that have approximations in f16, where no subnormal needs scaling.
+HALF = Lemma(
+    "half.direct", "fexp2|flog2.16(x)", lambda t, fp, x: fp.op(t.op[1:], x), assumptions=_ACCURATE
+)

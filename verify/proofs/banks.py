@@ -14,7 +14,7 @@ from waveproof.backend.gcn.divergence import uniformity
 from waveproof.backend.gcn.divergence.uniformity import Sharing
 from waveproof.backend.gcn.mir import machine
 from waveproof.backend.gcn.rules import index
-from waveproof.backend.gcn.rules.rule import Rule, Unit
+from waveproof.backend.gcn.rules.rule import Rule, RuleStep, Unit
 from waveproof.backend.gcn.select import values
 from waveproof.backend.gcn.select.builder import Builder
 from waveproof.backend.gcn.select.match import match
@@ -165,11 +165,11 @@ class _Mapped(Selection):
             raise Refuted(f"{text} is in a bank that its instruction cannot use")
         return operand
 
-    def step(self, mnemonic: str, operands: tuple[str, ...]) -> None:
-        if mnemonic == "vcc" and self.mapping.truths is not Bank.VCC:
-            raise Refuted(f"{operands[0]} is not in a lane mask")
-        if mnemonic != "scc":
-            super().step(mnemonic, operands)
+    def step(self, step: RuleStep) -> None:
+        if step.mnemonic == "vcc" and self.mapping.truths is not Bank.VCC:
+            raise Refuted(f"{step.operands[0]} is not in a lane mask")
+        if step.mnemonic != "scc":
+            super().step(step)
 
 
 @cache

@@ -31,7 +31,7 @@ _MAY_BE_SWAPPED = ("v_add_f", "v_mul_f", "v_min_f", "v_max_f")  # so their signs
 
 
 def _mnemonics(rule: Rule, target: Target) -> list[str]:
-    names = (mnemonic.format(mask=target.wave_size) for mnemonic, _ in rule.steps)
+    names = (step.mnemonic.format(mask=target.wave_size) for step in rule.steps)
     return [name for name in names if opcodes.lookup(name, target)]
 
 
@@ -150,14 +150,14 @@ def _prove_units(session: Session) -> None:
         for name in _mnemonics(rule, target):
             if has_trait(name, Trait.SCALAR) == (unit is Unit.VECTOR and not on_masks):
                 raise Refuted(f"the {unit.value} rule {rule.name} uses {name}")
-        if unit is Unit.VECTOR and any(mnemonic == "scc" for mnemonic, _ in rule.steps):
+        if unit is Unit.VECTOR and any(step.mnemonic == "scc" for step in rule.steps):
             raise Refuted(f"the vector rule {rule.name} puts a divergent truth value in SCC")
 
 
 @cache
 def _instructions() -> list[str]:
     rules = [rule for _, rule in (*static_rules(), *family_rules())]
-    names = {name.format(mask=size) for r in rules for name, _ in r.steps for size in (32, 64)}
+    names = {name.format(mask=size) for r in rules for name, *_ in r.steps for size in (32, 64)}
     return sorted(names - {"scc", "vcc"})
 
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from waveproof.backend.gcn.rules import index, narrow
-from waveproof.backend.gcn.rules.rule import Rule, Unit
-from waveproof.backend.gcn.select import signs
+from waveproof.backend.gcn.rules.rule import Rule, RuleStep, Unit
+from waveproof.backend.gcn.select import halves, signs
 from waveproof.specs.gcn.encoding.operands import Slot
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import Target
@@ -57,8 +57,8 @@ class Selection:
         width = rule.pattern.width
         size = lane.target.mask_size if width == 1 else whole_words(width) // 32
         self.registers["d"] = lane.new("s" if width == 1 else self.file, size)
-        for mnemonic, operands in rule.steps:
-            self.step(mnemonic.format(mask=lane.target.wave_size), operands)
+        for step in rule.steps:
+            self.step(step._replace(mnemonic=step.mnemonic.format(mask=lane.target.wave_size)))
 
     def holding(self, name: str, value: Term) -> Register:
         if value.width == 1:
@@ -78,7 +78,8 @@ class Selection:
             raise Refuted(f"{text} is not {slot.size} registers wide, as its instruction wants")
         return Register(file, first + int(word or 0), slot.size)
 
-    def step(self, mnemonic: str, operands: tuple[str, ...]) -> None:
+    def step(self, step: RuleStep) -> None:
+        mnemonic, operands, modifiers = step
         if mnemonic in ("scc", "vcc"):
             place = SCC if mnemonic == "scc" else Location("mask", VCC)
             self.lane.contents[place] = self.values[operands[0]]
@@ -88,7 +89,9 @@ class Selection:
         if len(operands) != len(opcode.operands):
             raise Refuted(f"{mnemonic} takes {len(opcode.operands)} operands")
         placed = tuple(map(self.operand, operands, opcode.operands))
-        self.lane.execute(Instruction(mnemonic, placed, opcode.plain_modifiers))
+        self.lane.execute(
+            Instruction(mnemonic, placed, {**opcode.plain_modifiers, **modifiers}, step.form)
+        )
 
     def outcome(self, expected: Term) -> tuple[Term, Term]:
         """What the result should be and what it is, in the form that its users read."""
@@ -186,6 +189,23 @@ def _prove_modifiers(width: int, session: Session) -> None:
             prove_case(session, Case(term, T.fneg(result) if "neg" in modifiers else result, ()))
 
 
+def _prove_halves(session: Session) -> None:
+    """On each `or` of two of these forms, among which are some that only look like halves."""
+    sides = []
+    for name in "xy":
+        word, forms = T.var(name, 32), []
+        sources = [word, T.lshr(word, 16), T.lshr(word, 8), T.sext(T.var(name, 16), 32)]
+        sources += [T.zext(T.var(name, width), 32) for width in (8, 16, 24)]
+        changes = [("shl", 16), ("shl", 8), ("lshr", 16), ("ashr", 16)]
+        changes += [("and", mask) for mask in (0xFFFF, 0xFFFF0000, 0x1FFFF, 0xFF000000)]
+        for source in sources:
+            forms += [source, *(T.binary(op, source, constant) for op, constant in changes)]
+        sides.append(forms)
+    for term in itertools.starmap(T.or_, itertools.product(*sides)):
+        if (joined := halves.as_halves(term, lambda _: True)) is not None:
+            prove_case(session, Case(term, joined, ()))
+
+
 def static_rules() -> Iterator[tuple[Unit, Rule]]:
     yield from ((unit, rule) for unit, table in index.TABLES.items() for rule in table)
 
@@ -209,3 +229,4 @@ def proofs() -> Iterator[Proof]:
         yield Proof(
             f"select/modifiers/{width}", partial(_prove_modifiers, width), signs.split_signs
         )
+    yield Proof("select/halves", _prove_halves, halves.as_halves)

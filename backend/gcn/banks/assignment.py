@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from waveproof.backend.gcn.banks.table import (
     KINDS,
-    RENAMINGS,
     SCALAR_BANKS,
     SCC,
     SGPR,
@@ -87,7 +86,9 @@ class Assignment:
         """Whether a term has no code and no choice of its own, but those of its operands."""
         if term.width == 1:
             return T.is_not(term) and is_compare(term)
-        return term.op in ("extract", "concat", "zext") and kind_of(term) in RENAMINGS
+        if term.op == "extract":
+            return term.value % 32 == 0
+        return term.op in ("concat", "zext") and term.width > 32
 
     def settle_followers(self) -> None:
         for term in filter(self.follows, self.choices):

@@ -5,7 +5,8 @@ from functools import cache
 
 from waveproof.backend.gcn.rules import narrow
 from waveproof.backend.gcn.rules.floats import FLOAT_RULES
-from waveproof.backend.gcn.rules.rule import Rule, Unit
+from waveproof.backend.gcn.rules.halves import HALF_RULES
+from waveproof.backend.gcn.rules.rule import Rule, RuleStep, Unit
 from waveproof.backend.gcn.rules.scalar import CONDITION_RULES, SCALAR_RULES
 from waveproof.backend.gcn.rules.vector import VECTOR_RULES
 from waveproof.specs.gcn.isa import opcodes
@@ -15,17 +16,23 @@ from waveproof.specs.terms.core import Term
 TABLES = {
     Unit.SCALAR: SCALAR_RULES,
     Unit.CONDITION: CONDITION_RULES,
-    Unit.VECTOR: [*VECTOR_RULES, *FLOAT_RULES],
+    Unit.VECTOR: [*HALF_RULES, *VECTOR_RULES, *FLOAT_RULES],
 }
 _Field = tuple[int, int, int]
 _Shape = tuple[str, int, int, _Field | None, Unit]
 
 
 def exists_on(rule: Rule, target: Target) -> bool:
-    return all(
-        mnemonic in ("scc", "vcc") or opcodes.lookup(mnemonic.format(mask=target.wave_size), target)
-        for mnemonic, _ in rule.steps
-    )
+    return all(step.mnemonic in ("scc", "vcc") or _has(step, target) for step in rule.steps)
+
+
+def _has(step: RuleStep, target: Target) -> bool:
+    opcode = opcodes.lookup(step.mnemonic.format(mask=target.wave_size), target)
+    if opcode is None:
+        return False
+    if step.form:
+        return step.form in opcode.forms
+    return all(opcode.modifiers.get(name, 0) & v == v for name, v in step.modifiers.items())
 
 
 def rules_for(term: Term, unit: Unit, target: Target) -> tuple[Rule, ...]:

@@ -6,7 +6,8 @@ commutative operation matches either way round, and a float operation in either 
 `code` is a list of instructions, separated by semicolons. An operand is `d` (the result), a
 variable, a name from `where`, a temporary `t0`, `t1`, an integer, or `_` for a result that nobody
 reads. `x.0` and `x.1` are the words of `x`. The step `scc c` puts truth value `c` in SCC, and
-`vcc c` puts it in vcc. `{mask}` in a mnemonic is the wave size.
+`vcc c` puts it in vcc. `{mask}` in a mnemonic is the wave size. Modifiers follow the operands, as
+`name:value`. An `extract` of a word also matches that field of any word of a longer value.
 
 A value of 2 to 31 bits has junk above it, in operands and in the result. A truth value is a lane
 mask. In a scalar or condition rule that mask is all ones or zero.
@@ -38,6 +39,18 @@ class Fits(NamedTuple):
 class RuleStep(NamedTuple):
     mnemonic: str
     operands: tuple[str, ...]
+    modifiers: Mapping[str, int]
+
+    @property
+    def form(self) -> str:
+        return "sdwa" if "dst_sel" in self.modifiers else ""
+
+
+def _step(text: str) -> RuleStep:
+    mnemonic, *rest = text.replace(",", " ").split()
+    settings = (each.split(":") for each in rest if ":" in each)
+    operands = tuple(each for each in rest if ":" not in each)
+    return RuleStep(mnemonic, operands, {name: int(value) for name, value in settings})
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +76,4 @@ class Rule:
 
     @cached_property
     def steps(self) -> tuple[RuleStep, ...]:
-        return tuple(
-            RuleStep(mnemonic, tuple(operands))
-            for mnemonic, *operands in (s.replace(",", " ").split() for s in self.code.split(";"))
-        )
+        return tuple(map(_step, self.code.split(";")))

@@ -133,15 +133,15 @@ class Builder:
             return self.alu(_SUBTRACTIONS[name], results, values)
         opcode = opcodes.lookup(name, target)
         assert opcode is not None, name
-        is_dot = Trait.DOT in opcode.traits
-        if is_dot:
+        is_packed = Trait.DOT in opcode.traits or opcode.operands[-1].packed
+        if is_packed:
             modifiers = opcode.plain_modifiers | (modifiers or {})
         slots = opcode.operands[opcode.destinations :]
-        if not hidden and not is_dot and _need_no_bus(values, slots):
+        if not hidden and not is_packed and _need_no_bus(values, slots):
             operands_in_place = (*results, *[value[0] for value in values])
             return self._op(Instruction(name, operands_in_place, modifiers or {}), len(results))
         sources = [
-            self._source(value, slot, is_dot) for value, slot in zip(values, slots, strict=True)
+            self._source(value, slot, is_packed) for value, slot in zip(values, slots, strict=True)
         ]
         if opcode.unit == "valu":
             is_short = (
@@ -175,15 +175,15 @@ class Builder:
         )
         return op
 
-    def _source(self, value: Value, slot: Slot, is_dot: bool) -> SourceOperand:
-        """The chips differ in what a dot product makes of an inline constant."""
+    def _source(self, value: Value, slot: Slot, is_packed: bool) -> SourceOperand:
+        """The chips differ in what a packed operand makes of an inline constant."""
         if slot.is_mask:
             return SourceOperand(OperandKind.MASK, value)
         if _is_vgpr(value):
             return SourceOperand(OperandKind.VGPR, value)
         cost = 0 if ("v", value) in self._copies else len(value)
         constant = _constant(value, slot)
-        if constant is None or "c" not in slot.accepts or (constant.bits and is_dot):
+        if constant is None or "c" not in slot.accepts or (constant.bits and is_packed):
             return SourceOperand(OperandKind.SGPR, value, cost, needs_vgpr="s" not in slot.accepts)
         if is_inline(constant.bits, slot.bits, slot.is_float):
             return SourceOperand(OperandKind.INLINE, value)

@@ -31,11 +31,15 @@ def match(
 def _operands(
     pattern: Term, term: Term, bindings: Bindings, may_cover: Callable[[Term], bool]
 ) -> Iterator[Bindings]:
-    if pattern.op == "extract" and pattern.value != term.value:
-        return
+    args = term.args
+    if pattern.op == "extract":
+        low = term.value
+        if pattern.args[0].width == 32 and (low | 31) < args[0].width:
+            low, args = low % 32, (T.extract(args[0], low & -32, 32),)
+        if pattern.value != low:
+            return
     if pattern.op == "fcmp" and pattern.value != term.value & ~FLUSH:
         return
-    args = term.args
     yield from _each(pattern.args, args, bindings, may_cover)
     if OPERATIONS[term.op].commutes:
         yield from _each(pattern.args, (args[1], args[0], *args[2:]), bindings, may_cover)

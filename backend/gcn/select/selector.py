@@ -6,6 +6,7 @@ from waveproof.backend.gcn.rules.index import rules_for
 from waveproof.backend.gcn.rules.rule import Rule, Unit
 from waveproof.backend.gcn.rules.steps import Step, StepOperand, steps_on
 from waveproof.backend.gcn.select.builder import Value
+from waveproof.backend.gcn.select.halves import as_halves
 from waveproof.backend.gcn.select.match import Bindings, match
 from waveproof.backend.gcn.select.signs import split_signs
 from waveproof.backend.gcn.select.values import PendingTerm, Values
@@ -94,7 +95,7 @@ class Selector:
         def may_share(inner: Term) -> bool:
             if inner in self.values.extended_roots or inner in banks.moved:
                 return False
-            if inner.op == "extract" or unit is Unit.CONDITION:
+            if inner.op == "extract" or unit is Unit.CONDITION or inner not in graph.users:
                 return True
             # Work that was taken out of a loop, or given to the scalar unit, stays there.
             stays_scalar = unit is Unit.VECTOR and banks.unit(inner) is not unit
@@ -106,8 +107,10 @@ class Selector:
             if inner.op == "extract" or (inner.op == "sext" and inner.args[0].op == "extract"):
                 # An instruction that reads part of a register does so for nothing.
                 return inner not in banks.moved
-            return graph.use_count(inner) == 1 and may_share(inner)
+            return (inner not in graph.users or graph.use_count(inner) == 1) and may_share(inner)
 
+        if (term.op, term.width, unit) == ("or", 32, Unit.VECTOR):
+            term = as_halves(term, may_share) or term
         for rule in rules_for(term, unit, self.function.target):
             bindings = match(rule, term, self.values.known, may_share if rule.shares else may_own)
             if bindings is not None:
@@ -134,6 +137,8 @@ class Selector:
                 results = [self._result(each, registers, block) for each in step.results]
                 sources, modifiers = self._sources(step, terms, registers, block)
                 ops.append(builder.alu(step.mnemonic, results, sources, modifiers, hidden))
+                if step.form:
+                    ops[-1].instruction.form = step.form
         return ops
 
     def _into_vcc(self, term: Term, block: int, ops: list[Op]) -> Register:
@@ -155,7 +160,7 @@ class Selector:
     ) -> tuple[list[Value], dict[str, int]]:
         values = self.values
         sources: list[Value] = []
-        modifiers: dict[str, int] = {}
+        modifiers = dict(step.modifiers)
         for name, word, slot, constant, sign_bit in step.sources:
             term = terms.get(name)
             if term is None:

@@ -64,6 +64,7 @@ class Values:
         self._widened: dict[Term, Register] = {}
         self.registers: dict[Term, dict[int, Register]] = {}
         self._moved: dict[Register, Register] = {}
+        self._locals: dict[tuple[Term, int], Register] = {}
         self._read_back: dict[Term, Value] = {}
         self._masks: dict[tuple[Term, int], Value] = {}
 
@@ -129,10 +130,18 @@ class Values:
                 return self.extended(term.args[0], block)
             if self.banks.follows(term) and not self._is_funnel(term):
                 term, index = renamed(term, index)
-            else:
+            elif term in self.graph.users:
                 self._request(term)
+            else:
+                return self._made_up(term, block)
         register = self.registers[term][index]
         return self._as_seen(register, term, block) if term in self.banks.choices else register
+
+    def _made_up(self, term: Term, block: int) -> Register:
+        """A word that only a rule asks for, such as a pair of halves."""
+        if (term, block) not in self._locals:
+            self._locals[term, block] = self.derive(term, block, Unit.VECTOR)
+        return self._locals[term, block]
 
     def _as_seen(self, register: Register, term: Term, block: int) -> Register:
         if term not in self.banks.choices:
@@ -191,6 +200,7 @@ class Values:
         return (
             (term.op, shift.op) == ("extract", "lshr")
             and (shift.width, term.width, term.value) == (64, 32, 0)
+            and term in self.graph.users
             and self.file_of(shift) == "v"
             and shift not in self.banks.moved
             and self.graph.use_count(shift) == 1

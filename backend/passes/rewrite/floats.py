@@ -40,5 +40,6 @@ RULES = (
     lemma("fptoi.double"),
     lemma("fptoi.shifts"),
     lemma("fconvert.single"),
+    lemma("half.direct", needs="halves"),
     *(lemma(each.name) for each in (*float_division.LEMMAS, *float_functions.LEMMAS)),
 )

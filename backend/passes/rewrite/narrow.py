@@ -20,6 +20,40 @@ def _same_field(t: Term, x: Term) -> Term:
     return T.extract(x, t.value, t.width)
 
 
+def _from_its_word(e: Term, x: Term) -> Term | None:
+    """The word of `x` that has the field `e`, shifted down to it."""
+    first, low = divmod(e.value, 32)
+    if low + e.width > 32 or 32 * first + 32 > x.width:
+        return None
+    return T.lshr(T.extract(x, 32 * first, 32), low)
+
+
+def _shifted_out(e: Term, x: Term, k: int) -> Term | None:
+    word = _from_its_word(e, x)
+    return word and T.shl(word, k)
+
+
+def _high_choice(c: Term, x: Term, y: Term) -> Term:
+    """A choice of high halves is the high half of a choice, which its user may read for nothing."""
+    return T.extract(
+        T.ite(c, *(T.shl(T.zext(v, 32), 16) if v.width == 16 else v for v in (x, y))), 16, 16
+    )
+
+
+def _is_high_half(e: Term) -> bool:
+    return e.value == 16
+
+
+def _joined_choice(c: Term, *arms: Term) -> Term:
+    return T.ite(c, T.concat(*arms[::2]), T.concat(*arms[1::2]))
+
+
+def _arms_join(t: Term) -> bool:
+    """Whether each arm of the parts would have fewer parts than the whole has."""
+    joined = (T.concat(*(part.args[arm] for part in t.args)) for arm in (1, 2))
+    return all(each.op != "concat" or len(each.args) < len(t.args) for each in joined)
+
+
 def _field_before_shift(t: Term, s: Term, x: Term, k: int) -> Term | None:
     start = t.value + (-k if s.op == "shl" else k)
     return T.extract(x, start, t.width) if 0 <= start <= x.width - t.width else None
@@ -106,9 +140,40 @@ _FIELDS = (
     ),
     rule(
         "extend.shifted_out",
-        "shl.32(zext|sext(e:extract(x.32)), $k)",
-        lambda e, x, k: T.shl(T.lshr(x, e.value), k),
+        "shl.32(zext|sext(e:extract(x)), $k)",
+        _shifted_out,
         lambda e, k: e.width + k >= 32,
+    ),
+    rule(
+        "field.constants",
+        "extract.small(ite(c, #a, #b))",
+        lambda t, c, a, b: T.ite(c, _same_field(t, a), _same_field(t, b)),
+    ),
+    rule(
+        "select.high_then",
+        "ite.16(c, e:extract(x.32), #y)",
+        _high_choice,
+        _is_high_half,
+        needs="halves",
+    ),
+    rule(
+        "select.high_else",
+        "ite.16(c, #x, e:extract(y.32))",
+        _high_choice,
+        _is_high_half,
+        needs="halves",
+    ),
+    rule(
+        "select.two_parts",
+        "concat.short(ite(c, a, b), ite(c, x, y))",
+        lambda c, a, b, x, y: _joined_choice(c, a, b, x, y),
+        pays=_arms_join,
+    ),
+    rule(
+        "select.four_parts",
+        "concat.32(ite.8(c, a, b), ite.8(c, d, e), ite.8(c, f, g), ite.8(c, x, y))",
+        lambda c, a, b, d, e, f, g, x, y: _joined_choice(c, a, b, d, e, f, g, x, y),
+        pays=_arms_join,
     ),
 )
 

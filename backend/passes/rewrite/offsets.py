@@ -63,6 +63,22 @@ RULES = (
         needs="int64",
     ),
     rule(
+        "offset.aligned_zext",
+        "zext.64(add.32(x, #c))",
+        lambda x, c: T.add(T.zext(x, 64), T.zext(c, 64)),
+        lambda known, x, c: known.disjoint(x, c),
+        pays=_is_offset,
+        needs="int64",
+    ),
+    rule(
+        "offset.inner_sext",
+        "sext.64(add.32(add(x, #c), y))",
+        lambda x, y, c: T.add(T.sext(T.add(x, y), 64), T.zext(c, 64)),
+        lambda known, x, y, c: known.disjoint(T.add(x, y), c) and known.fits(c, 31),
+        pays=_is_offset,
+        needs="int64",
+    ),
+    rule(
         "offset.sext",
         "sext.64(add|or.32(x, #c))",
         lambda x, c: T.add(T.sext(x, 64), T.sext(c, 64)),

@@ -8,7 +8,7 @@ from waveproof.specs.lemmas.catalog import LEMMAS
 from waveproof.specs.lemmas.lemma import Identity
 from waveproof.specs.terms.core import Term
 
-GCN_FEATURES = frozenset({"int64", "f64"})
+GCN_FEATURES = frozenset({"int64", "f64", "halves"})
 
 
 def float_features(kernel: Kernel) -> frozenset[str]:

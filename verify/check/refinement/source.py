@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import final
 
-from waveproof.specs.expansions.catalog import EXPANSIONS, expand
+from waveproof.specs.expansions.catalog import assumptions_of, expand
 from waveproof.specs.ir.intrinsics import INTRINSICS, only_paces
 from waveproof.specs.ir.program import (
     Block,
@@ -43,10 +43,10 @@ def expanded(kernel: Kernel, names: Iterable[str]) -> tuple[Kernel, list[str]]:
     """The kernel after the named expansions, and what they assume."""
     assumptions: list[str] = []
     for name in names:
-        if (expansion := EXPANSIONS.get(name.partition(":")[0])) is None:
+        if (assumed := assumptions_of(name)) is None:
             raise Failure("witness", f"there is no expansion named {name}")
         kernel = expand(kernel, name)
-        assumptions += expansion.assumptions
+        assumptions += assumed
     return kernel, assumptions
 
 
