@@ -6,6 +6,7 @@ from typing import Any
 
 from waveproof.backend.gcn.banks.assignment import Assignment
 from waveproof.backend.gcn.banks.choose import Decision, choose_banks, prefers_scalar_branch
+from waveproof.backend.gcn.banks.phis import crowded_phis
 from waveproof.backend.gcn.divergence.uniformity import Sharing, Uniformity
 from waveproof.backend.gcn.rules.rule import Unit
 from waveproof.backend.gcn.select.intrinsics import (
@@ -98,6 +99,9 @@ class Analysis:
         self.banks = Assignment(self.uniformity)
         self.decisions: dict[Term, Decision] | None = None
         if self._chooses_banks:
+            if crowded := crowded_phis(self.banks, self.rewriter.known, self.target):
+                self.uniformity.give_up(crowded)
+                self.banks = Assignment(self.uniformity, crowded)
             self.decisions = choose_banks(self.banks, self.rewriter.known, self.target)
         self.scalar_loads: set[Statement] = {
             load for load in self._may_be_scalar if self.banks.unit(load.result) is Unit.SCALAR

@@ -19,6 +19,7 @@ from waveproof.specs.witness import Location
 
 _MOST_REGISTERS = 256
 _ROUNDS = 40
+_BATCH_SHARE = 16  # one in so many VGPRs is for reloads that start early
 _NEVER = 1 << 60
 
 
@@ -88,10 +89,13 @@ def _spill(
     left = dict(limits)
     if "v" in full and spiller.house_sums(ranges):
         ranges, full = live_ranges(function, Liveness(function)), []
+    batch = limits["v"] // _BATCH_SHARE if not function.spare_accumulators else 0
     for _ in range(_ROUNDS):
         for file in full:
             slack[file] += 2 + slack[file] // 2
-        spiller.relieve(ranges, {file: left[file] - slack[file] for file in full})
+        ahead, batch = (batch, 0) if "v" in full else (0, batch)
+        slack["v"] += ahead
+        spiller.relieve(ranges, {file: left[file] - slack[file] for file in full}, ahead)
         left["v"] = limits["v"] - spiller.lane_registers
         ranges = live_ranges(function, Liveness(function))
         full = _try(allocation, ranges, left, joins)

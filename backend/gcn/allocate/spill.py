@@ -17,6 +17,9 @@ from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.witness import Location
 
 _KEPT_FOR = 12  # instructions
+_NOT_KEPT = Register("v", 0), -_KEPT_FOR - 1
+_LOOK_AHEAD = 96  # instructions, for reloads that can share a wait
+_WIDEST_ACCESS = 4  # words
 _LOOP_WEIGHT = 8
 
 
@@ -30,13 +33,18 @@ class Spiller:
         self._lanes_used = 0
         self._lane_ops: list[Op] = []
         self._first_temporary = function.next_unit
+        self._batch = 0
 
     @property
     def lane_registers(self) -> int:
         return -(-self._lanes_used // self.function.target.wave_size)
 
-    def relieve(self, ranges: Ranges, limits: dict[str, int]) -> None:
-        """Spill until at most `limits` registers of these files are live at once."""
+    def relieve(self, ranges: Ranges, limits: dict[str, int], batch: int = 0) -> None:
+        """Spill until at most `limits` registers of these files are live at once.
+
+        Up to `batch` more VGPRs hold what is reloaded from scratch memory ahead of its use.
+        """
+        self._batch = batch
         costs = self._costs()
         chosen = [
             whole
@@ -173,13 +181,18 @@ class Spiller:
             if has_trait(op.instruction.name, Trait.MATRIX) and op.defs and op.defs[0] in units:
                 self._add_in_place(op)
                 recent.clear()
+            if self._batch and any(
+                at - recent.get(each, _NOT_KEPT)[1] > _KEPT_FOR
+                for each in self._in_scratch(op, units)
+            ):
+                ops += self._reload_ahead(rest, at, units, recent)
             operands = list(op.instruction.operands)
             stores: list[Op] = []
             for index in reversed(range(len(operands))):
                 spilled = operands[index]
                 if not isinstance(spilled, Register) or spilled.first not in units:
                     continue
-                temporary, since = recent.get(spilled, (spilled, -_KEPT_FOR - 1))
+                temporary, since = recent.get(spilled, _NOT_KEPT)
                 if index < op.written:
                     temporary, since = self._temporary(spilled), at
                     stores += self._move(spilled, temporary, store=True)
@@ -196,6 +209,47 @@ class Spiller:
             ops += [op, *stores]
         block.ops = ops
 
+    def _in_scratch(self, op: Op, units: set[int]) -> list[Register]:
+        """The sources that must come from scratch memory."""
+        return [
+            each
+            for each in op.instruction.operands[op.written :]
+            if isinstance(each, Register)
+            and each.first in units
+            and self._slots[each.first].kind == "slot"
+        ]
+
+    def _reload_ahead(
+        self, code: list[Op], at: int, units: set[int], recent: dict[Register, tuple[Register, int]]
+    ) -> list[Op]:
+        """Load what the next instructions need at once, so that they wait for memory only once."""
+        wanted: dict[Register, int] = {}
+        written: set[int] = set()
+        for later, op in enumerate(code[at : at + _LOOK_AHEAD], at):
+            for each in () if self._copies_in_place(op) else self._in_scratch(op, units):
+                is_kept = later - recent.get(each, _NOT_KEPT)[1] <= _KEPT_FOR
+                if not is_kept and written.isdisjoint(word.first for word in words(each)):
+                    wanted[each] = later
+            written.update(op.defs)
+            if sum(each.size for each in wanted) >= self._batch:
+                break
+        runs: list[list[Register]] = []
+        end = -1
+        for each in sorted(wanted, key=lambda each: self._slots[each.first].number):
+            offset = self._slots[each.first].number
+            if each.size == 1 and offset == end and len(runs[-1]) < _WIDEST_ACCESS:
+                runs[-1].append(each)
+            else:
+                runs.append([each])
+            end = offset + 4 if each.size == 1 else -1
+        ops = []
+        for run in sorted(runs, key=lambda run: min(map(wanted.__getitem__, run))):
+            temporary = self._temporary(*run)
+            ops += self._move(run[0], temporary, store=False)
+            for index, each in enumerate(run):
+                recent[each] = part(temporary, index, each.size), wanted[each]
+        return ops
+
     def _copies_in_place(self, op: Op) -> bool:
         if op.instruction.name != COPY or not op.uses:
             return False
@@ -207,10 +261,10 @@ class Spiller:
         op.hidden = ()
         op.set_operands(tuple(kept if each == result else each for each in op.instruction.operands))
 
-    def _temporary(self, spilled: Register) -> Register:
-        function = self.function
-        temporary = function.new(spilled.file, spilled.size)
-        for old, new in zip(words(spilled), words(temporary), strict=True):
+    def _temporary(self, *spilled: Register) -> Register:
+        function, parts = self.function, [word for each in spilled for word in words(each)]
+        temporary = function.new(spilled[0].file, len(parts))
+        for old, new in zip(parts, words(temporary), strict=True):
             if old.first in function.meaning and old.first not in function.variables:
                 function.meaning[new.first] = function.meaning[old.first]
         return temporary
@@ -219,7 +273,13 @@ class Spiller:
         function = self.function
         kind, number = self._slots[spilled.first]
         if kind == "slot":
-            return self._scratch_move(number, temporary, store)
+            starts = range(0, temporary.size, _WIDEST_ACCESS)
+            parts = (
+                (at, part(temporary, at, min(_WIDEST_ACCESS, temporary.size - at))) for at in starts
+            )
+            return [
+                op for at, data in parts for op in self._scratch_move(number + 4 * at, data, store)
+            ]
         if kind == "v":
             return self._accumulator_move(number - FIRST_ACCUMULATOR, temporary, store)
         ops = []

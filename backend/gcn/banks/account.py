@@ -23,6 +23,8 @@ def _show_offer(offer: Offer) -> str:
 
 def _why(banks: Assignment, term: Term, decisions: Decisions) -> str:
     """Empty where the lanes may differ, which leaves one mapping."""
+    if term in banks.crowded:
+        return "vector in VGPR, over scalar in SGPR; the SGPRs would spill in its loop"
     if term not in banks.choices:
         return ""
     if banks.follows(term):

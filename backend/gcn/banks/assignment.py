@@ -1,5 +1,6 @@
 """The mapping and the home of each value, which selection carries out."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from waveproof.backend.gcn.banks.table import (
@@ -50,9 +51,11 @@ class Assignment:
     """Starts with the defaults. `choices` lacks only values that may differ from lane to lane.
 
     `moved` has the values that one unit computes and that live in the other's registers.
+    `crowded` has the phis that would be scalar if there were SGPRs enough.
     """
 
-    def __init__(self, uniformity: Uniformity) -> None:
+    def __init__(self, uniformity: Uniformity, crowded: Iterable[Term] = ()) -> None:
+        self.crowded = frozenset(crowded)
         self.uniformity, self.graph = uniformity, uniformity.graph
         self.choices: dict[Term, Choice] = {}
         self.moved: set[Term] = set()

@@ -23,14 +23,16 @@ class Need(NamedTuple):
     relies: bool = False
 
 
-def outside_needs(banks: Assignment, known: KnownBits) -> Mapping[Term, list[Need]]:
+def outside_needs(
+    banks: Assignment, known: KnownBits, with_phis: bool = True
+) -> Mapping[Term, list[Need]]:
     """Only for the values that have a choice."""
     graph, found = banks.graph, dict[Term, list[Need]]()
     needs: list[Need] = []
     for block in graph.flow.order:
         for statement in graph.statements(block):
             needs += _of_statement(banks, statement, block, known)
-        for phi in graph.phis(block):
+        for phi in graph.phis(block) if with_phis else ():
             mapping = banks.choice(phi.result).mapping
             for source, terms in graph.incoming[phi].items():
                 needs += (Need(mapping.bank_for(term), source, term) for term in terms)

@@ -29,6 +29,12 @@ class Pressure:
                 home = banks.home(term)
                 changes[home is VGPR][span.start] += self._size(term, home)
                 changes[home is VGPR][span.stop] -= self._size(term, home)
+        for phi in graph.incoming:  # it, or the value that replaces it, lives round its loop
+            loop, home = graph.flow.loop_of[graph.block[phi.result]], banks.home(phi.result)
+            is_carried = loop is not None and loop.header == graph.block[phi.result]
+            if loop and is_carried and not self.span(phi.result, self._using_blocks(phi.result)):
+                changes[home is VGPR][loop.first] += self._size(phi.result, home)
+                changes[home is VGPR][loop.last + 1] -= self._size(phi.result, home)
         self._live = {is_vector: list(accumulate(each)) for is_vector, each in changes.items()}
 
     def _using_blocks(self, term: Term) -> list[int]:
@@ -49,15 +55,20 @@ class Pressure:
     def _size(self, term: Term, bank: Bank) -> int:
         return self._mask_size if term.width == 1 and bank is not VGPR else (term.width + 31) // 32
 
+    def spills(self, bank: Bank, span: range) -> bool:
+        most = self._most_vgprs if bank is VGPR else self._free_sgprs
+        return max(self._live[bank is VGPR][span.start : span.stop]) > most
+
     def price(self, term: Term, bank: Bank, span: range) -> int:
         """Nothing in SGPRs until they spill. In VGPRs more as they cost waves, and then spill."""
         if not span:
             return 0
-        live = max(self._live[bank is VGPR][span.start : span.stop])
-        if bank is not VGPR:
-            each = 3 * V if live > self._free_sgprs else 0
+        if self.spills(bank, span):
+            each = 16 * V if bank is VGPR else 3 * V
+        elif bank is VGPR:
+            each = 4 * V if max(self._live[True][span.start : span.stop]) > self._free_vgprs else S
         else:
-            each = 16 * V if live > self._most_vgprs else 4 * V if live > self._free_vgprs else S
+            each = 0
         return each * self._size(term, bank)
 
     def move(self, term: Term, old: Bank, new: Bank, span: range) -> None:

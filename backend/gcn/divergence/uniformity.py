@@ -65,6 +65,13 @@ class Uniformity:
             ]
         self.plan.find_restores()
 
+    def give_up(self, roots: list[Term]) -> None:
+        """Treat these as vectors from now on. No branch may depend on them."""
+        graph = self.graph
+        self.sharing.update(dict.fromkeys(roots, Sharing.VECTOR))
+        for root in roots:
+            self._demote([*graph.users[root], *graph.dependent_roots.get(root, ())])
+
     def escapes(self, term: Term, block: int) -> bool:
         """Whether lanes in `block` may have got `term` on different trips of a loop."""
         flow, home = self.graph.flow, self.graph.block[term]

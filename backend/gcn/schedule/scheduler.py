@@ -12,9 +12,14 @@ from heapq import heappop, heappush
 from waveproof.backend.gcn.mir.liveness import Liveness
 from waveproof.backend.gcn.mir.machine import Function, MachineBlock
 from waveproof.backend.gcn.schedule.dependences import Node, dependence_graph
-from waveproof.backend.gcn.schedule.occupancy import vgprs_at_same_occupancy, vgprs_for
+from waveproof.backend.gcn.schedule.occupancy import (
+    vgprs_at_same_occupancy,
+    vgprs_for,
+    waves_per_simd,
+)
 
 _SCALAR_BUDGET = 72
+_LOOP_WEIGHT, _WORTH_A_WAVE = 4, 1.1
 _WINDOW = 400  # how far a bundle may move up, which keeps the pass linear
 # Registers left to the allocator, whose tuples do not pack perfectly. The first usually does.
 MARGINS = (4, 12, 28)
@@ -24,6 +29,7 @@ def schedule(function: Function, reorders: bool = True) -> Scheduler:
     """Order every block. The allocator may ask the scheduler for a more cautious order."""
     scheduler = Scheduler(function, reorders)
     scheduler.run(scheduler.goal - MARGINS[0])
+    scheduler.trade_waves()
     return scheduler
 
 
@@ -37,6 +43,7 @@ class Scheduler:
         target, vgpr_limit = function.target, function.vgpr_limit
         self.liveness = liveness = Liveness(function)
         self._function, self._reorders = function, reorders
+        self._cycles, self._was_cramped = 0, False  # of the last run
         self._orders = {b: dependence_graph(b) for b in function.blocks if b.bundles}
         self._pressure = {
             block: _Pressure(function, block, nodes, liveness)
@@ -60,13 +67,29 @@ class Scheduler:
 
     def run(self, budget: int) -> None:
         """Set the `ops` of every block."""
+        self._cycles, self._was_cramped = 0, False
         for block in self._function.blocks:
             nodes = self._orders.get(block, [])
+            cycles = len(nodes)
             if self._reorders and any(node.bundle.latency for node in nodes):
                 pressure, profile = self._pressure[block].copy(), list(self._profiles[block])
-                nodes = _hide_latency(nodes, pressure, profile, budget)
+                nodes, cycles, is_cramped = _hide_latency(nodes, pressure, profile, budget)
+                self._was_cramped |= is_cramped
+            self._cycles += cycles * _LOOP_WEIGHT ** min(block.depth, 2)
             middle = [op for node in nodes for op in node.bundle.ops]
             block.ops = block.opening + middle + block.closing
+
+    def trade_waves(self) -> None:
+        """Give up a wave for more loads in flight, while that wins more than the wave was worth."""
+        target = self._function.target
+        while self._was_cramped and self.goal < self._function.vgpr_limit:
+            waves, cycles = waves_per_simd(self.goal, target), self._cycles
+            roomier = min(self._function.vgpr_limit, vgprs_at_same_occupancy(self.goal + 1, target))
+            self.run(roomier - MARGINS[0])
+            if self._cycles * waves * _WORTH_A_WAVE >= cycles * waves_per_simd(roomier, target):
+                self.run(self.goal - MARGINS[0])
+                return
+            self.goal = roomier
 
 
 class _Pressure:
@@ -165,15 +188,17 @@ def _save_registers(nodes: list[Node], pressure: _Pressure) -> list[Node]:
 
 def _hide_latency(
     nodes: list[Node], pressure: _Pressure, needed: list[int], budget: int
-) -> list[Node]:
+) -> tuple[list[Node], int, bool]:
     """Issue a bundle ahead of its turn only if source order could still follow within `budget`.
 
     `needed` has the VGPRs in use at each step of source order, and grows by what is issued ahead.
+    Returns the order, its cycles, and whether the budget held back a load.
     """
     for node in reversed(nodes):
         node.leads_to_load = bool(node.bundle.latency) or any(
             user.leads_to_load for user in node.users
         )
+    unhindered: list[int] = []  # loads that need nothing of this block
     urgent: list[int] = []
     others: list[int] = []
     stalled: list[tuple[int, int]] = []
@@ -182,22 +207,26 @@ def _hide_latency(
     done = [False] * len(nodes)
     for node in nodes:
         if not node.needs:
-            heappush(urgent if node.leads_to_load else others, node.index)
+            queue = urgent if node.leads_to_load else others
+            heappush(unhindered if node.bundle.latency else queue, node.index)
     order: list[Node] = []
     now = turn = 0
+    is_cramped = False
 
     def fits(index: int) -> bool:
+        nonlocal is_cramped
         growth = pressure.growth(nodes[index])
         if growth["s"] > 0 and pressure.used["s"] + growth["s"] > _SCALAR_BUDGET:
             return False
         if growth["v"] > 0 and max(needed[turn:index]) + growth["v"] > budget:
+            is_cramped |= nodes[index].leads_to_load
             return False
         if growth["v"]:
             needed[turn:index] = [count + growth["v"] for count in needed[turn:index]]
         return True
 
     def choose() -> int:
-        for queue in (urgent, others):
+        for queue in (unhindered, urgent, others):
             while queue and done[queue[0]]:
                 heappop(queue)
             if queue and (queue[0] == turn or (queue[0] - turn < _WINDOW and fits(queue[0]))):
@@ -225,4 +254,4 @@ def _hide_latency(
             missing[user.index] -= 1
             if not missing[user.index]:
                 heappush(stalled, (ready_at[user.index], user.index))
-    return order
+    return order, now, is_cramped

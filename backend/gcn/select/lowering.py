@@ -46,12 +46,12 @@ def select(
         raise together(refusals + selector.refusals)
     if options.runs("fold-dpp"):
         fold_dpp(function)
+    for block in function.blocks:
+        order_memory(block, analysis.aliasing)
     if options.runs("pack-floats"):
         pack_floats(values)
     if options.runs("drop-skips"):
         masks.drop_short_skips()
-    for block in function.blocks:
-        order_memory(block, analysis.aliasing)
     function.vgpr_limit -= bool(function.reserved_ops)
     lacking = max(function.named_accumulators - function.spare_accumulators, 0)
     function.vgpr_limit -= lacking + -lacking % _ACCUMULATOR_GRANULE

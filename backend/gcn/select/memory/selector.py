@@ -175,7 +175,11 @@ class MemorySelector:
             root = first.access.result if isinstance(first.access, Load) else access.result
             letter = "i" if first.access.size < 3 and self._is_signed(root) else "u"
         verb, suffix = "load" if loaded else "store", f"{letter}{8 * size}"
-        data = [] if loaded else [self._data(run, block) for run in runs]
+        if word := None if loaded or size != 2 else self._word_above(first):
+            data = [self.values.builders[block].register("v", self.values.of(word, block))]
+            suffix = "b16_d16_hi" if access.space == Space.LOCAL else "d16_hi_b16"
+        else:
+            data = [] if loaded else [self._data(run, block) for run in runs]
         if access in self.scalar:
             op = self._scalar_load(group, suffix, loaded, first.offset, block)
         elif access.buffer:
@@ -224,6 +228,14 @@ class MemorySelector:
             load = op.instruction
             return Op(ClobberableLoad(load.name, load.operands, load.modifiers), op.written)
         return op
+
+    def _word_above(self, piece: Piece) -> Term | None:
+        """The word whose high half is what a 16-bit store writes."""
+        value = self.graph.operands[piece.access][1]
+        if piece.access.size != 2 or value.op != "extract" or value.value % 32 != 16:
+            return None
+        source, low = value.args[0], value.value - 16
+        return T.extract(source, low, 32) if low + 32 <= source.width else None
 
     def _data(self, run: list[Piece], block: int) -> Register:
         value = []
