@@ -140,6 +140,8 @@ class Shapes:
         for widths in self._operand_widths(op, width):
             partial: list[tuple[tuple[Term, ...], Bound]] = [((), bound)]
             parts = pattern.args or [Pattern()] * len(widths)
+            if len(parts) != len(widths):
+                continue
             for n, (part, size) in enumerate(zip(parts, widths, strict=True)):
                 partial = [
                     ((*args, arg), more)
@@ -160,7 +162,8 @@ class Shapes:
             cuts = [n for n in self._widths if n < width]
             triples = [(a, b - a, width - b) for a, b in itertools.combinations(cuts, 2)]
             bits = [(1,) * width] if 3 < width <= 64 else []
-            return [*((n, width - n) for n in cuts), *triples, *bits]
+            octets = [(8,) * 4] if width == 32 else []
+            return [*((n, width - n) for n in cuts), *triples, *bits, *octets]
         if op == "extract":
             return [(n,) for n in free if n > width]
         if op in ("zext", "sext"):

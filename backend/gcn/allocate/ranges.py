@@ -8,6 +8,8 @@ from bisect import bisect_left
 
 from waveproof.backend.gcn.mir.liveness import Liveness
 from waveproof.backend.gcn.mir.machine import COPY, Function, Op
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 
 Segment = tuple[int, int, int]  # first position, the one after the last, value
 Range = list[Segment]
@@ -40,10 +42,17 @@ def live_ranges(function: Function, liveness: Liveness) -> Ranges:
                 _forget_value(ranges, unit, current, position)
             carried.clear()
         written = []
+        # To write any word of a load is to wait for it, so all its words live until one is read.
+        in_flight: dict[int, list[int]] = {}
         for op in block.ops:
             position += 2
             for unit in op.uses:
                 current[unit][1] = position + 1 + op.early
+                for other in in_flight.get(unit, ()):
+                    del in_flight[other]
+                    current[other][1] = max(current[other][1], position)
+            if len(op.defs) > 1 and has_trait(op.instruction.name, Trait.LOAD):
+                in_flight.update(dict.fromkeys(op.defs, op.defs))
             for unit in op.defs:
                 value = same_as.get(unit, unit)
                 if unit in variables and _is_register_copy(op):

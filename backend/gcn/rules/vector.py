@@ -86,6 +86,25 @@ def _products_of_low_bits() -> Iterator[Rule]:
         yield Rule(f"mul_low24_{name}", product, "v_mul_i32_i24 d, a, b", fits=fits)
 
 
+def _saturating() -> Iterator[Rule]:
+    """The forms that the reader gives to `llvm.uadd.sat` and its kin, and limits on both sides."""
+    yield Rule(
+        "add_saturating", T.add(T.binary("umin", a, T.not_(b)), b), "v_add_nc_u32 d, a, b clamp:1"
+    )
+    yield Rule("sub_saturating", T.sub(T.binary("umax", a, b), b), "v_sub_nc_u32 d, a, b clamp:1")
+    zero = T.const(0, 32)
+    for op, lowers in (("add", T.slt(b, zero)), ("sub", T.slt(zero, b))):
+        exact = T.binary(op, a, b)
+        limit, overflows = T.xor(T.ashr(exact, 31), 1 << 31), T.xor(T.slt(exact, a), lowers)
+        code = f"v_{op}_nc_i32 d, a, b clamp:1"
+        yield Rule(f"{op}_saturating_signed", T.ite(overflows, limit, exact), code, shares=True)
+    for sign, kind, less in (("s", "i", T.slt), ("u", "u", T.ult)):
+        raised = T.binary(f"{sign}min", T.binary(f"{sign}max", a, k), k2)
+        lowered = T.binary(f"{sign}max", T.binary(f"{sign}min", a, k2), k)
+        for name, pattern in (("raised", raised), ("lowered", lowered)):
+            yield Rule(f"{sign}clamp_{name}", pattern, f"v_med3_{kind}32 d, a, k, k2", less(k, k2))
+
+
 # Each of these is an instruction that the rules after it would only use in part.
 ATOMS = [
     _funnel("funnel_or", "or"),
@@ -112,6 +131,7 @@ ATOMS = [
 
 VECTOR_RULES = [
     *ATOMS,
+    *_saturating(),
     *_products_of_low_bits(),
     Rule("mad_u24", T.add(T.mul(a, b), c), "v_mad_u32_u24 d, a, b, c", fits=_U24),
     Rule("mad_i24", T.add(T.mul(a, b), c), "v_mad_i32_i24 d, a, b, c", fits=_I24),
@@ -148,6 +168,7 @@ VECTOR_RULES = [
     ),
     _scaled_index("scaled_index_unsigned", is_signed=False),
     _scaled_index("scaled_index_signed", is_signed=True),
+    Rule("signed_index", T.add(T.concat(a, T.ashr(a, 31)), C), "v_mad_i64_i32 d, _, a, 1, C"),
     Rule(
         "mad_wide_signed",
         T.add(T.concat(T.mul(a, b), T.binary("smulh", a, b)), C),
