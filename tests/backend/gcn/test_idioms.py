@@ -95,10 +95,10 @@ done:
 
 
 def test_the_loads_of_an_unrolled_loop_are_one():
-    built, words = proved(unrolled(4), "gfx1100"), inputs(0).ravel()
+    built, words = proved(unrolled(4), "gfx1100"), inputs()
     assert "global_load_b128" in built.assembly
-    expected = [int(words[x & 8 :][:12].sum(dtype="uint32")) for x in words[:4].tolist()]
-    assert outputs(built, 0).ravel()[:4].tolist() == expected
+    expected = [int(words[t + (int(words[t]) & 8) :][:12].sum(dtype="uint32")) for t in range(4)]
+    assert outputs(built)[:4].tolist() == expected
 
 
 def test_a_false_claim_of_alignment_changes_nothing():
