@@ -41,6 +41,13 @@ OTHER_HAZARDS = (
         "Another destination",
     ),
     (
+        "conversion-overlap",
+        Feature.SCALED_CONVERSIONS,
+        "",
+        "The destination of a conversion that takes several passes overlaps a source",
+        "Another destination",
+    ),
+    (
         "shift64-distance",
         Feature.LAST_SHIFT_DISTANCE_BUG,
         "",

@@ -19,6 +19,7 @@ from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 _REGISTER = re.compile(r"([vsa])(?:(\d+)|\[(\d+):(\d+)\])(\.l)?")
 _TYPE = re.compile(r"(?<=_)(bf|[fiub])(\d+)(?=_|$)")
 _SOURCES = ("src0", "src1", "src2")
+_SCALES = ("scale0", "scale1")
 # These have a register in the destination's field, and only read it.
 _NO_DESTINATION = re.compile(r"s_cmpk|s_setreg|s_waitcnt|s_cbranch|.*_(store|atomic)_?")
 _MATRIX = re.compile(r"v_s?mfma")
@@ -68,9 +69,10 @@ def _templates(name: str, format: F.Format, isa: InstructionSet) -> Iterator[int
     if name.startswith("v") and "src0" in operands:
         sources = [operands[source] for source in _SOURCES if source in operands]
         choices = [(at.put(F.VGPR_CODE + 32 * n), 0) for n, at in enumerate(sources, 1)]
+        choices += [(at.put(F.VGPR_CODE),) for key, at in operands.items() if key in _SCALES]
         yield from dict.fromkeys(map(sum, product(*choices)))
         if "op_sel_hi" in modifiers:  # CDNA's dot products have no other value
-            yield sum(chosen for chosen, _ in choices) | modifiers["op_sel_hi"].mask
+            yield sum(chosen for chosen, *_ in choices) | modifiers["op_sel_hi"].mask
     elif name in ("flat", "global", "scratch"):
         for saddr, glc in product((isa.encoding.no_saddr, 0), (1, 0)):
             word = operands["saddr"].put(saddr) | modifiers["glc"].put(glc)
@@ -97,6 +99,11 @@ def _templates(name: str, format: F.Format, isa: InstructionSet) -> Iterator[int
         yield 0
 
 
+def _starts_as(word: int, format: F.Format) -> bool:
+    """llvm-mc also takes the first half of a scaled MFMA alone, which AMD's guide does not."""
+    return not (word ^ format.prefix) & format.prefix_mask & 0xFFFFFFFF
+
+
 def _specimens(mc: LlvmMc, isa: InstructionSet) -> dict[tuple[str, int], Listed]:
     formats = isa.encoding.formats
     found: dict[tuple[str, int], Listed] = {}
@@ -113,7 +120,7 @@ def _specimens(mc: LlvmMc, isa: InstructionSet) -> dict[tuple[str, int], Listed]
             word = listed.word
             if "/*Invalid" in listed.text:  # llvm-mc encodes some operands that it complains of
                 continue
-            if name == next(n for n, f in formats.items() if word & f.prefix_mask == f.prefix):
+            if name == next(n for n, f in formats.items() if _starts_as(word, f)):
                 found.setdefault((name, format.opcode.get(word)), listed)
     return found
 
@@ -132,7 +139,7 @@ def _pair_forms(specimens: dict[tuple[str, int], Listed], isa: InstructionSet) -
                 probed.general, probed.specimen = formats["vop3"], long
                 probed.options.append("e64")
                 paired.add(long)
-        elif name in ("vop3", "vop3p", "vinterp"):
+        elif name in ("vop3", "vop3p", "vop3px", "vinterp"):
             probed.options.append("e64")
         opcodes.append(probed)
     return [probed for probed in opcodes if probed.short or probed.specimen not in paired]
@@ -141,8 +148,8 @@ def _pair_forms(specimens: dict[tuple[str, int], Listed], isa: InstructionSet) -
 class _Questions:
     """Runs an experiment twice: once to gather its lines for one batch, once with the answers."""
 
-    def __init__(self, mc: LlvmMc) -> None:
-        self._mc = mc
+    def __init__(self, mc: LlvmMc, isa: InstructionSet) -> None:
+        self._mc, self._aligns = mc, isa.has(Feature.ALIGNED_VGPRS)
         self._answers: dict[str, Listed | None] = {}
 
     def ask(self, line: str) -> Listed | None:
@@ -180,6 +187,7 @@ class _Questions:
             "v": f"v[160:{159 + size}]" if size > 1 else f"v112{half or ''}",
             "s": f"s[64:{63 + size}]",
             "a": f"a[112:{111 + size}]",
+            "odd": f"v[161:{160 + size}]",
             "c": "1",
             "wide": "0x3f800000",
             "half": "0x3c00",
@@ -198,6 +206,12 @@ class _Questions:
         accepts = "".join(key for key in "vsc" if answers[key] or key == file)
         if file == "a":
             accepts = "a"
+        elif name in _SCALES:  # llvm-mc 22 takes only VGPRs, but LLVM 20 wrote the others too
+            accepts = "vsc"
+        elif accepts == "vc" and "fp4" in probed.name:  # llvm-mc 22 garbles the constant
+            accepts = "v"
+        elif probed.format == "ds" and size > 1 and answers["odd"] and self._aligns:
+            accepts = "u" + accepts
         elif _MATRIX.match(probed.name) and (name, probed.name[:3]) != ("src2", "v_s"):
             accepts = accepts.replace("v", "va")  # the result and the addend move together
         inline = {
@@ -343,7 +357,9 @@ def _candidate_modifiers(probed: Probed) -> dict[str, F.Field]:
         if re.match(r"ds_(read2|write2|wrxchg2|.*2addr)", name)
         else {"offset0", "offset1"}
     )
-    if _MATRIX.match(name):
+    unfit |= {"neg", "abs", "omod"} if name.startswith("v_bitop3") else {"bitop3"}
+    unfit |= {"op_sel"} if re.match(r"v_permlane\d+_swap", name) else {"fi", "bound_ctrl"}
+    if _MATRIX.match(name) and probed.format == "vop3p":
         unfit |= set(probed.general.modifiers) - _MATRIX_MODIFIERS
     elif probed.format == "vop3p":
         unfit |= _MATRIX_MODIFIERS
@@ -418,7 +434,7 @@ def _probe_dual(mc: LlvmMc, opcodes: list[Probed]) -> None:
 
 def probe(mc: LlvmMc, isa: InstructionSet) -> list[Probed]:
     opcodes = _pair_forms(_specimens(mc, isa), isa)
-    questions = _Questions(mc)
+    questions = _Questions(mc, isa)
     for probed, operands in zip(opcodes, questions.run(questions.operands, opcodes), strict=True):
         if "?" in operands:
             raise SystemExit(f"cannot explain {probed.specimen.text} on {mc.chip}: {operands}")

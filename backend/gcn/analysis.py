@@ -14,6 +14,7 @@ from waveproof.backend.gcn.select.intrinsics import (
 )
 from waveproof.backend.gcn.select.memory.addressing import Address, split_address
 from waveproof.backend.gcn.select.memory.atomics import needs_loop
+from waveproof.backend.gcn.select.memory.carried import carriers_of
 from waveproof.backend.gcn.select.memory.selector import stored_terms
 from waveproof.backend.passes.aliasing import Aliasing
 from waveproof.backend.passes.flow import Flow
@@ -66,12 +67,14 @@ class Analysis:
         self.layout = lay_out(kernel, variables)
         self.layout.bindings |= hsa.launch_bindings(target)
         require_room(kernel, {"group_segment_fixed_size": self.layout.local_size}, target)
-        if kernel.saturates and target.has(Feature.OCP_BYTE_FLOATS):
+        if kernel.saturates and target.has(Feature.UNMODELLED_SATURATION):
             raise Unsupported(f"kernel {kernel.name}: FP16_OVFL cannot be set on this chip")
         if kernel.lacks_stack:
             self.layout.private_size = _WIDEST_ACCESS  # scratch instructions need some memory
         self.rewriter = Rewriter(GCN_FEATURES | float_features(kernel), self.layout.bindings)
         self.rewriter.survey(kernel)
+        self.carriers = carriers_of(kernel, target)
+        self._into_lds = {load for load, row in self.carriers.values() if row}
         self.addresses: dict[Statement, Address] = {}
         self._whole_addresses: dict[Statement, Term] = {}
         self.graph = graph = Graph(kernel, Flow(kernel), self._needs, self._normal_pieces)
@@ -88,6 +91,7 @@ class Analysis:
             for load in self.aliasing.unclobbered_loads()
             if isinstance(load, Load) and load.align >= 4 and load.size % 4 == 0 and not load.cache
             if self.addresses[load].offset >= 0 and self.addresses[load].offset % 4 == 0
+            if load not in self._into_lds
         }
         self._may_be_scalar = candidates
         scalar_results = candidates | set(filter(is_scalar_intrinsic, graph.operands))
@@ -117,7 +121,11 @@ class Analysis:
             return [normal(term) for term in operands(statement)]
         whole = self._whole_addresses[statement] = normal(statement.address)
         address = split_address(statement, whole, self.target, self.rewriter.known)
+        if statement in self._into_lds:  # an offset would count in LDS too
+            address = address._replace(base=whole, offset=0)
         self.addresses[statement] = address
+        if (carrier := self.carriers.get(statement)) and carrier.row:
+            return [normal(carrier.row), T.extract(carrier.load.result, 0, 32)]
         rest = stored_terms(statement) if isinstance(statement, Store) else data_of(statement)
         return [address.base, *map(normal, (*rest, *statement.buffer))]
 

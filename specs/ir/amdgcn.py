@@ -1,15 +1,18 @@
 """The meaning of the `llvm.amdgcn` intrinsics that are no single operation of the term language."""
 
+from collections.abc import Callable
+from functools import partial
+
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.arithmetic import Floats, Value, bytes_of, float_constant
 from waveproof.specs.terms import build as T
+from waveproof.specs.terms.conversions import RANDOM_TAPS
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.float_formats import FNUZ_BYTES, OCP_BYTES, SMALL_FORMATS
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.operations import EQUAL, GREATER, UNORDERED
-from waveproof.specs.terms.words import with_field
-
-_LARGEST = {"e4m3fnuz": 240.0, "e5m2fnuz": 57344.0, "e4m3fn": 448.0, "e5m2": 57344.0}
+from waveproof.specs.terms.words import clamp, with_field
 
 
 def bit_field(shift_back: str, a: Term, offset: Term, size: Term) -> Term:
@@ -134,31 +137,76 @@ def high_differences(a: Term, b: Term, total: Term) -> Term:
     return T.add(T.shl(sum_of_differences(8, a, b, T.const(0, 32)), 16), total)
 
 
-def _first_bit(place: Term, width: int) -> int:
+def by_truth_table(table: int, *args: Term) -> Term:
+    """Bit by bit. The first operand gives the highest bit of the index into `table`."""
+
+    def rows(table: int, first: Term, *rest: Term) -> Term:
+        half = 1 << len(rest)
+        low, high = table & ones(half), table >> half & ones(half)
+        clear, set = (rows(t, *rest) if rest else T.const(-t, first.width) for t in (low, high))
+        if low == high:
+            return clear
+        if low == high ^ ones(half):
+            return T.xor(first, clear)
+        if high == ones(half):
+            return T.or_(first, clear)
+        if low == ones(half):
+            return T.or_(T.not_(first), set)
+        return T.or_(T.and_(first, set), T.and_(T.not_(first), clear))
+
+    return rows(table, *args)
+
+
+def shifted_bytes(is_signed: bool, a: Term, b: Term, distance: Term) -> Term:
+    lowest, highest = (-128, 127) if is_signed else (0, 255)
+    return T.concat(*(T.extract(clamp(T.ashr(x, distance), lowest, highest), 0, 8) for x in (a, b)))
+
+
+def next_random(a: Term) -> Term:
+    return T.xor(T.shl(a, 1), T.and_(T.ashr(a, 31), RANDOM_TAPS))
+
+
+def first_bit(place: Term, width: int) -> int:
     if place.op != "const" or place.value * width >= 32:
         raise Unsupported(f"a word has no part {place} of {width} bits")
     return place.value * width
 
 
-def from_bytes(op: str, count: int, floats: Floats, *args: Value) -> Value:
+def _by_format(name: str, meaning: Callable[[str], Term]) -> Term:
+    """`name` is `fp8` or `bf8`, whose format is the chip's."""
+    return T.ite(inputs.HAS_OCP_BYTES, meaning(OCP_BYTES[name]), meaning(FNUZ_BYTES[name]))
+
+
+def from_byte(byte: Term, format: str) -> Term:
+    return T.floating(f"from_{format}", byte)
+
+
+def from_bytes(name: str, count: int, floats: Floats, *args: Value) -> Value:
     (word,), (place,) = args
-    first = _first_bit(place, 8 * count)
-    return tuple(T.floating(op, T.extract(word, first + 8 * n, 8)) for n in range(count))
+    chosen = T.extract(word, first_bit(place, 8 * count), 8 * count)
+    return tuple(_by_format(name, partial(from_byte, byte)) for byte in bytes_of(chosen))
 
 
-def saturated(a: Term, format: str) -> Term:
-    """A finite `float`, limited to what 8 bits can hold, as the FP16_OVFL bit of MODE asks."""
-    size, largest = T.fabs(a), float_constant(_LARGEST[format], 32)
-    overflows = T.and_(T.ult(largest, size), T.ult(size, float_constant(float("inf"), 32)))
+def _saturated(a: Term, name: str) -> Term:
+    """A `float`, limited to what 8 bits can hold. Only the OCP's formats limit an infinity too."""
+    format, size = SMALL_FORMATS[name], T.fabs(a)
+    largest = float_constant(format.size_of(format.largest), 32)
+    stop = T.add(float_constant(float("inf"), 32), int(name in OCP_BYTES.values()))
+    overflows = T.and_(T.ult(largest, size), T.ult(size, stop))
     return T.ite(overflows, T.or_(T.xor(a, size), largest), a)
 
 
-def into_word(way: str, format: str, floats: Floats, *args: Term) -> Term:
+def to_bytes(way: str, a: Term, b: Term, saturates: bool, format: str) -> Term:
+    """It `saturates` under the FP16_OVFL bit of MODE."""
+    if saturates:
+        a, b = _saturated(a, format), _saturated(b, format) if way == "pair" else b
+    return T.floating(f"{way}_{format}", a, b)
+
+
+def into_word(way: str, name: str, floats: Floats, *args: Term) -> Term:
     a, b, old, place = args
-    if floats.saturates:
-        a, b = saturated(a, format), saturated(b, format) if way == "pair" else b
-    field = T.floating(f"{way}_{format}", a, b)
-    return with_field(old, _first_bit(place, field.width), field)
+    field = _by_format(name, partial(to_bytes, way, a, b, floats.saturates))
+    return with_field(old, first_bit(place, field.width), field)
 
 
 def float_dot(op: str, floats: Floats, *args: Value) -> Value:

@@ -22,10 +22,14 @@ def widen(a: Term) -> Term:
     return T.concat(T.const(0, 16), a)
 
 
+def rounded(a: Term) -> Term:
+    """In the high half, the nearest to a `float`, with ties to even. A NaN becomes a quiet one."""
+    carried = T.add(T.add(a, T.and_(T.lshr(a, 16), 1)), ones(15))
+    return T.ite(T.fcmp(UNORDERED, a, a), T.or_(a, _QUIET), carried)
+
+
 def narrow(a: Term) -> Term:
-    """The nearest to a `float`, with ties to even. A NaN stays one, and is quiet."""
-    rounded = T.add(T.add(a, T.and_(T.lshr(a, 16), 1)), ones(15))
-    return T.extract(T.ite(T.fcmp(UNORDERED, a, a), T.or_(a, _QUIET), rounded), 16, 16)
+    return T.extract(rounded(a), 16, 16)
 
 
 def _to_odd(nearest: Term, is_inexact: Term, is_too_large: Term) -> Term:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
 from waveproof.specs.ir.builder import Computed
+from waveproof.specs.ir.inputs import HAS_OCP_BYTES
 from waveproof.specs.ir.program import (
     Access,
     Atomic,
@@ -219,6 +220,8 @@ def _number(kernel: Kernel, live: set[Term]) -> None:
                         kernel.sources.setdefault(term, statement.source)
                         if term.args:
                             kernel.homes.setdefault(term, home)
+                        if HAS_OCP_BYTES in term.args:  # only one arm outlives the choice of a chip
+                            kernel.sources |= dict.fromkeys(term.args[1:], statement.source)
             else:
                 statement.number = count + len(kept)
                 kept.append(statement)

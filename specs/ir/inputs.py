@@ -6,6 +6,7 @@ from waveproof.specs.terms.core import Term
 ITEM_ID = tuple(T.var(f"item.{axis}", 10) for axis in "xyz")
 LANE_ID = T.var("lane", 6)
 WAVE_SIZE = T.var("wave.size", 32)  # the compiler and the checker bind it to the target's
+HAS_OCP_BYTES = T.var("chip.ocp", 1)  # which formats fp8 and bf8 have, bound in the same way
 GROUP_ID = tuple(T.var(f"group.{axis}", 32) for axis in "xyz")
 WAVE_ID = T.var("wave", 5)  # within its group
 # The words in which RDNA 4 has the last two group ids, and the wave's. See `hsa.packed_ids`.
@@ -59,7 +60,7 @@ def segment_place(root: Term) -> tuple[str, int] | None:
 
 
 _UNIFORM = frozenset(
-    {*GROUP_ID, *SEGMENTS.values(), QUEUE_POINTER, DISPATCH_ID, WAVE_SIZE}
+    {*GROUP_ID, *SEGMENTS.values(), QUEUE_POINTER, DISPATCH_ID, WAVE_SIZE, HAS_OCP_BYTES}
     | {LOCAL_APERTURE, PRIVATE_APERTURE, DATA_POINTER, WAVE_ID, GROUP_ROWS, WAVE_INFO}
 )
 

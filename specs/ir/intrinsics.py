@@ -11,9 +11,10 @@ from waveproof.specs.ir import amdgcn as A
 from waveproof.specs.ir import generic as G
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.arithmetic import INTEGER, Floats, Value, bytes_of, overflows
+from waveproof.specs.ir.conversions import convert
 from waveproof.specs.terms import build as T
+from waveproof.specs.terms.conversions import CONVERSIONS
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.operations import BYTE_FORMATS
 
 Scalar = Callable[..., Term]  # takes the float context, the width of its result, and scalars
 
@@ -97,11 +98,11 @@ def _lanes(action: str, instruction: str = "", uniform: bool = False) -> Row:
 
 def _byte_conversions() -> dict[str, Row]:
     rows = {}
-    for name, format in BYTE_FORMATS.items():
-        rows[f"cvt.f32.{name}"] = Row("whole", partial(A.from_bytes, f"from_{format}", 1))
-        rows[f"cvt.pk.f32.{name}"] = Row("whole", partial(A.from_bytes, f"from_{format}", 2))
-        rows[f"cvt.pk.{name}.f32"] = _floats(partial(A.into_word, "pair", format))
-        rows[f"cvt.sr.{name}.f32"] = _floats(partial(A.into_word, "stochastic", format))
+    for name in ("fp8", "bf8"):
+        rows[f"cvt.f32.{name}"] = Row("whole", partial(A.from_bytes, name, 1))
+        rows[f"cvt.pk.f32.{name}"] = Row("whole", partial(A.from_bytes, name, 2))
+        rows[f"cvt.pk.{name}.f32"] = _floats(partial(A.into_word, "pair", name))
+        rows[f"cvt.sr.{name}.f32"] = _floats(partial(A.into_word, "stochastic", name))
     return rows
 
 
@@ -113,6 +114,8 @@ REDUCTIONS = (
     *("add", "sub", "and", "or", "xor", "min", "max", "umin", "umax"),
     *("fadd", "fsub", "fmin", "fmax"),
 )
+
+TRANSPOSED = {4: 64, 6: 96, 8: 64, 16: 64}  # the bits that a lane reads, by those of an element
 
 _TO_NEAREST = T.const(1, 32)
 _PACING = ("sleep", "nop", "setprio", "incperflevel", "decperflevel")
@@ -201,6 +204,7 @@ _ON_BUFFERS = {
     "load": "buffer-load",
     "store": "buffer-store",
     "load.lds": "load-to-lds",
+    "async.load.lds": "async-load",  # as `specs.llvm.spelling` has `load.async.lds`
     **{f"atomic.{word}": f"buffer-{operation}" for word, operation in BUFFER_ATOMICS.items()},
 }
 
@@ -244,7 +248,15 @@ _OF_THE_CHIP = {
     "fdot2": _float_dot("dot2_f32_f16"),
     "fdot2.f32.bf16": _float_dot("dot2_f32_bf16"),
     **{f"fdot2.{kind}.{kind}": _float_dot(f"dot2_{kind}_{kind}") for kind in ("f16", "bf16")},
+    "fdot2c.f32.bf16": _float_dot("dot2_f32_bf16"),
     **_byte_conversions(),
+    **{
+        name.replace("_", "."): Row("whole", partial(convert, each), takes_bfloat=True)
+        for name, each in CONVERSIONS.items()
+    },
+    "bitop3": _bits(lambda a, b, c, table: A.by_truth_table(table.value, a, b, c)),
+    **{f"ashr.pk.{kind}8.i32": _bits(partial(A.shifted_bytes, kind == "i")) for kind in "iu"},
+    "prng.b32": _bits(A.next_random),
     "cvt.pk.i16": Row("whole", partial(A.saturated_halves, True)),
     "cvt.pk.u16": Row("whole", partial(A.saturated_halves, False)),
     "cvt.pkrtz": Row("whole", A.halves_toward_zero),
@@ -256,6 +268,13 @@ _OF_THE_CHIP = {
         for word, reader in _ON_BUFFERS.items()
     },
     **_rows("global.load.lds load.to.lds", Row("special", "load-to-lds")),
+    **_rows("global.load.async.lds load.async.to.lds", Row("special", "async-load")),
+    "asyncmark": Row("hint"),
+    "wait.asyncmark": Row("special", "async-wait"),
+    **{
+        f"ds.read.tr{n}.b{size}": _lanes(f"transpose-{n}", f"ds_read_b{size}_tr_b{n}")
+        for n, size in TRANSPOSED.items()
+    },
     # The launch.
     **{f"workitem.id.{letter}": Row("input", inputs.ITEM_ID[n]) for n, letter in _AXES},
     **{f"workgroup.id.{letter}": Row("input", inputs.GROUP_ID[n]) for n, letter in _AXES},
@@ -273,6 +292,10 @@ _OF_THE_CHIP = {
     "icmp": _lanes("compare-integers"),
     "fcmp": _lanes("compare-floats"),
     **_rows("mfma smfmac wmma swmmac", Row("special", "matrix")),
+    **_rows(
+        "mfma.scale.f32.16x16x128.f8f6f4 mfma.scale.f32.32x32x64.f8f6f4",
+        Row("special", "scaled-matrix"),
+    ),
     "ds.bpermute": _lanes("pull", "ds_bpermute_b32"),
     "ds.permute": _lanes("push", "ds_permute_b32"),
     "ds.swizzle": _lanes("swizzle", "ds_swizzle_b32"),
@@ -281,6 +304,7 @@ _OF_THE_CHIP = {
     "permlane16": _lanes("permute-row", "v_permlane16_b32"),
     "permlanex16": _lanes("permute-rows", "v_permlanex16_b32"),
     "permlane64": _lanes("swap-halves"),
+    **{f"permlane{n}.swap": _lanes(f"swap-{n}", f"v_permlane{n}_swap_b32") for n in (16, 32)},
     "wave.shuffle": _lanes("shuffle", "ds_bpermute_b32"),
     **{f"wave.reduce.{each}": _lanes(f"reduce-{each}") for each in REDUCTIONS},
     "set.inactive": _lanes("set-inactive"),

@@ -17,6 +17,8 @@ from waveproof.specs.terms.operations import OPERATIONS
 FETCHED_WIDTH = 33
 ALL_ROWS = ALL_BANKS = 15
 
+WIDE_ROW_MASK = (1 << 18) - 1  # the bits that count in the LDS address of a wide load into LDS
+
 _ZERO = T.const(0, 32)
 
 
@@ -43,6 +45,11 @@ def are_alike(terms: Iterable[Term], shared: Container[Term] = ()) -> bool:
 def upper_half(word: Term) -> Term:
     """That of a ballot, from its second result, which means nothing in a wave of 32 lanes."""
     return T.ite(T.eq(inputs.WAVE_SIZE, 64), word, _ZERO)
+
+
+def place_in_row(lane: Term, size: int) -> Term:
+    """Where a load into LDS puts a lane's `size` bytes. A lane has one word, or four."""
+    return T.shl(lane, 4 if size > 4 else 2)
 
 
 def within(lane: Term, size: int, position: Term) -> Term:
@@ -184,3 +191,34 @@ GATHERS: dict[str, Callable[..., Gather]] = {
     "permute-rows": _permute_rows(True),
     "swap-halves": lambda wave: _or_zero(T.xor(LANE, 32), from_inactive=True),
 }
+
+# By what a collective does, how far apart the lanes are that swap a word.
+SWAPS = {"swap-16": 16, "swap-32": 32}
+
+
+class Swap(NamedTuple):
+    """Of two lanes, the upper gives its `first` word for the `second` of the lower.
+
+    AMD does not say what a lane gets from an inactive one. The two flags are taken as in DPP.
+    """
+
+    distance: int
+    lane: Term
+    first: Term
+    second: Term
+
+    @property
+    def _is_upper(self) -> Term:
+        return T.ne(T.and_(self.lane, self.distance), 0)
+
+    @property
+    def source(self) -> Term:
+        return T.xor(self.lane, self.distance)
+
+    @property
+    def offered(self) -> Term:
+        return T.ite(self._is_upper, self.first, self.second)
+
+    def finish(self, fetched: Term, fi: int, bound_ctrl: int) -> tuple[Term, Term]:
+        word = received(fetched, _ZERO if bound_ctrl else self.offered, bool(fi))
+        return T.ite(self._is_upper, word, self.first), T.ite(self._is_upper, self.second, word)

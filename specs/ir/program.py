@@ -107,10 +107,14 @@ class Load(Access):
 
 @dataclass(eq=False, kw_only=True)
 class Store(Access):
-    """When poison is tracked, `poison` has a bit for each byte, set if the byte is poison."""
+    """When poison is tracked, `poison` has a bit for each byte, set if the byte is poison.
+
+    One that `is_async` ends a load into LDS, and may land at any time until the next `AsyncWait`.
+    """
 
     value: Term
     poison: Term | None = None
+    is_async: bool = False
 
 
 @dataclass(eq=False, kw_only=True)
@@ -158,6 +162,11 @@ class CounterWait(Fence):
 
 
 @dataclass(eq=False, kw_only=True)
+class AsyncWait(Fence):
+    """`llvm.amdgcn.wait.asyncmark`, read as a wait for all asynchronous stores, marked or not."""
+
+
+@dataclass(eq=False, kw_only=True)
 class Barrier(Statement):
     """The work-items of a group meet. Any fences are statements of their own.
 
@@ -195,12 +204,21 @@ class Collective(Intrinsic):
 
 
 @dataclass(eq=False, kw_only=True)
-class MatrixProduct(Collective):
-    """A matrix intrinsic. A whole wave runs it together.
+class MatrixOperation(Collective):
+    """A whole wave runs it together."""
 
-    `args` are the words of A, B, C and any indices, and then its constants. `results` are those
-    of D.
+
+@dataclass(eq=False, kw_only=True)
+class MatrixProduct(MatrixOperation):
+    """`args` are the words of A, B, C and any indices or scales, and then its constants.
+
+    `results` are those of D.
     """
+
+
+@dataclass(eq=False, kw_only=True)
+class Transposition(MatrixOperation):
+    """`args` are the words that a load from LDS just gave, and then the bits of an element."""
 
 
 @dataclass(eq=False, kw_only=True)

@@ -17,6 +17,7 @@ _TOKEN = re.compile(
     rf"""(?P<debug> (?:,[ \t]*)?!dbg[ \t]+!\d+ | ^[ \t]*\#dbg_\w+\(.*\)$
                   | ^!llvm\.dbg\.cu[ \t]*=[ \t]*!\{{[^}}\n]*\}} )
       | (?P<node> {_NODE} )
+      | (?P<asynchronous> @llvm\.amdgcn\.[a-z.]+\.buffer\.load\.async\.lds ) (?![-\w.$])
       | {_STRING} | ;.* | /\*(?s:.*?)\*/ | [%@!$\#][-\w.$]+
       | (?P<locations> memory\([\w:, ]*\) )
       | denormal_fpenv\( (?P<modes>[\w|,: ]*) \)
@@ -50,6 +51,8 @@ def split_triple(triple: str) -> tuple[str, str]:
 
 
 def has_newer_producer(text: str) -> bool:
+    if ".buffer.load.async.lds" in text:  # which LLVM 22 would misread, and not refuse
+        return True
     return any(int(version) > READER_VERSION for version in _PRODUCER.findall(text))
 
 
@@ -92,6 +95,8 @@ class _Respeller:
                 return _denormal_attributes(found)
             case "locations":
                 return _TARGET_MEMORY.sub(r"target_mem0: \1, target_mem1: \1", text)
+            case "asynchronous":  # LLVM 22 takes the name for `buffer.load` with a type after it
+                return text.replace(".load.async.", ".async.load.")
             case "sized":
                 return "dead_on_return"
             case "debug" if self._drops_debug_info:

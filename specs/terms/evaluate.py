@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from waveproof.specs.terms.conversions import CONVERSIONS
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.evaluate_floats import float_function
 from waveproof.specs.terms.evaluate_integers import Function, Lanes, integer_function, lanes_of
-from waveproof.specs.terms.evaluate_small_floats import OCP_FUNCTIONS, OPAQUE_FUNCTIONS
+from waveproof.specs.terms.evaluate_small_floats import OPAQUE_FUNCTIONS, converted_word
 from waveproof.specs.terms.folding import ones
-from waveproof.specs.terms.operations import OCP, OPERATIONS
+from waveproof.specs.terms.operations import OPERATIONS
 
 __all__ = ["Lanes", "Program", "evaluate", "lanes_of"]
 
@@ -24,8 +25,10 @@ __all__ = ["Lanes", "Program", "evaluate", "lanes_of"]
 @functools.cache
 def function_of(op: str, width: int, value: int, operand_widths: tuple[int, ...]) -> Function:
     """What a node of this shape computes. Call it with NumPy's warnings off."""
+    if op in CONVERSIONS:
+        return functools.partial(converted_word, CONVERSIONS[op], value)
     if OPERATIONS[op].opaque:
-        return (OCP_FUNCTIONS if value == OCP and op in OCP_FUNCTIONS else OPAQUE_FUNCTIONS)[op]
+        return OPAQUE_FUNCTIONS[op]
     choose: Callable[..., Function] = (
         float_function if OPERATIONS[op].is_float else integer_function
     )

@@ -1,77 +1,90 @@
-"""The opaque operations over lanes: conversions of 8-bit floats, and dot products of floats.
+"""The opaque operations over lanes: conversions of small floats, and dot products of floats.
 
 AMD does not say how a dot product rounds. Here it is summed in doubles and rounded once.
 """
 
 from functools import cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
+from waveproof.specs.terms.conversions import RANDOM_TAPS, Conversion, width_of
 from waveproof.specs.terms.evaluate_floats import from_doubles, to_doubles
 from waveproof.specs.terms.evaluate_integers import U64, Function, Lanes
-from waveproof.specs.terms.operations import BYTE_FORMATS, OCP_FORMATS
-
-_SIGN = 0x80
-
-
-class _Format(NamedTuple):
-    """`overflow` is the first code past the finite ones."""
-
-    fraction_bits: int
-    bias: int
-    overflow: int
-    nan: int
-
-
-# The first two have one NaN, in place of the negative zero. Only the last has infinities.
-_FORMATS = {
-    "e4m3fnuz": _Format(3, 8, _SIGN, _SIGN),
-    "e5m2fnuz": _Format(2, 16, _SIGN, _SIGN),
-    "e4m3fn": _Format(3, 7, 0x7F, 0x7F),
-    "e5m2": _Format(2, 15, 0x7C, 0x7E),
-}
+from waveproof.specs.terms.float_formats import BYTE_FORMATS, SMALL_FORMATS
 
 
 @cache
-def byte_values(format: str) -> Lanes:
-    """The value of each byte, as a double."""
-    bits, bias, overflow, nan = _FORMATS[format]
-    exponent, fraction = np.divmod(np.arange(_SIGN), 1 << bits)
-    significand = fraction + (exponent > 0) * (1 << bits)
-    sizes = np.ldexp(significand, np.maximum(exponent, 1) - bias - bits)
+def small_values(name: str) -> Lanes:
+    """The value of each code of a small format, as a double."""
+    format = SMALL_FORMATS[name]
+    sizes = np.full(format.sign, np.nan)
+    sizes[: format.largest + 1] = [format.size_of(code) for code in range(format.largest + 1)]
+    if format.overflow != format.nan:
+        sizes[format.overflow] = np.inf
     values = np.concatenate((sizes, -sizes))
-    for sign, infinity in ((0, np.inf), (_SIGN, -np.inf)) if overflow < _SIGN else ():
-        values[sign + overflow : sign + _SIGN] = np.nan
-        values[sign + overflow] = np.nan if overflow == nan else infinity
-    values[nan] = np.nan
-    return values
+    if format.nan == format.sign:
+        values[format.nan] = np.nan
+    return np.where(np.isnan(values), np.nan, values)
 
 
-def _from_byte(format: str, a: Lanes) -> Lanes:
-    return from_doubles(byte_values(format)[a], 32)
-
-
-def _to_byte(format: str, a: Lanes, random: Lanes | None = None) -> Lanes:
-    """To nearest even, or up if the high bits of `random` carry. It does not saturate."""
-    value, (bits, bias, overflow, nan) = to_doubles(a, 32), _FORMATS[format]
-    least = 1 - bias
-    size = np.where(np.isfinite(value), np.abs(value), 2.0**64)
+def _rounded(name: str, value: Lanes, random: Lanes | None) -> Lanes:
+    """The code of a double, to nearest even, or up if the high bits of `random` carry."""
+    format = SMALL_FORMATS[name]
+    bits, least = format.fraction_bits, 1 - format.bias
+    size = np.where(np.isfinite(value), np.abs(value), 2.0**300)
     exponent = np.frexp(np.maximum(size, 2.0**least))[1] - 1
     steps = np.ldexp(size, bits - exponent)
     if random is None:
         steps = np.rint(steps)
     else:
         steps = np.floor(steps + np.ldexp((random >> 9 + bits).astype(np.float64), bits - 23))
-    code = np.minimum(steps.astype(np.int64) + (exponent - least << bits), overflow)
-    code = np.where(np.isnan(value), nan, code)
-    is_negative = (a >> 31 == 1) & ((code > 0) | (nan != _SIGN))
-    return np.where(is_negative, code | _SIGN, code).astype(U64)
+    code = np.minimum(steps.astype(np.int64) + (exponent - least << bits), format.overflow)
+    code = np.where(np.isnan(value), format.nan, code)
+    is_negative = np.signbit(value) & ((code > 0) | (format.nan != format.sign))
+    return np.where(is_negative, code | format.sign, code).astype(U64)
+
+
+def _from_byte(format: str, a: Lanes) -> Lanes:
+    return from_doubles(small_values(format)[a], 32)
+
+
+def _to_byte(format: str, a: Lanes, random: Lanes | None = None) -> Lanes:
+    return _rounded(format, to_doubles(a, 32), random)
 
 
 def _to_pair(format: str, a: Lanes, b: Lanes) -> Lanes:
     pair: Lanes = _to_byte(format, a) | _to_byte(format, b) << 8
     return pair
+
+
+def _element(conversion: Conversion, words: tuple[Lanes, ...], element: int) -> Lanes:
+    width = width_of(conversion.source)
+    word, low = divmod(conversion.first_bit(element), 32)
+    both = words[word] | words[word + 1] << 32 if low + width > 32 else words[word]
+    code = both >> low & (1 << width) - 1
+    return to_doubles(code, 32) if width == 32 else small_values(conversion.source)[code]
+
+
+def converted_word(conversion: Conversion, word: int, *args: Lanes) -> Lanes:
+    """A scale whose exponent has all bits set is a NaN."""
+    exponent = (args[-1] >> 23 & 255).astype(np.int64) if conversion.is_scaled else np.array(127)
+    power = np.ldexp(1.0, exponent - 127 if conversion.widens else 127 - exponent)
+    factor = np.where(exponent == 255, np.nan, power)
+    random = args[-1 - conversion.is_scaled] if conversion.is_stochastic else None
+    width = width_of(conversion.result)
+    result: Lanes = np.zeros(1, U64)
+    for element in range(conversion.elements):
+        if -width < (low := element * width - 32 * word) < 32:
+            value = _element(conversion, args, element) * factor
+            code = (
+                from_doubles(value, 32)
+                if width == 32
+                else _rounded(conversion.result, value, random)
+            )
+            result = result | (code << low if low >= 0 else code >> -low)
+        if random is not None:
+            random = (random << 1 ^ (random >> 31) * RANDOM_TAPS) & 0xFFFFFFFF
+    return result & 0xFFFFFFFF
 
 
 def _number(format: str, bits: Lanes) -> Lanes:
@@ -92,18 +105,10 @@ def _dot(result: str, factors: str, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     return from_doubles(total, 16) if result == "f16" else from_doubles(total, 32, flush=True)
 
 
-def _conversions(formats: dict[str, str]) -> dict[str, Function]:
-    ways: dict[str, Function] = {"from": _from_byte, "pair": _to_pair, "stochastic": _to_byte}
-    return {
-        f"{way}_{BYTE_FORMATS[name]}": partial(function, format)
-        for way, function in ways.items()
-        for name, format in formats.items()
-    }
-
-
-OCP_FUNCTIONS = _conversions(OCP_FORMATS)
 OPAQUE_FUNCTIONS: dict[str, Function] = {
-    **_conversions(BYTE_FORMATS),
+    **{f"from_{format}": partial(_from_byte, format) for format in BYTE_FORMATS},
+    **{f"pair_{format}": partial(_to_pair, format) for format in BYTE_FORMATS},
+    **{f"stochastic_{format}": partial(_to_byte, format) for format in BYTE_FORMATS},
     **{
         f"dot2_{result}_{factors}": partial(_dot, result, factors)
         for factors in ("f16", "bf16")

@@ -10,19 +10,17 @@ left open, except that it is quiet. There is no subtraction, negation or absolut
 
 from typing import NamedTuple
 
+from waveproof.specs.terms.conversions import CONVERSIONS, Conversion
+from waveproof.specs.terms.float_formats import BYTE_FORMATS
+
 # Bits of `Term.value` on a float operation.
 LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8  # the outcomes for which an `fcmp` holds
 FLUSH = 16  # subnormal operands count as zeros of their sign
 FLUSH_RESULT = 32  # `fconvert` only, whose two types may differ in mode; elsewhere FLUSH does both
 FAST = 64  # the IR's instruction has every fast-math flag, so it need not round as stated
 CHOOSES = 128  # a FAST `fcmp` steers a `select` with the flags, which may become a minimum
-# A conversion of 8 bits is that of the chip. Its name has gfx942's format, and whoever evaluates it
-# for a chip with the formats of the Open Compute Project gives it this bit.
-OCP = 1
 
 OPERAND_WIDTHS = {"b": 1, "e": 8, "h": 16, "i": 32}  # by the letter of a signature
-BYTE_FORMATS = {"fp8": "e4m3fnuz", "bf8": "e5m2fnuz"}  # by AMD's names, as gfx942 has them
-OCP_FORMATS = {"fp8": "e4m3fn", "bf8": "e5m2"}  # as later chips have them
 
 
 class Operation(NamedTuple):
@@ -31,6 +29,7 @@ class Operation(NamedTuple):
     `w` is one width that they share, `x` is any width, and the others are in `OPERAND_WIDTHS`.
     A `loose` operation stands for any of several results, and only a witness step settles which.
     An `opaque` one is what a vector instruction makes of its operands' bits, in any float mode.
+    If its result has several `words`, a term's `value` says which of them it is.
     """
 
     signature: str
@@ -38,10 +37,18 @@ class Operation(NamedTuple):
     is_float: bool = False
     loose: bool = False
     opaque: bool = False
+    words: int = 1
 
 
 def _rows(names: str, signature: str, **flags: bool) -> dict[str, Operation]:
     return dict.fromkeys(names.split(), Operation(signature, **flags))
+
+
+def _of_conversion(conversion: Conversion) -> Operation:
+    letters = {width: letter for letter, width in OPERAND_WIDTHS.items()}
+    operands = "".join(letters[width] for width in conversion.operand_widths)
+    signature = f"{operands}:{letters[min(conversion.result_bits, 32)]}"
+    return Operation(signature, opaque=True, words=conversion.result_words)
 
 
 OPERATIONS: dict[str, Operation] = {
@@ -77,9 +84,12 @@ OPERATIONS: dict[str, Operation] = {
     **_rows("div_scale_flag", "www:b", is_float=True),
     **_rows("div_fmas", "wwwb:w", is_float=True),
     # Between `float` and 8 bits. A pair has its first operand low. The last takes random bits.
-    **_rows("from_e4m3fnuz from_e5m2fnuz", "e:i", opaque=True),
-    **_rows("pair_e4m3fnuz pair_e5m2fnuz", "ii:h", opaque=True),
-    **_rows("stochastic_e4m3fnuz stochastic_e5m2fnuz", "ii:e", opaque=True),
+    **{
+        f"{way}_{format}": Operation(signature, opaque=True)
+        for way, signature in (("from", "e:i"), ("pair", "ii:h"), ("stochastic", "ii:e"))
+        for format in BYTE_FORMATS
+    },
+    **{name: _of_conversion(each) for name, each in CONVERSIONS.items()},
     # Named for the format of the sum, and for that of the two pairs of factors.
     **_rows("dot2_f32_f16 dot2_f32_bf16", "iii:i", commutes=True, opaque=True),
     **_rows("dot2_f16_f16 dot2_bf16_bf16", "iih:h", commutes=True, opaque=True),

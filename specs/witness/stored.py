@@ -135,7 +135,7 @@ def _fits_signature(op: str, width: int, args: Sequence[Term], value: int) -> bo
         if letter != "x" and bound.setdefault(letter, actual) != actual:
             return False
     if not row.is_float:
-        return value == 0 or op == "extract"
+        return value in range(row.words) or op == "extract"
     floats = [] if op in ("sitofp", "uitofp") else [widths[0]]
     floats += [width] if op in ("sitofp", "uitofp", "fconvert") else []
     return all(w in _FLOAT_WIDTHS for w in floats) and not value & ~_MODE_BITS.get(op, FLUSH)

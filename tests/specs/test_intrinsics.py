@@ -3,7 +3,7 @@
 from waveproof.backend.gcn.select.intrinsics import _CODE
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.llvm.lower.calls import _SPECIAL
-from waveproof.specs.llvm.lower.lanes.collectives import _MOVES, _READERS
+from waveproof.specs.llvm.lower.lanes.collectives import _EXCHANGES, _MOVES, _READERS
 
 
 def meanings(form):
@@ -14,4 +14,5 @@ def meanings(form):
 def test_rows_and_code_agree():
     assert meanings("special") == _SPECIAL.keys()
     assert meanings("statement") == _CODE.keys() - meanings("lanes")
-    assert meanings("lanes") == _READERS.keys() | {INTRINSICS[name].meaning for name in _MOVES}
+    moves = {INTRINSICS[name].meaning for name in _MOVES}
+    assert meanings("lanes") == {*_READERS, *_EXCHANGES, *moves}

@@ -13,7 +13,13 @@ def deliberate(text, ours, theirs, message):
     """The name of the difference that explains two outcomes, or None. A refusal is None too."""
     if text.startswith("s_setreg_imm32") and re.search(r"\d\.\d|\de-?\d|0x100000000", text):
         return "a float in s_setreg_imm32_b32" if ours else "a number that llvm-mc truncates"
+    if re.match(r"v_(cvt_scalef32\w*f16|dot2c?_f32_bf16)", text) and re.search(r"0x|\d\.\d", text):
+        return "some constants for pairs of halves"
     if ours is None:
+        if re.match(r"global_load_lds_\w+ \S+ exec", text):
+            return "exec as the address of a load into LDS"
+        if "f8f6f4" in text and re.search(r"(cbsz|blgp):[5-7]", text):
+            return "a format that does not exist"
         if re.search(_READ_ONLY, text) and re.search(
             r"cannot be used here|a scalar register|has no register", message
         ):
@@ -26,7 +32,9 @@ def deliberate(text, ours, theirs, message):
             return "a pair of registers where DPP reads one"
         if "lit(" in text and "literal" in message:
             return "lit() where no further literal fits"
-        if message.startswith("the destination must differ"):
+        if message.startswith("the destination must differ") or (
+            "f8f6f4" in text and "partly overlap" in message
+        ):
             return "an overlap that llvm-mc overlooks"
         if "RETURN" in text and message.startswith("glc is not"):
             return "an atomic that returns to no register"
@@ -39,6 +47,8 @@ def deliberate(text, ours, theirs, message):
         if text.startswith(("v_interp", "v_div_scale")) and message.startswith("abs is not"):
             return "a modifier that has no bit"
     elif theirs is None:
+        if text.startswith("v_mfma_scale") and not re.search(r", v\d+, v\d+( |$)", text):
+            return "a scale that is no VGPR"
         if text.startswith("image_") and re.search(r"MSAA|gather4.* tfe.* d16", text):
             return "image operand sizes that LLVM leaves undefined"
         if re.search(_ANY_VALUE, text):

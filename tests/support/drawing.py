@@ -100,9 +100,8 @@ class Drawer:
             return self.immediate(slot)
         if slot.is_mask and form in ("e32", "dpp", "dpp8", "sdwa") and self.chance(0.8):
             return "vcc" if size == 2 else "vcc_lo"
-        kind = self.pick(
-            list("vsc" if self.chance(0.02) else slot.accepts + "vv" * ("v" in slot.accepts))
-        )
+        accepts = slot.accepts.replace("u", "")
+        kind = self.pick(list("vsc" if self.chance(0.02) else accepts + "vv" * ("v" in accepts)))
         if kind == "n":
             return "off"
         if kind == "c":
@@ -135,11 +134,14 @@ class Drawer:
             found.append(self.pick("mul:2 mul:4 div:2"))
         found += [
             f"{name}:{self.pick('1 3 7')}"
-            for name in ("cbsz", "abid", "blgp", "index_key")
+            for name in ("cbsz", "abid", "blgp", "index_key", "bitop3")
             if name in allowed and self.chance(0.3)
         ]
         if allowed.keys() & {"byte_sel", "dst_byte_sel"} and self.chance(0.5):
             found.append(f"byte_sel:{self.random.randrange(5)}")
+        found += [
+            f"{name}:1" for name in ("bound_ctrl", "fi") if name in allowed and self.chance(0.3)
+        ]
         if "wait_exp" in allowed:
             found.append(f"wait_exp:{self.random.randrange(8)}")
         if form == "sdwa":

@@ -18,7 +18,10 @@ from waveproof.verify.fuzz.values import I32, I64, edge_bytes
 from waveproof.verify.fuzz.writer import GLOBAL, KINDS, Writer
 
 # Importing these fills KINDS, in an order on which the programs of a seed depend.
-for _steps in ("control", "floats", "integers", "lanes", "memory", "rare", "rules", "small_floats"):
+for _steps in (
+    *("control", "floats", "integers", "lanes", "memory", "rare", "rules"),
+    *("small_floats", "cdna4"),
+):
     import_module(f"waveproof.verify.fuzz.steps.{_steps}")
 
 # A program has each of these with the given chance in percent, if its target has it at all.

@@ -34,7 +34,12 @@ class Candidate(NamedTuple):
     is_variant: bool
 
 
-_BY_OPCODE = {"fp8": "v_cvt_f32_fp8", "half_dots": "v_dot2_f32_f16", "all_dots": "v_dot2_f32_bf16"}
+_BY_OPCODE = {
+    "fp8": "v_cvt_f32_fp8",
+    "half_dots": "v_dot2_f32_f16",
+    "all_dots": "v_dot2_bf16_bf16",
+    "cdna4": "v_prng_b32",
+}
 
 
 def features_for(job: Job) -> frozenset[str]:

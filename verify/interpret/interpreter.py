@@ -15,6 +15,7 @@ import numpy as np
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.isa.atomics import always_flushes
 from waveproof.specs.gcn.isa.chips import CHIPS
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import (
@@ -70,6 +71,8 @@ class _Run:
         self.memory = BatchMemory(launch, batch)
         self.roots = dict(batch.roots)
         self.roots[inputs.WAVE_SIZE] = np.full(len(batch.launched), batch.wave_size, np.uint64)
+        is_ocp = kernel.mcpu in CHIPS and CHIPS[kernel.mcpu].has(Feature.OCP_BYTE_FLOATS)
+        self.roots[inputs.HAS_OCP_BYTES] = np.full(len(batch.launched), is_ocp, np.uint64)
         self.done = len(plan.segments)
         self.place = np.where(batch.launched, 0, self.done)
         self.waiting = np.zeros(len(self.place), bool)

@@ -11,7 +11,6 @@ from waveproof.specs.ir.program import Barrier, Block, Kernel, Statement, operan
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.evaluate import Lanes, function_of, lanes_of
 from waveproof.specs.terms.evaluate_integers import Function
-from waveproof.specs.terms.operations import OCP, OPERATIONS
 from waveproof.verify.check.refinement.control import ControlFlow
 
 
@@ -37,12 +36,10 @@ class Segment:
 
 def _function(term: Term, chip: Chip | None) -> Function:
     """What the IR says of an intrinsic of AMD's is what its instruction does on the chip."""
-    op, mode = term.op, term.value
+    op = term.op
     if chip and chip.has(Feature.FIXED_FLOAT_MODE):
         op = op.removesuffix("_ieee")
-    if chip and chip.has(Feature.OCP_BYTE_FLOATS) and OPERATIONS[op].opaque:
-        mode = OCP
-    return function_of(op, term.width, mode, tuple(arg.width for arg in term.args))
+    return function_of(op, term.width, term.value, tuple(arg.width for arg in term.args))
 
 
 def _needs(terms: Iterable[Term], known: set[Term], chip: Chip | None) -> Needs:

@@ -11,11 +11,12 @@ from waveproof.specs.gcn.isa.chips import CHIPS, Target
 from waveproof.specs.gcn.isa.matrix import MATRICES, Matrix
 from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.ir import inputs, lanes
+from waveproof.specs.ir.intrinsics import TRANSPOSED
 from waveproof.specs.ir.lanes import WaveShape
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program
-from waveproof.verify.sim.matrix import multiply
+from waveproof.verify.sim.matrix import multiply, transpose
 from waveproof.verify.sim.memory import Fault
 
 
@@ -101,11 +102,31 @@ def _multiply(intrinsic: str, active: Active, *args: Lanes) -> list[Lanes]:
     setting = matrix.setting([int(each[0]) for each in args[count:]]) if matrix else None
     if matrix is None or setting is None:
         raise Unsupported(f"this matrix operation has no meaning in a wave of {active.wave_size}")
-    waves = active.lanes // matrix.lanes
-    is_short = np.bincount(waves)[waves] < matrix.lanes
+    _require_whole_waves(active)
+    return multiply(matrix, args[:count], setting)
+
+
+def _transpose(element_bits: int, active: Active, *args: Lanes) -> list[Lanes]:
+    _require_whole_waves(active)
+    return transpose(element_bits, args[:-1])
+
+
+def _require_whole_waves(active: Active) -> None:
+    waves = active.lanes // active.wave_size
+    is_short = np.bincount(waves)[waves] < active.wave_size
     if is_short.any():
         raise Fault(int(active.lanes[np.argmax(is_short)]), "a lane of the wave is inactive")
-    return multiply(matrix, args[:count], setting)
+
+
+def _swap(distance: int, active: Active, first: Lanes, second: Lanes, *_: Lanes) -> list[Lanes]:
+    positions, is_active = active.find((active.lanes ^ distance).astype(np.uint64))
+    if not is_active.all():
+        raise Fault(int(active.lanes[np.argmin(is_active)]), "the lane that is read is inactive")
+    is_upper = active.lanes & distance > 0
+    return [
+        np.where(is_upper, second[positions], first),
+        np.where(is_upper, second, first[positions]),
+    ]
 
 
 @cache
@@ -122,6 +143,8 @@ def _matrices(mcpu: str) -> dict[tuple[str, int, int], Matrix]:
 # By the name of a matrix operation, or by what the table of intrinsics says that another does.
 WAVE_OPERATIONS: dict[str, Callable[..., list[Lanes]]] = {
     **{name: partial(_multiply, name) for name, _, _ in _matrices("")},
+    **{f"transpose-{bits}": partial(_transpose, bits) for bits in TRANSPOSED},
+    **{action: partial(_swap, distance) for action, distance in lanes.SWAPS.items()},
     "read-first": _read_first,
     "ballot": _ballot,
     "meet": lambda active: [],

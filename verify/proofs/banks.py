@@ -27,6 +27,7 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import EXEC, Instruction, Operand, Register
 from waveproof.specs.gcn.meaning.actions import Action
 from waveproof.specs.terms import build as T
+from waveproof.specs.terms.conversions import CONVERSIONS
 from waveproof.specs.terms.core import Term, intern
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.specs.terms.operations import OPERATIONS
@@ -174,10 +175,15 @@ class _Mapped(Selection):
 
 @cache
 def _legal_nodes() -> list[Term]:
-    """Each operation over variables, in each form that is left after rewriting."""
+    """Each operation over variables, in each form that is left after rewriting.
+
+    A conversion that scales has no rule: it is its one vector instruction.
+    """
     shapes, found = Shapes((1, 8, 16, 32, 64), random.Random(0)), []
     for op, row in OPERATIONS.items():
-        for term, _ in shapes.of(f"{op}(*)") if row.signature[0] != ":" else ():
+        for term, _ in (
+            shapes.of(f"{op}(*)") if row.signature[0] != ":" and op not in CONVERSIONS else ()
+        ):
             if op == "mul" and term.width == 64:
                 term = T.mul(*(T.zext(word, 64) for word in words(term.args[0])))
             elif op == "shl" and term.width < 32:

@@ -115,7 +115,7 @@ def _cases(rule: Rule, unit: Unit, targets: Iterable[Target]) -> dict[Case, Targ
     modes = list(itertools.product((False, True), repeat=2)) if has_floats else [(False, False)]
     found: dict[Case, Target] = {}
     for target, (flush_f32, flush_others) in itertools.product(targets, modes):
-        if index.exists_on(rule, target):
+        if index.exists_on(rule, target) and not (flush_f32 and rule.keeps_subnormals):
             lane = SymbolicLane(target, flush_f32, flush_others)
             sides = Selection(rule, unit, lane).outcome(_in_mode(rule.pattern, lane))
             found.setdefault(Case(*sides, premises(rule)), target)

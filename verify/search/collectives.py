@@ -7,7 +7,7 @@ from waveproof.specs.gcn.meaning.actions import Action
 from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.ir import lanes
 from waveproof.specs.ir.intrinsics import INTRINSICS
-from waveproof.specs.ir.program import Collective, MatrixProduct
+from waveproof.specs.ir.program import Collective, MatrixOperation
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.verify.check.refinement.source import Route
@@ -31,13 +31,16 @@ def _pairs(
     action: Action, statement: Collective, args: list[Term], target: Target
 ) -> list[tuple[Term, Term]]:
     """No pairs if the two are of different kinds."""
-    if isinstance(statement, MatrixProduct):
+    if isinstance(statement, MatrixOperation):
         return []
     meaning = INTRINSICS[statement.name].meaning
     if (action.special, meaning) == ("readfirstlane", "read-first"):
         return [(action.args[0], args[0])]
     if (action.special, meaning) == ("scatter", "push"):
         return [(action.args[0], args[0])]
+    if action.special == "gather" and meaning in lanes.SWAPS:
+        swap, (offered, lane) = lanes.Swap(lanes.SWAPS[meaning], lanes.LANE, *args[:2]), action.args
+        return [(T.extract(offered, 0, 32), swap.offered), (lane, swap.source)]
     if action.special not in ("gather", "readlane") or meaning not in lanes.GATHERS:
         return []
     (offered, lane), (value, *controls) = action.args, args

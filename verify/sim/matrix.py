@@ -14,10 +14,27 @@ from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa.matrix import BITS, Matrix, Setting
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.specs.terms.evaluate_arithmetic import fma
-from waveproof.specs.terms.evaluate_small_floats import byte_values
-from waveproof.specs.terms.operations import BYTE_FORMATS, OCP_FORMATS
+from waveproof.specs.terms.evaluate_small_floats import small_values
+from waveproof.specs.terms.float_formats import SMALL_FORMATS
 
 _XF32_KEPT = np.uint32(0xFFFFE000)  # ten bits of the fraction
+_SCALED_RUN = 32
+_TRANSPOSED_LANES = 16
+
+
+def transpose(element_bits: int, words: Sequence[Lanes]) -> list[Lanes]:
+    """The elements of each 16 lanes, in order, make rows of 16, and each lane gets a column.
+
+    That is as AMD's simulator, rocjitsu, has it for 8 and 16 bits. No source gives it for 6.
+    """
+    if element_bits == 6:
+        raise Unsupported("the meaning of a transposed read of 6-bit elements is not modelled")
+    table = np.stack(words, axis=-1).astype("<u4")
+    bits = np.unpackbits(table.view("u1"), bitorder="little")
+    rows = 32 * len(words) // element_bits
+    moved = bits.reshape(-1, rows, _TRANSPOSED_LANES, element_bits).swapaxes(1, 2)
+    table = np.packbits(moved, bitorder="little").view("<u4").reshape(table.shape)
+    return list(np.moveaxis(table, -1, 0).astype(np.uint64, "C"))
 
 
 def multiply(matrix: Matrix, words: Sequence[Lanes], setting: Setting) -> list[Lanes]:
@@ -40,6 +57,10 @@ def multiply(matrix: Matrix, words: Sequence[Lanes], setting: Setting) -> list[L
         if matrix.flushes:
             left, right = _flushed(left, matrix.a), _flushed(right, matrix.b)
             addend = _flushed(addend, matrix.output)
+        if matrix.is_scaled:
+            left, right = (
+                x * _scales(matrix, indices, setting, n) for n, x in enumerate((left, right))
+            )
         if matrix.is_sparse:
             rows = _rows_of_b(matrix, indices, setting).take(in_a, axis=1)
             chosen = right[np.arange(len(a))[:, None, None, None], 0, :, _groups(matrix) + rows]
@@ -87,11 +108,28 @@ def _fused(left: Lanes, right: Lanes, sums: Lanes, negated: int) -> Lanes:
     return sums
 
 
+def _fields(words: Lanes, width: int) -> Lanes:
+    """The bytes of the last axis, cut into fields of up to 8 bits."""
+    if width == 8:
+        return words.view("u1")
+    bits = np.unpackbits(words.view("u1"), axis=-1, bitorder="little")
+    fields = bits.reshape(*words.shape[:-1], -1, width)
+    return np.packbits(fields, axis=-1, bitorder="little")[..., 0]
+
+
+def _scales(matrix: Matrix, words: Lanes, setting: Setting, factor: int) -> Lanes:
+    """For each element of a factor, by wave, block, line and position."""
+    byte = (setting.odd_scales >> factor & 1) + 2 * (setting.high_scales >> factor & 1)
+    exponents = (words[..., factor] >> 8 * byte & 255).astype(np.int64)
+    powers = np.where(exponents == 255, np.nan, np.ldexp(1.0, exponents - 127))
+    return powers.reshape(len(words), 1, -1, matrix.size).swapaxes(-1, -2).repeat(_SCALED_RUN, -1)
+
+
 def _numbers(words: Lanes, type: str, is_signed: int = 0) -> Lanes:
     """A row of doubles for each wave, lane after lane. They hold every integer sum exactly."""
     words = words.reshape(len(words), -1)
-    if type in (*BYTE_FORMATS.values(), *OCP_FORMATS.values()):
-        elements = byte_values(type)[words.view("u1")]
+    if type in SMALL_FORMATS and BITS[type] <= 8:
+        elements = small_values(type)[_fields(words, BITS[type])]
     elif type == "bf16":
         elements = (words.view("<u2").astype("<u4") << 16).view("<f4")
     elif type == "xf32":

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from waveproof.backend.gcn.banks.assignment import Assignment
 from waveproof.backend.gcn.banks.table import SGPR, VGPR, Bank
 from waveproof.backend.gcn.divergence.uniformity import Sharing
-from waveproof.specs.ir.program import Access, Space, Statement
+from waveproof.specs.ir.program import Access, Space, Statement, Store
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import KnownBits
 
@@ -48,7 +48,7 @@ def _of_statement(
     banks: Assignment, statement: Statement, block: int, known: KnownBits
 ) -> Iterator[Need]:
     terms = banks.graph.operands[statement]
-    if not isinstance(statement, Access):
+    if not isinstance(statement, Access) or (isinstance(statement, Store) and statement.is_async):
         yield from (_as_it_is(banks, term, block) for term in terms)
         return
     base, end = terms[0], len(terms) - len(statement.buffer)

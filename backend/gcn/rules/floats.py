@@ -7,9 +7,11 @@ from collections.abc import Iterator
 
 from waveproof.backend.gcn.rules.rule import Fits, Rule
 from waveproof.backend.gcn.rules.variables import p
+from waveproof.specs.gcn.isa.features import NO_FEATURE, Feature
+from waveproof.specs.ir import bfloat
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import intern
-from waveproof.specs.terms.operations import BYTE_FORMATS
+from waveproof.specs.terms.float_formats import FNUZ_BYTES, OCP_BYTES
 
 _ALL, _NARROW, _WIDE = (16, 32, 64), (16, 32), (32, 64)
 
@@ -96,18 +98,46 @@ def _three_way() -> Iterator[Rule]:
         yield Rule(f"f{name}", pattern, f"v_{name}_f32 d, a, b, c")
 
 
+def _bytes(formats: dict[str, str], needs: Feature, unless: Feature) -> Iterator[Rule]:
+    a, b, byte = T.var("a", 32), T.var("b", 32), T.var("a", 8)
+    for name, format in formats.items():
+        for op, args, code in (
+            ("from", (byte,), f"v_cvt_f32_{name} d, a"),
+            ("pair", (a, b), f"v_cvt_pk_{name}_f32 d, a, b"),
+            ("stochastic", (a, b), f"v_cvt_sr_{name}_f32 d, a, b"),
+        ):
+            pattern, title = T.floating(f"{op}_{format}", *args), format if needs else name
+            yield Rule(f"{op}_{title}", pattern, code, needs=needs, unless=unless)
+
+
 def _small_floats() -> Iterator[Rule]:
-    a, b, c, byte, half = *(T.var(name, 32) for name in "abc"), T.var("a", 8), T.var("c", 16)
-    for name, format in BYTE_FORMATS.items():
-        yield Rule(f"from_{name}", T.floating(f"from_{format}", byte), f"v_cvt_f32_{name} d, a")
-        for op, way in (("pair", "pk"), ("stochastic", "sr")):
-            pattern = T.floating(f"{op}_{format}", a, b)
-            yield Rule(f"{op}_{name}", pattern, f"v_cvt_{way}_{name}_f32 d, a, b")
+    a, b, c, half = *(T.var(name, 32) for name in "abc"), T.var("c", 16)
+    yield from _bytes(FNUZ_BYTES, NO_FEATURE, Feature.OCP_BYTE_FLOATS)
+    yield from _bytes(OCP_BYTES, Feature.OCP_BYTE_FLOATS, NO_FEATURE)
     for kind in ("f16", "bf16"):
         wide, narrow = f"dot2_f32_{kind}", f"dot2_{kind}_{kind}"
         yield Rule(wide, T.floating(wide, a, b, c), f"v_{wide} d, a, b, c")
         yield Rule(narrow, T.floating(narrow, a, b, half), f"v_{narrow} d, a, b, c")
 
+
+def _to_halves() -> Iterator[Rule]:
+    """Each pattern is what rewriting makes of one rounded value, or of two in a word."""
+    a, b = T.var("a", 32), T.var("b", 32)
+    pair = T.concat(*(T.floating("fconvert", x, width=16) for x in (a, b)))
+    yield Rule("pair_f16", pair, "v_cvt_pk_f16_f32 d, a, b")
+    low, high = T.lshr(bfloat.rounded(a), 16), T.and_(bfloat.rounded(b), 0xFFFF0000)
+    for name, pattern, sources in (
+        ("pair", T.concat(bfloat.narrow(a), bfloat.narrow(b)), "a, b"),
+        ("low", low, "a, 0"),
+        ("high", high, "0, b"),
+        ("to", bfloat.narrow(a), "a, 0"),
+    ):
+        code = f"v_cvt_pk_bf16_f32 d, {sources}"
+        yield Rule(f"{name}_bf16", pattern, code, shares=True, keeps_subnormals=True)
+
+
+# These come before the rules for integers, which would match their tops.
+PACKING_RULES = list(_to_halves())
 
 FLOAT_RULES = [
     *_small_floats(),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from waveproof.backend.gcn.rules import narrow
-from waveproof.backend.gcn.rules.floats import FLOAT_RULES
+from waveproof.backend.gcn.rules.floats import FLOAT_RULES, PACKING_RULES
 from waveproof.backend.gcn.rules.halves import HALF_RULES
 from waveproof.backend.gcn.rules.rule import Rule, RuleStep, Unit
 from waveproof.backend.gcn.rules.scalar import CONDITION_RULES, SCALAR_RULES
@@ -16,13 +16,15 @@ from waveproof.specs.terms.core import Term
 TABLES = {
     Unit.SCALAR: SCALAR_RULES,
     Unit.CONDITION: CONDITION_RULES,
-    Unit.VECTOR: [*HALF_RULES, *VECTOR_RULES, *FLOAT_RULES],
+    Unit.VECTOR: [*PACKING_RULES, *HALF_RULES, *VECTOR_RULES, *FLOAT_RULES],
 }
 _Field = tuple[int, int, int]
 _Shape = tuple[str, int, int, _Field | None, Unit]
 
 
 def exists_on(rule: Rule, target: Target) -> bool:
+    if not target.has(rule.needs) or rule.unless & target.chip.features:
+        return False
     return all(step.mnemonic in ("scc", "vcc") or _has(step, target) for step in rule.steps)
 
 

@@ -19,6 +19,7 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
+from waveproof.specs.gcn.isa.features import NO_FEATURE, Feature
 from waveproof.specs.terms.core import Term
 
 
@@ -57,8 +58,9 @@ def _step(text: str) -> RuleStep:
 class Rule:
     """A pattern and its code. `guard` and the terms of `where` are over the pattern's constants.
 
-    A rule applies on the chips that have all its instructions. It covers inner nodes that have
-    other users only if `shares` is set. Earlier rules are tried first, and none relies on that.
+    A rule applies on the chips that have all its instructions and all that it `needs`, and none of
+    `unless`. It covers inner nodes that have other users only if `shares` is set. Earlier rules are
+    tried first, and none relies on that.
     """
 
     name: str
@@ -68,6 +70,9 @@ class Rule:
     fits: tuple[Fits, ...] = ()
     where: Mapping[str, Term] = field(default_factory=dict)
     shares: bool = False
+    keeps_subnormals: bool = False  # it is only for kernels that flush no `float`
+    needs: Feature = NO_FEATURE
+    unless: Feature = NO_FEATURE
 
     @cached_property
     def inner_operations(self) -> frozenset[str]:

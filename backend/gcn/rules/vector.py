@@ -1,6 +1,7 @@
 """Rules for integers on the vector unit."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from waveproof.backend.gcn.rules.rule import Fits, Rule
 from waveproof.backend.gcn.rules.scalar import MASK_RULES
@@ -105,6 +106,16 @@ def _saturating() -> Iterator[Rule]:
             yield Rule(f"{sign}clamp_{name}", pattern, f"v_med3_{kind}32 d, a, k, k2", less(k, k2))
 
 
+def _by_truth_table() -> Iterator[Rule]:
+    """The pairs of bitwise operations that have no instruction of their own on gfx9."""
+    columns = {a: T.const(0xF0, 32), b: T.const(0xCC, 32), c: T.const(0xAA, 32)}
+    for inner, outer in product(("and", "or", "xor"), repeat=2):
+        if outer != "or" or inner == "xor":
+            pattern = T.binary(outer, T.binary(inner, a, b), c)
+            table = T.substitute(pattern, dict(columns)).value
+            yield Rule(f"table_{inner}_{outer}", pattern, f"v_bitop3_b32 d, a, b, c bitop3:{table}")
+
+
 # Each of these is an instruction that the rules after it would only use in part.
 ATOMS = [
     _funnel("funnel_or", "or"),
@@ -148,6 +159,7 @@ VECTOR_RULES = [
     Rule("or_not", T.or_(T.not_(a), b), "v_bfi_b32 d, a, b, -1", shares=True),
     Rule("and_not", T.and_(T.not_(a), b), "v_bfi_b32 d, a, 0, b", shares=True),
     Rule("xor3", T.xor(T.xor(a, b), c), "v_xor3_b32 d, a, b, c"),
+    *_by_truth_table(),
     Rule("mul_u24", T.mul(a, b), "v_mul_u32_u24 d, a, b", fits=_U24),
     Rule("mul_i24", T.mul(a, b), "v_mul_i32_i24 d, a, b", fits=_I24),
     *(

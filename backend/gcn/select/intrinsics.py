@@ -12,7 +12,7 @@ from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import M0, Constant, Register
 from waveproof.specs.ir.intrinsics import INTRINSICS
-from waveproof.specs.ir.lanes import ALL_BANKS, ALL_ROWS, Dpp
+from waveproof.specs.ir.lanes import ALL_BANKS, ALL_ROWS, SWAPS, Dpp
 from waveproof.specs.ir.program import Intrinsic, MatrixProduct, Statement
 from waveproof.specs.witness import Covers
 
@@ -172,6 +172,15 @@ def _swap_halves(site: _Site) -> None:
         _move(site, "v_mov_b32", None, **itself._asdict()).instruction.form = "dpp"
 
 
+def _swap_words(site: _Site) -> None:
+    both = tuple(site.function.new_fixed("v") for _ in site.results)
+    site.ops += (copy(register, site.word(n)) for n, register in enumerate(both))
+    swap = site.op(site.row.instruction, *both, fi=site.immediate(2), bound_ctrl=site.immediate(3))
+    op = Op(swap.instruction, len(both), hidden=both)
+    op.covers = (Covers(site.intrinsic.number),)
+    site.ops += (op, *map(copy, site.results, both))
+
+
 def _opaque(site: _Site) -> None:
     sources = (site.builder.register("v", value) for value in site.args)
     site.emit(site.row.instruction, site.whole_result, *sources)
@@ -270,6 +279,7 @@ _CODE: dict[str, Callable[[_Site], object]] = {
     "permute-row": _permute_rows,
     "permute-rows": _permute_rows,
     "swap-halves": _swap_halves,
+    **dict.fromkeys(SWAPS, _swap_words),
     "ballot": _ballot,
     "ask": _ask,
     "cycles": _cycles,

@@ -34,7 +34,12 @@ def select(
     abi = convention(values, analysis.roots, uses_scratch)
     merges = options.runs("merge-accesses")
     memory = MemorySelector(
-        values, analysis.addresses, analysis.aliasing, analysis.scalar_loads, merges
+        values,
+        analysis.addresses,
+        analysis.aliasing,
+        analysis.scalar_loads,
+        analysis.carriers,
+        merges,
     )
     refusals = _select_effects(values, memory, abi)
     selector = Selector(values)
@@ -82,12 +87,12 @@ def _select_effects(values: Values, memory: MemorySelector, abi: AbiCode) -> lis
             variables[phi] = phis.define_phi(values, phi, block)
         memory.plan(block, ranked[block])
         for _, statement in ranked[block]:
-            if isinstance(statement, Intrinsic):
+            if isinstance(statement, Intrinsic) and statement not in memory.carriers:
                 abi.define_intrinsic(values, statement)
     for block, statements in ranked.items():
         memory.emit(block, statements)
         for rank, statement in statements:
-            if isinstance(statement, Intrinsic):
+            if isinstance(statement, Intrinsic) and statement not in memory.carriers:
                 try:
                     abi.select_intrinsic(values, statement, block, rank)
                 except Unsupported as refusal:

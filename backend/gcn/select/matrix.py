@@ -8,7 +8,14 @@ from waveproof.specs.errors import refused
 from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Constant, Register
-from waveproof.specs.gcn.isa.matrix import BITS, MATRICES, Matrix, carries_out, matrices_of
+from waveproof.specs.gcn.isa.matrix import (
+    BITS,
+    FORMAT_MODIFIERS,
+    MATRICES,
+    Matrix,
+    carries_out,
+    matrices_of,
+)
 from waveproof.specs.ir.program import MatrixProduct
 from waveproof.specs.witness import Covers
 
@@ -35,21 +42,23 @@ def select_product(values: Values, product: MatrixProduct, block: int, rank: int
     if matrix.setting(constants) is None:
         raise refused(where, "this shape has no such cbsz, abid and blgp")
     modifiers = {"op_sel_hi": 7} if matrix.pads_halves else {}
+    modifiers |= zip(FORMAT_MODIFIERS, matrix.formats, strict=False)
     for control, value in zip(matrix.controls, constants, strict=True):
         modifiers[control.modifier] = modifiers.get(control.modifier, 0) | value << control.low
 
     given = (values.word(term, 0, block) for term in terms[:count])
-    a, b, addend, indices = (tuple(islice(given, size)) for size in matrix.operand_words)
-    sources: list[Word] = [builder.register("v", each) for each in (a, b, indices) if each]
+    a, b, addend, extras = (tuple(islice(given, size)) for size in matrix.operand_words)
+    sources: list[Word] = [builder.register("v", each) for each in (a, b)]
     result, ops = function.new_fixed("v", matrix.output_words), []
     is_constant = _is_inline(matrix, addend)
     if not is_constant:
         for place, word in zip(words(result), addend, strict=True):
             # The result is written while the factors are still read, so it must not lie on one.
-            is_shared = type(word) is Register and word in (*a, *b, *indices)
+            is_shared = type(word) is Register and word in (*a, *b, *extras)
             ops.append(function.op("v_mov_b32", place, word) if is_shared else copy(place, word))
     if not matrix.is_sparse:
         sources.append(addend[0] if is_constant else result)
+    sources += (builder.register("v", (word,)) for word in extras)
     op = function.op(matrix.mnemonic, result, *sources, **modifiers)
     if matrix.is_sparse:
         op = Op(op.instruction, 1, hidden=(result,))

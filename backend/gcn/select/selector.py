@@ -6,6 +6,7 @@ from waveproof.backend.gcn.rules.index import rules_for
 from waveproof.backend.gcn.rules.rule import Rule, Unit
 from waveproof.backend.gcn.rules.steps import Step, StepOperand, steps_on
 from waveproof.backend.gcn.select.builder import Value
+from waveproof.backend.gcn.select.conversions import ConversionSelector
 from waveproof.backend.gcn.select.halves import as_halves
 from waveproof.backend.gcn.select.match import Bindings, match
 from waveproof.backend.gcn.select.signs import split_signs
@@ -16,6 +17,7 @@ from waveproof.specs.gcn.isa.instruction import VCC, Register
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.terms import build as T
+from waveproof.specs.terms.conversions import CONVERSIONS
 from waveproof.specs.terms.core import Term
 
 
@@ -26,6 +28,7 @@ class Selector:
         self.values = values
         self.function, self.graph = values.function, values.graph
         self._scales: dict[tuple[tuple[Term, ...], int], Op] = {}
+        self._conversions = ConversionSelector(values)
         self.used: dict[tuple[Unit, str], int] = {}
         self.refusals: list[Unsupported] = []
 
@@ -58,6 +61,8 @@ class Selector:
         return self._by_rule(term, unit, register, block)
 
     def _by_rule(self, term: Term, unit: Unit, register: Register | None, block: int) -> list[Op]:
+        if term.op in CONVERSIONS and register:
+            return self._conversions.compute(term, register, block)
         found = self._find(term, unit, block)
         if found is None:
             place = f"in @{self.function.name}: {self.graph.kernel.sources.get(term, term)}"
@@ -112,6 +117,8 @@ class Selector:
         if (term.op, term.width, unit) == ("or", 32, Unit.VECTOR):
             term = as_halves(term, may_share) or term
         for rule in rules_for(term, unit, self.function.target):
+            if rule.keeps_subnormals and graph.kernel.flush_f32:
+                continue
             bindings = match(rule, term, self.values.known, may_share if rule.shares else may_own)
             if bindings is not None:
                 self.used[unit, rule.name] = self.used.get((unit, rule.name), 0) + 1

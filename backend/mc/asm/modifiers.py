@@ -23,6 +23,7 @@ _NUMBERS = (
     "cbsz",
     "abid",
     "blgp",
+    "bitop3",
     "offset0",
     "offset1",
     "dmask",

@@ -70,7 +70,7 @@ def _numbered(file: str, first: int, size: int, isa: InstructionSet) -> Register
     register = (
         Register("s", TTMP + first, size) if file == "ttmp" else Register(file[0], first, size)
     )
-    check_register(register, isa)
+    check_register(register, isa, aligns=False)
     return register
 
 
@@ -111,7 +111,7 @@ def _register_list(assembly: Assembly, cursor: Cursor) -> Register:
     whole = registers[0]._replace(size=len(registers))
     if kind(registers[0])[1] and whole not in special_registers(isa).values():
         raise Misfit("these registers do not form a pair")
-    check_register(whole, isa)
+    check_register(whole, isa, aligns=False)
     return whole
 
 

@@ -125,6 +125,7 @@ def allows_unaligned(kernel: Kernel, target: Target) -> bool:
 def launch_bindings(target: Target) -> dict[Term, Term]:
     """The roots of the IR that this target fixes, or has only as parts of other roots."""
     bindings = {inputs.WAVE_SIZE: T.const(target.wave_size, 32)}
+    bindings[inputs.HAS_OCP_BYTES] = T.const(target.has(Feature.OCP_BYTE_FLOATS), 1)
     if target.has(Feature.IDS_IN_TRAP_REGISTERS):
         bindings[inputs.WAVE_ID] = T.extract(inputs.WAVE_INFO, WAVE_ID_SHIFT, inputs.WAVE_ID.width)
         for root, low in zip(inputs.GROUP_ID[1:], (0, PACKED_ID_BITS), strict=True):

@@ -19,7 +19,7 @@ from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.opcodes import Opcode, dual_names, find, numbered
 
 _LONGEST = 20
-_PREFIX, _FORMAT = F.bits(23, 9), F.bits(26, 6)
+_TOP, _FORMAT = 0xFFFF0000, F.bits(26, 6)
 
 
 def decode(
@@ -47,18 +47,12 @@ def decode(
 
 
 @cache
-def _opcode_masks(isa: InstructionSet) -> list[int]:
-    """For each value of the top bits, the bits that tell the format and the opcode."""
-    masks = []
-    for top in map(_PREFIX.put, _PREFIX.values):
-        matching = (
-            f
-            for f in isa.encoding.formats.values()
-            if not (top ^ f.prefix) & f.prefix_mask & _PREFIX.mask
-        )
-        format = next(matching, None)
-        masks.append(_PREFIX.mask if format is None else format.prefix_mask | format.opcode.mask)
-    return masks
+def _opcode_mask(top: int, isa: InstructionSet) -> int:
+    """The bits that tell the format and the opcode, given the upper half of the first word."""
+    for format in isa.encoding.formats.values():
+        if not (top ^ format.prefix) & format.prefix_mask & _TOP:
+            return format.prefix_mask | format.opcode.mask
+    return _TOP
 
 
 def trial_order(opcode: Opcode) -> list[Layout]:
@@ -88,7 +82,7 @@ def identify(
 
 def _decode(word: int, target: Target, whole_literals: bool) -> Instruction:
     isa = target.chip.isa
-    identified = identify(word & _opcode_masks(isa)[word >> 23 & 511], isa, target.wave_size)
+    identified = identify(word & _opcode_mask(word & _TOP, isa), isa, target.wave_size)
     if identified is None:
         return _decode_dual(word, target)
     opcode, candidates = identified

@@ -15,6 +15,7 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.images import address_sizes, image_layout
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
 from waveproof.specs.gcn.isa.opcodes import Opcode, opcode_of
+from waveproof.specs.gcn.isa.traits import Trait
 
 __all__ = ["Misfit", "choose_layout", "encode", "is_inline"]
 
@@ -74,7 +75,7 @@ def _fit(instruction: Instruction, opcode: Opcode) -> tuple[Layout, int, int | N
             word, literal = _pack(instruction, layout)
         except Misfit as misfit:
             progress = _progress(instruction, layout, misfit)
-            if progress >= best or layout.form == "e64":
+            if progress >= best or (layout.form == "e64" and Trait.MATRIX not in opcode.traits):
                 closest, best = misfit, progress
             continue
         if restricted:

@@ -217,4 +217,5 @@ ACCUMULATOR_BITS: dict[str, dict[int, tuple[str, ...]]] = {
     **{name: {55: _DATA} for name in ("flat", "global", "scratch", "mubuf", "mtbuf")},
     "ds": {25: _DATA},
     "vop3p": {15: ("vdst", "src2"), 59: ("src0",), 60: ("src1",)},
+    "vop3px": {79: ("vdst", "src2"), 123: ("src0",), 124: ("src1",)},
 }

@@ -19,6 +19,8 @@ from waveproof.specs.gcn.encoding.symbols import SDWA_SELECTS
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import EXEC, M0, NULL
 from waveproof.specs.gcn.isa.opcodes import Opcode
+from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.terms.float_formats import MIXED_FORMATS, SMALL_FORMATS
 
 _M0_AND_EXEC = frozenset({M0, EXEC, EXEC + 1})
 _MEANS_OFF = frozenset({NULL, EXEC + 1})
@@ -202,6 +204,14 @@ def _mixed_precision(layout: Layout) -> Iterator[Layout]:
         yield variant
 
 
+def _mixed_formats(layout: Layout) -> Iterator[Layout]:
+    """A lane has 32 elements of each factor."""
+    widths = [SMALL_FORMATS[name].width for name in MIXED_FORMATS]
+    for (a, a_width), (b, b_width) in product(enumerate(widths), repeat=2):
+        variant = layout.pin("cbsz", a).pin("blgp", b)
+        yield variant.change("src0", bits=32 * a_width).change("src1", bits=32 * b_width)
+
+
 def _vector(opcode: Opcode) -> Iterator[Layout]:
     formats = opcode.isa.encoding.formats
     format, number = formats[opcode.format], opcode.number
@@ -219,6 +229,9 @@ def _vector(opcode: Opcode) -> Iterator[Layout]:
     if "e64" in opcode.forms:
         long = plain_layout(opcode, format, number, "e64").with_bits(opcode.fixed_bits)
         is_mixed = any(slot.type == "mix" for slot in opcode.operands)
+        if Trait.MIXES_FORMATS in opcode.traits:
+            yield from _mixed_formats(long)
+            return
         for layout in _mixed_precision(long) if is_mixed else (long,):
             yield layout
             if "e64_dpp" in opcode.forms:

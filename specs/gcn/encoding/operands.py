@@ -36,7 +36,7 @@ class Slot:
     float of either width, `mask` or `int`. A `tile` is a matrix spread over the wave, which in
     wave32 takes 8 registers or the number that follows.
     `accepts` has `v` for VGPRs, `a` for accumulators, `s` for scalar registers, `c` for constants,
-    `i` for a plain integer and `n` for None.
+    `i` for a plain integer and `n` for None. With `u`, a tuple may start at any VGPR.
     `has_halves` marks a gfx11 operand that names half of a VGPR.
     """
 
@@ -135,13 +135,13 @@ def has_any_size(register: Register) -> bool:
     )
 
 
-def check_register(register: Register, isa: InstructionSet) -> None:
+def check_register(register: Register, isa: InstructionSet, aligns: bool = True) -> None:
     """Raises Misfit for a register that the chip lacks or that is misaligned."""
     file, first, size = register
     if file == "v" or (file == "a" and isa.has(Feature.ACCUMULATORS)):
         if first < 0 or first + size > VGPR_COUNT:
             raise Misfit(f"register index is out of range: the last is {file}{VGPR_COUNT - 1}")
-        if size > 1 and first % 2 and isa.has(Feature.ALIGNED_VGPRS):
+        if size > 1 and first % 2 and aligns and isa.has(Feature.ALIGNED_VGPRS):
             raise Misfit("invalid register alignment: it must start at a multiple of 2")
         return
     if file != "s":
@@ -163,17 +163,15 @@ def _swap_m0_and_null(number: int, isa: InstructionSet) -> int:
     return M0 + NULL - number if is_swapped else number
 
 
-def register_code(register: Register, isa: InstructionSet) -> int:
-    check_register(register, isa)
+def register_code(register: Register, isa: InstructionSet, aligns: bool = True) -> int:
+    check_register(register, isa, aligns)
     if register.file != "s":
         return VGPR_CODE + register.first
     return _swap_m0_and_null(register.first, isa)
 
 
 def code_register(code: int, size: int, isa: InstructionSet, vector_file: str = "v") -> Register:
+    """The register may be one that `check_register` refuses."""
     if code >= VGPR_CODE:
-        register = Register(vector_file, code - VGPR_CODE, size)
-    else:
-        register = Register("s", _swap_m0_and_null(code, isa), size)
-    check_register(register, isa)
-    return register
+        return Register(vector_file, code - VGPR_CODE, size)
+    return Register("s", _swap_m0_and_null(code, isa), size)

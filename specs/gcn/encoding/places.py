@@ -94,11 +94,13 @@ class Place:
     def _wrong_kind(self) -> Misfit:
         if self.slot.is_mask and not self.mask:
             return Misfit(f"invalid operand: expected {'vcc' if self.slot.size == 2 else 'vcc_lo'}")
-        kinds = [kind for kind in self.slot.accepts if kind in "va" or self.field.bias != VGPR_CODE]
+        accepts = self.slot.accepts.replace("u", "")
+        kinds = [kind for kind in accepts if kind in "va" or self.field.bias != VGPR_CODE]
         return Misfit("invalid operand: expected " + " or ".join(_KINDS[kind] for kind in kinds))
 
     def _register_code(self, register: Register) -> int:
-        code, slot = register_code(register, self.isa), self.slot
+        slot = self.slot
+        code = register_code(register, self.isa, "u" not in slot.accepts)
         from_lds = register.file == "s" and register.first == LDS_DIRECT
         self._require("v" if from_lds else register.file)
         if has_any_size(register):

@@ -41,11 +41,12 @@ _ORDER = (
         "compr",
         "vm",
     ),
-    *("cbsz", "abid", "blgp"),
+    "bitop3",
     *("row_en", "high", "index_key", "op_sel", "op_sel_hi", "neg_lo", "neg_hi"),
     *("byte_sel", "dst_byte_sel", "clamp", "omod", "wait_exp", "wait_vdst", "wait_vm_vsrc"),
     *("dst_sel", "dst_unused", "src0_sel", "src1_sel", "dpp_ctrl", "dpp8"),
     *("row_mask", "bank_mask", "bound_ctrl", "fi"),
+    *("cbsz", "abid", "blgp"),
 )
 _NUMBERS = (
     "cbsz",
@@ -205,8 +206,10 @@ def selectable_bits(opcode: Opcode, name: str) -> list[int]:
     """The bit of a modifier for each entry of its list, as in `op_sel:[0,1,0]`."""
     if Trait.PERMUTES in opcode.traits:
         return [1, 2]
+    if opcode.format == "vop3px":
+        return [1, 2, 0]  # of the two scales
     count = max((slot.modifier_bit.bit_length() for slot in opcode.sources), default=0)
-    if Trait.STOCHASTIC in opcode.traits:
+    if opcode.traits & (Trait.STOCHASTIC | Trait.NIBBLES):
         count = 3  # the last two entries choose a byte of the destination
     bits = [1 << source for source in range(count)] + [0] * opcode.name.startswith("v_fmac")
     return bits if opcode.format == "vop3p" or name != "op_sel" else [*bits, 8]
@@ -214,6 +217,8 @@ def selectable_bits(opcode: Opcode, name: str) -> list[int]:
 
 def default_op_sel_hi(opcode: Opcode) -> int:
     """Assembly has the high lane of a packed operation read high halves, unless told otherwise."""
+    if opcode.format == "vop3px":
+        return 0
     is_packed = "op_sel_hi" in opcode.modifiers and all(s.type != "mix" for s in opcode.operands)
     return sum(selectable_bits(opcode, "op_sel_hi")) if is_packed else 0
 
@@ -270,7 +275,7 @@ def _show_modifier(name: str, value: int, opcode: Opcode, scope: int) -> str:
         case "op_sel" | "op_sel_hi" | "neg_lo" | "neg_hi":
             entries = (str(int(value & bit > 0)) for bit in selectable_bits(opcode, name))
             return f"{name}:[{','.join(entries)}]"
-        case "dmask" | "row_mask" | "bank_mask":
+        case "bitop3" | "dmask" | "row_mask" | "bank_mask":
             return f"{name}:{value:#x}"
         case "omod":
             return symbols.OUTPUT_MODIFIERS[value & 3]

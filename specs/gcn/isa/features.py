@@ -35,6 +35,7 @@ class Feature(Flag):
     TRUE16 = auto()
     DUAL_ISSUE = auto()
     OCP_BYTE_FLOATS = auto()  # fp8 and bf8 have the Open Compute Project's formats, not FNUZ
+    UNMODELLED_SATURATION = auto()  # no source at hand says what FP16_OVFL does to them
     VOP3_LITERAL = auto()
     COMPARE_TO_EXEC = auto()  # v_cmpx writes exec alone
     ZEROES_HIGH_HALF = auto()
@@ -60,6 +61,8 @@ class Feature(Flag):
     NO_GDS = auto()  # only the instructions that require `gds` have it
     AGENT_REMOTE_ATOMICS = auto()
     FLUSHING_ATOMICS = auto()  # outside LDS, an atomic sum of 32 bits flushes in any mode
+    WIDE_LDS_LOADS = auto()  # of 12 and 16 bytes a lane, to an address of 18 bits in m0
+    SCALED_CONVERSIONS = auto()  # those of `specs.terms.conversions`
     SELECTS_RANGE_CHECK = auto()  # a buffer resource says how it is checked
     ARCHITECTED_SCRATCH = auto()
     SCRATCH_WITHOUT_ADDRESS = auto()

@@ -7,15 +7,20 @@ Matrix Instruction Calculator (github.com/ROCm/amd_matrix_instruction_calculator
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
+from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.ir.program import MatrixProduct
-from waveproof.specs.terms.operations import BYTE_FORMATS, OCP_FORMATS
+from waveproof.specs.terms.float_formats import FNUZ_BYTES, MIXED_FORMATS, OCP_BYTES, SMALL_FORMATS
 
-# An `iu` type is signed or not as a control says. The `fnuz` formats have one NaN, in place of -0.
-BITS = {"f64": 64, "f32": 32, "xf32": 32, "i32": 32, "f16": 16, "bf16": 16}
-BITS |= {"i8": 8, "iu8": 8, "iu4": 4, "e4m3fnuz": 8, "e5m2fnuz": 8, "e4m3fn": 8, "e5m2": 8}
+# An `iu` type is signed or not as a control says.
+BITS = {"f64": 64, "f32": 32, "xf32": 32, "i32": 32, "i8": 8, "iu8": 8, "iu4": 4}
+BITS |= {name: format.width for name, format in SMALL_FORMATS.items()}
+
+FORMAT_MODIFIERS = ("cbsz", "blgp")
 
 _LANE_GROUP = 16
 # For each `blgp`, the group of lanes from which each of the four groups takes its part of B.
@@ -44,6 +49,8 @@ class Setting(NamedTuple):
     signed_b: int = 0
     saturates: int = 0
     high: int = 0  # the half of each word that holds a 16-bit element of C and D
+    odd_scales: int = 0  # a bit for each of A and B: its scale is byte 1 or 3 of its word
+    high_scales: int = 0  # the same for byte 2 or 3
 
 
 class Matrix(NamedTuple):
@@ -69,6 +76,9 @@ class Matrix(NamedTuple):
     keeps_apart: bool = False  # D may overlap neither factor, and C only as a whole
     is_folded: bool = False  # the upper 32 lanes have the second half of what 32 lanes would hold
     flushes: bool = False  # subnormal factors, addends and results count as zeros
+    is_split: bool = False  # a factor of 8 words has the upper half of the depth in its last 4
+    is_scaled: bool = False  # a lane has a power of two for each factor, for 32 elements of a line
+    formats: tuple[int, ...] = ()  # the `cbsz` and `blgp` by which a mnemonic means this row
 
     @property
     def b_elements(self) -> int:
@@ -91,9 +101,9 @@ class Matrix(NamedTuple):
 
     @property
     def operand_words(self) -> tuple[int, int, int, int]:
-        """The registers of A, of B, of C and of the indices."""
+        """The registers of A, of B, of C, and of the indices or the two scales."""
         a, b = self.a_elements * BITS[self.a] // 32, self.b_elements * BITS[self.b] // 32
-        return a, b, self.output_words, int(self.is_sparse)
+        return a, b, self.output_words, self.is_sparse + 2 * self.is_scaled
 
     def setting(self, constants: Sequence[int]) -> Setting | None:
         """None unless these values of the controls have a documented meaning for this shape."""
@@ -110,10 +120,10 @@ class Matrix(NamedTuple):
     def place_in_a(self, block: int, row: int, k: int, setting: Setting) -> tuple[int, int]:
         """The lane, and the position in it. `k` counts only the elements that A holds."""
         block = block >> setting.shared << setting.shared | setting.chosen
-        return self._input_place(block, row, *divmod(k, self.a_elements))
+        return self._input_place(block, row, *self._part(k, self.a_elements, self.a))
 
     def place_in_b(self, block: int, column: int, k: int, setting: Setting) -> tuple[int, int]:
-        lane, position = self._input_place(block, column, *divmod(k, self.b_elements))
+        lane, position = self._input_place(block, column, *self._part(k, self.b_elements, self.b))
         group, within = divmod(lane, _LANE_GROUP)
         return int(_B_GROUPS[setting.pattern][group]) * _LANE_GROUP + within, position
 
@@ -126,6 +136,14 @@ class Matrix(NamedTuple):
             lanes = lanes // 2 + lanes % 2 * 2
         return lanes * self.size + column, registers * self.run + within
 
+    def _part(self, k: int, elements: int, type: str) -> tuple[int, int]:
+        """Which of the lanes of a line has an element, and where."""
+        if not self.is_split or elements * BITS[type] < 256:
+            return divmod(k, elements)
+        half, k = divmod(k, self.depth // 2)
+        part, position = divmod(k, elements // 2)
+        return part, half * elements // 2 + position
+
     def _input_place(self, block: int, line: int, part: int, position: int) -> tuple[int, int]:
         return (part * self.blocks + block) * self.size + line, position
 
@@ -136,18 +154,19 @@ _NO_PATTERN = (*_SHARING, Control("pattern", "blgp", 0, 0))
 _NO_CONTROL = tuple(each._replace(width=0) for each in _PATTERNS)
 _NEGATING = (*_NO_CONTROL[:2], Control("negated", "blgp", 0, 3))
 _INDEX_SETS = (Control("first_indices", "cbsz", 0, 2), Control("index_set", "abid", 0, 2))
+_SCALE_BYTES = (Control("odd_scales", "op_sel", 0, 2), Control("high_scales", "op_sel_hi", 0, 2))
 _HALF = (Control("high", "op_sel", 2),)
 _SIGNS = (
     Control("signed_a", "neg_lo"),
     Control("signed_b", "neg_lo", 1),
     Control("saturates", "clamp"),
 )
-_BYTE_PAIRS = [f"{a}_{b}" for a in BYTE_FORMATS for b in BYTE_FORMATS]
+_BYTE_PAIRS = [f"{a}_{b}" for a in FNUZ_BYTES for b in FNUZ_BYTES]
 
 
 def _mfma(shapes: str, types: str, suffix: str, output: str = "f32") -> Iterable[Matrix]:
     """A shape is size, depth and blocks. `types` is as in the mnemonic, `suffix` as in the IR."""
-    a, b = ([BYTE_FORMATS.get(name, name) for name in types.split("_")] * 2)[:2]
+    a, b = ([FNUZ_BYTES.get(name, name) for name in types.split("_")] * 2)[:2]
     for size, depth, blocks in (map(int, shape.split("/")) for shape in shapes.split()):
         shape, count = f"{size}x{size}x{depth}", f"_{blocks}b" if blocks > 1 else ""
         names = f"v_mfma_{output}_{shape}{count}_{types}", f"mfma.{output}.{shape}{suffix}"
@@ -175,7 +194,7 @@ def _on_rdna4(kind: str, output: str, depth: int, types: str) -> Iterable[Matrix
 
     A factor that would fill only half of a register, in a wave of 64 lanes, is left out.
     """
-    a, b = ([OCP_FORMATS.get(name, name) for name in types.split("_")] * 2)[:2]
+    a, b = ([OCP_BYTES.get(name, name) for name in types.split("_")] * 2)[:2]
     mnemonic, is_sparse = f"v_{kind}_{output}_16x16x{depth}_{types}", kind == "swmmac"
     has_half = BITS[output] == 16 and not is_sparse
     controls = _SIGNS if output == "i32" else (_HALF[0]._replace(width=0),) * has_half
@@ -194,6 +213,23 @@ def _on_cdna2(matrix: Matrix) -> Matrix:
 def _retired(*matrices: Matrix) -> Iterable[Matrix]:
     """CDNA 3 lacks these, so they have only the older spelling, which is that of the IR."""
     return (each._replace(mnemonic="v_" + each.intrinsic.replace(".", "_")) for each in matrices)
+
+
+def _on_cdna4(matrix: Matrix) -> Matrix:
+    """Sections 7.1.5 and 7.5.1 of AMD's CDNA 4 ISA guide have the new layouts."""
+    renamed = {FNUZ_BYTES[name]: format for name, format in OCP_BYTES.items()}
+    a, b = (renamed.get(type, type) for type in (matrix.a, matrix.b))
+    return matrix._replace(a=a, b=b, is_split=max(matrix.operand_words[:2]) == 8)
+
+
+def _mixing(size: int, depth: int) -> Iterable[Matrix]:
+    """The reader adds the formats to the intrinsic's name, and drops `scale` if there is none."""
+    for (m, a), (n, b) in product(enumerate(MIXED_FORMATS), repeat=2):
+        for stem, controls in (("mfma", ()), ("mfma_scale", _SCALE_BYTES)):
+            name = f"{stem}_f32_{size}x{size}x{depth}_f8f6f4"
+            names = f"v_{name}", f"{name}_{a}_{b}".replace("_", ".")
+            matrix = Matrix(*names, size, depth, 1, a, b, "f32", controls)
+            yield matrix._replace(is_scaled=bool(controls), formats=(m, n))
 
 
 _OF_HALVES = "32/4/2 16/4/4 4/4/16 32/8/1 16/16/1"
@@ -218,6 +254,16 @@ _CDNA3 = (
     *_smfmac("32/32/1 16/64/1", "i8", "i32"),
     *(m for two in _BYTE_PAIRS for m in _smfmac("32/32/1 16/64/1", two)),
 )
+_DOUBLED = (
+    *(m for halves in ("f16", "bf16") for m in _mfma("32/16/1 16/32/1", halves, f".{halves}")),
+    *_mfma("32/32/1 16/64/1", "i8", ".i8", "i32"),
+    *(m for halves in ("f16", "bf16") for m in _smfmac("32/32/1 16/64/1", halves)),
+    *_smfmac("32/64/1 16/128/1", "i8", "i32"),
+    *(m for two in _BYTE_PAIRS for m in _smfmac("32/64/1 16/128/1", two)),
+    *_mixing(32, 64),
+    *_mixing(16, 128),
+)
+_CDNA4 = tuple(_on_cdna4(each) for each in (*_CDNA3, *_DOUBLED) if each.a != "xf32")
 _RDNA3 = (
     *_wmma("f32", "f16"),
     *_wmma("f32", "bf16"),
@@ -243,6 +289,7 @@ MATRICES: dict[str, tuple[Matrix, ...]] = {
     **dict.fromkeys(("gfx9", "gfx904", "gfx906", "gfx9_generic"), ()),
     "gfx942": _CDNA3,
     "gfx90a": _CDNA2,
+    "gfx950": _CDNA4,
     "gfx10": (),
     **dict.fromkeys(("gfx11", "gfx115"), _RDNA3),
     "gfx12": _RDNA4,
@@ -250,16 +297,24 @@ MATRICES: dict[str, tuple[Matrix, ...]] = {
 
 
 @cache
-def matrices_of(target: Target) -> dict[str, Matrix]:
-    """By mnemonic."""
-    rows = MATRICES[target.chip.isa.name]
-    return {matrix.mnemonic: matrix for matrix in rows if matrix.lanes == target.wave_size}
+def matrices_of(target: Target) -> dict[tuple[str, tuple[int, ...]], Matrix]:
+    """By mnemonic and `formats`."""
+    rows = (each for each in MATRICES[target.chip.isa.name] if each.lanes == target.wave_size)
+    return {(matrix.mnemonic, matrix.formats): matrix for matrix in rows}
 
 
-def carries_out(matrix: Matrix, product: MatrixProduct) -> bool:
+def matrix_of(instruction: Instruction, target: Target) -> Matrix:
+    rows, name = matrices_of(target), instruction.name
+    formats = tuple(instruction.modifiers.get(each, 0) for each in FORMAT_MODIFIERS)
+    if matrix := rows.get((name, ())) or rows.get((name, formats)):
+        return matrix
+    raise Unsupported(f"the meaning of {name} with this wave size is not modelled")
+
+
+def carries_out(matrix: Matrix, wanted: MatrixProduct) -> bool:
     """One intrinsic has operands of other sizes at another wave size."""
     return (
-        product.name == f"amdgcn.{matrix.intrinsic}"
-        and len(product.args) == sum(matrix.operand_words) + len(matrix.controls)
-        and len(product.results) == matrix.output_words
+        wanted.name == f"amdgcn.{matrix.intrinsic}"
+        and len(wanted.args) == sum(matrix.operand_words) + len(matrix.controls)
+        and len(wanted.results) == matrix.output_words
     )

@@ -47,7 +47,7 @@ if _missing := [isa.name for isa in ISAS if isa.name not in COLUMNS and not isa.
     raise Error(f"the opcode tables have no column for {_missing[0]}")
 TABLES = {
     "scalar": ("sop1", "sop2", "sopc", "sopk", "sopp", "smem"),
-    "vector": ("vop1", "vop2", "vop3", "vop3p", "vintrp", "vinterp"),
+    "vector": ("vop1", "vop2", "vop3", "vop3p", "vop3px", "vintrp", "vinterp"),
     "compare": ("vopc",),
     "memory": ("flat", "global", "scratch", "ds", "ldsdir", "exp"),
     "buffer": ("mubuf", "mtbuf", "mimg"),

@@ -55,6 +55,7 @@ class Trait(Flag):
     STRIDE64 = auto()
     NO_MEMORY = auto()  # it only passes through the LDS hardware
     NO_ADDRESS = auto()  # no operand has the address in LDS
+    TRANSPOSES = auto()  # the lanes of a whole wave exchange the parts of what they read
     WAVE_SYNC = auto()
     # Arithmetic
     FLOAT = auto()
@@ -66,7 +67,9 @@ class Trait(Flag):
     DOT = auto()
     MATRIX = auto()
     DOUBLE_MATRIX = auto()  # it is a MATRIX too
+    MIXES_FORMATS = auto()  # a MATRIX whose `cbsz` and `blgp` give the formats of its factors
     STOCHASTIC = auto()
+    NIBBLES = auto()  # it writes two 4-bit floats to one byte of its destination
     INTERPOLATES = auto()
     PERMUTES = auto()
     NO_OVERLAP = auto()  # the destination overlaps no source
@@ -74,3 +77,4 @@ class Trait(Flag):
 
 
 NO_TRAIT = Trait(0)
+WHOLE_WAVE = Trait.MATRIX | Trait.TRANSPOSES  # either one acts in every lane, whatever exec is

@@ -26,7 +26,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.folding import ones
-from waveproof.specs.terms.operations import BYTE_FORMATS, FLUSH, FLUSH_RESULT
+from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT
 from waveproof.specs.witness import Location
 
 SCC_LOCATION = Location("scc", 0)
@@ -151,6 +151,12 @@ class Context:
         self.action.moved = T.var(f"moved.{width}", width)
         return self.action.moved
 
+    def special_words(self, name: str, count: int, *args: Term) -> Term:
+        """The same for an action that yields several words, each in a variable of its own."""
+        self.special(name, *args)
+        self.action.moved = T.concat(*(T.var(f"moved{n}", 32) for n in range(count)))
+        return self.action.moved
+
     def fetch(self, transfer: Transfer) -> Term:
         """Record a transfer that reads memory, and return what it reads."""
         width, position = 8 * transfer.size, len(self.action.transfers)
@@ -178,13 +184,13 @@ class Context:
         zero, one = (T.const(n, value.width) for n in (0, FORMATS[value.width].power_of_two(0)))
         return self.float("fmin", self.float("fmax", value, zero), one)
 
-    def saturate(self, value: Term, name: str) -> Term:
-        """A `float` on its way to 8 bits. Only the simulator has the mode that limits it."""
-        return value
+    def to_nearest(self) -> "Context":
+        """For an operation that ignores the rounding mode, which only the simulator can change."""
+        return self
 
-    def convert_bytes(self, way: str, name: str, *args: Term) -> Term:
-        """To or from the chip's `fp8` or `bf8`. Only the simulator needs to know their formats."""
-        return T.floating(f"{way}_{BYTE_FORMATS[name]}", *args)
+    def saturates(self) -> bool:
+        """Whether a conversion to 8 bits does. Only the simulator has that mode."""
+        return False
 
     def scale(self, value: Term) -> Term:
         """A float after the output modifier, which only the simulator has a meaning for."""

@@ -61,6 +61,17 @@ def _swap_wave_halves(cx: Context) -> None:
         cx.write(destination, lanes.received(fetched, from_inactive=True))
 
 
+def _swap_lanes(distance: int, cx: Context) -> None:
+    first, second = cx.inst.operands
+    if first == second:
+        raise cx.unsupported("one register for both operands")
+    swap = lanes.Swap(distance, cx.state.lane(), cx.read(first), cx.read(second))
+    fetched = _fetch(cx, swap.offered, swap.source)
+    results = swap.finish(fetched, cx.modifier("fi"), cx.modifier("bound_ctrl"))
+    for operand, result in zip((first, second), results, strict=True):
+        cx.write(operand, result)
+
+
 def _swizzle(cx: Context) -> None:
     cx.refuse("gds")
     destination, value = cx.inst.operands
@@ -117,6 +128,7 @@ HANDLERS: dict[str, Handler] = {
     "v_permlanex16_var_b32": partial(_permute_rows, True),
     "ds_bpermute_fi_b32": partial(_pull, from_inactive=True),
     "v_permlane64_b32": _swap_wave_halves,
+    **{f"v_permlane{n}_swap_b32": partial(_swap_lanes, n) for n in lanes.SWAPS.values()},
     "ds_swizzle_b32": _swizzle,
     "ds_bpermute_b32": _pull,
     "ds_permute_b32": _push,

@@ -13,6 +13,8 @@ from waveproof.specs.gcn.isa.instruction import M0, Operand, Register
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
 from waveproof.specs.gcn.meaning.integers import pieces
+from waveproof.specs.ir.intrinsics import TRANSPOSED
+from waveproof.specs.ir.lanes import WIDE_ROW_MASK, place_in_row
 from waveproof.specs.ir.program import Space
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -99,17 +101,33 @@ def _in_words(value: Term, kind: str) -> Term:
 
 
 def _load_to_lds(addressing: _Addressing, kind: str, cx: Context) -> None:
-    """Each lane has a word of LDS, from m0 on. The offset counts on both sides."""
-    operands = cx.inst.operands[bool(cx.modifier("lds")) :]
-    value = cx.fetch(_place(cx, addressing, operands).transfer("load", LOADS[kind]))
-    start = T.add(T.and_(cx.read(Register("s", M0)), 0xFFFF), cx.modifier("offset"))
-    own = _Place(Space.LOCAL, T.add(start, T.shl(cx.state.lane(), 2)))
-    cx.action.transfers.append(own.transfer("store", 4, T.resize(value, 32, kind[0] == "i")))
+    """Each lane has its place in LDS, from m0 on. The offset counts on both sides."""
+    operands, size = cx.inst.operands[bool(cx.modifier("lds")) :], LOADS[kind]
+    is_wide = cx.state.target.has(Feature.WIDE_LDS_LOADS)
+    if size > 4 and not is_wide:
+        raise cx.unsupported("lds")
+    value = cx.fetch(_place(cx, addressing, operands).transfer("load", size))
+    row = T.and_(cx.read(Register("s", M0)), WIDE_ROW_MASK if is_wide else 0xFFFF)
+    start = T.add(row, cx.modifier("offset"))
+    own = _Place(Space.LOCAL, T.add(start, place_in_row(cx.state.lane(), size)))
+    data = T.resize(value, max(32, 8 * size), kind[0] == "i")
+    cx.action.transfers.append(own.transfer("store", data.width // 8, data))
+
+
+def _load_transposed(element_bits: int, cx: Context) -> None:
+    """The special action has the operands of a `Transposition`, and yields its results."""
+    destination, address = cx.inst.operands
+    size = TRANSPOSED[element_bits] // 8
+    value = cx.fetch(_place(cx, _local, (address,)).transfer("load", size))
+    words = pieces(value, 32)
+    cx.write(
+        destination, cx.special_words("transpose", len(words), *words, T.const(element_bits, 32))
+    )
 
 
 def _load(addressing: _Addressing, kind: str, half: int | None, cx: Context) -> None:
     """With `half`, the value goes to that half of the register, and the other is kept."""
-    if half is None and cx.modifier("lds") and LOADS[kind] <= 4:
+    if half is None and cx.modifier("lds"):
         _load_to_lds(addressing, kind, cx)
         return
     cx.refuse("lds")
@@ -257,6 +275,8 @@ HANDLERS: dict[str, Handler] = {
         for prefix, addressing in (("global", _global), ("scratch", _scratch))
         for word, kind in _OLDER_TYPES.items()
     },
+    **{f"global_load_lds_dwordx{n}": partial(_load_to_lds, _global, f"b{32 * n}") for n in (3, 4)},
+    **{f"ds_read_b{size}_tr_b{n}": partial(_load_transposed, n) for n, size in TRANSPOSED.items()},
     **_transfers("global", _global),
     **_transfers("flat", _flat),
     **_transfers("scratch", _scratch),

@@ -20,8 +20,10 @@ def disputed(text: str) -> Citation:
 # The guide to Vega was not read. LLVM gives gfx900 the rows of the guide to CDNA 2.
 WAIT_STATES = Citation("AMD's CDNA 2 and CDNA 3 ISA guides, section 4.5")
 CDNA3_WAIT_STATES = Citation("AMD's CDNA 3 ISA guide, section 4.5")
+CDNA4_WAIT_STATES = Citation("AMD's CDNA 4 ISA guide, section 4.5")
 CDNA2_MATRICES = Citation("AMD's CDNA 2 ISA guide, section 7.2")
 CDNA3_MATRICES = Citation("AMD's CDNA 3 ISA guide, section 7.5")
+CDNA4_MATRICES = Citation("AMD's CDNA 4 ISA guide, section 7.6")
 COUNTERS = Citation("AMD's CDNA 2 and CDNA 3 ISA guides, section 4.4")
 CLAUSES = Citation("AMD's CDNA 2 ISA guide, section 8.2, and LLVM's GCNHazardRecognizer")
 RDNA3_HAZARDS = Citation("LLVM's GCNHazardRecognizer, and Mesa's README-ISA.md")

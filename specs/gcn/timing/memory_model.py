@@ -15,6 +15,7 @@ from waveproof.specs.gcn.timing.caches import PLAIN, CachePolicy, Level, invalid
 from waveproof.specs.gcn.timing.counters import capacities, waitcnt_counts, waits_for
 from waveproof.specs.ir.program import (
     Access,
+    AsyncWait,
     Atomic,
     Barrier,
     CounterWait,
@@ -80,6 +81,9 @@ def requirements(statement: Statement, target: Target) -> Requirements:
     if isinstance(statement, CounterWait):
         counts = counts_of(statement, target).items()
         return Requirements(tuple(Wait(frozenset({name}), count) for name, count in counts))
+    if isinstance(statement, AsyncWait):  # the code may store by either way
+        counters = target.chip.isa.counters
+        return Requirements(_wait(counters.vector_load, counters.lds))
     if isinstance(statement, Fence):
         if statement.scope < Scope.GROUP:
             return _NOTHING

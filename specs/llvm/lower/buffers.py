@@ -7,7 +7,8 @@ from typing import Any
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.intrinsics import BUFFER_ATOMICS
-from waveproof.specs.ir.program import Atomic, Fence, Scope
+from waveproof.specs.ir.lanes import WIDE_ROW_MASK, place_in_row
+from waveproof.specs.ir.program import AsyncWait, Atomic, Fence, Scope
 from waveproof.specs.llvm.datatypes import FAT_POINTER_BITS
 from waveproof.specs.llvm.lower import poison
 from waveproof.specs.llvm.lower.frame import Frame
@@ -92,32 +93,39 @@ def _atomic(operation: str, frame: Frame, call: Instruction) -> None:
     frame.values[call.result] = unpack(atomic.result, call.type)
 
 
-def _load_to_lds(frame: Frame, call: Instruction) -> None:
-    """A load, and a store to the lane's own word, counted from the first lane's pointer.
+def _load_to_lds(is_async: bool, frame: Frame, call: Instruction) -> None:
+    """A load, and a store to the lane's own place, counted from the first lane's pointer.
 
-    Its users wait for the load alone, so a fence makes the store visible by then.
+    Unless it `is_async`, its users wait for the load alone, so a fence makes the store visible by
+    then.
     """
     source, target, count, *rest, displacement, policy = call.operands
     size, offset = _bits(frame, count).value, int(displacement.text)
-    if size not in (1, 2, 4):
-        raise Unsupported("a load into LDS moves 1, 2 or 4 bytes for each lane")
+    if size not in (1, 2, 4, 12, 16):
+        raise Unsupported("a load into LDS moves 1, 2, 4, 12 or 16 bytes for each lane")
     if rest:
         place, fields = _place(frame, [source, *rest, policy], size)
     else:
         volatile, cache = _policy(frame, policy)
-        place, fields = frame.place(source, size, volatile, is_certain=False), {"cache": cache}
+        place = frame.place(source, min(size, 4), volatile, is_certain=False)
+        fields = {"cache": cache}
     bits, poisoned = frame.memory.load(place.moved(offset), size, **fields)
-    row = frame.place(target, 4, False, is_certain=False)
-    row = row._replace(address=first(frame.builder, row.address))
-    own = row.moved(T.shl(T.zext(inputs.LANE_ID, 32), 2), 4)
-    frame.memory.store(own.moved(offset), T.zext(bits, 32), poisoned and T.zext(poisoned, 4))
-    frame.builder.emit(Fence(number=0, ordering="release", scope=Scope.GROUP, promised=()))
+    row, stored = frame.place(target, 4, False, is_certain=False), max(size, 4)
+    start = first(frame.builder, row.address)
+    row = row._replace(address=T.and_(start, WIDE_ROW_MASK) if size > 4 else start)
+    own = row.moved(place_in_row(T.zext(inputs.LANE_ID, 32), size), 4).moved(offset)
+    poisoned = poisoned and T.zext(poisoned, stored)
+    frame.memory.store(own, T.zext(bits, 8 * stored), poisoned, is_async=is_async)
+    if not is_async:
+        frame.builder.emit(Fence(number=0, ordering="release", scope=Scope.GROUP, promised=()))
 
 
 READERS: dict[str, Callable[[Frame, Instruction], None]] = {
     "resource": _make_resource,
     "buffer-load": _load,
     "buffer-store": _store,
-    "load-to-lds": _load_to_lds,
+    "load-to-lds": partial(_load_to_lds, False),
+    "async-load": partial(_load_to_lds, True),
+    "async-wait": lambda frame, call: frame.builder.emit(AsyncWait(number=0, promised=())),
     **{f"buffer-{each}": partial(_atomic, each) for each in BUFFER_ATOMICS.values()},
 }

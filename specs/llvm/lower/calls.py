@@ -23,6 +23,7 @@ from waveproof.specs.llvm.lower.values import spread, unpack
 from waveproof.specs.llvm.syntax import Attributes, Instruction, stated_align
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.float_formats import MIXED_FORMATS, SMALL_FORMATS
 
 _TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|bf|p)\d+$")
 _MATRIX_SUFFIXES = re.compile(r"(\.tied)?(\.v\d+\w+(\.i\d+)*)*$")
@@ -48,6 +49,8 @@ def intrinsic_name(callee: str) -> str:
     name = callee.removeprefix("@llvm.")
     while name not in INTRINSICS and (suffix := _TYPE_SUFFIX.search(name)):
         name = name[: suffix.start()]
+    if name in INTRINSICS:
+        return name
     return next((family[:-1] for family in _FAMILIES if name.startswith(family)), name)
 
 
@@ -262,6 +265,29 @@ def _matrix_product(frame: Frame, instruction: Instruction) -> None:
         )
 
 
+def _scaled_product(frame: Frame, call: Instruction) -> None:
+    """The formats of the factors join the name. LLVM takes two constant zeros for no scales."""
+    a, b, c, *rest = (frame.defined(operand, "an operand") for operand in call.operands)
+    (a_format,), (b_format,), (a_byte,), (a_scale,), (b_byte,), (b_scale,) = rest
+    name, args = intrinsic_name(call.word), list[Term]()
+    for factor, number in ((a, a_format.value), (b, b_format.value)):
+        if number >= len(MIXED_FORMATS) or len(factor) < SMALL_FORMATS[MIXED_FORMATS[number]].width:
+            raise Unsupported(f"a factor of {len(factor)} words has no format {number}")
+        name += f".{MIXED_FORMATS[number]}"
+        args += factor[: SMALL_FORMATS[MIXED_FORMATS[number]].width]
+    args += c
+    if a_scale is b_scale is T.const(0, 32):
+        name = name.replace(".scale", "")
+    elif (a_byte.value | b_byte.value) > 3:
+        raise Unsupported("a scale has only the bytes 0 to 3")
+    else:
+        selects = ((a_byte.value >> n & 1) | (b_byte.value >> n & 1) << 1 for n in range(2))
+        args += (a_scale, b_scale, *(T.const(each, 32) for each in selects))
+    results = tuple(frame.builder.root(32) for _ in c)
+    frame.builder.emit(MatrixProduct(number=0, name=name, args=tuple(args), results=results))
+    frame.values[call.result] = results
+
+
 def _refusal(frame: Frame, callee: str) -> Unsupported:
     if callee[0] != "@":
         return Unsupported("indirect calls are not supported")
@@ -287,6 +313,7 @@ _SPECIAL: dict[str, Callable[[Frame, Instruction], None]] = {
     "set-register": _set_register,
     "fenced-barrier": _fenced_barrier,
     "matrix": _matrix_product,
+    "scaled-matrix": _scaled_product,
     **buffers.READERS,
 }
 

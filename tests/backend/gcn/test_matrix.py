@@ -24,19 +24,33 @@ from waveproof.verify.interpret.interpreter import interpret
 
 EXAMPLE = runpy.run_path(str(support.ROOT / "examples/matmul.py"))
 CHIPS = {"gfx942": "gfx942", "gfx11": "gfx1100", "gfx90a": "gfx90a", "gfx12": "gfx1201"}
+CHIPS["gfx950"] = "gfx950"
 ROWS = list(dict.fromkeys(matrix for isa in CHIPS for matrix in MATRICES[isa]))
+# Of CDNA 4's pairs of formats, enough to have each on either side.
+ROWS = [
+    m
+    for m in ROWS
+    if (m.a, m.b) not in (("e4m3", "e4m3"), ("e5m2", "e5m2"), ("e5m2", "e4m3"))
+    or m.formats
+    or m.keeps_apart
+]
+ROWS = [m for m in ROWS if not m.formats or (m.formats[0] - m.formats[1]) % 5 == 1 + m.is_scaled]
 BY_MNEMONIC = {matrix.mnemonic: matrix for matrix in reversed(ROWS)}
 SMALL, TILE = BY_MNEMONIC["v_mfma_f32_16x16x4_f32"], BY_MNEMONIC["v_wmma_f32_16x16x16_f16"]
 HALF_TILE, SPARSE = BY_MNEMONIC["v_wmma_f16_16x16x16_f16"], BY_MNEMONIC["v_smfmac_f32_16x16x32_f16"]
 # The codes of 0, 1, 2 and 3. The top bit is the sign.
 BYTES = {"e4m3fnuz": (0, 0x40, 0x48, 0x4C), "e5m2fnuz": (0, 0x40, 0x44, 0x46)}
-BYTES |= {"e4m3fn": (0, 0x38, 0x40, 0x44), "e5m2": (0, 0x3C, 0x40, 0x42)}
+BYTES |= {"e4m3": (0, 0x38, 0x40, 0x44), "e5m2": (0, 0x3C, 0x40, 0x42), "e2m1": (0, 2, 4, 5)}
+BYTES |= {"e2m3": (0, 8, 16, 20), "e3m2": (0, 12, 16, 18)}
 
 
 def kernel(matrix, constants=(0, 0, 0), addend="%c", guard="true", suffix=""):
-    """Each work-item has 32 words of each of the three buffers. Indices are the last of A's."""
+    """Each work-item has 32 words of each of the three buffers. Indices are the last of A's.
+
+    So are the scales of A, and those of B come before them.
+    """
     a, b, sums, *_ = matrices.operand_types(matrix)
-    operands = ("%a", "%b", addend, "%indices")[: 3 + matrix.is_sparse]
+    operands = ("%a", "%b", addend, "%indices", "%scales")[: 3 + matrix.operand_words[3]]
     pointer = "ptr addrspace(1)"
     return f"""
     target triple = "amdgcn-amd-amdhsa"
@@ -47,6 +61,7 @@ def kernel(matrix, constants=(0, 0, 0), addend="%c", guard="true", suffix=""):
       %pb = getelementptr [32 x i32], {pointer} %bs, i32 %t
       %pc = getelementptr [32 x i32], {pointer} %cs, i32 %t
       %pi = getelementptr i32, {pointer} %pa, i32 31
+      %ps = getelementptr i32, {pointer} %pa, i32 30
       %first_wave = icmp ult i32 %t, 64
       br i1 {guard}, label %work, label %done
     work:
@@ -54,6 +69,7 @@ def kernel(matrix, constants=(0, 0, 0), addend="%c", guard="true", suffix=""):
       %b = load {b}, {pointer} %pb, align 4
       %c = load {sums}, {pointer} %pc, align 4
       %indices = load i32, {pointer} %pi
+      %scales = load i32, {pointer} %ps
       %d = {matrices.call(matrix, operands, constants).replace("(", suffix + "(", 1)}
       store {sums} %d, {pointer} %pc, align 4
       br label %done
@@ -75,7 +91,9 @@ def as_words(numbers, type):
     if type == "bf16":
         elements = (numbers.astype("<f4").view("<u4") >> 16).astype("<u2")
     elif type in BYTES:
-        elements = (np.array(BYTES[type])[abs(numbers)] | (numbers < 0) << 7).astype("u1")
+        codes = np.array(BYTES[type])[abs(numbers)] | (numbers < 0) << BITS[type] - 1
+        bits = codes[..., None] >> np.arange(BITS[type]) & 1
+        elements = np.packbits(bits.reshape(len(codes), -1), axis=1, bitorder="little")
     elif type == "iu4":
         elements = (numbers[:, ::2] & 15 | numbers[:, 1::2] << 4).astype("u1")
     else:
@@ -95,6 +113,10 @@ def case(matrix, setting):
     a, b = (-x if setting.negated >> n & 1 else x for n, x in enumerate((a, b)))
     buffers[0][:, 31] = indices = random.integers(0, 1 << 32, matrix.lanes)
     indices >>= 2 * matrix.a_elements * setting.index_set * (setting.first_indices == 0)
+    if matrix.is_scaled:
+        powers = random.integers(0, 3, (2, matrix.lanes, 4))
+        buffers[0][:, [31, 30]] = (powers + 127).astype("u1").view("<u4")[..., 0].T
+        bytes = [(setting.odd_scales >> n & 1) + 2 * (setting.high_scales >> n & 1) for n in (0, 1)]
     d = c.copy()
     sums = d[:, setting.high :: 2] if matrix.pads_halves else d
     for block, i, j in np.ndindex(matrix.blocks, matrix.size, matrix.size):
@@ -103,6 +125,9 @@ def case(matrix, setting):
             lane, at = matrix.place_in_a(block, i, k, setting)
             row = k // 2 * 4 + (indices[lane] >> 2 * at & 3) if matrix.is_sparse else k
             term = a[lane, at] * b[matrix.place_in_b(block, j, row, setting)]
+            if matrix.is_scaled:
+                first = k // 32 * matrix.size
+                term <<= powers[0, first + i, bytes[0]] + powers[1, first + j, bytes[1]]
             sums[matrix.place_in_d(block, i, j)] += term
     return buffers, as_words(d, matrix.output)
 
@@ -331,7 +356,7 @@ def chain(matrix):
     constants, pointer = matrices.all_constants(matrix)[-1], "ptr addrspace(1)"
     suffix, words = ".tied(" if matrix.pads_halves else "(", matrix.operand_words
     first, second = (
-        matrices.call(matrix, (*operands, "%t")[: 3 + matrix.is_sparse], constants).replace(
+        matrices.call(matrix, (*operands, "%t", "%line")[: 3 + words[3]], constants).replace(
             "(", suffix, 1
         )
         for operands in (("%a", "%b", "%c"), ("%e", "%b", "%d"))
@@ -386,7 +411,13 @@ def matrix_mutants(matrix, count, folder):
 
 
 @pytest.mark.parametrize(
-    "name", ["wmma_f16_16x16x16_f16", "wmma_i32_16x16x16_iu8", "smfmac_i32_16x16x64_i8"]
+    "name",
+    [
+        "wmma_f16_16x16x16_f16",
+        "wmma_i32_16x16x16_iu8",
+        "smfmac_i32_16x16x64_i8",
+        "mfma_scale_f32_16x16x128_f8f6f4",
+    ],
 )
 def test_no_mutant_that_misbehaves_is_proved(name, tmp_path):
     outcomes = list(matrix_mutants(BY_MNEMONIC[f"v_{name}"], 30, tmp_path))

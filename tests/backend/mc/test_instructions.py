@@ -52,10 +52,10 @@ def drawn_lines(target, seed):
     ]
 
 
-@every_target
-def test_drawn_instructions_agree_with_llvm_mc(target):
+def compared_with_llvm_mc(lines, target):
+    """How many of them went there and back."""
     mc = LlvmMc(target.chip.name, target.wave_size, tool("llvm-mc-22"), target is GFX12)
-    lines, disagreements, shown = drawn_lines(target, seed=1), [], {}
+    disagreements, shown = [], {}
     for text, listed in zip(lines, mc.assemble(lines), strict=True):
         (ours, message), theirs = outcome(text, target), listed and listed.data
         if ours != theirs and not deliberate(text, ours, theirs, message):
@@ -66,12 +66,28 @@ def test_drawn_instructions_agree_with_llvm_mc(target):
             if not re.search(r"lit\(|neg\(|abs\(|\||_mix|[bui]16.*\d\.\d", text):
                 shown[show(instruction, target)] = ours
     assert not disagreements
-    assert len(shown) > 900
     assert [
         text
         for text, listed in zip(shown, mc.assemble(list(shown)), strict=True)
         if not listed or listed.data != shown[text]
     ] == []
+    return len(shown)
+
+
+@every_target
+def test_drawn_instructions_agree_with_llvm_mc(target):
+    assert compared_with_llvm_mc(drawn_lines(target, seed=1), target) > 900
+
+
+def test_what_cdna4_changes_agrees_with_llvm_mc():
+    target = Target(CHIPS["gfx950"], 64)
+    table = (opcodes.lookup(name, target) for name in opcodes.names(target.chip.isa))
+    changed = [
+        each for each in table if not opcodes.lookup(each.name, CDNA) or "lds" in each.modifiers
+    ]
+    source = random.Random(1)
+    lines = [Drawer(source, opcode).instruction() for opcode in changed for _ in range(6)]
+    assert compared_with_llvm_mc(lines, target) > 200
 
 
 def test_the_docs_list_every_deliberate_difference():

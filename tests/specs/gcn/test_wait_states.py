@@ -51,6 +51,12 @@ THENS = {
     "ds_write_b32 v98, v0": "DS_WRITE_B32_gfx9 v98:1, v0:1, 0, 0" + EXEC,
     "ds_read_b32 v0, v98": "v0:1 = DS_READ_B32_gfx9 v98:1, 0, 0" + EXEC,
 }
+OF_CDNA4 = {
+    "v_permlane16_swap_b32 v0, v1": "v0:1, v1:1 = V_PERMLANE16_SWAP_B32_e32 v0:1, v1:1" + EXEC,
+    "v_cvt_scalef32_pk_fp4_f32 v0, v9, v9, v9 op_sel:[0,0,1,0]": (
+        "v0:1 = V_CVT_SCALEF32_PK_FP4_F32_e64 0, v9:1, 0, v9:1, 4, v9:1, v0:1, 0" + MODE
+    ),
+}
 SPARSE = "v_smfmac_f32_16x16x32_f16"
 FOLLOWERS = ("f32_16x16x4_f32", "f32_32x32x2_f32", "f32_16x16x16_f16", "f64_4x4x4_4b_f64")
 
@@ -60,17 +66,21 @@ NOT_IN_LLC = re.compile("218363|llc does not wait")
 
 def matrix(isa, name, *firsts):
     opcode = opcodes.find(name, isa, 64)
-    sizes = [slot.size for slot in opcode.operands]
+    sizes = [slot.size for slot in opcode.operands[:4]]
     placed = list(zip(firsts, sizes, strict=True))
     text = f"{opcode.spelling} " + ", ".join(
         f"v[{first}:{first + size - 1}]" for first, size in placed
     )
     d, a, b, c = (f"v{first}:{size}" for first, size in placed)
+    if Trait.MIXES_FORMATS in opcode.traits:
+        scales = ", v98:1, v98:1, 0, 0" * ("scale" in name)
+        llvms = f"{d} = {name.upper()}_f8_f8_vgprcd_e64 {a}, {b}, {c}, 0, 0{scales}{MODE}"
+        return text + ", v98, v98" * bool(scales), llvms
     if name.startswith("v_smfmac"):
         return text, f"{d} = {name.upper()}_e64 {a}, {b}, {c}, 0, 0, {d}{MODE}"
     # LLVM keeps an older spelling, with no count of blocks.
     older = re.sub(r"(x\d+)(_\d+b)?_(?![bf].8)", r"\1", name)
-    older += "_1k" * name.endswith("_bf16")
+    older = name if sizes[1] == 4 else older + "_1k" * name.endswith("_bf16")
     return text, f"{d} = {older.upper()}_vgprcd_e64 {a}, {b}, {c}, 0, 0, 0{MODE}"
 
 
@@ -93,12 +103,15 @@ def wait_states(mnemonic, text):
     return sum(int(count) + 1 for count in re.findall(rf"{mnemonic} (\d+)", text))
 
 
-@pytest.mark.parametrize("mcpu", ["gfx90a", "gfx942"])
+@pytest.mark.parametrize("mcpu", ["gfx90a", "gfx942", "gfx950"])
 def test_check_asks_for_what_llc_inserts(mcpu):
     isa, target = CHIPS[mcpu].isa, Target(CHIPS[mcpu], 64)
     matrices = [name for name in opcodes.names(isa) if opcodes.has_trait(name, Trait.MATRIX)]
     firsts = [*FIRSTS.items(), *(matrix(isa, name, 0, 100, 104, 64) for name in matrices)]
     thens = list(THENS.items())
+    if mcpu == "gfx950":
+        firsts += OF_CDNA4.items()
+        thens += OF_CDNA4.items()
     if SPARSE in matrices:
         thens.append(matrix(isa, SPARSE, 128, 100, 104, 0))
     for name in FOLLOWERS:
@@ -112,4 +125,4 @@ def test_check_asks_for_what_llc_inserts(mcpu):
         asked = max((wait_states("`s_nop", each.message) for each in findings), default=0)
         if asked != wanted:
             differences.append((first, then, asked, wanted))
-    assert differences == []
+    assert not differences, differences

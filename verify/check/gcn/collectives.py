@@ -18,16 +18,24 @@ from collections.abc import Callable
 from typing import NamedTuple, final
 
 from waveproof.specs.errors import Unsupported
+from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import EXEC, Instruction, Operand, Register
-from waveproof.specs.gcn.isa.matrix import carries_out, matrices_of
+from waveproof.specs.gcn.isa.matrix import carries_out, matrix_of
 from waveproof.specs.gcn.isa.opcodes import has_trait
-from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.isa.traits import WHOLE_WAVE, Trait
 from waveproof.specs.gcn.meaning import mask_writes
 from waveproof.specs.gcn.meaning.actions import Action
 from waveproof.specs.gcn.meaning.cross_lane import shape_of
 from waveproof.specs.ir import lanes
 from waveproof.specs.ir.intrinsics import INTRINSICS
-from waveproof.specs.ir.program import Collective, MatrixProduct
+from waveproof.specs.ir.program import (
+    Collective,
+    MatrixOperation,
+    MatrixProduct,
+    Statement,
+    Transposition,
+    operands,
+)
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Location
@@ -68,6 +76,11 @@ class _Site(NamedTuple):
         )
         for location, term in self.action.writes:
             self.registers.write(location, known(term))
+
+    def yields_all(self) -> None:
+        """Each word that the instruction writes is a result."""
+        for (location, _), result in zip(self.action.writes, self.statement.results, strict=True):
+            self.registers.write(location, result)
 
 
 def _gather(site: _Site) -> Pairs:
@@ -132,12 +145,40 @@ def _ballot(site: _Site) -> Pairs:
     return [(registers.read(Location("mask", first)), site.args[0])]
 
 
-def _multiply(site: _Site) -> Pairs:
-    site.require(site.action.special == "matrix")
-    matrix = matrices_of(site.registers.target)[site.inst.name]
-    site.require(isinstance(site.statement, MatrixProduct) and carries_out(matrix, site.statement))
-    for (location, _), result in zip(site.action.writes, site.statement.results, strict=True):
-        site.registers.write(location, result)
+def _swap(site: _Site) -> Pairs:
+    """It is a gather whose two results are roots, so what the lane makes of the word is shown."""
+    action, (first, second, fi, bound_ctrl) = site.action, site.args
+    site.require(action.special == "gather" and [at.kind for at, _ in action.writes] == ["v", "v"])
+    assert action.moved is not None
+    distance = lanes.SWAPS[INTRINSICS[site.statement.name].meaning]
+    swap = lanes.Swap(distance, lanes.LANE, first, second)
+    fetched = site.registers.junk(lanes.FETCHED_WIDTH)
+    known = Substitution(site.source.roots, {action.moved: fetched})
+    found = [*action.args, *(known(term) for _, term in action.writes)]
+    source = T.and_(swap.source, site.registers.target.wave_size - 1)
+    wanted = (
+        T.concat(swap.offered, T.TRUE),
+        source,
+        *swap.finish(fetched, fi.value, bound_ctrl.value),
+    )
+    site.yields_all()
+    return list(zip(found, wanted, strict=True))
+
+
+def _is_matrix_operation(
+    inst: Instruction, action: Action, statement: Statement, target: Target
+) -> bool:
+    if isinstance(statement, MatrixProduct):
+        return action.special == "matrix" and carries_out(matrix_of(inst, target), statement)
+    is_transposition = isinstance(statement, Transposition) and action.special == "transpose"
+    return is_transposition and len(action.args) == len(operands(statement))
+
+
+def _together(site: _Site) -> Pairs:
+    site.require(
+        _is_matrix_operation(site.inst, site.action, site.statement, site.registers.target)
+    )
+    site.yields_all()
     return list(zip(site.action.args, site.args, strict=True))
 
 
@@ -149,6 +190,7 @@ def _meet(site: _Site) -> Pairs:
 
 _PRIMITIVES: dict[str, Callable[[_Site], Pairs]] = {
     **dict.fromkeys(lanes.GATHERS, _gather),
+    **dict.fromkeys(lanes.SWAPS, _swap),
     "push": _scatter,
     "read-first": _first,
     "ballot": _ballot,
@@ -183,7 +225,7 @@ class Collectives:
                 if isinstance(statement := source.statements.get(each.statement), Collective):
                     self._chosen[address] = statement
         _check_distinct(list(self._chosen.values()))
-        products = (a for a, i in code.instructions.items() if has_trait(i.name, Trait.MATRIX))
+        products = (a for a, i in code.instructions.items() if has_trait(i.name, WHOLE_WAVE))
         self.addresses = undecided.union(self._chosen, products)
 
     def has_one_at(self, address: int) -> bool:
@@ -202,17 +244,17 @@ class Collectives:
             if guessed := self._guess(lane, action):
                 _check_distinct([*self._chosen.values(), guessed])
                 self._chosen[inst.address] = guessed
-        elif inst.address not in self._chosen and has_trait(inst.name, Trait.MATRIX):
+        elif inst.address not in self._chosen and has_trait(inst.name, WHOLE_WAVE):
             self._chosen[inst.address] = self._likeliest_product(lane, inst, action)
         if (statement := self._chosen.get(inst.address)) is None:
             return action
         args = list(map(source.replay.normal, statement.args))
         site = _Site(inst, action, registers, statement, args, old, source)
-        site.require(not action.transfers)
         try:
-            if isinstance(statement, MatrixProduct):
-                pairs = _multiply(site)
+            if isinstance(statement, MatrixOperation):
+                pairs = _together(site)
             else:
+                site.require(not action.transfers)
                 pairs = _PRIMITIVES[INTRINSICS[statement.name].meaning](site)
         except Unsupported as error:
             raise Unprovable("unmodelled", str(error)) from None
@@ -220,19 +262,20 @@ class Collectives:
         lane.events.append(LaneEvent(time, inst.address, collective=statement, operands=pairs))
         return action
 
-    def _likeliest_product(self, lane: Lane, inst: Instruction, action: Action) -> MatrixProduct:
+    def _likeliest_product(self, lane: Lane, inst: Instruction, action: Action) -> MatrixOperation:
         """With no witness, the one that has the most operands in common with the instruction."""
-        source, taken = self._source, set(self._chosen.values())
-        matrix = matrices_of(lane.registers.target)[inst.name]
+        source, taken, target = self._source, set(self._chosen.values()), lane.registers.target
         candidates = [
             each
             for each in source.statements.values()
-            if isinstance(each, MatrixProduct) and each not in taken and carries_out(matrix, each)
+            if isinstance(each, MatrixOperation)
+            and each not in taken
+            and _is_matrix_operation(inst, action, each, target)
         ]
         if not candidates:
             raise Failure("matrix", "this carries out no matrix operation of the IR")
 
-        def likeness(product: MatrixProduct) -> int:
+        def likeness(product: MatrixOperation) -> int:
             wanted = map(source.replay.normal, product.args)
             return sum(a is b for a, b in zip(action.args, wanted, strict=True))
 

@@ -108,7 +108,7 @@ def _special(registers: Registers, inst: Instruction, action: Action, active: bo
     destination, source = (*inst.operands, None, None)[:2]
     constants = [arg.value if arg.op == "const" else None for arg in action.args]
     match action.special, constants, destination, source:
-        case "matrix" | "gather" | "scatter", _, _, _:
+        case "matrix" | "transpose" | "gather" | "scatter", _, _, _:
             for location, term in action.writes:  # the caller may know more
                 is_known = location.kind == "mask" and not active
                 registers.write(location, T.FALSE if is_known else registers.junk(term.width))

@@ -37,8 +37,8 @@ def check_descriptor(kernel: Kernel, loaded: LoadedKernel) -> None:
     descriptor = loaded.descriptor
     if not descriptor:
         raise Unprovable("descriptor", "the kernel has no descriptor")
-    if kernel.saturates and loaded.target.has(Feature.OCP_BYTE_FLOATS):
-        raise Unprovable("descriptor", "FP16_OVFL is modelled only for the FNUZ formats of fp8")
+    if kernel.saturates and loaded.target.has(Feature.UNMODELLED_SATURATION):
+        raise Unprovable("descriptor", "what FP16_OVFL does to fp8 is not modelled on this chip")
     wanted = _FIXED_FIELDS | {name: 0 for name in descriptor if name.startswith("exception_")}
     wanted |= {name: 0 for name in _UNMODELLED_FIELDS if name in descriptor}
     wanted["float_denorm_mode_32"] = 0 if kernel.flush_f32 else 3

@@ -24,7 +24,7 @@ from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.atomics import least_remote_scope, may_cross_bus
 from waveproof.specs.gcn.isa.opcodes import has_trait
-from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.isa.traits import WHOLE_WAVE, Trait
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import (
     Access,
@@ -32,7 +32,7 @@ from waveproof.specs.ir.program import (
     Barrier,
     Collective,
     Kernel,
-    MatrixProduct,
+    MatrixOperation,
     Statement,
 )
 from waveproof.verify.check.gcn.invariants import Invariant
@@ -72,7 +72,7 @@ class Proof:
         is_promised = hsa.allows_unaligned(source.kernel, target)
         reason = "as ROCm sets it" if is_promised else "which nothing promises"
         used = source.inputs_used()  # `has_floats` knows only of the terms that were looked at
-        has_products = any(isinstance(each, MatrixProduct) for each in source.statements.values())
+        has_products = any(isinstance(each, MatrixOperation) for each in source.statements.values())
         applies = {
             assumption("whole-waves"): has_products and not _fills(source.kernel, target.wave_size),
             assumption("packed-ids"): inputs.GROUP_ROWS in used,
@@ -210,7 +210,7 @@ class Proof:
         for address in sorted(self._walker.collectives.addresses & self._barriers.keys()):
             (statement,) = self._barriers[address]
             counts_trips = convergence.counts_trips(self.source.block_of[statement])
-            if isinstance(statement, MatrixProduct):
+            if isinstance(statement, MatrixOperation):
                 self._assumes_together |= address in passed or not counts_trips
             elif not counts_trips:
                 message = f"a cycle around {cite(statement)} has no one header that is a cut"
@@ -222,7 +222,7 @@ class Proof:
         for address, inst in self.code.instructions.items():
             if has_trait(inst.name, Trait.BARRIER) and address not in self._barriers:
                 raise Failure("barrier", "this carries out no barrier of the IR", address)
-            if has_trait(inst.name, Trait.MATRIX) and address not in self._barriers:
+            if has_trait(inst.name, WHOLE_WAVE) and address not in self._barriers:
                 raise Failure("matrix", "this carries out no matrix operation of the IR", address)
         convergence = Convergence(source.control, self._cut_blocks)
         self._check_trips(convergence)

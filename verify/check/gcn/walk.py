@@ -138,11 +138,9 @@ class Walker:
             covers = self._guide.covers(lane, transfer, next(indices))
             return self._carry_out(lane, inst, transfer, covers)
 
-        if inst.address in self.collectives.addresses:
-            run = partial(execute, lane.registers, inst, None, active=True)
-            action = self.collectives.carry_out(lane, inst, run)
-        else:
-            action = execute(lane.registers, inst, carry_out, active=True)
+        run = partial(execute, lane.registers, inst, carry_out, active=True)
+        is_collective = inst.address in self.collectives.addresses
+        action = self.collectives.carry_out(lane, inst, run) if is_collective else run()
         # A transfer with no result writes no register, so all is still as it was.
         for transfer in action.transfers:
             if transfer.result is None:

@@ -6,7 +6,7 @@ from typing import Protocol, final
 
 from waveproof.specs.gcn.isa.instruction import EXEC, NULL, Constant, Instruction, Operand, Register
 from waveproof.specs.gcn.isa.opcodes import has_trait
-from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.isa.traits import WHOLE_WAVE, Trait
 from waveproof.specs.gcn.meaning import mask_writes
 from waveproof.specs.gcn.timing import footprint
 from waveproof.specs.terms import build as T
@@ -125,7 +125,7 @@ class Wave:
             name = use.instruction.name
             is_jump = self._code.has_calls and name in ("s_setpc_b64", "s_swappc_b64")
             rules = {"barrier": has_trait(name, Trait.BARRIER), "control": is_jump}
-            rules["matrix"] = has_trait(name, Trait.MATRIX)
+            rules["matrix"] = has_trait(name, WHOLE_WAVE)
             rules["scalar-load"] = bool(use.kinds & footprint.SMEM)
             for rule in filter(rules.get, rules):
                 raise Failure(rule, "this may run with no lane active", address)

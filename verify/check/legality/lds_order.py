@@ -168,7 +168,8 @@ class _Group:
         return self._by_wave(bases or [], lds_offsets(access), access_size(access.name))
 
     def filled(self, load: Instruction) -> _Bytes:
-        """Each lane has a word, and writes at least its first byte."""
+        """Each lane has a word or four, and writes at least its first byte."""
+        stride = 16 if load.name.endswith(("b96", "b128", "x3", "x4")) else 4
         bases = self._value(Register("s", M0)) or []
-        places = [base + 4 * (item % self.wave_size) for item, base in enumerate(bases)]
+        places = [base + stride * (item % self.wave_size) for item, base in enumerate(bases)]
         return self._by_wave(places, [load.modifiers.get("offset", 0)], 1)

@@ -9,11 +9,13 @@ from waveproof.specs.gcn.encoding.remembering import MOST_REMEMBERED
 from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits, register_name
 from waveproof.specs.gcn.timing.hazard_rows import FP8_TO_F32
 from waveproof.specs.gcn.timing.hazards import NO_OVERLAP
+from waveproof.specs.terms.conversions import CONVERSIONS
 from waveproof.verify.check.legality.lanes import LaneBits, active_lane, ways_on
 from waveproof.verify.check.legality.paths import Paths
 from waveproof.verify.check.legality.report import Report
@@ -21,6 +23,7 @@ from waveproof.verify.check.verdict import Status
 
 _MOST_LANE_STATES = 100_000
 _SCHEDULING_MODE = 26
+_IN_PASSES = frozenset(f"v_{name}" for name, each in CONVERSIONS.items() if each.takes_passes)
 
 
 def check_operands(paths: Paths, target: Target, report: Report) -> None:
@@ -44,6 +47,17 @@ def check_operands(paths: Paths, target: Target, report: Report) -> None:
             report.add("constant-bus", message, instruction.address)
         if instruction.name in no_overlap:
             _check_overlap(use, paths, report)
+        if instruction.name in _IN_PASSES:
+            _check_passes(instruction, report)
+
+
+def _check_passes(conversion: Instruction, report: Report) -> None:
+    if shared := register_bits(conversion.operands[:1]) & register_bits(conversion.operands[1:]):
+        message = (
+            f"{report.cite(conversion)} may write {register_name(shared)} before it has read it; "
+            "choose another destination"
+        )
+        report.add("conversion-overlap", message, conversion.address)
 
 
 @lru_cache(MOST_REMEMBERED)

@@ -22,6 +22,7 @@ CITATIONS = {
     "barrier-halves": Citation("AMD's RDNA 4 ISA guide, section 5.6"),
     **dict.fromkeys(("mad64-overlap", "trap-ignored", "sixteen-sgprs"), C.ERRATUM),
     **dict.fromkeys(("scratch-offset", "shift64-distance"), C.ERRATUM),
+    "conversion-overlap": C.llvm_fix(188809),
     "scalar-offset": Citation(f"AMD's CDNA 2 ISA guide, section 8.2, and {C.llvm_fix(89165).text}"),
     **dict.fromkeys(("undecodable", "leaves-code", "splits-instruction"), C.ENCODING),
     "constant-bus": C.ENCODING,

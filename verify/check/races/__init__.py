@@ -91,6 +91,9 @@ class _Proof:
     def __init__(self, kernel: Kernel, space: Space, launch: Launch, machine: Machine) -> None:
         every = (each for each in kernel.statements if isinstance(each, Access))
         accesses = {each for each in every if space in _memory_of(kernel, each)}
+        for each in kernel.statements:
+            if isinstance(each, Store) and each.is_async:
+                raise Unprovable("unmodelled", f"when {cite(each)} lands is outside the proof")
         self._shape = Shape(kernel, accesses, set(_ordering_barriers(kernel, space, machine)))
         self._space, self._launch = space, launch
         self.assumptions: list[str] = []

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable
 
 from waveproof.specs.ir import inputs, lanes
 from waveproof.specs.ir.intrinsics import INTRINSICS
-from waveproof.specs.ir.program import Collective, Load, MatrixProduct, Phi, Statement
+from waveproof.specs.ir.program import Collective, Load, MatrixOperation, Phi, Statement
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.verify.check.races.shape import is_shared_load
@@ -132,8 +132,10 @@ class Agreement:
         self, root: Term, statement: Collective, given: list[list[Term]]
     ) -> list[Term]:
         size = self._wave.size
-        action = "" if isinstance(statement, MatrixProduct) else INTRINSICS[statement.name].meaning
-        if isinstance(statement, MatrixProduct) or action == "ballot":
+        action = (
+            "" if isinstance(statement, MatrixOperation) else INTRINSICS[statement.name].meaning
+        )
+        if isinstance(statement, MatrixOperation) or action == "ballot":
             starts = self._items[::size]
             operands = (tuple(tuple(each[at : at + size]) for each in given) for at in starts)
             waves = [self._named(1, "wave", each) for each in operands]
@@ -143,6 +145,12 @@ class Agreement:
             ]
         if action == "read-first":
             return [given[0][item & -size] for item in self._items]
+        if distance := lanes.SWAPS.get(action):
+            own = statement.results.index(root)
+            is_moved = [bool(item & distance) != bool(own) for item in self._items]
+            return [
+                given[own ^ moved][item ^ distance * moved] for item, moved in enumerate(is_moved)
+            ]
         if action not in lanes.GATHERS:
             return []
         # The first operand moves, and the others stand as variables unless they are constants.

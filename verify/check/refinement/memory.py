@@ -20,7 +20,7 @@ from waveproof.specs.ir.program import (
     Fence,
     Intrinsic,
     Load,
-    MatrixProduct,
+    MatrixOperation,
     Space,
     Statement,
     Store,
@@ -70,7 +70,7 @@ def cite(statement: Statement) -> str:
 def rule_of(meeting: Statement) -> str:
     if isinstance(meeting, Barrier):
         return "barrier"
-    return "matrix" if isinstance(meeting, MatrixProduct) else "collective"
+    return "matrix" if isinstance(meeting, MatrixOperation) else "collective"
 
 
 def pieces_of(source: SourceKernel, transfer: Transfer, covers: Sequence[Covers]) -> list[Piece]:

@@ -19,7 +19,7 @@ from waveproof.specs.ir.program import (
     Collective,
     Intrinsic,
     Kernel,
-    MatrixProduct,
+    MatrixOperation,
     Phi,
     Statement,
     operands,
@@ -157,7 +157,7 @@ class SourceKernel:
     def lane_operations(self) -> list[Collective]:
         """All collectives but the matrix operations, which have every lane."""
         found = (each for each in self.statements.values() if isinstance(each, Collective))
-        return [each for each in found if not isinstance(each, MatrixProduct)]
+        return [each for each in found if not isinstance(each, MatrixOperation)]
 
     def refuse_lane_operations(self, reason: str, but: Container[str] = ()) -> None:
         """For a proof that restates the code. `but` has the meanings that it can deal with."""

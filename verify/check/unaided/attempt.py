@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.meaning.cross_lane import reads_other_lanes
-from waveproof.specs.ir.lanes import GATHERS
+from waveproof.specs.ir.lanes import GATHERS, SWAPS
 from waveproof.specs.ir.program import Barrier, Kernel, terms_of
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import Cut, Holds, KernelWitness
@@ -26,7 +26,7 @@ from waveproof.verify.check.unaided.promises import Promises, apart, id_bounds
 from waveproof.verify.check.unaided.starts.kernel import KernelStart
 
 # The collectives for which a compiler keeps an instruction of their own.
-_MOVES = frozenset({*GATHERS, "push", "read-first"})
+_MOVES = frozenset({*GATHERS, *SWAPS, "push", "read-first"})
 
 
 def start_of(kernel: Kernel, image: CodeObject) -> KernelStart:

@@ -204,7 +204,7 @@ def matrix(w: PairWriter) -> None:
     isa, lanes = next((f for f in w.recipe.features if "/" in f), "gfx942/64").split("/")
     rows = [row for row in MATRICES[isa] if row.lanes == int(lanes) and row.output_words <= 16]
     first = w.rng.choice(rows)
-    types, sizes = matrices.operand_types(first), first.operand_words
+    types, sizes = matrices.operand_types(first), (*first.operand_words[:3], 1, 1)
     alike = [row for row in rows if matrices.operand_types(row) == types]
     row = w.pick("shape", [each for each in alike if each.output == first.output])
     constants = w.pick("control", matrices.all_constants(row))

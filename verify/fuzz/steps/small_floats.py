@@ -1,11 +1,11 @@
 """Steps on `bfloat` and 8-bit floats, which are kept as integers, and dot products of floats."""
 
-from waveproof.specs.terms.operations import BYTE_FORMATS
+from waveproof.specs.terms.float_formats import FNUZ_BYTES, OCP_BYTES
 from waveproof.verify.fuzz.values import I1, I8, I32, I64, Type
 from waveproof.verify.fuzz.writer import Writer, kind
 
 _I16, _F32, _F64 = Type(16), Type(32, True), Type(64, True)
-_NAMES = {format: name for name, format in BYTE_FORMATS.items()}
+_NAMES = {format: name for pair in (FNUZ_BYTES, OCP_BYTES) for name, format in pair.items()}
 _TYPES = {"f32": "float", "f16": "half", "bf16": "bfloat"}
 
 

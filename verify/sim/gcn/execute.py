@@ -5,7 +5,7 @@ import numpy as np
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa.atomics import always_flushes
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.matrix import matrices_of
+from waveproof.specs.gcn.isa.matrix import matrix_of
 from waveproof.specs.ir.program import Space
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes, Program
@@ -36,7 +36,20 @@ def _scatter(registers: RegisterFile, value: Lanes, lanes: Lanes) -> Lanes:
     return moved
 
 
+def _multiply(step: PreparedInstruction, words: list[Lanes]) -> list[Lanes]:
+    row = matrix_of(step.instruction, step.target)
+    count = sum(row.operand_words)
+    setting = row.setting([term.value for term in step.action.args[count:]])
+    assert setting is not None
+    return matrix.multiply(row, words[:count], setting)
+
+
+def _transpose(step: PreparedInstruction, words: list[Lanes]) -> list[Lanes]:
+    return matrix.transpose(step.action.args[-1].value, words[:-1])
+
+
 _MOVES = {"readlane": _gather, "gather": _gather, "scatter": _scatter}
+_WHOLE_WAVE = {"matrix": _multiply, "transpose": _transpose}
 
 
 class Executor:
@@ -54,35 +67,32 @@ class Executor:
     def execute(self, step: PreparedInstruction) -> list[Lanes]:
         """Return the values of the step's `args`, which decide where control goes."""
         action, registers = step.action, self.registers
-        if action.special in _MOVES or action.special in ("writelane", "matrix"):
+        if action.special in _MOVES or action.special in ("writelane", *_WHOLE_WAVE):
             registers.widen()
-        args = [] if step.args is None else self.evaluate(step.args)
         for access in step.accesses:
             self._access(step, access)
+        args = [] if step.args is None else self.evaluate(step.args)
         if action.moved is not None:
             if action.special == "readfirstlane":
                 registers[action.moved] = _read_first_lane(registers, *args)
-            elif action.special == "matrix":
-                registers.update(zip(action.moved.args, self._multiply(step, args), strict=True))
+            elif action.special in _WHOLE_WAVE:
+                registers.update(zip(action.moved.args, self._together(step, args), strict=True))
             elif action.special in _MOVES:
                 registers[action.moved] = _MOVES[action.special](registers, *args)
         if step.writes:
             self._write(step)
         return args
 
-    def _multiply(self, step: PreparedInstruction, args: list[Lanes]) -> list[Lanes]:
-        registers, row = self.registers, matrices_of(step.target)[step.instruction.name]
+    def _together(self, step: PreparedInstruction, args: list[Lanes]) -> list[Lanes]:
+        registers, operation = self.registers, _WHOLE_WAVE[step.action.special]
         if not registers.active[registers.running].all():
             raise Unsupported("a matrix instruction is modelled only with every lane active")
-        count = sum(row.operand_words)
-        setting = row.setting([term.value for term in step.action.args[count:]])
-        assert setting is not None
-        words = [registers.by_lane(word) for word in args[:count]]
+        words = [registers.by_lane(word) for word in args]
         if registers.running.all():
-            return matrix.multiply(row, words, setting)
-        results = np.zeros((row.output_words, *registers.shape), np.uint64)
-        chosen = [word[registers.running] for word in words]
-        results[:, registers.running] = matrix.multiply(row, chosen, setting)
+            return operation(step, words)
+        computed = operation(step, [word[registers.running] for word in words])
+        results = np.zeros((len(computed), *registers.shape), np.uint64)
+        results[:, registers.running] = computed
         return list(results)
 
     def _write(self, step: PreparedInstruction) -> None:

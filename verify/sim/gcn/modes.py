@@ -3,6 +3,7 @@
 `specs.gcn.meaning` knows only the modes that a proof covers. The others are added here.
 """
 
+from dataclasses import replace
 from typing import cast
 
 from waveproof.specs.gcn.isa.chips import Target
@@ -11,13 +12,12 @@ from waveproof.specs.gcn.isa.instruction import FIRST_ACCUMULATOR
 from waveproof.specs.gcn.meaning import control
 from waveproof.specs.gcn.meaning.context import MODELESS, Context
 from waveproof.specs.gcn.meaning.integers import bits_at
-from waveproof.specs.ir.amdgcn import saturated
 from waveproof.specs.ir.arithmetic import float_constant
 from waveproof.specs.objects.model import Descriptor
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones
-from waveproof.specs.terms.operations import BYTE_FORMATS, OCP, OCP_FORMATS, UNORDERED
+from waveproof.specs.terms.operations import UNORDERED
 from waveproof.specs.witness import Location
 from waveproof.verify.sim.gcn import rounding
 from waveproof.verify.sim.gcn.registers import LANE, LOAD_ADDRESS, scalar, variable
@@ -56,7 +56,6 @@ class Variables:
             self.of_width(control.SUBNORMALS, width) == 0 for width in (32, 64)
         )
         self.is_fixed = target.has(Feature.FIXED_FLOAT_MODE)
-        self.has_ocp = target.has(Feature.OCP_BYTE_FLOATS)
         self.is_ieee = field(mode, control.IEEE) and not self.is_fixed
 
     def of_width(self, place: tuple[int, int], width: int) -> int:
@@ -117,13 +116,13 @@ class ModeContext(Context):
             return limited
         return T.ite(T.fcmp(UNORDERED, value, value), value, limited)
 
-    def convert_bytes(self, way: str, name: str, *args: Term) -> Term:
-        op = super().convert_bytes(way, name, *args).op
-        return T.floating(op, *args, mode=OCP * self._state.has_ocp)
+    def to_nearest(self) -> Context:
+        state, (offset, width) = self._state, control.ROUNDING
+        mode = state.mode & ~(ones(width) << offset)
+        return replace(self, state=Variables(state.target, mode, state.accum_offset))
 
-    def saturate(self, value: Term, name: str) -> Term:
-        format = (OCP_FORMATS if self._state.has_ocp else BYTE_FORMATS)[name]
-        return saturated(value, format) if field(self._state.mode, FP16_OVERFLOW) else value
+    def saturates(self) -> bool:
+        return bool(field(self._state.mode, FP16_OVERFLOW))
 
     def scale(self, value: Term) -> Term:
         """The chips ignore `omod` in IEEE mode, and where a subnormal result is kept."""

@@ -6,14 +6,16 @@ from waveproof.backend.gcn.select.builder import Value
 from waveproof.backend.gcn.select.memory import addressing, merging
 from waveproof.backend.gcn.select.memory.addressing import Address
 from waveproof.backend.gcn.select.memory.atomics import atomic_name
+from waveproof.backend.gcn.select.memory.carried import Carrier
 from waveproof.backend.gcn.select.memory.merging import AccessGroup, Piece, Transfer
 from waveproof.backend.gcn.select.values import Values, constant
 from waveproof.backend.passes.aliasing import Aliasing, is_plain
-from waveproof.specs.errors import Unsupported
+from waveproof.specs.errors import Unsupported, refused
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import Operand, Register
+from waveproof.specs.gcn.isa.instruction import M0, Operand, Register
 from waveproof.specs.gcn.timing import memory_model
+from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import (
     Access,
     Atomic,
@@ -23,6 +25,7 @@ from waveproof.specs.ir.program import (
     Space,
     Statement,
     Store,
+    Transposition,
     data_of,
 )
 from waveproof.specs.terms import build as T
@@ -58,16 +61,26 @@ class MemorySelector:
         addresses: dict[Statement, Address],
         aliasing: Aliasing,
         scalar: set[Statement],
+        carriers: dict[Statement, Carrier],
         merges: bool,
     ) -> None:
         self.values, self.function, self.graph = values, values.function, values.graph
         self.addresses, self.aliasing, self.scalar = addresses, aliasing, scalar
-        self._merges = merges
+        self.carriers, self._merges = carriers, merges
+        self._carried = {*carriers, *(each.load for each in carriers.values())}
+        self._transposed: dict[Statement, Register] = {}
         self._planned: dict[int, list[tuple[AccessGroup, Transfer, Register | None]]] = {}
         self._tails: dict[Access, Register] = {}
 
     def plan(self, block: int, statements: list[tuple[int, Statement]]) -> None:
         """Choose the instructions, and give the results their registers."""
+        for _, each in statements:
+            if isinstance(each, Transposition) and each in self.carriers:
+                self._transposed[each] = self.function.new("v", len(each.results))
+                for root, word in zip(each.results, words(self._transposed[each]), strict=True):
+                    self.values.define(root, word)
+        # Nothing merges with what is carried, or across it.
+        statements = [(n, Statement(number=0) if s in self._carried else s) for n, s in statements]
         wanted = {s: self._used_bytes(s) for _, s in statements if isinstance(s, Load)}
         planned = self._planned[block] = []
         groups = merging.groups_of(
@@ -126,7 +139,9 @@ class MemorySelector:
             ops = self._fenced(group.first, [op]) if group.first.cache else [op]
             self._add(ops, rank, [piece.access for piece in pieces], block)
         for rank, statement in statements:
-            if isinstance(statement, Atomic):
+            if statement in self.carriers:
+                self._carry(statement, rank, block)
+            elif isinstance(statement, Atomic):
                 by_first[statement] = self._atomic(statement, block)
             elif isinstance(statement, Barrier | Fence):
                 by_first[statement] = self._barrier() if isinstance(statement, Barrier) else []
@@ -138,6 +153,41 @@ class MemorySelector:
         if not rest:
             return [self.function.op(first)]
         return [self.function.op(first, *constant(-1)), self.function.op(rest[0], -1)]
+
+    def _carry(self, user: Statement, rank: int, block: int) -> None:
+        load = self.carriers[user].load
+        accesses: list[Statement] = [load]
+        if isinstance(user, Transposition):
+            ops = [self._transposed_read(user, load, block)]
+        else:
+            assert isinstance(user, Store)
+            ops, accesses = self._load_to_lds(user, load, block), [user, load]
+        ops[-1].covers = Covers(load.number), Covers(user.number, 0, 1)
+        self._add(ops, rank, accesses, block)
+
+    def _transposed_read(self, user: Transposition, load: Load, block: int) -> Op:
+        name, target = INTRINSICS[user.name].instruction, self.function.target
+        if opcodes.lookup(name, target) is None:
+            place = f"in @{self.function.name}: {user.source}"
+            raise refused(place, f"{target.chip.name} has no {name}")
+        base, offset, _ = self.addresses[load]
+        operands = self._operands(load, base, self._transposed[user], [], block)
+        return self.function.op(name, *operands, offset=offset)
+
+    def _load_to_lds(self, store: Store, load: Load, block: int) -> list[Op]:
+        function, row = self.function, self.values.word(self.graph.operands[store][0], 0, block)
+        ops = []
+        if isinstance(row, Register) and row.file == "v":
+            ops.append(function.op("v_readfirstlane_b32", shared := function.new("s"), row))
+            row = shared
+        ops.append(function.op("s_mov_b32", Register("s", M0), row))
+        if load.buffer:
+            place, modifiers = self._buffer(load, block)
+            name = f"buffer_load_b{8 * load.size}"
+            return [*ops, function.op(name, None, *place, **modifiers, lds=1)]
+        operands = self._operands(load, self.addresses[load].base, None, [], block)
+        name = f"global_load_lds_dwordx{load.size // 4}"
+        return [*ops, function.op(name, *operands, **self._cache_bits(load))]
 
     def _add(self, ops: list[Op], rank: int, statements: list[Statement], block: int) -> None:
         bundle = self.values.builders[block].add(ops, rank)

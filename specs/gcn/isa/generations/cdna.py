@@ -21,6 +21,7 @@ from waveproof.specs.gcn.timing.hazard_rows import (
     vectors_used,
     writes,
 )
+from waveproof.specs.terms.conversions import CONVERSIONS
 
 MEMORY = F.VMEM | F.DS
 # AMD calls the unit for f64 inputs DGEMM, from CDNA 3 on that for f32 SGEMM, and the other XDL.
@@ -28,6 +29,11 @@ XDL, SGEMM, DGEMM = range(3)
 
 _WRITTEN = writes(F.VECTORS)
 _READ = reads(F.VECTORS)
+# The conversions that read their destination, to put a result into a part of it.
+_KEEPS_THE_REST = frozenset(
+    {f"v_cvt_{way}_{kind}_f32" for way in ("pk", "sr") for kind in ("fp8", "bf8")}
+    | {f"v_{name}" for name, each in CONVERSIONS.items() if each.result_bits < 32}
+)
 
 
 class Timing(NamedTuple):
@@ -42,10 +48,16 @@ class Timing(NamedTuple):
     addend: int  # its own addend, overwritten by any but a matrix instruction
     passes: int = 0  # for which the unit is busy, where shipped code counts on that
     when: Callable[[Footprint], bool] | None = None  # if the figures depend on its modifiers
+    overwritten: int = 0  # what llc waits before a mere write, where that is less than `result`
 
 
 def dense(*shapes: str) -> tuple[str, ...]:
     return tuple(f"v_mfma_{shape}" for shape in shapes)
+
+
+def read_or_kept(use: Footprint) -> int:
+    kept = use.writes if use.instruction.name in _KEEPS_THE_REST else 0
+    return (use.reads | kept) & F.VECTORS
 
 
 def _addend(use: Footprint) -> Operand:
@@ -73,8 +85,9 @@ def _adds_to_other(first: Footprint, then: Footprint, _: tuple[int, ...]) -> boo
     return not _adds_to_result(first, then)
 
 
-def _is_no_chain(first: Footprint, then: Footprint, _: tuple[int, ...]) -> bool:
+def _is_no_chain(timing: Timing, first: Footprint, then: Footprint, _: tuple[int, ...]) -> bool:
     is_alike = first.instruction.name == then.instruction.name
+    is_alike = is_alike and (timing.when is None or timing.when(then))
     return is_alike or not _adds_to_result(first, then)
 
 
@@ -88,6 +101,11 @@ _LOAD_OVERWRITES = Doubt(
     "a load overwrites it",
     lambda _, then, clash: not then.kinds & F.VALU and not clash & then.reads,
     C.NOT_IN_GUIDE,
+)
+_ONLY_OVERWRITTEN = Doubt(
+    "it is only overwritten, later than llc allows that",
+    lambda _, then, clash: not clash & read_or_kept(then),
+    C.disputed("AMD's CDNA 4 ISA guide asks as much as for a read; llc does not wait so long"),
 )
 _MATRIX_AFTER_DOT = Doubt(
     "a matrix instruction uses it",
@@ -108,12 +126,14 @@ def _result_rows(
 ) -> Iterator[Pair]:
     cause = "the result of a matrix instruction is used or overwritten too soon"
     row = partial(Pair, "matrix-result", cause, _side(timing, _WRITTEN), citation=citation)
-    user, least = Side(F.VALU | MEMORY, _all_but_addend), min(timing.result, timing.stored)
+    user = Side(F.VALU | MEMORY, _all_but_addend)
+    least = timing.overwritten or min(timing.result, timing.stored)
+    doubts = (_ONLY_OVERWRITTEN,) if timing.overwritten else ()
     yield row(user, states(least), doubts=(_LOAD_OVERWRITES,), passes=passes)
     if timing.stored > least:
         yield row(Side(MEMORY, _READ), states(timing.stored))
     if timing.result > least:
-        yield row(Side(F.VALU, _all_but_addend), states(timing.result))
+        yield row(Side(F.VALU, _all_but_addend), states(timing.result), doubts=doubts)
 
 
 def _addend_rows(timing: Timing, every: Sequence[Timing], citation: Citation) -> Iterator[Pair]:
@@ -131,7 +151,7 @@ def _addend_rows(timing: Timing, every: Sequence[Timing], citation: Citation) ->
         result,
         addend,
         states(max(timing.overlapping)),
-        excused=_is_no_chain,
+        excused=partial(_is_no_chain, timing),
         citation=_MIXED_CHAIN,
     )
     if timing.addend:

@@ -116,6 +116,7 @@ GFX12 = InstructionSet(
     | Feature.IDS_IN_TRAP_REGISTERS
     | Feature.ROUND_ROBIN
     | Feature.OCP_BYTE_FLOATS
+    | Feature.UNMODELLED_SATURATION
     | Feature.FIXED_FLOAT_MODE
     | Feature.SHARED_DUAL_SOURCES
     | Feature.EXPERT_SCHEDULING

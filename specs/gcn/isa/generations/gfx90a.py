@@ -1,5 +1,7 @@
 """CDNA 2: the registers of CDNA 3, with the scratch memory, the images and the caches of gfx9."""
 
+from dataclasses import replace
+
 from waveproof.specs.gcn.encoding.formats import bits, changed
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.generations.cdna import (
@@ -72,10 +74,13 @@ _HAZARDS = (
 )
 
 _OLD = GFX9.encoding.formats
+# The modifiers of an image are written in the order of their format.
+_AFTER_SCC = {name: _OLD["mimg"].modifiers[name] for name in ("a16", "lwe", "da", "d16")}
+_IMAGE = changed(_OLD["mimg"], "tfe", *_AFTER_SCC, sc1=bits(7))
 _FORMATS = {name: each for name, each in _OLD.items() if name not in ("exp", "vintrp")} | {
     **{name: changed(_OLD[name], sc1=bits(25)) for name in ("flat", "global", "scratch")},
     **{name: GFX942.encoding.formats[name] for name in ("mubuf", "mtbuf", "vop3p")},
-    "mimg": changed(_OLD["mimg"], "tfe", sc1=bits(7)),
+    "mimg": replace(_IMAGE, modifiers=_IMAGE.modifiers | _AFTER_SCC),
 }
 # "Memory Model GFX90A" in LLVM 22's AMDGPUUsage, without `tg_split`, as llc 22 writes it.
 _SYSTEM = GFX9.memory_model.agent._replace(

@@ -13,6 +13,7 @@ from waveproof.specs.gcn.isa.generations.cdna import (
     Timing,
     dense,
     matrix_hazards,
+    read_or_kept,
 )
 from waveproof.specs.gcn.isa.generations.gfx9 import GFX9
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
@@ -30,7 +31,6 @@ from waveproof.specs.gcn.timing.hazard_rows import (
     Pair,
     Side,
     operands,
-    reads,
     states,
     vectors_used,
     wide_store_data,
@@ -49,30 +49,33 @@ def _xdl(size: str, depth: int, blocks: str = "") -> tuple[str, ...]:
     if blocks:
         return dense(*(f"{d}_{size}x{depth}_{blocks}_{a}" for d, a in (*_HALVES, ("i32", "i8"))))
     inputs = [(d, depth, a) for d, a in _HALVES] + [(d, 2 * depth, a) for d, a in _BYTES]
-    plain = dense(f"f32_{size}x{depth // 2}_xf32", *(f"{d}_{size}x{k}_{a}" for d, k, a in inputs))
+    plain = dense(*(f"{d}_{size}x{k}_{a}" for d, k, a in inputs))
     return (*plain, *(f"v_smfmac_{d}_{size}x{2 * k}_{a}" for d, k, a in inputs))
 
 
+def _timing(passes: int, names: tuple[str, ...]) -> Timing:
+    overlapping, same = (passes + 1, passes + 1, passes + 1), 2 * (passes == 2)
+    return Timing(XDL, names, passes + 3, passes + 3, overlapping, same, passes - 1, passes)
+
+
+# CDNA 4 has these too.
 XDL_BY_PASSES = {
     2: _xdl("4x4", 4, "16b"),
     4: _xdl("16x16", 16),
     8: _xdl("16x16", 4, "4b") + _xdl("32x32", 8),
     16: _xdl("32x32", 4, "2b"),
 }
-# CDNA 4 has these too.
 SHARED_TIMINGS = (
     Timing(SGEMM, dense("f32_4x4x1_16b_f32"), 4, 4, (0, 2, 2), 2, 0),
     Timing(SGEMM, dense("f32_16x16x1_4b_f32", "f32_16x16x4_f32"), 10, 10, (0, 8, 8), 0, 0),
     Timing(SGEMM, dense("f32_32x32x1_2b_f32", "f32_32x32x2_f32"), 18, 18, (0, 16, 16), 0, 0),
     Timing(DGEMM, dense("f64_4x4x4_4b_f64"), 6, 9, (0, 4, 4), 4, 0),
 )
+_XF32 = {4: dense("f32_16x16x8_xf32"), 8: dense("f32_32x32x4_xf32")}
 _TIMINGS = (
     *SHARED_TIMINGS,
     Timing(DGEMM, dense("f64_16x16x4_f64"), 11, 18, (0, 9, 9), 0, 0),
-    *(
-        Timing(XDL, names, n + 3, n + 3, (n + 1, n + 1, n + 1), 2 * (n == 2), n - 1, n)
-        for n, names in XDL_BY_PASSES.items()
-    ),
+    *(_timing(n, names + _XF32.get(n, ())) for n, names in XDL_BY_PASSES.items()),
 )
 
 
@@ -156,7 +159,7 @@ SHARED_HAZARDS = (
         "transcendental-use",
         "a VALU instruction reads the result of a transcendental too soon",
         Side(F.TRANSCENDENTAL, writes(F.VECTORS)),
-        Side(F.VALU, reads(F.VECTORS), unless=Trait.TRANSCENDENTAL),
+        Side(F.VALU, read_or_kept, unless=Trait.TRANSCENDENTAL),
         states(1),
         citation=C.CDNA3_WAIT_STATES,
     ),

@@ -10,6 +10,7 @@ from functools import partial
 from waveproof.specs.gcn.meaning import integers
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.gcn.meaning.valu.rows import Function, Row, alike, plain, row
+from waveproof.specs.ir import bfloat
 from waveproof.specs.ir.arithmetic import Floats
 from waveproof.specs.ir.generic import keeping_nan
 from waveproof.specs.terms import build as T
@@ -47,7 +48,8 @@ def _keeping_nan(*ops: str) -> Function:
 
     def function(cx: Context, result: Term, *others: Term) -> Term:
         floats = Floats(cx.flushes(32), cx.flushes(64))
-        for op, other in zip(ops, others, strict=True):
+        # A last operand that repeats is LLVM's way to have only two.
+        for op, other in dict.fromkeys(zip(ops, others, strict=True)):
             result = keeping_nan(op, floats, result, other)
         return result
 
@@ -154,6 +156,7 @@ ROWS: dict[str, Row] = {
             *(cx.float("fcanonicalize", a) if cx.flushes(16) else a for a in args)
         ),
     ),
+    "v_cvt_f32_bf16": plain("f16: f32", bfloat.widen),
     "v_fmac_f64": row(alike("f64", 3), _op("fma")),
     "v_rcp_iflag_f32": row(alike("f32", 1), _op("rcp")),
     "v_trig_preop_f64": row("f64 u32: f64", _op("trig_preop")),

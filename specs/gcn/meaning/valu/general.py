@@ -24,6 +24,7 @@ _KEEP_UPPER_HALF = frozenset(
     {f"v_{name}_f16" for name in ("mad", "mac", "madak", "madmk", "fma", "div_fixup")}
     | {f"v_{name}_{kind}16" for name in ("min3", "max3", "med3") for kind in "fiu"}
     | {"v_mad_u16", "v_mad_i16", "v_add_nc_i16", "v_sub_nc_i16"}
+    | {"v_bitop3_b16", "v_ashr_pk_i8_i32", "v_ashr_pk_u8_i32"}
 )
 
 # Shift distances that may come from either half of a word.

@@ -7,6 +7,7 @@ from waveproof.specs.gcn.meaning import integers
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.gcn.meaning.integers import Binary, bits_at, operation, pieces, shift
 from waveproof.specs.gcn.meaning.valu.rows import Row, alike, plain, row
+from waveproof.specs.ir.amdgcn import by_truth_table, next_random, shifted_bytes
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -22,6 +23,10 @@ def _arithmetic(signature: str, function: Callable[..., Term]) -> Row:
         return integers.saturate(exact, width, is_signed)
 
     return plain(signature, function, clamped)
+
+
+def _by_table(cx: Context, *args: Term) -> Term:
+    return by_truth_table(cx.modifier("bitop3"), *args)
 
 
 def _swapped(function: Callable[..., tuple[Term, Term]]) -> Callable[..., tuple[Term, Term]]:
@@ -244,6 +249,12 @@ ROWS: dict[str, Row] = {
     ),
     **{f"v_dot{32 // w}c_i32_i{w}": dot_product(w, True, True, "i32") for w in (4, 8, 16)},
     **{f"v_accvgpr_{way}_b32": plain("u32: u32", lambda a: a) for way in ("read", "write", "mov")},
+    **{f"v_bitop3_b{w}": row(alike(f"u{w}", 3), _by_table) for w in (16, 32)},
+    **{
+        f"v_ashr_pk_{k}8_i32": plain("i32 i32 u32: u16", partial(shifted_bytes, k == "i"))
+        for k in "iu"
+    },
+    "v_prng_b32": plain(_ONE, next_random),
     "v_mov_b64": plain("u64: u64", lambda a: a),
     "v_lshl_add_u64": plain("u64 u32 u64: u64", _shift_and_add),
 }

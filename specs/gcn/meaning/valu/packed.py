@@ -22,6 +22,7 @@ _BY_HALVES = {
         for name in (
             *("add_f16", "mul_f16", "fma_f16", "minimum_f16", "maximum_f16"),
             *("mul_lo_u16", "mad_u16", "mad_i16"),
+            *("minimum3_f16", "maximum3_f16"),
             *("lshlrev_b16", "lshrrev_b16", "ashrrev_i16"),
         )
     },

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir.arithmetic import FCMP, ICMP
-from waveproof.specs.ir.intrinsics import INTRINSICS, REDUCTIONS
-from waveproof.specs.ir.lanes import LANE
+from waveproof.specs.ir.intrinsics import INTRINSICS, REDUCTIONS, TRANSPOSED
+from waveproof.specs.ir.lanes import LANE, SWAPS
 from waveproof.specs.ir.program import Collective
 from waveproof.specs.llvm.lower.frame import Frame
-from waveproof.specs.llvm.lower.lanes import reductions, whole_wave
+from waveproof.specs.llvm.lower.lanes import exchanges, reductions, whole_wave
 from waveproof.specs.llvm.lower.lanes.words import (
     LAST_LANE,
     NewRoot,
@@ -170,10 +170,17 @@ _READERS: dict[str, Callable[[Frame, Instruction], None]] = {
     "leave-whole-wave": whole_wave.leave,
     **{f"reduce-{each}": partial(reductions.reduce, each) for each in REDUCTIONS},
 }
+_EXCHANGES: dict[str, Callable[[str, Frame, Instruction], None]] = {
+    **dict.fromkeys(SWAPS, exchanges.swap),
+    **{f"transpose-{bits}": partial(exchanges.read_transposed, bits) for bits in TRANSPOSED},
+}
 
 
 def read(frame: Frame, instruction: Instruction, name: str) -> None:
+    action = INTRINSICS[name].meaning
     if name in _MOVES:
         _move(name, frame, instruction)
+    elif action in _EXCHANGES:
+        _EXCHANGES[action](name, frame, instruction)
     else:
-        _READERS[INTRINSICS[name].meaning](frame, instruction)
+        _READERS[action](frame, instruction)

@@ -10,7 +10,7 @@ from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.timing import memory_model
 from waveproof.specs.gcn.timing.caches import LAST_USE, NONTEMPORAL
-from waveproof.specs.ir.program import Access, Atomic, Load, Space
+from waveproof.specs.ir.program import Access, Atomic, Load, Space, Store
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Covers
@@ -52,7 +52,7 @@ class Accesses:
         """What the transfer reads. The lane's registers are still as before the instruction."""
         stores_to_lds = (transfer.kind, transfer.space) == ("store", Space.LOCAL)
         if stores_to_lds and not has_trait(inst.name, Trait.DATA_SHARE):
-            raise Unprovable("unmodelled", "when a load into LDS arrives is outside the proof")
+            self._check_late_store(covers)
         if transfer.buffer:
             self._check_buffer(lane, inst, transfer)
         if transfer.space in (Space.PRIVATE, Space.FLAT):
@@ -81,6 +81,12 @@ class Accesses:
         if transfer.kind == "store":
             return T.FALSE
         return loaded_value(self._source, transfer, pieces)
+
+    def _check_late_store(self, covers: Sequence[Covers]) -> None:
+        """A load into LDS lands by the next wait for it, which only an asynchronous one allows."""
+        stores = [self._source.statements.get(each.statement) for each in covers]
+        if not stores or not all(isinstance(each, Store) and each.is_async for each in stores):
+            raise Unprovable("unmodelled", "when a load into LDS arrives is outside the proof")
 
     def _check_buffer(self, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
         if transfer.scalar:

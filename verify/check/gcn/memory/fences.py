@@ -12,7 +12,7 @@ from waveproof.specs.gcn.timing.memory_model import (
     instructions,
     requirements,
 )
-from waveproof.specs.ir.program import Fence, Load, Statement, Store
+from waveproof.specs.ir.program import AsyncWait, Fence, Load, Statement, Store
 from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.refinement.aliasing import is_plain
 from waveproof.verify.check.refinement.failure import Failure
@@ -88,7 +88,8 @@ def _meet(
             missing = f"a wait for {' and '.join(sorted(pending))}"
         if time >= stop:
             message = f"{cite(statement)} needs {missing}"
-            if deadline is None:
-                # The path ends at a cut, and that is only the witness's choice.
+            # The path may end at a cut, and that is only the witness's choice. Other code may
+            # count the marks of asynchronous loads, and so wait for fewer of them.
+            if deadline is None or isinstance(statement, AsyncWait):
                 raise Failure("fence", f"{message}, and none was found")
             raise Failure("fence", f"{message} before this", trail[deadline], Status.REFUTED)
