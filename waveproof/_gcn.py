@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from waveproof.verify.check.verdict import Finding, KernelVerdict
     from waveproof.verify.refute.models import Question
     from waveproof.verify.search.limits import Limits
+    from waveproof.verify.sim.gcn.steps import PreparedCode
 
 TRIPLE = "amdgcn-amd-amdhsa"
 PAL_TRIPLE = "amdgcn-amd-amdpal"
@@ -90,6 +91,7 @@ class LoadedGcn(Loaded):
 
         super().__init__(read_code_object(binary, mcpu))
         self._binary = binary
+        self._prepared: dict[str, PreparedCode] = {}
 
     def legality(self, name: str, places: Places | None = None) -> KernelVerdict:
         from waveproof.verify.check.legality import check_kernel
@@ -127,8 +129,12 @@ class LoadedGcn(Loaded):
         return view(self.code, name)
 
     def run(self, name: str, *launch: Any, **options: Any) -> None:
+        from waveproof.verify.sim.gcn.steps import PreparedCode
         from waveproof.verify.sim.launch import run
 
+        if isinstance(name, str) and name in self.kernels:
+            fresh = PreparedCode(self.code, self.code.kernels[name], self._locate)
+            options.setdefault("prepared", self._prepared.setdefault(name, fresh))
         run(self.code, name, *launch, locate=self._locate, **options)
 
     @cached_property

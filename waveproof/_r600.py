@@ -109,6 +109,7 @@ class LoadedR600(Loaded):
             raise Error("an R600 object has no variables that the host can set")
         if options.pop("on_race", None):
             raise Error("an R600 object cannot be run for races: use `waveproof races` on its IR")
+        options.pop("tracer", None)  # it follows only GCN code
         run(self.code, name, *launch, **options)
 
 

@@ -15,7 +15,7 @@ from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.sim import hsa
 from waveproof.verify.sim.arguments import bind_arguments, parameters_of
 from waveproof.verify.sim.grid import Batch, Grid
-from waveproof.verify.sim.memory import AddressSpaces, GlobalMemory, MemoryRequest
+from waveproof.verify.sim.memory import AddressSpaces, GlobalMemory, MemoryRequest, Region
 
 
 def _r600_dispatch(kernel: Kernel, grid: Grid, args: Sequence[Any], local: int) -> hsa.Dispatch:
@@ -70,14 +70,19 @@ class LaunchMemory:
     def value(self, root: Term) -> int | None:
         return self.addresses[root] if root in self.addresses else self.dispatch.value(root)
 
+    def shadow_of(self, arg: Lanes) -> Region | None:
+        """The shadow of a buffer, which lies at the same address."""
+        for region, shadow in zip(self.dispatch.memory.regions, self.shadow.regions, strict=True):
+            if len(region.content) == arg.nbytes and np.may_share_memory(region.content, arg):
+                return shadow
+        return None
+
     def poison_of(self, arg: Any) -> Lanes | None:
         """For a buffer, a truth value for each byte."""
         if not isinstance(arg, np.ndarray):
             return None
-        for region, shadow in zip(self.dispatch.memory.regions, self.shadow.regions, strict=True):
-            if len(region.content) == arg.nbytes and np.may_share_memory(region.content, arg):
-                return shadow.content.astype(bool)
-        return np.zeros(arg.nbytes, bool)
+        shadow = self.shadow_of(arg)
+        return shadow.content.astype(bool) if shadow else np.zeros(arg.nbytes, bool)
 
 
 class BatchMemory:

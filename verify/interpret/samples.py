@@ -5,7 +5,7 @@ mostly small, since they tend to be sizes and indices. Some guesses have undefin
 draw several.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ _ANY_FORMAT = 8  # stands for a width: some bytes make a moderate number in ever
 
 def _float_widths(kernel: Kernel) -> dict[Term, int]:
     """The format of each term that some float operation reads, directly or through moves."""
-    sources = _sources(kernel)
+    sources = copies_of(kernel)
     work = [
         (arg, arg.width)
         for term in terms_of(kernel)
@@ -58,7 +58,7 @@ def _float_widths(kernel: Kernel) -> dict[Term, int]:
     return widths
 
 
-def _sources(kernel: Kernel) -> dict[Term, Iterable[Term]]:
+def copies_of(kernel: Kernel) -> dict[Term, Iterable[Term]]:
     """What each root may be a copy of: by a phi, from another lane, or by way of LDS."""
     found: dict[Term, Iterable[Term]] = {
         phi.result: phi.incoming.values() for block in kernel.blocks for phi in block.phis
@@ -92,7 +92,7 @@ def _integers(rng: np.random.Generator, choices: list[int], size: int, align: in
     return rng.choice(choices, size).astype(f"<u{unit}").tobytes()[:size]
 
 
-def _launch_sizes(kernel: Kernel, seed: int) -> tuple[list[int], tuple[int, ...]]:
+def launch_sizes(kernel: Kernel, seed: int) -> tuple[list[int], tuple[int, ...]]:
     terms = set(terms_of(kernel))
     uses_rows = not terms.isdisjoint((inputs.ITEM_ID[1], inputs.GROUP_ID[1]))
     items = max(min(kernel.max_group_size, 64), kernel.min_group_size)
@@ -111,16 +111,13 @@ def sample_inputs(kernel: Kernel, seed: int) -> Inputs:
     widths = _float_widths(kernel)
     loads = [s for block in kernel.blocks for s in block.statements if isinstance(s, Load)]
     buffer_widths = {load.base: widths[load.result] for load in loads if load.result in widths}
-    global_size, local_size = _launch_sizes(kernel, seed)
+    global_size, local_size = launch_sizes(kernel, seed)
     extent = global_size[0]
     small, large = [0, 1, 1, 2, 3], [extent - 1, extent, extent, 2 * extent, 3 * extent]
     numbers = [small + large, small + large, large, [0, extent, extent], small][seed % 5]
-    local_count = sum(argument.space == Space.LOCAL for argument in kernel.arguments)
 
     def draw(argument: Argument) -> Any:
         size = argument.size
-        if argument.space == Space.LOCAL:
-            return Local(_LOCAL_BYTES // local_count)
         if not size:
             return b""
         own = inputs.segment_bytes("kernarg", argument.offset, size)
@@ -138,8 +135,17 @@ def sample_inputs(kernel: Kernel, seed: int) -> Inputs:
                 buffer.view(np.uint8)[offset : offset + load.size] = list(field)
         return buffer
 
-    args = [draw(argument) for argument in kernel.arguments]
+    return Inputs(global_size, local_size, with_lds(kernel, draw))
+
+
+def with_lds(kernel: Kernel, draw: Callable[[Argument], Any]) -> list[Any]:
+    """The arguments of a launch. `draw` gives those that are no LDS."""
+    count = sum(argument.space == Space.LOCAL for argument in kernel.arguments)
+    args = [
+        Local(_LOCAL_BYTES // count) if argument.space == Space.LOCAL else draw(argument)
+        for argument in kernel.arguments
+    ]
     if kernel.has_dynamic_lds:  # It gets what is left, or a share beside local arguments.
         taken = sum(item.size + item.align for item in kernel.objects if item.space == Space.LOCAL)
-        args.append(Local(max(COMMON_LDS - taken, 0) // (4 if local_count else 1)))
-    return Inputs(global_size, local_size, args)
+        args.append(Local(max(COMMON_LDS - taken, 0) // (4 if count else 1)))
+    return args

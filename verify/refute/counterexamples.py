@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,20 +14,32 @@ from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.ir.program import Atomic, Kernel, Store, terms_of
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.evaluate import Lanes
-from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.interpret.compare import Inputs
 from waveproof.verify.refute.blame import Blame, Trace, first_disagreement
-from waveproof.verify.refute.determinism import StrictOutcome, bytes_of, copied, only_outcome
+from waveproof.verify.refute.corners import at_corners
+from waveproof.verify.refute.cycles import CycleFinder
+from waveproof.verify.refute.determinism import Reference, StrictOutcome, copied
 from waveproof.verify.refute.launches import Launches, command_words
-from waveproof.verify.refute.models import Model
+from waveproof.verify.refute.models import Model, by_name
+from waveproof.verify.refute.releases import Trail, has_release
+from waveproof.verify.refute.sharing import bytes_of
 from waveproof.verify.sim.launch import StepLimit
 
-_MAX_STEPS = 100_000
+# Work is in the interpreter's units. A larger kernel gets more of it, and fewer runs.
+_LEAST_WORK, _WORK_FOR_A_TERM, _MOST_WORK, _COST_OF_STEP, _COST_OF_RUN = (
+    200_000,
+    1500,
+    900_000,
+    12,
+    300,
+)
+_FEWEST_STEPS = 2000  # that a wave may take, beyond those in proportion to the IR's work
 _RUNS_FOR_BLAME = 8
 
-# Takes a kernel's name, its `Inputs`, `max_steps` and a `watcher`, as a simulator does.
+# Takes a kernel's name, its `Inputs` and `max_steps`, and then options, as a simulator does.
 Execute = Callable[..., None]
+_Try = TypeVar("_Try")
 
 
 class _Difference(NamedTuple):
@@ -40,34 +53,82 @@ class _Difference(NamedTuple):
 
 
 class Hunt:
-    """Looks for a launch on which the code and the IR differ. `kernel` is from `strict_kernel`."""
+    """Looks for a launch on which the code and the IR differ. `kernel` is from `strict_kernel`.
+
+    `compared` counts the launches on which they were held against each other.
+    """
 
     def __init__(self, kernel: Kernel, execute: Execute, wave_size: int) -> None:
         self._kernel, self._execute, self._wave_size = kernel, execute, wave_size
         self._launches = Launches(kernel, wave_size)
+        self._reference = self._launches.reference
+        self._allowance = min(_LEAST_WORK + _WORK_FOR_A_TERM * len(terms_of(kernel)), _MOST_WORK)
+        self._may_loop = False
+        self.compared = 0
 
     def find(self, models: Iterable[Model]) -> Finding | None:
-        kernel, launches = self._kernel, self._launches
-        if kernel.pointer_bits == 32 and any(OPERATIONS[t.op].is_float for t in terms_of(kernel)):
-            return None  # floats on R600 have a meaning of their own
-        with suppress(StepLimit, Unsupported):
-            for inputs in chain(launches.drawn(), map(launches.modelled, models)):
-                if self._difference(inputs):
-                    return self._finding(self._shrunk(inputs))
+        corners = map(self._modelled, map(by_name, at_corners(self._kernel)))
+        drawn = self._within(self._launches.drawn(), 1)
+        tries = chain(drawn, self._within(corners, 0.5), map(self._modelled, models))
+        paths: set[frozenset[object]] = set()
+        with suppress(Unsupported):
+            for inputs, wanted in filter(None, tries):
+                if wrong := self._wrong_launch(inputs, wanted):
+                    return self._finding(self._shrunk(wrong))
+                if has_release(self._kernel) and (path := frozenset(wanted.visited)) not in paths:
+                    paths.add(path)
+                    if found := self._missing_wait(inputs, wanted):
+                        return found
         return None
 
-    def _difference(self, inputs: Inputs, trace: Trace | None = None) -> _Difference | None:
-        kernel = self._kernel
+    def _wrong_launch(self, inputs: Inputs, wanted: StrictOutcome) -> Inputs | None:
+        """To pass the limit of steps shows nothing, but it says where to look."""
         try:
-            wanted = only_outcome(kernel, inputs, self._wave_size, trace.by_ir if trace else None)
-        except Unsupported:
-            raise
+            suspects = [inputs] if self._compare(inputs, wanted) else []
+            self.compared += _shows_something(wanted)
+        except StepLimit:
+            self._may_loop = True
+            suspects = [*self._launches.trimmed(inputs), inputs]
+        return next(filter(self._difference, suspects), None)
+
+    def _within(self, tries: Iterable[_Try], share: float) -> Iterator[_Try]:
+        """As many as a share of the allowance pays for."""
+        last = self._reference.work + share * self._allowance
+        for each in tries:
+            yield each
+            if self._reference.work > last:
+                return
+
+    def _modelled(self, model: Model) -> tuple[Inputs, StrictOutcome] | None:
+        inputs = self._launches.modelled(model)
+        try:
+            return inputs, self._reference.outcome(inputs)
         except Error:
             return None
-        args = copied(inputs.args)
+
+    def _run(self, inputs: Inputs, wanted: StrictOutcome, **options: Any) -> list[Any]:
+        def charge(steps: int) -> None:
+            self._reference.work += _COST_OF_STEP * steps
+
+        self._reference.work += _COST_OF_RUN
+        launch, steps = inputs._replace(args=copied(inputs.args)), _FEWEST_STEPS + wanted.work // 2
+        self._execute(self._kernel.name, *launch, steps, progress=charge, **options)
+        return list(launch.args)
+
+    def _difference(self, inputs: Inputs, trace: Trace | None = None) -> _Difference | None:
         try:
-            watcher = trace.by_code.append if trace else None
-            self._execute(kernel.name, *inputs._replace(args=args), _MAX_STEPS, watcher=watcher)
+            computed = trace.by_ir if trace else None
+            wanted = self._reference.outcome(inputs, computed=computed, most_work=self._allowance)
+            return self._compare(inputs, wanted, trace)
+        except Error:
+            return None
+
+    def _compare(
+        self, inputs: Inputs, wanted: StrictOutcome, trace: Trace | None = None
+    ) -> _Difference | None:
+        watcher, tracer = trace and trace.by_code.append, CycleFinder() if self._may_loop else None
+        try:
+            args = self._run(inputs, wanted, watcher=watcher, tracer=tracer)
         except (StepLimit, Unsupported):
             raise
         except Error as error:
@@ -81,23 +142,47 @@ class Hunt:
         found = _first_difference(wanted, args)
         return found if found and not self._depends_on_layout(inputs, wanted) else None
 
-    def _depends_on_layout(self, inputs: Inputs, wanted: StrictOutcome) -> bool:
-        """Where the kernel's variables lie is the compiler's choice."""
+    def _missing_wait(self, inputs: Inputs, wanted: StrictOutcome) -> Finding | None:
+        with suppress(Error):
+            self._run(inputs, wanted, tracer=(trail := Trail()))
+            if found := trail.missing_wait(self._kernel, wanted.story):
+                return Finding(Status.REFUTED, "fence", found[0], self._kernel.name, found[1])
+        return None
+
+    @cached_property
+    def _rearranged(self) -> Reference:
         moved = []
         for item in reversed(self._kernel.objects):
             gap = replace(
                 item, name=f"{item.name}.gap", size=item.align, data=bytes(item.align), pointers={}
             )
             moved += [replace(gap, address=T.var(gap.name, item.address.width)), item]
+        return Reference(replace(self._kernel, objects=moved), self._wave_size)
+
+    def _depends_on_layout(self, inputs: Inputs, wanted: StrictOutcome) -> bool:
+        """Where the kernel's variables lie is the compiler's choice."""
+        if not self._kernel.objects:
+            return False
+        self._reference.work += wanted.work
         try:
-            again = only_outcome(replace(self._kernel, objects=moved), inputs, self._wave_size)
+            again = self._rearranged.outcome(inputs, most_work=2 * wanted.work)
         except Error:
             return True
         return bool(_first_difference(wanted, again.args))
 
     def _shrunk(self, inputs: Inputs) -> Inputs:
-        while smaller := next(filter(self._difference, self._launches.smaller(inputs)), None):
-            inputs = smaller
+        def attempts() -> Iterator[Inputs]:
+            while True:
+                before = inputs
+                for smaller in self._launches.smaller(before):
+                    yield smaller
+                    if inputs is not before:
+                        break
+                else:
+                    return
+
+        for smaller in self._within(attempts(), 0.5):
+            inputs = smaller if self._difference(smaller) else inputs
         return inputs
 
     def _finding(self, inputs: Inputs) -> Finding:
@@ -117,6 +202,8 @@ class Hunt:
         by_code, by_ir = (int(args[argument][word]) for args in (found, wanted.args))
         text = f"word {word} of argument {argument} becomes {by_code:#010x}"
         text += f", and the IR gives {by_ir:#010x}"
+        if open_bits := int(wanted.open[argument].view("<u4")[word]):
+            text += f" with the bits {open_bits:#010x} left open"
         blame = None
         for access, lanes, addresses in reversed(wanted.touches):
             if (
@@ -150,26 +237,34 @@ class Hunt:
 
     def _other_traces(self) -> list[Trace]:
         traces: list[Trace] = []
-        with suppress(StepLimit, Unsupported):
-            for inputs in self._launches.drawn():
-                self._difference(inputs, trace := Trace())
-                traces += [trace] if trace.by_code else []
-                if len(traces) == _RUNS_FOR_BLAME:
-                    break
+        for inputs, _ in filter(None, self._within(self._launches.drawn(), 0.2)):
+            self._difference(inputs, trace := Trace())
+            traces += [trace] if trace.by_code else []
+            if len(traces) == _RUNS_FOR_BLAME:
+                break
         return traces
+
+
+def _shows_something(wanted: StrictOutcome) -> bool:
+    """Whether the IR writes any bit that is not open."""
+    for touch in (each for each in wanted.touches if isinstance(each.access, Store | Atomic)):
+        for number, start in wanted.addresses.items():
+            offsets = touch.addresses - np.uint64(start)
+            if (wanted.open[number][offsets[offsets < len(wanted.open[number])]] != 0xFF).any():
+                return True
+    return False
 
 
 def _differences(wanted: StrictOutcome, args: Sequence[Any]) -> Iterator[tuple[int, Lanes]]:
     """The buffers that differ, each with its wrong bytes."""
-    for number, poison in wanted.poison.items():
-        wrong_bits = wanted.args[number].view(np.uint8) ^ args[number].view(np.uint8)
+    for number, open_bits in wanted.open.items():
+        wrong_bits = (wanted.args[number].view(np.uint8) ^ args[number].view(np.uint8)) & ~open_bits
         for access, _, addresses in wanted.touches:
             if isinstance(access, Store) and access.padding:  # a store leaves those bits open
                 last = addresses + np.uint64(access.size - 1) - np.uint64(wanted.addresses[number])
                 wrong_bits[last[last < len(wrong_bits)]] &= 0xFF >> access.padding
-        differs = (wrong_bits != 0) & ~poison
-        if differs.any():
-            yield number, np.flatnonzero(differs)
+        if wrong_bits.any():
+            yield number, np.flatnonzero(wrong_bits)
 
 
 def _first_difference(wanted: StrictOutcome, args: Sequence[Any]) -> _Difference | None:

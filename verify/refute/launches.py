@@ -1,159 +1,322 @@
-"""Launches that may show a fault: with edge values, with a solver's values, and smaller ones."""
+"""Launches that may show a fault: drawn ones, those with a solver's values, and smaller ones.
 
+A buffer's bytes are drawn while the IR runs, when a load first asks for them. So each gets a value
+that suits its use, wherever it lies: a small count beside wild data.
+"""
+
+import math
 import random
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice, product
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count, product
 from typing import Any
 
 import numpy as np
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.ir import inputs as roots
-from waveproof.specs.ir.program import Argument, Kernel, Load, terms_of
+from waveproof.specs.ir.program import Argument, Atomic, Block, Kernel, Load, terms_of
+from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.evaluate import Lanes
 from waveproof.specs.terms.folding import ones
 from waveproof.verify.interpret.compare import Inputs
-from waveproof.verify.interpret.interpreter import Undefined
-from waveproof.verify.interpret.samples import sample_inputs
-from waveproof.verify.refute.determinism import MAX_STEPS, Open, only_outcome
+from waveproof.verify.interpret.samples import launch_sizes, with_lds
+from waveproof.verify.refute.determinism import Reference, StrictOutcome, TooLong
 from waveproof.verify.refute.models import Model
+from waveproof.verify.refute.roles import UNITS, Role, Roles, Use
+from waveproof.verify.refute.sharing import Open, Touch, bytes_of
+from waveproof.verify.refute.values import Values
 from waveproof.verify.sim.local import Local
 
-_RUNS, _MOST_WORK = 64, 100_000  # a large kernel gets fewer runs, by its number of terms
-_REPAIRS, _FEWEST_STEPS = 12, 100
 PERIOD, _BUFFER_WORDS = 128, 1 << 14  # a buffer repeats, so that a command line can state it
-_FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -7.0, 1.5, 100.0)
-_EDGE_BYTES = (0xFF, 0xFF, 0xFF, 0xFF, 0xFE, 0x80, 0x7F, 1, 0, 0)
-_PLANTINGS = 4  # a value that is loaded may be the address of the next
+_LONG_PERIOD = 8 * PERIOD
+_REPAIRS = 6
+_MODEST = {Use.DATA: 0.15, Use.GUARD: 0.4, Use.STEERING: 0.8, Use.POINTER: 0.8}  # how often
+_LEAST_WORK, _WORK_FOR_A_TERM, _MOST_WORK = 3000, 30, 300_000  # for one run
+
+_Buffers = dict[int, tuple[int, Lanes]]
+# Gives a row of bytes for each lane of a load.
+_Choose = Callable[[Load | Atomic, Lanes, _Buffers], Lanes]
+
+
+class _Filling:
+    """Decides the bytes of a launch's buffers as they are first loaded."""
+
+    def __init__(self, inputs: Inputs, period: int, choose: _Choose) -> None:
+        self._inputs, self._size, self._choose = inputs, 4 * period, choose
+        self._readers: dict[int, Lanes] = {}  # the lane that first loaded each byte, or -1
+        self._written: dict[int, Lanes] = {}
+        self._running: _Buffers = {}
+
+    def __call__(self, touch: Touch, buffers: _Buffers) -> None:
+        if buffers is not self._running:
+            self._running, self._written = buffers, {}
+        for number, (start, content) in buffers.items():
+            inside = touch.addresses - np.uint64(start) <= len(content) - touch.access.size
+            if inside.any():
+                part = touch if inside.all() else touch.only(inside)
+                offsets = (bytes_of(part) - np.uint64(start)).view(np.int64)
+                if number not in self._written:
+                    self._written[number] = np.zeros(len(content), bool)
+                if isinstance(touch.access, Load | Atomic):
+                    self._decide(number, touch.access, part.lanes, offsets % self._size)
+                if not isinstance(touch.access, Load):
+                    self._written[number][offsets] = True
+
+    def _decide(self, number: int, load: Load | Atomic, lanes: Lanes, places: Lanes) -> None:
+        readers = self._readers.setdefault(number, np.full(self._size, -1))
+        if not (is_fresh := readers[places] < 0).any():
+            return
+        given = self._inputs.args[number].view(np.uint8).reshape(-1, self._size)
+        given[0, places[is_fresh]] = self._choose(load, lanes, self._running)[is_fresh]
+        readers[places[is_fresh]] = np.broadcast_to(lanes[:, None], places.shape)[is_fresh]
+        given[1:] = given[0]
+        np.copyto(self._running[number][1], given.ravel(), where=~self._written[number])
+
+    def forget(self, lanes: Lanes) -> bool:
+        """Have the bytes that these lanes loaded drawn again. Says if there were any."""
+        theirs = {number: np.isin(readers, lanes) for number, readers in self._readers.items()}
+        for number, chosen in theirs.items():
+            self._readers[number][chosen] = -1
+        return any(chosen.any() for chosen in theirs.values())
+
+
+@dataclass(frozen=True)
+class _Setup:
+    """What decides where a launch goes: its sizes, and the inputs that steer it."""
+
+    local_size: tuple[int, ...]
+    groups: tuple[int, ...] = (1, 1, 1)
+    scalars: dict[str, bytes] = field(default_factory=dict)
+    pools: dict[object, Lanes] = field(default_factory=dict)  # by load
 
 
 class Launches:
-    """Each is one work-group of `kernel`, which is from `strict_kernel`."""
+    """Each is a few work-groups of `kernel`, which is from `strict_kernel`."""
 
     def __init__(self, kernel: Kernel, wave_size: int) -> None:
         self._kernel, self._wave_size, self._terms = kernel, wave_size, terms_of(kernel)
-        self._steps = MAX_STEPS
+        self.reference = Reference(kernel, wave_size)
+        self._rng, self._generator = random.Random(0), np.random.default_rng(0)
+        self._values = Values(self._terms, self._generator)
+        self._scalars = [each for each in kernel.arguments if each.space is None and each.size]
+        used = set(self._terms)
+        self._axes = [[root in used for root in ids] for ids in (roots.ITEM_ID, roots.GROUP_ID)]
+        self._background = self._generator.integers(0, 1 << 32, _LONG_PERIOD, np.uint32)
+        self._pools: dict[object, Lanes] = {}
+        self._few = 0
 
-    def drawn(self) -> Iterator[Inputs]:
-        rng = random.Random(0)
-        constants = sorted({t.value for t in self._terms if t.op == "const" and 1 < t.width <= 64})
-        # Narrow values show in the widths of terms, in shifts and in masks.
-        widths = {term.width for term in self._terms} | {value.bit_length() for value in constants}
-        widths |= {size - value for value in constants for size in (32, 64)}
-        narrow = [width for width in sorted(widths) if 8 <= width <= 64] or [32]
-        size_of_kernel = len(self._terms) + 1
-        runs = min(_RUNS, 4 + _MOST_WORK // size_of_kernel)
-        # In a tiny kernel all lanes may have one value, and runs are cheap.
-        for run in range(max(runs, min(3 * _RUNS, _MOST_WORK // 10 // size_of_kernel))):
-            if run % 8 == 0:
-                sample = sample_inputs(self._kernel, run // 8)
-            draw = _drawing(rng, run % 8, narrow[run // 2 % len(narrow)], constants)
-            # Arguments tend to be sizes, so they often keep their modest values.
-            keeps_values = rng.random() < 0.5
-            args: list[Any] = []
-            for arg in sample.args:
-                if isinstance(arg, np.ndarray):
-                    arg = _repeating(draw(4 * PERIOD) if draw else arg.tobytes())
-                elif isinstance(arg, bytes) and draw and not keeps_values:
-                    arg = draw(len(arg))
-                args.append(arg)
-            size = sample.local_size
-            if not self._kernel.required_group_size and rng.random() < 0.3:
-                size = self._group_of(rng.choice((1, 1, 5)))
-            if self._repair(inputs := Inputs(size, size, args), draw):
-                yield inputs
-        for inputs in islice(self._at_limits(rng, constants), runs // 2):
-            if self._repair(inputs, None):
-                yield inputs
+    @cached_property
+    def _roles(self) -> Roles:
+        return Roles.of_kernel(self._kernel)
 
-    def _group_of(self, items: int) -> tuple[int, ...]:
-        kernel = self._kernel
-        allowed = max(min(items, kernel.max_group_size), kernel.min_group_size)
-        return kernel.required_group_size or (allowed,)
+    @cached_property
+    def _argument_roles(self) -> dict[str, Role]:
+        def words(argument: Argument) -> list[Term]:
+            return postorder([roots.segment_bytes("kernarg", argument.offset, argument.size)])
 
-    def _at_limits(self, rng: random.Random, constants: list[int]) -> Iterator[Inputs]:
-        """One scalar argument is at or beside a constant of the kernel, and the rest are modest.
+        return {
+            each.name: self._roles.of([t for t in words(each) if t.op == "var"], 8 * each.size)
+            for each in self._scalars
+        }
+
+    def drawn(self) -> Iterator[tuple[Inputs, StrictOutcome] | None]:
+        """One try after another, with None for each on which the IR has no outcome.
+
+        A setup that gets to a store, or to a new block, is kept and varied.
+        """
+        kept: list[_Setup] = []
+        visited: set[Block] = set()
+        limits, cut_short, unsupported = self._limits(), 0, 0
+        usual = _LEAST_WORK + _WORK_FOR_A_TERM * len(self._terms)
+        for run in count():
+            setup = self._varied(kept, run)
+            if kept and limits and run % 4 == 3:
+                setup = replace(setup, scalars=setup.scalars | limits.pop())
+            # A huge count of trips is a likely draw, so only a few runs may be much longer.
+            patience = (cut_short + 1) & -(cut_short + 1) if kept else 1 << cut_short
+            try:
+                is_tame = run % (16 if kept else 2) == 0
+                inputs, outcome = self._run(setup, min(usual * patience, _MOST_WORK), is_tame)
+            except Error as error:
+                cut_short += isinstance(error, TooLong)
+                unsupported += isinstance(error, Unsupported)
+                if unsupported > _REPAIRS and not kept:
+                    return
+                yield None
+            else:
+                has_stored = any(not isinstance(each.access, Load) for each in outcome.touches)
+                if has_stored and (len(kept) < 3 or not outcome.visited <= visited):
+                    kept.append(self._with_steering(setup, inputs))
+                    visited, usual = visited | outcome.visited, max(usual, outcome.work * 5 // 4)
+                yield inputs, outcome
+
+    def _limits(self) -> list[dict[str, bytes]]:
+        """One argument is at or beside a constant of the kernel.
 
         A buffer meets such values in some lane of most runs, but an argument has one value a run.
         """
-        sample = sample_inputs(self._kernel, 0)
-        modest = [_repeating(a.tobytes()) if isinstance(a, np.ndarray) else a for a in sample.args]
-        values = sorted({constant + step for constant in constants for step in (-1, 0, 1)})
-        scalars = [(n, len(arg)) for n, arg in enumerate(modest) if isinstance(arg, bytes)]
-        choices = list(product(scalars, values))
-        rng.shuffle(choices)
-        for (number, size), value in choices:
-            args = list(modest)
-            args[number] = (value & ones(8 * size)).to_bytes(size, "little")
-            yield Inputs(sample.local_size, sample.local_size, args)
+        values = sorted({each + step for each in self._values.constants for step in (-1, 0, 1)})
+        pairs = list(product(self._scalars, values))
+        return [
+            {argument.name: (value & ones(8 * argument.size)).to_bytes(argument.size, "little")}
+            for argument, value in self._rng.sample(pairs, min(len(pairs), 100))
+        ]
 
-    def _repair(self, inputs: Inputs, draw: Callable[[int], bytes] | None) -> bool:
-        """Draw again the words that lead a work-item astray, since one such spoils a whole run.
+    def _with_steering(self, setup: _Setup, inputs: Inputs) -> _Setup:
+        """`inputs` are the latest that were drawn."""
+        given = dict(zip((each.name for each in self._kernel.arguments), inputs.args, strict=False))
+        roles = self._argument_roles
+        scalars = {name: given[name] for name, role in roles.items() if role.use >= Use.STEERING}
+        pools: dict[object, Lanes] = {
+            load: pool
+            for load, pool in self._pools.items()
+            if isinstance(load, Load) and self._role(load).use == Use.STEERING
+        }
+        return replace(setup, scalars=scalars, pools=pools)
 
-        Says whether the IR then has one outcome.
-        """
-        for _ in range(_REPAIRS):
+    def _role(self, load: Load | Atomic) -> Role:
+        return self._roles.of([load.result], 8 * load.size)
+
+    def _varied(self, kept: list[_Setup], run: int) -> _Setup:
+        rng = self._rng
+        if not kept or rng.random() < 0.25:
+            return _Setup(self._local_size(run), self._groups() if run else (1, 1, 1))
+        setup = rng.choice(kept)
+        if rng.random() < 0.3:
+            setup = replace(setup, local_size=self._local_size(run), groups=self._groups())
+        share = rng.choice((0, 1, 2)) / max(len(setup.scalars) + len(setup.pools), 2)
+        scalars = {name: value for name, value in setup.scalars.items() if rng.random() >= share}
+        pools = {load: pool for load, pool in setup.pools.items() if rng.random() >= share}
+        return replace(setup, scalars=scalars, pools=pools)
+
+    def _local_size(self, run: int) -> tuple[int, ...]:
+        kernel, rng, wave = self._kernel, self._rng, self._wave_size
+        if kernel.required_group_size or run % 2 == 0 or (not any(self._axes[0]) and run % 4 == 1):
+            usual = launch_sizes(kernel, run // 2)[1]
+            if kernel.required_group_size or any(self._axes[0]):
+                return (*usual, 1, 1)[:3]
+        items = rng.choice((1, 1, 5, wave, wave + 7, 2 * wave, 3 * wave - 1, 256))
+        items = max(min(items, kernel.max_group_size), kernel.min_group_size)
+        rest = [rng.choice((1, 2, 3, 4)) if is_used else 1 for is_used in self._axes[0][1:]]
+        if items // math.prod(rest) * math.prod(rest) < kernel.min_group_size:
+            return items, 1, 1
+        return items // math.prod(rest), *rest
+
+    def _groups(self) -> tuple[int, ...]:
+        if "amdgpu-max-num-workgroups" in self._kernel.attributes:
+            return 1, 1, 1
+        return tuple(self._rng.choice((1, 1, 1, 2)) if used else 1 for used in self._axes[1])
+
+    def _inputs(self, setup: _Setup, period: int, scalar: Callable[[Argument], bytes]) -> Inputs:
+        def draw(argument: Argument) -> Any:
+            if argument.space is not None:
+                return np.tile(self._background[:period], _BUFFER_WORDS // period)
+            return (setup.scalars.get(argument.name) or scalar(argument)) if argument.size else b""
+
+        sizes = [a * b for a, b in zip(setup.local_size, setup.groups, strict=True)]
+        axes = max([1, *(axis + 1 for axis, size in enumerate(sizes) if size > 1)])
+        return Inputs(tuple(sizes[:axes]), setup.local_size[:axes], with_lds(self._kernel, draw))
+
+    def _run(self, setup: _Setup, most_work: int, is_tame: bool) -> tuple[Inputs, StrictOutcome]:
+        """One lane that goes astray spoils a whole run, so what it loaded is drawn again."""
+        rng, items = self._rng, math.prod(setup.local_size)
+        self._pools, self._few = dict(setup.pools), rng.choice((0, 0, 2, 3, 4))
+
+        def scalar(argument: Argument) -> bytes:
+            role = self._argument_roles[argument.name]
+            return bytes(self._rows(argument, role, 1, argument.size, items, is_tame)[0])
+
+        def choose(load: Load | Atomic, lanes: Lanes, buffers: _Buffers) -> Lanes:
+            role = self._role(load)
+            if role.use == Use.POINTER and load.size % 8 == 0 and (pool := self._pointers(buffers)):
+                self._pools.setdefault(load, np.array(pool, np.uint64))
+            return self._rows(load, role, len(lanes), load.size, items, is_tame)
+
+        period = _LONG_PERIOD if items > 1 and rng.random() < 0.2 else PERIOD
+        inputs = self._inputs(setup, period, scalar)
+        filling = _Filling(inputs, period, choose)
+        for repair in count():
             try:
-                only_outcome(self._kernel, inputs, self._wave_size, steps=self._steps)
+                return inputs, self.reference.outcome(inputs, supply=filling, most_work=most_work)
             except Open as error:
-                if not draw or not any(map(len, error.words.values())):
-                    return False
-                for number, words in error.words.items():
-                    fresh = np.frombuffer(draw(4 * PERIOD), np.uint32)
-                    rows = inputs.args[number].reshape(-1, PERIOD)
-                    rows[:, words % PERIOD] = fresh[words % PERIOD]
-            except (Undefined, Unsupported):
-                return False
-            except Error:
-                # Most likely a drawn count of trips is huge, and that tends to happen again.
-                self._steps = max(self._steps // 2, _FEWEST_STEPS)
-                return False
-            else:
-                return True
-        return False
+                if repair == _REPAIRS or error.lanes is None or not filling.forget(error.lanes):
+                    raise
+                if repair or 2 * len(error.lanes) > items:
+                    self._pools, self._few, is_tame = dict(setup.pools), 0, repair > 1 or is_tame
+        raise AssertionError
+
+    def _pointers(self, buffers: _Buffers) -> list[int]:
+        """Into the buffers of which the IR promises nothing."""
+        arguments = self._kernel.arguments
+        promised = {n for n, a in enumerate(arguments) if a.noalias or a.readonly or a.writeonly}
+        starts = (start for number, (start, _) in buffers.items() if number not in promised)
+        return [start + at for start in starts for at in range(0x4000, 0xC000, 0x40)]
+
+    def _rows(
+        self, owner: object, role: Role, lanes: int, size: int, extent: int, is_tame: bool
+    ) -> Lanes:
+        """So many rows of `size` bytes. All that one `owner` gets in a run is of one kind."""
+        if owner not in self._pools:
+            self._pools[owner] = self._pool(role, extent, is_tame)
+        pool, unit = self._pools[owner], role.unit // 8
+        numbers = pool[self._generator.integers(len(pool), size=(lanes, -(-size // unit)))]
+        return numbers.astype(f"<u{unit}").view(np.uint8)[:, :size]
+
+    def _pool(self, role: Role, extent: int, is_tame: bool) -> Lanes:
+        """Inputs of one type often share a pool, and in some runs it has just a few numbers.
+
+        So special values meet, and operands are equal.
+        """
+        rng, values, key = self._rng, self._values, role[:2]
+        if is_tame or rng.random() < _MODEST[role.use]:
+            return values.modest(role, extent)
+        if rng.random() < 0.1 and (narrower := [u for u in UNITS if u < role.unit]):
+            parts = values.wild(Role(unit := rng.choice(narrower)))
+            parts = parts[self._generator.integers(len(parts), size=8 * PERIOD)]
+            return parts.astype(f"<u{unit // 8}").view(f"<u{role.unit // 8}")
+        if key not in self._pools or (not self._few and rng.random() < 0.4):
+            pool = values.mixed(role, 2) if rng.random() < 0.25 else values.wild(role)
+            self._pools[key] = self._generator.choice(pool, self._few) if self._few else pool
+        return self._pools[key]
 
     def modelled(self, model: Model) -> Inputs:
         """A launch in which one work-item gets the model's arguments, and loads its values."""
         kernel, item = self._kernel, model.get(roots.ITEM_ID[0].name, 0)
-        args: list[Any] = list(sample_inputs(kernel, 0).args)
-        for number, (arg, argument) in enumerate(zip(args, kernel.arguments, strict=False)):
-            if isinstance(arg, np.ndarray):
-                args[number] = np.ones(_BUFFER_WORDS, np.uint32)
-            elif isinstance(arg, bytes):
-                args[number] = modelled_value(model, argument, arg)
-        size = self._group_of(item + 1)
-        inputs = Inputs(size, size, args)
+        items = max(min(item + 1, kernel.max_group_size), kernel.min_group_size)
+
+        def scalar(argument: Argument) -> bytes:
+            return modelled_value(model, argument, (1).to_bytes(argument.size, "little"))
+
+        def choose(load: Load | Atomic, lanes: Lanes, buffers: _Buffers) -> Lanes:
+            value = model.get(load.result.name, 1) & ones(8 * load.size)
+            return np.tile(list(value.to_bytes(load.size, "little")), (len(lanes), 1))
+
+        inputs = self._inputs(_Setup(kernel.required_group_size or (items, 1, 1)), PERIOD, scalar)
         with suppress(Error):
-            for _ in range(_PLANTINGS):
-                if not self._plant(model, item, inputs):
-                    break
+            self.reference.outcome(inputs, supply=_Filling(inputs, PERIOD, choose))
         return inputs
 
-    def _plant(self, model: Model, item: int, inputs: Inputs) -> bool:
-        """Put the model's values where the work-item first loads them. Says if anything changed."""
-        result = only_outcome(self._kernel, inputs, self._wave_size)
-        before = [arg.copy() for arg in inputs.args if isinstance(arg, np.ndarray)]
-        for load, lanes, addresses in reversed(result.touches):
-            if not isinstance(load, Load) or load.result.name not in model or item not in lanes:
-                continue
-            data = list(model[load.result.name].to_bytes(load.size, "little"))
-            for number, start in result.addresses.items():
-                if 0 <= (at := int(addresses[lanes == item][0]) - start) < 4 * _BUFFER_WORDS:
-                    rows = inputs.args[number].view(np.uint8).reshape(-1, 4 * PERIOD)
-                    rows[:, np.arange(at, at + load.size) % (4 * PERIOD)] = data
-        after = (arg for arg in inputs.args if isinstance(arg, np.ndarray))
-        return not all(map(np.array_equal, before, after))
+    def trimmed(self, inputs: Inputs) -> Iterator[Inputs]:
+        """With short buffers, whose end a loop that runs away reaches soon."""
+        for words in (PERIOD, _LONG_PERIOD):
+            args = [a[:words] if isinstance(a, np.ndarray) else a for a in inputs.args]
+            yield inputs._replace(args=args)
 
     def smaller(self, inputs: Inputs) -> Iterator[Inputs]:
-        for number, arg in enumerate(inputs.args):
-            if isinstance(arg, np.ndarray) and (half := len(_pattern(arg)) // 2):
-                for part in (arg[:half], arg[half : 2 * half]):
-                    args = list(inputs.args)
-                    args[number] = np.resize(part, len(arg))
-                    yield inputs._replace(args=args)
-        if not self._kernel.required_group_size and max(inputs.local_size) > 1:
+        if tuple(inputs.global_size) != tuple(inputs.local_size):
+            yield inputs._replace(global_size=inputs.local_size)
+        elif not self._kernel.required_group_size and max(inputs.local_size) > 1:
             size = tuple(max(each // 2, 1) for each in inputs.local_size)
             yield inputs._replace(global_size=size, local_size=size)
+        for number, arg in enumerate(inputs.args):
+            if isinstance(arg, np.ndarray) and (half := len(_pattern(arg)) // 2):
+                for part in (arg[:1], arg[:half], arg[half : 2 * half]):
+                    args = list(inputs.args)
+                    args[number] = np.tile(part, len(arg) // len(part))
+                    yield inputs._replace(args=args)
 
 
 def modelled_value(model: Model, argument: Argument, default: bytes) -> bytes:
@@ -169,41 +332,9 @@ def command_words(name: str, inputs: Inputs) -> tuple[str, ...]:
     return "--kernel", name, "--global", grid, "--local", group, *map(_argument, inputs.args)
 
 
-def _drawing(
-    rng: random.Random, kind: int, width: int, constants: list[int]
-) -> Callable[[int], bytes] | None:
-    """A source of so many bytes of one kind, or None to keep the sample's."""
-    size = 8 if width > 32 else rng.choice((4, 4, 2)) if width <= 16 else 4
-    top = 1 << (width - 1)
-
-    def number() -> bytes:
-        if kind == 2:
-            return rng.randbytes(8)
-        if kind == 4:
-            return np.array(rng.choice(_FLOATS), f"<f{size}").tobytes()
-        if kind == 6:
-            return rng.randrange(9).to_bytes(4, "little")
-        if kind == 7:  # for values that start at any byte
-            return bytes(rng.choices(_EDGE_BYTES, k=8))
-        near = rng.choice(constants or [0]) + rng.choice((-1, 0, 1))
-        value = rng.choice(
-            (0, 1, -1, -1, top, -top, top - 1, 2 * top - 1, near, rng.getrandbits(width))
-        )
-        return (value & ones(8 * size)).to_bytes(size, "little")
-
-    def draw(count: int) -> bytes:
-        return b"".join(number() for _ in range(count // 2 + 1))[:count]
-
-    return draw if kind else None
-
-
-def _repeating(data: bytes) -> Any:
-    return np.resize(np.frombuffer(data[: 4 * PERIOD], np.uint32), _BUFFER_WORDS)
-
-
 def _pattern(buffer: Any) -> Any:
     """The shortest start of `buffer` that it repeats."""
-    period = PERIOD
+    period = min(_LONG_PERIOD, len(buffer))
     while period > 1 and (buffer[: period // 2] == buffer[period // 2 : period]).all():
         period //= 2
     return buffer[:period]

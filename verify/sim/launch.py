@@ -13,7 +13,7 @@ from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.sim.arguments import Allocation, Parameter, natural_parameters
-from waveproof.verify.sim.gcn.machine import LaunchState, Machine, StepLimit
+from waveproof.verify.sim.gcn.machine import LaunchState, Machine, StepLimit, Tracer
 from waveproof.verify.sim.gcn.steps import PreparedCode
 from waveproof.verify.sim.grid import BATCH_LANES, LARGEST_GROUP, Grid
 from waveproof.verify.sim.hostcalls import Printer
@@ -47,6 +47,7 @@ def run(
     *,
     waves_apart: bool = False,
     watcher: Watcher | None = None,
+    tracer: Tracer | None = None,
     variables: Mapping[str, Any] = {},
     progress: Callable[[int], None] | None = None,
     prepared: PreparedCode | None = None,
@@ -86,6 +87,7 @@ def run(
         watcher,
         progress,
         Log() if on_race else None,
+        tracer,
     )
     # Lanes that only fill a wave cost next to nothing, so a batch of small groups can have more.
     wave_size = loaded.target.wave_size

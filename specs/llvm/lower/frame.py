@@ -29,12 +29,13 @@ _DIVISIONS = frozenset({"udiv", "sdiv", "urem", "srem"})
 _CONTRACTING = frozenset({"contract", "fast"})
 # With all of these, an operation may be computed as on real numbers.
 _FAST = frozenset({"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"})
-_LOOSENING = frozenset({"reassoc", "nsz", "arcp", "contract", "afn", "fast"})
 _RELAXABLE = frozenset({"fadd", "fsub", "fmul", "fdiv", "fcmp"})
 _REARRANGING = words("extractelement insertelement shufflevector extractvalue insertvalue")
 _VALUE_KINDS = words("!range !nonnull !align !noundef !dereferenceable !dereferenceable_or_null")
 _UNLIKE_FLOAT = "denormal mode for bfloat, which differs from that for float,"
-_SMALLEST_BUFFER = 1 << 16  # bytes, of a launch that is made up for a counterexample
+BUFFER_SIZE = T.var(
+    "buffer.size", 32
+)  # the least, in a launch that is made up for a counterexample
 
 
 def _is_fast(instruction: Instruction) -> bool:
@@ -132,9 +133,12 @@ class Frame:
         if "noundef" in made:
             self.builder.require(T.not_(poison.any_of(bits)), "a noundef value is poison")
         for size in (*made.get("dereferenceable", ()), *made.get("dereferenceable_or_null", ())):
-            is_buffer = operand.text in self.bases and int(size) <= _SMALLEST_BUFFER
-            if self.builder.reading is Reading.STRICT and not is_buffer:
-                self.builder.require(T.FALSE, "a pointer may not be dereferenceable")
+            if self.builder.reading is Reading.STRICT:
+                fits = T.ult(T.const(min(int(size), 1 << 31), 32), BUFFER_SIZE)
+                is_buffer = T.const(operand.text in self.bases, 1)
+                self.builder.require(
+                    T.and_(fits, is_buffer), "a pointer may not be dereferenceable"
+                )
         return bits
 
     def promise(self, name: str, type: Type, made: promises.Promises) -> None:
@@ -345,12 +349,14 @@ class Frame:
         poisons = list(map(self.promised, instruction.operands, made))
         if reading is Reading.STRICT and op == "freeze":
             return poisons[0]
-        if reading is Reading.STRICT and self.is_loose(instruction):
-            return (T.TRUE,) * len(value)
-        if reading is Reading.STRICT and "contract" in instruction.flags:
-            # `a + a` may fuse into the next sum as `2 * a`, and then it does not overflow.
-            instruction = replace(instruction, flags=instruction.flags | {"ninf"})
         bits = poison.of_result(instruction, op, self._plain_floats, args, poisons, value)
+        if reading is Reading.STRICT:
+            from waveproof.specs.llvm.lower import latitude  # no proof trusts it
+
+            context = self.definitions, bool(self.kernel.opaque)
+            bits = tuple(
+                map(T.or_, bits, latitude.of_result(instruction, op, args, value, *context))
+            )
         if reading is Reading.STRICT and instruction.pointee is not None:
             if value[0].width == FAT_POINTER_BITS:  # what its flags promise is not followed
                 return (T.TRUE,) * len(value) if instruction.flags else bits
@@ -367,20 +373,14 @@ class Frame:
         """Whether an address lies outside the object or the buffer that `pointer` is based on."""
         base = self.origins.of(pointer).base
         extents = {
-            item.name: (item.address, item.size) for item in self.kernel.objects if item.size
+            item.name: (item.address, T.const(item.size, 32))
+            for item in self.kernel.objects
+            if item.size
         }
         for argument in (a for a in self.kernel.arguments if a.space not in (None, Space.LOCAL)):
             start = inputs.segment_bytes("kernarg", argument.offset, argument.size)
-            extents[argument.name] = start, _SMALLEST_BUFFER
+            extents[argument.name] = start, BUFFER_SIZE
         if base not in extents:
             return T.FALSE
         start, size = extents[base]
-        return T.ult(T.const(size, start.width), T.sub(T.resize(address, start.width), start))
-
-    def is_loose(self, instruction: Instruction) -> bool:
-        """Whether its flags or its metadata allow an instruction several results."""
-        may_fuse = instruction.word.startswith("@llvm.fmuladd.") and instruction.has_bfloat
-        flags = instruction.flags & _LOOSENING
-        if instruction.opcode in ("fadd", "fsub") and flags == {"contract"}:
-            flags = frozenset()  # a product that it fuses with has the flag, and is loose
-        return may_fuse or bool(flags) or "!fpmath" in instruction.metadata
+        return T.ult(T.zext(size, start.width), T.sub(T.resize(address, start.width), start))

@@ -170,7 +170,7 @@ class _Lowering:
                     phi.incoming = dict(zip(incoming, choices, strict=True))
                     scalars.append(phi.result)
         self.frame.values[instruction.result] = tuple(scalars[:count])
-        if builder.reading is Reading.STRICT and instruction.flags:
+        if builder.reading is Reading.STRICT and instruction.flags - {"contract"}:
             self.frame.poisons[instruction.result] = (T.TRUE,) * count
         elif builder.suspects_poison:
             self.frame.poisons[instruction.result] = tuple(scalars[count:])

@@ -57,6 +57,7 @@ class LaunchState:
     watcher: Watcher | None = None
     progress: Callable[[int], None] | None = None  # is told of each run of steps
     log: Log | None = None  # for finding races
+    tracer: "Tracer | None" = None
 
 
 def _packed_ids(roots: dict[Term, Lanes], target: Target) -> dict[Term, Lanes]:
@@ -153,6 +154,8 @@ class Machine:
                 in_flight = waits.advance(in_flight, step)
             if self.recorder:
                 self.recorder.before(step, waves)
+            if self.job.tracer:
+                self.job.tracer(self, step)
             if step.is_indexed:
                 args = self._execute_indexed(step, mode, in_flight)
             else:
@@ -289,3 +292,7 @@ class Machine:
             self.schedule.add(after, waves)
         else:
             raise Unsupported(f"hardware register {number.value} is not modelled")
+
+
+# Is shown the machine before each step of its running waves.
+Tracer = Callable[[Machine, PreparedInstruction], None]
