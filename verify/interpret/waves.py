@@ -19,6 +19,8 @@ from waveproof.specs.terms.evaluate import Lanes, Program
 from waveproof.verify.sim.matrix import multiply, transpose
 from waveproof.verify.sim.memory import Fault
 
+_FETCHED = T.var("fetched", lanes.FETCHED_WIDTH)
+
 
 class Active(NamedTuple):
     """The lanes that run a statement, in rising order, numbered through all waves."""
@@ -67,13 +69,20 @@ def _program(term: Term) -> Program:
     return Program([term])
 
 
-def _named_lanes(active: Active, sources: list[Term], values: dict[Term, Lanes]) -> Lanes:
+def _named_lanes(active: Active, sources: Sequence[Term], values: dict[Term, Lanes]) -> Lanes:
     """`sources` has a term for each reach that a permute may have."""
     named = [_evaluate(active, T.and_(s, active.wave_size - 1), values) for s in sources]
-    if (differs := named[0] != named[-1]).any():
+    if len(named) > 1 and (differs := named[0] != named[1]).any():
         cause = "whether a permute reaches the other half of a wave depends on the chip"
         raise Fault(int(active.lanes[np.argmax(differs)]), cause)
     return named[0]
+
+
+@lru_cache(maxsize=1024)
+def _gather(action: str, shape: WaveShape, controls: tuple[Term, ...]) -> tuple[Term, bool, Term]:
+    """The lane that is read, whether it must be active, and the result."""
+    gather = lanes.GATHERS[action](shape, *controls[1:])
+    return gather.source, gather.reads_inactive, gather.finish(_FETCHED, gather.old or controls[0])
 
 
 def move(active: Active, action: str, terms: Sequence[Term], args: Sequence[Lanes]) -> Lanes:
@@ -87,13 +96,13 @@ def move(active: Active, action: str, terms: Sequence[Term], args: Sequence[Lane
         arrived = np.zeros(len(value), np.uint64)
         arrived[positions[is_active]] = value[is_active]  # the highest lane wins
         return arrived
-    gathers = [lanes.GATHERS[action](shape, *controls[1:]) for shape in shapes]
-    positions, is_active = active.find(_named_lanes(active, [g.source for g in gathers], values))
-    if gathers[0].reads_inactive and not is_active.all():
+    gathers = [_gather(action, shape, tuple(controls)) for shape in shapes]
+    positions, is_active = active.find(_named_lanes(active, [g[0] for g in gathers], values))
+    _, must_be_active, result = gathers[0]
+    if must_be_active and not is_active.all():
         raise Fault(int(active.lanes[np.argmin(is_active)]), "the lane that is read is inactive")
-    fetched = T.var("fetched", lanes.FETCHED_WIDTH)
-    values[fetched] = value[positions] | is_active.astype(np.uint64) << np.uint64(32)
-    return _evaluate(active, gathers[0].finish(fetched, gathers[0].old or controls[0]), values)
+    values[_FETCHED] = value[positions] | is_active.astype(np.uint64) << np.uint64(32)
+    return _evaluate(active, result, values)
 
 
 def _multiply(intrinsic: str, active: Active, *args: Lanes) -> list[Lanes]:

@@ -14,12 +14,13 @@ from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.ir.program import Atomic, Kernel, Store, terms_of
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.evaluate import Lanes
+from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.interpret.compare import Inputs
 from waveproof.verify.refute.blame import Blame, Trace, first_disagreement
 from waveproof.verify.refute.corners import at_corners
 from waveproof.verify.refute.cycles import CycleFinder
-from waveproof.verify.refute.determinism import Reference, StrictOutcome, copied
+from waveproof.verify.refute.determinism import BFLOAT, Reference, StrictOutcome, copied
 from waveproof.verify.refute.launches import Launches, command_words
 from waveproof.verify.refute.models import Model, by_name
 from waveproof.verify.refute.releases import Trail, has_release
@@ -27,13 +28,8 @@ from waveproof.verify.refute.sharing import bytes_of
 from waveproof.verify.sim.launch import StepLimit
 
 # Work is in the interpreter's units. A larger kernel gets more of it, and fewer runs.
-_LEAST_WORK, _WORK_FOR_A_TERM, _MOST_WORK, _COST_OF_STEP, _COST_OF_RUN = (
-    200_000,
-    1500,
-    900_000,
-    12,
-    300,
-)
+_LEAST_WORK, _WORK_FOR_A_TERM, _MOST_WORK = 200_000, 1000, 600_000
+_COST_OF_RUN, _COST_OF_STEP = 400, 15
 _FEWEST_STEPS = 2000  # that a wave may take, beyond those in proportion to the IR's work
 _RUNS_FOR_BLAME = 8
 
@@ -83,9 +79,11 @@ class Hunt:
 
     def _wrong_launch(self, inputs: Inputs, wanted: StrictOutcome) -> Inputs | None:
         """To pass the limit of steps shows nothing, but it says where to look."""
+        if not (shows_something := wanted.shows_something):
+            self._reference.work += wanted.work  # to give up sooner where nothing can be seen
         try:
             suspects = [inputs] if self._compare(inputs, wanted) else []
-            self.compared += _shows_something(wanted)
+            self.compared += shows_something
         except StepLimit:
             self._may_loop = True
             suspects = [*self._launches.trimmed(inputs), inputs]
@@ -245,16 +243,6 @@ class Hunt:
         return traces
 
 
-def _shows_something(wanted: StrictOutcome) -> bool:
-    """Whether the IR writes any bit that is not open."""
-    for touch in (each for each in wanted.touches if isinstance(each.access, Store | Atomic)):
-        for number, start in wanted.addresses.items():
-            offsets = touch.addresses - np.uint64(start)
-            if (wanted.open[number][offsets[offsets < len(wanted.open[number])]] != 0xFF).any():
-                return True
-    return False
-
-
 def _differences(wanted: StrictOutcome, args: Sequence[Any]) -> Iterator[tuple[int, Lanes]]:
     """The buffers that differ, each with its wrong bytes."""
     for number, open_bits in wanted.open.items():
@@ -263,6 +251,13 @@ def _differences(wanted: StrictOutcome, args: Sequence[Any]) -> Iterator[tuple[i
             if isinstance(access, Store) and access.padding:  # a store leaves those bits open
                 last = addresses + np.uint64(access.size - 1) - np.uint64(wanted.addresses[number])
                 wrong_bits[last[last < len(wrong_bits)]] &= 0xFF >> access.padding
+        for form in (*FORMATS.values(), BFLOAT) if wrong_bits.any() else ():
+            by_ir, by_code = (
+                each[number].view(f"<u{form.width // 8}") for each in (wanted.args, args)
+            )
+            # A chip's NaN may be the very one that the IR copies, where the simulator has its own.
+            is_nan = (by_ir & form.sign - 1 > form.infinity) & (by_code & form.sign - 1 == form.nan)
+            wrong_bits[is_nan.repeat(form.width // 8)] = 0
         if wrong_bits.any():
             yield number, np.flatnonzero(wrong_bits)
 

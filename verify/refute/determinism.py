@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,14 +48,14 @@ from waveproof.verify.interpret.memory import LaunchMemory
 from waveproof.verify.interpret.plan import Needs, Plan, Segment
 from waveproof.verify.refute.convergence import unsettling_branches
 from waveproof.verify.refute.openness import Mask, all_bits, open_bits
-from waveproof.verify.refute.sharing import Open, Touch, check_aliasing, unordered
+from waveproof.verify.refute.sharing import Open, Touch, bytes_of, check_aliasing, unordered
 from waveproof.verify.sim.grid import Batch, Grid
 from waveproof.verify.sim.memory import MemoryRequest, to_bytes
 
 BFLOAT = FloatFormat(16, 7)
 
 # Work is counted in operations on a wave's integers.
-_COST_OF_RUN, _COST_OF_STATEMENT, _COST_OF_FLOAT, _LANES_AT_NO_COST = 250, 20, 20, 256
+_COST_OF_RUN, _COST_OF_STATEMENT, _COST_OF_FLOAT, _LANES_AT_NO_COST = 250, 20, 30, 256
 _MOST_WORK = 100_000
 # Under any word that is opaque, the strict reading takes all that floats compute for poison.
 _ABOUT_FLOATS = re.compile(r"fp-|fpm|denormal|FP16|nofpclass")
@@ -92,6 +93,16 @@ class StrictOutcome(NamedTuple):
     story: list[Touch | Fence | Barrier]
     visited: set[Block]
     work: int
+
+    @property
+    def shows_something(self) -> bool:
+        """Whether the IR writes any bit that is not open."""
+        writes = (each for each in self.touches if not isinstance(each.access, Load))
+        for touch, (number, start) in product(writes, self.addresses.items()):
+            mask, offsets = self.open[number], bytes_of(touch) - np.uint64(start)
+            if (mask[offsets[offsets < len(mask)]] != 0xFF).any():
+                return True
+        return False
 
 
 class TooLong(Error):
@@ -178,7 +189,8 @@ class _StrictRun(Run):
 
     @property
     def cost(self) -> int:
-        return self.work + self.work * len(self.place) // _LANES_AT_NO_COST // 2
+        copying = sum(len(content) for _, content in self.buffers.values()) // 1024
+        return self.work + self.work * len(self.place) // _LANES_AT_NO_COST // 2 + copying
 
     def outcome(self) -> StrictOutcome:
         self.run(self.most_work)
@@ -298,7 +310,7 @@ class _StrictRun(Run):
 
     def _open_lanes(self, intrinsic: Intrinsic) -> Lanes:
         """An open operand in one lane opens the results of its whole wave."""
-        self.work += _COST_OF_STATEMENT * (1 + len(intrinsic.args))
+        self.work += _COST_OF_STATEMENT * (2 + len(intrinsic.args))
         is_unsettled = not self.parted.isdisjoint(self.reference.unsettling.get(self.block, ()))
         if is_unsettled or _is_opaque(intrinsic):
             return np.array([True])

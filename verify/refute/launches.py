@@ -31,7 +31,7 @@ from waveproof.verify.refute.values import Values
 from waveproof.verify.sim.local import Local
 
 PERIOD, _BUFFER_WORDS = 128, 1 << 14  # a buffer repeats, so that a command line can state it
-_LONG_PERIOD = 8 * PERIOD
+_LONG_PERIOD, _LARGE_BUFFER_WORDS = 8 * PERIOD, 1 << 18
 _REPAIRS = 6
 _MODEST = {Use.DATA: 0.15, Use.GUARD: 0.4, Use.STEERING: 0.8, Use.POINTER: 0.8}  # how often
 _LEAST_WORK, _WORK_FOR_A_TERM, _MOST_WORK = 3000, 30, 300_000  # for one run
@@ -89,6 +89,7 @@ class _Setup:
 
     local_size: tuple[int, ...]
     groups: tuple[int, ...] = (1, 1, 1)
+    words: int = _BUFFER_WORDS
     scalars: dict[str, bytes] = field(default_factory=dict)
     pools: dict[object, Lanes] = field(default_factory=dict)  # by load
 
@@ -125,7 +126,7 @@ class Launches:
     def drawn(self) -> Iterator[tuple[Inputs, StrictOutcome] | None]:
         """One try after another, with None for each on which the IR has no outcome.
 
-        A setup that gets to a store, or to a new block, is kept and varied.
+        A setup that shows something of a new block is kept, and varied.
         """
         kept: list[_Setup] = []
         visited: set[Block] = set()
@@ -147,8 +148,7 @@ class Launches:
                     return
                 yield None
             else:
-                has_stored = any(not isinstance(each.access, Load) for each in outcome.touches)
-                if has_stored and (len(kept) < 3 or not outcome.visited <= visited):
+                if (len(kept) < 3 or not outcome.visited <= visited) and outcome.shows_something:
                     kept.append(self._with_steering(setup, inputs))
                     visited, usual = visited | outcome.visited, max(usual, outcome.work * 5 // 4)
                 yield inputs, outcome
@@ -183,7 +183,8 @@ class Launches:
     def _varied(self, kept: list[_Setup], run: int) -> _Setup:
         rng = self._rng
         if not kept or rng.random() < 0.25:
-            return _Setup(self._local_size(run), self._groups() if run else (1, 1, 1))
+            words = _LARGE_BUFFER_WORDS if not kept and run % 8 >= 4 else _BUFFER_WORDS
+            return _Setup(self._local_size(run), self._groups() if kept else (1, 1, 1), words)
         setup = rng.choice(kept)
         if rng.random() < 0.3:
             setup = replace(setup, local_size=self._local_size(run), groups=self._groups())
@@ -194,14 +195,12 @@ class Launches:
 
     def _local_size(self, run: int) -> tuple[int, ...]:
         kernel, rng, wave = self._kernel, self._rng, self._wave_size
-        if kernel.required_group_size or run % 2 == 0 or (not any(self._axes[0]) and run % 4 == 1):
-            usual = launch_sizes(kernel, run // 2)[1]
-            if kernel.required_group_size or any(self._axes[0]):
-                return (*usual, 1, 1)[:3]
+        if kernel.required_group_size or (run % 2 == 0 and any(self._axes[0])):
+            return (*launch_sizes(kernel, run // 2)[1], 1, 1)[:3]
         items = rng.choice((1, 1, 5, wave, wave + 7, 2 * wave, 3 * wave - 1, 256))
         items = max(min(items, kernel.max_group_size), kernel.min_group_size)
         rest = [rng.choice((1, 2, 3, 4)) if is_used else 1 for is_used in self._axes[0][1:]]
-        if items // math.prod(rest) * math.prod(rest) < kernel.min_group_size:
+        if items - items % math.prod(rest) < kernel.min_group_size:
             return items, 1, 1
         return items // math.prod(rest), *rest
 
@@ -213,7 +212,7 @@ class Launches:
     def _inputs(self, setup: _Setup, period: int, scalar: Callable[[Argument], bytes]) -> Inputs:
         def draw(argument: Argument) -> Any:
             if argument.space is not None:
-                return np.tile(self._background[:period], _BUFFER_WORDS // period)
+                return np.tile(self._background[:period], setup.words // period)
             return (setup.scalars.get(argument.name) or scalar(argument)) if argument.size else b""
 
         sizes = [a * b for a, b in zip(setup.local_size, setup.groups, strict=True)]

@@ -17,8 +17,9 @@ from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT, OPERATIONS, UN
 
 Mask = Lanes | None
 
-_APPROXIMATE = frozenset({"rcp", "rsq", "sqrt", "exp2", "log2", "sin", "cos"})
-_APPROXIMATE_ON_R600 = frozenset({"fdiv", "frem", "fsqrt"})
+_ESTIMATES = frozenset({"rcp", "rsq", "sqrt", "exp2", "log2", "sin", "cos"})
+_APPROXIMATE_ON_R600 = _ESTIMATES | {"fdiv", "frem", "fsqrt"}
+_UNDOCUMENTED = ("dot2_", "stochastic_")
 _MOVING = frozenset({"extract", "concat", "zext", "sext"})
 _SHIFTS = frozenset({"shl", "lshr", "ashr"})
 _NOWHERE, _EVERYWHERE = np.array([False]), np.array([True])
@@ -35,7 +36,7 @@ def open_bits(
     row = OPERATIONS[term.op]
     if row.is_float:
         mask = _of_float(term, value, args, masks, is_r600)
-    elif row.opaque:  # how these round is not documented, and a NaN's payload shows in them
+    elif term.op.startswith(_UNDOCUMENTED):
         mask = all_bits(term.width, _EVERYWHERE)
     elif any(each is not None for each in masks):
         mask = _of_bits(term, args, masks)
@@ -90,15 +91,26 @@ def _size(value: Lanes, width: int) -> Lanes:
     return value & np.uint64(FORMATS[width].sign - 1)
 
 
+def _is_approximate(term: Term, is_r600: bool) -> bool:
+    """An estimate is whatever its instruction gives, so the code must get the same of it.
+
+    But a compiler may fold one, or join it with a root.
+    """
+    if is_r600 and term.op in _APPROXIMATE_ON_R600:
+        return True
+    if term.op in _ESTIMATES:
+        return term.args[0].op in ("const", "ite", "sqrt", "fsqrt")
+    return OPERATIONS[term.op].loose and term.op != "fmuladd"
+
+
 def _of_float(
     term: Term, value: Lanes, args: Sequence[Lanes], masks: Sequence[Mask], is_r600: bool
 ) -> Lanes:
     row = OPERATIONS[term.op]
-    is_approximate = term.op in _APPROXIMATE or (is_r600 and term.op in _APPROXIMATE_ON_R600)
-    if is_approximate or (row.loose and term.op != "fmuladd"):
+    if _is_approximate(term, is_r600):
         return all_bits(term.width, _EVERYWHERE)
     is_open = signals = _NOWHERE
-    flushes = is_r600 or term.value & (FLUSH | FLUSH_RESULT)
+    flushes = is_r600 or term.value & (FLUSH | FLUSH_RESULT) or term.op in _ESTIMATES
     for operand, letter, arg, mask in zip(term.args, row.signature, args, masks, strict=False):
         if letter not in "wx" or term.op.endswith("itofp"):
             is_open = is_open if mask is None else is_open | (mask != 0)

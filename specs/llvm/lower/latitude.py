@@ -16,7 +16,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.float_formats import FORMATS
 
-_REWRITING = words("reassoc arcp afn fast")
+_REGROUPING, _APPROXIMATING = words("reassoc fast"), words("arcp afn")
 _PRODUCTS = words("fmul fma fmuladd")
 _NEVER_ROUNDED = words(
     "select fneg fabs copysign fpext floor ceil trunc rint nearbyint roundeven canonicalize"
@@ -70,11 +70,15 @@ def _is_always_open(
     flags = instruction.flags
     if op == "fcmp":
         return False
-    if flags & _REWRITING or "!fpmath" in instruction.metadata or op == "powi":
+    if flags & _REGROUPING or "!fpmath" in instruction.metadata or op == "powi":
         return True
     if op == "fmuladd" and instruction.has_bfloat:
         return True
-    if "contract" not in flags or op in _NEVER_ROUNDED or op in ("fadd", "fsub"):
+    if op in _NEVER_ROUNDED or op in ("fadd", "fsub"):
+        return False
+    if flags & _APPROXIMATING and op not in _PRODUCTS:
+        return True
+    if "contract" not in flags:
         return False
     # A product may be multiplied into a sum that is known to be finite.
     makers = (definitions.get(operand.text) for operand in instruction.operands)
