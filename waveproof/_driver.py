@@ -29,8 +29,11 @@ from waveproof.verify.search.limits import DEFAULT_LIMITS, Limits
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from waveproof._report.links import Links
     from waveproof.specs.llvm.outline import Outline
     from waveproof.verify.refute.models import Question
+
+    _Outcome = tuple[KernelVerdict, Links | None]
 
 _Result = TypeVar("_Result")
 _LONGEST_TIMEOUT = 1e9
@@ -207,10 +210,12 @@ def judge(
     tell: Callable[[str], None] = _untold,
     strict: bool = False,
     only: Collection[str] | None = None,
+    links: dict[str, Links] | None = None,
 ) -> Verdict:
     """Refinement and legality of every kernel or `only` of some, from the IR and the bytes alone.
 
     Each kernel has `timeout` seconds, in a process that can be stopped wherever it stands.
+    `links` is given those of each kernel for which a witness was guessed.
     """
     _checked_jobs(jobs)
     if timeout is not None and not 0 < timeout < _LONGEST_TIMEOUT:
@@ -218,23 +223,31 @@ def judge(
     case = _Case(program, binary, mcpu, limits, strict)
     names = [name for name in case.judge.kernels if only is None or name in only]
     narrator = _Narrator("proving", names, tell)
+    wants_links = links is not None
+
+    def gathered(outcomes: Iterable[_Outcome]) -> Verdict:
+        kernels = {}
+        for name, (verdict, found) in zip(names, narrator.counting(outcomes), strict=True):
+            kernels[name] = verdict
+            if links is not None and found:
+                links[name] = found
+        return Verdict(kernels)
+
     if min(jobs, len(names)) == 1 and timeout is None:
-        verdicts = (case.verdict(name, narrator.observing(observer)) for name in names)
-        return Verdict(dict(zip(names, narrator.counting(verdicts), strict=True)))
+        return gathered(case.outcome(n, wants_links, narrator.observing(observer)) for n in names)
 
     from waveproof._workers import Workers
 
     prepare = partial(_start_worker, program, binary, mcpu, limits, strict)
     with Workers(min(jobs, len(names)), prepare, timeout) as workers:
-        futures = [workers.submit(_verdict_in_worker, name) for name in names]
-        verdicts = (_outcome(*each) for each in zip(names, futures, strict=True))
-        verdict = Verdict(dict(zip(names, narrator.counting(verdicts), strict=True)))
+        futures = [workers.submit(_outcome_in_worker, name, wants_links) for name in names]
+        verdict = gathered(_outcome(*each) for each in zip(names, futures, strict=True))
     if observer:
         observer("proofs", str)
     return verdict
 
 
-def _outcome(name: str, future: Future[KernelVerdict]) -> KernelVerdict:
+def _outcome(name: str, future: Future[_Outcome]) -> _Outcome:
     from waveproof.verify.child import Died
 
     try:
@@ -244,7 +257,7 @@ def _outcome(name: str, future: Future[KernelVerdict]) -> KernelVerdict:
             ("timeout", "ran out of time") if death.hung else ("worker", "lost its worker")
         )
         finding = Finding(Status.UNKNOWN, rule, f"the proof {cause}: {death}", name)
-        return KernelVerdict(Status.UNKNOWN, findings=(finding,))
+        return KernelVerdict(Status.UNKNOWN, findings=(finding,)), None
 
 
 class _Case:
@@ -274,17 +287,33 @@ class _Case:
         given = program.source, program.libraries, program.default_triple, program.name
         return prepare(*given, program.code_object_version)[0]
 
+    def outcome(self, name: str, wants_links: bool, observer: Observer | None = None) -> _Outcome:
+        verdict = self.verdict(name, observer)
+        guessed = self.loaded.guesses.pop(name, None)
+        if not (guessed and wants_links):
+            return verdict, None
+        from waveproof._report.links import link
+
+        return verdict, link(self.loaded.view(name), *guessed)
+
     def verdict(self, name: str, observer: Observer | None = None) -> KernelVerdict:
         questions: list[Question] = []  # where the search got stuck, which guides the refuter
-
-        return self.judge.verdict(
+        remarks: list[str] = []  # on a hunt that found nothing
+        verdict = self.judge.verdict(
             name,
             lambda goal: self.loaded.search(goal, self.limits, questions),
-            lambda: self._counterexample(name, questions),
+            lambda: self._counterexample(name, questions, remarks),
             lambda stage: (observer or unobserved)(stage, str),
         )
+        findings = list(verdict.findings)
+        for number, finding in enumerate(findings):
+            if remarks and finding.status == verdict.status == Status.UNKNOWN:
+                findings[number] = replace(finding, message=f"{finding.message}\n{remarks.pop()}")
+        return replace(verdict, findings=tuple(findings))
 
-    def _counterexample(self, name: str, questions: list[Question]) -> Finding | None:
+    def _counterexample(
+        self, name: str, questions: list[Question], remarks: list[str]
+    ) -> Finding | None:
         from waveproof.verify.refute.counterexamples import Hunt
         from waveproof.verify.refute.determinism import strict_kernel
         from waveproof.verify.refute.models import models
@@ -292,7 +321,10 @@ class _Case:
         if (kernel := strict_kernel(self._outline, name)) is None:
             return None
         kernel.mcpu = self.loaded.mcpu
-        return Hunt(kernel, self.loaded.run, self.loaded.wave_size(name)).find(models(questions))
+        hunt = Hunt(kernel, self.loaded.run, self.loaded.wave_size(name))
+        if (found := hunt.find(models(questions))) is None:
+            remarks.append(hunt.summary)
+        return found
 
 
 _worker_case: _Case
@@ -306,5 +338,5 @@ def _start_worker(
 
 
 @rare_collections()
-def _verdict_in_worker(name: str) -> KernelVerdict:
-    return _worker_case.verdict(name)
+def _outcome_in_worker(name: str, wants_links: bool) -> _Outcome:
+    return _worker_case.outcome(name, wants_links)

@@ -12,7 +12,8 @@ from waveproof.specs.errors import Error
 if TYPE_CHECKING:
     from waveproof._report.view import KernelView
     from waveproof.backend.driving import Observer, Spread
-    from waveproof.specs.ir.program import Module
+    from waveproof.specs.ir.program import Kernel, Module
+    from waveproof.specs.witness import KernelWitness
     from waveproof.verify.check.legality.report import Places
     from waveproof.verify.check.unaided.goal import Goal
     from waveproof.verify.check.verdict import Finding, KernelVerdict
@@ -52,6 +53,8 @@ class Loaded(ABC):
         self.code = code
         self.mcpu: str = code.chip.name
         self.kernels: Collection[str] = code.kernels
+        # By kernel: the guesses of the latest search, with the form of the IR that they speak of.
+        self.guesses: dict[str, tuple[Kernel, KernelWitness]] = {}
 
     @abstractmethod
     def legality(self, name: str, places: Places | None = None) -> KernelVerdict: ...

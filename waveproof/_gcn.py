@@ -121,7 +121,10 @@ class LoadedGcn(Loaded):
     def search(self, goal: Goal, limits: Limits, questions: list[Question]) -> Finding | None:
         from waveproof.verify.search.gcn import Search
 
-        return Search(goal, limits, questions).run()
+        obstacle = (search := Search(goal, limits, questions)).run()
+        if recorder := search.recorder:
+            self.guesses[goal.kernel.name] = recorder.attempt.source.kernel, recorder.witness
+        return obstacle
 
     def view(self, name: str) -> KernelView:
         from waveproof._report.gcn import view

@@ -62,6 +62,13 @@ class Hunt:
         self._may_loop = False
         self.compared = 0
 
+    @property
+    def summary(self) -> str:
+        """What a hunt that found nothing is worth."""
+        if not self.compared:
+            return "no launch was found on which the code and the IR could be compared"
+        return f"the code agrees with the IR on {self.compared} launch{'es' * (self.compared > 1)}"
+
     def find(self, models: Iterable[Model]) -> Finding | None:
         corners = map(self._modelled, map(by_name, at_corners(self._kernel)))
         drawn = self._within(self._launches.drawn(), 1)

@@ -27,10 +27,11 @@ from waveproof.verify.refute.models import Question
 from waveproof.verify.search.bounds import require_launch
 from waveproof.verify.search.choices import STRATEGIES, Chooser
 from waveproof.verify.search.cuts import CutFinder
+from waveproof.verify.search.explaining import explained
 from waveproof.verify.search.graph import Graph
-from waveproof.verify.search.guesses import Guesser
 from waveproof.verify.search.layouts import layouts
 from waveproof.verify.search.limits import Limits
+from waveproof.verify.search.recording import Recorder
 
 _FEW_BRANCHES = 2  # up to here, all paths are tried before any cut is looked for
 
@@ -45,6 +46,8 @@ class Search:
         self._allowance: float = 1000 * limits.budget
         self._failures: list[Failure] = []
         self._global_accesses: set[int] = set()
+        self._recorders: dict[Failure, Recorder] = {}
+        self.recorder: Recorder | None = None  # of the proof, or of the guess that got furthest
 
     def run(self) -> Finding | None:
         """If no guess holds, the finding is the failure that lies furthest into the code."""
@@ -59,6 +62,9 @@ class Search:
         furthest = max(
             failures, key=lambda each: (isinstance(each, OutOfBudget), original(each.address or 0))
         )
+        if recorder := self._recorders.get(furthest):
+            self.recorder = recorder
+            furthest.message = explained(furthest, recorder.attempt, self._kernel)
         furthest.address = furthest.address and original(furthest.address)
         # A guess at what a fence stands between is no ground for refuting.
         return replace(finding_of(furthest, self._kernel.name, self._code), status=Status.UNKNOWN)
@@ -137,16 +143,18 @@ class Search:
         }
         prover = attempt.prover
         prover.allowance = self._allowance
+        self.recorder = recorder = Recorder(attempt, witness)
         try:
-            self._check(attempt, trips is not None)
-        except Failure:
+            self._check(attempt, recorder, trips is not None)
+        except Failure as failure:
+            self._recorders[failure] = recorder
             self._questions += [Question(*each) for each in prover.open_questions]
             raise
         finally:
             self._allowance = prover.allowance
 
-    def _check(self, attempt: Attempt, is_unrolled: bool) -> None:
-        guesser, graph = Guesser(attempt.source, attempt.prover), Graph(attempt.code)
+    def _check(self, attempt: Attempt, guesser: Recorder, is_unrolled: bool) -> None:
+        graph = Graph(attempt.code)
         if is_unrolled:
             attempt.check(guesser, [], frozenset(graph.loops))
             return

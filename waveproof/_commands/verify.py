@@ -3,7 +3,7 @@
 import os
 import shlex
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -20,6 +20,9 @@ from waveproof._targets import family_of_chip
 from waveproof.specs.errors import Error
 from waveproof.verify.check.verdict import Verdict
 from waveproof.verify.search.limits import DEFAULT_LIMITS, Limits
+
+if TYPE_CHECKING:
+    from waveproof._report.links import Links
 
 _ELF = b"\x7fELF"
 
@@ -124,17 +127,17 @@ def command(
     only = matching(load(binary, mcpu).kernels, kernels) if kernels else None
     if only == []:
         raise Error(f"{object_name} holds no kernel that matches {' or '.join(kernels)}")
+    links: dict[str, Links] | None = {} if report else None
     with common.recording_queries(smtlib), status_line("reading") as tell:
-        verdict = judge(
-            program, binary, mcpu, jobs=jobs, limits=limits, timeout=timeout, tell=tell, only=only
-        )
+        options: dict[str, Any] = {"jobs": jobs, "limits": limits, "timeout": timeout}
+        verdict = judge(program, binary, mcpu, tell=tell, only=only, links=links, **options)
     if reproducer and any(finding.replay for finding in verdict.findings):
         files.write_output(reproducer, _script(verdict, object_name, mcpu))
     if report:
         from waveproof._report.page import render
 
         module = program.read(takes_functions=True)
-        files.write_output(report, render(source, module, binary, verdict))
+        files.write_output(report, render(source, module, binary, verdict, links))
     common.conclude(verdict, as_json, to_stderr=to_stdout)
 
 

@@ -1,7 +1,7 @@
 """The HTML page: one file that loads nothing. Whatever came from the input is escaped."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from html import escape
 from pathlib import Path
 
@@ -12,7 +12,6 @@ from waveproof._report.links import Links, link
 from waveproof._report.view import KernelView, Row, Slot
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Kernel, Module
-from waveproof.specs.witness import KernelWitness
 from waveproof.specs.witness.stored import unpack
 from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Verdict
 
@@ -22,7 +21,14 @@ _SHOWN_PLACES = 4
 _GROUP_LEGEND = "each slot shows its reads in cycles 0, 1 and 2, and why it is not a group earlier"
 
 
-def render(source_name: str, module: Module, binary: bytes, verdict: Verdict | None) -> str:
+def render(
+    source_name: str,
+    module: Module,
+    binary: bytes,
+    verdict: Verdict | None,
+    guessed: Mapping[str, Links] | None = None,
+) -> str:
+    """`guessed` has the links of kernels that came with no witness."""
     loaded = load(binary, None)
     try:
         witnesses = unpack(loaded.code.witness) if loaded.code.witness else {}
@@ -34,8 +40,10 @@ def render(source_name: str, module: Module, binary: bytes, verdict: Verdict | N
         anchors = (f'<a href="#k{n}">{escape(k.name)}</a>' for n, k in enumerate(module.kernels))
         parts.append(f"<nav>{_badge(verdict)} {' '.join(anchors)}</nav>")
     for number, kernel in enumerate(module.kernels):
-        judged = verdict.kernels[kernel.name] if verdict else None
-        body = _kernel(kernel, loaded.view(kernel.name), witnesses.get(kernel.name), judged)
+        judged = verdict.kernels.get(kernel.name) if verdict else None
+        view = loaded.view(kernel.name)
+        links = (guessed or {}).get(kernel.name) or link(view, kernel, witnesses.get(kernel.name))
+        body = _kernel(kernel, view, links, judged)
         parts.append(f'<section id="k{number}">{"".join(body)}</section>')
     style, script = (Path(__file__).with_suffix(s).read_text("utf-8") for s in (".css", ".js"))
     page = (
@@ -54,7 +62,7 @@ def _badge(verdict: Verdict | KernelVerdict | None) -> str:
 
 
 def _kernel(
-    kernel: Kernel, view: KernelView, witness: KernelWitness | None, verdict: KernelVerdict | None
+    kernel: Kernel, view: KernelView, links: Links, verdict: KernelVerdict | None
 ) -> Iterator[str]:
     yield f"<h2>{escape(kernel.name)} {_badge(verdict)}</h2>"
     figures = captioned(view.figures).items()
@@ -63,10 +71,13 @@ def _kernel(
         yield from _verdict(verdict)
     if view.rows:
         yield f'<div class="plots">{plots.pressure_plot(view)}{plots.occupancy_plot(view)}</div>'
-    links = link(view, kernel, witness)
     if links.choices:
         yield from _bank_choices(kernel, links)
-    hint = "point at a line to see its counterparts" if witness else "with no witness, not linked"
+    hint = (
+        "point at a line to see its counterparts"
+        if any(links.lines)
+        else "with no witness, not linked"
+    )
     yield f'<div class="panes"><h3>LLVM IR <small>{hint}</small></h3>'
     legend = _GROUP_LEGEND if any(row.slots for row in view.rows) else ""
     yield f"<h3>Machine code <small>{legend}</small></h3>"

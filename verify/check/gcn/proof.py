@@ -63,6 +63,7 @@ class Proof:
         self._barriers: dict[int, dict[Statement, None]] = {}
         self._missed: list[tuple[Route, Lane]] = []
         self._assumes_together = False
+        self.shown_from: list[int] = []  # the blocks from which all paths hold, for a message
 
     def assumptions(self) -> tuple[str, ...]:
         source, target = self.source, self.code.target
@@ -110,10 +111,12 @@ class Proof:
 
         at_entry = self._walker.invariants.of(parts.at_entry)
         self._check_from(code.entry, at_entry, source.entry_routes(self._cut_blocks))
+        self.shown_from.append(0)
         for address, cut in code.cuts.items():
             if address in code.instructions:
                 routes = source.routes(cut.block, self._cut_blocks)
                 self._check_from(address, self._invariant(address), routes, leaves_cut=True)
+                self.shown_from.append(cut.block)
 
         self._check_unused_lane()
         parts.accesses.check_pending_scalar_loads()
@@ -196,7 +199,9 @@ class Proof:
             if holds in self._parts.at_every_cut:
                 raise Failure("scratch", "flat_scratch is not set up here")
             where, held = show_location(holds.location), lane.registers.held(holds)
-            raise WrongValue("value", f"{where} is {held} here, not shown to be {wanted_term}")
+            failure = WrongValue("value", f"{where} is {held} here, not shown to be {wanted_term}")
+            role = f"what {where} brings to {self._name(cut.block)}"
+            raise failure.comparing(role, held, wanted_term, facts, None, tuple(matcher.done))
 
     def _name(self, block: int) -> str:
         return f"block {self.source.kernel.blocks[block].name}"

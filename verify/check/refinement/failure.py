@@ -1,6 +1,22 @@
 """How a proof stops."""
 
+from typing import Any, NamedTuple, Self
+
+from waveproof.specs.ir.program import Statement
+from waveproof.specs.terms.core import Term
+from waveproof.verify.check.refinement.facts import Facts
 from waveproof.verify.check.verdict import Status
+
+
+class Comparison(NamedTuple):
+    """Two terms that were not shown equal, for whoever words that. `matched` came before."""
+
+    role: str
+    found: Term
+    wanted: Term
+    facts: Facts
+    statement: Statement | None = None
+    matched: tuple[Statement, ...] = ()
 
 
 class Failure(Exception):
@@ -17,6 +33,11 @@ class Failure(Exception):
         self.message = message
         self.address = address
         self.status = status
+        self.comparison: Comparison | None = None
+
+    def comparing(self, *parts: Any) -> Self:
+        self.comparison = Comparison(*parts)
+        return self
 
 
 class WrongValue(Failure):

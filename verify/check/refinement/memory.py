@@ -205,6 +205,20 @@ class Matcher:
         self._check_order()
         return self.done
 
+    def _unequal(
+        self,
+        kind: type[Failure],
+        rule: str,
+        role: str,
+        found: Term,
+        wanted: Term,
+        statement: Statement,
+        event: LaneEvent,
+    ) -> Failure:
+        message = f"{role} {found} was not shown to be {wanted}, for {cite(statement)}"
+        failure = kind(rule, message, event.address)
+        return failure.comparing(role, found, wanted, self.facts, statement, tuple(self.done))
+
     def _check_collective(self, event: LaneEvent, statement: Collective) -> None:
         if statement in self.done:
             message = f"a work-item that comes this way does not run {cite(statement)} again"
@@ -218,23 +232,23 @@ class Matcher:
             raise Misplaced(rule, message, event.address)
         for found, operand in event.operands:
             if not self.prover.equal(found, wanted := self.route.inner(operand), self.facts):
-                message = f"the operand {found} was not shown to be {wanted}, for {cite(statement)}"
-                raise Failure(rule, message, event.address)
+                raise self._unequal(Failure, rule, "the operand", found, wanted, statement, event)
 
     def _check_piece(self, event: LaneEvent, transfer: Transfer, piece: Piece) -> None:
         statement, shift, start, stop = piece
 
-        def fail(kind: type[Failure], problem: str) -> Failure:
-            return kind("memory", f"{problem} {cite(statement)}", event.address)
+        def fail(kind: type[Failure], role: str, found: Term, wanted: Term) -> Failure:
+            return self._unequal(kind, "memory", role, found, wanted, statement, event)
 
         if statement not in self.position:
-            raise fail(Misplaced, "a work-item that comes this way does not run")
+            message = f"a work-item that comes this way does not run {cite(statement)}"
+            raise Misplaced("memory", message, event.address)
         wanted = T.add(self.route.value(statement.address), shift)
         if not (statement.is_anywhere or self.prover.equal(transfer.address, wanted, self.facts)):
-            raise fail(Failure, f"the address {transfer.address} was not shown to be {wanted}, for")
+            raise fail(Failure, "the address", transfer.address, wanted)
         for found, operand in zip(transfer.buffer, statement.buffer, strict=True):
             if not self.prover.equal(found, wanted := self.route.value(operand), self.facts):
-                raise fail(Failure, f"the buffer's word {found} was not shown to be {wanted}, for")
+                raise fail(Failure, "the buffer's word", found, wanted)
         if isinstance(statement, Load):
             return
         assert isinstance(statement, Store | Atomic) and transfer.data is not None
@@ -246,7 +260,7 @@ class Matcher:
                 found = T.extract(data, low - 8 * shift, width)
                 if not (self._is_part(found, value, low) or self._refines(found, statement, low)):
                     wanted = self.route.value(T.extract(value, low, width))
-                    raise fail(WrongValue, f"the data {found} was not shown to be {wanted}, for")
+                    raise fail(WrongValue, "the data", found, wanted)
 
     def _refines(self, found: Term, write: Store | Atomic, low: int) -> bool:
         """Whether each byte is the IR's where that is not poison. Alike bytes go together."""

@@ -50,6 +50,7 @@ class Attempt:
 
     def __init__(self, goal: Goal, witness: KernelWitness, trips: int | None) -> None:
         self._goal = goal
+        self.shown_from: list[int] = []
         self._unrolling = None if trips is None else goal.unrolled(trips)
         kernel, image = self._unrolling.kernel if self._unrolling else goal.kernel, goal.code
         self._start = start = start_of(kernel, image)
@@ -114,6 +115,7 @@ class Attempt:
     ) -> None:
         """Settles the goal if the code is right, and otherwise raises `Failure`."""
         proof = Proof(self.parts(guide, cuts, unrolled))
+        self.shown_from = proof.shown_from
         proof.check()
         is_relaxed = self.prover.counts["fast-math equalities"] > 0
         assumptions = (*proof.assumptions(), *[assumption("reals")] * is_relaxed)
