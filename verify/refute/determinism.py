@@ -16,6 +16,7 @@ import numpy as np
 
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.builder import Reading
+from waveproof.specs.ir.inputs import segment_place
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import (
     Access,
@@ -32,6 +33,7 @@ from waveproof.specs.ir.program import (
     Store,
     operands,
     results,
+    terms_of,
 )
 from waveproof.specs.llvm.lower.frame import BUFFER_SIZE
 from waveproof.specs.llvm.lower.function import lower_kernel
@@ -76,7 +78,16 @@ def strict_kernel(outline: Outline, name: str) -> Kernel | None:
         function = replace(function, lines=lines)
     kernel = lower_kernel(outline, function, Reading.STRICT)
     is_followed = (word in _FLOAT_FLAGS or _ABOUT_FLOATS.search(word) for word in kernel.opaque)
-    return kernel if all(is_followed) and not kernel.unknown else None
+    is_known = all(is_followed) and not kernel.unknown
+    return kernel if is_known and not _reads_past_arguments(kernel) else None
+
+
+def _reads_past_arguments(kernel: Kernel) -> bool:
+    """The hidden arguments are there only for a kernel that asks for them by their own pointer."""
+    if not any("kernarg.segment.ptr" in line for line in kernel.text):
+        return False
+    places = filter(None, map(segment_place, terms_of(kernel)))
+    return any(name == "kernarg" and at >= kernel.explicit_size for name, at in places)
 
 
 class StrictOutcome(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
-from waveproof.specs.gcn.timing.events import capacities
+from waveproof.specs.gcn.timing.counters import capacities
 from waveproof.specs.gcn.timing.memory_model import Invalidate, Wait, requirements
 from waveproof.specs.ir.program import (
     Atomic,

@@ -5,8 +5,11 @@ from contextlib import suppress
 from functools import partial
 from itertools import permutations
 
+import numpy as np
+
 from waveproof.specs.ir.program import Access, Kernel
 from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.check.refinement.failure import Comparison, Failure, OutOfBudget
 from waveproof.verify.check.refinement.memory import cite
@@ -81,8 +84,10 @@ def _on_samples(compared: Comparison, a: Term, b: Term, names: Names, prover: Re
     differs = samples.of(a) != samples.of(b)
     for fact in (each for f in compared.facts.terms for each in prover.promised(f) or (f,)):
         differs &= samples.of(fact) != 0
+    if OPERATIONS[b.op].is_float and (form := FORMATS.get(b.width)):  # any NaN will do
+        differs &= np.minimum(*(samples.of(t) & form.sign - 1 for t in (a, b))) <= form.infinity
     if not differs.any():
-        return "no sample tells them apart, so the proof most likely lacks an identity"
+        return "no sample tells them apart: the proof lacks an identity, or few values break it"
     at = int(differs.argmax())
     roots = [term for term in postorder((a, b)) if term.op == "var"]
     given = _listed([f"{names.of(root)} = {int(samples.of(root)[at]):#x}" for root in roots])

@@ -80,7 +80,8 @@ def with_promises(outline: Outline, name: str) -> Kernel:
         )
         for block in tracked.blocks
     ]
-    kernel = replace(tracked, blocks=blocks, homes={}, sources={})
+    sources = {value(term): line for term, line in reversed(tracked.sources.items())}
+    kernel = replace(tracked, blocks=blocks, homes={}, sources=sources)
     cfg.tidy(kernel, assume_defined=True)
     return kernel
 
