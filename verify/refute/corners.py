@@ -21,6 +21,7 @@ from waveproof.verify.sim.memory import from_bytes
 _BLOCKS, _IN_A_BLOCK = 96, 64  # the samples of a block are of one kind
 _COUNT = _BLOCKS * _IN_A_BLOCK
 _MOST_NODES, _MOST_OPERATIONS, _CLASSES = 1000, 48, 10
+_DEEPEST_NEST, _MOST_PARTS = 5, 4
 _FIRST_ITEM = frozenset({*inputs.GROUP_ID, *inputs.ITEM_ID, inputs.LANE_ID})
 _MOVES = frozenset({"extract", "concat", "zext", "sext", "ite", "unless_poison"})
 
@@ -86,24 +87,42 @@ def at_corners(kernel: Kernel) -> Iterator[dict[Term, int]]:
         for term in postorder(tops)
         if term.op not in _MOVES and term.args and all(1 < arg.width <= 64 for arg in term.args)
     ][:_MOST_OPERATIONS]
-    operands = list(dict.fromkeys(arg for term in operations for arg in term.args))
+    # The sign of a zero shows only if the operands of a sum and of its parts are all zeros.
+    nests = [_parts(term) for term in operations if term.op in ("fadd", "fma", "fmuladd")]
+    groups = [*(term.args for term in operations), *nests]
+    operands = list(dict.fromkeys(arg for group in groups for arg in group))
     if not operations or not _is_affordable([*operands, *facts]):
         return
     table = _Table(operands, facts)
-    if not table.allowed.any():
-        return
-    corners = np.zeros((len(operations), _COUNT), int)
+    corners = np.zeros((len(groups), _COUNT), int)
     for number, term in enumerate(operations):
         is_float = OPERATIONS[term.op].is_float and not term.op.endswith("itofp")
         for arg in term.args[:3]:
             classify = _float_class if is_float and arg.width in FORMATS else _integer_class
             corners[number] = corners[number] * _CLASSES + classify(table.values[arg], arg.width)
-        corners[number] += number * _CLASSES**3
+    for number, nest in enumerate(nests, len(operations)):
+        for part in nest:
+            value = table.values[part]
+            zero = _first_of(value == 0, value == 1 << part.width - 1)
+            corners[number] = corners[number] * 3 + zero
     allowed = np.flatnonzero(table.allowed)
-    corners, is_new = corners[:, allowed], np.ones(len(operations) * _CLASSES**3, bool)
+    corners = corners[:, allowed] + np.arange(len(groups))[:, None] * _CLASSES**3
+    is_new = np.ones(len(groups) * _CLASSES**3, bool)
     while (gains := is_new[corners].sum(axis=0)).any():
         is_new[corners[:, best := gains.argmax()]] = False
         yield table.row(allowed[best])
+
+
+def _parts(term: Term) -> list[Term]:
+    """The few values from which a nest of float operations and negations computes `term`."""
+    parts = [term]
+    for _ in range(_DEEPEST_NEST):
+        inner = (p.args if OPERATIONS[p.op].is_float or p.op == "xor" else (p,) for p in parts)
+        found = {p: None for each in inner for p in each if p.op != "const" and p.width in FORMATS}
+        if len(found) > _MOST_PARTS:
+            break
+        parts = list(found)
+    return parts
 
 
 def _first_of(*tests: Lanes) -> Lanes:

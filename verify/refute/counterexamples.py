@@ -105,11 +105,8 @@ class Hunt:
                 return
 
     def _modelled(self, model: Model) -> tuple[Inputs, StrictOutcome] | None:
-        inputs = self._launches.modelled(model)
-        try:
-            return inputs, self._reference.outcome(inputs)
-        except Error:
-            return None
+        inputs, wanted = self._launches.planted(model)
+        return (inputs, wanted) if wanted else None
 
     def _run(self, inputs: Inputs, wanted: StrictOutcome, **options: Any) -> list[Any]:
         def charge(steps: int) -> None:

@@ -283,6 +283,9 @@ class Launches:
 
     def modelled(self, model: Model) -> Inputs:
         """A launch in which one work-item gets the model's arguments, and loads its values."""
+        return self.planted(model)[0]
+
+    def planted(self, model: Model) -> tuple[Inputs, StrictOutcome | None]:
         kernel, item = self._kernel, model.get(roots.ITEM_ID[0].name, 0)
         items = max(min(item + 1, kernel.max_group_size), kernel.min_group_size)
 
@@ -295,8 +298,8 @@ class Launches:
 
         inputs = self._inputs(_Setup(kernel.required_group_size or (items, 1, 1)), PERIOD, scalar)
         with suppress(Error):
-            self.reference.outcome(inputs, supply=_Filling(inputs, PERIOD, choose))
-        return inputs
+            return inputs, self.reference.outcome(inputs, supply=_Filling(inputs, PERIOD, choose))
+        return inputs, None
 
     def trimmed(self, inputs: Inputs) -> Iterator[Inputs]:
         """With short buffers, whose end a loop that runs away reaches soon."""
@@ -305,11 +308,13 @@ class Launches:
             yield inputs._replace(args=args)
 
     def smaller(self, inputs: Inputs) -> Iterator[Inputs]:
-        if tuple(inputs.global_size) != tuple(inputs.local_size):
+        groups = [a // b for a, b in zip(inputs.global_size, inputs.local_size, strict=True)]
+        if max(groups) > 1:
             yield inputs._replace(global_size=inputs.local_size)
-        elif not self._kernel.required_group_size and max(inputs.local_size) > 1:
+        if not self._kernel.required_group_size and max(inputs.local_size) > 1:
             size = tuple(max(each // 2, 1) for each in inputs.local_size)
-            yield inputs._replace(global_size=size, local_size=size)
+            whole = tuple(a * b for a, b in zip(size, groups, strict=True))
+            yield inputs._replace(global_size=whole, local_size=size)
         for number, arg in enumerate(inputs.args):
             if isinstance(arg, np.ndarray) and (half := len(_pattern(arg)) // 2):
                 for part in (arg[:1], arg[:half], arg[half : 2 * half]):

@@ -44,7 +44,7 @@ class Values:
         self._near = _unsigned([c + step for c in (0, *self.constants) for step in (-1, 0, 1)])
         self._integers: list[_Kind] = [self._edges, self._edges, self._edges, self._any]
         self._integers += [self._bytes, self._constants, self._powers, self._halves, self._ties]
-        self._floats: list[_Kind] = [self._special, self._special, self._signs, self._signs]
+        self._floats: list[_Kind] = [self._special, self._special, *[self._signs] * 3]
         self._floats += [self._any, self._round, self._constants, self._float_ties, self.modest]
 
     def pick(self, choices: Sequence[int]) -> int:

@@ -25,8 +25,8 @@ class Recorder(Guesser):
     def results(self, lane: Lane, action: Action) -> Sequence[Holds]:
         hints = super().results(lane, action)
         held = {at: lane.registers.view(at) for at, _ in action.writes} | dict(hints)
-        known = (Holds(at, term) for at, term in held.items() if term is not None)
-        self.witness.results[self._place(lane)] = tuple(known)
+        if known := tuple(Holds(at, term) for at, term in held.items() if term is not None):
+            self.witness.results[self._place(lane)] = known
         return hints
 
     def covers(self, lane: Lane, transfer: Transfer, index: int) -> Sequence[Covers]:

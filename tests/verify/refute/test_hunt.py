@@ -96,7 +96,9 @@ def test_an_instruction_may_stand_for_a_copy_of_a_nan(passes):
       %rest = fsub float %a, %down
       %least = call float @llvm.minnum.f32(float %rest, float 0x3FEFFFFFE0000000)
       %u = fcmp uno float %a, 0.0
-      %g = select i1 %u, float %a, float %least""")
+      %part = select i1 %u, float %a, float %least
+      %huge = call i1 @llvm.is.fpclass.f32(float %a, i32 516)
+      %g = select i1 %huge, float 0.0, float %part""")
     assert "v_fract" in llc(text, filetype="asm").decode()
     passes(text, text)
 

@@ -45,7 +45,7 @@ def test_what_holds_before_a_loop_is_told():
       %again = icmp ult i32 %next, %x
       br i1 %again, label %loop, label %done
     done:""")
-    found = lines(text, text.replace("xor", "or"))
+    found = lines(text, text.replace("xor", "sub"))
     assert "it parts from the IR at `%v = xor i32 %i, %x`" in found
     assert re.match(r"shown so far: every path from block %?entry", found[-1])
 
