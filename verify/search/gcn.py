@@ -27,11 +27,11 @@ from waveproof.verify.refute.models import Question
 from waveproof.verify.search.bounds import require_launch
 from waveproof.verify.search.choices import STRATEGIES, Chooser
 from waveproof.verify.search.cuts import CutFinder
-from waveproof.verify.search.explaining import explained
+from waveproof.verify.search.explain.failures import explained
+from waveproof.verify.search.explain.recording import Recorder
 from waveproof.verify.search.graph import Graph
 from waveproof.verify.search.layouts import layouts
 from waveproof.verify.search.limits import Limits
-from waveproof.verify.search.recording import Recorder
 
 _FEW_BRANCHES = 2  # up to here, all paths are tried before any cut is looked for
 

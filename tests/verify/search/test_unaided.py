@@ -171,7 +171,7 @@ def test_a_branch_on_vcc_needs_a_value_that_all_lanes_share(monkeypatch):
 
     monkeypatch.setattr(cuts, "arrive", credulous)
     (finding,) = search_object(own, binary).findings
-    assert re.search(r"the mask in s\d{5} is \S+ here, not shown to be 1", finding.message)
+    assert re.search(r"what the mask in s\d{5} brings to block %loop", finding.message)
 
 
 def test_a_group_of_one_wave_needs_no_barrier_but_its_waits():

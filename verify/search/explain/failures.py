@@ -15,7 +15,7 @@ from waveproof.verify.check.refinement.failure import Comparison, Failure, OutOf
 from waveproof.verify.check.refinement.memory import cite
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.attempt import Attempt
-from waveproof.verify.search.naming import Names
+from waveproof.verify.search.explain.names import Names
 
 _ALLOWANCE = 20_000  # for the questions that narrow a difference down
 _MOST_ITEMS = 6

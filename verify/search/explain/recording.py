@@ -24,9 +24,8 @@ class Recorder(Guesser):
 
     def results(self, lane: Lane, action: Action) -> Sequence[Holds]:
         hints = super().results(lane, action)
-        held = {at: lane.registers.view(at) for at, _ in action.writes} | dict(hints)
-        if known := tuple(Holds(at, term) for at, term in held.items() if term is not None):
-            self.witness.results[self._place(lane)] = known
+        held = dict(action.writes) | dict(hints)
+        self.witness.results[self._place(lane)] = tuple(map(Holds, held, held.values()))
         return hints
 
     def covers(self, lane: Lane, transfer: Transfer, index: int) -> Sequence[Covers]:

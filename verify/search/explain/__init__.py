@@ -1,0 +1,1 @@
+"""What a search tells its user: why it stuck, and what it guessed."""
