@@ -62,7 +62,7 @@ def test_a_killed_worker_costs_its_own_task():
 
 
 def test_a_proof_that_loses_its_worker_is_unknown(monkeypatch):
-    monkeypatch.setattr(_driver, "_verdict_in_worker", verdict_or_death)
+    monkeypatch.setattr(_driver, "_outcome_in_worker", verdict_or_death)
     verdict = waveproof.compile(TWO_KERNELS, mcpu="gfx1100", verify=True, jobs=2).verdict
     assert [kernel.status for kernel in verdict.kernels.values()] == ["unknown", "proved"]
     assert "lost its worker" in verdict.findings[0].message

@@ -15,7 +15,7 @@ class BlindToRaces(Waveproof):
         return Verdict({"k": KernelVerdict(Status.PROVED)})
 
 
-def verdict_or_death(name):
+def verdict_or_death(name, *options):
     if name == "a":
         os.kill(os.getpid(), signal.SIGKILL)
-    return _driver._verdict_in_worker(name)
+    return _driver._outcome_in_worker(name, *options)
