@@ -197,10 +197,12 @@ class Intrinsic(Statement):
 class Collective(Intrinsic):
     """A function of the operands of a wave's work-items that reach it in one trip of each loop.
 
-    It touches no memory. Accesses may pass it, unless it `orders_memory`.
+    It touches no memory. Accesses may pass it, unless it `orders_memory`. A DPP move whose
+    `old_is_open` may leave anything in a lane that it does not write.
     """
 
     orders_memory: bool = False
+    old_is_open: bool = False
 
 
 @dataclass(eq=False, kw_only=True)

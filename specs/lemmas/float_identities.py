@@ -6,11 +6,11 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT
+from waveproof.specs.terms.operations import FLUSH, FLUSH_RESULT, GREATER, LESS
 
 # These never give a signalling NaN, nor a subnormal that their mode would flush.
 CANONICAL = (
-    "fadd|fmul|fma|fmin_ieee|fmax_ieee|ffloor|fceil|ftrunc|frint|fldexp|fcanonicalize|fconvert"
+    "fadd|fmul|fma|fmuladd|fmin_ieee|fmax_ieee|ffloor|fceil|ftrunc|frint|fldexp|fcanonicalize|fconvert"
     "|sitofp|uitofp|rcp|rsq|sqrt|exp2|log2|sin|cos|div_fixup"
 )
 
@@ -59,6 +59,17 @@ def _quieted(t: Term, fp: Floats, x: Term, y: Term) -> Term:
     return fp.op(f"{t.op}_ieee", fp.op("fcanonicalize", x), fp.op("fcanonicalize", y))
 
 
+def _may_select(t: Term, known: KnownBits, q: Term, c: Term) -> bool:
+    """A comparison takes -0 for +0, and a selection flushes nothing."""
+    is_rectifier = t.op == "fmax_ieee" and known.holds(T.eq(c, 0))
+    is_infinite = known.holds(T.eq(T.fabs(c), FORMATS[c.width].infinity))
+    return not (t.value | q.value) & FLUSH and (is_rectifier or is_infinite or _is_normal(known, c))
+
+
+def _selected(t: Term, x: Term, c: Term) -> Term:
+    return T.ite(T.fcmp(GREATER if t.op == "fmax_ieee" else LESS, x, c), x, c)
+
+
 def _canonical_arms(fp: Floats, c: Term, x: Term, y: Term) -> Term:
     return T.ite(c, fp.op("fcanonicalize", x), fp.op("fcanonicalize", y))
 
@@ -66,6 +77,10 @@ def _canonical_arms(fp: Floats, c: Term, x: Term, y: Term) -> Term:
 LEMMAS = (
     Lemma("fmuladd.fused", "fmuladd(x, y, z)", lambda fp, x, y, z: fp.fma(x, y, z)),
     Lemma("fmuladd.split", "fmuladd(x, y, z)", lambda fp, x, y, z: fp.add(fp.mul(x, y), z)),
+    Lemma("fma.one", "fma.32(x, 0x3f800000, z)", lambda fp, x, z: fp.add(x, z)),
+    Lemma("fma.zero", "fma.32(x, y, 0x80000000)", lambda fp, x, y: fp.mul(x, y)),
+    Lemma("max.itself", "fmax_ieee(x, x)", lambda fp, x: fp.op("fcanonicalize", x)),
+    Lemma("select.quieted", "fmin_ieee|fmax_ieee(q:fcanonicalize(x), #c)", _selected, _may_select),
     Lemma("minmax.quieted", "fmin|fmax(x, y)", _quieted),
     Lemma(
         "canonical.result",

@@ -24,7 +24,7 @@ STATED: tuple[Lemma, ...] = (
     *float_division.LEMMAS,
     *float_division.LLVM_LEMMAS,
     *float_functions.LEMMAS,
-    float_functions.HALF,
+    *float_functions.LLVM_LEMMAS,
 )
 
 

@@ -118,6 +118,7 @@ class Outline:
         self.functions: dict[str, Function] = {}
         self.definitions: dict[str, str] = {}
         self.chip = ""  # if the triple named one
+        self.is_tritons = False  # then its flags need not show all that may be fused
         self.has_assembly = bool(_ASSEMBLY.search(text))
         self.survey = Survey({})
         self.code_object_version: int | None = None  # if the user has asked for one

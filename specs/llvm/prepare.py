@@ -42,6 +42,7 @@ _TOO_NEW = (
     " waveproof knows the triple, literals and attributes of LLVM 23 and 24, and no more"
 )
 _DEFINITION = re.compile(rf"^define ([^@\n]*)(@{NAME})\(.*?^}}$", re.M | re.S)
+_BY_TRITON = re.compile(r'\n!\d+ = distinct !DICompileUnit\([^\n"]*producer: "triton"')
 _LONG_CHAIN = 200
 _ATTRIBUTE_GROUP = re.compile(r"^attributes #.*", re.M)
 _AGAINST_INLINING = re.compile(r'("[^"]*")|\b(?:noinline|optnone)\b')
@@ -266,7 +267,7 @@ def prepare(
     _configure()
     content, name = _read(source, name)
     text = isolation.printed_bitcode(content, name) if isinstance(content, bytes) else content
-    trusted = ["parsing and upgrade"]
+    trusted, is_tritons = ["parsing and upgrade"], bool(_BY_TRITON.search(text))
     with ExitStack() as stack:
         context = stack.enter_context(llvm.create_context())
         module, chip = _parse(text, name, default_triple, context)
@@ -287,5 +288,5 @@ def prepare(
             outline = Outline(str(module))
             trusted += ["inlining", "SROA", "removal of dead globals"]
     outline.survey, outline.code_object_version = surveyed, code_object_version
-    outline.chip = chip
+    outline.chip, outline.is_tritons = chip, is_tritons
     return Prepared(outline, tuple(assumption("llvm", step=step) for step in trusted))

@@ -4,7 +4,7 @@ A transfer function looks at one node and the facts about its operands. It uses 
 arithmetic on those facts, so that `prove` can run this very code on symbolic integers.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.folding import ones
@@ -194,10 +194,13 @@ def leading_known(bits: Bits, width: int) -> int:
 
 
 class KnownBits:
-    """Answers questions about terms, and remembers the answers. False means "not known"."""
+    """Answers questions about terms, and remembers the answers. False means "not known".
 
-    def __init__(self) -> None:
-        self._bits: dict[Term, Bits] = {}
+    What is `given` of some variables is taken as true.
+    """
+
+    def __init__(self, given: Mapping[Term, Bits] | None = None) -> None:
+        self._bits: dict[Term, Bits] = dict(given or {})
         self._signs: dict[Term, int] = {}
 
     def of(self, term: Term) -> Bits:

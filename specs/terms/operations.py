@@ -19,6 +19,10 @@ FLUSH = 16  # subnormal operands count as zeros of their sign
 FLUSH_RESULT = 32  # `fconvert` only, whose two types may differ in mode; elsewhere FLUSH does both
 FAST = 64  # the IR's instruction has every fast-math flag, so it need not round as stated
 CHOOSES = 128  # a FAST `fcmp` steers a `select` with the flags, which may become a minimum
+# Marks an `fmuladd` that stands for a sum and a product with `contract`, and an `fmin` or `fmax`
+# that may give a NaN for a signalling one. Only a proof with no witness has these.
+OPEN = 256
+EITHER = 512  # the addend of that `fmuladd` is such a product too, and may be the one to fuse
 
 OPERAND_WIDTHS = {"b": 1, "e": 8, "h": 16, "i": 32}  # by the letter of a signature
 

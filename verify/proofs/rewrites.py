@@ -17,7 +17,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.verify.proofs.equality import prove_case, try_edges, try_samples
 from waveproof.verify.proofs.framework import Proof, Refuted, Session
 from waveproof.verify.proofs.instances import WIDTHS, Case, Shapes, cases
-from waveproof.verify.proofs.lemmas import accuracy, conversions, division
+from waveproof.verify.proofs.lemmas import accuracy, conversions, division, rounding
 
 _RULE_CASES = 120
 
@@ -27,6 +27,7 @@ _BY_STEPS = {
     "udiv.reciprocal": division.by_reciprocal,
     "udiv.llvm": division.as_llvm_does,
     "udiv.bits": division.bit_by_bit,
+    **dict.fromkeys(("fma.one", "fma.zero"), rounding.by_exact_value),
     "itofp.double": conversions.to_double,
     "itofp.leading_half": conversions.by_exponents,
     "fptoi.double": conversions.from_double,
@@ -71,6 +72,10 @@ def _prove_lemma_case(session: Session, lemma: Lemma, name: str, case: Case) -> 
     elif name.endswith(".settle") or name.startswith("fmuladd"):
         if case.new not in _readings(case.old, lemma):
             raise Refuted(f"the IR does not allow {case.new} for {case.old}")
+    elif sums := [arg for arg in case.old.args if arg.op == "fmuladd"]:
+        for reading in _readings(sums[0], lemma):
+            old, new = (T.substitute(side, {sums[0]: reading}) for side in (case.old, case.new))
+            prove_case(session, case._replace(old=old, new=new))
     else:
         prove_case(session, case)
 

@@ -11,11 +11,16 @@ from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.known_bits import KnownBits
+from waveproof.specs.terms.operations import OPEN
 from waveproof.specs.witness import Step
+from waveproof.verify.check.unaided.algebra.floats import is_open
 from waveproof.verify.check.unaided.algebra.reals import is_fast
 from waveproof.verify.search.sweeping import demanded
 
-_LLVM = ("udiv.llvm", *(each.name for each in float_division.LLVM_LEMMAS))
+_LLVM = (
+    "udiv.llvm",
+    *(each.name for each in (*float_division.LLVM_LEMMAS, *float_functions.LLVM_LEMMAS)),
+)
 _COMMON = (
     *("minmax.quieted", "canonical.result", "canonical.constant", "canonical.sign"),
     "canonical.select",
@@ -26,12 +31,21 @@ _COMMON = (
     *(each.name for each in conversions.LEMMAS),
 )
 
+_UNQUIETED = "unquieted"  # no lemma: the prover settles each open minimum as it meets it
+
 # For each term, the first lemma of a strategy that applies is used.
 STRATEGIES = (
     ("fmuladd.fused", *_LLVM, *_COMMON),
     ("fmuladd.split", *_LLVM, *_COMMON),
     ("fmuladd.fused", *_COMMON, "udiv.short", "udiv.reciprocal"),
 )
+
+
+def strategies(is_recent: bool) -> list[Sequence[str]]:
+    """From release 23 on, LLVM quiets only some of the operands of `minnum` and `maxnum`."""
+    ordered: list[Sequence[str]] = list(STRATEGIES)
+    ordered.insert(0 if is_recent else 1, (*STRATEGIES[0], _UNQUIETED))
+    return ordered
 
 
 class Chooser:
@@ -51,7 +65,8 @@ class Chooser:
         self._normal, self._known = dict(bindings), KnownBits()
         suffix = Floats(kernel.flush_f32, kernel.flush_f16_f64).suffix
         self._lemmas: dict[str, list[Lemma]] = {}
-        for name in strategy:
+        self._leaves_extremes = _UNQUIETED in strategy
+        for name in (each for each in strategy if each != _UNQUIETED):
             lemma = LEMMAS.get(name + suffix) or LEMMAS[name]
             for op in lemma.shapes[0].ops:
                 self._lemmas.setdefault(op, []).append(lemma)
@@ -72,7 +87,7 @@ class Chooser:
     def _choose(self, term: Term) -> Step | None:
         if term.op == "unless_poison":
             return Step(_unguarded(term.args[1]))
-        if is_fast(term):
+        if is_fast(term) or (self._leaves_extremes and is_open(term)):
             return None
         for lemma in self._lemmas.get(term.op, ()):
             if not _pays(lemma, term, self._known):
@@ -89,6 +104,8 @@ def _keeps_nan(term: Term) -> bool:
 
 
 def _pays(lemma: Lemma, term: Term, known: KnownBits) -> bool:
+    if lemma.name.startswith("fmuladd.fused"):
+        return not term.value & OPEN  # the prover settles each of those as it meets it
     if lemma.name.startswith("rem.quotient"):
         return term.args[1].op == "const"
     if lemma.name.startswith(("udiv.llvm", "udiv.short", "udiv.reciprocal")):

@@ -10,25 +10,30 @@ from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Collective, MatrixOperation
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import Location
+from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.refinement.source import Route
 from waveproof.verify.check.unaided.algebra.samples import TAME, Samples
 
 
 def likeliest(
-    action: Action, statements: Iterable[Collective], route: Route, target: Target, samples: Samples
+    action: Action, statements: Iterable[Collective], route: Route, lane: Lane, samples: Samples
 ) -> Collective | None:
     """The one whose operands agree with the action's on the most samples, if any comes near."""
     votes: dict[Collective, float] = {}
+    registers, target = lane.registers, lane.registers.target
+    written = (Location("mask", at.number) for at, _ in action.writes if at.kind in ("s", "mask"))
+    masks = list(map(registers.read, written))
     for statement in statements:
-        pairs = _pairs(action, statement, list(map(route.value, statement.args)), target)
+        pairs = _pairs(action, masks, statement, list(map(route.value, statement.args)), target)
         rows = [samples.of(found) == samples.of(wanted) for found, wanted in pairs]
         if rows and all(row[TAME].mean() > 0.5 for row in rows):
-            votes[statement] = sum(row.mean() for row in rows)
+            votes[statement] = sum(row.mean() for row in rows) + sum(a is b for a, b in pairs)
     return max(votes, key=votes.__getitem__, default=None)
 
 
 def _pairs(
-    action: Action, statement: Collective, args: list[Term], target: Target
+    action: Action, masks: list[Term], statement: Collective, args: list[Term], target: Target
 ) -> list[tuple[Term, Term]]:
     """No pairs if the two are of different kinds."""
     if isinstance(statement, MatrixOperation):
@@ -36,6 +41,8 @@ def _pairs(
     meaning = INTRINSICS[statement.name].meaning
     if (action.special, meaning) == ("readfirstlane", "read-first"):
         return [(action.args[0], args[0])]
+    if meaning == "ballot" and not action.special:
+        return [(bit, args[0]) for bit in masks[:1]]
     if (action.special, meaning) == ("scatter", "push"):
         return [(action.args[0], args[0])]
     if action.special == "gather" and meaning in lanes.SWAPS:

@@ -297,7 +297,9 @@ def _first_of(guesses: _Guesses) -> tuple[Holds, ...]:
 def _has_done(lane: Lane, statements: Sequence[Statement]) -> bool:
     done = {piece.statement for event in lane.events for piece in event.pieces}
     done_across = {event.collective for event in lane.events if event.collective}
-    barriers = sum(not (event.transfer or event.collective) for event in lane.events)
+    barriers = sum(
+        not (event.transfer or event.collective or event.recomputed) for event in lane.events
+    )
     return (
         done == {each for each in statements if isinstance(each, Access)}
         and done_across == {each for each in statements if isinstance(each, Collective)}

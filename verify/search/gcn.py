@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.isa.opcodes import has_trait, lookup, traits_of
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.model import CodeObject
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.known_bits import Bits
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check.gcn import finding_of
 from waveproof.verify.check.refinement.failure import (
@@ -24,8 +27,9 @@ from waveproof.verify.check.unaided.idioms.calls import original
 from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.refute.barriers import unreleased_store
 from waveproof.verify.refute.models import Question
+from waveproof.verify.search.bits import guess_bits
 from waveproof.verify.search.bounds import require_launch
-from waveproof.verify.search.choices import STRATEGIES, Chooser
+from waveproof.verify.search.choices import Chooser, strategies
 from waveproof.verify.search.cuts import CutFinder
 from waveproof.verify.search.explain.failures import explained
 from waveproof.verify.search.explain.recording import Recorder
@@ -48,6 +52,7 @@ class Search:
         self._global_accesses: set[int] = set()
         self._recorders: dict[Failure, Recorder] = {}
         self.recorder: Recorder | None = None  # of the proof, or of the guess that got furthest
+        self._bits = cache(self._guess_bits)
 
     def run(self) -> Finding | None:
         """If no guess holds, the finding is the failure that lies furthest into the code."""
@@ -128,13 +133,17 @@ class Search:
             yield witness  # the checker will say what is wrong
             return
         tried, has_minimum = [], bool(lookup("v_minimum_f32", loaded.target))
-        for strategy in STRATEGIES:
+        for strategy in strategies(self._goal.is_tritons):
             if (steps := Chooser(kernel, bindings, strategy, has_minimum).steps) not in tried:
                 tried.append(steps)
                 yield replace(witness, steps=steps)
 
+    def _guess_bits(self, trips: int | None) -> dict[Term, Bits]:
+        kernel = self._kernel if trips is None else self._goal.unrolled(trips).kernel
+        return guess_bits(kernel, self._code.kernels[kernel.name].target.wave_size)
+
     def _prove(self, witness: KernelWitness, trips: int | None) -> None:
-        attempt = Attempt(self._goal, witness, trips)
+        attempt = Attempt(self._goal, witness, trips, self._bits(trips))
         self._global_accesses = {
             address
             for address, inst in attempt.code.instructions.items()

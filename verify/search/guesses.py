@@ -13,7 +13,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.specs.witness import Covers, Holds, Location
 from waveproof.verify.check.gcn.lane import Lane
-from waveproof.verify.check.refinement.aliasing import Aliasing, is_plain
+from waveproof.verify.check.refinement.aliasing import Aliasing, is_constant, is_plain
 from waveproof.verify.check.refinement.memory import can_reach, kind_of
 from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.source import Route, SourceKernel
@@ -24,6 +24,7 @@ from waveproof.verify.search.following import Follower
 from waveproof.verify.search.habits.addressless import by_data
 from waveproof.verify.search.sweeping import Sweeper, demanded, demanded_in
 
+_RECENT = 8  # events, among which a move may be repeated
 _Done = dict[Statement, set[int]]  # the bytes of each statement that were carried out
 
 
@@ -86,10 +87,25 @@ class Guesser:
 
     def collective(self, lane: Lane, action: Action) -> Collective | None:
         done = {event.collective for event in lane.events}
+        if not action.writes and not action.special:
+            return self._meeting(lane)
         for route in self.follower.possible(lane.facts):
             left = [s for s in route.statements if isinstance(s, Collective) and s not in done]
-            if found := likeliest(action, left, route, lane.registers.target, self._samples):
+            if found := likeliest(action, left, route, lane, self._samples):
                 return found
+        route, latest = self.follower.certain(lane.facts), lane.events[-_RECENT:]
+        again = [event.collective for event in latest if event.collective]
+        return likeliest(action, again, route, lane, self._samples) if action.moved else None
+
+    def _meeting(self, lane: Lane) -> Collective | None:
+        """The next one, if all that has to come before it is done."""
+        done = {event.collective for event in lane.events}
+        accessed = {piece.statement for event in lane.events for piece in event.pieces}
+        for each in self.follower.certain(lane.facts).statements:
+            if isinstance(each, Collective) and each.orders_memory and each not in done:
+                return each
+            if isinstance(each, Access) and each not in accessed and not is_constant(each):
+                break
         return None
 
     def _is_early(self, term: Term, held: Term, lane: Lane) -> bool:
@@ -173,6 +189,9 @@ class Guesser:
             ):
                 found[statement] = shift, int((gaps[number] == shift).sum())
         # Two indices may agree on tame samples only, and one may overflow on a few of the others.
+        base = T.split_offset(transfer.address)[0]
+        if plain := [s for s in found if T.split_offset(route.value(s.address))[0] is base]:
+            found = {s: found[s] for s in (plain if transfer.buffer else found)}
         most = max((votes for _, votes in found.values()), default=0)
         return {each: shift for each, (shift, votes) in found.items() if 5 * votes > 4 * most}
 

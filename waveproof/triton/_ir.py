@@ -13,7 +13,11 @@ _FUSABLE = re.compile(r"^(\s*%\S+ = f(?:add|sub|mul)) (?![a-z ]*\b(?:contract|fa
 
 
 def as_compiled(ir: str, fuses: bool) -> str:
-    """Triton tells its code generator to fuse by an option, which the IR does not show."""
+    """Triton tells its code generator to fuse by an option, which the IR does not show.
+
+    Under Triton's own name the IR would be taken to allow it either way.
+    """
+    ir = ir.replace('producer: "triton"', 'producer: "triton, as compiled"')
     return _FUSABLE.sub(r"\1 contract ", ir) if fuses else ir
 
 

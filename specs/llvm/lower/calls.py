@@ -14,7 +14,7 @@ from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Barrier, CounterWait, Fence, Intrinsic, MatrixProduct, Scope
 from waveproof.specs.llvm.lower import buffers, copies, poison
-from waveproof.specs.llvm.lower.frame import Frame
+from waveproof.specs.llvm.lower.frame import Frame, marked
 from waveproof.specs.llvm.lower.lanes import collectives
 from waveproof.specs.llvm.lower.lanes.words import first, words_of
 from waveproof.specs.llvm.lower.memory import Place
@@ -24,6 +24,7 @@ from waveproof.specs.llvm.syntax import Attributes, Instruction, stated_align
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.float_formats import MIXED_FORMATS, SMALL_FORMATS
+from waveproof.specs.terms.operations import OPEN
 
 _TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|bf|p)\d+$")
 _MATRIX_SUFFIXES = re.compile(r"(\.tied)?(\.v\d+\w+(\.i\d+)*)*$")
@@ -38,7 +39,8 @@ _UNPAIRED = "the signal of a barrier and the wait for it must follow each other 
 
 _FP16_OVERFLOW = 1 | 23 << 6  # bit 23 of MODE, as an operand names it
 
-_EXTREMES = ("minnum", "maxnum", "minimumnum", "maximumnum")
+_MAY_SIGNAL = ("minnum", "maxnum")  # by the LangRef, a signalling NaN may give a NaN
+_EXTREMES = (*_MAY_SIGNAL, "minimumnum", "maximumnum")
 
 
 @lru_cache(maxsize=4096)
@@ -67,10 +69,10 @@ def _input(frame: Frame, name: str, root: Term | None, width: int) -> Term:
     return T.const(0, width) if sizes.get(root) == 1 else T.resize(root, width)
 
 
-def _is_quiet(attributes: Attributes, value: Value) -> bool:
+def _is_quiet(attributes: Attributes, value: Value, *, in_nests: bool) -> bool:
     """Whether no element is a signalling NaN, so that either kind of minimum will do."""
     never_nan = "nan" in attributes.get("nofpclass", ())
-    return never_nan or all(scalar.op.startswith(("fmin", "fmax")) for scalar in value)
+    return never_nan or (in_nests and all(each.op.startswith(("fmin", "fmax")) for each in value))
 
 
 def _pure(frame: Frame, name: str, instruction: Instruction, args: Sequence[Value]) -> Value:
@@ -82,14 +84,16 @@ def _pure(frame: Frame, name: str, instruction: Instruction, args: Sequence[Valu
     floats, type, kernel = frame.floats(instruction), instruction.type, frame.kernel
     # Outside IEEE mode the chip takes a signalling NaN for a quiet one.
     never_signals = not (kernel.ieee_mode or kernel.shader or frame.outline.is_r600)
+    is_open = name in _MAY_SIGNAL and frame.builder.reading is Reading.PROMISES
+    is_quiet = partial(_is_quiet, in_nests=not is_open)  # an open nest is compared as a whole
     if name in _EXTREMES and (
-        never_signals or all(map(_is_quiet, instruction.attributes[1:], args))
+        never_signals or all(map(is_quiet, instruction.attributes[1:], args))
     ):
         floats = floats._replace(flags=floats.flags | {"nnan"})
     if row.form == "whole":
         return tuple(row.meaning(floats, *args))
     fields = zip(row.meaning, type.members if type.kind == "struct" else [type], strict=True)
-    return tuple(
+    value = tuple(
         scalar
         for meaning, field in fields
         for scalar in map(
@@ -97,6 +101,9 @@ def _pure(frame: Frame, name: str, instruction: Instruction, args: Sequence[Valu
             *(spread(arg, field.count) for arg in args),
         )
     )
+    if is_open:
+        return tuple(marked(each, OPEN) if each.op in ("fmin", "fmax") else each for each in value)
+    return value
 
 
 def _place(frame: Frame, instruction: Instruction, position: int) -> Place:

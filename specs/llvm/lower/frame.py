@@ -13,6 +13,7 @@ from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.llvm.datatypes import FAT_POINTER_BITS, Type, widened
 from waveproof.specs.llvm.lower import constants, poison, promises
+from waveproof.specs.llvm.lower.contraction import Products
 from waveproof.specs.llvm.lower.indices import wide_index
 from waveproof.specs.llvm.lower.memory import Memory, Place, buffer_place, element_address
 from waveproof.specs.llvm.lower.origins import Origins
@@ -42,7 +43,7 @@ def _is_fast(instruction: Instruction) -> bool:
     return "fast" in instruction.flags or instruction.flags >= _FAST
 
 
-def _marked(term: Term, bit: int) -> Term:
+def marked(term: Term, bit: int) -> Term:
     return T.make(term.op, term.width, term.args, term.value | bit)
 
 
@@ -67,6 +68,7 @@ class Frame:
         self._literals: dict[tuple[Type, str], Value] = {}
         self.variables = Variables(outline, self.memory, self.value)
         self._fused_products: dict[Instruction, Instruction] = {}
+        self._products = Products()
         self._plain_floats = Floats(kernel.flush_f32, kernel.flush_f16_f64)
 
     def value(self, operand: Operand) -> Value:
@@ -254,6 +256,8 @@ class Frame:
         if op in arithmetic.CONVERSIONS:
             return tuple([arithmetic.CONVERSIONS[op](floats, a, width) for a in args[0]])
         if op in ("fadd", "fsub") and instruction.flags & _CONTRACTING:
+            if self.builder.reading is Reading.PROMISES and not _is_fast(instruction):
+                return tuple(map(partial(self._products.add_up, floats, op), *args))
             fused = self._fused(instruction, args)
             if fused is not None:
                 return fused
@@ -316,6 +320,8 @@ class Frame:
             return
         if self.builder.reading is Reading.PROMISES:
             self._follow_undef(instruction, args)
+        if op not in MOVES and op != "fneg":
+            self._products.note(value, op == "fmul" and "contract" in instruction.flags)
         if op in _DIVISIONS:
             self.defined(instruction.operands[1], "the divisor", is_certain=True)
             for a, b in zip(*args, strict=True):
@@ -331,12 +337,12 @@ class Frame:
             return value
         if op == "select" and instruction.type.scalar.kind == "float":
             tests = (
-                _marked(t, CHOOSES) if t.op == "fcmp" and t.value & FAST else t for t in args[0]
+                marked(t, CHOOSES) if t.op == "fcmp" and t.value & FAST else t for t in args[0]
             )
             return MOVES[op](instruction, [tuple(tests), *args[1:]])
         relaxes = INTRINSICS[op].relaxes if instruction.opcode == "call" else op in _RELAXABLE
         if relaxes and _is_fast(self._fused_products.get(instruction, instruction)):
-            return tuple(_marked(term, FAST) if term.args else term for term in value)
+            return tuple(marked(term, FAST) if term.args else term for term in value)
         return value
 
     def _poison_of(

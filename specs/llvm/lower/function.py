@@ -24,7 +24,7 @@ from waveproof.specs.ir.program import (
     Statement,
 )
 from waveproof.specs.llvm.datatypes import Type
-from waveproof.specs.llvm.lower import calls, poison, promises, signature
+from waveproof.specs.llvm.lower import calls, contraction, poison, promises, signature
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import (
     Place,
@@ -385,6 +385,8 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
     parsed = outline.blocks(function, parameters)
     order = cfg.reverse_postorder(next(iter(parsed)), lambda label: parsed[label][-1].labels)
     blocks = {label: parsed[label] for label in order}
+    if outline.is_tritons and reading in (Reading.PROMISES, Reading.STRICT):
+        blocks = {label: contraction.permitted(block) for label, block in blocks.items()}
     builder = Builder(reading)
     frame = Frame(outline, kernel, builder, [i for block in blocks.values() for i in block])
     with refusing_in(function.name, definition):

@@ -26,6 +26,7 @@ from waveproof.specs.gcn.isa.traits import WHOLE_WAVE, Trait
 from waveproof.specs.gcn.meaning import mask_writes
 from waveproof.specs.gcn.meaning.actions import Action
 from waveproof.specs.gcn.meaning.cross_lane import shape_of
+from waveproof.specs.gcn.timing.footprint import EXEC_BITS
 from waveproof.specs.ir import lanes
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import (
@@ -87,6 +88,9 @@ def _gather(site: _Site) -> Pairs:
     """The instruction may go on to compute with the result, as `v_add_f32_dpp` does."""
     wave, moved = shape_of(site.registers.target), site.action.moved
     value, *controls = site.args
+    keeps_any = site.statement.old_is_open and not site.inst.modifiers.get("bound_ctrl")
+    if keeps_any:
+        controls[-1] = T.const(0, 32)  # as the IR has it
     gather = lanes.GATHERS[INTRINSICS[site.statement.name].meaning](wave, *controls)
     site.require(site.action.special in ("gather", "readlane") and moved is not None)
     assert moved is not None
@@ -100,7 +104,7 @@ def _gather(site: _Site) -> Pairs:
     site.require(moved.width == lanes.FETCHED_WIDTH)
     site.yields(moved, gather.finish(moved, old))
     pairs.append((offered, T.concat(value, T.TRUE)))
-    return pairs if gather.old is None else [*pairs, (old, gather.old)]
+    return pairs if gather.old is None or keeps_any else [*pairs, (old, gather.old)]
 
 
 def _scatter(site: _Site) -> Pairs:
@@ -219,7 +223,9 @@ class Collectives:
         guess: Callable[[Lane, Action], Collective | None],
     ) -> None:
         self._source, self._undecided, self._guess = source, set(undecided), guess
+        self._code = code
         self._chosen: dict[int, Collective] = {}
+        self._copies: dict[int, Collective] = {}  # a DPP move may be folded into several users
         for address in code.covers.keys() & code.instructions.keys():
             for each in code.covers[address]:
                 if isinstance(statement := source.statements.get(each.statement), Collective):
@@ -230,23 +236,29 @@ class Collectives:
 
     def has_one_at(self, address: int) -> bool:
         """Known once the instruction there has run."""
-        return address in self._chosen
+        return address in self._chosen or address in self._copies
 
     def carry_out(self, lane: Lane, inst: Instruction, run: Callable[[], Action]) -> Action:
         """`run` executes the instruction, which is at one of `addresses`."""
         source, registers = self._source, lane.registers
         destination = next(iter(inst.operands), None)
-        is_vector = isinstance(destination, Register) and destination.file == "v"
-        old = lane.word(destination) if isinstance(destination, Register) and is_vector else None
+        old = None
+        if isinstance(destination, Register) and destination.file == "v":
+            # If nothing is known of it, the instruction must still read this very junk.
+            registers.note(Location("v", destination.first), old := lane.word(destination))
         action = run()
         if inst.address in self._undecided:
             self._undecided.remove(inst.address)
-            if guessed := self._guess(lane, action):
+            guessed = self._guess(lane, action)
+            if guessed and self._repeats(guessed, inst.address):
+                self._copies[inst.address] = guessed
+            elif guessed:
                 _check_distinct([*self._chosen.values(), guessed])
                 self._chosen[inst.address] = guessed
         elif inst.address not in self._chosen and has_trait(inst.name, WHOLE_WAVE):
             self._chosen[inst.address] = self._likeliest_product(lane, inst, action)
-        if (statement := self._chosen.get(inst.address)) is None:
+        is_copy = inst.address in self._copies
+        if (statement := (self._copies if is_copy else self._chosen).get(inst.address)) is None:
             return action
         args = list(map(source.replay.normal, statement.args))
         site = _Site(inst, action, registers, statement, args, old, source)
@@ -259,8 +271,23 @@ class Collectives:
         except Unsupported as error:
             raise Unprovable("unmodelled", str(error)) from None
         time = len(lane.trail) - 1
-        lane.events.append(LaneEvent(time, inst.address, collective=statement, operands=pairs))
+        event = LaneEvent(time, inst.address, operands=pairs)
+        event.collective, event.recomputed = (None, statement) if is_copy else (statement, None)
+        lane.events.append(event)
         return action
+
+    def _repeats(self, statement: Collective, address: int) -> bool:
+        """Whether just the lanes that are here have carried it out, on the only way here.
+
+        With the same operands, another instruction then gives the same result.
+        """
+        code = self._code
+        while len(before := code.predecessors[address]) == 1 and address not in code.leaders:
+            if code.uses[address := before[0]].writes & EXEC_BITS:
+                return False
+            if self._chosen.get(address) is statement:
+                return True
+        return False
 
     def _likeliest_product(self, lane: Lane, inst: Instruction, action: Action) -> MatrixOperation:
         """With no witness, the one that has the most operands in common with the instruction."""

@@ -8,7 +8,17 @@ from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Collective, Kernel, Scope, Space, Synchronizing, terms_of
+from waveproof.specs.ir.program import (
+    Access,
+    Collective,
+    Kernel,
+    Load,
+    Scope,
+    Space,
+    Store,
+    Synchronizing,
+    terms_of,
+)
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import KernelWitness
@@ -24,6 +34,7 @@ _FIXED_FIELDS = {
 }
 # The first spreads a group over several caches, and the second gives two lanes one VGPR.
 _UNMODELLED_FIELDS = ("tg_split", "shared_vgpr_count")
+_OWN = (Space.LOCAL, Space.PRIVATE)  # the host has no buffer there
 _SAME_IN_METADATA = (
     ".kernarg_segment_size",
     ".group_segment_fixed_size",
@@ -133,9 +144,17 @@ def _check_claims(kernel: Kernel, found: Mapping[str, Any]) -> None:
         holds[key] = key not in found or str(found[key]) == most
     for key in (key for key, is_true in holds.items() if not is_true):
         raise Unprovable("metadata", f"{key} is {found.get(key)}, which the IR does not say")
+    accesses = [s for s in kernel.statements if isinstance(s, Access) and s.space not in _OWN]
+    read = {each.base for each in accesses if not isinstance(each, Store)}
+    written = {each.base for each in accesses if not isinstance(each, Load)}
     for argument, entry in zip(kernel.arguments, found.get(".args", ()), strict=False):
         is_read_only = argument.readonly or argument.space == Space.CONSTANT
-        allowed = {"read_only": is_read_only, "write_only": argument.writeonly}
+        # A compiler may have inferred the attribute. An access with no base could be to anything.
+        bases = {argument.name, ""} if argument.noalias else read | written
+        allowed = {
+            "read_only": is_read_only or bases.isdisjoint(written),
+            "write_only": argument.writeonly or bases.isdisjoint(read),
+        }
         for key in (".access", ".actual_access"):
             if not allowed.get(str(entry.get(key)), True):
                 raise Unprovable(

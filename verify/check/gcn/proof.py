@@ -82,6 +82,7 @@ class Proof:
             assumption("signalling"): source.roots.has_floats and not self.code.ieee_mode,
             assumption("not-remote"): any(may_cross_bus(least, atomic) for atomic in atomics),
             assumption("float-atomics"): self._parts.accesses.has_float_atomic,
+            assumption("buffer-carry"): self._parts.accesses.assumes_carry,
             assumption("buffers"): any(each.buffer for each in accesses),
             assumption("unaligned", reason=reason): source.has_unaligned_transfer,
         }
@@ -233,9 +234,9 @@ class Proof:
         self._check_trips(convergence)
 
         def is_meeting(address: int) -> bool:
-            if self._parts.meets_at_every_cut or address not in cuts or address in self._barriers:
+            if self._parts.meets_at_every_cut or address in self._barriers:
                 return True
-            return convergence.is_watched(cuts[address].block)
+            return address in cuts and convergence.is_watched(cuts[address].block)
 
         for route, lane in self._missed if self._barriers else ():
             if lane.events_before_passing != len(lane.events) and any(map(is_meeting, lane.passed)):

@@ -212,7 +212,7 @@ class Walker:
                 statement, meaning = self._definitions[each.term]
                 time, operands = len(lane.trail) - 1, [(held, meaning)]
                 lane.events.append(
-                    LaneEvent(time, inst.address, assembly=statement, operands=operands)
+                    LaneEvent(time, inst.address, recomputed=statement, operands=operands)
                 )
                 better.append(each)
                 continue

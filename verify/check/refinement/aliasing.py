@@ -18,6 +18,7 @@ from waveproof.specs.ir.program import (
 )
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.folding import ones
 from waveproof.verify.check.refinement.layout import region
 from waveproof.verify.check.refinement.source import Route, SourceKernel
 
@@ -86,7 +87,22 @@ class Aliasing:
             or _are_apart(
                 route.value(first.address), first.size, route.value(second.address), second.size
             )
+            or self._lies_below(first, second, route)
+            or self._lies_below(second, first, route)
         )
+
+    def _lies_below(self, low: Access, high: Access, route: Route) -> bool:
+        """Whether known bits alone put each byte of one before each of the other."""
+        (_, most), (least, last) = (self._range(route.value(each.address)) for each in (low, high))
+        return most + low.size <= least and last + high.size <= 1 << high.address.width
+
+    def _range(self, address: Term) -> tuple[int, int]:
+        zeros, least = self._source.prover.known.of(address)
+        whole = least, ones(address.width) ^ zeros
+        if address.op != "add":
+            return whole
+        (a, b), (c, d) = map(self._range, address.args)
+        return (a + c, b + d) if b + d <= ones(address.width) else whole
 
     def never_meet(self, first: Access, second: Access) -> bool:
         """Whether the two touch different bytes, in whatever work-items and trips they run."""

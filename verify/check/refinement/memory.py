@@ -48,8 +48,9 @@ class Piece(NamedTuple):
 
 @dataclass(eq=False)
 class LaneEvent:
-    """A transfer, a `collective`, a result of inline `assembly`, or with none a barrier.
+    """A transfer, a `collective`, a result that is `recomputed`, or with none a barrier.
 
+    Only the operands are checked of what is recomputed: inline assembly, or a copy of a collective.
     `time` is its instruction's position on the path. `operands` pairs what the lane brings to a
     collective, or has as that result, with the IR's term for that, as it was rewritten.
     """
@@ -59,7 +60,7 @@ class LaneEvent:
     transfer: Transfer | None = None
     pieces: Sequence[Piece] = ()
     collective: Collective | None = None
-    assembly: Intrinsic | None = None
+    recomputed: Intrinsic | None = None
     operands: Sequence[tuple[Term, Term]] = ()
 
 
@@ -187,8 +188,8 @@ class Matcher:
             if event.collective is not None:
                 self._check_collective(event, event.collective)
                 continue
-            if event.assembly is not None:
-                self._check_operands(event, event.assembly, "value")
+            if event.recomputed is not None:
+                self._check_operands(event, event.recomputed, "value")
                 continue
             if event.transfer is None:
                 if (barrier := next(barriers, None)) is None:
@@ -232,7 +233,7 @@ class Matcher:
             raise Misplaced(rule, message, event.address)
         for found, operand in event.operands:
             if not self.prover.equal(found, wanted := self.route.inner(operand), self.facts):
-                raise self._unequal(Failure, rule, "the operand", found, wanted, statement, event)
+                raise self._unequal(WrongValue, rule, "the operand", found, wanted, statement, event)
 
     def _check_piece(self, event: LaneEvent, transfer: Transfer, piece: Piece) -> None:
         statement, shift, start, stop = piece

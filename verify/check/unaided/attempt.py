@@ -1,32 +1,39 @@
 """The parts of a proof of GCN code that has no witness."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.meaning.cross_lane import reads_other_lanes
+from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.lanes import GATHERS, SWAPS
-from waveproof.specs.ir.program import Barrier, Kernel, terms_of
+from waveproof.specs.ir.program import Kernel, terms_of
 from waveproof.specs.objects.model import CodeObject
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.known_bits import Bits
 from waveproof.specs.witness import Cut, Holds, KernelWitness
 from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.gcn.parts import Guide, Parts
 from waveproof.verify.check.gcn.proof import Proof
+from waveproof.verify.check.legality.paths import follow
+from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.source import SourceKernel
 from waveproof.verify.check.unaided.activity import MaskUnions
-from waveproof.verify.check.unaided.algebra import reals
+from waveproof.verify.check.unaided.algebra import floats, reals
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.goal import Goal
-from waveproof.verify.check.unaided.idioms import buffers
+from waveproof.verify.check.unaided.idioms import buffers, meetings
 from waveproof.verify.check.unaided.idioms.combining import Combiner
-from waveproof.verify.check.unaided.idioms.lone_wave import restore_barriers
 from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
 from waveproof.verify.check.unaided.inference import UnaidedInference
 from waveproof.verify.check.unaided.promises import Promises, apart, id_bounds
+from waveproof.verify.check.unaided.root_bits import checked_bits
 from waveproof.verify.check.unaided.starts.kernel import KernelStart
 
-# The collectives for which a compiler keeps an instruction of their own.
-_MOVES = frozenset({*GATHERS, *SWAPS, "push", "read-first"})
+# The collectives whose instruction the search can name.
+_MOVES = frozenset({*GATHERS, *SWAPS, "push", "read-first", "ballot", "meet"})
 
 
 def start_of(kernel: Kernel, image: CodeObject) -> KernelStart:
@@ -45,10 +52,12 @@ def start_of(kernel: Kernel, image: CodeObject) -> KernelStart:
 class Attempt:
     """A goal under one guess at its layout and rewriting, which `witness` holds.
 
-    With `trips`, the IR is unrolled so far. The cuts and hints are guessed later, for `check`.
+    `bits` is a guess at what is known of some roots. With `trips`, the IR is unrolled so far. The cuts and hints are guessed later, for `check`.
     """
 
-    def __init__(self, goal: Goal, witness: KernelWitness, trips: int | None) -> None:
+    def __init__(
+        self, goal: Goal, witness: KernelWitness, trips: int | None, bits: Mapping[Term, Bits]
+    ) -> None:
         self._goal = goal
         self.shown_from: list[int] = []
         self._unrolling = None if trips is None else goal.unrolled(trips)
@@ -56,23 +65,30 @@ class Attempt:
         self._start = start = start_of(kernel, image)
         loaded, layout = start.loaded, start.layout(witness)
 
+        if _lacks_barriers(kernel, image):
+            kernel = meetings.as_one_wave(kernel)
         (plain, promised), roots = apart(kernel), Roots()
-        self.prover = Reasoner(roots, has_fast_math=any(map(reals.is_fast, terms_of(plain))))
+        terms = terms_of(plain)
+        self.prover = Reasoner(
+            roots,
+            has_fast_math=any(map(reals.is_fast, terms)),
+            may_choose=any(map(floats.is_open, terms)),
+            root_bits=checked_bits(kernel, bits, loaded.target.wave_size),
+        )
         # A step of rewriting must hold exactly, or it could hand out a permission.
         exact = Reasoner(roots, has_fast_math=False)
         exact.counts = self.prover.counts
         promises = Promises(promised, self.prover)
         plain = start.stated(plain)
         self.source = SourceKernel(plain, witness.steps, layout, self.prover, exact, promises)
-        # Unrolling splits a collective by paths, and so splits its group.
-        followed = () if self._unrolling else _MOVES
+        followed = () if self._unrolling and self._unrolling.splits_a_group else _MOVES
         self.source.refuse_lane_operations("in code with no witness", followed)
 
         self._idioms = WaveIdioms()
         restatings = start.restatings(self.source, self._idioms)
-        has_barrier = any(isinstance(each, Barrier) for each in self.source.statements.values())
-        if has_barrier and kernel.max_group_size <= loaded.target.wave_size:
-            restatings.append(restore_barriers)
+        self._meeting_places: set[int] = set()
+        if any(each.name == meetings.MEETING for each in self.source.lane_operations):
+            restatings.append(partial(meetings.add_places, self._meeting_places))
         self.code = Code(image, loaded, witness, restatings)
         roots.inputs |= roots.of_all(buffers.ROOTS)
 
@@ -83,6 +99,7 @@ class Attempt:
         source, start, idioms = self.source, self._start, self._idioms
         code = self.code.with_cuts(cuts)
         accesses = start.accesses(code, source, idioms)
+        accesses.may_assume_carry = True
         combiner = Combiner(code, source, idioms, accesses)
         bounded = Substitution(source.roots, id_bounds(source.kernel))
         at_entry = start.at_entry(code)
@@ -107,8 +124,10 @@ class Attempt:
         """An instruction that was restated runs with other lanes than the proof sees."""
         if not self.source.lane_operations:
             return frozenset()
-        found = (at for at, inst in self.code.instructions.items() if reads_other_lanes(inst))
-        return frozenset(found) - self._idioms.restated
+        found = {at for at, inst in self.code.instructions.items() if reads_other_lanes(inst)}
+        if any(INTRINSICS[each.name].meaning == "ballot" for each in self.source.lane_operations):
+            found |= {at for at, use in self.code.uses.items() if _may_be_ballot(use)}
+        return frozenset(found | self._meeting_places) - self._idioms.restated
 
     def check(
         self, guide: Guide, cuts: Sequence[Cut], unrolled: frozenset[int] = frozenset()
@@ -117,6 +136,25 @@ class Attempt:
         proof = Proof(self.parts(guide, cuts, unrolled))
         self.shown_from = proof.shown_from
         proof.check()
-        is_relaxed = self.prover.counts["fast-math equalities"] > 0
-        assumptions = (*proof.assumptions(), *[assumption("reals")] * is_relaxed)
+        counts = self.prover.counts
+        applies = {
+            assumption("reals"): counts["fast-math equalities"],
+            assumption("quiet-extremes"): counts["unquieted extremes"],
+            assumption("triton-fuses"): counts["fused sums"] and self._goal.is_tritons,
+        }
+        assumptions = (*proof.assumptions(), *filter(applies.get, applies))
         self._goal.conclude(self._unrolling, assumptions, proof.counts())
+
+
+def _lacks_barriers(kernel: Kernel, image: CodeObject) -> bool:
+    """Whether a group is one wave, and the code has left out the barriers for that reason."""
+    loaded = image.kernels[kernel.name]
+    if kernel.max_group_size > loaded.target.wave_size or kernel.callee:
+        return False
+    return not follow(image, loaded, Report("", loaded.target, {})).of_kind(F.BARRIER)
+
+
+def _may_be_ballot(use: F.Footprint) -> bool:
+    """A comparison, or scalar logic on exec."""
+    sources = use.kinds & F.VALU or (use.kinds & F.SALU and use.reads & F.EXEC_BITS)
+    return bool(sources and use.writes & F.SCALARS) and not use.writes & (F.EXEC_BITS | F.VECTORS)

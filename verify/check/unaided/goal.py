@@ -18,6 +18,7 @@ class Goal:
     def __init__(self, outline: Outline, name: str, code: Any) -> None:
         self.kernel = with_promises(outline, name)
         self.code = code
+        self.is_tritons = outline.is_tritons
         self.unrolled = cache(partial(Unrolling, self.kernel))  # by the number of trips
         self._tiers = (Tier.UNAIDED, *[Tier.FUNCTIONS] * bool(self.kernel.callee))
         self._verdict = KernelVerdict(Status.UNKNOWN, tiers=self._tiers)

@@ -1,9 +1,20 @@
 """Turning a kernel's control flow into a tree, with loops followed for a number of trips."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import count
 
-from waveproof.specs.ir.program import Atomic, Block, Intrinsic, Kernel, Load, results
+from waveproof.specs.ir.program import (
+    Atomic,
+    Barrier,
+    Block,
+    Collective,
+    Intrinsic,
+    Kernel,
+    Load,
+    Statement,
+    results,
+)
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.verify.check.refinement.control import ControlFlow
@@ -36,6 +47,7 @@ class Unrolling:
 
     Trips that are certain to happen do not count. `is_complete` says that no path was cut short.
     `whole_paths` has the old blocks, the conditions and the last new block of each path that ends.
+    It `splits_a_group` if a collective has copies that some work-items may reach in place of others.
     """
 
     def __init__(self, kernel: Kernel, limit: int) -> None:
@@ -44,6 +56,7 @@ class Unrolling:
         self._original, self.limit = kernel.blocks, limit
         self._loops = ControlFlow(kernel).loops
         self._roots, self._numbers, self._work = Roots(), count(), 0
+        self._collectives: list[tuple[Block, Statement]] = []  # the old ones, and where copies went
         self._blocks = [Block(kernel.blocks[0].name)]
         paths = [_Path(self._blocks[0], 0, 0, {}, {})]
         while paths:
@@ -52,6 +65,8 @@ class Unrolling:
                 raise Failure(
                     "unroll", f"with {limit} trips of each loop, there are too many paths"
                 )
+        copies = Counter(each for block, each in self._collectives if block is not self._blocks[0])
+        self.splits_a_group = any(count > 1 for count in copies.values())
         self.kernel = replace(kernel, blocks=self._blocks, homes={}, sources={})
 
     def _follow(self, path: _Path) -> list[_Path]:
@@ -73,6 +88,9 @@ class Unrolling:
         for number, statement in zip(numbers, block.statements, strict=True):
             path.into.statements.append(copy := restated(statement, value))
             copy.number = number
+            self._collectives += [(path.into, statement)] * isinstance(
+                statement, Collective | Barrier
+            )
             if isinstance(copy, Load | Atomic):
                 copy.result = values[copy.result]
             elif isinstance(copy, Intrinsic):

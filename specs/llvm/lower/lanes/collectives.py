@@ -95,12 +95,14 @@ def _control(frame: Frame, operand: Operand, is_uniform: bool) -> Term:
 def _move(name: str, frame: Frame, instruction: Instruction) -> None:
     at, operands = _MOVES[name], instruction.operands
     controls = [_control(frame, operand, at.are_uniform) for operand in operands[at.controls]]
+    lacks_old = at.old is not None and operands[at.old].text in ("poison", "undef")
 
     def move(new_root: NewRoot, *words: Term) -> Term:
-        settings = controls
+        settings, is_open = controls, False
         if INTRINSICS[name].meaning == "dpp" and words[1] is T.const(0, 32):
             settings = [*controls[:-1], T.const(1, 32)]  # to keep a zero is to write one
-        return emit(frame.builder, name, new_root, *words, *settings)
+            is_open = lacks_old and not controls[-1].value
+        return emit(frame.builder, name, new_root, *words, *settings, old_is_open=is_open)
 
     moved = [operands[position] for position in (at.value, at.old) if position is not None]
     _define(frame, instruction, moved, move, old_is_open=at.old == at.value)

@@ -29,9 +29,13 @@ def scalars_of(words: Sequence[Term], like: Value) -> Value:
     return tuple(found)
 
 
-def emit(builder: Builder, name: str, new_root: NewRoot, *args: Term) -> Term:
+def emit(
+    builder: Builder, name: str, new_root: NewRoot, *args: Term, old_is_open: bool = False
+) -> Term:
     result = new_root(32)
-    builder.emit(Collective(number=0, name=name, args=args, results=(result,)))
+    builder.emit(
+        Collective(number=0, name=name, args=args, results=(result,), old_is_open=old_is_open)
+    )
     return result
 
 

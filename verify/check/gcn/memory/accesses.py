@@ -29,6 +29,7 @@ class Accesses:
     """Checks transfers as a lane runs them, and adds those that the IR has to its events.
 
     `launch_data` gives the value of a load that carries out no statement, or refuses it.
+    Our own compiler avoids what is in dispute, so only other code `may_assume_carry`.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Accesses:
     ) -> None:
         self.aliasing = Aliasing(source)
         self.has_float_atomic = self.has_last_use = False
+        self.may_assume_carry = self.assumes_carry = False
         self.releases: set[int] = set()  # as `check_fences` gives them
         self._code, self._source = code, source
         self._scratch, self._launch_data = scratch, launch_data
@@ -94,7 +96,10 @@ class Accesses:
         # Sources differ on whether the range check sees a carry out of this sum.
         wraps = T.ult(transfer.address, inst.modifiers.get("offset", 0))
         if not self._source.prover.holds(T.not_(wraps), lane.facts):
-            raise Failure("buffer-offset", "the register and the offset may add up past 32 bits")
+            if not self.may_assume_carry:
+                message = "the register and the offset may add up past 32 bits"
+                raise Failure("buffer-offset", message)
+            self.assumes_carry = True
 
     def _check_atomic(self, atomic: Atomic) -> None:
         kernel = self._source.kernel

@@ -1,11 +1,12 @@
 """A prover for terms that were not built with each other in mind."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
 from typing import final
 
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.known_bits import Bits, KnownBits
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.roots import Roots, Substitution
@@ -13,12 +14,20 @@ from waveproof.verify.check.refinement.shapes import TermShape, deepened, outlin
 from waveproof.verify.check.unaided.algebra import shapes
 from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic, conjuncts, has_polynomial
 from waveproof.verify.check.unaided.algebra.congruence import pairings
+from waveproof.verify.check.unaided.algebra.floats import (
+    Simplifier,
+    as_selection,
+    is_open,
+    operands_of_extreme,
+    results_of,
+)
 from waveproof.verify.check.unaided.algebra.reals import Reals, is_relaxed, without_flags
 from waveproof.verify.check.unaided.algebra.samples import Samples
 
 _CONGRUENCE_DEPTH, _DEEPENINGS, _MAX_NODES = 6, 6, 150
 _DEEP, _SMALL = 16, 12
 _BITWISE = frozenset({"and", "or", "xor", "shl", "lshr", "extract", "concat"})
+_EXTREMES = ("fmin_ieee", "fmax_ieee")
 _SOLVER_BUDGET = 400_000  # many questions are wrong guesses
 _COST_OF_INTEGERS = 1_000
 _COST_OF_ASKING = 50  # beyond the size of the question
@@ -31,13 +40,23 @@ class Reasoner(Prover):
 
     A truth value among the facts may stand for many promises of the IR: see `promise`.
 
-    `reals` is set if some operation has the fast-math flags. What the code has comes first in a
+    `reals` is set if some operation has the fast-math flags. With `may_choose` it settles what
+    is `OPEN`. `root_bits` are known of some roots whatever the path. What the code has comes first in a
     question, and what the IR wants second. Samples only ever spare the solver a question.
     """
 
-    def __init__(self, roots: Roots, *, has_fast_math: bool) -> None:
+    def __init__(
+        self,
+        roots: Roots,
+        *,
+        has_fast_math: bool,
+        may_choose: bool = False,
+        root_bits: Mapping[Term, Bits] | None = None,
+    ) -> None:
         super().__init__(roots)
-        self.samples = Samples()
+        self.known = KnownBits(root_bits)
+        self.samples = Samples(self.known, splits=may_choose)
+        self._may_choose, self._simplified = may_choose, Simplifier(self.known)
         self.reals = Reals() if has_fast_math else None
         self._arithmetic = Arithmetic(self.known)
         self._promises: dict[Term, tuple[Term, ...]] = {}
@@ -107,11 +126,17 @@ class Reasoner(Prover):
         if (same := self.aliases(facts)).replaced & self.roots.of_all((a, b, *tests)):
             a, b, tests, promised = same(a), same(b), [*map(same, tests)], [*map(same, promised)]
             return self._decide(a, b, NO_FACTS.also(self._settled(promised), *tests))
+        if self.roots.has_floats and (a, b) != (simpler := (*map(self._simplified, (a, b)),)):
+            return self._decide(simpler[0], simpler[1], facts)
         if self.reals and is_relaxed(b) and self._is_choice(a, b, facts):
             return True
         if self.samples.tell_apart(a, b, [*tests, *promised]) and not self.reals:
             return False
         self.spend(1)
+        if self._may_choose and is_open(b):
+            return (self._is_fusion if b.op == "fmuladd" else self._is_extreme)(a, b, facts)
+        if b.op == "ite" and a.op in _EXTREMES and (selection := as_selection(a, self.known)):
+            return self._decide(selection, b, facts)
         if (has_polynomial(a) or has_polynomial(b)) and (
             self._are_equal_at_top(a, b) or self._arithmetic.equal(a, b, (*promised, *tests))
         ):
@@ -147,6 +172,25 @@ class Reasoner(Prover):
         if chosen is not found and not self._all_equal([(found, chosen)], facts):
             return False
         self.counts["fast-math equalities"] += not is_exact
+        return True
+
+    def _is_fusion(self, found: Term, wanted: Term, facts: Facts) -> bool:
+        """Whether `found` is one of the results that `wanted` allows, and the only one so far."""
+        for result in [self._choices[wanted]] if wanted in self._choices else results_of(wanted):
+            if self._all_equal([(found, result)], facts):
+                self.counts["fused sums"] += result.op == "fma"
+                return self._choices.setdefault(wanted, result) is result
+        return False
+
+    def _is_extreme(self, found: Term, wanted: Term, facts: Facts) -> bool:
+        """Whether each operand of a nest of minima or maxima is one of the other's."""
+        if (operands := operands_of_extreme(found, wanted)) is None:
+            return False
+        own, theirs, are_quiet = operands
+        pairs = [(x, y) for x in own for y in theirs if self._all_equal([(x, y)], facts)]
+        if {x for x, _ in pairs} != set(own) or {y for _, y in pairs} != set(theirs):
+            return False
+        self.counts["unquieted extremes"] += not are_quiet
         return True
 
     def _divide_alike(self, a: Term, b: Term) -> bool:

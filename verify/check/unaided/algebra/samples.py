@@ -12,6 +12,8 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.evaluate import Lanes, function_of, lanes_of
 from waveproof.specs.terms.folding import ones
+from waveproof.specs.terms.known_bits import KnownBits
+from waveproof.specs.terms.operations import FLUSH
 
 _KINDS, _COUNT = 4, 96
 TAME = slice(3, None, _KINDS)  # the samples on which indices seldom overflow
@@ -40,9 +42,13 @@ def _drawn(name: str, width: int) -> Lanes:
 
 
 class Samples:
-    """The values of terms on fixed sample inputs."""
+    """The values of terms on fixed sample inputs, which have the bits that are `known` of them.
 
-    def __init__(self) -> None:
+    If it `splits` each FMA into a product and a sum, it does not matter which were fused.
+    """
+
+    def __init__(self, known: KnownBits | None = None, *, splits: bool = False) -> None:
+        self._known, self._splits = known or KnownBits(), splits
         self._values: dict[Term, Lanes] = {}
 
     def of(self, term: Term) -> Lanes:
@@ -55,11 +61,20 @@ class Samples:
 
     def _compute(self, term: Term) -> Lanes:
         if term.op == "var":
-            return _drawn(term.name, term.width)
+            return self._of_root(term)
+        if term.op in ("fma", "fmuladd"):
+            (x, y, z), mode = term.args, term.value & FLUSH
+            product = T.floating("fmul", x, y, mode=mode)
+            if z is number(-0.0, term.width):
+                return self.of(product)
+            if self._splits:
+                return self.of(T.floating("fadd", product, z, mode=mode))
         if term.op == "const":
             return lanes_of(term.value, term.width).repeat(_COUNT)
         if term.op == "fadd" and term.args[0] is term.args[1]:
             return self.of(T.floating("fmul", term.args[0], number(2, term.width), mode=term.value))
+        if term.op in ("fmin_ieee", "fmax_ieee"):  # whether a NaN was quieted is often left open
+            return self.of(T.floating(term.op[:4], *term.args, mode=term.value))
         widths = tuple(arg.width for arg in term.args)
         function = function_of(term.op, term.width, term.value, widths)
         args = [self._values[arg] for arg in term.args]
@@ -67,6 +82,13 @@ class Samples:
             sign = np.uint64(1 << term.width - 1)
             return function(args[0] & ~sign, args[1] & ~sign) & ~sign | (args[0] ^ args[1]) & sign
         return function(*args)
+
+    def _of_root(self, root: Term) -> Lanes:
+        values, (zeros, set_bits) = _drawn(root.name, root.width), self._known.of(root)
+        if not (known := zeros | set_bits) or root.width > 64:
+            return values
+        shift = np.uint64((known & ~(known + 1)).bit_length() % 64)  # so that small values differ
+        return values << shift & np.uint64(ones(root.width) ^ zeros) | np.uint64(set_bits)
 
     def key(self, term: Term, width: int | None = None) -> Key:
         """The same for terms of up to 64 bits whose low `width` bits agree."""

@@ -1,0 +1,57 @@
+"""Every way in which `contract` lets another compiler fuse a product into a sum.
+
+Our own compiler fuses only a product that has one user, so a proof with a witness needs none of it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from waveproof.specs.ir.arithmetic import FLOAT, Floats, Value
+from waveproof.specs.llvm.syntax import Instruction
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.operations import EITHER, FAST, OPEN
+
+_FUSING = ("fadd", "fsub", "fmul")
+
+
+def permitted(instructions: Iterable[Instruction]) -> list[Instruction]:
+    """With the flags that Triton adds as it hands its IR to the code generator."""
+    return [
+        replace(each, flags=each.flags | {"contract"}) if each.opcode in _FUSING else each
+        for each in instructions
+    ]
+
+
+def factors(term: Term) -> tuple[Term, Term] | None:
+    """Of a product, or of its negation."""
+    if term.op == "xor" and term.args[0].op == "fmul" and T.fneg(term) is term.args[0]:
+        return T.fneg(term.args[0].args[0]), term.args[0].args[1]
+    return (term.args[0], term.args[1]) if term.op == "fmul" else None
+
+
+class Products:
+    """Knows which products may be fused. Equal ones are one term, so all must allow it."""
+
+    def __init__(self) -> None:
+        self._may_fuse: dict[Term, bool] = {}
+
+    def note(self, value: Value, has_flag: bool) -> None:
+        for term in (each for each in value if each.op == "fmul"):
+            self._may_fuse[term] = has_flag and self._may_fuse.get(term, not term.value & FAST)
+
+    def add_up(self, floats: Floats, op: str, a: Term, b: Term) -> Term:
+        """A sum or a difference that has the flag."""
+        plain = FLOAT[op](floats, a, b)
+        addends = (a, T.fneg(b) if op == "fsub" else b)
+        fusable = [
+            (pair, addends[1 - side])
+            for side, term in enumerate(addends)
+            if (pair := factors(term))
+            and self._may_fuse.get(term if term.op == "fmul" else term.args[0])
+        ]
+        if not fusable or plain.op != "fadd":
+            return plain
+        pair, addend = min(fusable, key=lambda each: each[1].key)
+        mode = plain.value | OPEN | EITHER * (len(fusable) == 2)
+        return T.floating("fmuladd", *pair, addend, mode=mode)

@@ -1,0 +1,56 @@
+"""Where the lanes of a wave meet with no instruction: at `wave.barrier`, and in a group of one wave.
+
+A no-op changes nothing, wherever it stands. Some are put in, the search says at which of them the
+lanes meet, and the proof shows as usual that all of them pass it together.
+"""
+
+from dataclasses import replace
+
+from waveproof.specs.gcn.isa.instruction import Instruction
+from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.timing import footprint as F
+from waveproof.specs.ir.program import Barrier, Collective, Kernel, Scope, Statement, Synchronizing
+from waveproof.verify.check.gcn.code import CodeGraph
+from waveproof.verify.check.unaided.activity import may_wake
+
+MEETING = "amdgcn.wave.barrier"
+_DEADLINES = F.DS | F.VMEM | F.CONTROL
+
+
+def as_one_wave(kernel: Kernel) -> Kernel:
+    """The same kernel, if no group has more than one wave: the group's scope is then the wave's."""
+
+    def restated(each: Statement) -> Statement:
+        if isinstance(each, Barrier):
+            fields = {"number": each.number, "source": each.source}
+            return Collective(name=MEETING, orders_memory=True, **fields)
+        if isinstance(each, Synchronizing) and each.scope == Scope.GROUP:
+            return replace(each, scope=Scope.WAVE)
+        return each
+
+    blocks = [replace(b, statements=list(map(restated, b.statements))) for b in kernel.blocks]
+    return replace(kernel, blocks=blocks)
+
+
+def add_places(places: set[int], graph: CodeGraph) -> None:
+    """Before each access, branch, and narrowing of exec. Their addresses join `places`."""
+    paths = graph.paths
+    moved = {
+        at: at - 1
+        for at, use in paths.code.items()
+        if at != paths.entry
+        and at - 1 not in paths.code
+        and (
+            use.kinds & _DEADLINES or (use.writes & F.EXEC_BITS and not may_wake(use, graph.target))
+        )
+    }
+    for address, following in paths.successors.items():
+        paths.successors[address] = tuple(moved.get(each, each) for each in following)
+    for address, before in moved.items():
+        paths.code[before] = footprint_of(
+            Instruction("s_nop", (0,), address=before, size=1), graph.target
+        )
+        paths.successors[before] = (address,)
+    paths.code = dict(sorted(paths.code.items()))
+    graph.inert.update(moved.values())
+    places.update(moved.values())
