@@ -30,7 +30,7 @@ def guess_bits(kernel: Kernel, wave_size: int) -> dict[Term, Bits]:
 
 
 def _kept(copy: Copy, found: dict[Term, Bits], known: KnownBits, is_hasty: bool) -> Bits:
-    """A counter stays below the constants that it is tested against, or at least is not negative."""
+    """A counter stays below the constants that it is tested against, or is not negative."""
     plain = _both(old := found[copy.root], known.of(copy.value))
     if plain == old or not copy.goes_back:
         return plain

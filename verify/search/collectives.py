@@ -27,7 +27,8 @@ def likeliest(
     for statement in statements:
         pairs = _pairs(action, masks, statement, list(map(route.value, statement.args)), target)
         rows = [samples.of(found) == samples.of(wanted) for found, wanted in pairs]
-        if rows and all(row[TAME].mean() > 0.5 for row in rows):
+        least = 0.95 if pairs and pairs[0][0].width == 1 else 0  # bits often agree by chance
+        if rows and all(row[TAME].mean() > 0.5 and row.mean() > least for row in rows):
             votes[statement] = sum(row.mean() for row in rows) + sum(a is b for a, b in pairs)
     return max(votes, key=votes.__getitem__, default=None)
 

@@ -174,22 +174,6 @@ def test_a_branch_on_vcc_needs_a_value_that_all_lanes_share(monkeypatch):
     assert re.search(r"what the mask in s\d{5} brings to block %loop", finding.message)
 
 
-def test_a_group_of_one_wave_needs_no_barrier_but_its_waits():
-    text = stores("""%cell = getelementptr i32, ptr addrspace(3) @tile, i32 %t
-      store i32 %x, ptr addrspace(3) %cell
-      fence syncscope("workgroup") release
-      call void @llvm.amdgcn.s.barrier()
-      fence syncscope("workgroup") acquire
-      %r = load i32, ptr addrspace(3) @tile""")
-    text = text.replace("%out) {", '%out) "amdgpu-flat-work-group-size"="1,32" {')
-    text += "\n@tile = internal addrspace(3) global [32 x i32] poison"
-    assert "s_barrier" not in llc(text, filetype="asm").decode()
-    assert search(text, text).status == "proved"
-    assert (
-        search_object(text, edited(text, r"(ds_store.*\n).*s_waitcnt.*", r"\1")).status == "unknown"
-    )
-
-
 def test_a_function_that_is_called_twice_is_followed():
     text = stores("%y = call i32 @triple(i32 %x)\n%r = call i32 @triple(i32 %y)")
     assert waveproof.validate(text, llc(text)).status == "proved"

@@ -52,7 +52,8 @@ def start_of(kernel: Kernel, image: CodeObject) -> KernelStart:
 class Attempt:
     """A goal under one guess at its layout and rewriting, which `witness` holds.
 
-    `bits` is a guess at what is known of some roots. With `trips`, the IR is unrolled so far. The cuts and hints are guessed later, for `check`.
+    `bits` is a guess at what is known of some roots. With `trips`, the IR is unrolled so far.
+    The cuts and hints are guessed later, for `check`.
     """
 
     def __init__(

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from waveproof.specs.ir.inputs import LANE_ID
-from waveproof.specs.ir.intrinsics import INTRINSICS
-from waveproof.specs.ir.program import Collective, Kernel, MatrixProduct, Require
+from waveproof.specs.ir.program import Collective, Kernel, Require
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import Bits
@@ -38,9 +37,8 @@ class Copy(NamedTuple):
 
 def copies(kernel: Kernel) -> Iterator[Copy]:
     for number, block in enumerate(kernel.blocks):
-        for each in block.statements:
-            is_move = isinstance(each, Collective) and not isinstance(each, MatrixProduct)
-            if is_move and INTRINSICS[each.name].meaning == "read-first":
+        for each in (s for s in block.statements if isinstance(s, Collective)):
+            if each.name == "amdgcn.readfirstlane":
                 yield Copy(each.results[0], each.args[0])
         promises = tuple(s.condition for s in block.statements if isinstance(s, Require))
         for way, target in enumerate(block.successors):

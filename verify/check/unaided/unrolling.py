@@ -47,7 +47,7 @@ class Unrolling:
 
     Trips that are certain to happen do not count. `is_complete` says that no path was cut short.
     `whole_paths` has the old blocks, the conditions and the last new block of each path that ends.
-    It `splits_a_group` if a collective has copies that some work-items may reach in place of others.
+    It `splits_a_group` if work-items may reach different copies of one collective or barrier.
     """
 
     def __init__(self, kernel: Kernel, limit: int) -> None:

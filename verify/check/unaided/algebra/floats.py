@@ -63,7 +63,7 @@ def results_of(term: Term) -> list[Term]:
 def operands_of_extreme(found: Term, wanted: Term) -> tuple[list[Term], list[Term], bool] | None:
     """Those that only one of two nests of minima or maxima has, and whether all are quiet.
 
-    Where no operand is a signalling NaN, the nests are equal if those are, however they are grouped.
+    Where no operand is a signalling NaN, the nests are equal if those are, in any grouping.
     """
     mode = wanted.value & FLUSH
     kinds = {(wanted.op, wanted.value), (f"{wanted.op}_ieee", mode)}

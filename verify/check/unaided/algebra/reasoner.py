@@ -40,9 +40,9 @@ class Reasoner(Prover):
 
     A truth value among the facts may stand for many promises of the IR: see `promise`.
 
-    `reals` is set if some operation has the fast-math flags. With `may_choose` it settles what
-    is `OPEN`. `root_bits` are known of some roots whatever the path. What the code has comes first in a
-    question, and what the IR wants second. Samples only ever spare the solver a question.
+    `reals` is set if some operation has the fast-math flags. With `may_choose` it settles what is
+    `OPEN`. `root_bits` hold on every path. What the code has comes first in a question, and what
+    the IR wants second. Samples only ever spare the solver a question.
     """
 
     def __init__(

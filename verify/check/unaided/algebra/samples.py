@@ -14,6 +14,7 @@ from waveproof.specs.terms.evaluate import Lanes, function_of, lanes_of
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.specs.terms.operations import FLUSH
+from waveproof.verify.check.unaided.algebra.congruence import as_product
 
 _KINDS, _COUNT = 4, 96
 TAME = slice(3, None, _KINDS)  # the samples on which indices seldom overflow
@@ -71,8 +72,8 @@ class Samples:
                 return self.of(T.floating("fadd", product, z, mode=mode))
         if term.op == "const":
             return lanes_of(term.value, term.width).repeat(_COUNT)
-        if term.op == "fadd" and term.args[0] is term.args[1]:
-            return self.of(T.floating("fmul", term.args[0], number(2, term.width), mode=term.value))
+        if term.op in ("fadd", "fldexp") and (product := as_product(term)[0]) is not term:
+            return self.of(product)
         if term.op in ("fmin_ieee", "fmax_ieee"):  # whether a NaN was quieted is often left open
             return self.of(T.floating(term.op[:4], *term.args, mode=term.value))
         widths = tuple(arg.width for arg in term.args)

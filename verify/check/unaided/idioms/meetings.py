@@ -1,4 +1,4 @@
-"""Where the lanes of a wave meet with no instruction: at `wave.barrier`, and in a group of one wave.
+"""Where a wave's lanes meet with no instruction: at `wave.barrier`, and in a group of one wave.
 
 A no-op changes nothing, wherever it stands. Some are put in, the search says at which of them the
 lanes meet, and the proof shows as usual that all of them pass it together.
@@ -22,8 +22,9 @@ def as_one_wave(kernel: Kernel) -> Kernel:
 
     def restated(each: Statement) -> Statement:
         if isinstance(each, Barrier):
-            fields = {"number": each.number, "source": each.source}
-            return Collective(name=MEETING, orders_memory=True, **fields)
+            return Collective(
+                number=each.number, source=each.source, name=MEETING, orders_memory=True
+            )
         if isinstance(each, Synchronizing) and each.scope == Scope.GROUP:
             return replace(each, scope=Scope.WAVE)
         return each
