@@ -27,13 +27,13 @@ from waveproof.verify.check.unaided.idioms.calls import original
 from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.refute.barriers import unreleased_store
 from waveproof.verify.refute.models import Question
-from waveproof.verify.search.bits import guess_bits
 from waveproof.verify.search.bounds import require_launch
 from waveproof.verify.search.choices import Chooser, strategies
 from waveproof.verify.search.cuts import CutFinder
 from waveproof.verify.search.explain.failures import explained
 from waveproof.verify.search.explain.recording import Recorder
 from waveproof.verify.search.graph import Graph
+from waveproof.verify.search.habits.bits import guess_bits
 from waveproof.verify.search.layouts import layouts
 from waveproof.verify.search.limits import Limits
 

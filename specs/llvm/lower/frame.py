@@ -9,11 +9,11 @@ from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import arithmetic, bfloat, inputs
 from waveproof.specs.ir.arithmetic import Floats, Value
 from waveproof.specs.ir.builder import Builder, Reading
+from waveproof.specs.ir.contraction import Products
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.llvm.datatypes import FAT_POINTER_BITS, Type, widened
 from waveproof.specs.llvm.lower import constants, poison, promises
-from waveproof.specs.llvm.lower.contraction import Products
 from waveproof.specs.llvm.lower.indices import wide_index
 from waveproof.specs.llvm.lower.memory import Memory, Place, buffer_place, element_address
 from waveproof.specs.llvm.lower.origins import Origins

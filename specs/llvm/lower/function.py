@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any, Protocol
 
@@ -24,7 +25,7 @@ from waveproof.specs.ir.program import (
     Statement,
 )
 from waveproof.specs.llvm.datatypes import Type
-from waveproof.specs.llvm.lower import calls, contraction, poison, promises, signature
+from waveproof.specs.llvm.lower import calls, poison, promises, signature
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import (
     Place,
@@ -376,6 +377,12 @@ def _may_forget(kernel: Kernel, name: str, markers: list[tuple[int, int]]) -> bo
     return False
 
 
+def _as_triton_permits(instruction: Instruction) -> Instruction:
+    """With the flag that Triton adds as it hands its IR to the code generator."""
+    may_fuse = instruction.opcode in ("fadd", "fsub", "fmul")
+    return replace(instruction, flags=instruction.flags | {"contract"}) if may_fuse else instruction
+
+
 def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kernel:
     definition = f"define {function.prefix}@{function.name}"
     with refusing_in(function.name, definition):
@@ -386,7 +393,7 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
     order = cfg.reverse_postorder(next(iter(parsed)), lambda label: parsed[label][-1].labels)
     blocks = {label: parsed[label] for label in order}
     if outline.is_tritons and reading in (Reading.PROMISES, Reading.STRICT):
-        blocks = {label: contraction.permitted(block) for label, block in blocks.items()}
+        blocks = {label: list(map(_as_triton_permits, block)) for label, block in blocks.items()}
     builder = Builder(reading)
     frame = Frame(outline, kernel, builder, [i for block in blocks.values() for i in block])
     with refusing_in(function.name, definition):

@@ -233,7 +233,9 @@ class Matcher:
             raise Misplaced(rule, message, event.address)
         for found, operand in event.operands:
             if not self.prover.equal(found, wanted := self.route.inner(operand), self.facts):
-                raise self._unequal(WrongValue, rule, "the operand", found, wanted, statement, event)
+                raise self._unequal(
+                    WrongValue, rule, "the operand", found, wanted, statement, event
+                )
 
     def _check_piece(self, event: LaneEvent, transfer: Transfer, piece: Piece) -> None:
         statement, shift, start, stop = piece

@@ -7,7 +7,7 @@ from waveproof.specs.llvm.prepare import prepare
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.unaided.promises import with_promises
 from waveproof.verify.check.unaided.root_bits import checked_bits
-from waveproof.verify.search.bits import guess_bits
+from waveproof.verify.search.habits.bits import guess_bits
 
 WORD = 2**32 - 1
 

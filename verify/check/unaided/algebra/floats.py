@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from waveproof.specs.ir.contraction import factors
 from waveproof.specs.lemmas.float_identities import CANONICAL
 from waveproof.specs.lemmas.general import LEMMAS
-from waveproof.specs.llvm.lower.contraction import factors
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, fold
 from waveproof.specs.terms.known_bits import KnownBits

@@ -3,24 +3,11 @@
 Our own compiler fuses only a product that has one user, so a proof with a witness needs none of it.
 """
 
-from collections.abc import Iterable
-from dataclasses import replace
 
 from waveproof.specs.ir.arithmetic import FLOAT, Floats, Value
-from waveproof.specs.llvm.syntax import Instruction
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.operations import EITHER, FAST, OPEN
-
-_FUSING = ("fadd", "fsub", "fmul")
-
-
-def permitted(instructions: Iterable[Instruction]) -> list[Instruction]:
-    """With the flags that Triton adds as it hands its IR to the code generator."""
-    return [
-        replace(each, flags=each.flags | {"contract"}) if each.opcode in _FUSING else each
-        for each in instructions
-    ]
 
 
 def factors(term: Term) -> tuple[Term, Term] | None:
