@@ -3,7 +3,6 @@
 Our own compiler fuses only a product that has one user, so a proof with a witness needs none of it.
 """
 
-
 from waveproof.specs.ir.arithmetic import FLOAT, Floats, Value
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
