@@ -89,13 +89,14 @@ class LoadedGcn(Loaded):
     def __init__(self, binary: bytes, mcpu: str | None) -> None:
         from waveproof.specs.objects.reader import read_code_object
 
-        super().__init__(read_code_object(binary, mcpu))
+        super().__init__(read_code_object(binary, mcpu, may_import=True))
         self._binary = binary
         self._prepared: dict[str, PreparedCode] = {}
 
     def legality(self, name: str, places: Places | None = None) -> KernelVerdict:
         from waveproof.verify.check.legality import check_kernel
 
+        self.code.require_linked()
         return check_kernel(self.code, name, places)
 
     def assume_features(self, mattr: str) -> tuple[str, ...]:
@@ -135,6 +136,7 @@ class LoadedGcn(Loaded):
         from waveproof.verify.sim.gcn.steps import PreparedCode
         from waveproof.verify.sim.launch import run
 
+        self.code.require_linked()
         if isinstance(name, str) and name in self.kernels:
             fresh = PreparedCode(self.code, self.code.kernels[name], self._locate)
             options.setdefault("prepared", self._prepared.setdefault(name, fresh))

@@ -42,12 +42,19 @@ _INTEGER: dict[str, _Update] = {
     "usub_cond": lambda old, value: T.ite(T.ult(old, value), old, T.sub(old, value)),
     "usub_sat": lambda old, value: T.sub(T.binary("umax", old, value), value),
 }
+_FLOAT = ("fadd", "fsub", "fmin", "fmax", "fminimum", "fmaximum")
 
 
 def lacks_instruction(atomic: Atomic) -> bool:
     """Whether some chip has none for it."""
     is_native = atomic.operation in _NATIVE or atomic.operation == "cmpxchg"
     return atomic.space != Space.PRIVATE and not (is_native and atomic.size >= 4)
+
+
+def can_loop(atomic: Atomic) -> bool:
+    """The exchanges that calls and returns are read as cannot."""
+    operation = atomic.operation.partition(".")[0]
+    return atomic.space != Space.PRIVATE and operation in (*_INTEGER, *_FLOAT, "cmpxchg")
 
 
 def _updated(kernel: Kernel, atomic: Atomic, old: Term) -> Term:
@@ -72,7 +79,7 @@ def _on_floats(kernel: Kernel, atomic: Atomic, operation: str, old: Term, value:
     mode = FLUSH * (kernel.flush_f32 if old.width == 32 else kernel.flush_f16_f64)
     if operation in ("fadd", "fsub"):
         return T.floating("fadd", old, T.fneg(value) if operation == "fsub" else value, mode=mode)
-    if operation not in ("fmin", "fmax", "fminimum", "fmaximum"):
+    if operation not in _FLOAT:
         raise Unsupported(f"in @{kernel.name}: {atomic.source}: this atomic is not supported")
     extreme = T.floating(operation[:4], old, value, mode=mode)
     if len(operation) == 4:
@@ -87,8 +94,11 @@ def as_load_and_store(splicer: Splicer, atomic: Atomic) -> None:
     splicer.blocks[-1].statements += [load, store]
 
 
-def by_address_space(splicer: Splicer, atomic: Atomic) -> None:
-    """A flat atomic, as one in private memory if the address is there, and else as itself."""
+def by_address_space(splicer: Splicer, atomic: Atomic, casts: bool = False) -> None:
+    """A flat atomic, as one in private memory if the address is there, and else as itself.
+
+    Code that `casts` the address tests it for null, which it is not.
+    """
     blocks, result = splicer.blocks, atomic.result
     before, here = blocks[-1], len(blocks)
     before.successors = (here, here + 1)
@@ -96,13 +106,15 @@ def by_address_space(splicer: Splicer, atomic: Atomic) -> None:
     own, shared = (T.var(f"{result.name}.{role}", result.width) for role in ("own", "shared"))
     blocks.append(Block(f"{before.name}.private"))
     offset = T.extract(atomic.address, 0, 32)
+    offset = T.ite(T.eq(atomic.address, 0), T.const(-1, 32), offset) if casts else offset
     as_load_and_store(splicer, replace(atomic, space=Space.PRIVATE, address=offset, result=own))
     elsewhere = replace(atomic, result=shared, may_be_private=False)
     blocks.append(Block(f"{before.name}.shared", statements=[elsewhere]))
     splicer.join(f"{before.name}.done", result, {here: own, here + 1: shared})
 
 
-def as_loop(splicer: Splicer, atomic: Atomic) -> None:
+def as_loop(splicer: Splicer, atomic: Atomic, ordering: str = "monotonic") -> None:
+    """`ordering` is that of the load of the first guess. Any guess will do, so it needs none."""
     kernel, blocks = splicer.kernel, splicer.blocks
     width, name = atomic.result.width, atomic.result.name
     size, address, shift = atomic.size, atomic.address, T.const(0, max(width, 32))
@@ -121,9 +133,7 @@ def as_loop(splicer: Splicer, atomic: Atomic) -> None:
     # The first guess may be stale: the swap then fails, and tells the true value.
     word = {"address": address, "size": size, "align": size, "volatile": False}
     before, here = blocks[-1], len(blocks)
-    before.statements.append(
-        Load(**splicer.like(atomic, **word), ordering="monotonic", result=first)
-    )
+    before.statements.append(Load(**splicer.like(atomic, **word), ordering=ordering, result=first))
     before.successors = (here,)
     swap = replace(atomic, operation="cmpxchg", address=address, size=size, align=size, value=new)
     swap.expected, swap.result = guess, seen

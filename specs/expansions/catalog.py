@@ -30,6 +30,10 @@ def _of_atomics(wanted: Callable[[Atomic], bool]) -> Callable[[Kernel, Access], 
     return lambda kernel, access: isinstance(access, Atomic) and wanted(access)
 
 
+def _may_reach_stack(kernel: Kernel, access: Access) -> bool:
+    return isinstance(access, Atomic) and may_reach_stack(kernel, access)
+
+
 def _is_misaligned(kernel: Kernel, access: Access) -> bool:
     """An access to a buffer stays whole, since the range check would treat its pieces apart."""
     is_misaligned = access.align < min(access.size, 4)
@@ -53,10 +57,7 @@ def _in_aligned_pieces(splicer: Splicer, access: Load | Store) -> None:
 
 
 EXPANSIONS: dict[str, Expansion] = {
-    "flat-atomics": Expansion(
-        lambda kernel, access: isinstance(access, Atomic) and may_reach_stack(kernel, access),
-        atomics.by_address_space,
-    ),
+    "flat-atomics": Expansion(_may_reach_stack, atomics.by_address_space),
     "private-atomics": Expansion(
         _of_atomics(lambda atomic: atomic.space == Space.PRIVATE), atomics.as_load_and_store
     ),
@@ -67,6 +68,11 @@ EXPANSIONS: dict[str, Expansion] = {
         )
         for least in (Scope.THREAD, Scope.SYSTEM)
     },
+    # These two are as LLVM expands atomics.
+    "cast-atomics": Expansion(_may_reach_stack, partial(atomics.by_address_space, casts=True)),
+    "swap-loops": Expansion(
+        _of_atomics(atomics.can_loop), partial(atomics.as_loop, ordering=""), _LOOPS
+    ),
     "aligned-accesses": Expansion(_is_misaligned, _in_aligned_pieces),
     "combined-atomics": Expansion(
         combining.is_alike, combining.by_first_lane, (assumption("combined"),)

@@ -15,6 +15,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
 from waveproof.specs.terms.core import Term, postorder
 
@@ -323,6 +324,16 @@ class Shader:
     results: tuple[tuple[str, int], ...] = ()
 
 
+CALL = "call."  # with a symbol after it, the operation of the exchange that a call is read as
+
+
+class Call(NamedTuple):
+    """The width of each word of the arguments, and from which each of the result's is extended."""
+
+    arguments: tuple[int, ...]
+    results: tuple[tuple[int, bool], ...]  # with whether that is by its sign
+
+
 @dataclass(eq=False)
 class Callee:
     """A plain function's words of arguments, in order, and the widths of those of its result.
@@ -338,6 +349,8 @@ class Callee:
     copies: dict[str, int] = field(default_factory=dict)
     stack_size: int = 0
     results: tuple[int, ...] = ()
+    calls: dict[str, Call] = field(default_factory=dict)  # of functions that are only declared
+    is_constrained: bool = False  # it has such float intrinsics
     obstacle: str = ""
 
 
@@ -397,11 +410,15 @@ class Kernel:
         return [each.name for each in is_flat] if self.pointer_bits == 64 else []
 
     @property
+    def has_stack(self) -> bool:
+        """Whether a private object can be reached. A function's caller may have any."""
+        return bool(self.callee) or any(item.space == Space.PRIVATE for item in self.objects)
+
+    @property
     def lacks_stack(self) -> bool:
         """Whether it has a private access and no private object: the access then never runs."""
         accesses = (each for each in self.statements if isinstance(each, Access))
-        has_objects = any(item.space == Space.PRIVATE for item in self.objects)
-        return not has_objects and any(access.space == Space.PRIVATE for access in accesses)
+        return not self.has_stack and any(access.space == Space.PRIVATE for access in accesses)
 
     @property
     def has_dynamic_lds(self) -> bool:

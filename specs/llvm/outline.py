@@ -12,6 +12,7 @@ from waveproof.specs.llvm.syntax import Attributes, Instruction, Operand, Parser
 
 NAME = r'(?:"[^"]*"|[-\w.$]+)'
 _DEFINE = re.compile(rf'define ((?:"[^"]*"|[^"@])*)(@{NAME})(\(.*) \{{')
+_DECLARE = re.compile(rf'declare (?:"[^"]*"|[^"@])*(@{NAME})(\(.*)')
 _DEFINITION = re.compile(rf"(?:attributes |target )?([%@!#]?{NAME}) = (?:type |distinct )?")
 _ENTRY_CONVENTION = re.compile(r"(?:^| )(amdgpu_kernel|spir_kernel|amdgpu_[vhlegpc]s) ")
 _DISCARDABLE = ("private", "internal", "linkonce", "available_externally")
@@ -117,6 +118,7 @@ class Outline:
     def __init__(self, text: str) -> None:
         self.functions: dict[str, Function] = {}
         self.definitions: dict[str, str] = {}
+        self.declarations: dict[str, str] = {}  # the text after each one's name
         self.chip = ""  # if the triple named one
         self.is_tritons = False  # then its flags need not show all that may be fused
         self.has_assembly = bool(_ASSEMBLY.search(text))
@@ -131,6 +133,8 @@ class Outline:
                 body = lines[at + 1 : end]
                 self.functions[name] = Function(plain_name(name), prefix, signature, body)
                 at = end
+            elif found := _DECLARE.match(lines[at]):
+                self.declarations[found[1]] = found[2]
             elif found := _DEFINITION.match(lines[at]):
                 self.definitions[found[1]] = lines[at][found.end() :]
             at += 1

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from waveproof.specs.errors import Error
 from waveproof.specs.gcn.isa.chips import Chip, Target
 
 # The fields of a kernel descriptor, named as the `.amdhsa_` directives are, without the prefix.
@@ -55,6 +56,12 @@ class CodeObject:
     relocations: list[tuple[int, int]] = field(default_factory=list)  # place, address stored there
     open_words: list[int] = field(default_factory=list)  # in shaders, for the driver to fill in
     variables: dict[str, Variable] = field(default_factory=dict)
+    imports: dict[int, str] = field(default_factory=dict)  # made-up places of undefined symbols
+
+    def require_linked(self) -> None:
+        """Only a function's IR can say what is expected of an import."""
+        for name in self.imports.values():
+            raise Error(f"undefined symbol '{name}'")
 
 
 @dataclass

@@ -45,10 +45,13 @@ def version_of(elf: ElfFile) -> int:
     raise Unsupported(f"code object version {elf.abi_version + 2} is not supported (4 to 6 are)")
 
 
-def read_code_object(binary: bytes, mcpu: str | None = None) -> CodeObject:
+def read_code_object(
+    binary: bytes, mcpu: str | None = None, may_import: bool = False
+) -> CodeObject:
     """A relocatable object is loaded with its code first, so that addresses are offsets in it.
 
-    In an object with no descriptor, each function counts as a kernel with an empty one.
+    In an object with no descriptor, each function counts as a kernel with an empty one. If it
+    `may_import`, such an object may name symbols that it does not define.
     """
     elf = read_elf(binary)
     chip, version = chip_of(elf, mcpu), version_of(elf)
@@ -56,6 +59,7 @@ def read_code_object(binary: bytes, mcpu: str | None = None) -> CodeObject:
         cause = "its kernels start with an amd_kernel_code_t header, as Mesa's do"
         raise Unsupported(f"the object has an ABI that is not read: {cause}")
     open_words = _take_open_words(elf)
+    imports = _place_imports(elf) if may_import else []
     segments, image = _map(elf, binary) if elf.segments else place_sections(elf)
     witness = elf.section(SECTION)
     code = CodeObject(
@@ -70,6 +74,7 @@ def read_code_object(binary: bytes, mcpu: str | None = None) -> CodeObject:
         relocations=_pointers(elf, segments),
         open_words=[section.address + offset for section, offset in open_words],
         variables=_variables(elf),
+        imports={symbol.address: symbol.name for symbol in imports},
     )
     if any(variable.place.stop > len(image) for variable in code.variables.values()):
         raise Error("damaged ELF file: a variable lies outside what is loaded")
@@ -77,6 +82,21 @@ def read_code_object(binary: bytes, mcpu: str | None = None) -> CodeObject:
     if open_words and not all(kernel.is_shader for kernel in code.kernels.values()):
         raise Unsupported("only a shader with a PAL note may have an absolute address in its code")
     return code
+
+
+def _place_imports(elf: ElfFile) -> list[Symbol]:
+    """Give each undefined symbol room for the two instructions that stand in for a function."""
+    has_kernels = any(symbol.name.endswith(".kd") for symbol in elf.symbols)
+    if has_kernels or elf.segments or elf.os_abi == E.OSABI_PAL:
+        return []
+    named = (each.symbol for section in elf.sections for each in section.relocations)
+    imports = list(dict.fromkeys(symbol for symbol in named if symbol and not symbol.is_defined))
+    if imports:
+        room = E.Section(".imports", flags=E.SHF_ALLOC, align=8, data=bytearray(8 * len(imports)))
+        elf.sections.append(room)
+        for number, symbol in enumerate(imports):
+            symbol.section, symbol.value, symbol.kind = room, 8 * number, E.STT_NOTYPE
+    return imports
 
 
 def _take_open_words(elf: ElfFile) -> list[tuple[E.Section, int]]:

@@ -9,7 +9,7 @@ from functools import partial
 
 from waveproof.backend.passes.rewrite.engine import RULES
 from waveproof.specs.assumptions import is_sampled
-from waveproof.specs.lemmas import catalog
+from waveproof.specs.lemmas import catalog, folds
 from waveproof.specs.lemmas.general import variants
 from waveproof.specs.lemmas.lemma import LEMMA_WIDTHS, Identity, Lemma
 from waveproof.specs.terms import build as T
@@ -17,7 +17,14 @@ from waveproof.specs.terms.core import Term
 from waveproof.verify.proofs.equality import prove_case, try_edges, try_samples
 from waveproof.verify.proofs.framework import Proof, Refuted, Session
 from waveproof.verify.proofs.instances import WIDTHS, Case, Shapes, cases
-from waveproof.verify.proofs.lemmas import accuracy, conversions, division, rounding
+from waveproof.verify.proofs.lemmas import (
+    accuracy,
+    conversions,
+    division,
+    folding,
+    rounding,
+    short_division,
+)
 
 _RULE_CASES = 120
 
@@ -26,6 +33,9 @@ _BY_STEPS = {
     "udiv.short": division.short_dividend,
     "udiv.reciprocal": division.by_reciprocal,
     "udiv.llvm": division.as_llvm_does,
+    "div.fused": short_division.by_one_correction,
+    "div.unfused": short_division.by_one_correction,
+    **dict.fromkeys(("fmul.doubled", "fmul.one", "fadd.zero"), folding.with_constants),
     "udiv.bits": division.bit_by_bit,
     **dict.fromkeys(("fma.one", "fma.zero"), rounding.by_exact_value),
     "itofp.double": conversions.to_double,
@@ -65,7 +75,8 @@ def prove_rule(identity: Identity, session: Session) -> None:
 
 def _prove_lemma_case(session: Session, lemma: Lemma, name: str, case: Case) -> None:
     if name in _BY_STEPS:
-        try_samples(session, case)
+        if folds.UNQUIETED not in lemma.assumptions:
+            try_samples(session, case)
         _BY_STEPS[name](session, case, lemma)
     elif is_sampled(lemma.assumptions):
         accuracy.test_case(session, case)
@@ -93,7 +104,7 @@ def prove_lemma(stated: Lemma, session: Session) -> None:
 
 
 def proofs() -> Iterator[Proof]:
-    for lemma in catalog.STATED:
+    for lemma in (*catalog.STATED, *folds.LEMMAS):
         proof = Proof(f"lemma/{lemma.name}", partial(prove_lemma, lemma), lemma.result)
         if is_sampled(lemma.assumptions):
             proof = proof._replace(method="assumed", reason="; ".join(lemma.assumptions))

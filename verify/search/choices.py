@@ -126,8 +126,10 @@ def _is_computed(value: Term, reach: int = 4) -> bool:
 
 def _unguarded(value: Term, reach: int = 4) -> Term:
     """Without the test for a divisor of zero that an expansion of a quotient has."""
-    if value.op == "ite" and value.args[0].op == "eq" and value.args[1] is T.const(-1, value.width):
-        return value.args[2]
-    if reach and value.op in ("xor", "sub", "extract", "concat", "zext"):
+    if value.op == "ite" and value.args[0].op == "eq":
+        by_zero = value.args[1].args[2] if value.args[1].op == "ite" else value.args[1]
+        if by_zero is T.const(-1, value.width):
+            return value.args[2]
+    if reach and value.op in ("xor", "sub", "mul", "extract", "concat", "zext"):
         return T.rebuild(value, [_unguarded(arg, reach - 1) for arg in value.args])
     return value

@@ -28,16 +28,19 @@ from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.refute.barriers import unreleased_store
 from waveproof.verify.refute.models import Question
 from waveproof.verify.search.bounds import require_launch
-from waveproof.verify.search.choices import Chooser, strategies
+from waveproof.verify.search.choices import STRATEGIES, Chooser, strategies
 from waveproof.verify.search.cuts import CutFinder
 from waveproof.verify.search.explain.failures import explained
 from waveproof.verify.search.explain.recording import Recorder
 from waveproof.verify.search.graph import Graph
+from waveproof.verify.search.habits.atomics import expand_atomics
 from waveproof.verify.search.habits.bits import guess_bits
+from waveproof.verify.search.habits.folds import Folder
 from waveproof.verify.search.layouts import layouts
 from waveproof.verify.search.limits import Limits
 
 _FEW_BRANCHES = 2  # up to here, all paths are tried before any cut is looked for
+_SHORT, _LAST_EFFORT, _LAST_ALLOWANCE = 4096, 6, 25_000  # the first counts bytes
 
 
 class Search:
@@ -45,6 +48,7 @@ class Search:
 
     def __init__(self, goal: Goal, limits: Limits, questions: list[Question]) -> None:
         self._goal, self._limits, self._questions = goal, limits, questions
+        expand_atomics(goal)
         self._kernel = goal.kernel
         self._code: CodeObject = goal.code
         self._allowance: float = 1000 * limits.budget
@@ -53,13 +57,15 @@ class Search:
         self._recorders: dict[Failure, Recorder] = {}
         self.recorder: Recorder | None = None  # of the proof, or of the guess that got furthest
         self._bits = cache(self._guess_bits)
+        self._computed: set[Term] = set()
+        self._last_resort: KernelWitness | None = None
 
     def run(self) -> Finding | None:
         """If no guess holds, the finding is the failure that lies furthest into the code."""
         self._match_arguments()
         if broken := unreleased_store(self._kernel, self._code):
             return broken
-        if self._try(None):
+        if self._try(None) or self._try_harder():
             return None
         failures = list(self._failures)
         if not self._is_hopeless() and self._try_unrolled():
@@ -137,12 +143,30 @@ class Search:
             if (steps := Chooser(kernel, bindings, strategy, has_minimum).steps) not in tried:
                 tried.append(steps)
                 yield replace(witness, steps=steps)
+        steps = Folder(self._computed, kernel, bindings, STRATEGIES[0], has_minimum).steps
+        if steps not in tried:
+            yield replace(witness, steps=steps)
+        self._last_resort = self._last_resort or replace(witness, steps=steps)
+
+    def _try_harder(self) -> bool:
+        """Short code that failed in a value gets larger questions, though only a few."""
+        if not self._last_resort or self._code.kernels[self._kernel.name].size > _SHORT:
+            return False
+        allowance = self._allowance
+        self._allowance = min(allowance, _LAST_ALLOWANCE)
+        try:
+            self._prove(self._last_resort, None, _LAST_EFFORT)
+        except Failure:
+            return False
+        finally:
+            self._allowance += allowance - min(allowance, _LAST_ALLOWANCE)
+        return True
 
     def _guess_bits(self, trips: int | None) -> dict[Term, Bits]:
         kernel = self._kernel if trips is None else self._goal.unrolled(trips).kernel
         return guess_bits(kernel, self._code.kernels[kernel.name].target.wave_size)
 
-    def _prove(self, witness: KernelWitness, trips: int | None) -> None:
+    def _prove(self, witness: KernelWitness, trips: int | None, effort: int = 1) -> None:
         attempt = Attempt(self._goal, witness, trips, self._bits(trips))
         self._global_accesses = {
             address
@@ -151,8 +175,9 @@ class Search:
             or Trait.SCALAR | Trait.LOAD in traits_of(inst.name)
         }
         prover = attempt.prover
-        prover.allowance = self._allowance
+        prover.allowance, prover.effort = self._allowance, effort
         self.recorder = recorder = Recorder(attempt, witness)
+        recorder.computed = self._computed
         try:
             self._check(attempt, recorder, trips is not None)
         except Failure as failure:

@@ -43,6 +43,7 @@ class Guesser:
         self._indexed: set[tuple[Follower, tuple[int, ...]]] = set()
         self._addresses: dict[Hashable, tuple[list[Access], Lanes]] = {}
         self._facts: object = None
+        self.computed: set[Term] = set()  # by the code, on any walk
         self._early: set[Term] = set()  # these get the IR's term once that is defined
 
     def follower_from(self, block: int) -> Follower:
@@ -68,6 +69,7 @@ class Guesser:
 
     def results(self, lane: Lane, action: Action) -> Sequence[Holds]:
         places = [location for location, _ in action.writes]
+        self.computed.update(term for _, term in action.writes)
         if self._facts != (self.follower, lane.facts):
             self._index_ahead(lane)
             held = (*lane.registers.vectors.items(), *lane.registers.scalars.items())

@@ -3,7 +3,7 @@
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import FIRST_ACCUMULATOR
+from waveproof.specs.gcn.isa.instruction import FIRST_ACCUMULATOR, M0, VCC
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Callee, Kernel
 from waveproof.specs.terms import build as T
@@ -25,7 +25,8 @@ _INPUTS = (
     ),
     (15, T.var("lds.kernel", 32), ("lds-kernel-id",)),
 )
-_ITEM_IDS = Location("v", 31)
+ARGUMENT_VGPRS = 31
+_ITEM_IDS = Location("v", ARGUMENT_VGPRS)
 
 
 def callee_of(kernel: Kernel) -> Callee:
@@ -55,18 +56,38 @@ def _is_waived(kernel: Kernel, *names: str) -> bool:
     return all(f"amdgpu-no-{name}" in kernel.attributes for name in names)
 
 
-def entry_registers(kernel: Kernel, target: Target) -> list[Holds] | None:
-    """What the caller provides. None if the SGPRs do not hold all the `inreg` arguments."""
-    callee, is_flat = callee_of(kernel), has_flat_stack(kernel, target)
-    holds = [] if is_flat else _in_sgprs(0, hsa.WAVE_SCRATCH_RESOURCE)
-    if not callee.is_graphics:
-        for first, root, names in _INPUTS:
-            holds += [] if _is_waived(kernel, *names) else _in_sgprs(first, root)
+def passed_on(kernel: Kernel, target: Target) -> list[Holds]:
+    """What a function gets besides its arguments, and gives to any that it calls."""
+    holds = [] if has_flat_stack(kernel, target) else _in_sgprs(0, hsa.WAVE_SCRATCH_RESOURCE)
+    if callee_of(kernel).is_graphics:
+        return holds
+    for first, root, names in _INPUTS:
+        holds += [] if _is_waived(kernel, *names) else _in_sgprs(first, root)
+    if not all(_is_waived(kernel, f"workitem-id-{axis}") for axis in "xyz"):
         ids = (
             T.var(f"unset.{axis}", 10) if _is_waived(kernel, f"workitem-id-{axis}") else root
             for axis, root in zip("xyz", inputs.ITEM_ID, strict=True)
         )
         holds.append(Holds(_ITEM_IDS, T.concat(*ids)))
+    return holds
+
+
+def argument_places(count: int, stack: int) -> list[Location]:
+    """Of the words of an ordinary call's arguments, with the stack pointer at the slot `stack`."""
+    last = ARGUMENT_VGPRS
+    return [
+        Location("v", n) if n < last else Location("slot", stack + 4 * (n - last))
+        for n in range(count)
+    ]
+
+
+def entry_registers(kernel: Kernel, target: Target) -> list[Holds] | None:
+    """What the caller provides. None if the SGPRs do not hold all the `inreg` arguments."""
+    callee, is_flat, holds = (
+        callee_of(kernel),
+        has_flat_stack(kernel, target),
+        passed_on(kernel, target),
+    )
     taken = {at.number for at, _ in holds if at.kind == "s"}
     free = [n for n in range(4 * callee.is_graphics, RETURN_REGISTER) if n not in taken]
     if len(callee.scalars) > len(free):
@@ -93,3 +114,11 @@ def preserved(kernel: Kernel, target: Target) -> list[Location]:
     vectors = [n for n in range(max(40, len(callee.results)), 256) if n % 16 >= 8]
     vectors += range(FIRST_ACCUMULATOR + 32, FIRST_ACCUMULATOR + 256)
     return [Location("s", n) for n in scalars] + [Location("v", n) for n in vectors]
+
+
+def clobbered(kernel: Kernel, target: Target) -> list[Location]:
+    """The registers that a call from an ordinary function may change. It returns through s30."""
+    kept = {*preserved(kernel, target), *(Location("s", RETURN_REGISTER + n) for n in range(2))}
+    scalars = (Location("s", n) for n in (*range(target.chip.sgprs), VCC, VCC + 1, M0))
+    vectors = (Location("v", n) for n in range(FIRST_ACCUMULATOR + 256))
+    return [place for place in (*scalars, *vectors) if place not in kept]

@@ -10,7 +10,7 @@ _OVER_PCIE = frozenset({"add", "xchg", "cmpxchg"})
 def may_reach_stack(kernel: Kernel, atomic: Atomic) -> bool:
     """A 64-bit flat atomic does nothing at a scratch address."""
     is_doubtful = atomic.may_be_private and atomic.size == 8
-    return is_doubtful and any(item.space == Space.PRIVATE for item in kernel.objects)
+    return is_doubtful and kernel.has_stack
 
 
 def least_remote_scope(target: Target) -> Scope:
@@ -38,7 +38,7 @@ def flushes_unasked(kernel: Kernel, atomic: Atomic, target: Target) -> bool:
 
 def float_atomic_fails(kernel: Kernel, atomic: Atomic, target: Target) -> bool:
     """Whether the address may be one at which the chip's float atomics do nothing."""
-    if atomic.may_be_private and any(item.space == Space.PRIVATE for item in kernel.objects):
+    if atomic.may_be_private and kernel.has_stack:
         return True
     if target.has(Feature.AGENT_REMOTE_ATOMICS):
         return may_cross_bus(Scope.SYSTEM, atomic)

@@ -9,7 +9,7 @@ from itertools import chain
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.arithmetic import Value
-from waveproof.specs.ir.assembly import scalar_arguments
+from waveproof.specs.ir.assembly import outputs_and_inputs, scalar_arguments
 from waveproof.specs.ir.builder import Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Barrier, CounterWait, Fence, Intrinsic, MatrixProduct, Scope
@@ -36,6 +36,9 @@ _FAMILIES = ("amdgcn.mfma.", "amdgcn.smfmac.", "amdgcn.wmma.", "amdgcn.swmmac.",
 
 _GROUP_BARRIER = "-1"
 _UNPAIRED = "the signal of a barrier and the wait for it must follow each other in one block"
+
+# Inline assembly that has only comments and pauses.
+_IDLE = re.compile(r"(?:[ \t]*(?:(?:v_nop(?:_e64)?|s_nop \d+)[ \t]*)?(?:;.*)?(?:\n|\Z))*+")
 
 _FP16_OVERFLOW = 1 | 23 << 6  # bit 23 of MODE, as an operand names it
 
@@ -219,11 +222,26 @@ def _assembly(frame: Frame, instruction: Instruction) -> None:
     assert instruction.assembly is not None
     text, statement.constraints = instruction.assembly
     statement.text = text.replace("\r", "\n")  # LLVM ends a line, and so a comment, at either
+    if builder.reading is Reading.PROMISES and _IDLE.fullmatch(statement.text):
+        frame.values[instruction.result] = _passed_through(statement, scalars)
+        return
     with suppress(Unsupported):  # whoever needs its operands refuses it
         pairs = zip(statement.args, scalar_arguments(statement), strict=True)
         statement.args = tuple(first(builder, arg) if in_sgpr else arg for arg, in_sgpr in pairs)
     builder.emit(statement)
     frame.values[instruction.result] = tuple(scalars)
+
+
+def _passed_through(idle: Intrinsic, scalars: list[Term]) -> Value:
+    """A result in a VGPR is the operand that is tied to it. Nothing defines the others."""
+    same: dict[Term, Term] = {}
+    with suppress(Unsupported):
+        written, read = outputs_and_inputs(idle)
+        tied = {str(n): each.terms for n, each in enumerate(written) if each.constraint == "v"}
+        for constraint, terms in read:
+            pairs = zip(tied.get(constraint, ()), terms, strict=False)
+            same |= {result: term for result, term in pairs if result.width == term.width}
+    return tuple(T.substitute(scalar, same) for scalar in scalars)
 
 
 def _split(scalars: tuple[Term, ...], width: int) -> list[Term]:

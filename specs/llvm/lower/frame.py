@@ -31,7 +31,7 @@ _CONTRACTING = frozenset({"contract", "fast"})
 # With all of these, an operation may be computed as on real numbers.
 _FAST = frozenset({"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"})
 _RELAXABLE = frozenset({"fadd", "fsub", "fmul", "fdiv", "fcmp"})
-_REARRANGING = words("extractelement insertelement shufflevector extractvalue insertvalue")
+_REARRANGING = MOVES.keys() - {"bitcast", "freeze"}
 _VALUE_KINDS = words("!range !nonnull !align !noundef !dereferenceable !dereferenceable_or_null")
 _UNLIKE_FLOAT = "denormal mode for bfloat, which differs from that for float,"
 BUFFER_SIZE = T.var(
@@ -113,7 +113,8 @@ class Frame:
         if op in _REARRANGING:
             parts = list(map(self._undefined, instruction.operands))
             if not op.endswith("value"):
-                parts[-1] = args[-1]  # the index or the mask
+                steering = 0 if op == "select" else -1
+                parts[steering] = args[steering]
             self._undefs[instruction.result] = MOVES[op](instruction, parts)
 
     def defined(self, operand: Operand, role: str, *, is_certain: bool = False) -> Value:

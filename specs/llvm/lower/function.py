@@ -118,6 +118,14 @@ class _Lowering:
             raise refusal(frame.kernel.name, instruction.source, cause) from None
 
     def lower(self, instruction: Instruction) -> None:
+        if self.frame.kernel.callee and instruction.opcode == "call":
+            from waveproof.specs.llvm.lower.passing import declared  # no kernel's proof trusts it
+
+            word = instruction.word
+            if word in self.frame.outline.declarations and not word.startswith("@llvm."):
+                declared.call(self.frame, instruction)
+                return
+            instruction = declared.unconstrained(self.frame, instruction)
         if handler := _HANDLERS.get(instruction.opcode):
             handler(self, instruction)
         else:
@@ -260,6 +268,8 @@ class _Lowering:
         if self.builder.suspects_poison:
             frame.poisons[instruction.result] = poison.from_bytes(bits, poisoned, type)
             frame.promise_result(instruction)
+        elif self.builder.reading is Reading.PROMISES:
+            frame.poisons[instruction.result] = poison.from_bytes(bits, None, type)
 
     def store(self, instruction: Instruction) -> None:
         frame, stored = self.frame, instruction.operands[0]
@@ -352,7 +362,7 @@ def lower_alone(frame: Frame, instruction: Instruction) -> None:
 
 def _promise_parameter(frame: Frame, parameter: Parameter, argument: Argument) -> None:
     name, type, made = parameter
-    if frame.builder.suspects_poison and type.scalars and type.kind != "pointer":
+    if frame.builder.track_poison and type.scalars and type.kind != "pointer":
         bits = inputs.segment_bytes("kernarg", argument.offset, type.store_size)
         frame.poisons[name] = poison.from_bytes(bits, None, type)
     frame.promise(name, type, made)

@@ -234,7 +234,12 @@ FLOAT = "%f = bitcast i32 %x to float\n{}\n%r = bitcast float %g to i32"
             "%r = call i32 @llvm.sadd.sat(i32 %x, i32 1)",
         ),
         # The payload of a NaN.
-        (FLOAT.format("%g = fmul float %f, 1.0"), "%r = add i32 %x, 0"),
+        (
+            FLOAT.format("%g = fmul float %f, 1.0"),
+            FLOAT.format(
+                "%n = fcmp uno float %f, 0.0\n%g = select i1 %n, float 0x7FF8000000000000, float %f"
+            ),
+        ),
         # The sign of a zero, which the flag leaves open.
         (FLOAT.format("%g = fsub nsz float 0.0, %f"), FLOAT.format("%g = fneg float %f")),
         # Where a variable lies.

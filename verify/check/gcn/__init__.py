@@ -28,7 +28,9 @@ def learn(kernel: Kernel, code: CodeObject) -> None:
     loaded = code.kernels[kernel.name]
     loaded.has_source = True
     loaded.has_dynamic_lds, loaded.lacks_stack = kernel.has_dynamic_lds, kernel.lacks_stack
-    if kernel.callee and not loaded.descriptor:
+    if not kernel.callee:
+        code.require_linked()
+    elif not loaded.descriptor:
         loaded.is_called, loaded.is_shader = True, False
         features = kernel.features_on(code.chip.name) | loaded.target.settings
         loaded.target = replace(loaded.target, wave_size=code.chip.wave_size).with_features(

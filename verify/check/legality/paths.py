@@ -6,7 +6,7 @@ its function is called.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
 
@@ -25,6 +25,11 @@ from waveproof.verify.check.verdict import Status
 
 _COMPUTED_BRANCHES = ("s_cbranch_g_fork", "s_cbranch_i_fork", "s_cbranch_join")
 _RETURN_ADDRESS = Register("s", 30, 2)
+# What a caller sees of a function that keeps the calling convention, by offset.
+_STAND_IN = {
+    0: Instruction("s_waitcnt", (0,), size=4),
+    4: Instruction("s_setpc_b64", (_RETURN_ADDRESS,), size=4),
+}
 
 
 @dataclass
@@ -113,6 +118,10 @@ class _Explorer:
 
     def _decode(self, address: int, previous: Footprint | None) -> Footprint | None:
         if address not in self.inside and not self._is_code(address, previous):
+            if address & -8 in self.object.imports and self._enters_import(address, previous):
+                return footprint_of(
+                    replace(_STAND_IN[address % 8], address=address), self.kernel.target
+                )
             return self._leave(address, previous)
         try:
             original = self.footprints.at(self.object.image, address)
@@ -126,6 +135,12 @@ class _Explorer:
         if original.instruction.name == "s_code_end":
             return self._leave(address, previous)
         return original.copy_at(address)
+
+    def _enters_import(self, address: int, previous: Footprint | None) -> bool:
+        """By a call or a jump to its start, or from the first of its two instructions."""
+        if previous is None:
+            return address in self.object.imports
+        return previous.instruction.address == address - 4 and address % 8 == 4
 
     def _runs_off(self, address: int, previous: Footprint | None) -> bool:
         """Whether this is the kernel's end, reached from inside it."""

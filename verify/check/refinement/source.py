@@ -25,6 +25,8 @@ from waveproof.specs.ir.program import (
     operands,
     results,
 )
+from waveproof.specs.lemmas.general import LEMMAS
+from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Cut, Holds, Step
@@ -138,12 +140,13 @@ class SourceKernel:
         prover: Prover,
         step_prover: Prover | None = None,
         promises: Callable[[Route], Route] | None = None,
+        lemmas: Mapping[str, Lemma] = LEMMAS,
     ) -> None:
         self.kernel = kernel
         self.layout = layout
         self.roots = prover.roots
         self.prover = prover
-        self.replay = Replay(steps, layout.bindings, step_prover or prover)
+        self.replay = Replay(steps, layout.bindings, step_prover or prover, lemmas)
         self._promises = promises
         self.control = ControlFlow(kernel)
         self.statements = {s.number: s for block in kernel.blocks for s in block.statements}

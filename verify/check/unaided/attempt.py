@@ -9,6 +9,7 @@ from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.lanes import GATHERS, SWAPS
 from waveproof.specs.ir.program import Kernel, terms_of
+from waveproof.specs.lemmas.folds import FOREIGN
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import Bits
@@ -81,7 +82,9 @@ class Attempt:
         exact.counts = self.prover.counts
         promises = Promises(promised, self.prover)
         plain = start.stated(plain)
-        self.source = SourceKernel(plain, witness.steps, layout, self.prover, exact, promises)
+        self.source = SourceKernel(
+            plain, witness.steps, layout, self.prover, exact, promises, FOREIGN
+        )
         followed = () if self._unrolling and self._unrolling.splits_a_group else _MOVES
         self.source.refuse_lane_operations("in code with no witness", followed)
 

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from waveproof.specs.llvm.outline import Outline
+from waveproof.verify.check.refinement.source import expanded
 from waveproof.verify.check.unaided.promises import with_promises
 from waveproof.verify.check.unaided.unrolling import Unrolling
 from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Tier, worst
@@ -20,8 +21,16 @@ class Goal:
         self.code = code
         self.is_tritons = outline.is_tritons
         self.unrolled = cache(partial(Unrolling, self.kernel))  # by the number of trips
+        self._assumed: list[str] = []
         self._tiers = (Tier.UNAIDED, *[Tier.FUNCTIONS] * bool(self.kernel.callee))
         self._verdict = KernelVerdict(Status.UNKNOWN, tiers=self._tiers)
+
+    def expand(self, request: str) -> None:
+        """From now on, the code is held against the kernel after this expansion."""
+        kernel, assumed = expanded(self.kernel, [request])
+        if kernel is not self.kernel:
+            self.kernel, self.unrolled = kernel, cache(partial(Unrolling, kernel))
+            self._assumed += assumed
 
     def verdict(self, search: Callable[[Goal], Finding | None]) -> KernelVerdict:
         """`search` may name an obstacle, which can only lower the verdict."""
@@ -43,5 +52,5 @@ class Goal:
             status = Status.BOUNDED
             findings.append(Finding(status, "unroll", message, self.kernel.name))
         self._verdict = KernelVerdict(
-            status, assumptions, tuple(findings), dict(counts), self._tiers
+            status, (*assumptions, *self._assumed), tuple(findings), dict(counts), self._tiers
         )

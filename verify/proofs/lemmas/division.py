@@ -34,7 +34,7 @@ def _real(value: Fraction) -> str:
     return f"(/ {value.numerator}.0 {value.denominator}.0)"
 
 
-class _Rounding:
+class Rounding:
     """Positive f32 terms as reals: each is its exact result, to within a relative error.
 
     That is true of normal numbers only, so each node's range is checked as well.
@@ -88,7 +88,7 @@ class _Rounding:
         return self.of(term.args[0])[0]
 
 
-def _show(session: Session, lines: list[str], claim: str, failure: str) -> None:
+def show(session: Session, lines: list[str], claim: str, failure: str) -> None:
     if session.solve("\n".join([*lines, f"(assert (not {claim}))"])) is not None:
         raise Refuted(failure)
 
@@ -118,11 +118,11 @@ def by_magnitudes(session: Session, case: Case, lemma: Lemma) -> None:
 def short_dividend(session: Session, case: Case, lemma: Lemma) -> None:
     """The product lies strictly between x / y and (x + 1) / y, so it has their integer part."""
     x, y = case.old.args
-    model = _Rounding({x: 0, y: 1})
+    model = Rounding({x: 0, y: 1})
     product = f"(* {y.name} {model.truncated(case.new)})"
     lines = [*model.lines, f"(assert (< {x.name} {1 << division.SHORT_DIVIDEND}.0))"]
     claim = f"(< {x.name} {product} (+ {x.name} 1.0))"
-    _show(session, lines, claim, "rounding can move the quotient past an integer")
+    show(session, lines, claim, "rounding can move the quotient past an integer")
     if session.counterexample(T.ult(x, 1 << division.SHORT_DIVIDEND), case.assuming) is not None:
         raise Refuted("the guard admits a longer dividend than the proof")
     dividends = np.arange(1 << division.SHORT_DIVIDEND, dtype=np.uint64)
@@ -134,11 +134,11 @@ def short_dividend(session: Session, case: Case, lemma: Lemma) -> None:
 def _estimate(session: Session, y: Term) -> None:
     """0 < 2 ** width - y * z <= y + 2 ** (width - _ESTIMATE_BITS)."""
     for mode in MODES[:2]:
-        model = _Rounding({y: 1})
+        model = Rounding({y: 1})
         product = f"(* {y.name} {model.truncated(division.estimate(mode, y))})"
         whole = 1 << y.width
         claim = f"(< {whole - (whole >> _ESTIMATE_BITS)}.0 {product} {whole}.0)"
-        _show(session, model.lines, claim, "the estimate can be too large, or far too small")
+        show(session, model.lines, claim, "the estimate can be too large, or far too small")
 
 
 def _newton(session: Session, y: Term, z: Term, steps: int) -> None:
@@ -158,7 +158,7 @@ def _newton(session: Session, y: Term, z: Term, steps: int) -> None:
         "(assert (and (>= gain 0.0) (= next (- e (* y gain)))))",
     ]
     claim = f"(and (> next 0.0) (<= next e) (< (* {whole}.0 (- next y)) (* e e)))"
-    _show(session, lines, claim, "a Newton step does not square the error")
+    show(session, lines, claim, "a Newton step does not square the error")
 
     # Past half the range any shortfall is at most 2 * y, since none exceeds 2 ** width.
     lines = [f"(declare-const {name} Real)" for name in ("y", *(f"e{n}" for n in range(steps + 1)))]
@@ -167,7 +167,7 @@ def _newton(session: Session, y: Term, z: Term, steps: int) -> None:
     for n in range(steps):
         lines.append(f"(assert (< 0.0 e{n + 1} (+ y (/ (* e{n} e{n}) {whole}.0))))")
         lines.append(f"(assert (<= e{n + 1} e{n}))")
-    _show(session, lines, f"(<= e{steps} (* 2.0 y))", "there are too few Newton steps")
+    show(session, lines, f"(<= e{steps} (* 2.0 y))", "there are too few Newton steps")
 
 
 def _correction(session: Session, op: str, x: Term, y: Term, z: Term) -> None:
@@ -179,7 +179,7 @@ def _correction(session: Session, op: str, x: Term, y: Term, z: Term) -> None:
         f"(assert (and (<= (* {whole}.0 q) (* x z)) (< (* x z) (* {whole}.0 (+ q 1.0)))))",
     ]
     claim = "(and (<= (* q y) x) (< (- x (* q y)) (* 3.0 y)))"
-    _show(session, lines, claim, "the first guess can be more than 2 too small")
+    show(session, lines, claim, "the first guess can be more than 2 too small")
 
     result = T.substitute(division.corrected(op, x, y, z), {T.binary("umulh", x, z): guess})
     integers = Integers()
@@ -217,9 +217,9 @@ def as_llvm_does(session: Session, case: Case, lemma: Lemma) -> None:
         case.old.op, x, y, division.newton_step(y, estimate)
     ):
         raise Undecided("the lemma is not an estimate, a Newton step and a correction")
-    model = _Rounding({y: 1})
+    model = Rounding({y: 1})
     claim = f"(< {whole - (whole >> _ESTIMATE_BITS)}.0 (* {y.name} {model.truncated(estimate)}))"
-    _show(session, model.lines, claim, "the estimate can be far too small")
+    show(session, model.lines, claim, "the estimate can be far too small")
     if lemma.mode != MODES[0]:
         return
     _newton(session, y, z, 1)
@@ -290,7 +290,7 @@ def _any_multiplier(session: Session) -> None:
         # That the product is no integer makes the quotient of -x round down to -quotient - 1.
         claim = f"(and {claim} (=> (< 0 {x}) (< 0 {above})))"
         relaxed = [line.replace(" Int)", " Real)") for line in (*integers.lines, *lines)]
-        _show(session, relaxed, claim, "an accepted multiplier can give the wrong quotient")
+        show(session, relaxed, claim, "an accepted multiplier can give the wrong quotient")
 
 
 def _any_factor(session: Session, width: int, is_signed: bool) -> None:

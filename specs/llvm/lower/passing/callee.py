@@ -1,10 +1,12 @@
 """A plain function's signature: the words in which its arguments come and its result goes."""
 
 import re
+from collections.abc import Container
 from functools import reduce
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
+from waveproof.specs.ir.builder import Builder
 from waveproof.specs.ir.program import Argument, Atomic, Callee, Space
 from waveproof.specs.ir.shader_effects import RETURN
 from waveproof.specs.llvm.datatypes import Type, align_to
@@ -19,11 +21,50 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 _CONVENTION = re.compile(r"\b(\w*cc\d*|amdgpu_\w+)\b")
-_ORDINARY, _GRAPHICS = ("ccc", "fastcc"), "amdgpu_gfx"
+ORDINARY, _GRAPHICS = ("ccc", "fastcc"), "amdgpu_gfx"
 # The VGPRs for arguments and for the result. In an ordinary function v31 has the work-item's ids.
-_VGPRS = {False: (31, 32), True: (32, 136)}
+VGPRS = {False: (31, 32), True: (32, 136)}
 _PASSED_OTHERWISE = ("nest", "swiftself", "swiftasync", "swifterror", "alignstack")
 _KERNEL_ONLY = "@llvm.amdgcn.kernarg.segment.ptr"
+
+
+def convention_of(text: str) -> str:
+    return next(iter(_CONVENTION.findall(text)), "ccc")
+
+
+def sent(
+    frame: Frame, operand: Operand, attributes: Container[str]
+) -> tuple[list[Term], list[Term]]:
+    """The words of a value, and for each a bit for each byte that may be anything."""
+    type, value = operand.type, frame.value(operand)
+    found = [word for _, word in words.to_words(type, value)]
+    if "zeroext" in attributes or "signext" in attributes:
+        found = [T.resize(word, 32, "signext" in attributes) for word in found]
+    pairs = zip(frame.arbitrary(operand), value, strict=True)
+    masks = tuple(T.sext(bit, scalar.width) for bit, scalar in pairs)
+    return found, [_bytes_of(mask) for _, mask in words.to_words(type, masks)]
+
+
+def exchange(
+    builder: Builder, name: str, given: list[Term], arbitrary: list[Term], answered: int = 0
+) -> Term:
+    """Emit a statement that sends words and gets so many back. Zeros fill up the shorter side."""
+    size = 4 * max(len(given), answered, 1)
+    value = T.zext(T.concat(*(T.zext(word, 32) for word in given or [T.FALSE])), 8 * size)
+    builder.emit(
+        Atomic(
+            number=0,
+            operation=name,
+            space=Space.LOCAL,
+            address=T.const(0, 32),
+            size=size,
+            align=16,
+            value=value,
+            arbitrary=T.zext(T.concat(*arbitrary), size) if arbitrary else None,
+            result=(answer := builder.root(8 * size)),
+        )
+    )
+    return answer
 
 
 class Signature:
@@ -31,13 +72,13 @@ class Signature:
 
     def __init__(self, function: Function, frame: Frame) -> None:
         self._frame, self._prefix = frame, function.prefix.split()
-        convention = next(iter(_CONVENTION.findall(function.prefix)), "ccc")
+        convention = convention_of(function.prefix)
         self._callee = frame.kernel.callee = Callee(is_graphics=convention == _GRAPHICS)
-        self._most_arguments, self._most_results = _VGPRS[self._callee.is_graphics]
+        self._most_arguments, self._most_results = VGPRS[self._callee.is_graphics]
         self._returns: dict[int, list[Term]] = {}
         self._poisons: list[Term] = []
         self._result_place: Place | None = None
-        if convention not in (*_ORDINARY, _GRAPHICS):
+        if convention not in (*ORDINARY, _GRAPHICS):
             self._callee.obstacle = f"the calling convention {convention}"
         if self._callee.is_graphics and "inreg" in self._prefix:
             self._callee.obstacle = "an inreg result"
@@ -72,18 +113,15 @@ class Signature:
             self._result_place = Place(Space.PRIVATE, address, returned[0].type.align, "")
 
     def _words(self, leaf: Type, attributes: Attributes) -> tuple[Term, ...]:
-        """The caller extends an integer to whole words if it is asked to."""
-        file, count = "s" if "inreg" in attributes else "v", words.word_count(leaf)
-        is_extended = attributes.keys() & {"zeroext", "signext"} and not self._callee.is_graphics
-        last = leaf.width % 32 if is_extended and leaf.kind == "int" else 0
-        widths = [*[32] * (count - 1), last or 32]
+        file = "s" if "inreg" in attributes else "v"
+        widths = words.own_bits(leaf, () if self._callee.is_graphics else attributes)
         return tuple(self._take(file, width, "signext" in attributes) for width in widths)
 
     def _take(self, file: str, width: int, is_signed: bool) -> Term:
         """The next word, of which the caller has extended the low `width` bits."""
         callee = self._callee
         number = len(callee.scalars) if file == "s" else len(callee.vectors) + len(callee.stack)
-        word = T.resize(T.extract(inputs.shader_word(file, number), 0, width), 32, is_signed)
+        word = words.extended(inputs.shader_word(file, number), width, is_signed)
         if file == "s":
             callee.scalars.append(word)
         elif number < self._most_arguments:
@@ -110,41 +148,22 @@ class Signature:
         frame, self._returns[self._frame.builder.current] = self._frame, []
         if returned is None or not returned.type.scalars:
             return
-        type, value, lost = returned.type, frame.value(returned), frame.arbitrary(returned)
         if self._result_place:
-            arbitrary = poison.to_bytes(lost, type)
-            frame.memory.store(self._result_place, pack(value, type), None, arbitrary=arbitrary)
+            bits = pack(frame.value(returned), returned.type)
+            arbitrary = poison.to_bytes(frame.arbitrary(returned), returned.type)
+            frame.memory.store(self._result_place, bits, None, arbitrary=arbitrary)
             return
-        found = [word for _, word in words.to_words(type, value)]
-        masks = tuple(T.sext(bit, scalar.width) for bit, scalar in zip(lost, value, strict=True))
-        padded = [_bytes_of(mask) for _, mask in words.to_words(type, masks)]
-        if "zeroext" in self._prefix or "signext" in self._prefix:
-            found = [T.resize(word, 32, "signext" in self._prefix) for word in found]
+        found, arbitrary_bytes = sent(frame, returned, self._prefix)
         self._callee.results = tuple(word.width for word in found)
         self._returns[frame.builder.current] = found
-        self._poisons.append(T.concat(*padded))
+        self._poisons.append(T.concat(*arbitrary_bytes))
 
     def join(self) -> None:
-        """The return is an exchange of the result's words, or of one zero if it has none."""
         builder, poisons = self._frame.builder, self._poisons
-        if not self._returns:
-            return
-        sent = words.join_returns(builder, self._returns) or [T.FALSE]
-        value = T.concat(*(T.zext(word, 32) for word in sent))
-        is_known = len(poisons) == 1 or (poisons and all(each.op == "const" for each in poisons))
-        builder.emit(
-            Atomic(
-                number=0,
-                operation=RETURN,
-                space=Space.LOCAL,
-                address=T.const(0, 32),
-                size=value.width // 8,
-                align=16,
-                value=value,
-                arbitrary=reduce(T.and_, poisons) if is_known else None,
-                result=builder.root(value.width),
-            )
-        )
+        if self._returns:
+            is_known = len(poisons) == 1 or all(each.op == "const" for each in poisons)
+            arbitrary = [reduce(T.and_, poisons)] if poisons and is_known else []
+            exchange(builder, RETURN, words.join_returns(builder, self._returns), arbitrary)
 
 
 def _bytes_of(mask: Term) -> Term:

@@ -1,6 +1,6 @@
 """How values are split into the words of registers, for shaders and for plain functions."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.builder import Builder
@@ -29,6 +29,16 @@ def _per_register(leaf: Type) -> int:
 
 def word_count(leaf: Type) -> int:
     return -(-leaf.count // _per_register(leaf)) * -(-leaf.scalar.width // 32)
+
+
+def own_bits(leaf: Type, attributes: Container[str]) -> list[int]:
+    """For each word, the low bits from which the rest is extended: all, unless that is asked."""
+    is_extended = leaf.kind == "int" and ("zeroext" in attributes or "signext" in attributes)
+    return [*[32] * (word_count(leaf) - 1), (is_extended and leaf.width % 32) or 32]
+
+
+def extended(word: Term, width: int, is_signed: bool) -> Term:
+    return T.resize(T.extract(word, 0, width), 32, is_signed)
 
 
 def from_words(leaf: Type, words: tuple[Term, ...]) -> Value:

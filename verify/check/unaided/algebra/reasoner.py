@@ -7,6 +7,7 @@ from typing import final
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import Bits, KnownBits
+from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.roots import Roots, Substitution
@@ -23,6 +24,7 @@ from waveproof.verify.check.unaided.algebra.floats import (
 )
 from waveproof.verify.check.unaided.algebra.reals import Reals, is_relaxed, without_flags
 from waveproof.verify.check.unaided.algebra.samples import Samples
+from waveproof.verify.check.unaided.algebra.selections import folded, has_extreme
 
 _CONGRUENCE_DEPTH, _DEEPENINGS, _MAX_NODES = 6, 6, 150
 _DEEP, _SMALL = 16, 12
@@ -65,6 +67,7 @@ class Reasoner(Prover):
         self._substitutions: dict[tuple[Term, ...], Substitution] = {}
         self._choices: dict[Term, Term] = {}
         self._depth = 0
+        self.effort = 1  # it multiplies the limits on a question
 
     def promise(self, conditions: Iterable[Term]) -> Term:
         """A truth value that holds just if all of `conditions` do."""
@@ -144,7 +147,7 @@ class Reasoner(Prover):
             return True
         if self._is_congruent(a, b, facts) or self._same_constant(a, b):
             return True
-        if self._divide_alike(a, b):
+        if folded(a) is b or self._divide_alike(a, b):
             return True
         if about := self.roots.of_all((a, b)):
             tests = [test for test in tests if self.roots.of(test) & about]
@@ -237,18 +240,28 @@ class Reasoner(Prover):
         """Whether the first two are equal where the others hold."""
         if self.samples.tell_apart(terms[0], terms[1], terms[2:]):
             return False
-        return self._solve(self._shapes(terms), _SOLVER_BUDGET)
+        if self._solve(self._shapes(terms), _SOLVER_BUDGET * self.effort):
+            return True
+        return self.effort > 1 and self._selects_alike(terms)
+
+    def _selects_alike(self, terms: Sequence[Term]) -> bool:
+        near = (each for each in _near(terms, _DEEPENINGS) if each.args)
+        part = sorted((t for t in near if not OPERATIONS[t.op].loose), key=lambda term: term.key)
+        if not has_extreme(part):
+            return False
+        self.spend(_COST_OF_INTEGERS * self.effort)
+        return shapes.are_equal_selections(outline(terms, part))
 
     def _shapes(self, terms: Sequence[Term]) -> Iterator[TermShape]:
         """Fewer than a witness gets, since many of these questions have no proof."""
         part = unshared_part(terms)
         if part:
             yield outline(terms, part, any_constants=True)
-        for _ in range(_DEEPENINGS):
+        for _ in range(_DEEPENINGS * self.effort):
             self.spend(_COST_OF_ASKING)
             yield outline(terms, part, self.known)
             size, part = len(part), deepened(terms, part)
-            if not size < len(part) <= _MAX_NODES:
+            if not size < len(part) <= _MAX_NODES * self.effort:
                 return
 
     def _is_congruent(self, a: Term, b: Term, facts: Facts) -> bool:

@@ -2,12 +2,14 @@
 
 from functools import lru_cache
 
+from waveproof.specs.terms import build as T
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.verify.check.refinement.shapes import TermShape, terms_of
 from waveproof.verify.check.smt.export import cached_answers
 from waveproof.verify.check.smt.integers import Integers
-from waveproof.verify.check.smt.solver import Undecided, solve
+from waveproof.verify.check.smt.solver import Undecided, counterexample, solve
 from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic
+from waveproof.verify.check.unaided.algebra.selections import spelled_out
 
 _MAX_LINEAR_NODES, _BUDGET = 40, 400_000
 
@@ -34,5 +36,14 @@ def are_equal_integers(shape: TermShape) -> bool:
     claim = f"(= {integers.value(a)} {integers.value(b)})"
     try:
         return solve(integers.script(claim).text, budget=_BUDGET) is None
+    except Undecided:
+        return False
+
+
+@cached_answers(20_000)
+def are_equal_selections(shape: TermShape) -> bool:
+    a, b, *facts = spelled_out(terms_of(shape))
+    try:
+        return counterexample(T.eq(a, b), facts, budget=6 * _BUDGET) is None
     except Undecided:
         return False

@@ -20,7 +20,7 @@ from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.gcn.timing.events import awaited
 from waveproof.specs.gcn.timing.footprint import FIRST_VGPR, WAIT
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Atomic, MatrixProduct, Space
+from waveproof.specs.ir.program import CALL, Atomic, MatrixProduct, Space, Synchronizing
 from waveproof.specs.ir.shader_effects import RETURN
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -39,6 +39,7 @@ from waveproof.verify.check.refinement.source import SourceKernel
 from waveproof.verify.check.unaided.idioms import buffers
 from waveproof.verify.check.unaided.idioms.calls import inline_calls
 from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
+from waveproof.verify.check.unaided.starts.imports import Imports
 from waveproof.verify.check.unaided.starts.kernel import KernelStart
 
 _DENORMAL_MODES = ("denormal-fp-math", "denormal-fp-math-f32")
@@ -58,7 +59,7 @@ class FunctionStart(KernelStart):
             raise Unprovable("unmodelled", "there are more inreg arguments than SGPRs for them")
         if obstacle := self._obstacle():
             raise Unprovable("unmodelled", f"a function is not proved with {obstacle}")
-        self._provided = provided
+        self._provided, self._imports = provided, Imports(kernel, self.image)
         descriptor = hsa.describe_kernel(
             kernel, target, [inputs.KERNARG_POINTER], uses_scratch=True
         )
@@ -74,6 +75,9 @@ class FunctionStart(KernelStart):
                 return "an object for which the stack has to be realigned"
         if any("dynamic" in self.kernel.attributes.get(each, "") for each in _DENORMAL_MODES):
             return "a dynamic denormal mode"
+        ordered = (each for each in self.kernel.statements if isinstance(each, Synchronizing))
+        if self._callee.calls and any(each.ordering for each in ordered):
+            return "an ordering beside a call, which may leave stores pending"
         return self._callee.obstacle
 
     def layout(self, witness: KernelWitness) -> MemoryLayout:
@@ -84,7 +88,7 @@ class FunctionStart(KernelStart):
         return layout
 
     def restatings(self, source: SourceKernel, idioms: WaveIdioms) -> list[Restating]:
-        return [inline_calls, self._restate, partial(buffers.restate, source.prover)]
+        return [inline_calls, self._restate, self._imports, partial(buffers.restate, source.prover)]
 
     def _restate(self, graph: CodeGraph) -> None:
         paths, target = graph.paths, graph.target
@@ -145,12 +149,56 @@ class FunctionStart(KernelStart):
         ]
         if any(isinstance(each, MatrixProduct) for each in source.statements.values()):
             assumed += assumption("whole-waves"), assumption("together")
+        assumed += [assumption("declared")] * bool(self._callee.calls)
+        assumed += [assumption("status-flags")] * self._callee.is_constrained
         return replace(
             parts,
-            carry_out=partial(_carry_out, parts, self._kept(code)),
+            carry_out=partial(self._carry_out, parts),
+            final_checks=[*parts.final_checks, self._imports.check_slots],
+            need_a_lane={**parts.need_a_lane, **dict.fromkeys(self._imports.names, "call")},
             kept_by_idle_lanes=[Holds(place, _saved(place)) for place in vgprs],
             assumptions=[*parts.assumptions, *assumed],
         )
+
+    def _carry_out(
+        self,
+        parts: Parts,
+        lane: Lane,
+        inst: Instruction,
+        transfer: Transfer,
+        covers: Sequence[Covers],
+    ) -> Term:
+        if transfer.kind.startswith(CALL):
+            passed_on = calling.passed_on(self.kernel, parts.code.target)
+            places = {place for place, _ in passed_on}
+            self._imports.check(
+                parts.source, parts.code, lane, [h for h in parts.at_entry if h.location in places]
+            )
+        elif (transfer.kind, transfer.space) == ("load", Space.PRIVATE) and not covers:
+            self._imports.note_reload(transfer)
+        elif transfer.kind == RETURN:
+            self._check_return(parts, lane, inst)
+            statements = parts.source.statements.values()
+            covers = [
+                Covers(s.number)
+                for s in statements
+                if isinstance(s, Atomic) and s.operation == RETURN
+            ]
+        return parts.carry_out(lane, inst, transfer, covers)
+
+    def _check_return(self, parts: Parts, lane: Lane, inst: Instruction) -> None:
+        code, prover, goal = parts.code, parts.source.prover, inst.operands[0]
+        assert isinstance(goal, Register)
+        if pending := calling.drained(code.target) - code.idle_after[inst.address]:
+            raise Failure("call", f"the return needs a wait for {' and '.join(sorted(pending))}")
+        halves = (T.extract(calling.RETURN_ADDRESS, 32 * n, 32) for n in range(2))
+        address = [Holds(Location("s", goal.first + n), half) for n, half in enumerate(halves)]
+        for each in (*address, *self._kept(code)):
+            if not prover.equal(held := lane.registers.held(each), each.term, lane.facts):
+                where = show_location(each.location)
+                raise Failure(
+                    "call", f"{where} is {held} at the return, not shown to be {each.term}"
+                )
 
 
 def _saved(place: Location) -> Term:
@@ -160,28 +208,3 @@ def _saved(place: Location) -> Term:
 def _written(code: Code, places: Sequence[Location]) -> list[Location]:
     bits = reduce(or_, (use.writes for use in code.uses.values()))
     return [at for at in places if bits >> at.number + FIRST_VGPR * (at.kind == "v") & 1]
-
-
-def _carry_out(
-    parts: Parts,
-    kept: Sequence[Holds],
-    lane: Lane,
-    inst: Instruction,
-    transfer: Transfer,
-    covers: Sequence[Covers],
-) -> Term:
-    if transfer.kind != RETURN:
-        return parts.carry_out(lane, inst, transfer, covers)
-    code, source, goal = parts.code, parts.source, inst.operands[0]
-    assert isinstance(goal, Register)
-    if pending := calling.drained(code.target) - code.idle_after[inst.address]:
-        raise Failure("call", f"the return needs a wait for {' and '.join(sorted(pending))}")
-    halves = (T.extract(calling.RETURN_ADDRESS, 32 * n, 32) for n in range(2))
-    address = [Holds(Location("s", goal.first + n), half) for n, half in enumerate(halves)]
-    for each in (*address, *kept):
-        if not source.prover.equal(held := lane.registers.held(each), each.term, lane.facts):
-            where = show_location(each.location)
-            raise Failure("call", f"{where} is {held} at the return, not shown to be {each.term}")
-    statements = source.statements.values()
-    returns = (s.number for s in statements if isinstance(s, Atomic) and s.operation == RETURN)
-    return parts.accesses.carry_out(lane, inst, transfer, list(map(Covers, returns)))
