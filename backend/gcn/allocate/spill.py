@@ -6,8 +6,8 @@ is kept for a few instructions. None of this code touches SCC, so it may go anyw
 
 from heapq import heappop, heappush
 
-from waveproof.backend.gcn.allocate.coalesce import coalesce
-from waveproof.backend.gcn.allocate.ranges import Ranges
+from waveproof.backend.gcn.allocate.coalesce import Web, coalesce
+from waveproof.backend.gcn.allocate.ranges import Range, Ranges, absorb, conflict
 from waveproof.backend.gcn.mir.machine import COPY, Function, MachineBlock, Op, copy, part, words
 from waveproof.backend.passes.layout import round_up
 from waveproof.specs.gcn.isa.features import Feature
@@ -63,16 +63,28 @@ class Spiller:
         movable = {each[0].first for each in sums if len(set(each)) == 1}
         stuck = function.fixed - movable
         chosen: dict[Register, None] = {}
-        for web in coalesce(function, ranges) if movable else ():
-            first = self.accumulators + (web.remainder - self.accumulators) % web.align
-            fits = first + len(web.lanes) <= function.spare_accumulators and web.pinned is None
-            if fits and not movable.isdisjoint(web.units) and stuck.isdisjoint(web.units):
-                self.accumulators = first + len(web.lanes)
+        taken: list[Range] = [[] for _ in range(function.spare_accumulators)]
+        webs = coalesce(function, ranges) if movable else []
+        for web in sorted(webs, key=lambda web: -len(web.lanes)):
+            is_sum = web.pinned is None and not movable.isdisjoint(web.units)
+            if is_sum and stuck.isdisjoint(web.units) and (first := self._house(web, taken)) >= 0:
                 for unit, offset in web.units.items():
                     self._slots[unit] = Location("v", FIRST_ACCUMULATOR + first + offset)
                     chosen[function.tuple_of[unit]] = None
         self._spill(list(chosen))
         return bool(chosen)
+
+    def _house(self, web: Web, taken: list[Range]) -> int:
+        """Take the first accumulators that are free while the web lives, or return -1."""
+        lowest, size = self.function.named_accumulators, len(web.lanes)
+        lowest += (web.remainder - lowest) % web.align
+        for first in range(lowest, len(taken) - size + 1, web.align):
+            if not any(map(conflict, taken[first : first + size], web.lanes)):
+                for at, lane in enumerate(web.lanes, first):
+                    absorb(taken[at], lane)
+                self.accumulators = max(self.accumulators, first + size)
+                return first
+        return -1
 
     def _spill(self, chosen: list[Register]) -> None:
         units = {word.first for whole in chosen for word in words(whole)}

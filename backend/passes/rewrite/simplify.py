@@ -92,6 +92,11 @@ _CHOICES = (
         _on_each_arm,
         pays=lambda t: t.width == 1 or t.op != "add",
     ),
+    rule(
+        "select.both_constants",
+        "add|and|or|xor(ite(c, #a, #b), ite(c, #x, #y))",
+        lambda t, c, a, b, x, y: T.ite(c, T.binary(t.op, a, x), T.binary(t.op, b, y)),
+    ),
     rule("select.then", "ite(c, ite(c, x, y), z)", lambda c, x, z: T.ite(c, x, z)),
     rule("select.else", "ite(c, x, ite(c, y, z))", lambda c, x, z: T.ite(c, x, z)),
     rule("select.or", "ite.1(c, 1, x)", lambda c, x: T.or_(c, x)),
