@@ -11,12 +11,14 @@ from heapq import heappop, heappush
 
 from waveproof.backend.gcn.mir.liveness import Liveness
 from waveproof.backend.gcn.mir.machine import Function, MachineBlock
+from waveproof.backend.gcn.schedule.delays import delay
 from waveproof.backend.gcn.schedule.dependences import Node, dependence_graph
 from waveproof.backend.gcn.schedule.occupancy import (
     vgprs_at_same_occupancy,
     vgprs_for,
     waves_per_simd,
 )
+from waveproof.specs.gcn.isa.chips import Target
 
 _SCALAR_BUDGET = 72
 _LOOP_WEIGHT, _WORTH_A_WAVE = 4, 1.1
@@ -71,9 +73,11 @@ class Scheduler:
         for block in self._function.blocks:
             nodes = self._orders.get(block, [])
             cycles = len(nodes)
-            if self._reorders and any(node.bundle.latency for node in nodes):
+            if self._reorders and len(nodes) > 2:
                 pressure, profile = self._pressure[block].copy(), list(self._profiles[block])
-                nodes, cycles, is_cramped = _hide_latency(nodes, pressure, profile, budget)
+                nodes, cycles, is_cramped = _hide_latency(
+                    nodes, pressure, profile, budget, self._function.target
+                )
                 self._was_cramped |= is_cramped
             self._cycles += cycles * _LOOP_WEIGHT ** min(block.depth, 2)
             middle = [op for node in nodes for op in node.bundle.ops]
@@ -187,7 +191,7 @@ def _save_registers(nodes: list[Node], pressure: _Pressure) -> list[Node]:
 
 
 def _hide_latency(
-    nodes: list[Node], pressure: _Pressure, needed: list[int], budget: int
+    nodes: list[Node], pressure: _Pressure, needed: list[int], budget: int, target: Target
 ) -> tuple[list[Node], int, bool]:
     """Issue a bundle ahead of its turn only if source order could still follow within `budget`.
 
@@ -251,6 +255,9 @@ def _hide_latency(
         for user in node.users:
             if node.bundle.latency and not set(node.defs).isdisjoint(user.uses):
                 ready_at[user.index] = max(ready_at[user.index], now + node.bundle.latency)
+            elif node.bundle.ops and user.bundle.ops:
+                gap = delay(node.bundle.ops[-1], user.bundle.ops[0], target)
+                ready_at[user.index] = max(ready_at[user.index], now + gap)
             missing[user.index] -= 1
             if not missing[user.index]:
                 heappush(stalled, (ready_at[user.index], user.index))
