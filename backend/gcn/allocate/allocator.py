@@ -1,7 +1,7 @@
 """Register allocation: tuples first, then single registers in order of their first use."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -140,6 +140,7 @@ def _assign(webs: list[Web], file: str, limit: int, registers: dict[int, int]) -
     ]
     # For each register, a position up to which it is known to be taken from the current start on.
     taken_until, previous = [0] * len(taken), 0
+    highest = 0
     for _, _, start, _, web in sorted(queue):
         if start < previous:
             taken_until = [0] * len(taken)
@@ -147,7 +148,9 @@ def _assign(webs: list[Web], file: str, limit: int, registers: dict[int, int]) -
         allowed = range(web.remainder, limit - len(web.lanes) + 1, web.align)
         # Only a web whose first register is live from its start can use that knowledge.
         horizon = start if web.lanes[0] and web.lanes[0][0][0] == start else _NEVER
-        others = allowed if web.pinned is None else ()
+        others: Iterable[int] = allowed if web.pinned is None else ()
+        if web.unlike in registers and len(web.lanes) == 1 and others:
+            others = chain(allowed[1 - registers[web.unlike] % 2 : highest + 2 : 2], others)
         for first in chain(_preferred(web, allowed, registers), others):
             if taken_until[first] <= horizon and _is_free(web, first, taken, start, taken_until):
                 break
@@ -159,6 +162,7 @@ def _assign(webs: list[Web], file: str, limit: int, registers: dict[int, int]) -
                 at = bisect_left(starts, segment[0])
                 starts.insert(at, segment[0])
                 stops.insert(at, segment[1])
+        highest = max(highest, first + len(web.lanes) - 1)
         for unit, offset in web.units.items():
             registers[unit] = first + offset
     return True

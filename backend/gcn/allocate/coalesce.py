@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from waveproof.backend.gcn.allocate import ranges as R
+from waveproof.backend.gcn.late import dual
 from waveproof.backend.gcn.mir.machine import COPY, Function
 
 _WIDEST = 32
@@ -20,6 +21,7 @@ class Web:
     remainder: int = 0
     pinned: int | None = None
     prefers_vcc: bool = False
+    unlike: int | None = None  # a unit from whose parity it would rather differ
     units: dict[int, int] = field(default_factory=dict)  # each with its offset
     related: list[tuple[int, int]] = field(default_factory=list)  # the two units of kept copies
 
@@ -56,6 +58,8 @@ def coalesce(function: Function, ranges: R.Ranges, joins: bool = True) -> list[W
         if web_of[first].file == web_of[second].file:
             web_of[first].related.append((first, second))
             web_of[second].related.append((second, first))
+    for first, second in dual.likely_pairs(function):
+        web_of[second].unlike = first
     return list(dict.fromkeys(web_of.values()))
 
 

@@ -4,9 +4,11 @@ Each instruction takes the nearest partner that fits. The two meet where the ear
 if the later one cannot move up, where that one stands.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from waveproof.backend.gcn.mir.blocks import CodeBlock
+from waveproof.backend.gcn.mir.machine import Function, Op
 from waveproof.specs.gcn.encoding.encode import is_inline
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
@@ -28,6 +30,7 @@ _COMMUTED = {
     "v_subrev_f32": "v_sub_f32",
 }
 _PAIRABLE = {*_COMMUTED, "v_mov_b32", "v_cndmask_b32", "v_fmamk_f32", "v_lshlrev_b32"}
+_SHORTENED_OR_PAIRABLE = {*_PAIRABLE, "v_fma_f32"}
 _ONLY_SECOND = ("v_add_nc_u32", "v_and_b32", "v_lshlrev_b32")
 
 # These change how VALU instructions behave, or use registers that their operands do not show.
@@ -49,9 +52,28 @@ class _Component(NamedTuple):
     literals: frozenset[int]
 
 
+def likely_pairs(function: Function) -> Iterator[tuple[int, int]]:
+    """Units whose instructions could be paired, if one gets an even VGPR and one an odd."""
+    if not _has_dual_issue(function.target):
+        return
+    for block in function.blocks:
+        waiting: Op | None = None
+        for op in block.ops:
+            if op.instruction.name in _SHORTENED_OR_PAIRABLE and op.defs:
+                if waiting is None or waiting.defs[0] in op.uses:
+                    waiting = op
+                else:
+                    yield waiting.defs[0], op.defs[0]
+                    waiting = None
+
+
+def _has_dual_issue(target: Target) -> bool:
+    return target.has(Feature.DUAL_ISSUE) and target.wave_size == 32
+
+
 def pair_instructions(blocks: list[CodeBlock], target: Target) -> None:
     """A pair is one of the two objects, with the other as its `second`."""
-    if not target.has(Feature.DUAL_ISSUE) or target.wave_size != 32:
+    if not _has_dual_issue(target):
         return
     banks = 2 if target.has(Feature.DUAL_INTERLOCK_BUG) else 4
     for block in blocks:

@@ -2,7 +2,8 @@
 
 Source order, with every bundle that has none placed just before its first user, needs few
 registers. The list scheduler starts from it, and spends the registers that cost no occupancy on
-starting loads early and on doing other work while they are in flight.
+starting loads early and on doing other work while they, and the results of the vector unit, are in
+flight.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from heapq import heappop, heappush
 
 from waveproof.backend.gcn.mir.liveness import Liveness
 from waveproof.backend.gcn.mir.machine import Function, MachineBlock
-from waveproof.backend.gcn.schedule.delays import delay
+from waveproof.backend.gcn.schedule.delays import delay_after
 from waveproof.backend.gcn.schedule.dependences import Node, dependence_graph
 from waveproof.backend.gcn.schedule.occupancy import (
     vgprs_at_same_occupancy,
@@ -252,12 +253,12 @@ def _hide_latency(
         order.append(node)
         pressure.issue(node)
         now += len(node.bundle.ops)
+        ops, latency = node.bundle.ops, node.bundle.latency
+        delay = delay_after(ops[-1].instruction.name, target) if ops else 0
         for user in node.users:
-            if node.bundle.latency and not set(node.defs).isdisjoint(user.uses):
-                ready_at[user.index] = max(ready_at[user.index], now + node.bundle.latency)
-            elif node.bundle.ops and user.bundle.ops:
-                gap = delay(node.bundle.ops[-1], user.bundle.ops[0], target)
-                ready_at[user.index] = max(ready_at[user.index], now + gap)
+            is_awaited = latency and not set(node.defs).isdisjoint(user.uses)
+            ready = now + (latency if is_awaited else delay)
+            ready_at[user.index] = max(ready_at[user.index], ready)
             missing[user.index] -= 1
             if not missing[user.index]:
                 heappush(stalled, (ready_at[user.index], user.index))
