@@ -2,7 +2,7 @@
 
 Names start with a family: `select/`, `banks/`, `opcode/` or `swizzle/`. The backend keeps no such
 record for its own sake, so a compile is watched by wrapping a few of its functions. That is only
-done in the fuzzer's own child process.
+done in the fuzzer's own child process, and only in modules that `setup.py` never compiles.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,6 +14,7 @@ from unittest import mock
 from waveproof.backend.gcn.banks import bus
 from waveproof.backend.gcn.rules.index import TABLES, exists_on
 from waveproof.backend.gcn.rules.rule import Rule, Unit
+from waveproof.backend.gcn.select import lowering
 from waveproof.backend.gcn.select.selector import Selector
 from waveproof.backend.r600 import matching
 from waveproof.backend.r600 import rules as r600_rules
@@ -93,9 +94,10 @@ def watching() -> Iterator[set[str]]:
     reached: set[str] = set()
     r600_names = {id(rule.result): f"select/{rule.name}" for rule in r600_rules.RULES}
     tried = [""]
+    selectors: list[Selector] = []
 
-    def selected(_: None, selector: Selector) -> None:
-        reached.update(f"select/{unit.value}.{name}" for unit, name in selector.used)
+    def selected(*_: Any) -> None:
+        reached.update(f"select/{unit.value}.{name}" for unit, name in selectors.pop().used)
 
     def mapped(places: list[bus.OperandKind], sources: list[bus.SourceOperand], *_: int) -> None:
         for source, place in zip(sources, places, strict=True):
@@ -107,7 +109,8 @@ def watching() -> Iterator[set[str]]:
 
     with ExitStack() as stack:
         for patch in (
-            _after(Selector, "run", selected),
+            _after(lowering, "Selector", lambda selector, _: selectors.append(selector)),
+            _after(lowering, "release_registers", selected),
             _after(bus, "map_vector_sources", mapped),
             _after(bus, "map_scalar_sources", mapped),
             _after(matching, "call", called),

@@ -5,6 +5,7 @@ A module of this package that has a function `proofs() -> Iterable[Proof]` is fo
 
 import inspect
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -115,6 +116,9 @@ class Proof(NamedTuple):
         code = getattr(inspect.unwrap(self.subject), "__code__", None)
         if code is not None:
             return f"{code.co_filename}:{code.co_firstlineno}"
+        if not inspect.isclass(self.subject):  # it was compiled
+            module = getattr(self.subject, "__objclass__", self.subject).__module__
+            return f"{sys.modules[module].__file__}:1"
         return f"{inspect.getsourcefile(self.subject)}:{inspect.getsourcelines(self.subject)[1]}"
 
 

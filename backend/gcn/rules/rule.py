@@ -28,6 +28,8 @@ class Unit(Enum):
     CONDITION = "condition"  # operands are in SGPRs, and the result is left in SCC
     VECTOR = "vector"  # operands are anywhere; the result is in VGPRs, or is a lane mask
 
+    __hash__ = object.__hash__  # that of `Enum` is written in Python
+
 
 class Fits(NamedTuple):
     """The variable is known to be the extension of its low `bits` bits."""

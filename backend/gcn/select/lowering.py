@@ -29,7 +29,7 @@ def select(
     function = Function(kernel.name, target, vgpr_limit(kernel, target))
     function.spare_accumulators = accumulator_limit(kernel, target)
     function.scratch_size = analysis.layout.private_size
-    values = Values(function, analysis.banks, analysis.rewriter.known)
+    values = Values(function, analysis.banks, analysis.rewriter.known, options.with_witness)
     analysis.placed = values.registers
     abi = convention(values, analysis.roots, uses_scratch)
     merges = options.runs("merge-accesses")

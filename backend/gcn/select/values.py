@@ -50,7 +50,10 @@ class Values:
     `pending` lists the terms that have registers but no code yet.
     """
 
-    def __init__(self, function: Function, banks: Assignment, known: KnownBits) -> None:
+    def __init__(
+        self, function: Function, banks: Assignment, known: KnownBits, with_witness: bool
+    ) -> None:
+        self._with_witness = with_witness
         self.function, self.banks, self.known = function, banks, known
         self.graph = graph = banks.graph
         self.uniformity = banks.uniformity
@@ -96,6 +99,8 @@ class Values:
 
     def _describe(self, term: Term, register: Register, first_word: int, is_scalar: bool) -> None:
         meaning = self.function.meaning
+        if not self._with_witness:
+            return
         if term.width == 1:
             meaning[register.first] = [("s", T.sext(term, 32))] * is_scalar + [("mask", term)]
             return
@@ -160,7 +165,7 @@ class Values:
             ).repairs
             builder.add([builder.repair(repair, kept, (register,))])
             function.meaning[kept.first] = [
-                (kept.file, held) for _, held in function.meaning[register.first]
+                (kept.file, held) for _, held in function.meaning.get(register.first, ())
             ]
         return self._moved[register]
 

@@ -121,6 +121,9 @@ class Group:
 
     def add(self, op: Op, demand: Demand, channel: int | None, may_displace: bool) -> bool:
         """With `may_displace`, this or an earlier ordinary operation may be given slot t."""
+        wants_trans = not self.has_trans and (may_displace or demand.unit is Unit.TRANS)
+        if not wants_trans and (self.vector_slots == len(P.CHANNELS) or demand.unit is Unit.TRANS):
+            return False
         literals, windows = self.literals.copy(), self.windows
         for operand in op.operands:
             if operand.kind is From.ARGUMENT and operand.number // WINDOW_WORDS not in windows:
