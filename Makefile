@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-hooks lint clean
+.PHONY: demo test test-hooks lint compiled-wheel clean
 
 demo: $(VENV)/installed-test
 	@mkdir -p build
@@ -22,6 +22,9 @@ lint: $(VENV)/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p waveproof
 	$(BIN)/lint-imports
+
+compiled-wheel: $(VENV)/installed-lint
+	WAVEPROOF_MYPYC=1 $(BIN)/python -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir dist .
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

@@ -5,6 +5,7 @@ Nothing in `specs/` or `verify/` is ever compiled, so a proof rests on the same 
 """
 
 import os
+import sys
 from pathlib import Path
 
 from setuptools import setup
@@ -25,7 +26,7 @@ COMPILED = (
 
 
 def extensions():
-    if os.environ.get("WAVEPROOF_MYPYC") != "1":
+    if os.environ.get("WAVEPROOF_MYPYC") != "1" or {"egg_info", "dist_info"} & set(sys.argv):
         return []
     from mypyc.build import mypycify
 

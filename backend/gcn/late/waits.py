@@ -8,7 +8,7 @@ Waits already in the code merge with the new ones, and lose each counter that mu
 from itertools import pairwise, zip_longest
 
 from waveproof.backend.gcn.mir.blocks import CodeBlock, flow_forward
-from waveproof.backend.gcn.mir.machine import ClobberableLoad
+from waveproof.backend.gcn.mir.marks import ClobberableLoad
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
 from waveproof.specs.gcn.isa.opcodes import footprint_of, has_trait

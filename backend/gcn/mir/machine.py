@@ -25,11 +25,6 @@ RESERVED = Register("v", 255)  # stands for a VGPR above all that are allocated
 Word = Register | Constant
 
 
-@dataclass(slots=True)
-class ClobberableLoad(Instruction):
-    """A scalar load of memory that the kernel may write, which must end before any store."""
-
-
 class Op:
     """An instruction with the units that it writes and reads.
 

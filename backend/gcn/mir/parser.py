@@ -7,12 +7,12 @@ from functools import partial
 from waveproof.backend.gcn.mir.machine import (
     VIRTUAL,
     Bundle,
-    ClobberableLoad,
     Function,
     MachineBlock,
     Op,
     words,
 )
+from waveproof.backend.gcn.mir.marks import ClobberableLoad
 from waveproof.backend.gcn.mir.printer import MARKS, SETTINGS
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.isa.chips import Target

@@ -1,6 +1,7 @@
 """Machine code as text, which `parser.py` reads back. What the witness needs is left out."""
 
-from waveproof.backend.gcn.mir.machine import VIRTUAL, ClobberableLoad, Function, MachineBlock, Op
+from waveproof.backend.gcn.mir.machine import VIRTUAL, Function, MachineBlock, Op
+from waveproof.backend.gcn.mir.marks import ClobberableLoad
 from waveproof.specs.gcn.isa.instruction import Constant, Operand, Register
 
 SETTINGS = (

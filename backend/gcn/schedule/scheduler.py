@@ -20,6 +20,7 @@ from waveproof.backend.gcn.schedule.occupancy import (
     waves_per_simd,
 )
 from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.instruction import Register
 
 _SCALAR_BUDGET = 72
 _LOOP_WEIGHT, _WORTH_A_WAVE = 4, 1.1
@@ -49,7 +50,7 @@ class Scheduler:
         self._cycles, self._was_cramped = 0, False  # of the last run
         self._orders = {b: dependence_graph(b) for b in function.blocks if b.bundles}
         self._pressure = {
-            block: _Pressure(function, block, nodes, liveness)
+            block: _pressure_at_start(function, block, nodes, liveness)
             for block, nodes in self._orders.items()
         }
         self._profiles = {b: self._pressure[b].profile(nodes) for b, nodes in self._orders.items()}
@@ -101,20 +102,9 @@ class _Pressure:
     """The registers in use, by file, as bundles are issued one by one."""
 
     def __init__(
-        self, function: Function, block: MachineBlock, nodes: list[Node], liveness: Liveness
+        self, tuple_of: dict[int, Register], readers: dict[int, int], used: dict[str, int]
     ) -> None:
-        self._tuple_of = function.tuple_of
-        self._readers: dict[int, int] = {}
-        closing = {unit for op in block.closing for unit in op.uses}
-        for node in nodes:
-            for unit in node.uses:
-                self._readers[unit] = self._readers.get(unit, 0) + 1
-        for unit in [*self._readers, *(unit for node in nodes for unit in node.defs)]:
-            if unit in closing or liveness.is_live_out(unit, block):
-                self._readers[unit] = self._readers.get(unit, 0) + 1
-        live = liveness.live_in[block]
-        vectors = (live & liveness.vectors).bit_count()
-        self.used = {"s": live.bit_count() - vectors, "v": vectors}
+        self._tuple_of, self._readers, self.used = tuple_of, readers, used
 
     def issue(self, node: Node) -> None:
         readers, used, tuple_of = self._readers, self.used, self._tuple_of
@@ -146,10 +136,23 @@ class _Pressure:
         return found
 
     def copy(self) -> _Pressure:
-        other = object.__new__(_Pressure)
-        other._tuple_of, other._readers = self._tuple_of, dict(self._readers)
-        other.used = dict(self.used)
-        return other
+        return _Pressure(self._tuple_of, dict(self._readers), dict(self.used))
+
+
+def _pressure_at_start(
+    function: Function, block: MachineBlock, nodes: list[Node], liveness: Liveness
+) -> _Pressure:
+    readers: dict[int, int] = {}
+    closing = {unit for op in block.closing for unit in op.uses}
+    for node in nodes:
+        for unit in node.uses:
+            readers[unit] = readers.get(unit, 0) + 1
+    for unit in [*readers, *(unit for node in nodes for unit in node.defs)]:
+        if unit in closing or liveness.is_live_out(unit, block):
+            readers[unit] = readers.get(unit, 0) + 1
+    live = liveness.live_in[block]
+    vectors = (live & liveness.vectors).bit_count()
+    return _Pressure(function.tuple_of, readers, {"s": live.bit_count() - vectors, "v": vectors})
 
 
 def _save_registers(nodes: list[Node], pressure: _Pressure) -> list[Node]:

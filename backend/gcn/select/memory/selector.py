@@ -1,6 +1,7 @@
 """Code for loads, stores, atomics, fences and barriers."""
 
-from waveproof.backend.gcn.mir.machine import ClobberableLoad, Op, copy, part, words
+from waveproof.backend.gcn.mir.machine import Op, copy, part, words
+from waveproof.backend.gcn.mir.marks import ClobberableLoad
 from waveproof.backend.gcn.rules.rule import Unit
 from waveproof.backend.gcn.select.builder import Value
 from waveproof.backend.gcn.select.memory import addressing, merging

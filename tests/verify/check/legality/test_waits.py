@@ -21,7 +21,7 @@ from support.listings import (
 from waveproof.backend.gcn.late.hazards import fix_hazards
 from waveproof.backend.gcn.late.waits import insert_waits
 from waveproof.backend.gcn.mir.blocks import successors
-from waveproof.backend.gcn.mir.machine import ClobberableLoad
+from waveproof.backend.gcn.mir.marks import ClobberableLoad
 from waveproof.specs.gcn.isa.opcodes import footprint_of
 from waveproof.specs.gcn.timing.counters import unpack_waitcnt
 from waveproof.verify.check.legality.paths import follow
