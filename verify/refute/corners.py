@@ -89,7 +89,7 @@ def at_corners(kernel: Kernel) -> Iterator[dict[Term, int]]:
     ][:_MOST_OPERATIONS]
     # The sign of a zero shows only if the operands of a sum and of its parts are all zeros.
     nests = [_parts(term) for term in operations if term.op in ("fadd", "fma", "fmuladd")]
-    groups = [*(term.args for term in operations), *nests]
+    groups = [*((*term.args, term) for term in operations), *nests]
     operands = list(dict.fromkeys(arg for group in groups for arg in group))
     if not operations or not _is_affordable([*operands, *facts]):
         return
@@ -97,7 +97,7 @@ def at_corners(kernel: Kernel) -> Iterator[dict[Term, int]]:
     corners = np.zeros((len(groups), _COUNT), int)
     for number, term in enumerate(operations):
         is_float = OPERATIONS[term.op].is_float and not term.op.endswith("itofp")
-        for arg in term.args[:3]:
+        for arg in (*term.args, term)[:3]:
             classify = _float_class if is_float and arg.width in FORMATS else _integer_class
             corners[number] = corners[number] * _CLASSES + classify(table.values[arg], arg.width)
     for number, nest in enumerate(nests, len(operations)):

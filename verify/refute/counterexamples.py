@@ -21,9 +21,9 @@ from waveproof.verify.refute.blame import Blame, Trace, first_disagreement
 from waveproof.verify.refute.corners import at_corners
 from waveproof.verify.refute.cycles import CycleFinder
 from waveproof.verify.refute.determinism import BFLOAT, Reference, StrictOutcome, copied
+from waveproof.verify.refute.fences import Trail, has_ordering
 from waveproof.verify.refute.launches import Launches, command_words
 from waveproof.verify.refute.models import Model, by_name
-from waveproof.verify.refute.releases import Trail, has_release
 from waveproof.verify.refute.sharing import bytes_of
 from waveproof.verify.sim.launch import StepLimit
 
@@ -74,13 +74,14 @@ class Hunt:
         drawn = self._within(self._launches.drawn(), 1)
         tries = chain(drawn, self._within(corners, 0.5), map(self._modelled, models))
         paths: set[frozenset[object]] = set()
+        is_ordered = has_ordering(self._kernel)
         with suppress(Unsupported):
             for inputs, wanted in filter(None, tries):
                 if wrong := self._wrong_launch(inputs, wanted):
                     return self._finding(self._shrunk(wrong))
-                if has_release(self._kernel) and (path := frozenset(wanted.visited)) not in paths:
+                if is_ordered and (path := frozenset(wanted.visited)) not in paths:
                     paths.add(path)
-                    if found := self._missing_wait(inputs, wanted):
+                    if found := self._broken_fence(inputs, wanted):
                         return found
         return None
 
@@ -144,10 +145,10 @@ class Hunt:
         found = _first_difference(wanted, args)
         return found if found and not self._depends_on_layout(inputs, wanted) else None
 
-    def _missing_wait(self, inputs: Inputs, wanted: StrictOutcome) -> Finding | None:
+    def _broken_fence(self, inputs: Inputs, wanted: StrictOutcome) -> Finding | None:
         with suppress(Error):
             self._run(inputs, wanted, tracer=(trail := Trail()))
-            if found := trail.missing_wait(self._kernel, wanted.story):
+            if found := trail.fault(self._kernel, wanted.story):
                 return Finding(Status.REFUTED, "fence", found[0], self._kernel.name, found[1])
         return None
 

@@ -385,6 +385,8 @@ def unused_fields(opcode: Opcode, layout: Layout) -> tuple[Field, ...]:
     present = {each.slot.field for each in layout.places if each.mask}
     fields = [format.operands.get(name) for name in _PLAIN_FIELDS if name not in present]
     fields.append(format.filler[0])
+    if opcode.name == "buffer_wbl2":  # llc sets these on gfx90a too, where they select nothing
+        fields += [format.modifiers["glc"], format.modifiers["sc1"]]
     if halves := format.modifiers.get("op_sel_hi"):
         lacking = (n for n in range(3) if f"src{n}" not in present)
         fields += [Field((halves.pieces[n],)) for n in lacking]

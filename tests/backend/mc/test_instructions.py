@@ -113,6 +113,7 @@ def unused_bits(instruction, target):
         (GFX10, [0xD4D10000, 0x00000900], "v_cmpx_lt_u32_e64 v0, s4"),  # as LLVM 14 does
         (GFX9, [0xD38F0000, 0x18020501], "v_pk_add_f16 v0, v1, v2"),
         (GFX9, [0xD86C0000, 0x01070700], "ds_read_b32 v1, v0"),
+        (Target(CHIPS["gfx90a"], 64), [0xE0A0C000, 0], "buffer_wbl2"),  # as llc writes it
     ],
 )
 def test_unused_fields_may_hold_anything(target, words, text):

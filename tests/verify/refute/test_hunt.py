@@ -332,6 +332,30 @@ def test_no_wait_is_asked_for_that_the_ir_or_the_chip_does_not_need(mcpu, text, 
     passes(text, re.sub(r"fence .*", "", text), mcpu)
 
 
+def receiving(scope="agent", index="%t", tag=""):
+    return stores(f"""%flag = getelementptr i32, ptr addrspace(1) %src, i32 2048
+      %seen = load atomic i32, ptr addrspace(1) %flag syncscope("{scope}") acquire, align 4
+      %data = getelementptr [2 x i32], ptr addrspace(1) %in, i32 {index}, i32 4096
+      %y = load i32, ptr addrspace(1) %data {tag}
+      %r = add i32 %y, %seen""")
+
+
+@pytest.mark.parametrize("mcpu", ["gfx900", "gfx942", "gfx1100", "gfx1201"])
+def test_an_acquire_must_wait_and_invalidate_before_a_later_load(mcpu, passes):
+    text, invalidation = receiving(), r"(?:.*(?:buffer|global)_\w*inv.*\n)+"
+    passes(text, text, mcpu)
+    assert "stale line" in refutation(text, edited(text, invalidation, "", mcpu), mcpu).message
+    early = edited(text, rf"(.*s_wait.*\n)({invalidation})", r"\2\1", mcpu)
+    assert "may be pending" in refutation(text, early, mcpu).message
+
+
+def test_only_what_nothing_writes_may_be_read_by_a_scalar_load_after_an_acquire(passes):
+    promised = receiving(index=0, tag=", !invariant.load !0") + "\n!0 = !{}"
+    assert "scalar cache" in refutation(receiving(index=0), promised).message
+    passes(promised, promised)
+    passes(receiving("wavefront", 0), promised)
+
+
 def test_an_unknown_says_what_the_hunt_tried():
     text = floats("%g = call float @llvm.exp.f32(float %a)")
     (finding,) = waveproof.validate(text, llc(floats("%g = fneg float %a"))).findings
