@@ -49,10 +49,14 @@ class Statement:
 
 @dataclass(eq=False, kw_only=True)
 class Synchronizing(Statement):
-    """`ordering` is LLVM's word (`monotonic`, `acquire`, ...), or empty if not atomic."""
+    """`ordering` is LLVM's word (`monotonic`, `acquire`, ...), or empty if not atomic.
+
+    An access that `is_one_space` orders no other memory than its own. That is read with promises.
+    """
 
     ordering: str = ""
     scope: Scope = Scope.SYSTEM
+    is_one_space: bool = False
 
     @property
     def acquires(self) -> bool:

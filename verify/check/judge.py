@@ -138,8 +138,10 @@ class Judge:
         after_stage("refinement")
         if kernel.unknown:
             refinement = _doubted(refinement, kernel.unknown)
-        legality = ruled(self._checks.check_legality(self._code, name), self._strict)
-        verdict = both(both(refinement, self._whole), legality)
+        legality = self._checks.check_legality(self._code, name)
+        if refinement.status == Status.PROVED and not kernel.lacks_stack:
+            legality = _without_dead_scratch(legality)
+        verdict = both(both(refinement, self._whole), ruled(legality, self._strict))
         after_stage("legality")
         is_open = refinement.status in (Status.BOUNDED, Status.UNKNOWN)
         if is_open and not (kernel.shader or kernel.callee) and (found := refute()):
@@ -150,6 +152,13 @@ class Judge:
             assumptions=tuple(dict.fromkeys(verdict.assumptions + self._trusted)),
             findings=tuple(replace(each, kernel=name) for each in (*self._notes, *findings)),
         )
+
+
+def _without_dead_scratch(legality: KernelVerdict) -> KernelVerdict:
+    """The doubt is whether a lane uses scratch memory where there is none. A proof says no."""
+    doubt = ("scratch-size", Status.UNKNOWN)
+    rest = (each for each in legality.findings if (each.rule, each.status) != doubt)
+    return replace(legality, findings=tuple(rest))
 
 
 def _doubted(refinement: KernelVerdict, words: tuple[str, ...]) -> KernelVerdict:

@@ -16,7 +16,7 @@ from waveproof.specs.witness import Cut, Holds, Location
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.gcn.walk import Walker
 from waveproof.verify.check.refinement.facts import NO_FACTS
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.refinement.failure import Failure, Misplaced, Unprovable
 from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.source import Route
 from waveproof.verify.check.unaided.attempt import Attempt
@@ -86,7 +86,13 @@ class CutFinder:
     def _advance(self, region: _Region, walk: _Walk) -> None:
         self._guesser.follower = walk.follower
         walk.lane.trail, walk.lane.parked_at = [], ()
-        for lane, has_ended in self._walker.paths(walk.lane, leaves_cut=True):
+        spare = walk.lane.fork()
+        try:
+            paths = list(self._walker.paths(walk.lane, leaves_cut=True))
+        except (Misplaced, Unprovable):  # the IR's promises may rule the path out
+            ahead = [self._source.promising(walk.follower.certain(spare.facts))]
+            paths = list(self._walker.paths(spare, ahead, leaves_cut=True))
+        for lane, has_ended in paths:
             self._file(region, _Walk(lane, walk.follower, has_ended))
 
     def _file(self, region: _Region, walk: _Walk) -> None:

@@ -134,17 +134,20 @@ def instructions(item: Item, target: Target) -> list[Instruction]:
 def _ordered(access: Access, target: Target) -> Requirements:
     if access.scope < Scope.GROUP or access.ordering == "unordered":
         return _NOTHING
-    is_local = access.space == Space.LOCAL
+    is_local, waits_for_lds = access.space == Space.LOCAL, not access.is_one_space
+    if is_local and not waits_for_lds:  # LDS keeps its own accesses in order
+        return _NOTHING
     level, raised = (
         _level(Scope.GROUP if is_local else access.scope, target),
         target.chip.isa.counters,
     )
     before: tuple[Item, ...] = ()
     if access.releases:
-        before = (() if isinstance(access, Load) else _write_back(level)) + _drain(level, target)
+        before = () if isinstance(access, Load) else _write_back(level)
+        before += _drain(level, target, waits_for_lds)
     after: tuple[Item, ...] = ()
     if access.acquires and not isinstance(access, Store):
-        counters = [raised.lds] if access.space in (Space.LOCAL, Space.FLAT) else []
+        counters = [raised.lds] * (waits_for_lds and access.space in (Space.LOCAL, Space.FLAT))
         if not is_local and not level.in_order:
             # An atomic counts as a load if it returns the old value, and as a store if not.
             counters += [raised.vector_load] + [raised.vector_store] * (
@@ -168,12 +171,13 @@ def _unordered(access: Access, target: Target) -> Requirements:
     return _NOTHING
 
 
-def _drain(level: Level, target: Target) -> tuple[Item, ...]:
+def _drain(level: Level, target: Target, waits_for_lds: bool = True) -> tuple[Item, ...]:
     """Every earlier access has become visible at `level`."""
     counters = target.chip.isa.counters
     vector = () if level.in_order else (counters.vector_load, counters.vector_store)
     scalar = Wait(frozenset({counters.scalar_load}), guards_scalar_loads=True)
-    return _wait(counters.lds, *vector) + (scalar,) * (counters.scalar_load != counters.lds)
+    waited = (*[counters.lds] * waits_for_lds, *vector)
+    return _wait(*waited) + (scalar,) * (counters.scalar_load not in waited)
 
 
 def _wait(*counters: str) -> tuple[Item, ...]:

@@ -244,9 +244,15 @@ class _Lowering:
             place = place._replace(is_anywhere=True)
         return place if instruction.orderings else self.frame.narrowed(place)
 
+    def _ordering(self, access: Instruction) -> dict[str, Any]:
+        fields = synchronization(access)
+        if fields and self.builder.reading is Reading.PROMISES:
+            fields["is_one_space"] = access.scope.endswith("one-as")
+        return fields
+
     def _options(self, instruction: Instruction, type: Type) -> dict[str, Any]:
         metadata = instruction.metadata
-        options = {"nontemporal": "!nontemporal" in metadata} | synchronization(instruction)
+        options = {"nontemporal": "!nontemporal" in metadata} | self._ordering(instruction)
         if self.builder.suspects_poison:
             options["alias_class"] = "".join(metadata.get(kind, "") for kind in _ALIAS_KINDS)
             options["padding"] = -sum(type.scalars[-1]) % 8
@@ -309,7 +315,7 @@ class _Lowering:
                 may_be_remote=is_shared and metadata.keys().isdisjoint(_NOT_REMOTE),
                 may_flush="!amdgpu.ignore.denormal.mode" in metadata,
                 **access_fields(place, value.width // 8),
-                **synchronization(instruction),
+                **self._ordering(instruction),
             )
         )
         swapped = (T.eq(result, each) for each in expected)

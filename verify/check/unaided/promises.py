@@ -66,6 +66,10 @@ def with_promises(outline: Outline, name: str) -> Kernel:
     value = Substitution(Roots(), id_bounds(tracked))
 
     def kept(statement: Statement) -> list[Statement]:
+        if isinstance(statement, Atomic) and statement.may_be_private and not tracked.has_stack:
+            is_shared = T.ne(T.extract(value(statement.address), 32, 32), inputs.PRIVATE_APERTURE)
+            promise = Require(number=statement.number, condition=is_shared, reason="no object")
+            return [promise, restated(statement, value)]
         if not isinstance(statement, Require):
             return [restated(statement, value)]
         parts = map(value, conjuncts([statement.condition]))

@@ -59,6 +59,8 @@ class Accesses:
             self._check_buffer(lane, inst, transfer)
         if transfer.space in (Space.PRIVATE, Space.FLAT):
             self._scratch.check(lane, inst, transfer)
+        if transfer.space == Space.FLAT and inst.modifiers.get("offset"):
+            self._check_flat_offset(covers)
         if not covers and transfer.space == Space.PRIVATE:
             is_last = transfer.kind == "load" and inst.modifiers.get("th") == LAST_USE
             self.has_last_use |= is_last
@@ -83,6 +85,15 @@ class Accesses:
         if transfer.kind == "store":
             return T.FALSE
         return loaded_value(self._source, transfer, pieces)
+
+    def _check_flat_offset(self, covers: Sequence[Covers]) -> None:
+        """The register alone chooses the memory, which does no harm far from the apertures."""
+        statements = [self._source.statements.get(each.statement) for each in covers]
+        if not statements or not all(
+            isinstance(each, Access) and each.base in self._source.kernel.flat_arguments
+            for each in statements
+        ):
+            raise Failure("flat-offset", "the offset plays no part in choosing the memory")
 
     def _check_late_store(self, covers: Sequence[Covers]) -> None:
         """A load into LDS lands by the next wait for it, which only an asynchronous one allows."""

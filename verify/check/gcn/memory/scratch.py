@@ -97,11 +97,7 @@ class Scratch:
         for holds in self._setup or ():
             if not prover.equal(lane.registers.held(holds), holds.term):
                 raise Failure("scratch", "flat_scratch is not set up here")
-        if transfer.space == Space.FLAT:
-            if offset:
-                raise Failure("flat-offset", "the offset plays no part in choosing the memory")
-            return
-        if self._code.target.has(Feature.SIGNED_SCRATCH_ADDRESSES):
+        if transfer.space == Space.FLAT or self._code.target.has(Feature.SIGNED_SCRATCH_ADDRESSES):
             return
         # Each register is taken as unsigned, so a sum that is right only by wrapping goes astray.
         operands = inst.operands[1:] if transfer.kind == "load" else inst.operands[::2]
