@@ -69,7 +69,9 @@ def test_a_real_chip_gets_no_suggestion(mcpu):
     assert "did you mean" not in str(raised.value)
 
 
-@pytest.mark.parametrize("mcpu", ["gfx904", "gfx906", "gfx9-generic", "gfx1103", "gfx11-generic"])
+@pytest.mark.parametrize(
+    "mcpu", ["gfx904", "gfx906", "gfx9-generic", "gfx9-4-generic", "gfx1103", "gfx11-generic"]
+)
 def test_a_sibling_is_proved(mcpu):
     assert waveproof.compile(SAXPY, mcpu=mcpu, verify=True).verdict.status == "proved"
     binary = waveproof.compile(SAXPY, mcpu=mcpu).binary

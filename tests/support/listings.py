@@ -14,6 +14,8 @@ from waveproof.verify.check.verdict import Status, ruled
 GFX900 = Target(CHIPS["gfx900"], 64)
 GFX90A = Target(CHIPS["gfx90a"], 64)
 GFX942 = Target(CHIPS["gfx942"], 64)
+GFX950 = Target(CHIPS["gfx950"], 64)
+GENERIC_CDNA = Target(CHIPS["gfx9-4-generic"], 64)
 GFX1030 = Target(CHIPS["gfx1030"], 32)
 GFX1100 = Target(CHIPS["gfx1100"], 32)
 GFX1100_WAVE64 = Target(CHIPS["gfx1100"], 64)

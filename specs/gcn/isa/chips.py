@@ -11,7 +11,7 @@ from waveproof.specs.gcn.isa.generations.gfx11 import GFX11, GFX115
 from waveproof.specs.gcn.isa.generations.gfx12 import GFX12
 from waveproof.specs.gcn.isa.generations.gfx90a import GFX90A
 from waveproof.specs.gcn.isa.generations.gfx942 import GFX942
-from waveproof.specs.gcn.isa.generations.gfx950 import GFX950
+from waveproof.specs.gcn.isa.generations.gfx950 import GFX9_4_GENERIC, GFX950
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.llvm.vocabulary import Treatment, treatment
 from waveproof.specs.objects.machines import split_target_id
@@ -148,6 +148,7 @@ CHIPS: dict[str, Chip] = {
         _with_isa(_GFX942, GFX90A, 0x3F),
         _GFX942,
         replace(_with_isa(_GFX942, GFX950, 0x4F), lds=160 * 1024),
+        _with_isa(_GFX942, GFX9_4_GENERIC, 0x5F, "gfx9-4-generic"),
         _GFX1030,
         _variant(_GFX1030, "gfx1031", 0x37),
         _variant(_GFX1030, "gfx1032", 0x38),

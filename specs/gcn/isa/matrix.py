@@ -290,6 +290,7 @@ MATRICES: dict[str, tuple[Matrix, ...]] = {
     "gfx942": _CDNA3,
     "gfx90a": _CDNA2,
     "gfx950": _CDNA4,
+    "gfx9_4_generic": tuple(each for each in _CDNA3 if each in _CDNA4),
     "gfx10": (),
     **dict.fromkeys(("gfx11", "gfx115"), _RDNA3),
     "gfx12": _RDNA4,

@@ -19,4 +19,4 @@ def test_a_page_without_markers_is_refused(tmp_path, monkeypatch):
 
 def test_a_rule_has_a_row_for_each_of_its_fixes():
     rows = [(row[1], row[3]) for row in generate_docs.hazard_rows() if "use`" in row[0]]
-    assert rows == [("gfx942, gfx950", "1 wait state"), ("gfx1100", "`va_vdst(0)`")]
+    assert rows == [("gfx942, gfx950, gfx9-4-generic", "1 wait state"), ("gfx1100", "`va_vdst(0)`")]

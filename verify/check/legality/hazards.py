@@ -41,6 +41,7 @@ class _Violation(NamedTuple):
 
 _Sides = dict[Pair, int]  # rows, each with what an instruction contests in it
 _NO_ROWS: _Sides = {}
+_DOUBTS_ON_THE_WAY = {DOUBTS[each][0]: each for each in ("salu-between", "matrix-between")}
 
 
 @dataclass(eq=False, slots=True)
@@ -187,7 +188,8 @@ class _HazardChecker:
     def _doubt_on_the_way(self, pair: Pair, first: Footprint, then: Footprint, clash: int) -> str:
         """The doubt, if on every path that is too short something else stands between the two."""
         passes = pair.passes if pair.passes and pair.passes(first) else None
-        if passes is None and pair.name != DOUBTS["salu-between"][0]:
+        doubt = "busy-unit" if passes else _DOUBTS_ON_THE_WAY.get(pair.name)
+        if doubt is None:
             return ""
         reached = []
         # The wait states so far, those after which the unit is free, and what is still at stake.
@@ -202,12 +204,14 @@ class _HazardChecker:
                 free = elapsed + passes(use)
             if use.kinds & F.SALU:
                 stake &= ~(use.reads & use.writes)
+            elif doubt == "matrix-between" and Trait.MATRIX in use.traits:
+                stake &= ~use.writes
             elapsed += H.wait_states(use)
             if stake and elapsed < pair.limits[0].distance:
                 yield elapsed, free, stake
 
         self._search(first, (0, passes(first) - 1 if passes else 0, clash), visit)
-        return "" if reached else "busy-unit" if passes else "salu-between"
+        return "" if reached else doubt
 
     def released_vgprs(self, release: Footprint) -> None:
         def visit(use: Footprint, _: None) -> Iterator[None]:

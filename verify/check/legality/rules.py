@@ -52,6 +52,11 @@ DOUBTS = {
         "the matrix instructions between take enough passes",
         C.disputed("AMD's guide counts each as one; AMD's aiter kernels count their passes"),
     ),
+    "matrix-between": (
+        "matrix-addend",
+        "a matrix instruction between has replaced it",
+        C.disputed("AMD's guide makes no exception; llc counts only from the later one"),
+    ),
     "salu-between": (
         "valu-sgpr-valu",
         "a SALU instruction between has read and replaced it",

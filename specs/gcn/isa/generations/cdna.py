@@ -166,8 +166,7 @@ def _addend_rows(timing: Timing, every: Sequence[Timing], citation: Citation) ->
         )
 
 
-def matrix_hazards(timings: Sequence[Timing], citation: Citation) -> Iterator[Pair]:
-    """All that the guide's chapter on matrices has, but for its row on exec."""
+def timed_hazards(timings: Sequence[Timing], citation: Citation) -> Iterator[Pair]:
     by_name: dict[str, list[Timing]] = {}
     for timing in timings:
         for name in timing.names:
@@ -177,6 +176,13 @@ def matrix_hazards(timings: Sequence[Timing], citation: Citation) -> Iterator[Pa
         known = by_name.get(use.instruction.name, ())
         return next((each.passes for each in known if not each.when or each.when(use)), 0)
 
+    for timing in timings:
+        yield from _result_rows(timing, passes, citation)
+        yield from _addend_rows(timing, timings, citation)
+
+
+def matrix_hazards(timings: Sequence[Timing], citation: Citation) -> Iterator[Pair]:
+    """All that the guide's chapter on matrices has, but for its row on exec."""
     yield Pair(
         "dot-result",
         "the result of a dot product is used or overwritten too soon",
@@ -203,6 +209,4 @@ def matrix_hazards(timings: Sequence[Timing], citation: Citation) -> Iterator[Pa
         states(2),
         citation=C.NOT_IN_GUIDE,
     )
-    for timing in timings:
-        yield from _result_rows(timing, passes, citation)
-        yield from _addend_rows(timing, timings, citation)
+    yield from timed_hazards(timings, citation)

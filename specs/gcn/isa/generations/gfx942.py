@@ -72,7 +72,7 @@ SHARED_TIMINGS = (
     Timing(DGEMM, dense("f64_4x4x4_4b_f64"), 6, 9, (0, 4, 4), 4, 0),
 )
 _XF32 = {4: dense("f32_16x16x8_xf32"), 8: dense("f32_32x32x4_xf32")}
-_TIMINGS = (
+TIMINGS = (
     *SHARED_TIMINGS,
     Timing(DGEMM, dense("f64_16x16x4_f64"), 11, 18, (0, 9, 9), 0, 0),
     *(_timing(n, names + _XF32.get(n, ())) for n, names in XDL_BY_PASSES.items()),
@@ -243,7 +243,7 @@ GFX942 = InstructionSet(
         | {**GFX9.symbols.aliases},
     ),
     counters=GFX9.counters,
-    hazards=(*SHARED_HAZARDS, *matrix_hazards(_TIMINGS, C.CDNA3_MATRICES)),
+    hazards=(*SHARED_HAZARDS, *matrix_hazards(TIMINGS, C.CDNA3_MATRICES)),
     memory_model=MemoryModel(
         group=Level(True, _GROUP, _GROUP, PLAIN, (), (), PLAIN),
         agent=Level(False, _AGENT, _AGENT, PLAIN, *_MAINTAINED, _AGENT),

@@ -5,11 +5,19 @@ from dataclasses import replace
 
 from waveproof.specs.gcn.encoding.formats import Field, Format, bits, changed
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.generations.cdna import DGEMM, XDL, Timing, dense, matrix_hazards
+from waveproof.specs.gcn.isa.generations.cdna import (
+    DGEMM,
+    XDL,
+    Timing,
+    dense,
+    matrix_hazards,
+    timed_hazards,
+)
 from waveproof.specs.gcn.isa.generations.gfx942 import (
     GFX942,
     SHARED_HAZARDS,
     SHARED_TIMINGS,
+    TIMINGS,
     XDL_BY_PASSES,
 )
 from waveproof.specs.gcn.isa.traits import Trait
@@ -59,13 +67,13 @@ def _mixed(passes: int, shape: str) -> tuple[Timing, Timing]:
 
 
 # Those that CDNA 3 has too.
-KEPT_TIMINGS = (
+_KEPT_TIMINGS = (
     *SHARED_TIMINGS,
     Timing(DGEMM, dense("f64_16x16x4_f64"), 19, 18, (0, 17, 17), 0, 0, overwritten=11),
     *(_xdl(passes, names) for passes, names in XDL_BY_PASSES.items()),
 )
 _TIMINGS = (
-    *KEPT_TIMINGS,
+    *_KEPT_TIMINGS,
     _xdl(4, _doubled("16x16", 32)),
     _xdl(8, _doubled("32x32", 16)),
     *_mixed(4, "16x16x128"),
@@ -154,4 +162,23 @@ GFX950 = replace(
     | Feature.WIDE_LDS_LOADS,
     encoding=GFX942.encoding._replace(formats=_FORMATS),
     hazards=_HAZARDS,
+)
+
+
+def _of_both(timings: tuple[Timing, ...]) -> list[Timing]:
+    lacking = ("fp8", "bf8", "xf32")
+    return [t._replace(names=tuple(n for n in t.names if not n.endswith(lacking))) for t in timings]
+
+
+# What both CDNA 3 and CDNA 4 run. It has no floats of 8 bits, since their formats differ.
+_ON_CDNA4 = C.disputed("gfx950 needs this, by AMD's CDNA 4 ISA guide; llc waits as for gfx942")
+GFX9_4_GENERIC = replace(
+    GFX942,
+    name="gfx9_4_generic",
+    parent=GFX942,
+    hazards=(
+        *SHARED_HAZARDS,
+        *matrix_hazards(_of_both(TIMINGS), C.CDNA3_MATRICES),
+        *timed_hazards(_of_both(_KEPT_TIMINGS), _ON_CDNA4),
+    ),
 )

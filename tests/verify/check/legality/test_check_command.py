@@ -57,7 +57,8 @@ def test_each_listed_fault_of_shipped_code_is_refuted_by_its_rule():
     listed = re.findall(r"^`([a-z-]+)`, in .*?^```asm\n(.*?)^```", page, re.M | re.S)
     assert len(listed) == page.count("```asm") > 0
     for rule, text in listed:
-        assert list(faults(check(text + "s_endpgm", "--mcpu", "gfx942")[1])) == [rule]
+        mcpu = "gfx950" if page.index(text) > page.index("aiter 0.1.7, gfx950") else "gfx942"
+        assert list(faults(check(text + "s_endpgm", "--mcpu", mcpu)[1])) == [rule]
 
 
 def test_input_without_code_is_refused():

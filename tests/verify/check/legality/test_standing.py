@@ -4,8 +4,10 @@ import pytest
 
 import waveproof
 from support.listings import (
+    GENERIC_CDNA,
     GFX900,
     GFX942,
+    GFX950,
     GFX1030,
     GFX1100,
     GFX1100_WAVE64,
@@ -20,6 +22,11 @@ COMPARE, CMPX = "v_cmp_eq_u32 vcc, v0, v1 |", "v_cmpx_eq_u32 vcc, v0, v1 |"
 READLANE, MOVE = "v_readlane_b32 s8, v3, 0 |", "v_mov_b32 v20, 0 |"
 MFMA = "v_mfma_f32_16x16x16_f16 v[8:11], v[0:1], v[2:3], v[4:7] |"
 OTHER_MFMA = "v_mfma_f32_16x16x16_f16 v[12:15], v[0:1], v[2:3], v[12:15] |"
+SHIFTED = """v_mfma_f32_16x16x4_f32 v[8:11], v0, v1, 0 |
+    v_mfma_f32_16x16x4_f32 v[{}], v0, v1, v[8:11] |
+    v_mfma_f32_16x16x4_f32 v[20:23], v0, v1, v[6:9]"""
+DOUBLES, TAKE = "v_mfma_f64_16x16x4_f64 v[8:15], v[0:1], v[2:3], 0 | s_nop 10 |", "v_mov_b32 v0, v8"
+SHORT = "v_mfma_f32_4x4x4_16b_f16 v[8:11], v[0:1], v[2:3], 0 |"
 LDS, USE = "ds_read_b32 v1, v0 |", "v_mov_b32 v3, v1"
 WRITE = "ds_write_b32 v0, v0 |"
 SPLIT = "v_mov_b32 v2, 0 | s_mov_b64 exec, -1 | v_mov_b32 v3, 0 |"
@@ -29,6 +36,9 @@ REREAD, SALU = "v_mov_b32 v0, s4 | s_mov_b32 s5, 1 | {} v_mov_b32 v2, s5", "s_mo
 
 # The rule, the chip, code that is disputed, and like code that is refuted.
 CASES = [
+    ("matrix-addend", GFX950, SHIFTED.format("6:9"), SHIFTED.format("12:15")),
+    ("matrix-result", GFX950, DOUBLES + "v_mov_b32 v8, 0", DOUBLES + "v_mov_b32 v0, v8"),
+    ("matrix-result", GENERIC_CDNA, MFMA + "s_nop 6 |" + TAKE, SHORT + "s_nop 3 |" + TAKE),
     ("sgpr-reread", GFX1201, REREAD.format(SALU * 10), REREAD.format(SALU * 9)),
     (
         "sgpr-reread",
