@@ -59,7 +59,9 @@ class SingleLaneRegions:
         self._paths, self._target = paths, target
         self._exec = Register("s", EXEC, target.mask_size)
         for address, use in list(paths.code.items()):
-            if use.instruction.name == "v_mbcnt_lo_u32_b32":
+            inst = use.instruction
+            # With a constant mask it gives the lane's number, and the test is the IR's own.
+            if inst.name == "v_mbcnt_lo_u32_b32" and isinstance(inst.operands[1], Register):
                 self._before = predecessors(paths)
                 if narrowing := self._narrowing_after(address):
                     self._restate(narrowing)
