@@ -26,6 +26,10 @@ def likeliest(
     masks = list(map(registers.read, written))
     for statement in statements:
         pairs = _pairs(action, masks, statement, list(map(route.value, statement.args)), target)
+        if pairs and all(found is wanted for found, wanted in pairs):
+            return statement
+        if any((samples.of(a) != samples.of(b))[TAME].all() for a, b in pairs):
+            continue
         rows = [samples.of(found) == samples.of(wanted) for found, wanted in pairs]
         least = 0.95 if pairs and pairs[0][0].width == 1 else 0  # bits often agree by chance
         if rows and all(row[TAME].mean() > 0.5 and row.mean() > least for row in rows):
@@ -38,7 +42,8 @@ def _pairs(
 ) -> list[tuple[Term, Term]]:
     """No pairs if the two are of different kinds."""
     if isinstance(statement, MatrixOperation):
-        return []
+        fits = action.special == "matrix" and len(action.args) == len(args)
+        return list(zip(action.args, args, strict=True)) if fits else []
     meaning = INTRINSICS[statement.name].meaning
     if (action.special, meaning) == ("readfirstlane", "read-first"):
         return [(action.args[0], args[0])]

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from waveproof.specs.ir.program import Access, Barrier, Collective, Statement
+from waveproof.specs.ir.program import Access, Barrier, Collective, Load, Statement
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.witness import Cut, Holds, Location
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.gcn.walk import Walker
+from waveproof.verify.check.refinement.aliasing import is_plain
 from waveproof.verify.check.refinement.facts import NO_FACTS
 from waveproof.verify.check.refinement.failure import Failure, Misplaced, Unprovable
 from waveproof.verify.check.refinement.roots import Substitution
@@ -26,7 +27,7 @@ from waveproof.verify.search.graph import Graph
 from waveproof.verify.search.guesses import Guesser
 from waveproof.verify.search.holds import Arrival, Generalizer, locations
 from waveproof.verify.search.inductions import Inductions
-from waveproof.verify.search.sweeping import demanded
+from waveproof.verify.search.sweeping import demanded, demanded_in
 
 _MAX_LANES, _MAX_ROUNDS, _LOOKAHEAD = 200, 12, 6
 
@@ -193,9 +194,32 @@ class CutFinder:
             arrived = arrive(walk.lane.fork())
             for route in map(self._source.promising, routes):
                 facts = walk.lane.facts.also(*route.conditions)
-                if not _has_done(walk.lane, route.statements):
+                if not _has_done(walk.lane, route.statements, self._unused(route, block)):
                     return []
                 found.append(Arrival(arrived, route, facts))
+        return found
+
+    def _unused(self, route: Route, block: int) -> set[Statement]:
+        """The route's plain loads whose results nothing needs from the start of `block` on."""
+        roots, kernel = self._source.roots, self._source.kernel
+        needed = self._needed[block]
+        for phi in kernel.blocks[block].phis:
+            needed |= roots.of(route.on_arrival(phi.result))
+        needed |= roots.of_all(
+            v for root, v in route.inner.values.items() if roots.of(root) & needed
+        )
+        loads = (each for each in route.statements if isinstance(each, Load) and is_plain(each))
+        return {each for each in loads if not roots.of(each.result) & needed}
+
+    @cached_property
+    def _needed(self) -> list[int]:
+        """For each block, the roots that it uses, or that a block after it in any trip does."""
+        kernel, roots = self._source.kernel, self._source.roots
+        found = [roots.of_all(demanded_in(kernel, n)) for n in range(len(kernel.blocks))]
+        for _ in range(2):  # the second round takes the back edges
+            for number, block in reversed(list(enumerate(kernel.blocks))):
+                for target in block.successors:
+                    found[number] |= found[target]
         return found
 
     def _generalizer(self, region: _Region, block: int, arrivals: Sequence[Arrival]) -> Generalizer:
@@ -300,14 +324,14 @@ def _first_of(guesses: _Guesses) -> tuple[Holds, ...]:
     )
 
 
-def _has_done(lane: Lane, statements: Sequence[Statement]) -> bool:
+def _has_done(lane: Lane, statements: Sequence[Statement], unused: set[Statement]) -> bool:
     done = {piece.statement for event in lane.events for piece in event.pieces}
     done_across = {event.collective for event in lane.events if event.collective}
     barriers = sum(
         not (event.transfer or event.collective or event.recomputed) for event in lane.events
     )
     return (
-        done == {each for each in statements if isinstance(each, Access)}
+        done | unused == {each for each in statements if isinstance(each, Access)}
         and done_across == {each for each in statements if isinstance(each, Collective)}
         and barriers == sum(isinstance(each, Barrier) for each in statements)
     )

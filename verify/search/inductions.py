@@ -60,7 +60,9 @@ class Inductions:
         free = [phi for phi in phis if phi.width in self._strides]
         for phi in reversed(free):
             others = [each for each in free if each is not phi]
-            for guess in self.guesses([arrival(phi) for arrival in self._arrivals], others):
+            forms = {T.resize(each, phi.width) for each in others if each.width >= phi.width}
+            forms |= {T.zext(each, phi.width) for each in others if each.width < phi.width}
+            for guess in self.guesses([arrival(phi) for arrival in self._arrivals], forms):
                 free = others
                 yield T.eq(phi, guess)
                 break
@@ -99,6 +101,11 @@ class Inductions:
                 if phi in phis and (start := self._arrivals[0](phi)).op == "const":
                     last = T.add(stop.args[1], -step)
                     yield T.not_(T.ult(last if start.value <= last.value else start, phi))
+            else:
+                for counter, bound in (stop.args, stop.args[::-1]):
+                    phi, step = T.split_offset(counter)
+                    if phi in phis and step in (0, 1):
+                        yield T.ult(phi, bound) if step else T.not_(T.ult(bound, phi))
 
     def _tame(self, term: Term) -> Lanes:
         return self._samples.of(term)[TAME].astype(f"i{term.width // 8}").astype(np.int64)

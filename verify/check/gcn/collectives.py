@@ -250,12 +250,12 @@ class Collectives:
         if inst.address in self._undecided:
             self._undecided.remove(inst.address)
             guessed = self._guess(lane, action)
-            if guessed and self._repeats(guessed, inst.address):
+            if guessed and action.moved and self._repeats(guessed, inst.address):
                 self._copies[inst.address] = guessed
             elif guessed:
                 _check_distinct([*self._chosen.values(), guessed])
                 self._chosen[inst.address] = guessed
-        elif inst.address not in self._chosen and has_trait(inst.name, WHOLE_WAVE):
+        if inst.address not in self._chosen and has_trait(inst.name, WHOLE_WAVE):
             self._chosen[inst.address] = self._likeliest_product(lane, inst, action)
         is_copy = inst.address in self._copies
         if (statement := (self._copies if is_copy else self._chosen).get(inst.address)) is None:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from waveproof.specs.assumptions import assumption
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning.cross_lane import reads_other_lanes
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.ir.intrinsics import INTRINSICS
@@ -126,9 +128,9 @@ class Attempt:
 
     def _across_lanes(self) -> frozenset[int]:
         """An instruction that was restated runs with other lanes than the proof sees."""
-        if not self.source.lane_operations:
-            return frozenset()
-        found = {at for at, inst in self.code.instructions.items() if reads_other_lanes(inst)}
+        instructions, moves = self.code.instructions, bool(self.source.lane_operations)
+        found = {at for at, inst in instructions.items() if moves and reads_other_lanes(inst)}
+        found |= {at for at, inst in instructions.items() if has_trait(inst.name, Trait.MATRIX)}
         if any(INTRINSICS[each.name].meaning == "ballot" for each in self.source.lane_operations):
             found |= {at for at, use in self.code.uses.items() if _may_be_ballot(use)}
         return frozenset(found | self._meeting_places) - self._idioms.restated

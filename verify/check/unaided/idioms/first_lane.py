@@ -80,6 +80,8 @@ class SingleLaneRegions:
         if (found := self._body(first.address)) is None:
             return
         body, end = found
+        if not any(Trait.ATOMIC in use.traits for use in body):
+            return
         old = [first.address, *(use.instruction.address for use in body)]
         restored = self._restored(paths.code[end].instruction)
         is_own = restored is not None and set(self._before[end]) <= set(old)
