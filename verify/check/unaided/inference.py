@@ -40,6 +40,7 @@ def arrive(lane: Lane) -> Lane:
 
 
 _COMMON = (Space.GLOBAL, Space.CONSTANT, Space.LOCAL)
+_ADDS_LANE = 1 << 23  # in the last word of a resource
 
 
 class UnaidedInference:
@@ -89,6 +90,9 @@ class UnaidedInference:
 
 def _share_loaded(lockstep: Lockstep, transfer: Transfer) -> None:
     """Lanes that read one place with one instruction get one value, unless it is their own."""
-    is_common = transfer.kind == "load" and transfer.space in _COMMON
-    if is_common and transfer.result is not None and lockstep.is_uniform(transfer.address):
+    is_common = transfer.space in _COMMON or (
+        transfer.space == Space.BUFFER and T.and_(transfer.buffer[3], _ADDS_LANE) is T.const(0, 32)
+    )
+    is_one_place = is_common and all(map(lockstep.is_uniform, (transfer.address, *transfer.buffer)))
+    if transfer.kind == "load" and transfer.result is not None and is_one_place:
         lockstep.share(transfer.result)

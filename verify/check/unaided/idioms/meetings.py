@@ -6,15 +6,16 @@ lanes meet, and the proof shows as usual that all of them pass it together.
 
 from dataclasses import replace
 
+from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.isa.opcodes import footprint_of
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.ir.program import Barrier, Collective, Kernel, Scope, Statement, Synchronizing
 from waveproof.verify.check.gcn.code import CodeGraph
 from waveproof.verify.check.unaided.activity import may_wake
 
 MEETING = "amdgcn.wave.barrier"
-_DEADLINES = F.DS | F.VMEM | F.CONTROL
 
 
 def as_one_wave(kernel: Kernel) -> Kernel:
@@ -34,17 +35,10 @@ def as_one_wave(kernel: Kernel) -> Kernel:
 
 
 def add_places(places: set[int], graph: CodeGraph) -> None:
-    """Before each access, branch, and narrowing of exec. Their addresses join `places`."""
+    """The addresses of the no-ops join `places`."""
     paths = graph.paths
-    moved = {
-        at: at - 1
-        for at, use in paths.code.items()
-        if at != paths.entry
-        and at - 1 not in paths.code
-        and (
-            use.kinds & _DEADLINES or (use.writes & F.EXEC_BITS and not may_wake(use, graph.target))
-        )
-    }
+    free = (at for at in paths.code if at != paths.entry and at - 1 not in paths.code)
+    moved = {at: at - 1 for at in free if _is_deadline(paths.code[at], graph.target)}
     for address, following in paths.successors.items():
         paths.successors[address] = tuple(moved.get(each, each) for each in following)
     for address, before in moved.items():
@@ -55,3 +49,12 @@ def add_places(places: set[int], graph: CodeGraph) -> None:
     paths.code = dict(sorted(paths.code.items()))
     graph.inert.update(moved.values())
     places.update(moved.values())
+
+
+def _is_deadline(use: F.Footprint, target: Target) -> bool:
+    """Whether it is an access, ends the wave, or may be a branch of the IR."""
+    if use.kinds & F.CONTROL:
+        return not use.reads & F.EXEC_BITS and Trait.JUMP not in use.traits
+    return bool(
+        use.kinds & (F.DS | F.VMEM) or (use.writes & F.EXEC_BITS and not may_wake(use, target))
+    )
