@@ -50,6 +50,12 @@ def _is_high_sum(term: Term) -> bool:
     return whole is not term and (is_index or whole.op == "add")
 
 
+def _tested_number(term: Term) -> int | None:
+    """Tests for different numbers fail on nearly all samples, and are slow to tell apart."""
+    test = term.args[0] if T.is_not(term) else term
+    return test.args[1].value if test.op == "eq" and test.args[1].op == "const" else None
+
+
 def _below(term: Term) -> set[Term]:
     """The operands of a term, and theirs. A half stands for its whole."""
     args = (term.args[0] if term.op == "extract" else term).args
@@ -90,7 +96,7 @@ class Sweeper:
         if width == 1:  # many conditions are false on all samples
             test = term.args[0] if T.is_not(term) else term
             if test.op in ("eq", "ult", "slt") and test.args[0].width <= 64:
-                yield test.op, test is term, frozenset(map(self._samples.key, test.args))
+                yield test.op, test is term, frozenset(self._samples.key(x)[1] for x in test.args)
             yield self._samples.key(term), self._roots.of(term)
             if reals and term.op == "fcmp":
                 yield reals.test(term)
@@ -132,6 +138,10 @@ class Sweeper:
             return held
         for key in self._keys(held, is_ir=False):
             candidates = self._terms.get(key, [])
+            if number := _tested_number(held):
+                candidates = [
+                    c for c in candidates if _tested_number(c) in (None, number)
+                ] or candidates[:1]
             if len(candidates) > 1:
                 near = _below(held)
                 candidates = sorted(candidates, key=lambda term: -len(near & _below(term)))

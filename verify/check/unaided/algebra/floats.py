@@ -8,7 +8,7 @@ from waveproof.specs.lemmas.general import LEMMAS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, fold
 from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.specs.terms.operations import EITHER, FAST, FLUSH, OPEN
+from waveproof.specs.terms.operations import EITHER, FAST, FLUSH, OPEN, UNORDERED
 
 # Instructions that mix precisions have only the form of an FMA. None of these assumes anything.
 _SIMPLIFYING = {
@@ -31,6 +31,9 @@ class Simplifier:
 
     def _step(self, old: Term) -> Term:
         term = T.rebuild(old, [self._done[arg] for arg in old.args])
+        if term.op == "ite" and (test := term.args[0]).op == "fcmp":
+            is_negative = test.value & (UNORDERED | FAST) == UNORDERED  # so each has one form
+            return T.ite(T.not_(test), term.args[2], term.args[1]) if is_negative else term
         for name in () if term.value & FAST else _SIMPLIFYING.get(term.op, ()):
             if new := LEMMAS[name].apply(term, self._known):
                 return new
