@@ -7,7 +7,7 @@ from waveproof.specs.gcn.meaning import integers
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.gcn.meaning.integers import Binary, bits_at, operation, pieces, shift
 from waveproof.specs.gcn.meaning.valu.rows import Row, alike, plain, row
-from waveproof.specs.ir.amdgcn import by_truth_table, next_random, shifted_bytes
+from waveproof.specs.ir.amdgcn import by_truth_table, next_random, permute, shifted_bytes
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -77,18 +77,6 @@ def _mad_i64(a: Term, b: Term, c: Term) -> tuple[Term, Term]:
     """The mask is bit 64 of the exact result."""
     total, overflow = integers.signed_add(T.mul(T.sext(a, 64), T.sext(b, 64)), c)
     return total, T.xor(integers.sign_bit(total), overflow)
-
-
-def _permute(high: Term, low: Term, selectors: Term) -> Term:
-    data = T.concat(low, high)
-
-    def byte(selector: Term) -> Term:
-        picked = bits_at(data, T.shl(T.and_(selector, 7), 3), 8)
-        sign = bits_at(data, T.add(T.shl(T.and_(selector, 3), 4), 15), 1)
-        fill = T.ite(T.ult(selector, 12), sign, T.ne(selector, 12))
-        return T.ite(T.ult(selector, 8), picked, T.sext(fill, 8))
-
-    return T.concat(*map(byte, pieces(selectors, 8)))
 
 
 def _align(high: Term, low: Term, distance: Term) -> Term:
@@ -224,7 +212,7 @@ ROWS: dict[str, Row] = {
     "v_bfm_b32": plain(_TWO, integers.bit_mask),
     "v_alignbit_b32": plain(_THREE, _align),
     "v_alignbyte_b32": plain(_THREE, lambda a, b, c: _align(a, b, T.shl(c, 3))),
-    "v_perm_b32": plain(_THREE, _permute),
+    "v_perm_b32": plain(_THREE, permute),
     "v_bfrev_b32": plain(_ONE, partial(T.unary, "bitreverse")),
     "v_bcnt_u32_b32": plain(_TWO, lambda a, b: T.add(T.unary("popcount", a), b)),
     "v_clz_i32_u32": plain(_ONE, partial(integers.count_or_all_ones, "clz")),
