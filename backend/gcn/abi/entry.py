@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from waveproof.backend.gcn.abi.preloading import ask_for_preloading
 from waveproof.backend.gcn.mir.machine import Function, Op, copy, part, words
+from waveproof.backend.gcn.schedule.delays import SHORT_LATENCY
 from waveproof.backend.gcn.select.intrinsics import define_intrinsic, select_intrinsic
-from waveproof.backend.gcn.select.memory.selector import SHORT_LATENCY
 from waveproof.backend.gcn.select.values import Values, constant
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.features import Feature

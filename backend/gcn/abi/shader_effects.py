@@ -2,8 +2,8 @@
 
 from waveproof.backend.gcn.divergence.uniformity import Sharing
 from waveproof.backend.gcn.mir.machine import RESERVED, Op, Word, copy, part, words
+from waveproof.backend.gcn.schedule.delays import VECTOR_LATENCY
 from waveproof.backend.gcn.select.memory.atomics import atomic_suffix
-from waveproof.backend.gcn.select.memory.selector import VECTOR_LATENCY
 from waveproof.backend.gcn.select.values import Values
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.abi import pal

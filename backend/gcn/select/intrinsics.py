@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from waveproof.backend.gcn.mir.machine import Op, Word, copy, words
+from waveproof.backend.gcn.schedule.delays import SHORT_LATENCY
 from waveproof.backend.gcn.select import inline_assembly
 from waveproof.backend.gcn.select.matrix import select_product
-from waveproof.backend.gcn.select.memory.selector import SHORT_LATENCY
 from waveproof.backend.gcn.select.values import Values, word_count
 from waveproof.specs.errors import Unsupported, refused
 from waveproof.specs.gcn.isa import opcodes

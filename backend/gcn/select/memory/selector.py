@@ -3,6 +3,7 @@
 from waveproof.backend.gcn.mir.machine import Op, copy, part, words
 from waveproof.backend.gcn.mir.marks import ClobberableLoad
 from waveproof.backend.gcn.rules.rule import Unit
+from waveproof.backend.gcn.schedule.delays import SHORT_LATENCY, VECTOR_LATENCY
 from waveproof.backend.gcn.select.builder import Value
 from waveproof.backend.gcn.select.memory import addressing, merging
 from waveproof.backend.gcn.select.memory.addressing import Address
@@ -32,8 +33,6 @@ from waveproof.specs.ir.program import (
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Covers
-
-VECTOR_LATENCY, SHORT_LATENCY = 300, 40
 
 _PREFIX = {
     Space.FLAT: "flat",
