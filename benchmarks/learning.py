@@ -3,7 +3,7 @@
     python benchmarks/learning.py loops|time --mcpu CHIP FILE.ll...
 
 `loops` gives llvm-mca's cycles for each matrix instruction, in the innermost loop that has most of
-them. The vendor's object is FILE.hsaco. `time` needs Triton, and IR that its LLVM reads.
+them. The vendor's object is FILE.hsaco. `time` needs Triton, and takes only its kernels.
 """
 
 import argparse
@@ -68,13 +68,13 @@ def loops(files: list[Path], mcpu: str) -> None:
 
 def beside_triton(files: list[Path], mcpu: str) -> None:
     """Both read the IR as text. Triton's time ends at assembly, and ours at the object."""
-    from triton._C.libtriton import llvm
+    from triton.backends.amd.compiler import HIPBackend, HIPOptions
 
-    llvm.init_targets()
+    options = HIPOptions(arch=mcpu)
     texts = [path.read_text() for path in files if "triton" in path.parts]
     compilers = (
         lambda text: waveproof.compile(text, mcpu=mcpu),
-        lambda text: llvm.translate_to_asm(text, "amdgcn-amd-amdhsa", mcpu, "", [], True, False),
+        lambda text: HIPBackend.make_amdgcn(text, {}, options),
     )
     seconds = []
     for compiler in compilers:

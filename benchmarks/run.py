@@ -2,8 +2,9 @@
 
     python benchmarks/run.py [--harness FOLDER] [SECTION...]
 
-The sections are start-up, scaling, simulator, races, memory, quality, shipped and library. The last
-four take the application kernels, and the code that others ship, from the conformance harness.
+The sections are start-up, scaling, simulator, races, memory, quality, learning, banks, shipped and
+library. The last six take kernels, and the code that others ship, from the conformance harness.
+For the compiled wheel's times, run this with a Python that has that wheel installed.
 """
 
 import argparse
@@ -134,6 +135,33 @@ def quality(harness: Path | None) -> None:
         print(f"{chip}: {score.strip()}")
 
 
+def learning(harness: Path | None) -> None:
+    if harness is None:
+        print("learning: skipped, since --harness was not given")
+        return
+    for chip in ("gfx942", "gfx1100"):
+        given = (
+            "--mcpu",
+            chip,
+            *_output(sys.executable, harness / "ml.py", "--mcpu", chip).split(),
+        )
+        print(
+            f"{chip}: {_output(sys.executable, harness / 'survey.py', 'compile', *given)}", end=""
+        )
+        for what in ("loops", "time"):
+            print(_output(sys.executable, HERE / "learning.py", what, *given), end="")
+
+
+def banks(harness: Path | None) -> None:
+    if harness is None:
+        print("banks: skipped, since --harness was not given")
+        return
+    for script, chip in (("apps.py", "gfx900"), ("apps.py", "gfx1100"), ("ml.py", "gfx1100")):
+        files = _output(sys.executable, harness / script, "--mcpu", chip).split()
+        gain = _output(sys.executable, HERE / "banks.py", "--mcpu", chip, *files)
+        print(f"{Path(script).stem} on {gain}", end="")
+
+
 def _usage(*command: object) -> tuple[float, int]:
     """The CPU seconds of a whole process, and its peak memory in MB."""
     process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
@@ -182,6 +210,8 @@ def main() -> None:
         "races": races,
         "memory": lambda: memory(options.harness),
         "quality": lambda: quality(options.harness),
+        "learning": lambda: learning(options.harness),
+        "banks": lambda: banks(options.harness),
         "shipped": lambda: shipped(options.harness),
         "library": lambda: library(options.harness),
     }

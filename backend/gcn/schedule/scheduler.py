@@ -52,12 +52,14 @@ class Scheduler:
         roomy = min(vgpr_limit, vgprs_for(target.chip.max_waves, target)) - MARGINS[0]
         for block, profile in self._profiles.items():
             if reorders and max(profile) > roomy and len(profile) > 2:
-                self._try_frugal_order(block)
+                self._try_frugal_order(block, from_ends=False)
+                if max(self._profiles[block]) > roomy:
+                    self._try_frugal_order(block, from_ends=True)
         peak = max(map(max, self._profiles.values()), default=0)
         self.goal = min(vgpr_limit, vgprs_at_same_occupancy(peak + 1, target))
 
-    def _try_frugal_order(self, block: MachineBlock) -> None:
-        frugal = _save_registers(self._orders[block], self._pressure[block].copy())
+    def _try_frugal_order(self, block: MachineBlock, from_ends: bool) -> None:
+        frugal = _save_registers(self._orders[block], self._pressure[block].copy(), from_ends)
         profile = self._pressure[block].profile(frugal)
         if max(profile) < max(self._profiles[block]):
             self._orders[block], self._profiles[block] = frugal, profile
@@ -92,8 +94,11 @@ class Scheduler:
             self.goal = roomier
 
 
-def _save_registers(nodes: list[Node], pressure: Pressure) -> list[Node]:
-    """Another order: nothing before it is needed, unless it frees as many VGPRs as it takes."""
+def _save_registers(nodes: list[Node], pressure: Pressure, from_ends: bool) -> list[Node]:
+    """Another order: nothing before it is needed, unless it frees as many VGPRs as it takes.
+
+    `from_ends` finishes one result at a time, where the source does each step for all of them.
+    """
     missing = [len(node.needs) for node in nodes]
     done = [False] * len(nodes)
     readers: dict[int, list[Node]] = {}
@@ -120,7 +125,7 @@ def _save_registers(nodes: list[Node], pressure: Pressure) -> list[Node]:
                 work += readers[unit] if pressure.has_one_reader(unit) else ()
 
     # Source order decides among the bundles that take no more registers than they free.
-    for wish in [node for node in nodes if not node.users or len(node.uses) > len(node.defs)]:
+    for wish in [node for node in nodes if not node.users or _is_wanted(node, from_ends)]:
         stack = [wish]
         while stack:
             waiting = [need for need in stack[-1].needs if not done[need.index]]
@@ -129,3 +134,9 @@ def _save_registers(nodes: list[Node], pressure: Pressure) -> list[Node]:
             else:
                 issue(stack.pop())
     return order
+
+
+def _is_wanted(node: Node, from_ends: bool) -> bool:
+    if from_ends:
+        return bool(node.bundle.statements) and not node.bundle.latency
+    return len(node.uses) > len(node.defs)
