@@ -14,7 +14,7 @@ from support import ROOT
 from support.triton_kernels import CASES
 from waveproof.triton import install
 
-SETTINGS = list(product(("gfx942", "gfx1100"), ("triton", "ours")))
+SETTINGS = list(product(("gfx942", "gfx1100", "gfx1201"), ("triton", "ours")))
 LAYERS = ("rms_norm", "layer_norm", "swiglu", "geglu", "softmax", "cross_entropy")
 
 

@@ -159,7 +159,7 @@ def _narrow_constants(instruction: Instruction, layout: Layout) -> None:
         operand = operands[index]
         if place.slot.bits == 16 and isinstance(operand, Constant):
             if instruction.modifiers.get("op_sel", 0) & place.slot.modifier_bit:
-                raise Misfit("the high half of a 16-bit constant is not defined")
+                raise Unsupported(f"{instruction.name} reads the high half of a 16-bit constant")
             operands[index] = operand._replace(bits=operand.bits & 0xFFFF)
     instruction.operands = tuple(operands)
 

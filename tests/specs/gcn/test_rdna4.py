@@ -91,6 +91,7 @@ def test_a_barrier_that_may_be_balanced_only_warns():
         "s_barrier_signal 1 | s_barrier_wait 1 | s_endpgm",
         "s_barrier_leave | s_endpgm",
         bytes.fromhex("000040d0 00000000 00000000 0000b0bf"),  # image_load
+        bytes.fromhex("0008efd5 88000000 0000b0bf"),  # llc widens the high bytes of a constant
     ],
 )
 def test_what_is_not_modelled_is_unknown(code):
