@@ -55,6 +55,8 @@ SCALAR_RULES = [
     Rule("clz", T.unary("clz", a), "s_clz_i32_u32 t0, a; s_min_u32 d, t0, 32"),
     Rule("ctz", T.unary("ctz", a), "s_ctz_i32_b32 t0, a; s_min_u32 d, t0, 32"),
     Rule("select", T.ite(p, a, b), "scc p; s_cselect_b32 d, a, b"),
+    Rule("add_whole64", T.add(A, B), "s_add_nc_u64 d, A, B"),
+    Rule("sub_whole64", T.sub(A, B), "s_sub_nc_u64 d, A, B"),
     Rule("add64", T.add(A, B), "s_add_u32 d.0, A.0, B.0; s_addc_u32 d.1, A.1, B.1"),
     Rule("sub64", T.sub(A, B), "s_sub_u32 d.0, A.0, B.0; s_subb_u32 d.1, A.1, B.1"),
     Rule("shl64", T.shl(A, B), "s_lshl_b64 d, A, B.0"),
