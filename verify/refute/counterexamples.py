@@ -59,7 +59,7 @@ class Hunt:
         self._launches = Launches(kernel, wave_size)
         self._reference = self._launches.reference
         self._allowance = min(_LEAST_WORK + _WORK_FOR_A_TERM * len(terms_of(kernel)), _MOST_WORK)
-        self._may_loop = False
+        self._bonus = 0  # more work, once the code has passed the limit of steps
         self.compared = 0
 
     @property
@@ -93,16 +93,18 @@ class Hunt:
             suspects = [inputs] if self._compare(inputs, wanted) else []
             self.compared += shows_something
         except StepLimit:
-            self._may_loop = True
-            suspects = [*self._launches.trimmed(inputs), inputs]
+            suspects = [self._launches.trimmed(inputs)]
+            if not self._launches.suspects_loop:
+                self._launches.suspects_loop, self._bonus = True, self._allowance
+                suspects.append(inputs)
         return next(filter(self._difference, suspects), None)
 
     def _within(self, tries: Iterable[_Try], share: float) -> Iterator[_Try]:
         """As many as a share of the allowance pays for."""
-        last = self._reference.work + share * self._allowance
+        start = self._reference.work
         for each in tries:
             yield each
-            if self._reference.work > last:
+            if self._reference.work - start > share * (self._allowance + self._bonus):
                 return
 
     def _modelled(self, model: Model) -> tuple[Inputs, StrictOutcome] | None:
@@ -129,7 +131,8 @@ class Hunt:
     def _compare(
         self, inputs: Inputs, wanted: StrictOutcome, trace: Trace | None = None
     ) -> _Difference | None:
-        watcher, tracer = trace and trace.by_code.append, CycleFinder() if self._may_loop else None
+        watcher = trace and trace.by_code.append
+        tracer = CycleFinder() if self._launches.suspects_loop else None
         try:
             args = self._run(inputs, wanted, watcher=watcher, tracer=tracer)
         except (StepLimit, Unsupported):

@@ -108,6 +108,7 @@ class Launches:
         self._background = self._generator.integers(0, 1 << 32, _LONG_PERIOD, np.uint32)
         self._pools: dict[object, Lanes] = {}
         self._few = 0
+        self.suspects_loop = False  # then most launches are small, and have short buffers
 
     @cached_property
     def _roles(self) -> Roles:
@@ -134,7 +135,7 @@ class Launches:
         usual = _LEAST_WORK + _WORK_FOR_A_TERM * len(self._terms)
         for run in count():
             setup = self._varied(kept, run)
-            if kept and limits and run % 4 == 3:
+            if kept and limits and not self.suspects_loop and run % 4 == 3:
                 setup = replace(setup, scalars=setup.scalars | limits.pop())
             # A huge count of trips is a likely draw, so only a few runs may be much longer.
             patience = (cut_short + 1) & -(cut_short + 1) if kept else 1 << cut_short
@@ -182,6 +183,10 @@ class Launches:
 
     def _varied(self, kept: list[_Setup], run: int) -> _Setup:
         rng = self._rng
+        if self.suspects_loop and rng.random() < 0.8:
+            return _Setup(
+                self._local_size(run) if run % 3 == 0 else self._group_of(1), words=PERIOD
+            )
         if not kept or rng.random() < 0.25:
             words = _LARGE_BUFFER_WORDS if not kept and run % 8 >= 4 else _BUFFER_WORDS
             return _Setup(self._local_size(run), self._groups() if kept else (1, 1, 1), words)
@@ -197,12 +202,17 @@ class Launches:
         kernel, rng, wave = self._kernel, self._rng, self._wave_size
         if kernel.required_group_size or (run % 2 == 0 and any(self._axes[0])):
             return (*launch_sizes(kernel, run // 2)[1], 1, 1)[:3]
-        items = rng.choice((1, 1, 5, wave, wave + 7, 2 * wave, 3 * wave - 1, 256))
-        items = max(min(items, kernel.max_group_size), kernel.min_group_size)
+        sizes = (1, 1, 5, wave, wave + 7, 2 * wave, 3 * wave - 1, 256)
+        items = self._group_of(rng.choice(sizes))[0]
         rest = [rng.choice((1, 2, 3, 4)) if is_used else 1 for is_used in self._axes[0][1:]]
         if items - items % math.prod(rest) < kernel.min_group_size:
             return items, 1, 1
         return items // math.prod(rest), *rest
+
+    def _group_of(self, items: int) -> tuple[int, ...]:
+        kernel = self._kernel
+        allowed = max(min(items, kernel.max_group_size), kernel.min_group_size)
+        return kernel.required_group_size or (allowed, 1, 1)
 
     def _groups(self) -> tuple[int, ...]:
         if "amdgpu-max-num-workgroups" in self._kernel.attributes:
@@ -234,7 +244,7 @@ class Launches:
                 self._pools.setdefault(load, np.array(pool, np.uint64))
             return self._rows(load, role, len(lanes), load.size, items, is_tame)
 
-        period = _LONG_PERIOD if items > 1 and rng.random() < 0.2 else PERIOD
+        period = min(_LONG_PERIOD, setup.words) if items > 1 and rng.random() < 0.2 else PERIOD
         inputs = self._inputs(setup, period, scalar)
         filling = _Filling(inputs, period, choose)
         for repair in count():
@@ -286,8 +296,7 @@ class Launches:
         return self.planted(model)[0]
 
     def planted(self, model: Model) -> tuple[Inputs, StrictOutcome | None]:
-        kernel, item = self._kernel, model.get(roots.ITEM_ID[0].name, 0)
-        items = max(min(item + 1, kernel.max_group_size), kernel.min_group_size)
+        item = model.get(roots.ITEM_ID[0].name, 0)
 
         def scalar(argument: Argument) -> bytes:
             return modelled_value(model, argument, (1).to_bytes(argument.size, "little"))
@@ -296,16 +305,15 @@ class Launches:
             value = model.get(load.result.name, 1) & ones(8 * load.size)
             return np.tile(list(value.to_bytes(load.size, "little")), (len(lanes), 1))
 
-        inputs = self._inputs(_Setup(kernel.required_group_size or (items, 1, 1)), PERIOD, scalar)
+        inputs = self._inputs(_Setup(self._group_of(item + 1)), PERIOD, scalar)
         with suppress(Error):
             return inputs, self.reference.outcome(inputs, supply=_Filling(inputs, PERIOD, choose))
         return inputs, None
 
-    def trimmed(self, inputs: Inputs) -> Iterator[Inputs]:
+    def trimmed(self, inputs: Inputs) -> Inputs:
         """With short buffers, whose end a loop that runs away reaches soon."""
-        for words in (PERIOD, _LONG_PERIOD):
-            args = [a[:words] if isinstance(a, np.ndarray) else a for a in inputs.args]
-            yield inputs._replace(args=args)
+        args = [arg[:PERIOD] if isinstance(arg, np.ndarray) else arg for arg in inputs.args]
+        return inputs._replace(args=args)
 
     def smaller(self, inputs: Inputs) -> Iterator[Inputs]:
         groups = [a // b for a, b in zip(inputs.global_size, inputs.local_size, strict=True)]

@@ -235,6 +235,14 @@ def test_atomics_that_commute_leave_one_value_and_give_any(passes):
 BALLOT = "%b = call i32 @llvm.amdgcn.ballot.i32(i1 true)"
 
 
+def test_the_upper_half_of_exec_is_empty_in_a_wave_of_32(passes):
+    text = stores("""%b = call i64 @llvm.amdgcn.ballot.i64(i1 true)
+      %count = call i64 @llvm.ctpop.i64(i64 %b)
+      %r = trunc i64 %count to i32""")
+    assert re.search(r"exec_hi|exec\n", llc(text, filetype="asm").decode())
+    passes(text, text)
+
+
 def test_a_collective_in_a_branch_has_the_lanes_that_take_it(passes):
     def text(before, within):
         return stores(f"""%odd = trunc i32 %x to i1

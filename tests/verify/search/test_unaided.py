@@ -26,6 +26,8 @@ MISCOMPILED = [
 BROKEN_RULES = {
     "lds_wait_dropped": "fence",
     "r600_double_write": "double-write",
+    "write_back_not_awaited": "fence",
+    "r600_no_program": "clause-range",
     "cayman_lds_size": "lds-size",
 }
 

@@ -114,6 +114,7 @@ class Machine:
         if kernel.target.has(Feature.IDS_IN_TRAP_REGISTERS):
             roots |= _packed_ids(roots, kernel.target)
         words = np.packbits(launched, axis=1, bitorder="little").view("<u4").astype(np.uint64)
+        registers[EXEC_WORDS[1]] = lanes_of(0, 32)  # LLVM reads it in a wave of 32 too, for zeros
         for name, column in zip(EXEC_WORDS, words.T, strict=False):
             registers[name] = column[:, None]
         for location, term in hsa.entry_registers(kernel.descriptor, kernel.target):
