@@ -8,6 +8,7 @@ import pytest
 import waveproof
 from support import mutants, tool
 from support.backend_kernels import ITEMS, compile_and_compare, inputs, kernel, mnemonics, outputs
+from waveproof.specs.assumptions import assumption
 
 CHIPS = ("gfx900", "gfx942", "gfx1030", "gfx1100")
 RAW, STRUCTURED = 0x31027000, 0x11027000
@@ -144,11 +145,14 @@ def test_a_cache_bit_that_the_ir_asks_for_must_be_there():
     assert verdict.status == "unknown" and "needs glc" in verdict.findings[0].message
 
 
-def test_an_offset_that_may_carry_is_not_proved():
+def test_an_offset_that_may_carry_rests_on_an_assumption():
     text = kernel(LOAD + stored("%y"))
     binary = from_llc(text, "gfx1100")
     assert "offset:16" in waveproof.disassemble(binary)
-    assert waveproof.validate(text, binary, budget=60).status == "unknown"
+    theirs = waveproof.validate(text, binary, budget=60)
+    ours = waveproof.compile(text, mcpu="gfx1100", verify=True).verdict
+    assert theirs.status == ours.status == "proved"
+    assert assumption("buffer-carry") in set(theirs.assumptions) - set(ours.assumptions)
 
 
 TO_LDS = {
@@ -263,5 +267,5 @@ def test_an_atomic_sum_that_flushes_needs_the_permission_of_the_ir():
     looped, native = (waveproof.compile(t, mcpu="gfx90a", verify=True) for t in (keeping, flushing))
     assert (looped.verdict.status, native.verdict.status) == ("proved", "proved")
     assert "global_atomic_add_f32" in set(mnemonics(native)) - set(mnemonics(looped))
-    refutation = waveproof.validate(keeping, native.binary).findings[0].message
-    assert "becomes 0x00000000, and the IR gives 0x00000001" in refutation
+    verdict = waveproof.validate(keeping, native.binary)
+    assert verdict.status != "proved" and "this flushes subnormals" in verdict.findings[0].message

@@ -100,7 +100,8 @@ define amdgpu_cs void @main(ptr addrspace(1) inreg %flag, ptr addrspace(1) %data
 def test_pal_gets_the_whole_invalidation_and_aligned_accesses():
     built = waveproof.compile(SHADER, mcpu="gfx900", verify=True)
     names = re.findall(r"\t((?:buffer|global)_\w+)", built.assembly)
-    assert names[1:] == ["buffer_wbinvl1", *["global_load_ubyte"] * 4, *["global_store_short"] * 2]
+    stores = ["global_store_short", "global_store_short_d16_hi"]
+    assert names[1:] == ["buffer_wbinvl1", *["global_load_ubyte"] * 4, *stores]
     assert built.verdict.status == "proved"
     assert not any("unaligned" in assumption for assumption in built.verdict.assumptions)
 

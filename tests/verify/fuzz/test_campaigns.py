@@ -140,12 +140,12 @@ def test_a_folder_never_chooses_the_program_to_run(fuzz):
 
 def test_every_arithmetic_intrinsic_is_generated():
     rules, found = list(coverage.selection_rules()), set()
-    of_some_chips = {"fp8", "half_dots", "all_dots"}
+    of_some_chips = {"fp8", "half_dots", "all_dots", "cdna4"}
     for features in (generate.GCN_FEATURES | of_some_chips, generate.R600_FEATURES):
         writer = Writer(Recipe((), features, ("i32", "f32"), 0, 1, 1))
         for name, kind in KINDS.items():
             if kind.needs <= features and not kind.bodies:
-                for n in range(len(rules) if name == "rule" else 150):
+                for n in range(len(rules) if name == "rule" else 300):
                     writer.pool, writer.is_convergent = [], True
                     writer.write((Step(n, name, n, (), rules[n % len(rules)]),))
         found.update(re.findall(r"@llvm\.([\w.]+)", "\n".join(writer.lines)))
@@ -154,7 +154,7 @@ def test_every_arithmetic_intrinsic_is_generated():
         *("annotation", "ptr.annotation", "ssa.copy", "expect.with.probability"),
         *("launder.invariant.group", "strip.invariant.group", "arithmetic.fence"),
         *("is.constant", "objectsize", "amdgcn.ldexp", "amdgcn.div.scale"),
-        *("convert.to.fp16", "convert.from.fp16", "get.rounding"),
+        *("convert.to.fp16", "convert.from.fp16", "get.rounding", "amdgcn.fdot2c.f32.bf16"),
     }
 
 

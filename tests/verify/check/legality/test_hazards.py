@@ -6,6 +6,7 @@ from support.listings import (
     GFX90A,
     GFX900,
     GFX942,
+    GFX950,
     GFX1030,
     GFX1100,
     GFX1100_WAVE64,
@@ -37,6 +38,13 @@ VA_VDST = "s_waitcnt_depctr depctr_va_vdst(0)"
 
 # The rule, the chip, the code, and what goes before its last instruction.
 ROWS = [
+    ("valu-vgpr-permlane", GFX950, f"{MOVE} v_permlane32_swap_b32 v20, v1", "s_nop 1"),
+    (
+        "valu-exec-permlane",
+        GFX950,
+        "v_cmpx_eq_u32 vcc, v0, v1 | v_permlane16_swap_b32 v2, v3",
+        "s_nop 3",
+    ),
     ("double-matrix-between", GFX90A, f"{MOVE} {DOUBLES} | ds_write_b32 v9, v20", "s_nop 0"),
     ("double-matrix-fma", GFX90A, f"{DOUBLES} | v_fma_f64 v[8:9], v[8:9], v[8:9], 1.0", "s_nop 1"),
     ("valu-mask-zero", GFX900, "v_cmp_eq_u32 vcc, v0, v1 | v_mov_b32 v0, src_vccz", "s_nop 4"),

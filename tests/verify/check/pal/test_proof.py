@@ -103,7 +103,7 @@ def test_one_wrong_instruction(stage, mcpu, name, modifiers, cause):
     ("stage", "more", "path", "change", "cause"),
     [
         ("ps", "", (".registers", 0xA1B3), lambda old: 1, "ENA lacks an input"),
-        ("ps", "", (".registers", 0xA1B4), lambda old: old | 1, "than the 5 inputs"),
+        ("ps", "", (".registers", 0xA1B4), lambda old: old | 0x7F, "than the 16 inputs"),
         ("ps", "", (".registers", 0xA1B6), lambda old: 0, "waves of 32"),
         ("ps", "", (".registers", 0x2C0A), lambda old: old | 1 << 12, "float_round_mode_32"),
         ("cs", "", (".registers", 0x2E12), lambda old: old & ~63, "VGPRs"),
