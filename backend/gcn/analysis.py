@@ -97,7 +97,7 @@ class Analysis:
         scalar_results = candidates | set(filter(is_scalar_intrinsic, graph.operands))
         reads_back = self._chooses_banks and prefers_scalar_branch()
         branches = Sharing.UNIFORM if reads_back else Sharing.SCALAR
-        self.uniformity = Uniformity(graph, scalar_results, branches)
+        self.uniformity = Uniformity(graph, target, scalar_results, branches)
 
     def map_banks(self) -> None:
         self.banks = Assignment(self.uniformity)

@@ -59,7 +59,7 @@ FAULTS = {
     "banks: a wider constant bus": ("gfx900", bus, "bus_slots", lambda f, *a: f(*a) + 1),
     "banks: population counts are scalar": (
         *("gfx1100", uniformity, "sharing_of"),
-        lambda f, term, rest: uniformity.Sharing.SCALAR if term.op == "popcount" else f(term, rest),
+        lambda f, term, *a: uniformity.Sharing.SCALAR if term.op == "popcount" else f(term, *a),
     ),
     "masks: parked lanes are lost": ("gfx1030", masks.MaskLowering, "_park", _forget_parked_lanes),
     "masks: not cleared in loops": (

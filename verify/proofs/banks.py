@@ -194,14 +194,18 @@ def _legal_nodes() -> list[Term]:
     return list(dict.fromkeys([*found, T.concat(_WORD, T.var("b", 32))]))
 
 
-def _nodes_of(kind: Kind) -> list[Term]:
-    return [term for term in _legal_nodes() if table.kind_of(term).name == kind.name]
+def _nodes_of(kind: Kind) -> dict[Term, list[Target]]:
+    """Each with the targets on which it is of this kind."""
+    found = {
+        term: [target for target in TARGETS if table.kind_of(term, target).name == kind.name]
+        for term in _legal_nodes()
+    }
+    return {term: targets for term, targets in found.items() if targets}
 
 
 def _rule_cases(kind: Kind, mapping: Mapping) -> Iterator[tuple[Case, str]]:
     assert mapping.result is not None
-    for term in _nodes_of(kind):
-        targets = list(TARGETS)
+    for term, targets in _nodes_of(kind).items():
         if OPERATIONS[term.op].opaque:  # A chip that lacks its instruction refuses it.
             targets = [t for t in targets if index.rules_for(term, Unit.VECTOR, t)] or targets
         for target in targets:
@@ -315,9 +319,9 @@ def prove_exists(kind: Kind, session: Session) -> None:
     for value in _OF_ROOTS.get(kind.name, ()):
         result = {"phi": value, "load": _WORD}.get(kind.name)
         _prove_served(kind, (value,), result, session)
-    for term in _nodes_of(kind):
+    for term, targets in _nodes_of(kind).items():
         _prove_served(kind, term.args, term, session)
-        if uniformity.sharing_of(term, Sharing.VECTOR) is not Sharing.VECTOR:
+        if {uniformity.sharing_of(term, Sharing.VECTOR, t) for t in targets} != {Sharing.VECTOR}:
             raise Refuted(f"{term} may differ from lane to lane, yet counts as shared")
 
 

@@ -70,7 +70,7 @@ class Assignment:
 
     def kind(self, term: Term) -> Kind:
         if term.args:
-            return kind_of(term)
+            return kind_of(term, self.uniformity.target)
         definition = self.graph.definitions.get(term)
         if isinstance(definition, Phi):
             return KINDS["phi"]
@@ -95,7 +95,7 @@ class Assignment:
 
     def settle_followers(self) -> None:
         for term in filter(self.follows, self.choices):
-            mappings, block = kind_of(term).mappings, self.graph.block[term]
+            mappings, block = self.kind(term).mappings, self.graph.block[term]
             if not all(self.is_scalar(arg, block) for arg in term.args):
                 self.assign(term, choice_of(mappings[-1]))
             elif self.unit(term.args[0]) is Unit.CONDITION and term.width == 1:

@@ -15,6 +15,9 @@ from functools import cache
 from typing import NamedTuple
 
 from waveproof.backend.gcn.rules.rule import Unit
+from waveproof.backend.gcn.rules.scalar_floats import SCALAR_FLOAT_OPERATIONS
+from waveproof.specs.gcn.isa.chips import Target
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.operations import OPERATIONS
 
@@ -99,6 +102,8 @@ KINDS = _kinds(
     # Whole words are taken out of a value, or put into one, by naming their registers.
     Kind("extract-words", (_scalar(0), _vector(0))),
     Kind("insert-words", (_scalar(0), _vector(0))),
+    Kind("simple-float", (_scalar(S), _vector(V))),
+    Kind("float-compare", (_condition(S), _vector(V, VCC))),
     Kind("float", (_vector(V),)),
     Kind("float-test", (_vector(V, VCC),)),
     # Division goes through floats and ends in one of these. Reading it back keeps the rest scalar.
@@ -140,13 +145,16 @@ _BY_OPERATION = {
 }  # where the first operand has up to a word, one bit, and more than a word
 
 
-def kind_of(term: Term) -> Kind:
+def kind_of(term: Term, target: Target) -> Kind:
     """Of a legal term that has operands."""
     op, width = term.op, term.width
     if op == "extract":
         return KINDS["bit-test" if width == 1 else op if term.value % 32 else "extract-words"]
     if op in ("zext", "sext"):
         return KINDS["extend" if width <= 32 else "insert-words"]
+    is_simple = op in SCALAR_FLOAT_OPERATIONS and term.args[0].width == 32 and width in (1, 32)
+    if is_simple and target.has(Feature.SCALAR_FLOATS):
+        return KINDS["float-compare" if width == 1 else "simple-float"]
     if op in _BY_OPERATION:
         source = term.args[0].width
         return KINDS[_BY_OPERATION[op][2 if source > 32 else source == 1]]

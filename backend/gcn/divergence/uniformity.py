@@ -11,6 +11,7 @@ from enum import IntEnum
 from waveproof.backend.gcn.banks.table import SCALAR_BANKS, kind_of
 from waveproof.backend.gcn.divergence.waves import WavePlan
 from waveproof.backend.passes.graph import Graph
+from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Load, Phi, Statement
 from waveproof.specs.terms.core import Term
@@ -24,11 +25,11 @@ class Sharing(IntEnum):
     VECTOR = 2
 
 
-def sharing_of(term: Term, operands: Sharing) -> Sharing:
+def sharing_of(term: Term, operands: Sharing, target: Target) -> Sharing:
     """From the least shared of its operands."""
     if operands is Sharing.VECTOR:
         return operands
-    kind = kind_of(term)
+    kind = kind_of(term, target)
     if kind.home in SCALAR_BANKS:
         return Sharing.SCALAR
     return operands if kind.mappings[0].result in SCALAR_BANKS else Sharing.UNIFORM
@@ -41,9 +42,13 @@ class Uniformity:
     """
 
     def __init__(
-        self, graph: Graph, scalar_results: Container[Statement], scalar_branches: Sharing
+        self,
+        graph: Graph,
+        target: Target,
+        scalar_results: Container[Statement],
+        scalar_branches: Sharing,
     ) -> None:
-        self.graph = graph
+        self.graph, self.target = graph, target
         self._scalar_results = scalar_results
         self.sharing = dict.fromkeys(graph.terms, Sharing.SCALAR)
         self._divergent: set[int] = set()
@@ -107,8 +112,9 @@ class Uniformity:
         block = graph.block[term]
         if term.args:
             if Sharing.VECTOR in map(self.sharing.__getitem__, term.args):
-                return sharing_of(term, Sharing.VECTOR)
-            return sharing_of(term, max([self.seen_from(arg, block) for arg in term.args]))
+                return sharing_of(term, Sharing.VECTOR, self.target)
+            least = max([self.seen_from(arg, block) for arg in term.args])
+            return sharing_of(term, least, self.target)
         definition = graph.definitions.get(term)
         if isinstance(definition, Phi):
             scalar = self.plan.lanes_arrive_together(block) and all(

@@ -1,4 +1,4 @@
-"""Rules for floats, which only the vector unit has.
+"""Rules for floats on the vector unit.
 
 The selector folds a change of an operand's sign bit into the instruction's source modifiers.
 """

@@ -8,14 +8,15 @@ from waveproof.backend.gcn.rules.floats import FLOAT_RULES, PACKING_RULES
 from waveproof.backend.gcn.rules.halves import HALF_RULES
 from waveproof.backend.gcn.rules.rule import Rule, RuleStep, Unit
 from waveproof.backend.gcn.rules.scalar import CONDITION_RULES, SCALAR_RULES
+from waveproof.backend.gcn.rules.scalar_floats import FLOAT_CONDITION_RULES, SCALAR_FLOAT_RULES
 from waveproof.backend.gcn.rules.vector import VECTOR_RULES
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.terms.core import Term
 
 TABLES = {
-    Unit.SCALAR: SCALAR_RULES,
-    Unit.CONDITION: CONDITION_RULES,
+    Unit.SCALAR: [*SCALAR_RULES, *SCALAR_FLOAT_RULES],
+    Unit.CONDITION: [*CONDITION_RULES, *FLOAT_CONDITION_RULES],
     Unit.VECTOR: [*PACKING_RULES, *HALF_RULES, *VECTOR_RULES, *FLOAT_RULES],
 }
 _Field = tuple[int, int, int]

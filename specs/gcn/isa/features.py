@@ -17,6 +17,7 @@ class Feature(Flag):
     SHADER_CYCLES = auto()  # a hardware register that counts them
     WIDE_SHADER_CYCLES = auto()  # two that count them in 64 bits
     SHORT_PROGRAM_COUNTER = auto()  # `s_getpc_b64` gives 48 bits, and zeros above them
+    SCALAR_FLOATS = auto()  # the scalar unit has the simpler operations on `float` and `half`
     # The launch
     IDS_IN_TRAP_REGISTERS = auto()  # those of the group, and that of the wave in it
     ROUND_ROBIN = auto()  # the descriptor can ask for that order of waves

@@ -101,3 +101,19 @@ join:
     chosen, default, shown = both_ways(body + STORE, mcpu)
     assert "s_cbranch_scc" in chosen and "s_cbranch_scc" not in default
     assert "branch.scalar" in shown
+
+
+@pytest.mark.parametrize("mcpu", ["gfx1100", "gfx1151", "gfx1201"])
+def test_uniform_floats_go_to_the_scalar_unit_if_it_has_them(mcpu):
+    body = """
+  %f = uitofp i32 %u to float
+  %g = fmul float %f, 1.5
+  %d = fsub float %f, %g
+  %c = fcmp olt float %d, -2.5
+  %n = fptosi float %g to i32
+  %k = select i1 %c, i32 %n, i32 %u
+  %r = mul i32 %k, %x
+"""
+    chosen, _, _ = both_ways(body + STORE, mcpu)
+    scalar = ("s_cvt_f32_u32", "s_mul_f32", "s_sub_f32", "s_cmp_lt_f32", "s_cvt_i32_f32")
+    assert [name in chosen for name in scalar] == [mcpu != "gfx1100"] * len(scalar)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.encoding.decode import decode
 from waveproof.specs.gcn.encoding.syntax import show
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir.program import Kernel, Module
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.witness import KernelWitness
@@ -53,7 +54,7 @@ def check_kernel(
         proof.check()
         counts = proof.counts()
         if witness.banks:
-            counts["bank choices"] = check_banks(witness)
+            counts["bank choices"] = check_banks(witness, code.chip.has(Feature.SCALAR_FLOATS))
     except Failure as failure:
         return KernelVerdict(failure.status, findings=(finding_of(failure, kernel.name, code),))
     return KernelVerdict(Status.PROVED, (*proof.assumptions(), *assumed), (), counts)

@@ -16,7 +16,7 @@ _FOR_NUMBERS, _FOR_TRUTHS = frozenset({"SGPR", "VGPR"}), _OF_THE_WAVE | _OF_A_LA
 _PER_LANE = frozenset({*inputs.ITEM_ID, inputs.LANE_ID})
 
 
-def check_banks(witness: KernelWitness) -> int:
+def check_banks(witness: KernelWitness, has_scalar_floats: bool) -> int:
     """Returns the number of choices. The witness's `results` must have been shown to hold."""
     values = [choice for choice in witness.banks if choice.result]
     homes = {choice.term: choice.home for choice in values}
@@ -29,7 +29,7 @@ def check_banks(witness: KernelWitness) -> int:
     written = {(term, place.kind) for hints in witness.results.values() for place, term in hints}
     for choice in witness.banks:
         if fault := _operand_fault(choice, homes, uniform) or (
-            choice.result and _result_fault(choice, uniform, written)
+            choice.result and _result_fault(choice, uniform, written, has_scalar_floats)
         ):
             raise Unprovable("banks", f"{choice.mapping} for {choice.term}: {fault}")
     return len(witness.banks)
@@ -57,11 +57,14 @@ def _operand_fault(choice: BankChoice, homes: dict[Term, str], uniform: set[Term
     return ""
 
 
-def _result_fault(choice: BankChoice, uniform: set[Term], written: set[tuple[Term, str]]) -> str:
+def _result_fault(
+    choice: BankChoice, uniform: set[Term], written: set[tuple[Term, str]], has_scalar_floats: bool
+) -> str:
     term, row = choice.term, OPERATIONS[choice.term.op]
     if not (_fits(term, choice.result) and _fits(term, choice.home)):
         return f"{choice.result} or {choice.home} cannot hold {term.width} bits"
-    if choice.result in _OF_THE_WAVE and (row.is_float or row.opaque):
+    is_short = has_scalar_floats and all(each.width <= 32 for each in (term, *term.args))
+    if choice.result in _OF_THE_WAVE and (row.opaque or (row.is_float and not is_short)):
         return "only the vector unit has this operation"
     is_shared = term in uniform and term not in _PER_LANE
     if not is_shared and (choice.result in _OF_THE_WAVE or choice.home in _OF_THE_WAVE):

@@ -226,6 +226,7 @@ GFX115 = replace(
     title="RDNA 3.5",
     features=GFX11.features & ~(Feature.MAD64_OVERLAP_BUG | Feature.TRAP_IS_NO_OP)
     | Feature.SCALAR_DPP_SOURCE
+    | Feature.SCALAR_FLOATS
     | Feature.EXPORT_PRIORITY_BUG,
     # A sample of one texel may take the way of a plain load, and so pass another sample.
     counters=GFX11.counters._replace(ordered_ports=("plain", "ray")),
