@@ -34,6 +34,20 @@ OTHER_HAZARDS = (
         "Send the message last",
     ),
     (
+        "scratch-released",
+        Feature.VGPR_RELEASE,
+        "",
+        "That message, which frees the scratch memory too, comes while a store to it is pending",
+        "Wait, or send no message",
+    ),
+    (
+        "clause-contents",
+        Feature.UNMIXED_CLAUSES,
+        "",
+        "An `s_clause` covers instructions of two types, or one that no clause may have",
+        "A shorter clause",
+    ),
+    (
         "mad64-overlap",
         Feature.MAD64_OVERLAP_BUG,
         "",

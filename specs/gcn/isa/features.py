@@ -44,6 +44,8 @@ class Feature(Flag):
     ATTRIBUTE_LOADS = auto()
     ALU_DELAYS = auto()
     MEMORY_CLAUSES = auto()
+    UNMIXED_CLAUSES = auto()  # an instruction of another type in one is illegal
+    ENDLESS_SLEEP = auto()  # the top bit of `s_sleep` asks for it
     VGPR_RELEASE = auto()  # by a message
     WIDE_DPP = auto()  # of 64 bits, with `row_newbcast` alone
     SCALAR_DPP_SOURCE = auto()  # the second source of a long DPP instruction need be no VGPR

@@ -12,12 +12,13 @@ from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.opcodes import traits_of
-from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.isa.traits import NO_TRAIT, Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate, register_bits
 from waveproof.specs.gcn.timing.hazard_rows import Pair, is_release
 
 _LONGEST_NOP = 16
+_IN_ANY_CLAUSE = ("s_setprio", "s_version", "s_wait_event", "s_icache_inv")
 
 
 def wait_states(between: Footprint) -> int:
@@ -79,6 +80,19 @@ def is_ignored_trap(use: Footprint, target: Target) -> bool:
 def releases_vgprs(use: Footprint, target: Target) -> bool:
     """vgprs-released. After this message the wave has no VGPRs, and nothing can mend a use."""
     return target.has(Feature.VGPR_RELEASE) and is_release(use)
+
+
+def clause_type(use: Footprint) -> tuple[int, Trait] | None:
+    """clause-contents. With UNMIXED_CLAUSES all members have one type, and None is no type."""
+    if use.kinds & F.VMEM:
+        return use.kinds & (F.VMEM | F.FLAT | F.STORES), use.traits & Trait.ATOMIC
+    unit = use.kinds & (F.SMEM | F.DS | F.VALU)
+    return (unit, NO_TRAIT) if unit and not use.kinds & F.LDS_DIRECT else None
+
+
+def suits_any_clause(use: Footprint) -> bool:
+    """But not as its first member."""
+    return bool(use.traits & (Trait.PAUSE | Trait.WAIT)) or use.instruction.name in _IN_ANY_CLAUSE
 
 
 def has_wave64_hazards(target: Target) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import waveproof
-from support.foreign import edited, kernel, llc, search_object
+from support.foreign import edited, kernel, llc, search_object, stores
 from support.listings import GFX1201, blocks_of, faults, lines_of, rules, verdict_on
 from waveproof.backend.gcn.late.hazards import fix_hazards
 from waveproof.verify.check.verdict import Standing, Status
@@ -14,6 +14,8 @@ BY_SALU, BY_VALU = "s_mov_b32 s5, 1 |", "v_readfirstlane_b32 s5, v1 |"
 VECTOR_USE, SCALAR_USE = "v_mov_b32 v2, s5 |", "s_mov_b32 s8, s5 |"
 COMPARE, SELECT = "v_cmp_eq_u32 vcc_lo, v0, v1 |", "v_cndmask_b32 v2, v0, v1, vcc_lo |"
 SIGNAL, WAIT = "s_barrier_signal -1 |", "s_barrier_wait -1 |"
+FIRST, CHOOSE = "s_barrier_signal_isfirst -1 |", "s_cselect_b32 s9, 1, 0 |"
+STORE, SPILL = "global_store_b32 v0, v0, s[0:1] |", "scratch_store_b32 off, v0, off |"
 LOAD, USE = "global_load_b32 v1, v0, s[0:1] |", "v_mov_b32 v3, v1 |"
 
 
@@ -54,6 +56,11 @@ def test_an_sgpr_that_is_read_again_needs_a_wait(text, field):
         LOAD + "global_inv | s_wait_loadcnt 1 |" + USE,
         "ds_load_b32 v1, v0 | s_load_b32 s9, s[0:1], 0 | s_wait_storecnt_dscnt 0 |" + USE,
         SIGNAL + LOAD + WAIT + SIGNAL,
+        FIRST + WAIT + CHOOSE,
+        FIRST + "s_wait_kmcnt 0 |" + CHOOSE + WAIT,
+        "s_clause 2 |" + LOAD + "s_nop 0 | buffer_load_b32 v2, off, s[0:3], null |" + BY_SALU,
+        "v_s_rcp_f32 s6, vcc_lo | s_sleep 0x7f |",
+        "global_atomic_sub_clamp_u32 v1, v0, v2, s[0:1] th:TH_ATOMIC_RETURN |",
         "v_dual_mul_f32 v11, v24, v10 :: v_dual_sub_f32 v24, 1.0, v10 |",
     ],
 )
@@ -70,10 +77,54 @@ def test_what_is_legal(text):
         (LOAD + LOAD, "overwrite-before-wait"),
         (WAIT, "barrier-halves"),
         (SIGNAL + SIGNAL + WAIT, "barrier-halves"),
+        (FIRST + CHOOSE + WAIT, "scc-before-barrier"),
+        (FIRST + "s_wait_dscnt 0 | v_mov_b32 v0, src_scc |" + WAIT, "scc-before-barrier"),
+        (FIRST + "s_cmp_eq_u32 s0, 0 |" + WAIT, "scc-before-barrier"),
+        ("s_clause 1 |" + LOAD, "clause-contents"),
+        ("s_clause 1 |" + LOAD + STORE, "clause-contents"),
+        ("s_clause 1 |" + LOAD + "flat_load_b32 v2, v[4:5] |", "clause-contents"),
+        ("s_clause 1 | s_nop 0 |" + LOAD, "clause-contents"),
+        ("v_s_rcp_f32 vcc_hi, s0 |", "vcc-destination"),
+        ("global_atomic_sub_clamp_u32 v0, v2, s[0:1] |", "atomic-result"),
+        ("buffer_atomic_sub_clamp_u32 v0, off, s[0:3], null |", "atomic-result"),
     ],
 )
 def test_what_is_not(text, rule):
     assert rules(text + "s_endpgm", GFX1201) == [rule]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_pending"),
+    [
+        (SPILL, True),
+        (SPILL + "s_wait_loadcnt 0 |", True),
+        (STORE + SPILL + "s_wait_storecnt 1 |", True),
+        (SPILL + STORE + "s_wait_storecnt 1 |", False),
+        (SPILL + "s_wait_storecnt 0 |" + STORE, False),
+    ],
+)
+def test_scratch_memory_is_not_freed_under_a_store(text, is_pending):
+    code = text + "s_nop 0 | s_sendmsg sendmsg(MSG_DEALLOC_VGPRS) | s_endpgm"
+    found = rules(code, GFX1201, enable_private_segment=1, private_segment_fixed_size=4)
+    assert found == ["scratch-released"] * is_pending
+
+
+@pytest.mark.parametrize(
+    ("code", "rule"),
+    [
+        ("s_mov_b64 s[4:5], 0 | s_prefetch_data s[4:5], 0, null, 3", "prefetch-address"),
+        (
+            "s_cmp_eq_u32 0, 1 | s_or_b32 null, 1, 1 | s_cbranch_scc1 on | s_endpgm | on:",
+            "unmodelled",
+        ),
+    ],
+)
+def test_what_may_end_the_wave_early_is_not_proved(code, rule):
+    ir, lines = stores("%r = add i32 %x, 1"), code.replace("|", "\n")
+    binary = edited(ir, "global_store", f"{lines}\nglobal_store", "gfx1201")
+    verdict = waveproof.validate(ir, binary).kernels["k"]
+    assert verdict.status == Status.UNKNOWN
+    assert rule in {finding.rule for finding in verdict.findings}
 
 
 def test_a_barrier_that_may_be_balanced_only_warns():
@@ -90,6 +141,9 @@ def test_a_barrier_that_may_be_balanced_only_warns():
         "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 2 | s_endpgm",
         "s_barrier_signal 1 | s_barrier_wait 1 | s_endpgm",
         "s_barrier_leave | s_endpgm",
+        "s_alloc_vgpr 8 | s_endpgm",
+        "s_sleep 0x8000 | s_endpgm",
+        "s_setreg_b32 hwreg(HW_REG_WAVE_SCRATCH_BASE_LO), s0 | s_endpgm",
         bytes.fromhex("000040d0 00000000 00000000 0000b0bf"),  # image_load
         bytes.fromhex("0008efd5 88000000 0000b0bf"),  # llc widens the high bytes of a constant
     ],

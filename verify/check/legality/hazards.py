@@ -11,11 +11,14 @@ from typing import NamedTuple, TypeVar
 from waveproof.specs.gcn.encoding.remembering import MOST_REMEMBERED
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
+from waveproof.specs.gcn.isa.instruction import SCC
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing import hazards as H
 from waveproof.specs.gcn.timing.citations import Citation
+from waveproof.specs.gcn.timing.counters import capacities
+from waveproof.specs.gcn.timing.events import awaited, events
 from waveproof.specs.gcn.timing.footprint import Footprint, register_name
 from waveproof.specs.gcn.timing.hazard_rows import FIXES, Limit, Pair
 from waveproof.verify.check.legality.paths import Paths
@@ -25,6 +28,8 @@ from waveproof.verify.check.legality.rules import CITATIONS, DOUBTS
 from waveproof.verify.check.verdict import Status
 
 Progress = TypeVar("Progress", bound=Hashable)
+
+_LONGEST_CLAUSE = 64
 
 
 class _Violation(NamedTuple):
@@ -74,13 +79,20 @@ def _advanced(
 
 def check_hazards(paths: Paths, target: Target, report: Report) -> None:
     checker = _HazardChecker(paths, target, report)
-    code = list(paths.code.values())
+    code, releases = list(paths.code.values()), False
     checker.pairs()
     for use in code:
         if use.kinds & F.MESSAGE and H.releases_vgprs(use, target):
             checker.released_vgprs(use)
-        elif use.instruction.name == "s_trap" and H.is_ignored_trap(use, target):
+            releases = True
+        elif (name := use.instruction.name) == "s_trap" and H.is_ignored_trap(use, target):
             checker.ignored_trap(use)
+        elif name == "s_clause" and target.has(Feature.UNMIXED_CLAUSES):
+            checker.clause(use)
+        elif name == "s_barrier_signal_isfirst":
+            checker.late_scc(use)
+    if releases:
+        checker.released_scratch()
     if target.may_replay:
         checker.replayed_runs()
     if H.has_wave64_hazards(target):
@@ -223,6 +235,62 @@ class _HazardChecker:
             self.report.add("vgprs-released", text, use.instruction.address)
 
         self._search(release, None, visit)
+
+    def released_scratch(self) -> None:
+        """The progress is the number of younger stores, which finish later."""
+        target, cite = self.target, self.report.cite
+        counter = target.chip.isa.counters.vector_store
+        full = capacities(target)[counter]
+
+        def visit(use: Footprint, younger: int) -> Iterator[int]:
+            if use.kinds & F.MESSAGE and H.releases_vgprs(use, target):
+                text = (
+                    f"{cite(use.instruction)} frees the scratch memory while "
+                    f"{cite(store.instruction)} may still be pending; remove the message"
+                )
+                self.report.add("scratch-released", text, use.instruction.address)
+            elif use.kinds & F.WAIT:
+                if awaited(use.instruction, target).get(counter, full) > younger:
+                    yield younger
+            elif younger < full:
+                yield younger + any(each.counter == counter for each in events(use, target))
+
+        seen: set[tuple[int, int]] = set()
+        for store in self.paths.of_kind(F.SCRATCH):
+            if store.kinds & F.STORES:
+                self._search(store, 0, visit, seen)
+
+    def late_scc(self, signal: Footprint) -> None:
+        """Whether the wave was the first comes back from the barrier, and counts as a message."""
+        target, cite = self.target, self.report.cite
+        wait, counter = target.chip.isa.barrier.instructions[-1], target.chip.isa.counters.message
+
+        def visit(use: Footprint, _: None) -> Iterator[None]:
+            instruction = use.instruction
+            if use.traits & (Trait.READS_SCC | Trait.WRITES_SCC) or use.reads >> SCC & 1:
+                text = (
+                    f"{cite(instruction)} uses scc while {cite(signal.instruction)} may still "
+                    f"set it; move it after `{wait}`"
+                )
+                self.report.add("scc-before-barrier", text, instruction.address)
+            elif instruction.name != wait and awaited(instruction, target).get(counter) != 0:
+                yield None
+
+        self._search(signal, None, visit)
+
+    def clause(self, start: Footprint) -> None:
+        """A member that is not allowed ends the search, so it never meets a branch."""
+        wanted, last = None, start
+        for _ in range(F.immediate(start.instruction) % _LONGEST_CLAUSE + 1):
+            member = self.paths.code.get(last.instruction.address + last.instruction.size)
+            if member is None or member.instruction.name == "s_trap":
+                return
+            found, last = H.clause_type(member), member
+            wanted = wanted or found
+            if not wanted or (found != wanted and not H.suits_any_clause(member)):
+                both = map(self.report.cite, (member.instruction, start.instruction))
+                text = "{} cannot be in the clause of {}; shorten the clause".format(*both)
+                return self.report.add("clause-contents", text, member.instruction.address)
 
     def ignored_trap(self, trap: Footprint) -> None:
         """Code that has more work after a trap may be meant to go on, as Triton's assertions do."""

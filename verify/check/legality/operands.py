@@ -11,6 +11,7 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits, register_name
 from waveproof.specs.gcn.timing.hazard_rows import FP8_TO_F32
@@ -23,6 +24,14 @@ from waveproof.verify.check.verdict import Status
 
 _MOST_LANE_STATES = 100_000
 _SCHEDULING_MODE = 26
+_STEERING = frozenset({"s_setreg_b32", "s_setreg_imm32_b32", "s_sleep", "s_alloc_vgpr"})
+_PREFETCHES = frozenset(
+    {f"s_prefetch_{what}{how}" for what in ("data", "inst") for how in ("", "_pc_rel")}
+    | {"s_buffer_prefetch_data"}
+)
+_ONLY_WITH_RESULT = frozenset(
+    f"{way}_atomic_{op}_u32" for way in ("global", "flat", "buffer") for op in ("csub", "cond_sub")
+)
 _IN_PASSES = frozenset(f"v_{name}" for name, each in CONVERSIONS.items() if each.takes_passes)
 
 
@@ -34,10 +43,15 @@ def check_operands(paths: Paths, target: Target, report: Report) -> None:
     for use in paths.of_kind(F.EXPORT) if target.has(Feature.EXPORT_PRIORITY_BUG) else ():
         message = f"the priority that {report.cite(use.instruction)} needs is not modelled"
         report.add("export-priority", message, use.instruction.address, Status.UNKNOWN)
-    for use in paths.of_kind(F.SALU) if target.has(Feature.EXPERT_SCHEDULING) else ():
-        if Trait.SETS_HWREG in use.traits and F.immediate(use.instruction) & 63 == _SCHEDULING_MODE:
-            message = f"{report.cite(use.instruction)} may switch off interlocks that are relied on"
-            report.add("unmodelled", message, use.instruction.address, Status.UNKNOWN)
+    for use in paths.code.values():
+        instruction = use.instruction
+        if instruction.name in _STEERING and (danger := _danger(instruction, target)):
+            message = f"{report.cite(instruction)} {danger}"
+            report.add("unmodelled", message, instruction.address, Status.UNKNOWN)
+        elif instruction.name in _PREFETCHES:
+            _check_prefetch(instruction, report)
+        elif instruction.name in _ONLY_WITH_RESULT and not use.writes:
+            _report_lost_result(instruction, report)
     for use in paths.of_kind(F.VALU):
         instruction = use.instruction
         if has_fp8_bug and instruction.name in FP8_TO_F32 and instruction.form == "e32":
@@ -49,6 +63,42 @@ def check_operands(paths: Paths, target: Target, report: Report) -> None:
             _check_overlap(use, paths, report)
         if instruction.name in _IN_PASSES:
             _check_passes(instruction, report)
+        if use.kinds & F.TRANSCENDENTAL and use.writes & F.VCC_BITS:
+            message = f"{report.cite(instruction)} cannot write vcc; choose another destination"
+            report.add("vcc-destination", message, instruction.address)
+
+
+def _danger(instruction: Instruction, target: Target) -> str:
+    """What one of `_STEERING` may do to the wave that no other rule allows for."""
+    field = F.immediate(instruction)
+    if instruction.name == "s_alloc_vgpr":
+        return "changes which VGPRs the wave has"
+    if instruction.name == "s_sleep":
+        return "may sleep for ever" if field >> 15 & 1 and target.has(Feature.ENDLESS_SLEEP) else ""
+    if field & 63 == _SCHEDULING_MODE and target.has(Feature.EXPERT_SCHEDULING):
+        return "may switch off interlocks that are relied on"
+    is_elsewhere = Feature.ARCHITECTED_SCRATCH | Feature.FLAT_SCRATCH_REGISTER
+    if field & 63 in (FLAT_SCR_LO, FLAT_SCR_HI) and target.chip.features & is_elsewhere:
+        return f"writes a register that is not a kernel's to set on {target.chip.name}"
+    return ""
+
+
+def _check_prefetch(prefetch: Instruction, report: Report) -> None:
+    """The IR's prefetches are only hints, so a proof has no address to hold this against."""
+    cause = "a prefetch faults if its address is not mapped"
+    message = f"{report.cite(prefetch)} was not shown to be safe: {cause}"
+    if report.has_source:
+        report.add("prefetch-address", message, prefetch.address, Status.UNKNOWN)
+    else:
+        report.suspect("prefetch-address", message, prefetch.address, cause)
+
+
+def _report_lost_result(atomic: Instruction, report: Report) -> None:
+    message = f"{report.cite(atomic)} works only if it returns the old value; ask for that"
+    if "cond_sub" in atomic.name:
+        report.doubted("conditional-difference", message, atomic.address)
+    else:
+        report.add("atomic-result", message, atomic.address)
 
 
 def _check_passes(conversion: Instruction, report: Report) -> None:

@@ -104,9 +104,10 @@ def _check_two_names(code: list[Footprint], kernel: LoadedKernel, report: Report
 
 
 def _check_shifts(code: list[Footprint], kernel: LoadedKernel, report: Report) -> None:
-    vgprs = allocated_vectors(kernel.descriptor)["v"]
+    vectors = allocated_vectors(kernel.descriptor)
+    ends = {vectors["v"], sum(vectors.values())}  # code may name the VGPRs past `accum_offset`
     for shift in (use.instruction for use in code):
-        if shift_lacks_neighbour(shift, vgprs, kernel.target):
+        if any(shift_lacks_neighbour(shift, end, kernel.target) for end in ends):
             cause = f"has its distance in the last VGPR, which {kernel.target.chip.name} misreads"
             message = f"{report.cite(shift)} {cause}; choose another, or allocate more VGPRs"
             report.add("shift64-distance", message, shift.address)

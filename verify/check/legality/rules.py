@@ -20,6 +20,14 @@ CITATIONS = {
         "AMD's RDNA 4 ISA guide, section 5.7, and LLVM's AMDGPUWaitSGPRHazards"
     ),
     "barrier-halves": Citation("AMD's RDNA 4 ISA guide, section 5.6"),
+    "scc-before-barrier": Citation("AMD's RDNA 4 ISA guide, section 5.6.2"),
+    "clause-contents": Citation("AMD's RDNA 4 ISA guide, section 5.3"),
+    "scratch-released": Citation(
+        "AMD's RDNA 4 ISA guide, section 5.4, and LLVM's SIInsertWaitcnts"
+    ),
+    "vcc-destination": Citation("AMD's RDNA 4 ISA guide, section 7.10"),
+    "atomic-result": C.llvm_fix(68684),
+    "prefetch-address": C.llvm_fix(130050),
     **dict.fromkeys(("mad64-overlap", "trap-ignored", "sixteen-sgprs"), C.ERRATUM),
     **dict.fromkeys(("scratch-offset", "shift64-distance"), C.ERRATUM),
     "conversion-overlap": C.llvm_fix(188809),
@@ -71,6 +79,11 @@ DOUBTS = {
         "sgpr-reread",
         "ten SALU instructions lie between, or a flat, global or scratch access",
         C.caution(f"the first was enough for {C.llvm_fix(100067).text}, as the second is for Mesa"),
+    ),
+    "conditional-difference": (
+        "atomic-result",
+        "the atomic is `cond_sub`",
+        C.disputed("AMD's RDNA 4 ISA guide, chapter 11, has only the form with one; llc has both"),
     ),
     "sgpr-granule": (
         "sgpr-count",

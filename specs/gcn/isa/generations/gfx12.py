@@ -120,6 +120,8 @@ GFX12 = InstructionSet(
     | Feature.FIXED_FLOAT_MODE
     | Feature.SHARED_DUAL_SOURCES
     | Feature.EXPERT_SCHEDULING
+    | Feature.UNMIXED_CLAUSES
+    | Feature.ENDLESS_SLEEP
     | Feature.UNMODELLED_GRAPHICS
     | Feature.FULL_COUNTER_STALLS
     | Feature.AGENT_REMOTE_ATOMICS

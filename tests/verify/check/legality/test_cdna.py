@@ -17,6 +17,15 @@ def test_a_shift_by_the_last_vgpr(target, distance, vgprs, found):
     assert broken == ["shift64-distance"] * found
 
 
+def test_the_last_vgpr_may_lie_among_the_accumulators():
+    assert "shift64-distance" in rules(SHIFT.format(7), GFX90A, next_free_vgpr=8, accum_offset=4)
+
+
+@pytest.mark.parametrize("target", [GFX90A, GFX942])
+def test_the_address_of_scratch_memory_is_no_hardware_register(target):
+    assert rules("s_setreg_b32 hwreg(20), s0 | s_endpgm", target) == ["unmodelled"]
+
+
 def test_the_compiler_gives_the_distance_a_neighbour():
     text = """define amdgpu_kernel void @k(ptr addrspace(1) %p) {
       %t = call i32 @llvm.amdgcn.workitem.id.x()

@@ -30,6 +30,7 @@ SHORT = "v_mfma_f32_4x4x4_16b_f16 v[8:11], v[0:1], v[2:3], 0 |"
 LDS, USE = "ds_read_b32 v1, v0 |", "v_mov_b32 v3, v1"
 WRITE = "ds_write_b32 v0, v0 |"
 SPLIT = "v_mov_b32 v2, 0 | s_mov_b64 exec, -1 | v_mov_b32 v3, 0 |"
+SUBTRACT = "global_atomic_{}_u32 v0, v2, s[0:1]"
 DOT = "v_dot4_i32_i8 v0, v4, v5, v6 |"
 DPP = "v_mov_b32 v1, 0 | v_add_f32_dpp v2, {} row_shr:1"
 REREAD, SALU = "v_mov_b32 v0, s4 | s_mov_b32 s5, 1 | {} v_mov_b32 v2, s5", "s_mov_b32 s20, 0 |"
@@ -136,6 +137,7 @@ CASES = [
         f"{LDS} s_load_dword s4, s[0:1], 0 | s_waitcnt lgkmcnt(1) | {USE}",
     ),
     ("overwrite-before-wait", GFX942, LDS + LDS, LDS + "global_load_dword v1, v0, s[0:1]"),
+    ("atomic-result", GFX1201, SUBTRACT.format("cond_sub"), SUBTRACT.format("sub_clamp")),
 ]
 
 
