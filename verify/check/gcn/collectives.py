@@ -202,6 +202,15 @@ _PRIMITIVES: dict[str, Callable[[_Site], Pairs]] = {
 }
 
 
+def _is_repeatable(statement: Collective, target: Target) -> bool:
+    """Whether the operands of its group settle its results. A choice is made only once."""
+    meaning = INTRINSICS[statement.name].meaning
+    if meaning not in lanes.GATHERS:
+        return meaning in ("push", "read-first")
+    gather = lanes.GATHERS[meaning](shape_of(target), *statement.args[1:])
+    return not (gather.reads_inactive or statement.old_is_open)
+
+
 def _check_distinct(chosen: list[Collective]) -> None:
     if len(set(chosen)) < len(chosen):
         raise Failure("collective", "two instructions carry out one operation across lanes")
@@ -279,14 +288,14 @@ class Collectives:
     def _repeats(self, statement: Collective, address: int) -> bool:
         """Whether just the lanes that are here have carried it out, on the only way here.
 
-        With the same operands, another instruction then gives the same result.
+        With the same operands, another instruction then gives the same result, if it is repeatable.
         """
         code = self._code
         while len(before := code.predecessors[address]) == 1 and address not in code.leaders:
             if code.uses[address := before[0]].writes & EXEC_BITS:
                 return False
             if self._chosen.get(address) is statement:
-                return True
+                return _is_repeatable(statement, code.target)
         return False
 
     def _likeliest_product(self, lane: Lane, inst: Instruction, action: Action) -> MatrixOperation:

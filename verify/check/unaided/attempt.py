@@ -1,6 +1,6 @@
 """The parts of a proof of GCN code that has no witness."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from waveproof.specs.assumptions import assumption
@@ -21,6 +21,7 @@ from waveproof.verify.check.gcn.parts import Guide, Parts
 from waveproof.verify.check.gcn.proof import Proof
 from waveproof.verify.check.legality.paths import follow
 from waveproof.verify.check.legality.report import Report
+from waveproof.verify.check.refinement.failure import WrongValue
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.source import SourceKernel
 from waveproof.verify.check.unaided.activity import MaskUnions
@@ -80,7 +81,7 @@ class Attempt:
             root_bits=checked_bits(kernel, bits, loaded.target.wave_size),
         )
         # A step of rewriting must hold exactly, or it could hand out a permission.
-        exact = Reasoner(roots, has_fast_math=False)
+        self._exact = exact = Reasoner(roots, has_fast_math=False)
         exact.counts = self.prover.counts
         promises = Promises(promised, self.prover)
         plain = start.stated(plain)
@@ -142,6 +143,8 @@ class Attempt:
         proof = Proof(self.parts(guide, cuts, unrolled))
         self.shown_from = proof.shown_from
         proof.check()
+        if twice := self.prover.second_result(self._restatings(cuts), self._exact):
+            raise WrongValue("value", f"the code may give {twice} two different results")
         counts = self.prover.counts
         applies = {
             assumption("reals"): counts["fast-math equalities"],
@@ -150,6 +153,13 @@ class Attempt:
         }
         assumptions = (*proof.assumptions(), *filter(applies.get, applies))
         self._goal.conclude(self._unrolling, assumptions, proof.counts())
+
+    def _restatings(self, cuts: Sequence[Cut]) -> Iterator[Substitution]:
+        """A route names a value by what its phis get, and a later route by the phis."""
+        source, blocks = self.source, {cut.block for cut in cuts}
+        later = (route for block in sorted(blocks) for route in source.routes(block, blocks))
+        for route in (*source.entry_routes(blocks), *later):
+            yield from (route.inner, route.on_arrival)
 
 
 def _lacks_barriers(kernel: Kernel, image: CodeObject) -> bool:

@@ -112,3 +112,28 @@ def test_a_move_may_be_folded_into_two_users_that_have_the_same_lanes():
     )
     in_turns = f"s_mov_b32 s20, exec_lo\n{halves}s_mov_b32 exec_lo, s20"
     assert search_object(TWICE, edited(TWICE, SECOND, in_turns)).status != "proved"
+
+
+@pytest.mark.parametrize(
+    ("call", "pattern", "second"),
+    [
+        (
+            "readlane.i32(i32 %x, i32 5)",
+            r"s_add_i32 (s\d+), s\d+, 1",
+            r"v_mov_b32 v2, v1\nv_readlane_b32 \1, v2, 5\ns_add_i32 \1, \1, 1",
+        ),
+        (
+            "update.dpp.i32(i32 poison, i32 %x, i32 273, i32 15, i32 15, i1 0)",
+            r"(v_mov_b32_dpp v1,(.*))\n.*",
+            r"v_mov_b32 v2, 77\nv_mov_b32_dpp v2,\2\n\1\nv_add_nc_u32 v2, 1, v2",
+        ),
+    ],
+)
+def test_a_move_whose_result_is_a_choice_may_not_be_copied(call, pattern, second):
+    ir = stores(f"""%moved = call i32 @llvm.amdgcn.{call}
+      %frozen = freeze i32 %moved
+      store volatile i32 %frozen, ptr addrspace(1) %src
+      %r = add i32 %frozen, 1""")
+    assert search(ir, ir).status == "proved"
+    (finding,) = search_object(ir, edited(ir, pattern, second)).findings
+    assert "two instructions carry out one operation" in finding.message

@@ -3,7 +3,7 @@
 import pytest
 
 import waveproof
-from support.foreign import llc, search, stores
+from support.foreign import kernel, llc, search, stores
 from waveproof.specs.assumptions import assumption
 from waveproof.triton._ir import as_compiled
 
@@ -121,3 +121,84 @@ def test_a_selection_against_zero_is_a_maximum_but_no_minimum(test, name, is_exa
 def test_llvms_own_expansion_is_known(call):
     ir = floats(f"%f = call float @llvm.{call}(float %a)")
     assert search(ir, ir).status == "proved"
+
+
+def kept(name):
+    return f"store volatile float %{name}, ptr addrspace(1) %dst\n"
+
+
+def split(result, factor, flags=""):
+    product = f"%{result}.p = fmul {flags} float %{factor}, %b\n"
+    return f"{product}%{result} = fadd {flags} float %{result}.p, %c\n"
+
+
+def around_a_loop(left="", right="", before="", after=""):
+    """`%h` is `%v` or `%a`. The loop needs a cut."""
+    return kernel(f"""{LOADS}
+      %group = call i32 @llvm.amdgcn.workgroup.id.x()
+      %odd = trunc i32 %group to i1
+      br i1 %odd, label %left, label %right
+    left:
+      %v = load volatile float, ptr addrspace(1) %out
+      {left}
+      br label %join
+    right:
+      {right}
+      br label %join
+    join:
+      %h = phi float [ %v, %left ], [ %a, %right ]
+      {before}
+      br label %loop
+    loop:
+      %i = phi i32 [ 0, %join ], [ %next, %loop ]
+      store volatile i32 %i, ptr addrspace(1) %out
+      %next = add i32 %i, 1
+      %again = icmp ult i32 %next, 100
+      br i1 %again, label %loop, label %done
+    done:
+      {after}""")
+
+
+@pytest.mark.parametrize("flags", ["contract", "fast"])
+def test_a_sum_has_one_result_on_both_sides_of_a_cut(flags):
+    ir = around_a_loop(before=split("s", "h", flags) + kept("s"), after=kept("s"))
+    left = f"{fma('l', 'v', 'b', 'c')}\n{kept('l')}call void @llvm.amdgcn.s.nop(i16 1)"
+    right = f"{fma('r', 'a', 'b', 'c')}\n{kept('r')}"
+    lasts = f"{fma('s', 'h', 'b', 'c')}\n", split("s", "h")
+    found = [search(ir, around_a_loop(left, right, after=last + kept("s"))) for last in lasts]
+    assert [each.status for each in found] == ["proved", "unknown"]
+
+
+TWINS = f"""{LOADS}%y = load i32, ptr addrspace(1) %out
+  %xf = bitcast i32 %x to float
+  %yf = bitcast i32 %y to float
+"""
+
+
+@pytest.mark.parametrize("flags", ["contract", "fast"])
+@pytest.mark.parametrize(("own", "other"), [("xf", "yf"), ("yf", "xf")])
+def test_a_sum_has_one_result_though_an_operand_has_two_names(flags, own, other):
+    promise = "%same = icmp eq i32 %x, %y\ncall void @llvm.assume(i1 %same)\n"
+    ir = kernel(TWINS + promise + split("s", own, flags) + 2 * kept("s"))
+    fused = f"{fma('s', other, 'b', 'c')}\n{kept('s')}"
+    assert search(ir, kernel(TWINS + fused + split("u", own) + kept("u"))).status != "proved"
+
+
+@pytest.mark.parametrize(("last", "status"), [("u", "proved"), ("s", "unknown")])
+def test_fast_sums_of_equal_operands_may_differ(last, status):
+    def sums(flags, order, last):
+        return kernel(f"""{TWINS}
+          %s.part = fadd {flags} float %xf, %{order[0]}
+          %s = fadd {flags} float %s.part, %{order[1]}
+          %u.part = fadd {flags} float %yf, %b
+          %u = fadd {flags} float %u.part, %c
+          {kept("s")}{kept("u")}
+          %gap = sub i32 %x, %y
+          %same = icmp ult i32 %gap, 1
+          br i1 %same, label %again, label %done
+        again:
+          {kept(last)}
+          br label %done
+        done:""")
+
+    assert search(sums("fast", "bc", "u"), sums("", "cb", last)).status == status

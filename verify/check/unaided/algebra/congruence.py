@@ -8,6 +8,7 @@ from waveproof.specs.terms.float_formats import FORMATS, FloatFormat
 from waveproof.specs.terms.folding import signed
 from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.check.refinement.facts import Facts
+from waveproof.verify.check.unaided.algebra.reals import is_fast
 
 _PRODUCTS = ("fmul", "fadd", "fldexp")  # those that may be one
 
@@ -26,7 +27,7 @@ def pairings(a: Term, b: Term, facts: Facts) -> Iterator[Iterable[tuple[Term, Te
     row = OPERATIONS[a.op]
     if (a.op, a.value, len(a.args)) != (b.op, b.value, len(b.args)) or not a.args or row.loose:
         return
-    if any(x.width != y.width for x, y in zip(a.args, b.args, strict=True)):
+    if is_fast(a) or any(x.width != y.width for x, y in zip(a.args, b.args, strict=True)):
         return
     orders = [a.args, (a.args[1], a.args[0], *a.args[2:])] if row.commutes else [a.args]
     if a_negated != b_negated:

@@ -7,13 +7,13 @@ from typing import final
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import Bits, KnownBits
-from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.shapes import TermShape, deepened, outline, unshared_part
 from waveproof.verify.check.unaided.algebra import shapes
 from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic, conjuncts, has_polynomial
+from waveproof.verify.check.unaided.algebra.choices import Aliases, determined, merged
 from waveproof.verify.check.unaided.algebra.congruence import pairings
 from waveproof.verify.check.unaided.algebra.floats import (
     Simplifier,
@@ -167,8 +167,9 @@ class Reasoner(Prover):
         assert self.reals is not None
         exact = without_flags(wanted)
         is_exact = found is exact or self._is_congruent(found, exact, facts)
-        if not (is_exact or self.reals.equal(found, wanted)):
+        if not (is_exact or self.reals.equal(found, wanted) or self._is_twin(found, exact, facts)):
             return False
+        found = self._choices.get(found, found)
         opposite = T.not_ if wanted.width == 1 else T.fneg
         self._choices.setdefault(opposite(wanted), opposite(found))
         chosen = self._choices.setdefault(wanted, found)
@@ -177,6 +178,10 @@ class Reasoner(Prover):
         self.counts["fast-math equalities"] += not is_exact
         return True
 
+    def _is_twin(self, found: Term, exact: Term, facts: Facts) -> bool:
+        """Whether `found` is a result that another instruction allows on equal operands."""
+        return is_relaxed(found) and self._is_congruent(without_flags(found), exact, facts)
+
     def _is_fusion(self, found: Term, wanted: Term, facts: Facts) -> bool:
         """Whether `found` is one of the results that `wanted` allows, and the only one so far."""
         for result in [self._choices[wanted]] if wanted in self._choices else results_of(wanted):
@@ -184,6 +189,17 @@ class Reasoner(Prover):
                 self.counts["fused sums"] += result.op == "fma"
                 return self._choices.setdefault(wanted, result) is result
         return False
+
+    def second_result(self, restatings: Iterable[Substitution], exact: Prover) -> Term | None:
+        """An operation that got two results under the names that `restatings` give it, if any."""
+        if not self._choices:
+            return None
+        for restate in restatings:
+            names = restate, self._same, self._simplified
+            for wanted, first, second in merged(self._choices, names):
+                if not exact.equal(first, second):
+                    return wanted
+        return None
 
     def _is_extreme(self, found: Term, wanted: Term, facts: Facts) -> bool:
         """Whether each operand of a nest of minima or maxima is one of the other's."""
@@ -197,7 +213,7 @@ class Reasoner(Prover):
         return True
 
     def _divide_alike(self, a: Term, b: Term) -> bool:
-        shape = outline((a, b), unshared_part((a, b)))
+        shape = outline((a, b), determined(unshared_part((a, b))))
         if not shapes.divides_by_constant(shape) or self.samples.tell_apart(a, b, ()):
             return False
         self.spend(_COST_OF_INTEGERS)
@@ -210,9 +226,9 @@ class Reasoner(Prover):
             same = Substitution(self.roots, {})
             for promise in conjuncts(each for token in tokens for each in self._promises[token]):
                 if promise.op == "eq" and (alias := self._alias(promise, same)):
-                    update = Substitution(self.roots, alias)
+                    update = Aliases(self.roots, alias)
                     values = {root: update(value) for root, value in same.values.items()}
-                    same = Substitution(self.roots, alias | values)
+                    same = Aliases(self.roots, alias | values)
             self._substitutions[tokens] = same
         return self._substitutions[tokens]
 
@@ -246,7 +262,7 @@ class Reasoner(Prover):
 
     def _selects_alike(self, terms: Sequence[Term]) -> bool:
         near = (each for each in _near(terms, _DEEPENINGS) if each.args)
-        part = sorted((t for t in near if not OPERATIONS[t.op].loose), key=lambda term: term.key)
+        part = sorted(determined(near), key=lambda term: term.key)
         if not has_extreme(part):
             return False
         self.spend(_COST_OF_INTEGERS * self.effort)
@@ -256,10 +272,10 @@ class Reasoner(Prover):
         """Fewer than a witness gets, since many of these questions have no proof."""
         part = unshared_part(terms)
         if part:
-            yield outline(terms, part, any_constants=True)
+            yield outline(terms, determined(part), any_constants=True)
         for _ in range(_DEEPENINGS * self.effort):
             self.spend(_COST_OF_ASKING)
-            yield outline(terms, part, self.known)
+            yield outline(terms, determined(part), self.known)
             size, part = len(part), deepened(terms, part)
             if not size < len(part) <= _MAX_NODES * self.effort:
                 return
