@@ -151,7 +151,7 @@ class Hunt:
     def _broken_fence(self, inputs: Inputs, wanted: StrictOutcome) -> Finding | None:
         with suppress(Error):
             self._run(inputs, wanted, tracer=(trail := Trail()))
-            if found := trail.fault(self._kernel, wanted.story):
+            if found := trail.fault(self._kernel, wanted):
                 return Finding(Status.REFUTED, "fence", found[0], self._kernel.name, found[1])
         return None
 

@@ -6,7 +6,8 @@ the barrier that tells of it. An atomic that the IR acquires must be complete, a
 invalidated, before a later load.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.chips import Target
@@ -23,6 +24,7 @@ from waveproof.specs.ir.program import (
     Store,
     Synchronizing,
 )
+from waveproof.verify.refute.determinism import StrictOutcome
 from waveproof.verify.refute.sharing import Touch
 from waveproof.verify.sim.gcn.machine import Machine
 from waveproof.verify.sim.gcn.steps import PreparedCode, PreparedInstruction
@@ -80,9 +82,24 @@ def _releases(story: Story) -> Iterator[_Duty]:
             writes.append(each)
 
 
-def _acquires(story: Story, kernel: Kernel) -> Iterator[_Duty]:
-    """No other work-item may write what is invariant or `noalias`."""
-    unshared = {argument.name for argument in kernel.arguments if argument.noalias}
+def _reads_shared(kernel: Kernel, outcome: StrictOutcome, touch: Touch) -> bool:
+    """Whether it loads what another work-item may write: nothing invariant, constant or `noalias`.
+
+    The address tells the buffer, since a pointer may be cast, or be one of several.
+    """
+    load, address = touch.access, int(touch.addresses[0])
+    if not isinstance(load, Load) or load.invariant or load.unclobbered:
+        return False
+    if "!alias.scope" in load.source:  # what inlining leaves of `noalias`
+        return False
+    for number, start in outcome.addresses.items():
+        if 0 <= address - start < len(outcome.open[number]):
+            argument = kernel.arguments[number]
+            return not argument.noalias and argument.space != Space.CONSTANT
+    return any(item.name == load.base for item in kernel.objects)
+
+
+def _acquires(story: Story, reads_shared: Callable[[Touch], bool]) -> Iterator[_Duty]:
     read: Touch | None = None
     acquired: tuple[Touch, Synchronizing] | None = None
     loads = 0
@@ -91,10 +108,7 @@ def _acquires(story: Story, kernel: Kernel) -> Iterator[_Duty]:
         if isinstance(each, Touch) and _is_atomic(each) and not isinstance(statement, Store):
             read = each
         elif isinstance(each, Touch):
-            is_shared = isinstance(statement, Load) and not (
-                statement.invariant or statement.unclobbered or statement.base in unshared
-            )
-            if acquired and is_shared and (loads := loads + 1) <= _NEAREST:
+            if acquired and reads_shared(each) and (loads := loads + 1) <= _NEAREST:
                 yield _Duty(*acquired, each, min(acquired[0].access.scope, acquired[1].scope))
             continue
         if read and statement.acquires and _is_wide(statement):
@@ -121,18 +135,19 @@ class Trail:
         self._steps.append(step)
         self._code = machine.job.steps
 
-    def fault(self, kernel: Kernel, story: Story) -> tuple[str, int] | None:
+    def fault(self, kernel: Kernel, outcome: StrictOutcome) -> tuple[str, int] | None:
         """What is wrong, and the address of the instruction that comes too early."""
         if (code := self._code) is None:
             return None
-        target = code.target
+        target, story = code.target, outcome.story
         barriers = [n for n, step in enumerate(self._steps) if step.action.special == "barrier"]
         if len(barriers) != sum(isinstance(each, Barrier) for each in story):
             barriers = []
         # The waves of a group may share one cache that keeps their order, or be just one wave.
         is_ordered = target.cu_mode or kernel.max_group_size <= target.wave_size
         least = Scope.AGENT if is_ordered else Scope.GROUP
-        sides = (_releases(story), self._unreleased), (_acquires(story, kernel), self._unacquired)
+        acquires = _acquires(story, partial(_reads_shared, kernel, outcome))
+        sides = (_releases(story), self._unreleased), (acquires, self._unacquired)
         for duties, check in sides:
             for first, by, second, scope in (duty for duty in duties if duty.scope >= least):
                 start = self._step_of(first, story)

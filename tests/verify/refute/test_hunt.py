@@ -364,6 +364,25 @@ def test_only_what_nothing_writes_may_be_read_by_a_scalar_load_after_an_acquire(
     passes(receiving("wavefront", 0), promised)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "pointer"),
+    [
+        ("ptr addrspace(4) %a", "addrspacecast ptr addrspace(4) %a to ptr addrspace(1)"),
+        (
+            "ptr addrspace(1) noalias %a, ptr addrspace(1) noalias %b, i1 %which",
+            "select i1 %which, ptr addrspace(1) %a, ptr addrspace(1) %b",
+        ),
+    ],
+    ids=["constant", "noalias"],
+)
+def test_a_buffer_is_unshared_however_its_pointer_is_reached(arguments, pointer, passes):
+    text = re.sub("%data = .*", f"%data = {pointer}", receiving())
+    text = text.replace("%out) {", f"%out, {arguments}) {{")
+    promised = re.sub("%y = .*", r"\g<0>, !amdgpu.noclobber !0", text) + "\n!0 = !{}"
+    assert re.search(r"_inv(.*\n)+.*s_load_b32", llc(promised, filetype="asm").decode())
+    passes(text, promised)
+
+
 def test_an_unknown_says_what_the_hunt_tried():
     text = floats("%g = call float @llvm.exp.f32(float %a)")
     (finding,) = waveproof.validate(text, llc(floats("%g = fneg float %a"))).findings
