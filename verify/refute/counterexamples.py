@@ -32,6 +32,7 @@ _LEAST_WORK, _WORK_FOR_A_TERM, _MOST_WORK = 200_000, 1000, 600_000
 _COST_OF_RUN, _COST_OF_STEP = 400, 15
 _FEWEST_STEPS = 2000  # that a wave may take, beyond those in proportion to the IR's work
 _RUNS_FOR_BLAME = 8
+_LONGEST_SHIFT = 1 << 16
 
 # Takes a kernel's name, its `Inputs` and `max_steps`, and then options, as a simulator does.
 Execute = Callable[..., None]
@@ -157,13 +158,24 @@ class Hunt:
 
     @cached_property
     def _rearranged(self) -> Reference:
-        moved = []
-        for item in reversed(self._kernel.objects):
+        """A global starts a page of its own in the interpreter, so it is moved within that too."""
+        objects, moved = self._kernel.objects, []
+        shifts = {
+            item.address: -item.align * (2 * number + 1) % _LONGEST_SHIFT * item.is_global
+            for number, item in enumerate(objects)
+        }
+        for item in reversed(objects):
             gap = replace(
                 item, name=f"{item.name}.gap", size=item.align, data=bytes(item.align), pointers={}
             )
-            moved += [replace(gap, address=T.var(gap.name, item.address.width)), item]
-        return Reference(replace(self._kernel, objects=moved), self._wave_size)
+            shift = shifts[item.address]
+            pointers = {
+                at + shift: (target, addend + shifts[target.address])
+                for at, (target, addend) in item.pointers.items()
+            }
+            shifted = replace(item, data=bytes(shift) + item.data, pointers=pointers)
+            moved += [replace(gap, address=T.var(gap.name, item.address.width)), shifted]
+        return Reference(replace(self._kernel, objects=moved), self._wave_size, shifts)
 
     def _depends_on_layout(self, inputs: Inputs, wanted: StrictOutcome) -> bool:
         """Where the kernel's variables lie is the compiler's choice."""

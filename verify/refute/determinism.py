@@ -7,7 +7,7 @@ on it, unless that is an address or a branch.
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -48,6 +48,7 @@ from waveproof.verify.interpret.compare import Inputs
 from waveproof.verify.interpret.interpreter import _Run as Run
 from waveproof.verify.interpret.memory import LaunchMemory
 from waveproof.verify.interpret.plan import Needs, Plan, Segment
+from waveproof.verify.interpret.waves import Active, move
 from waveproof.verify.refute.convergence import unsettling_branches
 from waveproof.verify.refute.openness import Mask, all_bits, open_bits
 from waveproof.verify.refute.sharing import Open, Touch, bytes_of, check_aliasing, unordered
@@ -129,9 +130,15 @@ def copied(args: Sequence[Any]) -> list[Any]:
 
 
 class Reference:
-    """Runs a kernel that is from `strict_kernel`. `work` counts what all its runs have cost."""
+    """Runs a kernel that is from `strict_kernel`. `work` counts what all its runs have cost.
 
-    def __init__(self, kernel: Kernel, wave_size: int) -> None:
+    `shifts` has, by the address of an object, how far into its data it starts.
+    """
+
+    def __init__(
+        self, kernel: Kernel, wave_size: int, shifts: Mapping[Term, int] | None = None
+    ) -> None:
+        self.shifts = shifts or {}
         self.kernel, self.wave_size, self.plan = kernel, wave_size, Plan(kernel)
         self.unsettling = unsettling_branches(kernel)
         self.watched = {block for blocks in self.unsettling.values() for block in blocks}
@@ -180,7 +187,10 @@ class _StrictRun(Run):
         most_work: int,
     ) -> None:
         kernel = reference.kernel
-        super().__init__(kernel, reference.plan, LaunchMemory(kernel, grid, args), batch)
+        launch = LaunchMemory(kernel, grid, args)
+        for address, shift in reference.shifts.items():
+            launch.addresses[address] += shift
+        super().__init__(kernel, reference.plan, launch, batch)
         self.reference, self.args, self.contended = reference, args, contended
         self.most_work, self.work = most_work, _COST_OF_RUN
         buffers = ((n, arg) for n, arg in enumerate(args) if isinstance(arg, np.ndarray))
@@ -323,16 +333,27 @@ class _StrictRun(Run):
         """An open operand in one lane opens the results of its whole wave."""
         self.work += _COST_OF_STATEMENT * (2 + len(intrinsic.args))
         is_unsettled = not self.parted.isdisjoint(self.reference.unsettling.get(self.block, ()))
-        if is_unsettled or _is_opaque(intrinsic):
+        if is_unsettled or _meaning(intrinsic) == "opaque":
             return np.array([True])
         waves = self.lanes // self.batch.wave_size
         spoiled = [
             waves[self._spread(self.masks[a] != 0)] for a in intrinsic.args if a in self.masks
         ]
-        return np.isin(waves, np.concatenate(spoiled)) if spoiled else np.array([False])
+        is_open = np.isin(waves, np.concatenate(spoiled)) if spoiled else np.array([False])
+        return is_open | self._pulls_from_outside(intrinsic)
+
+    def _pulls_from_outside(self, intrinsic: Intrinsic) -> Lanes:
+        """The chip gives 0 for a lane outside the group, but LLVM folds as if any word would do."""
+        meaning = _meaning(intrinsic)
+        if meaning not in ("pull", "shuffle"):
+            return np.array([False])
+        active = Active(self.lanes, self.batch.wave_size, self.kernel.mcpu)
+        args = [np.ones(len(self.lanes), np.uint64), *map(self.each, intrinsic.args[1:])]
+        is_outside: Lanes = move(active, meaning, intrinsic.args, args) == 0
+        return is_outside
 
     def intrinsic(self, intrinsic: Intrinsic) -> list[Lanes]:
-        if _is_opaque(intrinsic):
+        if _meaning(intrinsic) == "opaque":
             return [lanes_of(0, root.width).repeat(len(self.lanes)) for root in intrinsic.results]
         return super().intrinsic(intrinsic)
 
@@ -373,8 +394,8 @@ class _StrictRun(Run):
         return [old]
 
 
-def _is_opaque(intrinsic: Intrinsic) -> bool:
-    return intrinsic.name in INTRINSICS and INTRINSICS[intrinsic.name].meaning == "opaque"
+def _meaning(intrinsic: Intrinsic) -> Any:
+    return INTRINSICS[intrinsic.name].meaning if intrinsic.name in INTRINSICS else None
 
 
 def _is_plain(value: Lanes, form: FloatFormat) -> Lanes:

@@ -129,6 +129,8 @@ def _are_promised_apart(write: Access, other: Access, write_is_first: bool) -> b
         return False
     if isinstance(other, Load) and (other.invariant or (other.unclobbered and write_is_first)):
         return True
+    if isinstance(other, Load) and other.source == write.source and "@llvm.memcpy" in write.source:
+        return True  # its two ranges may not overlap
     if write.padding and (write.padding, write.size) != (other.padding, other.size):
         return True
     classes = {write.alias_class, other.alias_class}

@@ -1,4 +1,4 @@
-"""Where a float instruction allows several results, though its term has one.
+"""Where an instruction allows several results, though its term has one.
 
 Only the reading for a counterexample asks, and it takes such a result for poison. No proof rests
 on this.
@@ -17,6 +17,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.float_formats import FORMATS
 
 _REGROUPING, _APPROXIMATING = words("reassoc fast"), words("arcp afn")
+_ASK_THE_COMPILER = words("is.constant objectsize")
 _PRODUCTS = words("fmul fma fmuladd")
 _NEVER_ROUNDED = words(
     "select fneg fabs copysign fpext floor ceil trunc rint nearbyint roundeven canonicalize"
@@ -44,6 +45,8 @@ def of_result(
     all_are_loose: bool,
 ) -> Value:
     """For each scalar of `result`, whether it is open."""
+    if op in _ASK_THE_COMPILER:
+        return (T.TRUE,) * len(result)
     typed = zip(args, (operand.type for operand in instruction.operands), strict=False)
     floats = [[as_float(each, type) for each in arg] for arg, type in typed if _is_float(type)]
     only_moves = op in MOVES and op != "select" and (op != "bitcast" or not floats)

@@ -383,6 +383,35 @@ def test_a_buffer_is_unshared_however_its_pointer_is_reached(arguments, pointer,
     passes(text, promised)
 
 
+TABLE = "\n@table = internal addrspace(4) constant [2 x i32] [i32 1, i32 2]"
+KNOWN = "%k = call i1 @llvm.is.constant.i32(i32 %x)\n%r = zext i1 %k to i32"
+SIZE = "%r = call i32 @llvm.objectsize.i32.p1(ptr addrspace(1) %in, i1 0, i1 0, i1 0)"
+LOW_BITS = "%i = ptrtoint ptr addrspace(4) @table to i32\n%r = and i32 %i, 252"
+OVERLAP = """%next = getelementptr i8, ptr addrspace(1) %dst, i32 1
+  call void @llvm.memcpy.p1.p1.i32(ptr addrspace(1) %next, ptr addrspace(1) %dst, i32 3, i1 0)
+  %r = load i32, ptr addrspace(1) %dst"""
+
+
+@pytest.mark.parametrize("computation", [KNOWN, SIZE, LOW_BITS, OVERLAP])
+def test_what_the_compiler_or_the_loader_may_choose_refutes_nothing(computation, passes):
+    passes(
+        stores(computation) + TABLE, stores("%r = add i32 0, 4"), compared=computation == LOW_BITS
+    )
+
+
+def test_a_moved_table_is_still_read_through_its_pointers():
+    table = TABLE + "\n@link = internal addrspace(4) constant ptr addrspace(4) @table"
+    text = stores("""%p = load volatile ptr addrspace(4), ptr addrspace(4) @link
+      %r = load i32, ptr addrspace(4) %p""")
+    refutation(text + table, stores("%r = add i32 0, 2"))
+
+
+def test_a_permute_is_compared_only_where_its_source_is_in_the_group(passes):
+    text = stores("%r = call i32 @llvm.amdgcn.ds.bpermute(i32 %x, i32 7)")
+    passes(text, stores("%r = add i32 0, 7"))
+    refutation(text, stores("%r = add i32 0, 0"))
+
+
 def test_an_unknown_says_what_the_hunt_tried():
     text = floats("%g = call float @llvm.exp.f32(float %a)")
     (finding,) = waveproof.validate(text, llc(floats("%g = fneg float %a"))).findings
