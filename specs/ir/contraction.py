@@ -9,6 +9,10 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.operations import EITHER, FAST, OPEN
 
 
+def _product_in(term: Term) -> Term:
+    return term.args[0] if term.op == "xor" else term
+
+
 def factors(term: Term) -> tuple[Term, Term] | None:
     """Of a product, or of its negation."""
     if term.op == "xor" and term.args[0].op == "fmul" and T.fneg(term) is term.args[0]:
@@ -23,7 +27,8 @@ class Products:
         self._may_fuse: dict[Term, bool] = {}
 
     def note(self, value: Value, has_flag: bool) -> None:
-        for term in (each for each in value if each.op == "fmul"):
+        """Whatever else gives a product or its negation, as `arithmetic.fence` does, forbids it."""
+        for term in map(_product_in, filter(factors, value)):
             self._may_fuse[term] = has_flag and self._may_fuse.get(term, not term.value & FAST)
 
     def add_up(self, floats: Floats, op: str, a: Term, b: Term) -> Term:
@@ -33,8 +38,7 @@ class Products:
         fusable = [
             (pair, addends[1 - side])
             for side, term in enumerate(addends)
-            if (pair := factors(term))
-            and self._may_fuse.get(term if term.op == "fmul" else term.args[0])
+            if (pair := factors(term)) and self._may_fuse.get(_product_in(term))
         ]
         if not fusable or plain.op != "fadd":
             return plain

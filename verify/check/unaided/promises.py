@@ -20,7 +20,7 @@ from waveproof.specs.ir.program import (
     Store,
 )
 from waveproof.specs.llvm.lower.function import lower_kernel
-from waveproof.specs.llvm.outline import Outline
+from waveproof.specs.llvm.outline import Function, Outline
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.verify.check.refinement.control import ControlFlow
@@ -59,10 +59,18 @@ def id_bounds(kernel: Kernel) -> dict[Term, Term]:
     }
 
 
+def _within_fences(function: Function) -> Function:
+    """Nothing may be regrouped across `arithmetic.fence`, and terms do not show where one stands."""
+    if not any("@llvm.arithmetic.fence" in line for line in function.lines):
+        return function
+    lines = (line.replace(" fast ", " nnan ninf nsz arcp contract afn ") for line in function.lines)
+    return replace(function, lines=[line.replace(" reassoc ", " ") for line in lines])
+
+
 def with_promises(outline: Outline, name: str) -> Kernel:
     """The kernel with a `Require` statement for each thing that it certainly promises."""
     function = next(each for each in outline.functions.values() if each.name == name)
-    tracked = lower_kernel(outline, function, Reading.PROMISES)
+    tracked = lower_kernel(outline, _within_fences(function), Reading.PROMISES)
     value = Substitution(Roots(), id_bounds(tracked))
 
     def kept(statement: Statement) -> list[Statement]:

@@ -202,3 +202,19 @@ def test_fast_sums_of_equal_operands_may_differ(last, status):
         done:""")
 
     assert search(sums("fast", "bc", "u"), sums("", "cb", last)).status == status
+
+
+@pytest.mark.parametrize(
+    ("inside", "flags", "code"),
+    [
+        ("%p = fmul contract float %a, %b\n%n = fneg float %p", "contract", "%n = fneg float %a"),
+        ("%n = fmul fast float %a, %b", "fast", "%n = freeze float %a"),
+        ("%n = fadd fast float %a, %b", "fast", None),
+    ],
+)
+def test_nothing_is_fused_or_regrouped_across_a_fence(inside, flags, code):
+    fence = "%q = call float @llvm.arithmetic.fence.f32(float %n)"
+    ir = floats(inside, fence, f"%f = fadd {flags} float %q, %c")
+    regrouped = floats("%n = fadd float %a, %c", "%f = fadd float %n, %b")
+    across = floats(code, fma("f", "n", "b", "c")) if code else regrouped
+    assert [search(ir, each).status for each in (ir, across)] == ["proved", "unknown"]
