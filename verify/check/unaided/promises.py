@@ -60,7 +60,7 @@ def id_bounds(kernel: Kernel) -> dict[Term, Term]:
 
 
 def _within_fences(function: Function) -> Function:
-    """Nothing may be regrouped across `arithmetic.fence`, and terms do not show where one stands."""
+    """Nothing may be regrouped across `arithmetic.fence`, and no term shows where one stands."""
     if not any("@llvm.arithmetic.fence" in line for line in function.lines):
         return function
     lines = (line.replace(" fast ", " nnan ninf nsz arcp contract afn ") for line in function.lines)
