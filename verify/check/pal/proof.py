@@ -8,6 +8,7 @@ operands. What the effects ask of the wave as a whole is checked here.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import pal
@@ -184,6 +185,14 @@ class Effects:
         offset = lane.registers.read(Location("v", vector.first))
         if not self._source.prover.holds(T.not_(T.slt(offset, 0)), lane.facts):
             raise Failure("effect", "the register with the offset may be negative")
+
+    def check_copies(self, wave: Wave) -> None:
+        """Unrolling copies an effect to each path, and the wave must still have it only once."""
+        control, block_of = self._source.control, self._source.block_of
+        for (one, first), (other, second) in combinations(self._announced.items(), 2):
+            low, high = sorted(block_of[self._source.statements[s.number]] for s in (one, other))
+            if one.source == other.source and first != second and not control.dominates(low, high):
+                raise Failure("effect", f"two instructions may carry out {cite(one)}", second)
 
     def check_whole_wave(self, wave: Wave) -> None:
         """An export or a message also speaks for the wave, even if no lane is active."""

@@ -42,6 +42,6 @@ class ShaderStart(KernelStart):
         return replace(
             parts,
             carry_out=effects.carry_out,
-            final_checks=[*parts.final_checks, effects.check_whole_wave],
+            final_checks=[*parts.final_checks, effects.check_whole_wave, effects.check_copies],
             assumptions=[*parts.assumptions, *proof.shader_assumptions(self._launch, self._setup)],
         )
