@@ -2,20 +2,22 @@
 
 from bisect import bisect_right
 from dataclasses import replace
+from hashlib import sha256
 
 from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.gcn.abi import descriptor as D
 from waveproof.specs.gcn.isa.chips import CHIPS, Chip, Target
 from waveproof.specs.objects import elf as E
-from waveproof.specs.objects.elf import ElfFile, Reloc, Segment, Symbol
+from waveproof.specs.objects.elf import ElfFile, Reloc, Relocation, Segment, Symbol
 from waveproof.specs.objects.elf_reader import read_elf
 from waveproof.specs.objects.machines import machine_name, split_target_id
 from waveproof.specs.objects.metadata import ABI_VERSIONS, find_metadata, kernel_entries
 from waveproof.specs.objects.model import CodeObject, LoadedKernel, Variable
-from waveproof.specs.objects.relocate import add_offset_table, resolve
+from waveproof.specs.objects.relocate import THROUGH_GOT, add_offset_table, resolve
 from waveproof.specs.witness import SECTION
 
 _ABSOLUTE_WORDS = (Reloc.ABS32, Reloc.ABS32_LO, Reloc.ABS32_HI)
+_FAR = 1 << 46  # imports lie from here to twice this, within reach of a 48-bit program counter
 
 
 def chip_of(elf: ElfFile, mcpu: str | None = None) -> Chip:
@@ -59,7 +61,7 @@ def read_code_object(
         cause = "its kernels start with an amd_kernel_code_t header, as Mesa's do"
         raise Unsupported(f"the object has an ABI that is not read: {cause}")
     open_words = _take_open_words(elf)
-    imports = _place_imports(elf) if may_import else []
+    imports, import_table = _place_imports(elf, binary) if may_import else ([], [])
     segments, image = _map(elf, binary) if elf.segments else place_sections(elf)
     witness = elf.section(SECTION)
     code = CodeObject(
@@ -71,7 +73,7 @@ def read_code_object(
         kernels={},
         metadata=find_metadata(elf),
         witness=bytes(witness.data) if witness else None,
-        relocations=_pointers(elf, segments),
+        relocations=_pointers(elf, segments) + import_table,
         open_words=[section.address + offset for section, offset in open_words],
         variables=_variables(elf),
         imports={symbol.address: symbol.name for symbol in imports},
@@ -84,19 +86,28 @@ def read_code_object(
     return code
 
 
-def _place_imports(elf: ElfFile) -> list[Symbol]:
-    """Give each undefined symbol room for the two instructions that stand in for a function."""
+def _place_imports(elf: ElfFile, binary: bytes) -> tuple[list[Symbol], list[tuple[int, int]]]:
+    """The undefined symbols, and the place and content of their entries in the offset table.
+
+    A linker may put them anywhere. Their places are drawn from the object's hash, so that the code
+    reaches one only by naming it, and not at some distance from anything else.
+    """
     has_kernels = any(symbol.name.endswith(".kd") for symbol in elf.symbols)
     if has_kernels or elf.segments or elf.os_abi == E.OSABI_PAL:
-        return []
+        return [], []
     named = (each.symbol for section in elf.sections for each in section.relocations)
     imports = list(dict.fromkeys(symbol for symbol in named if symbol and not symbol.is_defined))
-    if imports:
-        room = E.Section(".imports", flags=E.SHF_ALLOC, align=8, data=bytearray(8 * len(imports)))
-        elf.sections.append(room)
-        for number, symbol in enumerate(imports):
-            symbol.section, symbol.value, symbol.kind = room, 8 * number, E.STT_NOTYPE
-    return imports
+    outside, seed, entries = E.Section(".imports"), sha256(binary).digest(), {}
+    for symbol in imports:
+        seed = sha256(seed).digest()
+        own, entry = (_FAR + int.from_bytes(seed[at : at + 8]) % _FAR & -8 for at in (0, 8))
+        symbol.section, symbol.value, entries[symbol] = outside, own, Symbol("", outside, entry)
+    for section in elf.sections:
+        for index, (offset, kind, goal, addend) in enumerate(section.relocations):
+            if kind in THROUGH_GOT and goal in entries:
+                direct = Relocation(offset, THROUGH_GOT[kind], entries[goal], addend)
+                section.relocations[index] = direct
+    return imports, [(entry.address, symbol.address) for symbol, entry in entries.items()]
 
 
 def _take_open_words(elf: ElfFile) -> list[tuple[E.Section, int]]:

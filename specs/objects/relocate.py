@@ -4,7 +4,7 @@ from waveproof.specs.errors import Error
 from waveproof.specs.objects import elf as E
 from waveproof.specs.objects.elf import ElfFile, Reloc, Relocation, Section, Symbol
 
-_THROUGH_GOT = {
+THROUGH_GOT = {
     Reloc.GOTPCREL: Reloc.REL32,
     Reloc.GOTPCREL32_LO: Reloc.REL32_LO,
     Reloc.GOTPCREL32_HI: Reloc.REL32_HI,
@@ -29,13 +29,13 @@ def add_offset_table(elf: ElfFile) -> None:
     entries: dict[Symbol | None, Symbol] = {}
     for section in elf.sections:
         for index, (offset, kind, symbol, addend) in enumerate(section.relocations):
-            if kind not in _THROUGH_GOT:
+            if kind not in THROUGH_GOT:
                 continue
             if symbol not in entries:
                 entries[symbol] = Symbol("", table, len(table.data))
                 table.relocations.append(Relocation(len(table.data), Reloc.ABS64, symbol))
                 table.data += bytes(8)
-            direct = Relocation(offset, _THROUGH_GOT[kind], entries[symbol], addend)
+            direct = Relocation(offset, THROUGH_GOT[kind], entries[symbol], addend)
             section.relocations[index] = direct
     if entries:
         elf.sections.append(table)
