@@ -16,6 +16,11 @@ _DECLARE = re.compile(rf'declare (?:"[^"]*"|[^"@])*(@{NAME})(\(.*)')
 _DEFINITION = re.compile(rf"(?:attributes |target )?([%@!#]?{NAME}) = (?:type |distinct )?")
 _ENTRY_CONVENTION = re.compile(r"(?:^| )(amdgpu_kernel|spir_kernel|amdgpu_[vhlegpc]s) ")
 _DISCARDABLE = ("private", "internal", "linkonce", "available_externally")
+_CHOSEN = {
+    "linkonce": "@{} is checked only where it is called, and as this module defines it",
+    "linkonce_odr": "@{} is checked only where it is called",
+    "weak": "a call of @{} is taken to reach this module's definition",
+}
 _ASSEMBLY = re.compile(r'\nmodule asm " *[^" ]')
 _LABEL = re.compile(rf"{NAME}(?=:)")
 _STRING_ATTRIBUTE = re.compile(r'("[^"]*")(?:=("[^"]*"))?')
@@ -144,6 +149,14 @@ class Outline:
         if not (self.is_r600 or any(each.is_entry for each in self.functions.values())):
             for function in self.functions.values():
                 function.is_callable = function.is_exported
+
+    def unjudged(self) -> list[str]:
+        """Notes on the plain functions among whose definitions a linker may choose."""
+        functions = self.functions.values()
+        if not any(each.is_callable for each in functions):
+            return []
+        linkages = ((each.prefix.partition(" ")[0], each.name) for each in functions)
+        return [_CHOSEN[word].format(name) for word, name in linkages if word in _CHOSEN]
 
     def node(self, name: str) -> list[str]:
         """The items of a metadata tuple, without their types. Strings lose their quotes."""

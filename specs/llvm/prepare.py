@@ -279,6 +279,7 @@ def prepare(
         outline = Outline(text)
         depths = limits.check_calls(outline, name)
         surveyed = survey(outline)
+        surveyed = surveyed._replace(notes=(*surveyed.notes, *outline.unjudged()))
         if any(depths.values()) or " = alloca " in text:
             allowed = _callers_first(_allow_inlining(text), outline, depths)
             if allowed != text:

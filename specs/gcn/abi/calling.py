@@ -12,6 +12,8 @@ from waveproof.specs.witness import Holds, Location
 
 RETURN_ADDRESS = T.var("return.address", 64)
 RETURN_REGISTER, STACK_REGISTER = 30, 32
+# From gfx12 on, a wave may have up to 2 ** 26 bytes of scratch memory.
+FLAT_STACK_POINTER = T.shl(T.zext(T.var("stack.flat", 17), 32), 4)
 
 # The first SGPR of each input, and the attributes which together say that it is not passed.
 _INPUTS = (
@@ -38,6 +40,11 @@ def has_flat_stack(kernel: Kernel, target: Target) -> bool:
     """Otherwise s[0:3] is the resource of the scratch memory, and s32 counts all lanes' bytes."""
     asks = kernel.features_on(target.chip.name).get("enable-flat-scratch", False)
     return asks or target.has(Feature.ARCHITECTED_SCRATCH)
+
+
+def frame_start(kernel: Kernel, target: Target) -> Term:
+    """As an address in a lane's private memory."""
+    return FLAT_STACK_POINTER if has_flat_stack(kernel, target) else hsa.STACK_POINTER
 
 
 def drained(target: Target) -> frozenset[str]:
@@ -99,7 +106,7 @@ def entry_registers(kernel: Kernel, target: Target) -> list[Holds] | None:
     holds += (Holds(Location("s", n), word) for n, word in zip(free, callee.scalars, strict=False))
     holds += (Holds(Location("v", n), word) for n, word in enumerate(callee.vectors))
     holds += (Holds(Location("slot", offset), word) for offset, word in callee.stack.items())
-    stack = hsa.STACK_POINTER if is_flat else hsa.scaled_stack_pointer(target)
+    stack = FLAT_STACK_POINTER if is_flat else hsa.scaled_stack_pointer(target)
     return [*holds, *_in_sgprs(RETURN_REGISTER, RETURN_ADDRESS), *_in_sgprs(STACK_REGISTER, stack)]
 
 

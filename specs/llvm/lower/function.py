@@ -283,7 +283,7 @@ class _Lowering:
             tracked, place = self.builder.suspects_poison, self._place(instruction, 1, stored.type)
             options = self._options(instruction, stored.type)
             if self.builder.reading is Reading.PROMISES and not place.buffer:
-                options["arbitrary"] = poison.to_bytes(frame.arbitrary(stored), stored.type)
+                options["arbitrary"] = frame.arbitrary_bytes(stored)
             frame.memory.store(
                 place,
                 pack(frame.value(stored), stored.type),
@@ -437,6 +437,10 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
         markers = [at for base in (item.name, "") for at in frame.lifetimes.get(base, ())]
         item.may_forget = bool(markers) and _may_forget(kernel, item.name, markers)
     cfg.tidy(kernel, assume_defined=not builder.suspects_poison)
+    if kernel.callee and kernel.callee.calls:
+        from waveproof.specs.llvm.lower.passing import declared
+
+        declared.allow_for_no_return(kernel)
     if kernel.shader:
         with refusing_in(function.name, definition):
             registers.note_uses(kernel)

@@ -39,7 +39,7 @@ class CodeGraph:
     `timed` is the graph on which the counters are followed: nothing is known of them after an
     instruction that it lacks, unless that is `inert` and leaves them as they are. `clobbered` are
     VGPRs that may change in a lane that is not active. If the code `is_called`, no counter is known
-    to be zero at its entry.
+    to be zero at its entry. After each of `callees`, stores may be pending.
     """
 
     def __init__(self, paths: Paths, target: Target) -> None:
@@ -49,6 +49,7 @@ class CodeGraph:
         self.inert: set[int] = set()
         self.clobbered: set[int] = set()
         self.is_called = False
+        self.callees: set[int] = set()
 
     @cached_property
     def predecessors(self) -> dict[int, list[int]]:
@@ -59,6 +60,8 @@ class CodeGraph:
         report = Report("", self.target, {})
         timed = check_waits(self.timed, self.target, report, is_called=self.is_called)
         idle = {address: timed.get(address, frozenset()) for address in self.paths.code}
+        for address in self.callees:
+            idle[address] -= {self.target.chip.isa.counters.vector_store}
         return idle | {
             address: frozenset.intersection(*(idle[each] for each in self.predecessors[address]))
             for address in self.inert

@@ -10,7 +10,6 @@ from waveproof.specs.ir.builder import Builder
 from waveproof.specs.ir.program import Argument, Atomic, Callee, Space
 from waveproof.specs.ir.shader_effects import RETURN
 from waveproof.specs.llvm.datatypes import Type, align_to
-from waveproof.specs.llvm.lower import poison
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.memory import Place
 from waveproof.specs.llvm.lower.passing import words
@@ -32,15 +31,25 @@ def convention_of(text: str) -> str:
     return next(iter(_CONVENTION.findall(text)), "ccc")
 
 
+def note_passed(frame: Frame, type: Type) -> None:
+    assert frame.kernel.callee is not None
+    if words.is_split_otherwise(type):
+        frame.kernel.callee.obstacle = "a fat pointer, or a vector of odd and wide elements"
+
+
 def sent(
     frame: Frame, operand: Operand, attributes: Container[str]
 ) -> tuple[list[Term], list[Term]]:
     """The words of a value, and for each a bit for each byte that may be anything."""
     type, value = operand.type, frame.value(operand)
+    note_passed(frame, type)
     found = [word for _, word in words.to_words(type, value)]
-    if "zeroext" in attributes or "signext" in attributes:
+    is_extended = "zeroext" in attributes or "signext" in attributes
+    if is_extended:
         found = [T.resize(word, 32, "signext" in attributes) for word in found]
-    pairs = zip(frame.arbitrary(operand), value, strict=True)
+    # The extension of `undef` is not just any word.
+    lost = frame.poison(operand) if is_extended else frame.arbitrary(operand)
+    pairs = zip(lost, value, strict=True)
     masks = tuple(T.sext(bit, scalar.width) for bit, scalar in pairs)
     return found, [_bytes_of(mask) for _, mask in words.to_words(type, masks)]
 
@@ -87,19 +96,23 @@ class Signature:
 
     def arguments(self, parameters: list[Parameter]) -> None:
         self._find_result_place()
-        for position, (name, type, attributes) in enumerate(parameters):
+        for name, type, attributes in parameters:
             for word in attributes.keys() & _PASSED_OTHERWISE:
                 self._callee.obstacle = f"an argument that is {word}"
             if "byval" in attributes:
                 self._take_copy(name, type, attributes)
                 continue
+            note_passed(self._frame, type)
             leaves = words.leaves(type)
+            if self._callee.is_graphics and any(leaf.width == 1 for leaf in leaves):
+                self._callee.obstacle = "an i1 argument, which amdgpu_gfx passes on the stack"
             values = (words.from_words(leaf, self._words(leaf, attributes)) for leaf in leaves)
             self._frame.values[name] = tuple(scalar for value in values for scalar in value)
             if type.kind == "pointer":
                 # What `readonly` says holds only during this call, so it is left out.
-                argument = Argument(f"arg{position}", 0, 0, 1, noalias="noalias" in attributes)
-                self._frame.kernel.arguments.append(argument)
+                listed = self._frame.kernel.arguments  # each is named by its place in this list
+                argument = Argument(f"arg{len(listed)}", 0, 0, 1, noalias="noalias" in attributes)
+                listed.append(argument)
                 self._frame.bases[name] = argument.name
 
     def _find_result_place(self) -> None:
@@ -150,7 +163,7 @@ class Signature:
             return
         if self._result_place:
             bits = pack(frame.value(returned), returned.type)
-            arbitrary = poison.to_bytes(frame.arbitrary(returned), returned.type)
+            arbitrary = frame.arbitrary_bytes(returned)
             frame.memory.store(self._result_place, bits, None, arbitrary=arbitrary)
             return
         found, arbitrary_bytes = sent(frame, returned, self._prefix)

@@ -4,11 +4,19 @@ import re
 from dataclasses import replace
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir.program import CALL, Call
+from waveproof.specs.ir.cfg import reverse_postorder
+from waveproof.specs.ir.program import CALL, Atomic, Call, Kernel, Require, Statement
 from waveproof.specs.llvm.datatypes import Type
 from waveproof.specs.llvm.lower.frame import Frame
 from waveproof.specs.llvm.lower.passing import words
-from waveproof.specs.llvm.lower.passing.callee import ORDINARY, VGPRS, convention_of, exchange, sent
+from waveproof.specs.llvm.lower.passing.callee import (
+    ORDINARY,
+    VGPRS,
+    convention_of,
+    exchange,
+    note_passed,
+    sent,
+)
 from waveproof.specs.llvm.lower.variables import symbol_of
 from waveproof.specs.llvm.outline import Outline
 from waveproof.specs.llvm.syntax import BINARY, CASTS, Attributes, Instruction
@@ -58,6 +66,7 @@ def call(frame: Frame, instruction: Instruction) -> None:
             callee.obstacle = f"a call with an argument that is {word}"
         own, lost = sent(frame, operand, attributes)
         given, arbitrary = given + own, arbitrary + lost
+    note_passed(frame, type)
     returned, leaves = instruction.attributes[0], words.leaves(type)
     results = tuple(each for leaf in leaves for each in _extensions(leaf, returned))
     described = Call(tuple(word.width for word in given), results)
@@ -78,6 +87,28 @@ def call(frame: Frame, instruction: Instruction) -> None:
             leaf, tuple(next(received) for _ in range(words.word_count(leaf)))
         )
     )
+
+
+def is_call(statement: Statement) -> bool:
+    return isinstance(statement, Atomic) and statement.operation.startswith(CALL)
+
+
+def allow_for_no_return(kernel: Kernel) -> None:
+    """A callee need not return, so what would be undefined after it promises nothing."""
+    assert kernel.callee is not None
+    blocks, later = kernel.blocks, set[int]()
+    for block in (each for each in blocks if any(map(is_call, each.statements))):
+        for start in set(block.successors) - later:
+            later.update(reverse_postorder(start, lambda number: blocks[number].successors))
+    for number, block in enumerate(blocks):
+        has_called, kept = number in later, []
+        for statement in block.statements:
+            has_called |= is_call(statement)
+            if not (has_called and isinstance(statement, Require)):
+                kept.append(statement)
+        block.statements = kept
+        if has_called and block.unreachable:
+            kernel.callee.obstacle = "`unreachable` after a call, which need not return"
 
 
 def _extensions(leaf: Type, attributes: Attributes) -> list[tuple[int, bool]]:

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator
 
 from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.builder import Builder
-from waveproof.specs.llvm.datatypes import Type
+from waveproof.specs.llvm.datatypes import FAT_POINTER_BITS, Type
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
@@ -20,6 +20,17 @@ def leaves(type: Type) -> list[Type]:
     if type.kind not in ("struct", "array"):
         return [type]
     return [leaf for member in type.members * type.count for leaf in leaves(member)]
+
+
+def is_split_otherwise(type: Type) -> bool:
+    """LLVM puts a fat pointer's offset last, and cuts some vectors up across their elements."""
+    for leaf in leaves(type):
+        width = leaf.scalar.width
+        if leaf.scalar.kind == "pointer" and width >= FAT_POINTER_BITS:
+            return True
+        if leaf.kind == "vector" and width > 32 and width % 32:
+            return True
+    return False
 
 
 def _per_register(leaf: Type) -> int:

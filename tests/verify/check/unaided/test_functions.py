@@ -1,8 +1,11 @@
 """Plain functions: llc's code is proved, and code that breaks the calling convention is not."""
 
+import subprocess
+
 import pytest
 
 import waveproof
+from support import tool
 from support.foreign import edited, llc
 
 MEAN = """define i32 @f(i32 %a, i32 %b) {
@@ -185,6 +188,87 @@ def test_the_signature_says_where_bits_are(header, status):
 )
 def test_a_wrong_frame_is_not_proved(ir, pattern, replacement, mcpu):
     assert waveproof.validate(ir, edited(ir, pattern, replacement, mcpu)).status == "unknown"
+
+
+@pytest.mark.parametrize(("stored", "status"), [("p", "unknown"), ("q", "proved")])
+def test_noalias_belongs_to_its_own_argument(stored, status):
+    ir = f"""define i32 @f(i32 %a, ptr %p, ptr noalias %q, ptr %r) {{
+      store i32 %a, ptr %{stored}
+      %x = load i32, ptr %r
+      ret i32 %x
+    }}"""
+    store = f"flat_store_b32 {'v[1:2]' if stored == 'p' else 'v[3:4]'}, v0"
+    code = f"{WAIT}; flat_load_b32 v7, v[5:6]; {store}; {WAIT}; v_mov_b32 v0, v7; {RETURN}"
+    assert waveproof.validate(ir, written(code)).status == status
+
+
+@pytest.mark.parametrize(("value", "status"), [(0, "proved"), (-1, "unknown")])
+def test_an_undefined_result_is_still_extended(value, status):
+    ir = "define zeroext i8 @f() {\n ret i8 undef\n}"
+    code = f"{WAIT}; v_mov_b32 v0, {value}; {RETURN}"
+    assert waveproof.validate(ir, written(code)).status == status
+
+
+@pytest.mark.parametrize(("first", "status"), [("undef", "proved"), ("7", "unknown")])
+def test_a_byte_that_is_partly_defined_is_stored(first, status):
+    ir = f"define void @f(ptr %p) {{\n store <2 x i4> <i4 {first}, i4 undef>, ptr %p\n ret void\n}}"
+    assert waveproof.validate(ir, written(f"{WAIT}; {RETURN}")).status == status
+
+
+@pytest.mark.parametrize(
+    ("header", "body", "cause"),
+    [
+        ("amdgpu_gfx i1 @f(i1 %a)", "ret i1 %a", "on the stack"),
+        (
+            "i32 @f(ptr addrspace(7) %p)",
+            "%r = ptrtoint ptr addrspace(7) %p to i32\n ret i32 %r",
+            "fat pointer",
+        ),
+        (
+            "i48 @f(<2 x i48> %v)",
+            "%r = extractelement <2 x i48> %v, i32 0\n ret i48 %r",
+            "wide elements",
+        ),
+    ],
+)
+def test_arguments_that_llvm_passes_elsewhere(header, body, cause):
+    ir = f"define {header} {{\n {body}\n}}"
+    assert cause in causes(waveproof.validate(ir, written(f"{WAIT}; {RETURN}")))
+
+
+def test_flat_scratch_is_not_set_up_for_a_stack_in_a_buffer():
+    ir = """define i32 @f(ptr addrspace(5) %p) "amdgpu-no-flat-scratch-init" {
+      %r = load i32, ptr addrspace(5) %p
+      ret i32 %r
+    }"""
+    code = written(f"{WAIT}; scratch_load_dword v0, v0, off; {WAIT}; {RETURN}", "gfx900")
+    assert "flat_scratch" in causes(waveproof.validate(ir, code))
+
+
+def test_the_stack_may_be_deep():
+    narrowed = "s_and_b32 s32, s32, 0x3ffff\ns_setpc"
+    assert "s32 is" in causes(
+        waveproof.validate(MEAN, edited(MEAN, "s_setpc", narrowed, "gfx1201"))
+    )
+
+
+def test_a_word_that_the_driver_fills_in_is_not_zero():
+    triple = "amdgcn-amd-amdpal"
+    ir = f'target triple = "{triple}"\ndefine i32 @f() {{\n ret i32 0\n}}'
+
+    def run(name, text, *options):
+        command = [tool(name), "-mcpu=gfx1100", *options, "-o", "-"]
+        return subprocess.run(command, input=text, capture_output=True, check=True).stdout
+
+    listing = run("llc-22", ir.encode()).replace(b"v0, 0", b"v0, other@abs32@lo")
+    binary = run("llvm-mc-22", listing, f"-triple={triple}", "-filetype=obj")
+    assert "driver changes the code" in causes(waveproof.validate(ir, binary))
+
+
+@pytest.mark.parametrize("linkage", ["linkonce", "linkonce_odr", "weak"])
+def test_a_function_that_the_linker_chooses_is_noted(linkage):
+    ir = f"{MEAN}\ndefine {linkage} i32 @g() {{\n ret i32 1\n}}"
+    assert any("@g" in each.message for each in waveproof.validate(ir, llc(ir)).findings)
 
 
 def test_compile_says_that_it_needs_a_kernel():

@@ -1,8 +1,11 @@
 """Functions that call functions which are only declared."""
 
+import subprocess
+
 import pytest
 
 import waveproof
+from support import tool
 from support.foreign import edited, llc
 
 DECLARED = "declare i32 @g(i32, i8 signext)\ndeclare i32 @h(i32, i8 signext)\n"
@@ -79,6 +82,53 @@ def test_a_wrong_call_is_not(ir, pattern, replacement, cause):
     verdict = waveproof.validate(ir, edited(ir, pattern, replacement))
     assert verdict.status == "unknown"
     assert cause in verdict.findings[0].message
+
+
+def calling(*lines):
+    body = "\n".join(lines)
+    declared = "declare void @g(i1)\ndeclare void @h(i1)"
+    return f"{declared}\ndefine i32 @f(i1 %c, ptr addrspace(4) %p) {{\n{body}\n}}"
+
+
+CHECK, ZERO = "call void @g(i1 %c)", "ret i32 0"
+ASSUME, LOAD = "call void @llvm.assume(i1 %c)", "%x = load i32, ptr addrspace(4) %p"
+
+
+@pytest.mark.parametrize(
+    ("lines", "compiled"),
+    [
+        (("br i1 %c, label %a, label %b", "a:", CHECK, "unreachable", "b:", ZERO), (ZERO,)),
+        ((CHECK, ASSUME, ZERO), (CHECK.replace("%c", "true"), ZERO)),
+        ((CHECK, LOAD, "ret i32 %x"), (LOAD.replace("load", "load volatile"), CHECK, "ret i32 %x")),
+    ],
+    ids=["unreachable", "assume", "load"],
+)
+def test_a_callee_need_not_return(lines, compiled):
+    assert waveproof.validate(calling(*lines), llc(calling(*compiled))).status == "unknown"
+
+
+def test_a_promise_before_a_call_holds():
+    compiled = calling(CHECK.replace("%c", "true"), ZERO)
+    assert waveproof.validate(calling(ASSUME, CHECK, ZERO), llc(compiled)).status == "proved"
+
+
+def test_a_callee_may_leave_stores_pending():
+    ir = calling(CHECK, "call void @llvm.amdgcn.s.wait.storecnt(i16 0)", ZERO)
+    objects = (llc(each, "gfx1201") for each in (ir, calling(CHECK, ZERO)))
+    assert [waveproof.validate(ir, each).status for each in objects] == ["proved", "unknown"]
+
+
+@pytest.mark.parametrize(("visibility", "kind"), [("hidden", "rel32"), ("", "gotpcrel32")])
+def test_no_import_lies_next_to_another(visibility, kind):
+    ir = calling(CHECK, CHECK.replace("@g", "@h"), ZERO).replace("declare", f"declare {visibility}")
+    listing = llc(ir, filetype="asm").decode()
+    for half, addend in (("lo", 4), ("hi", 12)):
+        listing = listing.replace(f"h@{kind}@{half}+{addend}", f"g@{kind}@{half}+{addend + 8}")
+    listing += f"\n.text\ns_add_u32 s0, s0, h@{kind}@lo\n"
+    command = [tool("llvm-mc-22"), "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-filetype=obj"]
+    binary = subprocess.run(command, input=listing.encode(), capture_output=True, check=True).stdout
+    assert waveproof.validate(ir, llc(ir)).status == "proved"
+    assert waveproof.validate(ir, binary).status != "proved"
 
 
 def test_without_the_ir_an_import_is_an_error():

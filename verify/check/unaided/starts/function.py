@@ -14,13 +14,15 @@ from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import calling, hsa
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import FLAT_SCRATCH, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import has_trait
+from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning import HANDLERS
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.gcn.timing.events import awaited
 from waveproof.specs.gcn.timing.footprint import FIRST_VGPR, WAIT
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import CALL, Atomic, MatrixProduct, Space, Synchronizing
+from waveproof.specs.ir.program import CALL, Atomic, MatrixOperation, Space, Synchronizing
 from waveproof.specs.ir.shader_effects import RETURN
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -39,7 +41,7 @@ from waveproof.verify.check.refinement.source import SourceKernel
 from waveproof.verify.check.unaided.idioms import buffers
 from waveproof.verify.check.unaided.idioms.calls import inline_calls
 from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
-from waveproof.verify.check.unaided.starts.imports import Imports
+from waveproof.verify.check.unaided.starts.imports import AliasingWithCalls, Imports
 from waveproof.verify.check.unaided.starts.kernel import KernelStart
 
 _DENORMAL_MODES = ("denormal-fp-math", "denormal-fp-math-f32")
@@ -55,11 +57,14 @@ class FunctionStart(KernelStart):
         self._callee, provided = calling.callee_of(kernel), calling.entry_registers(kernel, target)
         if self.loaded.descriptor:
             raise Unprovable("descriptor", "the object has a kernel where the IR has a function")
+        if self.image.open_words:
+            raise Unprovable("unmodelled", "the driver changes the code when it loads it")
         if provided is None:
             raise Unprovable("unmodelled", "there are more inreg arguments than SGPRs for them")
         if obstacle := self._obstacle():
             raise Unprovable("unmodelled", f"a function is not proved with {obstacle}")
         self._provided, self._imports = provided, Imports(kernel, self.image)
+        self._frame = calling.frame_start(kernel, target)
         descriptor = hsa.describe_kernel(
             kernel, target, [inputs.KERNARG_POINTER], uses_scratch=True
         )
@@ -84,7 +89,7 @@ class FunctionStart(KernelStart):
         witness = replace(witness, layout=witness.layout | self._callee.copies)
         layout = super().layout(witness)
         for place, item in layout.placed[Space.PRIVATE]:
-            layout.bindings[item.address] = T.add(hsa.STACK_POINTER, place.start)
+            layout.bindings[item.address] = T.add(self._frame, place.start)
         return layout
 
     def restatings(self, source: SourceKernel, idioms: WaveIdioms) -> list[Restating]:
@@ -100,7 +105,10 @@ class FunctionStart(KernelStart):
             message = "a function must start with a wait for all that its caller left pending"
             raise Unprovable("call", message, paths.entry)
         own = 3 << FLAT_SCRATCH if target.has(Feature.FLAT_SCRATCH_REGISTER) else 0
+        has_flat_stack = calling.has_flat_stack(self.kernel, target)
         for address, use in paths.code.items():
+            if has_trait(use.instruction.name, Trait.SCRATCH) and not has_flat_stack:
+                raise Unprovable("scratch", "the caller need not set up flat_scratch", address)
             if use.instruction.name in _NOT_FOR_A_CALLEE or use.writes & own:
                 raise Unprovable("call", "this changes the state of the caller's wave", address)
         graph.is_called = True
@@ -121,8 +129,10 @@ class FunctionStart(KernelStart):
     def accesses(self, code: Code, source: SourceKernel, idioms: WaveIdioms) -> Accesses:
         """`flat_scratch` is set up, and nothing here writes it."""
         check_buffer = partial(buffers.check_address, source.prover)
-        scratch = Scratch(code, source, [], (), check_buffer, hsa.STACK_POINTER)
-        return Accesses(code, source, scratch, Segments(code, self.loaded, source).load)
+        scratch = Scratch(code, source, [], (), check_buffer, self._frame)
+        accesses = Accesses(code, source, scratch, Segments(code, self.loaded, source).load)
+        accesses.aliasing = AliasingWithCalls(source)
+        return accesses
 
     def at_entry(self, code: Code) -> list[Holds]:
         provided = dict(self._provided)
@@ -147,7 +157,7 @@ class FunctionStart(KernelStart):
             assumption("call-stack"),
             assumption("call-hazards"),
         ]
-        if any(isinstance(each, MatrixProduct) for each in source.statements.values()):
+        if any(isinstance(each, MatrixOperation) for each in source.statements.values()):
             assumed += assumption("whole-waves"), assumption("together")
         assumed += [assumption("declared")] * bool(self._callee.calls)
         assumed += [assumption("status-flags")] * self._callee.is_constrained

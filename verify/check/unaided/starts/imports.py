@@ -14,7 +14,8 @@ from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context
 from waveproof.specs.gcn.timing.footprint import register_bits
 from waveproof.specs.ir.cfg import reverse_postorder
-from waveproof.specs.ir.program import CALL, Kernel, Space
+from waveproof.specs.ir.program import CALL, Kernel, Load, Space, Statement
+from waveproof.specs.llvm.lower.passing.declared import is_call
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.terms import build as T
 from waveproof.specs.witness import Holds, Location
@@ -22,11 +23,25 @@ from waveproof.verify.check.gcn.code import Code, CodeGraph
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.gcn.registers import Registers, show_location
 from waveproof.verify.check.gcn.wave import Wave
+from waveproof.verify.check.refinement.aliasing import Aliasing
 from waveproof.verify.check.refinement.failure import Failure, Unprovable
-from waveproof.verify.check.refinement.source import SourceKernel
+from waveproof.verify.check.refinement.source import Route, SourceKernel
 from waveproof.verify.check.unaided.idioms.calls import original
 
 _CALLEE = "s_callee"  # no chip has it
+_STORE = Instruction("global_store_b32", (Register("v", 0, 2), Register("v", 0), None))
+
+
+class AliasingWithCalls(Aliasing):
+    """A callee need not return, so only after it is a constant known to be readable."""
+
+    def commute(self, first: Statement, second: Statement, route: Route) -> bool:
+        if is_call(first) and isinstance(second, Load):
+            before, address = route.statements[: route.statements.index(first)], second.address
+            loads = (each for each in before if isinstance(each, Load))
+            if not any(each.address is address and each.size >= second.size for each in loads):
+                return False
+        return super().commute(first, second, route)
 
 
 class Imports:
@@ -51,6 +66,10 @@ class Imports:
             use = paths.code[address] = footprint_of(Instruction("s_nop", (0,)), target)
             use.instruction = Instruction(_CALLEE, lost, address=address, size=4)
             use.writes = register_bits(lost)
+            if target.chip.isa.counters.vector_store not in calling.drained(target):
+                (back,) = paths.successors[address]  # it may return with stores pending
+                graph.callees.add(address)
+                graph.timed.code[back] = footprint_of(replace(_STORE, address=back), target)
         graph.handlers = graph.handlers | {_CALLEE: self._run}
         # While a lane is parked, another call could overwrite the arguments that it has stored.
         for address, name in self.names.items():
@@ -83,7 +102,7 @@ class Imports:
 
     def _top(self, registers: Registers) -> int | None:
         """Where the callee's frame starts, counted from the start of this one."""
-        target, scale, start = registers.target, 1, hsa.STACK_POINTER
+        target, scale, start = registers.target, 1, calling.FLAT_STACK_POINTER
         if not calling.has_flat_stack(self._kernel, target):
             scale, start = target.wave_size, hsa.scaled_stack_pointer(target)
         base, offset = T.split_offset(registers.read(Location("s", calling.STACK_REGISTER)))
