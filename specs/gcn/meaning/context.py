@@ -21,7 +21,6 @@ from waveproof.specs.gcn.isa.instruction import (
     Operand,
     Register,
 )
-from waveproof.specs.gcn.isa.opcodes import opcode_of
 from waveproof.specs.gcn.meaning.actions import Action, State, Transfer
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -140,15 +139,7 @@ class Context:
         if first != NULL:
             self.action.writes.append((Location("mask", first), bit))
 
-    def refuse_null_destination(self) -> None:
-        """By section 4.1 of AMD's RDNA 4 ISA guide, the scalar unit then does nothing at all."""
-        first = self.inst.operands[0]
-        is_null = isinstance(first, Register) and (first.file, first.first) == ("s", NULL)
-        if is_null and opcode_of(self.inst, self.state.target).destinations:
-            raise self.unsupported("null as its destination")
-
     def write_scc(self, bit: Term) -> None:
-        self.refuse_null_destination()
         self.action.writes.append((SCC_LOCATION, bit))
 
     def special(self, name: str, *args: Term) -> None:

@@ -92,7 +92,6 @@ def _branch(condition: Callable[[Context], Term], cx: Context) -> None:
 
 
 def _link(cx: Context) -> None:
-    cx.refuse_null_destination()
     cx.write(cx.inst.operands[0], cx.state.pc(_after(cx)))
 
 

@@ -59,7 +59,7 @@ def test_an_sgpr_that_is_read_again_needs_a_wait(text, field):
         FIRST + WAIT + CHOOSE,
         FIRST + "s_wait_kmcnt 0 |" + CHOOSE + WAIT,
         "s_clause 2 |" + LOAD + "s_nop 0 | buffer_load_b32 v2, off, s[0:3], null |" + BY_SALU,
-        "v_s_rcp_f32 s6, vcc_lo | s_sleep 0x7f |",
+        "v_s_rcp_f32 s6, vcc_lo | s_sleep 0x7f | s_cmp_eq_u32 null, 0 | s_mov_b32 null, 0 |",
         "global_atomic_sub_clamp_u32 v1, v0, v2, s[0:1] th:TH_ATOMIC_RETURN |",
         "v_dual_mul_f32 v11, v24, v10 :: v_dual_sub_f32 v24, 1.0, v10 |",
     ],
@@ -143,6 +143,7 @@ def test_a_barrier_that_may_be_balanced_only_warns():
         "s_barrier_leave | s_endpgm",
         "s_alloc_vgpr 8 | s_endpgm",
         "s_sleep 0x8000 | s_endpgm",
+        "s_and_saveexec_b64 null, s[0:1] | s_endpgm",
         "s_setreg_b32 hwreg(HW_REG_WAVE_SCRATCH_BASE_LO), s0 | s_endpgm",
         bytes.fromhex("000040d0 00000000 00000000 0000b0bf"),  # image_load
         bytes.fromhex("0008efd5 88000000 0000b0bf"),  # llc widens the high bytes of a constant

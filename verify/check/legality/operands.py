@@ -9,7 +9,8 @@ from waveproof.specs.gcn.encoding.remembering import MOST_REMEMBERED
 from waveproof.specs.gcn.encoding.restrictions import constant_bus_fault
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
-from waveproof.specs.gcn.isa.instruction import Instruction
+from waveproof.specs.gcn.isa.instruction import NULL, Instruction, Register
+from waveproof.specs.gcn.isa.opcodes import opcode_of
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO
 from waveproof.specs.gcn.timing import footprint as F
@@ -24,6 +25,7 @@ from waveproof.verify.check.verdict import Status
 
 _MOST_LANE_STATES = 100_000
 _SCHEDULING_MODE = 26
+_NULLS = frozenset(Register("s", NULL, size) for size in (1, 2))
 _STEERING = frozenset({"s_setreg_b32", "s_setreg_imm32_b32", "s_sleep", "s_alloc_vgpr"})
 _PREFETCHES = frozenset(
     {f"s_prefetch_{what}{how}" for what in ("data", "inst") for how in ("", "_pc_rel")}
@@ -52,6 +54,9 @@ def check_operands(paths: Paths, target: Target, report: Report) -> None:
             _check_prefetch(instruction, report)
         elif instruction.name in _ONLY_WITH_RESULT and not use.writes:
             _report_lost_result(instruction, report)
+        elif _NULLS.intersection(instruction.operands[:1]) and _loses_effect(use, target):
+            message = f"the chip may drop all of {report.cite(instruction)}, since it writes null"
+            report.add("unmodelled", message, instruction.address, Status.UNKNOWN)
     for use in paths.of_kind(F.VALU):
         instruction = use.instruction
         if has_fp8_bug and instruction.name in FP8_TO_F32 and instruction.form == "e32":
@@ -81,6 +86,12 @@ def _danger(instruction: Instruction, target: Target) -> str:
     if field & 63 in (FLAT_SCR_LO, FLAT_SCR_HI) and target.chip.features & is_elsewhere:
         return f"writes a register that is not a kernel's to set on {target.chip.name}"
     return ""
+
+
+def _loses_effect(use: Footprint, target: Target) -> bool:
+    """By section 4.1 of AMD's RDNA 4 ISA guide, null as a scalar result nullifies the whole."""
+    does_more = use.traits & (Trait.WRITES_SCC | Trait.CALL)
+    return bool(does_more and opcode_of(use.instruction, target).destinations)
 
 
 def _check_prefetch(prefetch: Instruction, report: Report) -> None:
