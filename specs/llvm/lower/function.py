@@ -275,7 +275,7 @@ class _Lowering:
             frame.poisons[instruction.result] = poison.from_bytes(bits, poisoned, type)
             frame.promise_result(instruction)
         elif self.builder.reading is Reading.PROMISES:
-            frame.poisons[instruction.result] = poison.from_bytes(bits, None, type)
+            frame.poisons[instruction.result] = poison.certain_from_bytes(bits, type)
 
     def store(self, instruction: Instruction) -> None:
         frame, stored = self.frame, instruction.operands[0]
@@ -370,7 +370,9 @@ def _promise_parameter(frame: Frame, parameter: Parameter, argument: Argument) -
     name, type, made = parameter
     if frame.builder.track_poison and type.scalars and type.kind != "pointer":
         bits = inputs.segment_bytes("kernarg", argument.offset, type.store_size)
-        frame.poisons[name] = poison.from_bytes(bits, None, type)
+        frame.poisons[name] = poison.certain_from_bytes(bits, type)
+        if frame.builder.suspects_poison:
+            frame.poisons[name] = poison.from_bytes(bits, None, type)
     frame.promise(name, type, made)
 
 

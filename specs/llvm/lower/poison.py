@@ -34,14 +34,22 @@ def to_bytes(poison: Value, type: Type) -> Term:
     return T.concat(*(any_of(bits) if bits else T.TRUE for bits in within))
 
 
-def from_bytes(bits: Term, poison: Term | None, type: Type) -> Value:
-    """The poison of a value that is loaded as `bits`. `poison` has a bit for each of its bytes.
-
-    Bits that only fill a byte are undefined unless a store of the same type wrote them.
-    """
-    used = {bit for low, width in type.scalars if width % 8 for bit in range(low, low + width)}
+def _is_stray(bits: Term, scalars: Iterable[tuple[int, int]]) -> Term:
+    """Bits that only fill a byte are undefined unless a store of the same type wrote them."""
+    used = {bit for low, width in scalars if width % 8 for bit in range(low, low + width)}
     filling = {bit for at in used for bit in range(at & -8, at + 8 & -8)} - used
-    is_stray = T.ne(T.and_(bits, sum(1 << bit for bit in filling)), 0)
+    return T.ne(T.and_(bits, sum(1 << bit for bit in filling)), 0)
+
+
+def certain_from_bytes(bits: Term, type: Type) -> Value:
+    """Of a value that is loaded as `bits`. One member of an aggregate spoils no other."""
+    is_aggregate = type.kind in ("struct", "array")
+    return (T.FALSE if is_aggregate else _is_stray(bits, type.scalars),) * len(type.scalars)
+
+
+def from_bytes(bits: Term, poison: Term | None, type: Type) -> Value:
+    """What may be poison in such a value. `poison` has a bit for each of its bytes."""
+    is_stray = _is_stray(bits, type.scalars)
     if poison is None:
         return (is_stray,) * len(type.scalars)
     spans = (_bytes_of(low, width) for low, width in type.scalars)

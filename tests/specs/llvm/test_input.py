@@ -108,6 +108,7 @@ BAD = {
     "the data layout has E": 'target datalayout = "E"\n' + WHOLE,
     "defines no kernel": "",
     "cannot return an i1": "define amdgpu_ps i1 @s() { ret i1 true }",
+    "cannot pass a fat pointer": "define amdgpu_ps void @s(ptr addrspace(7) inreg %p) { ret void }",
     "brackets are nested": "@g = global " + "[1 x " * 100_000,
     "more than 500,000 instructions": doubling_calls(40),
     "larger than 64 MiB": WHOLE.replace("[2 x i32] [i32 3, i32 4]", "[99999999 x i32] poison"),

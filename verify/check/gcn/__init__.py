@@ -75,6 +75,9 @@ def check_module(module: Module, code: CodeObject) -> KernelVerdict:
 
 def finding_of(failure: Failure, name: str, code: CodeObject) -> Finding:
     message, target = failure.message, code.kernels[name].target
+    if failure.address in code.imports:  # its address is made up
+        message = f"at a call of @{code.imports[failure.address]}: {message}"
+        return Finding(failure.status, failure.rule, message, name)
     if failure.address is not None:
         try:
             place = f"`{show(decode(code.image, failure.address, target), target)}` at "

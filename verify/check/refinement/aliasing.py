@@ -62,7 +62,7 @@ class Aliasing:
         self._objects = {item.name for item in kernel.objects}
         # No pointer that is based on something else reaches these.
         self._exclusive = {item.name for item in kernel.objects if item.space == Space.PRIVATE}
-        self._exclusive |= {f"arg{n}" for n, each in enumerate(kernel.arguments) if each.noalias}
+        self._exclusive |= {each.name for each in kernel.arguments if each.noalias}
 
     def commute(self, first: Statement, second: Statement, route: Route) -> bool:
         if is_constant(first) or is_constant(second):

@@ -26,6 +26,13 @@ def _check_counts(counts: dict[str, int], what: str) -> None:
             raise Unsupported(f"{what} {counts[file]} {file.upper()}GPRs, and the limit is {most}")
 
 
+def _check_type(type: Type) -> None:
+    if words.is_split_otherwise(type):
+        raise Unsupported(
+            "a shader cannot pass a fat pointer, or a vector of odd and wide elements"
+        )
+
+
 class Signature:
     """Call `arguments` before the body is read, `note_return` at each `ret`, and then `join`."""
 
@@ -46,6 +53,7 @@ class Signature:
         for position, (name, type, attributes) in enumerate(parameters):
             if any(word in attributes for word in _IN_MEMORY):
                 raise Unsupported("a shader cannot take an argument in memory")
+            _check_type(type)
             file, scalars = "s" if "inreg" in attributes else "v", list[Term]()
             for leaf in words.leaves(type):
                 size = words.word_count(leaf)
@@ -61,6 +69,7 @@ class Signature:
     def note_return(self, returned: Operand | None) -> None:
         if returned is None:
             return
+        _check_type(returned.type)
         files, sent = self._result_words(returned.type, self._frame.value(returned))
         _check_counts({file: files.count(file) for file in "sv"}, "the result needs")
         self._shader.results = tuple(zip(files, (word.width for word in sent), strict=True))

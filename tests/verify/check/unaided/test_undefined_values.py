@@ -39,3 +39,13 @@ def test_an_undefined_address_leaves_the_data_to_be_shown():
     assert search(ir, ir).status == "proved"
     assert search(ir, ir.replace("volatile i32 %x", "volatile i32 %t")).status == "unknown"
     assert search(ir.replace("undef", "null"), ir.replace("undef", "%dst")).status == "unknown"
+
+
+def test_stray_bits_in_one_member_excuse_no_other():
+    ir = stores("%s = load {i1, i32}, ptr addrspace(1) %in\n%r = extractvalue {i1, i32} %s, 1")
+    wrong = stores("""%s = load {i8, i32}, ptr addrspace(1) %in
+      %word = extractvalue {i8, i32} %s, 1
+      %byte = extractvalue {i8, i32} %s, 0
+      %is_bit = icmp ult i8 %byte, 2
+      %r = select i1 %is_bit, i32 %word, i32 7""")
+    assert (search(ir, ir).status, search(ir, wrong).status) == ("proved", "unknown")
