@@ -26,7 +26,7 @@ from waveproof.specs.errors import Unsupported
 from waveproof.specs.expansions.buffers import SCALAR_WORDS
 from waveproof.specs.expansions.catalog import expand, suited
 from waveproof.specs.gcn.abi import hsa
-from waveproof.specs.gcn.isa import limits
+from waveproof.specs.gcn.isa import limits, opcodes
 from waveproof.specs.gcn.isa.atomics import least_remote_scope
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
@@ -71,7 +71,10 @@ class Analysis:
             raise Unsupported(f"kernel {kernel.name}: FP16_OVFL cannot be set on this chip")
         if kernel.lacks_stack:
             self.layout.private_size = _WIDEST_ACCESS  # scratch instructions need some memory
-        self.rewriter = Rewriter(GCN_FEATURES | float_features(kernel), self.layout.bindings)
+        features = GCN_FEATURES | float_features(kernel)
+        if opcodes.lookup("v_fma_mix_f32", target):
+            features |= {"mix"}
+        self.rewriter = Rewriter(features, self.layout.bindings)
         self.rewriter.survey(kernel)
         self.carriers = carriers_of(kernel, target)
         self._into_lds = {load for load, row in self.carriers.values() if row}

@@ -37,7 +37,7 @@ _BY_STEPS = {
     "div.unfused": short_division.by_one_correction,
     **dict.fromkeys(("fmul.doubled", "fmul.one", "fadd.zero"), folding.with_constants),
     "udiv.bits": division.bit_by_bit,
-    **dict.fromkeys(("fma.one", "fma.zero"), rounding.by_exact_value),
+    **dict.fromkeys(("fma.one", "fma.zero", "fadd.fused", "fmul.fused"), rounding.by_exact_value),
     "itofp.double": conversions.to_double,
     "itofp.leading_half": conversions.by_exponents,
     "fptoi.double": conversions.from_double,

@@ -1,7 +1,7 @@
 """Rules for 16-bit halves of a word: packed arithmetic, packing, and reading the high half."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import combinations_with_replacement, product
 
 from waveproof.backend.gcn.rules.rule import Rule
 from waveproof.backend.gcn.rules.variables import a, b, c
@@ -49,12 +49,29 @@ def _packs() -> Iterator[Rule]:
         yield Rule(name, T.concat(low, high), f"v_perm_b32 d, b, a, {selector:#x}")
 
 
+def _mixed() -> Iterator[Rule]:
+    """A source is a `float`, or the low or the high half of a word. Those with fewest go first."""
+    sources = {
+        "f": lambda name: T.var(name, 32),
+        "l": lambda name: T.floating("fconvert", T.var(name, 16), width=32),
+        "h": lambda name: T.floating("fconvert", _high(T.var(name, 32)), width=32),
+    }
+    forms = [(*pair, last) for pair in combinations_with_replacement("hlf", 2) for last in "hlf"]
+    for form in sorted(forms[:-1], key=lambda form: (form.count("f"), form.count("l"))):
+        pattern = T.floating("fma", *(sources[k](n) for k, n in zip(form, "abc", strict=True)))
+        high = sum(1 << at for at, kind in enumerate(form) if kind == "h")
+        half = sum(1 << at for at, kind in enumerate(form) if kind != "f")
+        code = f"v_fma_mix_f32 d, a, b, c op_sel:{high} op_sel_hi:{half}"
+        yield Rule(f"mix_{''.join(form)}", pattern, code)
+
+
 _WIDENED = T.floating("fconvert", _high(a), width=32)
 _RAISED = T.shl(T.zext(T.var("b", 16), 32), 16)
 
 HALF_RULES = [
     *_packed(),
     *_packs(),
+    *_mixed(),
     Rule("raise_half_or", T.or_(_RAISED, c), "v_lshl_or_b32 d, b, 16, c", shares=True),
     Rule("raise_half", _RAISED, "v_lshlrev_b32 d, 16, b", shares=True),
     Rule("widen_high_half", _WIDENED, "v_cvt_f32_f16 d, a op_sel:1"),

@@ -11,6 +11,7 @@ from waveproof.backend.gcn.select.halves import as_halves
 from waveproof.backend.gcn.select.match import Bindings, match
 from waveproof.backend.gcn.select.signs import split_signs
 from waveproof.backend.gcn.select.values import PendingTerm, Values
+from waveproof.backend.passes.rewrite.survey import MOST_MIXING_USERS, is_widened_half
 from waveproof.specs.errors import Unsupported, refused
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import VCC, Register
@@ -112,7 +113,13 @@ class Selector:
             if inner.op == "extract" or (inner.op == "sext" and inner.args[0].op == "extract"):
                 # An instruction that reads part of a register does so for nothing.
                 return inner not in banks.moved
-            return (inner not in graph.users or graph.use_count(inner) == 1) and may_share(inner)
+            if inner not in graph.users or graph.use_count(inner) == 1:
+                return may_share(inner)
+            if is_widened_half(inner) and inner not in graph.outside_uses:
+                users = set(graph.users[inner])
+                are_fused = len(users) <= MOST_MIXING_USERS and all(u.op == "fma" for u in users)
+                return are_fused and may_share(inner)
+            return False
 
         if (term.op, term.width, unit) == ("or", 32, Unit.VECTOR):
             term = as_halves(term, may_share) or term

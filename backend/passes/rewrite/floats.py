@@ -19,6 +19,10 @@ def _is_canonical(x: Term, depth: int = 3) -> bool:
 
 RULES = (
     lemma("fmuladd.fused"),
+    *(
+        lemma(name, pays=lambda t, uses: t in uses.mixing, needs="mix")
+        for name in ("fadd.fused", "fmul.fused")
+    ),
     lemma("minmax.quieted", unless="minmax"),
     lemma("canonical.result"),
     lemma("canonical.constant"),

@@ -5,11 +5,18 @@ from waveproof.specs.terms.core import Term, postorder
 
 _LINEAR = frozenset({"add", "sub", "or", "shl", "mul", "zext", "sext", "extract"})
 _CARRIES_UPWARD = frozenset({"add", "sub", "mul", "and", "or", "xor", "ite", "zext", "sext"})
+_MAY_MIX = frozenset({"fadd", "fmul", "fma", "fmuladd"})
+MOST_MIXING_USERS = 2  # more of them gain more from being packed, or issued in pairs
+
+
+def is_widened_half(term: Term) -> bool:
+    return term.op == "fconvert" and (term.args[0].width, term.width) == (16, 32)
 
 
 class Uses:
     """Of the terms longer than a word, `whole` has those whose high word is read, and `low_only`
-    those whose high word is not.
+    those whose high word is not. An operation in `mixing` could read a `half` unconverted, and so
+    could all other users of that `half`.
     """
 
     def __init__(self) -> None:
@@ -17,6 +24,7 @@ class Uses:
         self._is_surveyed = False
         self.whole: set[Term] = set()
         self.low_only: set[Term] = set()
+        self.mixing: set[Term] = set()
 
     def survey(self, kernel: Kernel) -> None:
         self._is_surveyed = True
@@ -29,13 +37,23 @@ class Uses:
                 if isinstance(statement, Access):
                     self._note_address(statement.address)
         read = {root: root.width for root in roots}
+        users: dict[Term, set[Term]] = {}
         for term in reversed(postorder(roots)):
+            if term.op == "fconvert":
+                self._note_conversion(term, users.get(term, set()), term in read)
             if term.width > 32:
                 (self.whole if read.get(term, 0) > 32 else self.low_only).add(term)
             for arg in term.args:
+                if arg.op == "fconvert":
+                    users.setdefault(arg, set()).add(term)
                 if arg.width > 32:
                     length = _bits_read(term, arg, read.get(term, term.width))
                     read[arg] = max(read.get(arg, 0), length)
+
+    def _note_conversion(self, term: Term, users: set[Term], is_root: bool) -> None:
+        may_vanish = is_widened_half(term) and not is_root and len(users) <= MOST_MIXING_USERS
+        if may_vanish and all(user.op in _MAY_MIX for user in users):
+            self.mixing |= users
 
     def in_address(self, term: Term) -> bool:
         """Whether a constant might move out of `term` and into the offset of an access."""
@@ -53,6 +71,8 @@ class Uses:
     def inherit(self, old: Term, new: Term) -> None:
         if old in self._addresses:
             self._note_address(new)
+        if old in self.mixing:
+            self.mixing.add(new)
         if old.width > 32:
             for kind in (self.whole, self.low_only):
                 if old in kind:
