@@ -127,6 +127,18 @@ def test_what_may_end_the_wave_early_is_not_proved(code, rule):
     assert rule in {finding.rule for finding in verdict.findings}
 
 
+def test_a_minimum_does_not_find_a_signalling_nan():
+    ir = stores("%c = icmp eq i32 %x, 123456789\n%r = zext i1 %c to i32")
+    code = """v_cmp_eq_u32 vcc_lo, 123456789, v1
+        v_mov_b32 v2, 0x7fa00001
+        v_cndmask_b32 v1, 2.0, v2, vcc_lo
+        v_min_num_f32 v1, 1.0, v1
+        v_cmp_u_f32 s6, v1, v1
+        v_cndmask_b32 v1, 0, 1, s6"""
+    binary = edited(stores("%r = add i32 %x, 1"), "v_add_nc_u32.*", code, "gfx1201")
+    assert search_object(ir, binary).status == Status.UNKNOWN
+
+
 def test_a_barrier_that_may_be_balanced_only_warns():
     text = "s_cbranch_scc1 on |" + SIGNAL + "on: |" + WAIT + "s_endpgm"
     verdict = verdict_on(text, GFX1201)

@@ -39,10 +39,11 @@ def has_extreme(terms: Sequence[Term]) -> bool:
     return any(term.op in _EXTREMES for term in terms)
 
 
-def spelled_out(terms: Sequence[Term]) -> list[Term]:
+def spelled_out(terms: Sequence[Term], heeds_signal: bool = True) -> list[Term]:
     """With bit operations for each minimum, and any quiet value for other float arithmetic.
 
     So two results may differ here that are equal, and whatever holds of these holds of `terms`.
+    If it `heeds_signal`, the chip's own minimum makes a NaN of a signalling one. RDNA 4's does not.
     """
     memo: dict[Term, Term] = {}
 
@@ -55,15 +56,15 @@ def spelled_out(terms: Sequence[Term]) -> list[Term]:
         free = T.var(f"result{len(memo)}", term.width)
         nan = T.or_(free, FORMATS[term.width].nan)
         if term.op in _EXTREMES:
-            return _extreme(term, args[0], args[-1], nan)
+            return _extreme(term, args[0], args[-1], nan, heeds_signal)
         return T.ite(_is_nan(free), nan, free)
 
     return [fold(term, memo, step) for term in terms]
 
 
-def _extreme(term: Term, a: Term, b: Term, nan: Term) -> Term:
+def _extreme(term: Term, a: Term, b: Term, nan: Term, heeds_signal: bool) -> Term:
     form, is_nan = FORMATS[term.width], T.and_(_is_nan(a), _is_nan(b))
-    if term.op.endswith("_ieee"):
+    if heeds_signal and term.op.endswith("_ieee"):
         is_nan = T.or_(is_nan, T.or_(_is_signalling(a), _is_signalling(b)))
     if term.value & FLUSH:
         a, b = (T.ite(T.eq(T.and_(x, form.infinity), 0), T.and_(x, form.sign), x) for x in (a, b))

@@ -42,8 +42,11 @@ def are_equal_integers(shape: TermShape) -> bool:
 
 @cached_answers(20_000)
 def are_equal_selections(shape: TermShape) -> bool:
-    a, b, *facts = spelled_out(terms_of(shape))
+    """On chips of both kinds, since a shape does not say which it is for."""
+    ways = dict.fromkeys(tuple(spelled_out(terms_of(shape), heeds)) for heeds in (True, False))
     try:
-        return counterexample(T.eq(a, b), facts, budget=6 * _BUDGET) is None
+        return all(
+            counterexample(T.eq(a, b), facts, budget=6 * _BUDGET) is None for a, b, *facts in ways
+        )
     except Undecided:
         return False
