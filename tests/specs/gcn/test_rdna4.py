@@ -201,6 +201,15 @@ def test_a_weaker_order_is_not_proved(old, new):
     assert waveproof.validate(PUBLISHES, edited(PUBLISHES, old, new, "gfx1201")).status != "proved"
 
 
+@pytest.mark.parametrize(
+    ("name", "policy"), [("global_store", "scope:SCOPE_SYS"), ("s_load", "th:TH_LOAD_LU")]
+)
+def test_a_policy_that_does_harm_is_not_proved(name, policy):
+    ir = stores("%r = add i32 %x, 1")
+    verdict = search_object(ir, edited(ir, f"({name}.*)", rf"\1 {policy}", "gfx1201"))
+    assert (verdict.status, verdict.findings[0].rule) == (Status.UNKNOWN, "cache-bits")
+
+
 UNIFORM = """
 define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(4) %bytes, i64 %a, float %f) {
   %x = call i32 @llvm.amdgcn.workgroup.id.x()

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import final
 
 from waveproof.specs.gcn.isa.atomics import float_atomic_fails, flushes_unasked, may_reach_stack
+from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.timing import memory_model
-from waveproof.specs.gcn.timing.caches import LAST_USE, NONTEMPORAL
+from waveproof.specs.gcn.timing.caches import LAST_USE, NONTEMPORAL, PLAIN, CachePolicy
 from waveproof.specs.ir.program import Access, Atomic, Load, Space, Store
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -61,6 +62,8 @@ class Accesses:
             self._scratch.check(lane, inst, transfer)
         if transfer.space == Space.FLAT and inst.modifiers.get("offset"):
             self._check_flat_offset(covers)
+        if not covers:
+            self._check_system_store(inst, transfer, PLAIN)
         if not covers and transfer.space == Space.PRIVATE:
             is_last = transfer.kind == "load" and inst.modifiers.get("th") == LAST_USE
             self.has_last_use |= is_last
@@ -70,6 +73,8 @@ class Accesses:
             and transfer.kind == "load"
             and transfer.space not in (Space.LOCAL, Space.BUFFER)
         ):
+            if inst.modifiers.get("th") == LAST_USE:
+                raise Failure("cache-bits", "this may discard what other waves have yet to read")
             return self._launch_data(lane, inst, transfer)
         pieces = pieces_of(self._source, transfer, covers)
         statements = [piece.statement for piece in pieces]
@@ -136,6 +141,18 @@ class Accesses:
             raise Failure("cache-bits", f"{cite(statement)} does not ask for this th")
         if transfer.kind != "load" and inst.modifiers.get("dlc", 0) > wanted.get("dlc", 0):
             raise Failure("cache-bits", f"{cite(statement)} must not have dlc")
+        if not statement.ordering:
+            self._check_system_store(inst, transfer, wanted)
+
+    def _check_system_store(
+        self, inst: Instruction, transfer: Transfer, wanted: CachePolicy
+    ) -> None:
+        """The waits that SYSTEM_STORE_BUG needs are looked for only where the IR has that scope."""
+        target = self._code.target
+        system = target.chip.isa.memory_model.system.store
+        is_at_risk = transfer.kind == "store" and target.has(Feature.SYSTEM_STORE_BUG)
+        if is_at_risk and system <= inst.modifiers and not system <= wanted:
+            raise Failure("cache-bits", "the IR does not ask for the system's scope here")
 
     def _check_scalar_load(
         self, lane: Lane, inst: Instruction, transfer: Transfer, pieces: Sequence[Piece]
