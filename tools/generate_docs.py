@@ -55,6 +55,13 @@ OTHER_HAZARDS = (
         "Another destination",
     ),
     (
+        "wave64-overlap",
+        Feature.WAVE32,
+        "in wave64",
+        "A VALU instruction writes a mask whose low word it reads as a number",
+        "Another destination",
+    ),
+    (
         "conversion-overlap",
         Feature.SCALED_CONVERSIONS,
         "",

@@ -173,7 +173,13 @@ class Builder:
         op.early = instruction.name in _WIDE_MADS and self.function.target.has(
             Feature.MAD64_OVERLAP_BUG
         )
+        op.early |= self._runs_in_halves and _makes_mask_of_scalar(instruction, written)
         return op
+
+    @property
+    def _runs_in_halves(self) -> bool:
+        target = self.function.target
+        return target.wave_size == 64 and target.has(Feature.WAVE32)
 
     def _source(self, value: Value, slot: Slot, is_packed: bool) -> SourceOperand:
         """The chips differ in what a packed operand makes of an inline constant."""
@@ -201,3 +207,14 @@ def _constant(value: Value, slot: Slot) -> Constant | None:
             return None
         bits = bits << 32 | word.bits
     return Constant(bits & ((1 << slot.bits) - 1))
+
+
+def _makes_mask_of_scalar(instruction: Instruction, written: int) -> bool:
+    """Whether the hazard wave64-overlap could arise."""
+    name, operands = instruction.name, instruction.operands
+    numbers = operands[written : -1 if opcodes.has_trait(name, Trait.MASK_SOURCE) else None]
+    results, sources = (
+        [each.size for each in part if isinstance(each, Register) and each.file == "s"]
+        for part in (operands[:written], numbers)
+    )
+    return 2 in results and bool(sources) and not opcodes.has_trait(name, Trait.SCALAR)

@@ -11,7 +11,7 @@ from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import Instruction, Register
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
-from waveproof.specs.gcn.isa.opcodes import traits_of
+from waveproof.specs.gcn.isa.opcodes import opcode_of, traits_of
 from waveproof.specs.gcn.isa.traits import NO_TRAIT, Trait
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, immediate, register_bits
@@ -93,6 +93,19 @@ def clause_type(use: Footprint) -> tuple[int, Trait] | None:
 def suits_any_clause(use: Footprint) -> bool:
     """But not as its first member."""
     return bool(use.traits & (Trait.PAUSE | Trait.WAIT)) or use.instruction.name in _IN_ANY_CLAUSE
+
+
+def overwritten_by_first_pass(use: Footprint, target: Target) -> int:
+    """wave64-overlap. A chip that has wave32 may run 64 lanes as two halves, one after the other.
+
+    The first writes the low word of a mask, which the second must not read as a number.
+    """
+    if target.wave_size == 32 or not target.has(Feature.WAVE32) or not use.kinds & F.VALU:
+        return 0
+    operands, count = use.instruction.operands, opcode_of(use.instruction, target).destinations
+    mask = register_bits(operands[:count]) & F.SCALARS
+    numbers = operands[count : -1 if Trait.MASK_SOURCE in use.traits else None]
+    return mask & mask >> 1 & register_bits(numbers)
 
 
 def has_wave64_hazards(target: Target) -> bool:

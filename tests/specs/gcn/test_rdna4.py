@@ -1,5 +1,7 @@
 """What RDNA 4 has of its own: counters, barriers, scopes, ids, scalar arithmetic and a hazard."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -274,3 +276,27 @@ def test_other_scalar_code_is_not_proved(old, new):
 def test_refusals_name_their_cause(body, mcpu, cause):
     with pytest.raises(waveproof.Error, match=cause):
         waveproof.compile(kernel(body), mcpu=mcpu)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_fault"),
+    [
+        ("v_cmp_lt_u32 s[2:3], v0, s2", True),
+        ("v_add_co_u32 v0, vcc, vcc_lo, v0", True),
+        ("v_cmp_lt_u32 s[2:3], v0, s3", False),
+        ("v_add_co_ci_u32 v0, s[2:3], v0, v1, s[2:3]", False),
+    ],
+)
+def test_the_first_half_of_a_wave_may_not_overwrite_a_source(text, is_fault):
+    found = rules(f"{text} | s_endpgm", replace(GFX1201, wave_size=64))
+    assert found == ["wave64-overlap"] * is_fault
+
+
+def test_the_compiler_keeps_a_mask_from_its_scalar_sources():
+    lines = ["%m0 = icmp eq i32 %x, 0", "%u0 = call i32 @llvm.amdgcn.workgroup.id.x()"]
+    for n in range(1, 9):
+        lines += [f"%u{n} = mul i32 %u{n - 1}, {2 * n + 1}", f"%v{n} = xor i32 %u{n}, 99"]
+        lines += [f"%c{n} = icmp ult i32 %t, %v{n}", f"%m{n} = xor i1 %m{n - 1}, %c{n}"]
+    ir = stores("\n".join([*lines, "%r = zext i1 %m8 to i32"]))
+    built = waveproof.compile(ir, mcpu="gfx1201", mattr="+wavefrontsize64", verify=True)
+    assert built.verdict.status == "proved"

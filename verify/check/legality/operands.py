@@ -16,7 +16,7 @@ from waveproof.specs.gcn.meaning.control import FLAT_SCR_HI, FLAT_SCR_LO
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing.footprint import Footprint, register_bits, register_name
 from waveproof.specs.gcn.timing.hazard_rows import FP8_TO_F32
-from waveproof.specs.gcn.timing.hazards import NO_OVERLAP
+from waveproof.specs.gcn.timing.hazards import NO_OVERLAP, overwritten_by_first_pass
 from waveproof.specs.terms.conversions import CONVERSIONS
 from waveproof.verify.check.legality.lanes import LaneBits, active_lane, ways_on
 from waveproof.verify.check.legality.paths import Paths
@@ -68,6 +68,12 @@ def check_operands(paths: Paths, target: Target, report: Report) -> None:
             _check_overlap(use, paths, report)
         if instruction.name in _IN_PASSES:
             _check_passes(instruction, report)
+        if use.writes & use.reads & F.SCALARS and (word := overwritten_by_first_pass(use, target)):
+            message = (
+                f"{report.cite(instruction)} may write {register_name(word)} before its upper "
+                "lanes have read it; choose another destination"
+            )
+            report.add("wave64-overlap", message, instruction.address)
         if use.kinds & F.TRANSCENDENTAL and use.writes & F.VCC_BITS:
             message = f"{report.cite(instruction)} cannot write vcc; choose another destination"
             report.add("vcc-destination", message, instruction.address)

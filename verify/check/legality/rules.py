@@ -26,6 +26,9 @@ CITATIONS = {
         "AMD's RDNA 4 ISA guide, section 5.4, and LLVM's SIInsertWaitcnts"
     ),
     "vcc-destination": Citation("AMD's RDNA 4 ISA guide, section 7.10"),
+    "wave64-overlap": C.disputed(
+        "AMD's RDNA 4 ISA guide, section 7.2.3.2, forbids it, as Mesa does; llc does not"
+    ),
     "atomic-result": C.llvm_fix(68684),
     "prefetch-address": C.llvm_fix(130050),
     **dict.fromkeys(("mad64-overlap", "trap-ignored", "sixteen-sgprs"), C.ERRATUM),
