@@ -5,7 +5,7 @@ import re
 import pytest
 
 import waveproof
-from support.backend_kernels import inputs, kernel, outputs
+from support.backend_kernels import compile_and_compare, inputs, kernel, outputs
 from waveproof.specs.expansions.catalog import expand
 from waveproof.specs.llvm.reader import read_module
 
@@ -129,3 +129,44 @@ done:
     )
     assert "v_writelane" in default.assembly and "v_writelane" not in chosen.assembly
     assert outputs(chosen).tolist() == outputs(default).tolist()
+
+
+@pytest.mark.parametrize("mcpu", ["gfx942", "gfx1100"])
+@pytest.mark.parametrize(("type", "extend"), [("i8", "sext"), ("i16", "zext"), ("i16", "sext")])
+def test_short_loads_that_are_neighbours_become_one(type, extend, mcpu):
+    body = "%s0 = add i32 %u, 0\n%base = getelementptr [9 x i32], ptr addrspace(1) %in, i32 %t\n"
+    for n in range(9):
+        body += f"""%p{n} = getelementptr {type}, ptr addrspace(1) %base, i32 {n + 1}
+          %v{n} = load {type}, ptr addrspace(1) %p{n}
+          %w{n} = {extend} {type} %v{n} to i32
+          %m{n} = mul i32 %s{n}, 31
+          %s{n + 1} = xor i32 %m{n}, %w{n}\n"""
+    built = compile_and_compare(kernel(body + STORE.replace("%r", "%s9")), mcpu)
+    assert built.assembly.count("global_load") == 2
+
+
+@pytest.mark.parametrize("mcpu", ["gfx942", "gfx1030", "gfx1201"])
+@pytest.mark.parametrize("op", ["fmul", "fadd"])
+def test_halves_are_read_without_a_conversion(op, mcpu):
+    body = f"""%finite = and i32 %x, {0x7BFF7BFF}
+      %pair = bitcast i32 %finite to <2 x half>
+      %wide = fpext <2 x half> %pair to <2 x float>
+      %a = extractelement <2 x float> %wide, i32 0
+      %b = extractelement <2 x float> %wide, i32 1
+      %f = {op} float %a, %b
+      %r = bitcast float %f to i32"""
+    names = mnemonics(compile_and_compare(kernel(body + STORE), mcpu))
+    assert "v_fma_mix_f32" in names and not any("cvt" in name for name in names)
+
+
+def test_bfloats_that_are_neighbours_are_widened_in_place():
+    body = "%s0 = add i32 %u, 0\n"
+    for n in range(4):
+        body += f"""%p{n} = getelementptr bfloat, ptr addrspace(1) %src, i32 {n + 2}
+          %v{n} = load i16, ptr addrspace(1) %p{n}
+          %w{n} = zext i16 %v{n} to i32
+          %f{n} = shl i32 %w{n}, 16
+          %m{n} = mul i32 %s{n}, 31
+          %s{n + 1} = or i32 %m{n}, %f{n}\n"""
+    built = compile_and_compare(kernel(body + STORE.replace("%r", "%s4")))
+    assert "global_load_u16" not in built.assembly and "v_bfe" not in built.assembly

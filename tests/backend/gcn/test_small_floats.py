@@ -192,3 +192,15 @@ def test_a_kernel_can_ask_for_saturation(name):
     assert waveproof.validate(text, llc(plain, "gfx942")).status == "unknown"
     with pytest.raises(waveproof.Error, match="can only set FP16_OVFL"):
         waveproof.compile(text.replace("1473", "1"), mcpu="gfx942")
+
+
+@pytest.mark.parametrize(("own", "differs"), [("gfx942", True), ("gfx1201", False)])
+def test_a_chip_with_other_formats_than_the_irs_is_an_assumption(own, differs):
+    text = f"""define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %x) "target-cpu"="{own}" {{
+      %r = call float @llvm.amdgcn.cvt.f32.fp8(i32 %x, i32 0)
+      store float %r, ptr addrspace(1) %p
+      ret void
+    }}"""
+    verdict = waveproof.compile(text, mcpu="gfx950", verify=True).verdict
+    assert verdict.status == "proved"
+    assert any("formats of gfx950" in each for each in verdict.assumptions) == differs

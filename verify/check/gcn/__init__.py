@@ -66,7 +66,8 @@ def check_module(module: Module, code: CodeObject) -> KernelVerdict:
         notes = [Finding(Status.PROVED, "left-out", note) for note in check_variables(module, code)]
         if code.metadata.get("amdhsa.printf", []) != list(module.kernels[0].printf_formats):
             raise Unprovable("metadata", "amdhsa.printf does not have the IR's formats")
-        assumed = [each for k in module.kernels for each in launch.check_wave_size(k, code)]
+        overrides = launch.check_wave_size, launch.check_byte_floats
+        assumed = [each for k in module.kernels for check in overrides for each in check(k, code)]
     except Failure as failure:
         finding = Finding(Status.UNKNOWN, failure.rule, failure.message)
         return KernelVerdict(Status.UNKNOWN, findings=(finding,))

@@ -6,6 +6,7 @@ from typing import Any
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.abi import hsa
+from waveproof.specs.gcn.isa.chips import CHIPS
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import (
@@ -21,6 +22,7 @@ from waveproof.specs.ir.program import (
 )
 from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.float_formats import BYTE_FORMATS
 from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check.gcn.memory.variables import Binding
 from waveproof.verify.check.refinement.failure import Unprovable
@@ -87,6 +89,18 @@ def check_wave_size(kernel: Kernel, image: CodeObject) -> list[str]:
             "descriptor", f"{kernel.name} has waves of {target.wave_size}, unlike its IR"
         )
     return [assumption("wave-size", kernel=kernel.name, size=target.wave_size)]
+
+
+def check_byte_floats(kernel: Kernel, image: CodeObject) -> list[str]:
+    """What is assumed where the same intrinsics meant other formats on the IR's own chip."""
+    own, formats = CHIPS.get(kernel.attributes.get("target-cpu", "")), Feature.OCP_BYTE_FLOATS
+    if own is None or own.has(formats) == image.chip.has(formats):
+        return []
+    names = {term.op for term in terms_of(kernel)}
+    names |= {each.name for each in kernel.statements if isinstance(each, Collective)}
+    if not any(word in name for name in names for word in ("fp8", "bf8", *BYTE_FORMATS)):
+        return []
+    return [assumption("byte-floats", kernel=kernel.name, chip=image.chip.name)]
 
 
 def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -> None:

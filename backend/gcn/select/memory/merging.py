@@ -10,6 +10,7 @@ from waveproof.specs.terms.core import Term
 
 # These keep the pass linear.
 _OPEN_GROUPS, _GROUP_PIECES = 32, 256
+_LEAST_JOINED = 4  # short loads, since each then takes an instruction to cut it out
 
 
 class Piece(NamedTuple):
@@ -96,21 +97,35 @@ def _ends(group: AccessGroup, access: Access, offset: int | None, aliasing: Alia
     return any(-piece.size < piece.offset - offset < access.size for piece in group.pieces)
 
 
-def transfers(group: AccessGroup, is_scalar: bool) -> list[Transfer]:
+def transfers(group: AccessGroup, is_scalar: bool, least_align: int) -> list[Transfer]:
+    """`least_align` is what a word needs outside LDS."""
     runs: list[list[Piece]] = []
     for piece in sorted(group.pieces, key=lambda piece: piece.offset):
-        last = runs[-1][-1] if runs else None
-        if last and last.size == piece.size == 4 and last.offset + 4 == piece.offset:
+        if runs and _continues(runs[-1][-1], piece):
             runs[-1].append(piece)
         else:
             runs.append([piece])
-    chunks = []
+    chunks, space = [], group.first.space
     for run in runs:
         while run:
-            count = _chunk_words(group.first.space, is_scalar, len(run), run[0].align)
+            in_word, align, count = 4 // run[0].size, run[0].align, 1
+            if in_word == 1:
+                count = _chunk_words(space, is_scalar, len(run), align)
+            elif len(run) >= _LEAST_JOINED and align >= (
+                4 if space == Space.LOCAL else least_align
+            ):
+                count = in_word * _chunk_words(space, is_scalar, len(run) // in_word, align)
             chunks.append(run[:count])
             run = run[count:]
-    return _paired(chunks) if group.first.space == Space.LOCAL else [(c,) for c in chunks]
+    return _paired(chunks) if space == Space.LOCAL else [(c,) for c in chunks]
+
+
+def _continues(last: Piece, piece: Piece) -> bool:
+    """Words join, and so do whole loads of a byte or of a half."""
+    if last.size != piece.size or last.offset + last.size != piece.offset:
+        return False
+    is_short_load = isinstance(piece.access, Load) and piece.access.space != Space.PRIVATE
+    return piece.size == 4 or (is_short_load and last.access.size == piece.access.size < 3)
 
 
 def _chunk_words(space: Space, is_scalar: bool, available: int, align: int) -> int:

@@ -13,6 +13,7 @@ from waveproof.backend.gcn.select.memory.merging import AccessGroup, Piece, Tran
 from waveproof.backend.gcn.select.values import Values, constant
 from waveproof.backend.passes.aliasing import Aliasing, is_plain
 from waveproof.specs.errors import Unsupported, refused
+from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa import opcodes
 from waveproof.specs.gcn.isa.features import Feature
 from waveproof.specs.gcn.isa.instruction import M0, Operand, Register
@@ -67,6 +68,8 @@ class MemorySelector:
         self.values, self.function, self.graph = values, values.function, values.graph
         self.addresses, self.aliasing, self.scalar = addresses, aliasing, scalar
         self.carriers, self._merges = carriers, merges
+        is_lax = hsa.allows_unaligned(self.graph.kernel, self.function.target)
+        self._least_align = 1 if is_lax else 4
         self._carried = {*carriers, *(each.load for each in carriers.values())}
         self._transposed: dict[Statement, Register] = {}
         self._planned: dict[int, list[tuple[AccessGroup, Transfer, Register | None]]] = {}
@@ -88,13 +91,11 @@ class MemorySelector:
         )
         for group in groups:
             is_scalar = group.first in self.scalar
-            for transfer in merging.transfers(group, is_scalar):
+            for transfer in merging.transfers(group, is_scalar, self._least_align):
                 loaded = None
                 if isinstance(group.first, Load):
                     pieces = [piece for run in transfer for piece in run]
-                    loaded = self.function.new("s" if is_scalar else "v", len(pieces))
-                    for piece, register in zip(pieces, words(loaded), strict=True):
-                        self._define(piece, register, block)
+                    loaded = self._load_into("s" if is_scalar else "v", pieces, block)
                 planned.append((group, transfer, loaded))
         for _, atomic in statements:
             if isinstance(atomic, Atomic) and self.graph.use_count(atomic.result):
@@ -107,6 +108,35 @@ class MemorySelector:
             return range(load.size)
         first = min(user.value for user in users) // 32 * 4
         return range(first, max(user.value + user.width + 7 for user in users) // 8)
+
+    def _load_into(self, file: str, pieces: list[Piece], block: int) -> Register:
+        size = pieces[0].size
+        loaded = self.function.new(file, -(-size * len(pieces) // 4))
+        for at, piece in enumerate(pieces):
+            if size == 4 or len(pieces) == 1:
+                self._define(piece, part(loaded, at), block)
+            else:
+                self._cut_out(piece, part(loaded, size * at // 4), 8 * size * at % 32, block)
+        return loaded
+
+    def _cut_out(self, piece: Piece, word: Register, low: int, block: int) -> None:
+        assert isinstance(piece.access, Load)
+        root, builder = piece.access.result, self.values.builders[block]
+        users, own = self.graph.users, self.function.new("v")
+        wide = [user for user in users[root] if user.op in ("zext", "sext")]
+        raised = T.shl(T.zext(root, 32), 16)  # as a `bfloat` is widened
+        is_raised = (
+            root.width == 16 and raised in users and self.graph.use_count(raised.args[0]) == 1
+        )
+        if not low and len(wide) <= is_raised:
+            return self.values.define(root, word)
+        if low and is_raised and self.graph.use_count(root) == 1:
+            builder.add([builder.alu("v_and_b32", [own], [constant(0xFFFF0000), (word,)])])
+            self.values.extended_roots.add(raised)  # so that no rule asks for the root
+            return self.values.define(raised, own)
+        name, extend = ("v_bfe_i32", "sext") if self._is_signed(root) else ("v_bfe_u32", "zext")
+        builder.add([builder.alu(name, [own], [(word,), constant(low), constant(root.width)])])
+        self.values.define_extended(root, own, extend)
 
     def _define(self, piece: Piece, register: Register, block: int) -> None:
         assert isinstance(piece.access, Load)
