@@ -58,6 +58,7 @@ def _compile(
         scheduler = schedule(function, runs("schedule"))
         observe(options, "schedule", function)
         allocation = allocate(function, scheduler, runs("coalesce"))
+        scheduler.release()
         observe(options, "allocate", function, allocation.registers)
         return allocation
 
@@ -79,4 +80,5 @@ def _compile(
     after("hints", listing)
     compiled = emit_kernel(number, analysis, allocation, blocks, options.with_witness)
     after("emit", listing)
+    allocation.function.release()
     return compiled

@@ -182,6 +182,11 @@ class Function:
         set_modifiers = {key: value for key, value in modifiers.items() if value}
         return Op(Instruction(name, operands, set_modifiers), opcode.destinations)
 
+    def release(self) -> None:
+        """Cut the cycles that loops make, once the code has been emitted."""
+        for block in self.blocks:
+            block.target, block.lane_successors = None, []
+
     def wave_successors(self) -> dict[MachineBlock, list[MachineBlock]]:
         found: dict[MachineBlock, list[MachineBlock]] = {}
         for block, following in zip(self.blocks, [*self.blocks[1:], None], strict=True):

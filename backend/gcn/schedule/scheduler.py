@@ -81,6 +81,13 @@ class Scheduler:
             middle = [op for node in nodes for op in node.bundle.ops]
             block.ops = block.opening + middle + block.closing
 
+    def release(self) -> None:
+        """Cut the cycles of the graphs, since counting frees them faster than the collector."""
+        for nodes in self._orders.values():
+            for node in nodes:
+                node.users.clear()
+                node.needs.clear()
+
     def trade_waves(self) -> None:
         """Give up a wave for more loads in flight, while that wins more than the wave was worth."""
         target = self._function.target

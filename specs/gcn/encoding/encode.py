@@ -76,7 +76,8 @@ def _fit(instruction: Instruction, opcode: Opcode) -> tuple[Layout, int, int | N
         except Misfit as misfit:
             progress = _progress(instruction, layout, misfit)
             if progress >= best or (layout.form == "e64" and Trait.MATRIX not in opcode.traits):
-                closest, best = misfit, progress
+                # Its traceback would hold this frame, and with it all of the caller's data.
+                closest, best = misfit.with_traceback(None), progress
             continue
         if restricted:
             check_values(instruction, opcode, layout.form)

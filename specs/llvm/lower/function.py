@@ -446,4 +446,5 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
     if kernel.shader:
         with refusing_in(function.name, definition):
             registers.note_uses(kernel)
+    vars(frame).clear()  # its parts refer back to it, which would keep them until a collection
     return kernel

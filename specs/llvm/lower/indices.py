@@ -49,4 +49,6 @@ def wide_index(
             return whole
         return T.binary(op, rest, number), constant * number if op == "mul" else constant << number
 
-    return T.add(*split(index, True, 0))
+    found = T.add(*split(index, True, 0))
+    del split  # it refers to itself, which would keep all values until a collection
+    return found
