@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -260,6 +260,13 @@ def _outcome(name: str, future: Future[_Outcome]) -> _Outcome:
         return KernelVerdict(Status.UNKNOWN, findings=(finding,)), None
 
 
+def _outline_of(program: ModuleSource) -> Outline:
+    from waveproof.specs.llvm.prepare import prepare
+
+    given = program.source, program.libraries, program.default_triple, program.name
+    return prepare(*given, program.code_object_version)[0]
+
+
 class _Case:
     """An object and the IR that it is held against."""
 
@@ -270,22 +277,15 @@ class _Case:
 
         self.program, self.limits = program, limits
         self.loaded = load(binary, mcpu)
+        self._outline = cache(partial(_outline_of, program))
         self.judge = Judge(
             program.read(takes_functions=True),
             self.loaded.code,
-            lambda: self._outline,
+            self._outline,
             trusted=program.trusted,
             chip_was_chosen=bool(mcpu),
             strict=strict,
         )
-
-    @cached_property
-    def _outline(self) -> Outline:
-        from waveproof.specs.llvm.prepare import prepare
-
-        program = self.program
-        given = program.source, program.libraries, program.default_triple, program.name
-        return prepare(*given, program.code_object_version)[0]
 
     def outcome(self, name: str, wants_links: bool, observer: Observer | None = None) -> _Outcome:
         verdict = self.verdict(name, observer)
@@ -318,7 +318,7 @@ class _Case:
         from waveproof.verify.refute.determinism import strict_kernel
         from waveproof.verify.refute.models import models
 
-        if (kernel := strict_kernel(self._outline, name)) is None:
+        if (kernel := strict_kernel(self._outline(), name)) is None:
             return None
         kernel.mcpu = self.loaded.mcpu
         hunt = Hunt(kernel, self.loaded.run, self.loaded.wave_size(name))
