@@ -437,9 +437,11 @@ class _Listing:
             word, count = run[1], len(run[0]) // 4
             if count >= _SHORTEST_FILL:
                 text += f"\t.fill {count}, 4, {int.from_bytes(word, 'little'):#010x}\n"
+            elif word == _PADDING[0]:
+                for offset in range(start + run.start(), start + run.end(), 4):
+                    text += f"\t{'s_nop 0':<{COMMENT_COLUMN}} ; {section.address + offset:#x}\n"
             else:
-                is_instruction = word == _PADDING[0]
-                text += f"\t{'s_nop 0' if is_instruction else _words(word)}\n" * count
+                text += f"\t{_words(word)}\n" * count
         return text + listing.data_directives(data[whole:])
 
 

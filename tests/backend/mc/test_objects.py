@@ -291,6 +291,12 @@ def test_a_linked_object_can_be_edited():
     assert table(linked) == table(asm.assemble(edited, link=True)) == 7
 
 
+def test_a_no_op_has_its_address_like_any_instruction():
+    binary = asm.assemble("v_nop\ns_nop 0\ns_nop 0\ns_nop 1\ns_nop 0\ns_endpgm", mcpu="gfx950")
+    found = re.findall(r"s_nop (\d) +; (\w+)", asm.disassemble(binary))
+    assert found == [("0", "0x4"), ("0", "0x8"), ("1", "0xc"), ("0", "0x10")]
+
+
 @pytest.mark.parametrize("chip", ["gfx900", "gfx1030", "gfx1100"])
 def test_random_words_survive_disassembly(chip):
     source = random.Random(3)
