@@ -75,7 +75,7 @@ DOUBTS = {
     ),
     "one-operand": (
         "partial-forwarding",
-        "both results are parts of one operand",
+        "both results are parts of its only operand in VGPRs",
         C.disputed("Mesa's README-ISA.md; LLVM's GCNHazardRecognizer wants two operands"),
     ),
     "much-between": (
