@@ -26,7 +26,7 @@ def to_registers(function: Function, registers: dict[int, int], shortens: bool) 
                 for operand in instruction.operands
             )
             if instruction.name == COPY:
-                _add_move(listed.instructions, instruction, covering)
+                _add_move(listed.instructions, instruction, covering, function.target)
             else:
                 covering = instruction if op.covers else covering
                 if shortens:
@@ -39,18 +39,21 @@ def to_registers(function: Function, registers: dict[int, int], shortens: bool) 
     return list(code.values())
 
 
-def _add_move(instructions: list[Instruction], move: Instruction, kept: Instruction | None) -> None:
+def _add_move(
+    instructions: list[Instruction], move: Instruction, kept: Instruction | None, target: Target
+) -> None:
     """It may join the move before it, unless the witness speaks of that one, which is `kept`."""
     destination, source = move.operands
     assert isinstance(destination, Register)
     if destination == source:
         return
     move.name = f"{destination.file}_mov_b32"
-    if move.name == "s_mov_b32" and instructions and instructions[-1].name == move.name:
+    wide = f"{destination.file}_mov_b64"
+    if instructions and instructions[-1].name == move.name and opcodes.lookup(wide, target):
         low = instructions[-1]
         pair = _pair(low.operands[0], destination), _pair(low.operands[1], source)
         if None not in pair and low is not kept:
-            low.name, low.operands = "s_mov_b64", pair
+            low.name, low.operands = wide, pair
             return
     instructions.append(move)
 
@@ -61,8 +64,8 @@ def _pair(low: Operand, high: Operand) -> Operand:
         return (
             Constant(bits) if high.bits in (0, 0xFFFFFFFF) and is_inline(bits, 64, False) else None
         )
-    if isinstance(low, Register) and low.first % 2 == 0 and low.first < 104:
-        return Register("s", low.first, 2) if high == Register("s", low.first + 1) else None
+    if isinstance(low, Register) and low.first % 2 == 0 and (low.file == "v" or low.first < 104):
+        return low._replace(size=2) if high == low._replace(first=low.first + 1) else None
     return None
 
 

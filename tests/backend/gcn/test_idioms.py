@@ -170,3 +170,10 @@ def test_bfloats_that_are_neighbours_are_widened_in_place():
           %s{n + 1} = or i32 %m{n}, %f{n}\n"""
     built = compile_and_compare(kernel(body + STORE.replace("%r", "%s4")))
     assert "global_load_u16" not in built.assembly and "v_bfe" not in built.assembly
+
+
+@pytest.mark.parametrize(("mcpu", "is_wide"), [("gfx942", True), ("gfx90a", False)])
+def test_a_pair_of_vgprs_is_filled_by_one_move(mcpu, is_wide):
+    body = "%far = getelementptr i64, ptr addrspace(1) %out, i32 %t\n"
+    built = proved(body + "store i64 7, ptr addrspace(1) %far\nret void", mcpu)
+    assert ("v_mov_b64" in built.assembly) == is_wide
