@@ -24,6 +24,8 @@ _GPU_ONLY = re.compile(
     r'^target .*|^declare .*|,? addrspace\(\d+\)|amdgpu_kernel|syncscope\("[^"]*"\)', re.M
 )
 _NOT_FOR_HOSTS = re.compile(r"@llvm\.(?:amdgcn|r600)\.|preserve-sign|bfloat")  # may need a library
+# So SROA starts a word that it joins from pieces, and the interpreter would take all for poison.
+_JOINED_FROM_UNDEF = re.compile(r"(= and i\d+) undef,")
 
 
 def promote_variables(text: str) -> str:
@@ -41,7 +43,7 @@ def promote_variables(text: str) -> str:
         passes.add_dead_code_elimination_pass()
         passes.add_strip_dead_prototype_pass()
         passes.run(module, builder)
-        return str(module)
+        return _JOINED_FROM_UNDEF.sub(r"\1 0,", str(module))
 
 
 @functools.cache

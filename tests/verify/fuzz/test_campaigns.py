@@ -25,6 +25,7 @@ from waveproof.verify.child import Died, call_in_child
 from waveproof.verify.fuzz import coverage, generate, oracles, trials
 from waveproof.verify.fuzz.campaign import Campaign
 from waveproof.verify.fuzz.folder import Folder, State
+from waveproof.verify.fuzz.llvm import promote_variables
 from waveproof.verify.fuzz.program import FuzzProgram, Slot, from_file, to_file
 from waveproof.verify.fuzz.recipe import Recipe, Step, smaller
 from waveproof.verify.fuzz.writer import KINDS, Writer
@@ -232,3 +233,17 @@ def test_a_killed_child_is_replaced():
     first = call_in_child(os.getpid, seconds=10)
     os.kill(first, signal.SIGKILL)
     assert call_in_child(os.getpid, seconds=10) != first
+
+
+def test_a_variable_that_is_joined_from_pieces_is_defined():
+    text = """define amdgpu_kernel void @k(ptr addrspace(1) %out, i8 %a, i8 %b) {
+      %low = alloca i16, addrspace(5)
+      %high = getelementptr i8, ptr addrspace(5) %low, i32 1
+      store i8 %a, ptr addrspace(5) %low
+      store i8 %b, ptr addrspace(5) %high
+      %both = load i16, ptr addrspace(5) %low
+      store i16 %both, ptr addrspace(1) %out
+      ret void
+    }"""
+    promoted = promote_variables(text)
+    assert "and i16 0," in promoted and "undef" not in promoted
