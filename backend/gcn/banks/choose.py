@@ -170,7 +170,9 @@ class _Chooser:
                 if kind.name == "load":
                     yield choice_of(kind.mappings[-1])
             return
-        for mapping in kind.mappings:
+        is_scalar = self._banks.uniformity.is_scalar
+        is_stuck = any(_is_narrow(arg) and not is_scalar(arg, block) for arg in term.args)
+        for mapping in kind.mappings[-1:] if is_stuck else kind.mappings:
             if mapping.result is SCC and not is_compare(term):
                 # Computing it anew would keep its operands alive for nothing.
                 if [need[:2] for need in needs] == [(SCC, block)]:
@@ -180,7 +182,8 @@ class _Chooser:
             if mapping.result is SCC:
                 yield Choice(mapping, SCC)
             elif mapping.unit is Unit.VECTOR:
-                yield Choice(mapping, SGPR)
+                if not _is_narrow(term):
+                    yield Choice(mapping, SGPR)
             elif term.width > 1:
                 yield Choice(mapping, VGPR)
 
@@ -227,6 +230,11 @@ class _Chooser:
             return self._supplies[key]
         home = banks.choices[operand].home
         return self._weight(block) * _copy_cost(operand, home, bank) if bank else 0
+
+
+def _is_narrow(term: Term) -> bool:
+    """It is never read back, since the lanes need not agree on the bits above it."""
+    return 1 < term.width < 32
 
 
 def _is_literal(constant: Term) -> bool:

@@ -23,7 +23,9 @@ class ConversionSelector:
             self._results[key] = values.function.new("v", conversion.result_words)
             op = self._instruction(term, self._results[key], block)
             values.builders[block].add([op], values.graph.rank(term, block))
-        return [copy(register, part(self._results[key], term.value))]
+        word = part(self._results[key], term.value)
+        values.function.meaning[word.first] = [("v", term)]  # the copy may vanish
+        return [copy(register, word)]
 
     def _instruction(self, term: Term, result: Register, block: int) -> Op:
         conversion, values, mnemonic = CONVERSIONS[term.op], self._values, f"v_{term.op}"

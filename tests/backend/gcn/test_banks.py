@@ -117,3 +117,30 @@ def test_uniform_floats_go_to_the_scalar_unit_if_it_has_them(mcpu):
     chosen, _, _ = both_ways(body + STORE, mcpu)
     scalar = ("s_cvt_f32_u32", "s_mul_f32", "s_sub_f32", "s_cmp_lt_f32", "s_cvt_i32_f32")
     assert [name in chosen for name in scalar] == [mcpu != "gfx1100"] * len(scalar)
+
+
+READ_BACK = {
+    "gfx1201": """%word = call i32 @llvm.amdgcn.cvt.sr.fp8.f32(float %f, i32 %u, i32 %u, i32 3)
+      %w = call i32 @llvm.amdgcn.sad.u8(i32 %word, i32 %word, i32 %word)""",
+    "gfx950": """%wide = call <6 x i32> @llvm.amdgcn.cvt.scalef32.pk32.fp6.f16(
+        <32 x half> splat (half 3.0), float %f)
+      %w = extractelement <6 x i32> %wide, i32 5""",
+}
+
+
+@pytest.mark.parametrize("mcpu", READ_BACK)
+def test_a_byte_or_a_tuple_steers_a_scalar_loop(mcpu):
+    body = f"""
+  %f = bitcast i32 %u to float
+  {READ_BACK[mcpu]}
+  %high = lshr i32 %w, 19
+  %trips = and i32 %high, 3
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %r, %loop ]
+  %r = add i32 %i, 1
+  %more = icmp ult i32 %i, %trips
+  br i1 %more, label %loop, label %done
+done:
+"""
+    both_ways(body + STORE, mcpu)
