@@ -121,7 +121,8 @@ def test_uniform_floats_go_to_the_scalar_unit_if_it_has_them(mcpu):
 
 READ_BACK = {
     "gfx1201": """%word = call i32 @llvm.amdgcn.cvt.sr.fp8.f32(float %f, i32 %u, i32 %u, i32 3)
-      %w = call i32 @llvm.amdgcn.sad.u8(i32 %word, i32 %word, i32 %word)""",
+      %sum = call i32 @llvm.amdgcn.sad.u8(i32 %word, i32 %word, i32 %word)
+      %w = lshr i32 %sum, 19""",
     "gfx950": """%wide = call <6 x i32> @llvm.amdgcn.cvt.scalef32.pk32.fp6.f16(
         <32 x half> splat (half 3.0), float %f)
       %w = extractelement <6 x i32> %wide, i32 5""",
@@ -133,11 +134,15 @@ def test_a_byte_or_a_tuple_steers_a_scalar_loop(mcpu):
     body = f"""
   %f = bitcast i32 %u to float
   {READ_BACK[mcpu]}
-  %high = lshr i32 %w, 19
-  %trips = and i32 %high, 3
+  %odd = trunc i32 %u to i1
+  br i1 %odd, label %arm, label %join
+arm:
+  br label %join
+join:
+  %trips = and i32 %w, 3
   br label %loop
 loop:
-  %i = phi i32 [ 0, %entry ], [ %r, %loop ]
+  %i = phi i32 [ 0, %join ], [ %r, %loop ]
   %r = add i32 %i, 1
   %more = icmp ult i32 %i, %trips
   br i1 %more, label %loop, label %done
