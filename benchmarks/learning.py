@@ -20,6 +20,7 @@ _MATRIX = re.compile(r"v_(mfma|smfmac|wmma|swmmac)_")
 _LINE = re.compile(r"^\t(.*?)\s*// ([0-9A-F]+):", re.MULTILINE)
 _BRANCH = re.compile(r"s_c?branch\w* (\d+)")
 _TRIPS = 20
+_OF_TRITON = {"triton", "liger", "fla"}  # the harness's folders
 
 
 def _run(*command: str, text: str | None = None) -> str:
@@ -71,7 +72,7 @@ def beside_triton(files: list[Path], mcpu: str) -> None:
     from triton.backends.amd.compiler import HIPBackend, HIPOptions
 
     options = HIPOptions(arch=mcpu)
-    texts = [path.read_text() for path in files if "triton" in path.parts]
+    texts = [path.read_text() for path in files if _OF_TRITON.intersection(path.parts)]
     compilers = (
         lambda text: waveproof.compile(text, mcpu=mcpu),
         lambda text: HIPBackend.make_amdgcn(text, {}, options),

@@ -1,5 +1,7 @@
 """Selection: for each term that is asked for, the code of the first rule that matches."""
 
+from functools import partial
+
 from waveproof.backend.gcn.banks import table
 from waveproof.backend.gcn.mir.machine import Op, copy, part, words
 from waveproof.backend.gcn.rules.index import rules_for
@@ -94,37 +96,39 @@ class Selector:
                 op.set_operands(instruction.operands[1:])
         return ops
 
-    def _find(self, term: Term, unit: Unit, block: int) -> tuple[Rule, Bindings] | None:
+    def _may_share(self, unit: Unit, block: int, inner: Term) -> bool:
         graph, banks = self.graph, self.values.banks
-        loop = graph.flow.loop_of[block]
-
-        def may_share(inner: Term) -> bool:
-            if inner in self.values.extended_roots or inner in banks.moved:
-                return False
-            if inner.op == "extract" or unit is Unit.CONDITION or inner not in graph.users:
-                return True
-            # Work that was taken out of a loop, or given to the scalar unit, stays there.
-            stays_scalar = unit is Unit.VECTOR and banks.unit(inner) is not unit
-            if stays_scalar and (graph.use_count(inner) > 1 or graph.block[inner] != block):
-                return False
-            return graph.flow.loop_of[graph.block[inner]] is loop
-
-        def may_own(inner: Term) -> bool:
-            if inner.op == "extract" or (inner.op == "sext" and inner.args[0].op == "extract"):
-                # An instruction that reads part of a register does so for nothing.
-                return inner not in banks.moved
-            if inner not in graph.users or graph.use_count(inner) == 1:
-                return may_share(inner)
-            if is_widened_half(inner) and inner not in graph.outside_uses:
-                users = set(graph.users[inner])
-                are_fused = len(users) <= MOST_MIXING_USERS and all(u.op == "fma" for u in users)
-                return are_fused and may_share(inner)
+        if inner in self.values.extended_roots or inner in banks.moved:
             return False
+        if inner.op == "extract" or unit is Unit.CONDITION or inner not in graph.users:
+            return True
+        # Work that was taken out of a loop, or given to the scalar unit, stays there.
+        stays_scalar = unit is Unit.VECTOR and banks.unit(inner) is not unit
+        if stays_scalar and (graph.use_count(inner) > 1 or graph.block[inner] != block):
+            return False
+        return graph.flow.loop_of[graph.block[inner]] is graph.flow.loop_of[block]
 
+    def _may_own(self, unit: Unit, block: int, inner: Term) -> bool:
+        graph = self.graph
+        if inner.op == "extract" or (inner.op == "sext" and inner.args[0].op == "extract"):
+            # An instruction that reads part of a register does so for nothing.
+            return inner not in self.values.banks.moved
+        if inner not in graph.users or graph.use_count(inner) == 1:
+            return self._may_share(unit, block, inner)
+        if is_widened_half(inner) and inner not in graph.outside_uses:
+            users = set(graph.users[inner])
+            are_fused = len(users) <= MOST_MIXING_USERS and all(u.op == "fma" for u in users)
+            return are_fused and self._may_share(unit, block, inner)
+        return False
+
+    def _find(self, term: Term, unit: Unit, block: int) -> tuple[Rule, Bindings] | None:
+        # Under mypyc a closure is a cycle, which would keep all of this until a collection.
+        may_share = partial(self._may_share, unit, block)
+        may_own = partial(self._may_own, unit, block)
         if (term.op, term.width, unit) == ("or", 32, Unit.VECTOR):
             term = as_halves(term, may_share) or term
         for rule in rules_for(term, unit, self.function.target):
-            if rule.keeps_subnormals and graph.kernel.flush_f32:
+            if rule.keeps_subnormals and self.graph.kernel.flush_f32:
                 continue
             bindings = match(rule, term, self.values.known, may_share if rule.shares else may_own)
             if bindings is not None:
