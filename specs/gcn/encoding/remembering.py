@@ -9,7 +9,7 @@ from waveproof.specs.gcn.isa.instruction import Instruction
 
 Fact = TypeVar("Fact")
 
-MOST_REMEMBERED = 1 << 18
+MOST_REMEMBERED = 1 << 17  # each takes about 3 KB, with what the checks derive from it
 
 _tables: list[dict[bytes, Any]] = []  # a library has code for many chips, and they share the limit
 
