@@ -104,11 +104,7 @@ class Frame:
 
     def arbitrary_bytes(self, stored: Operand) -> Term:
         """A bit for each byte of a store, set if no scalar that has a part of it is defined."""
-        defined = [T.FALSE] * stored.type.store_size
-        for bit, (low, width) in zip(self.arbitrary(stored), stored.type.scalars, strict=True):
-            for byte in range(low // 8, (low + width + 7) // 8):
-                defined[byte] = T.or_(defined[byte], T.not_(bit))
-        return T.concat(*map(T.not_, defined))
+        return poison.whole_bytes(self.arbitrary(stored), stored.type)
 
     def _undefined(self, operand: Operand) -> Value:
         if operand.text == "aggregate":

@@ -25,13 +25,23 @@ def _bytes_of(low: int, width: int) -> range:
     return range(low // 8, (low + width + 7) // 8)
 
 
-def to_bytes(poison: Value, type: Type) -> Term:
-    """A bit for each byte that a store writes. Padding is poison."""
+def _by_byte(bits: Value, type: Type) -> list[list[Term]]:
+    """For each byte that a store writes, the bits of the scalars that have a part of it."""
     within: list[list[Term]] = [[] for _ in range(type.store_size)]
-    for bit, (low, width) in zip(poison, type.scalars, strict=True):
+    for bit, (low, width) in zip(bits, type.scalars, strict=True):
         for byte in _bytes_of(low, width):
             within[byte].append(bit)
-    return T.concat(*(any_of(bits) if bits else T.TRUE for bits in within))
+    return within
+
+
+def to_bytes(poison: Value, type: Type) -> Term:
+    """A bit for each byte that a store writes. Padding is poison."""
+    return T.concat(*(any_of(bits) if bits else T.TRUE for bits in _by_byte(poison, type)))
+
+
+def whole_bytes(lost: Value, type: Type) -> Term:
+    """The same, but set only if every scalar that has a part of the byte is `lost`."""
+    return T.concat(*(T.not_(any_of(map(T.not_, bits))) for bits in _by_byte(lost, type)))
 
 
 def _is_stray(bits: Term, scalars: Iterable[tuple[int, int]]) -> Term:

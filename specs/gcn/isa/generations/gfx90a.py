@@ -13,7 +13,7 @@ from waveproof.specs.gcn.isa.generations.cdna import (
     matrix_hazards,
 )
 from waveproof.specs.gcn.isa.generations.gfx9 import GFX9
-from waveproof.specs.gcn.isa.generations.gfx942 import GFX942
+from waveproof.specs.gcn.isa.generations.gfx942 import GFX942, SINCE_CDNA2
 from waveproof.specs.gcn.isa.instruction_set import InstructionSet
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.timing import citations as C
@@ -91,14 +91,7 @@ GFX90A = InstructionSet(
     name="gfx90a",
     parent=GFX942,
     title="CDNA 2",
-    features=GFX9.features & ~Feature.GRAPHICS
-    | Feature.ACCUMULATORS
-    | Feature.UNIFIED_VGPR_FILE
-    | Feature.ALIGNED_VGPRS
-    | Feature.PACKED_ITEM_IDS
-    | Feature.KERNARG_PRELOAD
-    | Feature.TG_SPLIT
-    | Feature.SRAMECC
+    features=SINCE_CDNA2
     | Feature.WIDE_DPP
     | Feature.NO_GDS
     | Feature.FLUSHING_ATOMICS

@@ -210,11 +210,8 @@ _FORMATS = {name: each for name, each in _OLD.items() if name not in ("mimg", "e
 _GROUP, _AGENT, _SYSTEM = CachePolicy(glc=1), CachePolicy(sc1=1), CachePolicy(glc=1, sc1=1)
 _MAINTAINED = ("buffer_inv",), ("buffer_wbl2",)
 
-GFX942 = InstructionSet(
-    name="gfx942",
-    parent=None,
-    title="CDNA 3",
-    features=GFX9.features & ~Feature.GRAPHICS
+SINCE_CDNA2 = (
+    GFX9.features & ~Feature.GRAPHICS
     | Feature.ACCUMULATORS
     | Feature.UNIFIED_VGPR_FILE
     | Feature.ALIGNED_VGPRS
@@ -222,6 +219,13 @@ GFX942 = InstructionSet(
     | Feature.KERNARG_PRELOAD
     | Feature.TG_SPLIT
     | Feature.SRAMECC
+)
+
+GFX942 = InstructionSet(
+    name="gfx942",
+    parent=None,
+    title="CDNA 3",
+    features=SINCE_CDNA2
     | Feature.AGENT_REMOTE_ATOMICS
     | Feature.ARCHITECTED_SCRATCH
     | Feature.SCRATCH_WITHOUT_ADDRESS
