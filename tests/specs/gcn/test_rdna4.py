@@ -300,3 +300,19 @@ def test_the_compiler_keeps_a_mask_from_its_scalar_sources():
     ir = stores("\n".join([*lines, "%r = zext i1 %m8 to i32"]))
     built = waveproof.compile(ir, mcpu="gfx1201", mattr="+wavefrontsize64", verify=True)
     assert built.verdict.status == "proved"
+
+
+@pytest.mark.parametrize(("ordering", "status"), [("release", "unknown"), ("monotonic", "proved")])
+def test_a_scalar_load_is_not_pending_at_a_release(ordering, status):
+    ir = f"""define amdgpu_kernel void @k(
+        ptr addrspace(1) noalias %in, ptr addrspace(1) noalias %flag,
+        ptr addrspace(1) noalias %out) {{
+      %u = load i32, ptr addrspace(1) %in
+      store atomic i32 1, ptr addrspace(1) %flag syncscope("agent") {ordering}, align 4
+      store i32 %u, ptr addrspace(1) %out
+      ret void
+    }}"""
+    use = r"(\ts_wait_kmcnt 0x0\n\tv_mov_b32_e32 v2, s\d+\n)(?:\ts_clause.*\n)?(.*SCOPE_DEV\n)"
+    verdict = search_object(ir, edited(ir, use, r"\2\1", "gfx1201"))
+    assert verdict.status == status
+    assert all("may pass a release" in each.message for each in verdict.findings)
