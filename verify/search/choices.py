@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from waveproof.specs.ir.contraction import REGROUPS
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.lemmas import conversions, float_division, float_functions
 from waveproof.specs.lemmas.catalog import LEMMAS
@@ -32,12 +33,13 @@ _COMMON = (
 )
 
 _UNQUIETED = "unquieted"  # no lemma: the prover settles each open minimum as it meets it
+_IN_ORDER = "in order"  # nor is this: no reduction is regrouped
 
 # For each term, the first lemma of a strategy that applies is used.
 STRATEGIES = (
     ("fmuladd.fused", *_LLVM, *_COMMON),
     ("fmuladd.split", *_LLVM, *_COMMON),
-    ("fmuladd.fused", *_COMMON, "udiv.short", "udiv.reciprocal"),
+    ("fmuladd.fused", *_COMMON, "udiv.short", "udiv.reciprocal", _IN_ORDER),
 )
 
 
@@ -66,7 +68,8 @@ class Chooser:
         suffix = Floats(kernel.flush_f32, kernel.flush_f16_f64).suffix
         self._lemmas: dict[str, list[Lemma]] = {}
         self._leaves_extremes = _UNQUIETED in strategy
-        for name in (each for each in strategy if each != _UNQUIETED):
+        self._regroups = _IN_ORDER not in strategy
+        for name in (each for each in strategy if each not in (_UNQUIETED, _IN_ORDER)):
             lemma = LEMMAS.get(name + suffix) or LEMMAS[name]
             for op in lemma.shapes[0].ops:
                 self._lemmas.setdefault(op, []).append(lemma)
@@ -85,6 +88,8 @@ class Chooser:
         return normal[root]
 
     def _choose(self, term: Term) -> Step | None:
+        if term is REGROUPS:
+            return Step(T.const(self._regroups, 1))
         if term.op == "unless_poison":
             return Step(_unguarded(term.args[1]))
         if is_fast(term) or (self._leaves_extremes and is_open(term)):

@@ -31,6 +31,7 @@ _CONTRACTING = frozenset({"contract", "fast"})
 # With all of these, an operation may be computed as on real numbers.
 _FAST = frozenset({"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"})
 _RELAXABLE = frozenset({"fadd", "fsub", "fmul", "fdiv", "fcmp"})
+_NO_SPECIALS = frozenset({"nnan", "ninf", "fast"})
 _REARRANGING = MOVES.keys() - {"bitcast", "freeze"}
 _VALUE_KINDS = words("!range !nonnull !align !noundef !dereferenceable !dereferenceable_or_null")
 _UNLIKE_FLOAT = "denormal mode for bfloat, which differs from that for float,"
@@ -39,7 +40,7 @@ BUFFER_SIZE = T.var(
 )  # the least, in a launch that is made up for a counterexample
 
 
-def _is_fast(instruction: Instruction) -> bool:
+def is_fast(instruction: Instruction) -> bool:
     return "fast" in instruction.flags or instruction.flags >= _FAST
 
 
@@ -261,7 +262,7 @@ class Frame:
         if op in arithmetic.CONVERSIONS:
             return tuple([arithmetic.CONVERSIONS[op](floats, a, width) for a in args[0]])
         if op in ("fadd", "fsub") and instruction.flags & _CONTRACTING:
-            if self.builder.reading is Reading.PROMISES and not _is_fast(instruction):
+            if self.builder.reading is Reading.PROMISES and not is_fast(instruction):
                 return tuple(map(partial(self._products.add_up, floats, op), *args))
             fused = self._fused(instruction, args)
             if fused is not None:
@@ -317,7 +318,7 @@ class Frame:
         self, instruction: Instruction, op: str, args: Sequence[Value], value: Value
     ) -> None:
         """Record the value of a pure instruction. `op` is its opcode or its intrinsic."""
-        if self.builder.reading is Reading.PROMISES and _is_fast(instruction):
+        if self.builder.reading is Reading.PROMISES and is_fast(instruction):
             value = self._with_permission(instruction, op, args, value)
         self.values[instruction.result] = value
         self.builder.computed(value)
@@ -346,7 +347,7 @@ class Frame:
             )
             return MOVES[op](instruction, [tuple(tests), *args[1:]])
         relaxes = INTRINSICS[op].relaxes if instruction.opcode == "call" else op in _RELAXABLE
-        if relaxes and _is_fast(self._fused_products.get(instruction, instruction)):
+        if relaxes and is_fast(self._fused_products.get(instruction, instruction)):
             return tuple(marked(term, FAST) if term.args else term for term in value)
         return value
 
@@ -358,6 +359,8 @@ class Frame:
             return (T.FALSE,) * len(value)
         made: Sequence[Attributes] = instruction.attributes[1:] or [{}] * len(args)
         poisons = list(map(self.promised, instruction.operands, made))
+        if reading is Reading.PROMISES and op in _RELAXABLE and instruction.flags & _NO_SPECIALS:
+            poisons = list(map(self.arbitrary, instruction.operands))  # `undef` may be a NaN
         if reading is Reading.STRICT and op == "freeze":
             return poisons[0]
         bits = poison.of_result(instruction, op, self._plain_floats, args, poisons, value)
