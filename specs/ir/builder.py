@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from waveproof.specs.ir.program import Block, Phi, Require, Statement
 from waveproof.specs.terms import build as T
@@ -24,17 +25,31 @@ class Reading(Enum):
     PROMISES = auto()  # only what certainly is poison does, so a `Require` may be relied on
 
 
+class Habits(NamedTuple):
+    """Shapes that a compiler gives the IR before it selects. None changes what the IR means.
+
+    The 64-bit divisions on the `bypassed` lines branch to a 32-bit one where that will do. With
+    `wide_copies`, `memcpy` and its kin have longer rows and wider steps.
+    """
+
+    bypassed: frozenset[str] = frozenset()
+    wide_copies: bool = False
+
+
+OWN_HABITS = Habits()
+
+
 class Builder:
     """Statements go to the end of block `current`, and cite the line in `source`."""
 
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
+    def __init__(self, reading: Reading, habits: Habits = OWN_HABITS) -> None:
+        self.reading, self.habits = reading, habits
         self.track_poison = reading is not Reading.PLAIN
         self.suspects_poison = reading in (Reading.POISON, Reading.STRICT)
         self.blocks: list[Block] = []
         self.current = 0
         self.source = ""
-        self._roots = self._poison_roots = 0
+        self._roots = self._poison_roots = self._rows = 0
 
     def new_block(self, name: str = "") -> int:
         self.blocks.append(Block(name or self.blocks[self.current].name))
@@ -48,6 +63,11 @@ class Builder:
         """These are counted apart, so that a value has one name in every reading."""
         self._poison_roots += 1
         return T.var(f"%poison{self._poison_roots}", width)
+
+    def new_row(self) -> int:
+        """For `Access.row`."""
+        self._rows += self.reading is Reading.PROMISES
+        return self._rows
 
     def phi(self, width: int, *, of_poison: bool = False) -> Phi:
         phi = Phi(self.poison_root(width) if of_poison else self.root(width), {})

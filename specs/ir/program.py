@@ -78,7 +78,8 @@ class Access(Synchronizing):
     scalar offset, and any index. The chip's range check decides which bytes are reached. `cache`
     has the cache bits that the IR asks for, numbered as in its intrinsics. Where the IR's promises
     are read, an access whose address is `undef` or `poison` `is_anywhere`, and `arbitrary` has a
-    bit for each byte that is written, set where that is one of the two. It is no operand.
+    bit for each byte that is written, set where that is one of the two. It is no operand. In that
+    reading, the accesses that one `memcpy` or `memset` makes in a row share a `row` that is not 0.
     """
 
     space: Space
@@ -94,6 +95,7 @@ class Access(Synchronizing):
     cache: int = 0
     is_anywhere: bool = False
     arbitrary: Term | None = None
+    row: int = 0
 
 
 @dataclass(eq=False, kw_only=True)

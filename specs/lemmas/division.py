@@ -236,7 +236,7 @@ LEMMAS = (
         "udiv.llvm",
         "udiv|urem.32(x, y)",
         _as_llvm_does,
-        assumptions=(*_RCP, assumption("low-estimate")),
+        assumptions=(*_RCP, assumption("low-estimate", bits=32)),
     ),
     Lemma("udiv.bits", "udiv|urem.whole(x, y)", _bit_by_bit, lambda t: t.width > 64),
 )

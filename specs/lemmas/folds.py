@@ -1,8 +1,10 @@
 """The small folds of other compilers. Only a proof with no witness may name these lemmas."""
 
+from functools import partial
+
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.lemmas import general
-from waveproof.specs.lemmas.division import SHORT_DIVIDEND
+from waveproof.specs.lemmas.division import SHORT_DIVIDEND, newton_step
 from waveproof.specs.lemmas.floats import Floats, number, to_float, to_integer
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
@@ -10,6 +12,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.specs.terms.operations import EQUAL, GREATER, UNORDERED
+from waveproof.specs.terms.words import high, low, umulh
 
 # The operation that gives the negated result on negated operands.
 _MIRRORS = {"ffloor": "fceil", "fmin_ieee": "fmax_ieee"}
@@ -75,19 +78,64 @@ def _are_short(t: Term, known: KnownBits, x: Term, y: Term) -> bool:
     return fits(x, SHORT_DIVIDEND) and fits(y, SHORT_DIVIDEND)
 
 
+def _multiply_add(fp: Floats, is_fused: bool, a: Term, b: Term | float, c: Term) -> Term:
+    """LLVM takes the instruction that rounds twice and flushes, on a chip that has it."""
+    return fp.fma(a, b, c) if is_fused else _FLUSHING.add(_FLUSHING.mul(a, b), c)
+
+
 def _short_quotient(t: Term, fp: Floats, x: Term, y: Term, is_fused: bool) -> Term:
     """LLVM divides up to 24 bits so, though the longest of them wrongly."""
     is_signed, one = t.op == "sdiv", T.const(1, 32)
     a, b = to_float(x, 32, is_signed), to_float(y, 32, is_signed)
     guess = fp.op("ftrunc", fp.mul(a, fp.op("rcp", b)))
-    rest = fp.fma(T.fneg(guess), b, a)
-    if not is_fused:
-        rest = _FLUSHING.add(_FLUSHING.mul(T.fneg(guess), b), a)
+    rest = _multiply_add(fp, is_fused, T.fneg(guess), b, a)
     is_short = fp.compare(GREATER | EQUAL, T.fabs(rest), T.fabs(b) if is_signed else b)
     step = T.ite(is_short, step_toward(x, y) if is_signed else one, T.const(0, 32))
     by_zero = T.ite(T.slt(x, 0) if is_signed else T.FALSE, one, T.const(-1, 32))
     return T.ite(T.eq(y, 0), by_zero, T.add(to_integer(guess, 32, is_signed), step))
 
+
+def long_estimate(fp: Floats, is_fused: bool, upper: Term, lower: Term) -> Term:
+    """Nearly 2 ** 64 over the number with these words, as a float."""
+    divisor = _multiply_add(fp, is_fused, to_float(upper), 2.0**32, to_float(lower))
+    return fp.mul(fp.op("rcp", divisor), 2.0**64 * (1 - 2.0**-22))
+
+
+def in_two_words(fp: Floats, is_fused: bool, estimate: Term) -> Term:
+    upper = fp.op("ftrunc", fp.mul(estimate, 2.0**-32))
+    lower = _multiply_add(fp, is_fused, upper, -(2.0**32), estimate)
+    return T.concat(to_integer(lower), to_integer(upper))
+
+
+def long_corrected(op: str, x: Term, y: Term, z: Term) -> Term:
+    """As `division.corrected`, with the second test within the first."""
+    quotient = umulh(x, z)
+    rest = T.sub(x, T.mul(quotient, y))
+    less = T.sub(rest, y)
+    results = (
+        [T.add(quotient, n) for n in range(3)] if op == "udiv" else [rest, less, T.sub(less, y)]
+    )
+    result = T.ite(T.ult(rest, y), results[0], T.ite(T.ult(less, y), *results[1:]))
+    return result if op == "urem" else T.ite(T.eq(y, 0), T.const(-1, 64), result)
+
+
+def _long_quotient(t: Term, fp: Floats, x: Term, y: Term, is_fused: bool) -> Term:
+    z = in_two_words(fp, is_fused, long_estimate(fp, is_fused, high(y), low(y)))
+    return long_corrected(t.op, x, y, newton_step(y, newton_step(y, z)))
+
+
+_LONG_DIVISION = partial(
+    Lemma,
+    pattern="udiv|urem.64(x, y)",
+    assumptions=(assumption("reciprocal"), assumption("low-estimate", bits=64)),
+)
+
+LONG_DIVISIONS = (
+    _LONG_DIVISION("udiv.long.fused", result=lambda t, fp, x, y: _long_quotient(t, fp, x, y, True)),
+    _LONG_DIVISION(
+        "udiv.long.unfused", result=lambda t, fp, x, y: _long_quotient(t, fp, x, y, False)
+    ),
+)
 
 LEMMAS = (
     Lemma(
@@ -137,4 +185,5 @@ LEMMAS = (
 )
 
 # All that such a proof may name.
-FOREIGN = general.LEMMAS | {each.name: each for lemma in LEMMAS for each in general.variants(lemma)}
+STATED = (*LONG_DIVISIONS, *LEMMAS)
+FOREIGN = general.LEMMAS | {each.name: each for lemma in STATED for each in general.variants(lemma)}

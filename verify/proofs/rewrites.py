@@ -22,6 +22,7 @@ from waveproof.verify.proofs.lemmas import (
     conversions,
     division,
     folding,
+    long_division,
     rounding,
     short_division,
 )
@@ -33,6 +34,7 @@ _BY_STEPS = {
     "udiv.short": division.short_dividend,
     "udiv.reciprocal": division.by_reciprocal,
     "udiv.llvm": division.as_llvm_does,
+    **dict.fromkeys(("udiv.long.fused", "udiv.long.unfused"), long_division.by_two_words),
     "div.fused": short_division.by_one_correction,
     "div.unfused": short_division.by_one_correction,
     **dict.fromkeys(("fmul.doubled", "fmul.one", "fadd.zero"), folding.with_constants),
@@ -104,7 +106,7 @@ def prove_lemma(stated: Lemma, session: Session) -> None:
 
 
 def proofs() -> Iterator[Proof]:
-    for lemma in (*catalog.STATED, *folds.LEMMAS):
+    for lemma in (*catalog.STATED, *folds.STATED):
         proof = Proof(f"lemma/{lemma.name}", partial(prove_lemma, lemma), lemma.result)
         if is_sampled(lemma.assumptions):
             proof = proof._replace(method="assumed", reason="; ".join(lemma.assumptions))

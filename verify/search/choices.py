@@ -8,6 +8,7 @@ from waveproof.specs.lemmas import conversions, float_division, float_functions
 from waveproof.specs.lemmas.catalog import LEMMAS
 from waveproof.specs.lemmas.float_identities import CANONICAL
 from waveproof.specs.lemmas.floats import Floats
+from waveproof.specs.lemmas.folds import FOREIGN
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
@@ -16,8 +17,10 @@ from waveproof.specs.terms.operations import OPEN
 from waveproof.specs.witness import Step
 from waveproof.verify.check.unaided.algebra.floats import is_open
 from waveproof.verify.check.unaided.algebra.reals import is_fast
+from waveproof.verify.check.unaided.algebra.selections import folded
 from waveproof.verify.search.sweeping import demanded
 
+_LEMMAS = LEMMAS | FOREIGN
 _LLVM = (
     "udiv.llvm",
     *(each.name for each in (*float_division.LLVM_LEMMAS, *float_functions.LLVM_LEMMAS)),
@@ -43,10 +46,14 @@ STRATEGIES = (
 )
 
 
-def strategies(is_recent: bool) -> list[Sequence[str]]:
-    """From release 23 on, LLVM quiets only some of the operands of `minnum` and `maxnum`."""
-    ordered: list[Sequence[str]] = list(STRATEGIES)
-    ordered.insert(0 if is_recent else 1, (*STRATEGIES[0], _UNQUIETED))
+def strategies(is_recent: bool, has_mad: bool) -> list[Sequence[str]]:
+    """From release 23 on, LLVM quiets only some of the operands of `minnum` and `maxnum`.
+
+    Its long division uses the multiply-add that rounds twice, on a chip that `has_mad`.
+    """
+    long_division = "udiv.long.unfused" if has_mad else "udiv.long.fused"
+    ordered: list[Sequence[str]] = [(*each, long_division) for each in STRATEGIES]
+    ordered.insert(0 if is_recent else 1, (*ordered[0], _UNQUIETED))
     return ordered
 
 
@@ -70,7 +77,7 @@ class Chooser:
         self._leaves_extremes = _UNQUIETED in strategy
         self._regroups = _IN_ORDER not in strategy
         for name in (each for each in strategy if each not in (_UNQUIETED, _IN_ORDER)):
-            lemma = LEMMAS.get(name + suffix) or LEMMAS[name]
+            lemma = _LEMMAS.get(name + suffix) or _LEMMAS[name]
             for op in lemma.shapes[0].ops:
                 self._lemmas.setdefault(op, []).append(lemma)
         terms = list(demanded(kernel))
@@ -92,6 +99,8 @@ class Chooser:
             return Step(T.const(self._regroups, 1))
         if term.op == "unless_poison":
             return Step(_unguarded(term.args[1]))
+        if term.op == "uitofp" and (number := folded(term)):
+            return Step(number)
         if is_fast(term) or (self._leaves_extremes and is_open(term)):
             return None
         for lemma in self._lemmas.get(term.op, ()):
@@ -113,7 +122,7 @@ def _pays(lemma: Lemma, term: Term, known: KnownBits) -> bool:
         return not term.value & OPEN  # the prover settles each of those as it meets it
     if lemma.name.startswith("rem.quotient"):
         return term.args[1].op == "const"
-    if lemma.name.startswith(("udiv.llvm", "udiv.short", "udiv.reciprocal")):
+    if lemma.name.startswith(("udiv.llvm", "udiv.long", "udiv.short", "udiv.reciprocal")):
         return term.args[1].op != "const"
     if lemma.name.startswith("canonical.select"):
         return _is_computed(term.args[0])

@@ -34,6 +34,10 @@ _MAX_LANES, _MAX_ROUNDS, _LOOKAHEAD = 200, 12, 6
 _Guesses = dict[Location, list[Term]]
 
 
+class NoHeader(Failure):
+    """The code's loop starts at no header of the IR."""
+
+
 @dataclass
 class _Walk:
     lane: Lane
@@ -51,6 +55,15 @@ class _Region:
     waiting: dict[int, list[_Walk]] = field(default_factory=dict)
     returning: list[_Walk] = field(default_factory=list)
     leaving: list[_Walk] = field(default_factory=list)
+
+
+def find_cuts(attempt: Attempt, guesser: Guesser, graph: Graph) -> list[Cut]:
+    while True:
+        try:
+            return CutFinder(attempt, guesser, graph).find()
+        except NoHeader as failure:
+            if failure.address is None or not graph.rotate(failure.address):
+                raise
 
 
 class CutFinder:
@@ -282,7 +295,7 @@ class CutFinder:
             for block, _ in walks[0].follower.open_edges(route, walks[0].lane.facts):
                 if block in self._guesser.loops and (entries := self._arrivals(walks, block)):
                     return block, entries
-        raise Failure("loop", "no loop of the IR was found to start here", address)
+        raise NoHeader("loop", "no loop of the IR was found to start here", address)
 
     def _returns(self, trip: _Region, address: int, block: int) -> list[Arrival]:
         arrivals = self._arrivals(trip.returning, block)

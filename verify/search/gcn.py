@@ -7,6 +7,7 @@ from functools import cache
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.isa.opcodes import has_trait, lookup, traits_of
 from waveproof.specs.gcn.isa.traits import Trait
+from waveproof.specs.ir.builder import Habits
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.terms.core import Term
@@ -28,14 +29,15 @@ from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.refute.barriers import unreleased_store
 from waveproof.verify.refute.models import Question
 from waveproof.verify.search.bounds import require_launch
-from waveproof.verify.search.choices import STRATEGIES, Chooser, strategies
-from waveproof.verify.search.cuts import CutFinder
+from waveproof.verify.search.choices import Chooser, strategies
+from waveproof.verify.search.cuts import find_cuts
 from waveproof.verify.search.explain.failures import explained
 from waveproof.verify.search.explain.recording import Recorder
 from waveproof.verify.search.graph import Graph
 from waveproof.verify.search.habits.atomics import expand_atomics
 from waveproof.verify.search.habits.bits import guess_bits
 from waveproof.verify.search.habits.folds import Folder
+from waveproof.verify.search.habits.shapes import likely_habits
 from waveproof.verify.search.layouts import layouts
 from waveproof.verify.search.limits import Limits
 
@@ -48,13 +50,13 @@ class Search:
 
     def __init__(self, goal: Goal, limits: Limits, questions: list[Question]) -> None:
         self._goal, self._limits, self._questions = goal, limits, questions
-        expand_atomics(goal)
         self._kernel = goal.kernel
         self._code: CodeObject = goal.code
         self._allowance: float = 1000 * limits.budget
         self._failures: list[Failure] = []
         self._global_accesses: set[int] = set()
         self._recorders: dict[Failure, Recorder] = {}
+        self._kernels: dict[Recorder, Kernel] = {}
         self.recorder: Recorder | None = None  # of the proof, or of the guess that got furthest
         self._bits = cache(self._guess_bits)
         self._computed: set[Term] = set()
@@ -65,7 +67,11 @@ class Search:
         self._match_arguments()
         if broken := unreleased_store(self._kernel, self._code):
             return broken
-        if self._try(None) or self._try_harder():
+        for habits in likely_habits(self._goal.kernel, self._code):
+            self._read(habits)
+            if self._try(None):
+                return None
+        if self._try_harder():
             return None
         failures = list(self._failures)
         if not self._is_hopeless() and self._try_unrolled():
@@ -75,10 +81,16 @@ class Search:
         )
         if recorder := self._recorders.get(furthest):
             self.recorder = recorder
-            furthest.message = explained(furthest, recorder.attempt, self._kernel)
+            furthest.message = explained(furthest, recorder.attempt, self._kernels[recorder])
         furthest.address = furthest.address and original(furthest.address)
         # A guess at what a fence stands between is no ground for refuting.
         return replace(finding_of(furthest, self._kernel.name, self._code), status=Status.UNKNOWN)
+
+    def _read(self, habits: Habits) -> None:
+        self._goal.read(habits)
+        expand_atomics(self._goal)
+        self._kernel, self._last_resort = self._goal.kernel, None
+        self._bits.cache_clear()
 
     def _match_arguments(self) -> None:
         name = self._kernel.name
@@ -139,11 +151,14 @@ class Search:
             yield witness  # the checker will say what is wrong
             return
         tried, has_minimum = [], bool(lookup("v_minimum_f32", loaded.target))
-        for strategy in strategies(self._goal.is_tritons):
+        likely = strategies(self._goal.is_tritons, bool(lookup("v_mad_f32", loaded.target)))
+        for strategy in likely:
             if (steps := Chooser(kernel, bindings, strategy, has_minimum).steps) not in tried:
                 tried.append(steps)
                 yield replace(witness, steps=steps)
-        steps = Folder(self._computed, kernel, bindings, STRATEGIES[0], has_minimum).steps
+        steps = Folder(
+            self._computed, kernel, bindings, likely[self._goal.is_tritons], has_minimum
+        ).steps
         if steps not in tried:
             yield replace(witness, steps=steps)
         self._last_resort = self._last_resort or replace(witness, steps=steps)
@@ -177,7 +192,7 @@ class Search:
         prover = attempt.prover
         prover.allowance, prover.effort = self._allowance, effort
         self.recorder = recorder = Recorder(attempt, witness)
-        recorder.computed = self._computed
+        recorder.computed, self._kernels[recorder] = self._computed, self._kernel
         try:
             self._check(attempt, recorder, trips is not None)
         except Failure as failure:
@@ -200,7 +215,7 @@ class Search:
             except Failure as failure:
                 if not branches or isinstance(failure, Unprovable):
                     raise
-        attempt.check(guesser, CutFinder(attempt, guesser, graph).find())
+        attempt.check(guesser, find_cuts(attempt, guesser, graph))
 
 
 def _branches(source: SourceKernel) -> int:

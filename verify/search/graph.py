@@ -25,6 +25,7 @@ class Graph:
             if may_wake(code.uses[address], code.target)
             for at in code.successors[address]
         }
+        self._rotated: set[int] = set()
         self.loops: dict[int, set[int]] = {}
         for header in self.joins:
             stack = [source for source in before[header] if self.rank[source] >= self.rank[header]]
@@ -35,6 +36,24 @@ class Graph:
                     stack += before[address]
             if body:
                 self.loops[header] = body
+
+    def rotate(self, header: int) -> bool:
+        """Has a loop that opens with its test start after that, as the IR's does. Says if it could.
+
+        A compiler merges the test before a loop with the like one at its end.
+        """
+        body, address, successors = self.loops[header], header, self._code.successors
+        while len(successors[address]) == 1 and successors[address][0] not in self.joins:
+            (address,) = successors[address]
+        inside = [each for each in successors[address] if each in body]
+        if len(successors[address]) != 2 or len(inside) != 1 or inside[0] in self.joins:
+            return False
+        if header in self._rotated:
+            return False
+        self._rotated.add(inside[0])
+        self.loops[inside[0]] = self.loops.pop(header)
+        self.joins.add(inside[0])
+        return True
 
     def written(self, header: int) -> set[Location]:
         """The registers that a loop writes."""

@@ -150,6 +150,7 @@ class Guesser:
                 is_new = not {at + shift for at in own} <= done.get(statement, set())
                 is_free = isinstance(statement, Load) or own.isdisjoint(taken)
                 is_next = all(self._aliasing.commute(each, statement, route) for each in pending)
+                is_new |= bool(statement.row)  # the pieces of a copy may overlap
                 if is_new and is_free and (not taken or (is_next and is_plain(statement))):
                     covers.append(Covers(statement.number, shift))
                     taken |= own

@@ -11,9 +11,11 @@ from waveproof.specs.terms.core import Term
 
 _WIDEST = 16
 _LONGEST_ROW = 256
+_LONGEST_WIDE_ROW, _WIDE_STEP = 1024, 256
 
-# Moves this many bytes at an offset, which is a multiple of that size if it is a term.
-Step = Callable[[int, Term | int], None]
+# Moves this many bytes at an offset, which is a multiple of that size if it is a term. The last
+# argument is the row of the accesses.
+Step = Callable[[int, Term | int, int], None]
 
 
 def _pieces(start: int, stop: int) -> Iterator[tuple[int, int]]:
@@ -30,7 +32,9 @@ def _loop(builder: Builder, start: Term, stop: Term, size: int, step: Step) -> N
     builder.branch(T.eq(start, stop), after, body)
     builder.current = body
     offset = builder.phi(stop.width)
-    step(size, offset.result)
+    row = builder.new_row()
+    for part, at in _pieces(0, size):
+        step(part, T.add(offset.result, at), row)
     following = T.add(offset.result, size)
     offset.incoming = {before: start, body: following}
     builder.branch(T.eq(following, stop), after, body)
@@ -45,25 +49,27 @@ def _narrowed(length: Term, *places: Place) -> Term:
 
 
 def _cover(builder: Builder, length: Term, align: int, step: Step) -> None:
-    zero = T.const(0, length.width)
+    zero, is_wide = T.const(0, length.width), builder.habits.wide_copies
     if length.op == "const":
-        looped = length.value & -_WIDEST if length.value > _LONGEST_ROW else 0
-        if looped:
-            _loop(builder, zero, T.const(looped, length.width), _WIDEST, step)
+        longest, size = (_LONGEST_WIDE_ROW, _WIDE_STEP) if is_wide else (_LONGEST_ROW, _WIDEST)
+        if looped := length.value & -size if length.value > longest else 0:
+            _loop(builder, zero, T.const(looped, length.width), size, step)
+        row = builder.new_row()
         for size, offset in _pieces(looped, length.value):
-            step(size, offset)
+            step(size, offset, row)
         return
     whole = zero
-    if align >= 4:
-        size = min(align, _WIDEST)
+    if align >= 4 or is_wide:
+        size = _WIDEST if is_wide else min(align, _WIDEST)
         whole = T.and_(length, -size)
         _loop(builder, zero, whole, size, step)
     _loop(builder, whole, length, 1, step)
 
 
 def _mover(memory: Memory, target: Place, source: Place) -> Step:
-    def step(size: int, offset: Term | int) -> None:
-        memory.store(target.moved(offset, size), *memory.load(source.moved(offset, size), size))
+    def step(size: int, offset: Term | int, row: int) -> None:
+        loaded = memory.load(source.moved(offset, size), size, row=row)
+        memory.store(target.moved(offset, size), *loaded, row=row)
 
     return step
 
@@ -89,17 +95,17 @@ def move(memory: Memory, target: Place, source: Place, length: Term) -> None:
     to, start = (memory.cast(p.address, p.space, Space.FLAT, width) for p in (target, source))
     backward, mover = T.ult(start, to), _mover(memory, target, source)
 
-    def step(size: int, done: Term | int) -> None:
+    def step(size: int, done: Term | int, row: int) -> None:
         assert isinstance(done, Term)
-        mover(size, T.ite(backward, T.sub(T.add(length, -size), done), done))
+        mover(size, T.ite(backward, T.sub(T.add(length, -size), done), done), 0)
 
     size = math.gcd(length.value, _WIDEST) if length.op == "const" else 1
     _loop(memory.builder, T.const(0, length.width), length, size, step)
 
 
 def fill(memory: Memory, target: Place, byte: Term, poison: Term | None, length: Term) -> None:
-    def step(size: int, offset: Term | int) -> None:
+    def step(size: int, offset: Term | int, row: int) -> None:
         bits = T.concat(*[byte] * size)
-        memory.store(target.moved(offset, size), bits, poison and T.sext(poison, size))
+        memory.store(target.moved(offset, size), bits, poison and T.sext(poison, size), row=row)
 
     _cover(memory.builder, _narrowed(length, target), target.align, step)

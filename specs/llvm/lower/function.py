@@ -9,9 +9,9 @@ from functools import reduce
 from typing import Any, Protocol
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir import cfg, inputs
+from waveproof.specs.ir import arithmetic, cfg, inputs
 from waveproof.specs.ir.arithmetic import Value
-from waveproof.specs.ir.builder import Builder, Reading
+from waveproof.specs.ir.builder import OWN_HABITS, Builder, Habits, Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import (
     Access,
@@ -42,6 +42,7 @@ from waveproof.specs.terms.core import Term
 # A switch with more targets than this is first halved by a comparison.
 _LONGEST_CHAIN = 4
 _WIDEST_ATOMIC = 8
+_BY_WORDS = {"udiv": "udiv", "sdiv": "udiv", "urem": "urem", "srem": "urem"}
 _PRIVATE = T.const(Space.PRIVATE, 32)
 
 _OLD_FENCE_TAG = "amdgpu-as"  # only some versions of LLVM heed it
@@ -131,7 +132,10 @@ class _Lowering:
         else:
             frame = self.frame
             args = [frame.value(operand) for operand in instruction.operands]
-            frame.define(instruction, instruction.opcode, args, frame.compute(instruction, args))
+            value = frame.compute(instruction, args)
+            if instruction.source in self.builder.habits.bypassed:
+                value = _bypassed(self.builder, instruction.opcode, args, value)
+            frame.define(instruction, instruction.opcode, args, value)
 
     def allocate(self, instruction: Instruction) -> None:
         assert instruction.pointee is not None
@@ -355,6 +359,21 @@ _HANDLERS: dict[str, Callable[[_Lowering, Instruction], None]] = {
 }
 
 
+def _bypassed(builder: Builder, op: str, args: list[Value], value: Value) -> Value:
+    """Operands with no bit in their high words are not negative, and divide as words."""
+    if op not in _BY_WORDS or [each.width for each in value] != [64]:
+        return value
+    (x,), (y,) = args
+    short, long, after = (builder.new_block() for _ in range(3))
+    builder.branch(T.eq(T.extract(T.or_(x, y), 32, 32), 0), short, long)
+    builder.blocks[short].successors = builder.blocks[long].successors = (after,)
+    builder.current = after
+    word = arithmetic.INTEGER[_BY_WORDS[op]](T.extract(x, 0, 32), T.extract(y, 0, 32))
+    phi = builder.phi(64)
+    phi.incoming = {short: T.zext(word, 64), long: value[0]}
+    return (phi.result,)
+
+
 def lower_alone(frame: Frame, instruction: Instruction) -> None:
     """Read an instruction outside its block, only to see whether it is refused."""
     frame.builder.current = 0
@@ -401,7 +420,9 @@ def _as_triton_permits(instruction: Instruction) -> Instruction:
     return replace(instruction, flags=instruction.flags | {"contract"}) if may_fuse else instruction
 
 
-def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kernel:
+def lower_kernel(
+    outline: Outline, function: Function, reading: Reading, habits: Habits = OWN_HABITS
+) -> Kernel:
     definition = f"define {function.prefix}@{function.name}"
     with refusing_in(function.name, definition):
         parameters, attributes, metadata = outline.header(function)
@@ -412,7 +433,7 @@ def lower_kernel(outline: Outline, function: Function, reading: Reading) -> Kern
     blocks = {label: parsed[label] for label in order}
     if outline.is_tritons and reading in (Reading.PROMISES, Reading.STRICT):
         blocks = {label: list(map(_as_triton_permits, block)) for label, block in blocks.items()}
-    builder = Builder(reading)
+    builder = Builder(reading, habits)
     frame = Frame(outline, kernel, builder, [i for block in blocks.values() for i in block])
     with refusing_in(function.name, definition):
         in_registers: _Signature | None = None

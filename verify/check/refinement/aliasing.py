@@ -79,6 +79,8 @@ class Aliasing:
             return False
         if isinstance(first, Load) and isinstance(second, Load):
             return True
+        if first.row == second.row != 0:  # the ranges of a `memcpy` are apart, or the same
+            return True
         if self.never_meet(first, second):
             return True
         is_comparable = first.space == second.space != Space.BUFFER

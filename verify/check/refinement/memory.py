@@ -298,6 +298,8 @@ class Matcher:
         elif isinstance(statement, Access):
             if isinstance(statement, Load) and is_plain(statement):
                 return
+            if statement.row and is_plain(statement):  # pieces of a copy may overlap
+                spans = [(at, at + 1) for at in sorted({n for each in spans for n in range(*each)})]
             stops, starts = (
                 [0, *(at for _, at in spans)],
                 [*(at for at, _ in spans), statement.size],

@@ -43,7 +43,7 @@ class TermShape(NamedTuple):
     outermost: tuple[int, ...]
 
 
-def unshared_part(outermost: Sequence[Term]) -> dict[Term, None]:
+def unshared_part(outermost: Sequence[Term], levels: int = _MAX_LEVEL) -> dict[Term, None]:
     """The nodes that lead from `outermost` to the largest subterms that two of them have in common.
 
     The deepest node is visited first, so that all who reach a node have done so by its turn.
@@ -64,7 +64,7 @@ def unshared_part(outermost: Sequence[Term]) -> dict[Term, None]:
     while queue and len(visited) < _MAX_VISITS:
         _, _, level, term = heappop(queue)
         side = sides[term]
-        if side & (side - 1) or term.op in _OPAQUE or level == _MAX_LEVEL:
+        if side & (side - 1) or term.op in _OPAQUE or level == levels:
             continue
         if all(sides[entry[3]] == side for entry in queue):
             break

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
+from waveproof.specs.ir.builder import OWN_HABITS, Habits
 from waveproof.specs.llvm.outline import Outline
 from waveproof.verify.check.refinement.source import expanded
 from waveproof.verify.check.unaided.promises import with_promises
@@ -17,13 +18,18 @@ class Goal:
     """What the search is given. Its verdict stays `unknown` until the checker accepts a guess."""
 
     def __init__(self, outline: Outline, name: str, code: Any) -> None:
-        self.kernel = with_promises(outline, name)
+        self._read = cache(partial(with_promises, outline, name))
         self.code = code
         self.is_tritons = outline.is_tritons
-        self.unrolled = cache(partial(Unrolling, self.kernel))  # by the number of trips
-        self._assumed: list[str] = []
+        self.read(OWN_HABITS)
         self._tiers = (Tier.UNAIDED, *[Tier.FUNCTIONS] * bool(self.kernel.callee))
         self._verdict = KernelVerdict(Status.UNKNOWN, tiers=self._tiers)
+
+    def read(self, habits: Habits) -> None:
+        """From now on, the code is held against the kernel in this shape, with no expansion."""
+        self.kernel = self._read(habits)
+        self.unrolled = cache(partial(Unrolling, self.kernel))  # by the number of trips
+        self._assumed: list[str] = []
 
     def expand(self, request: str) -> None:
         """From now on, the code is held against the kernel after this expansion."""

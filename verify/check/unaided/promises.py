@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from waveproof.specs.ir import cfg, inputs
-from waveproof.specs.ir.builder import Reading
+from waveproof.specs.ir.builder import OWN_HABITS, Habits, Reading
 from waveproof.specs.ir.program import (
     Access,
     Atomic,
@@ -67,10 +67,10 @@ def _within_fences(function: Function) -> Function:
     return replace(function, lines=[line.replace(" reassoc ", " ") for line in lines])
 
 
-def with_promises(outline: Outline, name: str) -> Kernel:
+def with_promises(outline: Outline, name: str, habits: Habits = OWN_HABITS) -> Kernel:
     """The kernel with a `Require` statement for each thing that it certainly promises."""
     function = next(each for each in outline.functions.values() if each.name == name)
-    tracked = lower_kernel(outline, _within_fences(function), Reading.PROMISES)
+    tracked = lower_kernel(outline, _within_fences(function), Reading.PROMISES, habits)
     value = Substitution(Roots(), id_bounds(tracked))
 
     def kept(statement: Statement) -> list[Statement]:

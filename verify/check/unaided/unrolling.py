@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from waveproof.specs.ir.program import (
+    Access,
     Atomic,
     Barrier,
     Block,
@@ -88,6 +89,8 @@ class Unrolling:
         for number, statement in zip(numbers, block.statements, strict=True):
             path.into.statements.append(copy := restated(statement, value))
             copy.number = number
+            if isinstance(copy, Access):
+                copy.row = 0  # each trip's is another
             self._collectives += [(path.into, statement)] * isinstance(
                 statement, Collective | Barrier
             )

@@ -26,8 +26,8 @@ from waveproof.verify.proofs.instances import Case
 from waveproof.verify.proofs.lemmas.samples import describe
 from waveproof.verify.proofs.symbolic import Integer, explore
 
-_ROUNDING = Fraction(1, 1 << 24)
-_ESTIMATE_BITS = 20  # how many leading bits of a first estimate are right
+_ULP, _ROUNDING = Fraction(1, 1 << 23), Fraction(1, (1 << 24) + 1)  # as relative errors, at most
+ESTIMATE_BITS = 20  # how many leading bits of a first estimate are right
 
 
 def _real(value: Fraction) -> str:
@@ -37,10 +37,12 @@ def _real(value: Fraction) -> str:
 class Rounding:
     """Positive f32 terms as reals: each is its exact result, to within a relative error.
 
-    That is true of normal numbers only, so each node's range is checked as well.
+    That is true of normal numbers only, so each node's range is checked as well. A reciprocal is
+    within 1 ULP, as the lemmas' assumption says, unless it `is_nearest`.
     """
 
-    def __init__(self, lowest: dict[Term, int]) -> None:
+    def __init__(self, lowest: dict[Term, int], *, is_nearest: bool = False) -> None:
+        self._of_reciprocal = _ROUNDING if is_nearest else _ULP
         self.lines: list[str] = []
         self._nodes: dict[Term, tuple[str, Fraction, Fraction]] = {}
         for x, least in lowest.items():
@@ -69,12 +71,22 @@ class Rounding:
                 exact, least, most = f"(+ {a} {b})", a_least + b_least, a_most + b_most
             case "fmul":
                 exact, least, most = f"(* {a} {b})", a_least * b_least, a_most * b_most
-            case "rcp":  # within 1 ULP, as the lemmas' assumption says
+                if (
+                    term.args[1].op == "const"
+                    and (b_most.numerator * b_most.denominator).bit_count() == 1
+                ):
+                    error = Fraction(0)  # only the exponent changes
+            case "fma":
+                c, c_least, c_most = rest[1]
+                exact = f"(+ (* {a} {b}) {c})"
+                least, most = a_least * b_least + c_least, a_most * b_most + c_most
+            case "rcp":
                 exact, least, most = "1.0", 1 / a_most, 1 / a_least
-                scaled, error = f"(* {name} {a})", 2 * error
+                scaled, error = f"(* {name} {a})", self._of_reciprocal
             case _:
                 raise Undecided(f"{term.op} has no model of its rounding")
-        if term.width != 32 or most >= 2**127 or (term.op != "uitofp" and least <= 2**-125):
+        may_be_tiny = term.op != "uitofp" and most != 0 and least <= 2**-125
+        if term.width != 32 or most >= 2**127 or may_be_tiny:
             raise Undecided(f"{term} may not be a normal f32")
         bounds = [f"(* {_real(1 + sign * error)} {exact})" for sign in (-1, 1)]
         self.lines.append(f"(declare-const {name} Real)")
@@ -132,16 +144,16 @@ def short_dividend(session: Session, case: Case, lemma: Lemma) -> None:
 
 
 def _estimate(session: Session, y: Term) -> None:
-    """0 < 2 ** width - y * z <= y + 2 ** (width - _ESTIMATE_BITS)."""
+    """0 < 2 ** width - y * z <= y + 2 ** (width - ESTIMATE_BITS)."""
     for mode in MODES[:2]:
         model = Rounding({y: 1})
         product = f"(* {y.name} {model.truncated(division.estimate(mode, y))})"
         whole = 1 << y.width
-        claim = f"(< {whole - (whole >> _ESTIMATE_BITS)}.0 {product} {whole}.0)"
+        claim = f"(< {whole - (whole >> ESTIMATE_BITS)}.0 {product} {whole}.0)"
         show(session, model.lines, claim, "the estimate can be too large, or far too small")
 
 
-def _newton(session: Session, y: Term, z: Term, steps: int) -> None:
+def newton_steps(session: Session, y: Term, z: Term, steps: int) -> None:
     """Each step takes the shortfall e to less than y + e * e / 2 ** width, and never raises it."""
     integers, whole = Integers(), 1 << y.width
     divisor, before = integers.value(y), integers.value(z)
@@ -163,14 +175,14 @@ def _newton(session: Session, y: Term, z: Term, steps: int) -> None:
     # Past half the range any shortfall is at most 2 * y, since none exceeds 2 ** width.
     lines = [f"(declare-const {name} Real)" for name in ("y", *(f"e{n}" for n in range(steps + 1)))]
     lines.append(f"(assert (<= 1.0 y {whole // 2}.0))")
-    lines.append(f"(assert (< 0.0 e0 (+ y {whole >> _ESTIMATE_BITS}.0)))")
+    lines.append(f"(assert (< 0.0 e0 (+ y {whole >> ESTIMATE_BITS}.0)))")
     for n in range(steps):
         lines.append(f"(assert (< 0.0 e{n + 1} (+ y (/ (* e{n} e{n}) {whole}.0))))")
         lines.append(f"(assert (<= e{n + 1} e{n}))")
     show(session, lines, f"(<= e{steps} (* 2.0 y))", "there are too few Newton steps")
 
 
-def _correction(session: Session, op: str, x: Term, y: Term, z: Term) -> None:
+def correction(session: Session, op: str, x: Term, y: Term, z: Term) -> None:
     whole, guess = 1 << y.width, T.var("guess", y.width)
     lines = [f"(declare-const {name} Real)" for name in "xyzq"]
     lines += [
@@ -205,8 +217,8 @@ def by_reciprocal(session: Session, case: Case, lemma: Lemma) -> None:
             raise Undecided("the lemma is not an estimate, Newton steps and a correction")
     if lemma.mode == MODES[0]:  # the rest does not depend on the mode
         _estimate(session, y)
-        _newton(session, y, z, steps)
-        _correction(session, case.old.op, x, y, z)
+        newton_steps(session, y, z, steps)
+        correction(session, case.old.op, x, y, z)
 
 
 def as_llvm_does(session: Session, case: Case, lemma: Lemma) -> None:
@@ -218,12 +230,12 @@ def as_llvm_does(session: Session, case: Case, lemma: Lemma) -> None:
     ):
         raise Undecided("the lemma is not an estimate, a Newton step and a correction")
     model = Rounding({y: 1})
-    claim = f"(< {whole - (whole >> _ESTIMATE_BITS)}.0 (* {y.name} {model.truncated(estimate)}))"
+    claim = f"(< {whole - (whole >> ESTIMATE_BITS)}.0 (* {y.name} {model.truncated(estimate)}))"
     show(session, model.lines, claim, "the estimate can be far too small")
     if lemma.mode != MODES[0]:
         return
-    _newton(session, y, z, 1)
-    _correction(session, case.old.op, x, y, z)
+    newton_steps(session, y, z, 1)
+    correction(session, case.old.op, x, y, z)
     both = (
         correct(case.old.op, x, y, z) for correct in (division.corrected, division.llvm_corrected)
     )

@@ -27,7 +27,7 @@ from waveproof.verify.check.unaided.algebra.samples import Samples
 from waveproof.verify.check.unaided.algebra.selections import folded, has_extreme
 
 _CONGRUENCE_DEPTH, _DEEPENINGS, _MAX_NODES = 6, 6, 150
-_DEEP, _SMALL = 16, 12
+_DEEP, _SMALL, _PRODUCT_LEVELS = 16, 12, 24
 _BITWISE = frozenset({"and", "or", "xor", "shl", "lshr", "extract", "concat"})
 _EXTREMES = ("fmin_ieee", "fmax_ieee")
 _SOLVER_BUDGET = 400_000  # many questions are wrong guesses
@@ -147,7 +147,7 @@ class Reasoner(Prover):
             return True
         if self._is_congruent(a, b, facts) or self._same_constant(a, b):
             return True
-        if folded(a) is b or self._divide_alike(a, b):
+        if folded(a) is b or self._multiply_alike(a, b):
             return True
         if about := self.roots.of_all((a, b)):
             tests = [test for test in tests if self.roots.of(test) & about]
@@ -212,9 +212,11 @@ class Reasoner(Prover):
         self.counts["unquieted extremes"] += not are_quiet
         return True
 
-    def _divide_alike(self, a: Term, b: Term) -> bool:
-        shape = outline((a, b), determined(unshared_part((a, b))))
-        if not shapes.divides_by_constant(shape) or self.samples.tell_apart(a, b, ()):
+    def _multiply_alike(self, a: Term, b: Term) -> bool:
+        if not has_polynomial(b) or self.samples.tell_apart(a, b, ()):
+            return False
+        shape = outline((a, b), determined(unshared_part((a, b), _PRODUCT_LEVELS)))
+        if not shapes.has_high_product(shape):
             return False
         self.spend(_COST_OF_INTEGERS)
         return shapes.are_equal_integers(shape)

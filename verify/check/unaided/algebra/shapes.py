@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import postorder
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.verify.check.refinement.shapes import TermShape, terms_of
 from waveproof.verify.check.smt.export import cached_answers
@@ -11,7 +12,7 @@ from waveproof.verify.check.smt.solver import Undecided, counterexample, solve
 from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic
 from waveproof.verify.check.unaided.algebra.selections import spelled_out
 
-_MAX_LINEAR_NODES, _BUDGET = 40, 400_000
+_MAX_LINEAR_NODES, _MAX_LONG_NODES, _BUDGET = 40, 90, 400_000
 
 
 @lru_cache(maxsize=20_000)
@@ -20,9 +21,11 @@ def are_equal_polynomials(shape: TermShape) -> bool:
     return Arithmetic(KnownBits()).equal(a, b)
 
 
-def divides_by_constant(shape: TermShape) -> bool:
-    """Whether it takes the high half of a product, and one factor of each product is constant."""
+def has_high_product(shape: TermShape) -> bool:
+    """Whether it takes the high half of a long product, or only of products with constants."""
     products = [node for node in shape.nodes if node.op in ("mul", "umulh", "smulh")]
+    if any(node.width > (64 if node.op == "mul" else 32) for node in products):
+        return len(shape.nodes) <= _MAX_LONG_NODES
     is_linear = all(shape.nodes[node.args[1]].op == "const" for node in products)
     is_small = len(shape.nodes) <= _MAX_LINEAR_NODES
     return is_small and is_linear and any(node.op != "mul" for node in products)
@@ -30,9 +33,12 @@ def divides_by_constant(shape: TermShape) -> bool:
 
 @cached_answers(2_000)
 def are_equal_integers(shape: TermShape) -> bool:
-    """Compilers differ in how they divide by a constant, and bit-vectors are too slow for that."""
+    """Compilers differ in how they multiply and divide, and bit-vectors are too slow for that."""
     a, b = terms_of(shape)
     integers = Integers()
+    for each in (term for term in postorder((a, b)) if (term.op, term.width) == ("var", 64)):
+        low, high = (integers.unknown(0, (1 << 32) - 1) for _ in range(2))
+        integers.bind({each: low + high * (1 << 32)})
     claim = f"(= {integers.value(a)} {integers.value(b)})"
     try:
         return solve(integers.script(claim).text, budget=_BUDGET) is None
