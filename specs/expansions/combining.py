@@ -4,6 +4,7 @@ That is the order in which the lanes add one after another, lowest first, with n
 """
 
 from dataclasses import replace
+from functools import partial
 
 from waveproof.specs.expansions.splicing import Splicer
 from waveproof.specs.ir import lanes
@@ -22,31 +23,38 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 
 
-def is_alike(kernel: Kernel, access: Access) -> bool:
-    """Whether it orders nothing, and its operands come from the launch alone."""
-    if not isinstance(access, Atomic) or access.volatile or kernel.shader:
-        return False
-    is_sum = access.operation in ("add", "sub") and access.size == 4
-    if (
-        not is_sum
-        or access.ordering != "monotonic"
-        or access.space not in (Space.GLOBAL, Space.LOCAL)
-    ):
+def has_one_operation(kernel: Kernel, atomic: Atomic) -> bool:
+    """Whether it orders nothing, and its operands are words that come from the launch alone."""
+    if atomic.volatile or kernel.shader or (atomic.size, atomic.ordering) != (4, "monotonic"):
         return False
     shared = {item.address for item in kernel.objects if item.space != Space.PRIVATE}
-    return lanes.are_alike([access.address, access.value], shared)
+    is_common = atomic.space in (Space.GLOBAL, Space.LOCAL)
+    return is_common and lanes.are_alike([atomic.address, atomic.value], shared)
+
+
+def is_alike(kernel: Kernel, access: Access) -> bool:
+    if not isinstance(access, Atomic):
+        return False
+    return access.operation in ("add", "sub") and has_one_operation(kernel, access)
+
+
+def add_collective(
+    splicer: Splicer,
+    atomic: Atomic,
+    intrinsic: str,
+    args: tuple[Term, ...] = (),
+    results: tuple[Term, ...] = (),
+) -> None:
+    statement = Collective(number=splicer.new_number(), name=f"amdgcn.{intrinsic}", args=args)
+    statement.results, statement.orders_memory = results, not results
+    statement.source = atomic.source
+    splicer.blocks[-1].statements.append(statement)
 
 
 def by_first_lane(splicer: Splicer, atomic: Atomic) -> None:
     """The lanes meet before and after, so that their other accesses stay on either side."""
     blocks, name = splicer.blocks, f"sum{atomic.number}"
-
-    def add(intrinsic: str, args: tuple[Term, ...] = (), results: tuple[Term, ...] = ()) -> None:
-        statement = Collective(number=splicer.new_number(), name=f"amdgcn.{intrinsic}", args=args)
-        statement.results, statement.orders_memory = results, not results
-        statement.source = atomic.source
-        blocks[-1].statements.append(statement)
-
+    add = partial(add_collective, splicer, atomic)
     low, high, old, kept, start = (T.var(f"{name}.{n}", 32) for n in range(5))
     add("wave.barrier")
     add("ballot", (T.TRUE,), (low, high))

@@ -11,6 +11,7 @@ from waveproof.specs.ir.program import Collective, MatrixOperation
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Location
+from waveproof.verify.check.gcn.collectives import counts_exec
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.refinement.source import Route
 from waveproof.verify.check.unaided.algebra.samples import TAME, Samples
@@ -24,6 +25,8 @@ def likeliest(
     registers, target = lane.registers, lane.registers.target
     written = (Location("mask", at.number) for at, _ in action.writes if at.kind in ("s", "mask"))
     masks = list(map(registers.read, written))
+    if counts_exec(registers.code.instructions[lane.address]):
+        masks = [T.TRUE]
     for statement in statements:
         pairs = _pairs(action, masks, statement, list(map(route.value, statement.args)), target)
         if pairs and all(found is wanted for found, wanted in pairs):

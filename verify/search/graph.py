@@ -1,10 +1,18 @@
 """The order of a kernel's instructions, its loops, and the places where lanes meet."""
 
-from waveproof.specs.gcn.timing.footprint import FIRST_VGPR
+from waveproof.specs.gcn.timing.footprint import FIRST_VGPR, Footprint
 from waveproof.specs.ir.cfg import reverse_postorder
+from waveproof.specs.objects.model import CodeObject, LoadedKernel
 from waveproof.specs.witness import Location
 from waveproof.verify.check.gcn.code import Code
+from waveproof.verify.check.legality.paths import follow
+from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.unaided.activity import may_wake
+
+
+def uses_of(image: CodeObject, loaded: LoadedKernel) -> list[Footprint]:
+    """The instructions that a kernel can reach."""
+    return list(follow(image, loaded, Report("", loaded.target, {})).code.values())
 
 
 class Graph:

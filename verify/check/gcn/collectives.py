@@ -26,7 +26,7 @@ from waveproof.specs.gcn.isa.traits import WHOLE_WAVE, Trait
 from waveproof.specs.gcn.meaning import mask_writes
 from waveproof.specs.gcn.meaning.actions import Action
 from waveproof.specs.gcn.meaning.cross_lane import shape_of
-from waveproof.specs.gcn.timing.footprint import EXEC_BITS
+from waveproof.specs.gcn.timing.footprint import EXEC_BITS, register_bits
 from waveproof.specs.ir import lanes
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import (
@@ -149,6 +149,22 @@ def _ballot(site: _Site) -> Pairs:
     return [(registers.read(Location("mask", first)), site.args[0])]
 
 
+def counts_exec(inst: Instruction) -> bool:
+    """Whether it counts bits of exec, which is the ballot of all active lanes as it stands."""
+    is_count = inst.name.startswith(("v_mbcnt_", "s_bcnt1_"))
+    return is_count and bool(register_bits(inst.operands[1:]) & EXEC_BITS)
+
+
+def _ballot_of_all(site: _Site, before: Registers, run: Callable[[], Action]) -> Pairs:
+    """The count runs again from the registers `before` it, with the words of exec known."""
+    registers = site.registers
+    registers.scalars, registers.vectors = before.scalars, before.vectors
+    for word, result in enumerate(site.statement.results[: registers.target.mask_size]):
+        registers.note(Location("s", EXEC + word), result)
+    site.action.writes[:] = run().writes
+    return [(T.TRUE, site.args[0])]
+
+
 def _swap(site: _Site) -> Pairs:
     """It is a gather whose two results are roots, so what the lane makes of the word is shown."""
     action, (first, second, fi, bound_ctrl) = site.action, site.args
@@ -255,6 +271,7 @@ class Collectives:
         if isinstance(destination, Register) and destination.file == "v":
             # If nothing is known of it, the instruction must still read this very junk.
             registers.note(Location("v", destination.first), old := lane.word(destination))
+        before = registers.copy() if counts_exec(inst) else None
         action = run()
         if inst.address in self._undecided:
             self._undecided.remove(inst.address)
@@ -274,6 +291,8 @@ class Collectives:
         try:
             if isinstance(statement, MatrixOperation):
                 pairs = _together(site)
+            elif before and INTRINSICS[statement.name].meaning == "ballot":
+                pairs = _ballot_of_all(site, before, run)
             else:
                 site.require(not action.transfers)
                 pairs = _PRIMITIVES[INTRINSICS[statement.name].meaning](site)

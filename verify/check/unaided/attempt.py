@@ -17,6 +17,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import Bits
 from waveproof.specs.witness import Cut, Holds, KernelWitness
 from waveproof.verify.check.gcn.code import Code
+from waveproof.verify.check.gcn.collectives import counts_exec
 from waveproof.verify.check.gcn.parts import Guide, Parts
 from waveproof.verify.check.gcn.proof import Proof
 from waveproof.verify.check.legality.paths import follow
@@ -171,6 +172,8 @@ def _lacks_barriers(kernel: Kernel, image: CodeObject) -> bool:
 
 
 def _may_be_ballot(use: F.Footprint) -> bool:
-    """A comparison, or scalar logic on exec."""
+    """A comparison, scalar logic on exec, or a count of its bits."""
+    if counts_exec(use.instruction):
+        return True
     sources = use.kinds & F.VALU or (use.kinds & F.SALU and use.reads & F.EXEC_BITS)
     return bool(sources and use.writes & F.SCALARS) and not use.writes & (F.EXEC_BITS | F.VECTORS)

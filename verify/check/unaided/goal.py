@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import cache, partial
 from typing import Any
 
+from waveproof.specs.expansions.splicing import splice
 from waveproof.specs.ir.builder import OWN_HABITS, Habits
+from waveproof.specs.ir.program import Atomic, Kernel
 from waveproof.specs.llvm.outline import Outline
 from waveproof.verify.check.refinement.source import expanded
+from waveproof.verify.check.unaided.election import by_elected_lane, may_elect
 from waveproof.verify.check.unaided.promises import with_promises
 from waveproof.verify.check.unaided.unrolling import Unrolling
 from waveproof.verify.check.verdict import Finding, KernelVerdict, Status, Tier, worst
@@ -27,16 +30,25 @@ class Goal:
 
     def read(self, habits: Habits) -> None:
         """From now on, the code is held against the kernel in this shape, with no expansion."""
-        self.kernel = self._read(habits)
-        self.unrolled = cache(partial(Unrolling, self.kernel))  # by the number of trips
         self._assumed: list[str] = []
+        self._become(self._read(habits))
 
     def expand(self, request: str) -> None:
         """From now on, the code is held against the kernel after this expansion."""
         kernel, assumed = expanded(self.kernel, [request])
         if kernel is not self.kernel:
-            self.kernel, self.unrolled = kernel, cache(partial(Unrolling, kernel))
+            self._become(kernel)
             self._assumed += assumed
+
+    def elect(self, numbers: Container[int]) -> None:
+        """The same, where a wave's first lane does these atomics for all, if it can."""
+        kernel = self.kernel
+        atomics = (s for s in kernel.statements if isinstance(s, Atomic) and s.number in numbers)
+        self._become(splice(kernel, [s for s in atomics if may_elect(kernel, s)], by_elected_lane))
+
+    def _become(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.unrolled = cache(partial(Unrolling, kernel))  # by the number of trips
 
     def verdict(self, search: Callable[[Goal], Finding | None]) -> KernelVerdict:
         """`search` may name an obstacle, which can only lower the verdict."""

@@ -1,21 +1,21 @@
 """Guessing which atomics a compiler has turned into loops, or split by address space."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.gcn.isa.chips import Target
 from waveproof.specs.gcn.meaning import describe
 from waveproof.specs.gcn.timing import footprint
-from waveproof.specs.ir.program import Atomic, Kernel, Space
-from waveproof.specs.objects.model import CodeObject
+from waveproof.specs.gcn.timing.footprint import Footprint
+from waveproof.specs.ir.program import Atomic, Space
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Location
-from waveproof.verify.check.legality.paths import follow
-from waveproof.verify.check.legality.report import Report
 from waveproof.verify.check.refinement.layout import region
 from waveproof.verify.check.unaided.goal import Goal
+from waveproof.verify.check.unaided.idioms.first_lane import ranks_lanes
+from waveproof.verify.search.graph import uses_of
 
 
 class _Blank:
@@ -36,11 +36,10 @@ class _Blank:
         return T.const(address, 64)
 
 
-def _transfers(kernel: Kernel, code: CodeObject) -> Iterator[tuple[str, int, bool]]:
+def _transfers(uses: Iterable[Footprint], target: Target) -> Iterator[tuple[str, int, bool]]:
     """The kind and size of each write, and whether it goes to LDS."""
-    loaded = code.kernels[kernel.name]
-    paths, state = follow(code, loaded, Report("", loaded.target, {})), _Blank(loaded.target)
-    for use in paths.of_kind(footprint.VMEM | footprint.DS):
+    state = _Blank(target)
+    for use in (each for each in uses if each.kinds & (footprint.VMEM | footprint.DS)):
         with suppress(Unsupported):
             for each in describe(use.instruction, state).transfers:
                 yield each.kind, each.size, region(each.space) == Space.LOCAL
@@ -52,13 +51,17 @@ def expand_atomics(goal: Goal) -> None:
         return
     goal.expand("private-atomics")
     goal.expand("cast-atomics")
-    found = set(_transfers(goal.kernel, goal.code))
+    loaded = goal.code.kernels[goal.kernel.name]
+    uses = uses_of(goal.code, loaded)
+    found = set(_transfers(uses, loaded.target))
     loops = [
-        str(each.number)
+        each.number
         for each in goal.kernel.statements
         if isinstance(each, Atomic)
         and (each.operation, each.size, each.space == Space.LOCAL) not in found
         and ("cmpxchg", max(each.size, 4), each.space == Space.LOCAL) in found
     ]
     if loops:
-        goal.expand(f"swap-loops:{','.join(loops)}")
+        if any(map(ranks_lanes, uses)):
+            goal.elect(loops)
+        goal.expand(f"swap-loops:{','.join(map(str, loops))}")

@@ -6,8 +6,7 @@ from waveproof.specs.ir.program import Access, Kernel
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.verify.check.legality.paths import follow
-from waveproof.verify.check.legality.report import Report
+from waveproof.verify.search.graph import uses_of
 
 _DIVISIONS = ("udiv", "urem", "sdiv", "srem")
 _SCALES = {0x4F7FFFFE, 0x5F7FFFFC}  # by which LLVM's divisions multiply a reciprocal
@@ -30,8 +29,7 @@ def _bypassed(kernel: Kernel, code: CodeObject) -> frozenset[str]:
     lines = frozenset(line for term, line in kernel.sources.items() if _may_bypass(term, known))
     if not lines:
         return lines
-    loaded = code.kernels[kernel.name]
-    uses = follow(code, loaded, Report("", loaded.target, {})).code.values()
+    uses = uses_of(code, code.kernels[kernel.name])
     operands = (each for use in uses for each in use.instruction.operands)
     constants = {each.bits for each in operands if isinstance(each, Constant)}
     return lines if constants >= _SCALES else frozenset()

@@ -46,6 +46,18 @@ class RegionExit(NamedTuple):
     outer: int | None
 
 
+def ranks_lanes(use: Footprint) -> bool:
+    """With a constant mask it would give the lane's number, and a test of that is the IR's own."""
+    inst = use.instruction
+    return inst.name == "v_mbcnt_lo_u32_b32" and isinstance(inst.operands[1], Register)
+
+
+def _may_be_atomic(use: Footprint) -> bool:
+    """Those of LDS have no trait of their own."""
+    is_plain = use.traits & (Trait.LOAD | Trait.STORE)
+    return Trait.ATOMIC in use.traits or (Trait.DATA_SHARE in use.traits and not is_plain)
+
+
 class SingleLaneRegions:
     """Finds and restates the regions that only the first active lane runs.
 
@@ -59,9 +71,7 @@ class SingleLaneRegions:
         self._paths, self._target = paths, target
         self._exec = Register("s", EXEC, target.mask_size)
         for address, use in list(paths.code.items()):
-            inst = use.instruction
-            # With a constant mask it gives the lane's number, and the test is the IR's own.
-            if inst.name == "v_mbcnt_lo_u32_b32" and isinstance(inst.operands[1], Register):
+            if ranks_lanes(use):
                 self._before = predecessors(paths)
                 if narrowing := self._narrowing_after(address):
                     self._restate(narrowing)
@@ -80,7 +90,7 @@ class SingleLaneRegions:
         if (found := self._body(first.address)) is None:
             return
         body, end = found
-        if not any(Trait.ATOMIC in use.traits for use in body):
+        if not any(map(_may_be_atomic, body)):
             return
         old = [first.address, *(use.instruction.address for use in body)]
         restored = self._restored(paths.code[end].instruction)
