@@ -1,27 +1,12 @@
-"""How `contract` lets another compiler fuse products into sums, and `reassoc` regroup a reduction.
+"""Every way in which `contract` lets another compiler fuse a product into a sum.
 
-Our own compiler fuses only a product that has one user, and reduces in order. So a proof with a
-witness needs none of this.
+Our own compiler fuses only a product that has one user, so a proof with a witness needs none of it.
 """
-
-from collections.abc import Callable
 
 from waveproof.specs.ir.arithmetic import FLOAT, Floats, Value
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.operations import EITHER, FAST, OPEN
-
-# Either truth value. A step of the rewriting settles it, for all reductions of a kernel.
-REGROUPS = T.unless_poison(T.FALSE, T.TRUE)
-
-
-def by_halves(combine: Callable[[Term, Term], Term], elements: Value) -> Term:
-    """LLVM's order for a reduction: the upper half of a vector is folded onto the lower."""
-    while len(elements) > 1:
-        half = 1 << (len(elements) - 1).bit_length() - 1
-        folded = tuple(map(combine, elements, elements[half:]))
-        elements = folded + elements[len(folded) : half]
-    return elements[0]
 
 
 def _product_in(term: Term) -> Term:

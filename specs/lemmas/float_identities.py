@@ -81,6 +81,7 @@ LEMMAS = (
     Lemma("fma.zero", "fma.32(x, y, 0x80000000)", lambda fp, x, y: fp.mul(x, y)),
     Lemma("fadd.fused", "fadd.32(x, z)", lambda fp, x, z: fp.fma(x, 1, z)),
     Lemma("fmul.fused", "fmul.32(x, y)", lambda fp, x, y: fp.fma(x, y, -0.0)),
+    Lemma("fmul.quieting", "fmul.32(x, 0x3f800000)", lambda fp, x: fp.op("fcanonicalize", x)),
     Lemma("max.itself", "fmax_ieee(x, x)", lambda fp, x: fp.op("fcanonicalize", x)),
     Lemma("select.quieted", "fmin_ieee|fmax_ieee(q:fcanonicalize(x), #c)", _selected, _may_select),
     Lemma("minmax.quieted", "fmin|fmax(x, y)", _quieted),

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from waveproof.specs.ir.contraction import REGROUPS
 from waveproof.specs.ir.program import Kernel
 from waveproof.specs.lemmas import conversions, float_division, float_functions
 from waveproof.specs.lemmas.catalog import LEMMAS
@@ -10,6 +9,7 @@ from waveproof.specs.lemmas.float_identities import CANONICAL
 from waveproof.specs.lemmas.floats import Floats
 from waveproof.specs.lemmas.folds import FOREIGN
 from waveproof.specs.lemmas.lemma import Lemma
+from waveproof.specs.llvm.lower.foreign.rewritings import offered
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.known_bits import KnownBits
@@ -36,13 +36,14 @@ _COMMON = (
 )
 
 _UNQUIETED = "unquieted"  # no lemma: the prover settles each open minimum as it meets it
-_IN_ORDER = "in order"  # nor is this: no reduction is regrouped
+_LITERAL = "literal"  # nor is this: no instruction takes its second form
+_FOLDED = ("uitofp", "fmul")  # the lemmas and the second forms apply these to constants
 
 # For each term, the first lemma of a strategy that applies is used.
 STRATEGIES = (
     ("fmuladd.fused", *_LLVM, *_COMMON),
     ("fmuladd.split", *_LLVM, *_COMMON),
-    ("fmuladd.fused", *_COMMON, "udiv.short", "udiv.reciprocal", _IN_ORDER),
+    ("fmuladd.fused", *_COMMON, "udiv.short", "udiv.reciprocal", _LITERAL),
 )
 
 
@@ -75,8 +76,8 @@ class Chooser:
         suffix = Floats(kernel.flush_f32, kernel.flush_f16_f64).suffix
         self._lemmas: dict[str, list[Lemma]] = {}
         self._leaves_extremes = _UNQUIETED in strategy
-        self._regroups = _IN_ORDER not in strategy
-        for name in (each for each in strategy if each not in (_UNQUIETED, _IN_ORDER)):
+        self._is_rewriting = _LITERAL not in strategy
+        for name in (each for each in strategy if each not in (_UNQUIETED, _LITERAL)):
             lemma = _LEMMAS.get(name + suffix) or _LEMMAS[name]
             for op in lemma.shapes[0].ops:
                 self._lemmas.setdefault(op, []).append(lemma)
@@ -94,12 +95,16 @@ class Chooser:
             normal[term] = self._normalize(step.new) if step else old
         return normal[root]
 
+    def _takes(self, form: Term) -> bool:
+        """Whether the compiler gave an instruction this second form."""
+        return self._is_rewriting
+
     def _choose(self, term: Term) -> Step | None:
-        if term is REGROUPS:
-            return Step(T.const(self._regroups, 1))
+        if form := offered(term):
+            return Step(T.const(self._takes(form), 1))
         if term.op == "unless_poison":
             return Step(_unguarded(term.args[1]))
-        if term.op == "uitofp" and (number := folded(term)):
+        if term.op in _FOLDED and self._is_rewriting and (number := folded(term)):
             return Step(number)
         if is_fast(term) or (self._leaves_extremes and is_open(term)):
             return None

@@ -55,6 +55,7 @@ class Search:
         self._allowance: float = 1000 * limits.budget
         self._failures: list[Failure] = []
         self._global_accesses: set[int] = set()
+        self._own_accesses: set[int] = set()  # to LDS and scratch memory
         self._recorders: dict[Failure, Recorder] = {}
         self._kernels: dict[Recorder, Kernel] = {}
         self.recorder: Recorder | None = None  # of the proof, or of the guess that got furthest
@@ -141,6 +142,9 @@ class Search:
 
     def _may_be_misplaced(self, failure: Failure) -> bool:
         """Whether another layout could help. Those differ only in LDS and in scratch memory."""
+        is_short = self._code.kernels[self._kernel.name].size <= _SHORT
+        if is_short and failure.address in self._own_accesses:
+            return True  # it may have met another variable's statement
         return isinstance(failure, Misplaced) and failure.address not in self._global_accesses
 
     def _witnesses(self, kernel: Kernel, offsets: dict[str, int]) -> Iterator[KernelWitness]:
@@ -188,6 +192,11 @@ class Search:
             for address, inst in attempt.code.instructions.items()
             if has_trait(inst.name, Trait.GLOBAL)
             or Trait.SCALAR | Trait.LOAD in traits_of(inst.name)
+        }
+        self._own_accesses = {
+            address
+            for address, use in attempt.code.uses.items()
+            if use.traits & (Trait.SCRATCH | Trait.DATA_SHARE)
         }
         prover = attempt.prover
         prover.allowance, prover.effort = self._allowance, effort

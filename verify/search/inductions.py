@@ -100,7 +100,9 @@ class Inductions:
                 phi, step = T.split_offset(stop.args[0])
                 if phi in phis and (start := self._arrivals[0](phi)).op == "const":
                     last = T.add(stop.args[1], -step)
-                    yield T.not_(T.ult(last if start.value <= last.value else start, phi))
+                    most = last if start.value <= last.value else start
+                    yield T.not_(T.ult(most, phi))
+                    yield T.eq(T.and_(phi, -1 << most.value.bit_length()), 0)
             else:
                 for counter, bound in (stop.args, stop.args[::-1]):
                     phi, step = T.split_offset(counter)

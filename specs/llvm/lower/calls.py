@@ -8,14 +8,13 @@ from itertools import chain
 
 from waveproof.specs.errors import Unsupported
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.arithmetic import Floats, Value, float_constant
+from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.assembly import outputs_and_inputs, scalar_arguments
 from waveproof.specs.ir.builder import Reading
-from waveproof.specs.ir.contraction import REGROUPS, by_halves
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.program import Barrier, CounterWait, Fence, Intrinsic, MatrixProduct, Scope
 from waveproof.specs.llvm.lower import buffers, copies, poison
-from waveproof.specs.llvm.lower.frame import Frame, is_fast, marked
+from waveproof.specs.llvm.lower.frame import Frame, marked
 from waveproof.specs.llvm.lower.lanes import collectives
 from waveproof.specs.llvm.lower.lanes.words import first, words_of
 from waveproof.specs.llvm.lower.memory import Place
@@ -25,7 +24,7 @@ from waveproof.specs.llvm.syntax import Attributes, Instruction, stated_align
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.float_formats import MIXED_FORMATS, SMALL_FORMATS
-from waveproof.specs.terms.operations import FAST, OPEN
+from waveproof.specs.terms.operations import OPEN
 
 _TYPE_SUFFIX = re.compile(r"\.(v\d+)?(i|f|bf|p)\d+$")
 _MATRIX_SUFFIXES = re.compile(r"(\.tied)?(\.v\d+\w+(\.i\d+)*)*$")
@@ -45,7 +44,6 @@ _FP16_OVERFLOW = 1 | 23 << 6  # bit 23 of MODE, as an operand names it
 
 _MAY_SIGNAL = ("minnum", "maxnum")  # by the LangRef, a signalling NaN may give a NaN
 _EXTREMES = (*_MAY_SIGNAL, "minimumnum", "maximumnum")
-_FLOAT_REDUCTIONS = {"vector.reduce.fadd": "fadd", "vector.reduce.fmul": "fmul"}
 
 
 @lru_cache(maxsize=4096)
@@ -80,20 +78,6 @@ def _is_quiet(attributes: Attributes, value: Value, *, in_nests: bool) -> bool:
     return never_nan or (in_nests and all(each.op.startswith(("fmin", "fmax")) for each in value))
 
 
-def _regrouped(
-    floats: Floats, op: str, instruction: Instruction, start: Value, elements: Value
-) -> Term:
-    """A start that changes nothing is dropped, since the rest is quieted and flushed already."""
-
-    def combine(a: Term, b: Term) -> Term:
-        return marked(floats.apply(op, a, b), FAST * is_fast(instruction))
-
-    neutral = [1.0] if op == "fmul" else [-0.0, *[0.0] * bool(floats.flags & {"nsz", "fast"})]
-    rest = by_halves(combine, elements)
-    is_neutral = any(start[0] is float_constant(each, rest.width) for each in neutral)
-    return rest if is_neutral and len(elements) > 1 else combine(start[0], rest)
-
-
 def _pure(frame: Frame, name: str, instruction: Instruction, args: Sequence[Value]) -> Value:
     row = INTRINSICS[name]
     if instruction.has_bfloat and not row.takes_bfloat:
@@ -109,10 +93,6 @@ def _pure(frame: Frame, name: str, instruction: Instruction, args: Sequence[Valu
         never_signals or all(map(is_quiet, instruction.attributes[1:], args))
     ):
         floats = floats._replace(flags=floats.flags | {"nnan"})
-    is_regroupable = name in _FLOAT_REDUCTIONS and instruction.flags & {"reassoc", "fast"}
-    if is_regroupable and frame.builder.reading is Reading.PROMISES:
-        regrouped = _regrouped(floats, _FLOAT_REDUCTIONS[name], instruction, *args)
-        return (T.ite(REGROUPS, regrouped, *row.meaning(floats, *args)),)
     if row.form == "whole":
         return tuple(row.meaning(floats, *args))
     fields = zip(row.meaning, type.members if type.kind == "struct" else [type], strict=True)

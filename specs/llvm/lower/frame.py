@@ -320,6 +320,12 @@ class Frame:
         """Record the value of a pure instruction. `op` is its opcode or its intrinsic."""
         if self.builder.reading is Reading.PROMISES and is_fast(instruction):
             value = self._with_permission(instruction, op, args, value)
+        if self.builder.reading is Reading.PROMISES and instruction.flags:
+            from waveproof.specs.llvm.lower.foreign import (
+                rewritings,
+            )  # no witness's proof trusts it
+
+            value = rewritings.with_second_forms(self, instruction, op, args, value)
         self.values[instruction.result] = value
         self.builder.computed(value)
         if not self.builder.track_poison:

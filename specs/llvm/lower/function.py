@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any, Protocol
 
 from waveproof.specs.errors import Unsupported
-from waveproof.specs.ir import arithmetic, cfg, inputs
+from waveproof.specs.ir import cfg, inputs
 from waveproof.specs.ir.arithmetic import Value
 from waveproof.specs.ir.builder import OWN_HABITS, Builder, Habits, Reading
 from waveproof.specs.ir.intrinsics import INTRINSICS
@@ -42,7 +42,6 @@ from waveproof.specs.terms.core import Term
 # A switch with more targets than this is first halved by a comparison.
 _LONGEST_CHAIN = 4
 _WIDEST_ATOMIC = 8
-_BY_WORDS = {"udiv": "udiv", "sdiv": "udiv", "urem": "urem", "srem": "urem"}
 _PRIVATE = T.const(Space.PRIVATE, 32)
 
 _OLD_FENCE_TAG = "amdgpu-as"  # only some versions of LLVM heed it
@@ -134,7 +133,9 @@ class _Lowering:
             args = [frame.value(operand) for operand in instruction.operands]
             value = frame.compute(instruction, args)
             if instruction.source in self.builder.habits.bypassed:
-                value = _bypassed(self.builder, instruction.opcode, args, value)
+                from waveproof.specs.llvm.lower.foreign.bypass import bypassed  # nor this
+
+                value = bypassed(self.builder, instruction.opcode, args, value)
             frame.define(instruction, instruction.opcode, args, value)
 
     def allocate(self, instruction: Instruction) -> None:
@@ -357,21 +358,6 @@ _HANDLERS: dict[str, Callable[[_Lowering, Instruction], None]] = {
     "fence": _Lowering.fence,
     "call": lambda lowering, instruction: calls.call(lowering.frame, instruction),
 }
-
-
-def _bypassed(builder: Builder, op: str, args: list[Value], value: Value) -> Value:
-    """Operands with no bit in their high words are not negative, and divide as words."""
-    if op not in _BY_WORDS or [each.width for each in value] != [64]:
-        return value
-    (x,), (y,) = args
-    short, long, after = (builder.new_block() for _ in range(3))
-    builder.branch(T.eq(T.extract(T.or_(x, y), 32, 32), 0), short, long)
-    builder.blocks[short].successors = builder.blocks[long].successors = (after,)
-    builder.current = after
-    word = arithmetic.INTEGER[_BY_WORDS[op]](T.extract(x, 0, 32), T.extract(y, 0, 32))
-    phi = builder.phi(64)
-    phi.incoming = {short: T.zext(word, 64), long: value[0]}
-    return (phi.result,)
 
 
 def lower_alone(frame: Frame, instruction: Instruction) -> None:

@@ -10,19 +10,21 @@ from waveproof.specs.expansions.combining import add_collective, has_one_operati
 from waveproof.specs.expansions.splicing import Splicer
 from waveproof.specs.ir import lanes
 from waveproof.specs.ir.amdgcn import count_below_lane
-from waveproof.specs.ir.program import Atomic, Block, Kernel, Phi, terms_of
+from waveproof.specs.ir.program import Atomic, Block, Kernel, terms_of
 from waveproof.specs.terms import build as T
 from waveproof.verify.check.unaided.idioms.combining import FOLD_OF, INVERSES, repeated
 
 
 def may_elect(kernel: Kernel, atomic: Atomic) -> bool:
-    return atomic.operation in FOLD_OF and has_one_operation(kernel, atomic)
+    """Only if its result is not used."""
+    is_used = atomic.result in terms_of(kernel)
+    return atomic.operation in FOLD_OF and has_one_operation(kernel, atomic) and not is_used
 
 
 def by_elected_lane(splicer: Splicer, atomic: Atomic) -> None:
     """The lanes meet before and after, so that their other accesses stay on either side."""
     blocks, name, fold = splicer.blocks, f"elected{atomic.number}", FOLD_OF[atomic.operation]
-    low, high, old, kept, start = (T.var(f"{name}.{n}", 32) for n in range(5))
+    low, high = T.var(f"{name}.low", 32), T.var(f"{name}.high", 32)
     add_collective(splicer, atomic, "wave.barrier")
     add_collective(splicer, atomic, "ballot", (T.TRUE,), (low, high))
     high = lanes.upper_half(high)
@@ -31,14 +33,8 @@ def by_elected_lane(splicer: Splicer, atomic: Atomic) -> None:
     total = repeated(fold, atomic.value, count) if fold in INVERSES else atomic.value
     fork = len(blocks) - 1
     blocks[fork].successors, blocks[fork].condition = (fork + 1, fork + 2), T.eq(rank, 0)
-    once = replace(atomic, value=total, result=old)
+    once = replace(atomic, value=total)
     blocks += [Block(name, statements=[once], successors=(fork + 2,)), Block(f"{name}.done")]
     last_blocks = (block for block in splicer.kernel.blocks if not block.successors)
     if not any(block.statements[-1:] == [atomic] for block in last_blocks):
         add_collective(splicer, atomic, "wave.barrier")
-    if atomic.result in terms_of(splicer.kernel):
-        blocks[-1].phis.append(Phi(kept, {fork: T.const(0, 32), fork + 1: old}))
-        add_collective(splicer, atomic, "readfirstlane", (kept,), (start,))
-        step = "sub" if atomic.operation == "sub" else fold
-        own = T.binary(step, start, repeated(fold, atomic.value, rank))
-        splicer.join(f"{name}.own", atomic.result, {fork + 2: own})

@@ -49,6 +49,9 @@ class Folder(Chooser):
     def _is_computed(self, term: Term) -> bool:
         return self._signature(term) in self._computed
 
+    def _takes(self, form: Term) -> bool:
+        return self._is_computed(form)
+
     def _choose(self, term: Term) -> Step | None:
         if _is_float(term) and self._is_computed(term):
             return super()._choose(term)

@@ -13,6 +13,8 @@ from waveproof.specs.terms.operations import EITHER, FAST, FLUSH, OPEN, UNORDERE
 # Instructions that mix precisions have only the form of an FMA. None of these assumes anything.
 _SIMPLIFYING = {
     "fma": ("fma.one", "fma.zero"),
+    "fmul": ("fmul.quieting",),
+    "fcanonicalize": ("canonical.result",),
     "fconvert": ("fold.widen",),
     "fmax_ieee": ("max.itself",),
 }
@@ -36,7 +38,7 @@ class Simplifier:
             return T.ite(T.not_(test), term.args[2], term.args[1]) if is_negative else term
         for name in () if term.value & FAST else _SIMPLIFYING.get(term.op, ()):
             if new := LEMMAS[name].apply(term, self._known):
-                return new
+                return self(new)
         return term
 
 

@@ -1,0 +1,1 @@
+"""Liberties that other compilers take with the IR. Only a proof with no witness reads these."""

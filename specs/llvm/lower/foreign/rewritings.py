@@ -1,0 +1,106 @@
+"""Second forms that some fast-math flags allow an instruction, and which LLVM gives it.
+
+The instruction's value is either form. A step of the rewriting settles which, so it has one
+result, and that is exact: nothing here is compared as real arithmetic.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from waveproof.specs.ir.arithmetic import Value, float_constant
+from waveproof.specs.llvm.lower.frame import Frame, is_fast, marked
+from waveproof.specs.llvm.syntax import Instruction, Operand
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.operations import FAST, FLUSH, GREATER, LESS
+
+_Forms = Sequence[Term | None]  # for each element, if it has one
+
+
+def either(rewritten: Term, literal: Term) -> Term:
+    """The test may be any truth value. It names the form that it stands for, for the search."""
+    return T.ite(T.unless_poison(T.FALSE, T.extract(rewritten, 0, 1)), rewritten, literal)
+
+
+def offered(test: Term) -> Term | None:
+    """The form that a test of `either` stands for."""
+    is_open = test.op == "unless_poison" and test.args[0] is T.FALSE and test.width == 1
+    return test.args[1].args[0] if is_open and test.args[1].op == "extract" else None
+
+
+def _has(instruction: Instruction, flag: str) -> bool:
+    return not instruction.flags.isdisjoint((flag, "fast"))
+
+
+def _made_by(frame: Frame, operand: Operand, opcode: str, flag: str) -> Instruction | None:
+    maker = frame.definitions.get(operand.text)
+    return maker if maker and maker.opcode == opcode and _has(maker, flag) else None
+
+
+def _by_halves(op: str, frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
+    """A reduction folds the upper half of its vector onto the lower.
+
+    A start that changes nothing is dropped, since the rest is quieted and flushed already.
+    """
+    ((start,), elements), floats = args, frame.floats(instruction)
+    if not _has(instruction, "reassoc") or len(elements) < 2:
+        return [None]
+
+    def combine(a: Term, b: Term) -> Term:
+        return marked(floats.apply(op, a, b), FAST * is_fast(instruction))
+
+    while len(elements) > 1:
+        half = 1 << (len(elements) - 1).bit_length() - 1
+        folded = tuple(map(combine, elements, elements[half:]))
+        elements = folded + elements[len(folded) : half]
+    neutral = [1.0] if op == "fmul" else [-0.0, *[0.0] * _has(instruction, "nsz")]
+    is_neutral = any(start is float_constant(each, start.width) for each in neutral)
+    return elements if is_neutral else [combine(start, elements[0])]
+
+
+def _one_factor(op: str, frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
+    """(x * c) * d is x * (c * d), also as the product of a multiply-add."""
+    inner = _made_by(frame, instruction.operands[0], "fmul", "reassoc")
+    if not inner or not _has(instruction, "reassoc") or _has(instruction, "contract"):
+        return [None] * len(args[0])
+    floats = frame.floats(instruction)
+    rows = zip(*map(frame.value, inner.operands), *args[1:], strict=True)
+    return [
+        floats.apply(op, x, floats.apply("fmul", c, d), *rest) if c.op == d.op == "const" else None
+        for x, c, d, *rest in rows
+    ]
+
+
+def _extreme(frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
+    """A choice of the lesser or greater, where a NaN gives poison and either zero will do."""
+
+    def form(test: Term, then: Term, otherwise: Term) -> Term | None:
+        order = test.value & (LESS | GREATER | FLUSH | FAST)
+        if test.op != "fcmp" or order not in (LESS, GREATER) or {*test.args} != {then, otherwise}:
+            return None
+        is_minimum = (order == LESS) == (test.args[0] is then)
+        return T.floating("fmin_ieee" if is_minimum else "fmax_ieee", then, otherwise)
+
+    compared = _made_by(frame, instruction.operands[0], "fcmp", "nnan")
+    if not compared or not _has(instruction, "nsz") or len(args[0]) != len(args[1]):
+        return [None] * len(args[1])
+    return list(map(form, *args))
+
+
+_REWRITINGS: dict[str, Callable[[Frame, Instruction, Sequence[Value]], _Forms]] = {
+    "vector.reduce.fadd": partial(_by_halves, "fadd"),
+    "vector.reduce.fmul": partial(_by_halves, "fmul"),
+    "fmul": partial(_one_factor, "fmul"),
+    "fmuladd": partial(_one_factor, "fmuladd"),
+    "select": _extreme,
+}
+
+
+def with_second_forms(
+    frame: Frame, instruction: Instruction, op: str, args: Sequence[Value], value: Value
+) -> Value:
+    """`op` is the instruction's opcode or its intrinsic."""
+    if op not in _REWRITINGS or instruction.has_bfloat:
+        return value
+    pairs = zip(_REWRITINGS[op](frame, instruction, args), value, strict=True)
+    return tuple(either(new, old) if new else old for new, old in pairs)
