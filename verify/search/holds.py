@@ -58,6 +58,8 @@ class Generalizer:
     ) -> None:
         self.arrivals, self.samples = arrivals, prover.samples
         self._source, self._roots, self._allowed = source, source.roots, allowed
+        # Samples do not keep to the invariants that say which phis move in step.
+        self._aliases = [prover.aliases(arrival.facts) for arrival in arrivals]
         changing = 0
         for arrival in arrivals:
             changing |= self._roots.of_all(arrival.route.on_arrival.values)
@@ -73,6 +75,7 @@ class Generalizer:
 
     def _keys(self, values: Sequence[Term]) -> tuple[Hashable, Hashable]:
         """The second is also the same for values that differ only where an index overflows."""
+        values = [same(value) for same, value in zip(self._aliases, values, strict=True)]
         tame = (self.samples.of(value)[TAME].tobytes() for value in values)
         return tuple(map(self.samples.key, values)), (values[0].width, *tame)
 

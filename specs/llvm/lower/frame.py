@@ -320,7 +320,7 @@ class Frame:
         """Record the value of a pure instruction. `op` is its opcode or its intrinsic."""
         if self.builder.reading is Reading.PROMISES and is_fast(instruction):
             value = self._with_permission(instruction, op, args, value)
-        if self.builder.reading is Reading.PROMISES and instruction.flags:
+        if self.builder.reading is Reading.PROMISES:
             from waveproof.specs.llvm.lower.foreign import (
                 rewritings,
             )  # no witness's proof trusts it

@@ -32,7 +32,7 @@ from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Cut, Holds, Step
 from waveproof.verify.check.refinement.control import ControlFlow
 from waveproof.verify.check.refinement.equality import Prover
-from waveproof.verify.check.refinement.facts import Facts
+from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.failure import Failure, Unprovable
 from waveproof.verify.check.refinement.layout import MemoryLayout
 from waveproof.verify.check.refinement.roots import Substitution
@@ -223,6 +223,8 @@ class SourceKernel:
                 block = self.kernel.blocks[target]
                 is_again = self.control.dominates(target, start)
                 if target in route.blocks or (is_again and not self._may_renew(route, block)):
+                    if self.prover.is_absurd(NO_FACTS.also(*conditions)):
+                        continue
                     raise Failure("witness", f"the loop through {block.name} needs a cut there")
                 inner = Substitution(self.roots, route.passed(block.phis))
                 stack.append(Route(self, (*route.blocks, target), conditions, inner))

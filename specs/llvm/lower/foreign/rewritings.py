@@ -1,4 +1,4 @@
-"""Second forms that some fast-math flags allow an instruction, and which LLVM gives it.
+"""Second forms that the IR allows an instruction, and which LLVM gives it.
 
 The instruction's value is either form. A step of the rewriting settles which, so it has one
 result, and that is exact: nothing here is compared as real arithmetic.
@@ -9,6 +9,7 @@ from functools import partial
 
 from waveproof.specs.ir.arithmetic import Value, float_constant
 from waveproof.specs.llvm.lower.frame import Frame, is_fast, marked
+from waveproof.specs.llvm.lower.values import MOVES
 from waveproof.specs.llvm.syntax import Instruction, Operand
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
@@ -87,12 +88,24 @@ def _extreme(frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _
     return list(map(form, *args))
 
 
+def _clamped(op: str, frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
+    """A vector that fits no class of registers goes to the stack, so its index is kept in range."""
+    count, (index,) = len(args[0]), args[-1]
+    if count <= 16 or count == 32 or index.op == "const" or index.width < 32:
+        return [None] * instruction.type.count
+    within = T.binary(
+        "and" if count.bit_count() == 1 else "umin", T.extract(index, 0, 32), count - 1
+    )
+    return MOVES[op](instruction, [*args[:-1], (within,)])
+
+
 _REWRITINGS: dict[str, Callable[[Frame, Instruction, Sequence[Value]], _Forms]] = {
     "vector.reduce.fadd": partial(_by_halves, "fadd"),
     "vector.reduce.fmul": partial(_by_halves, "fmul"),
     "fmul": partial(_one_factor, "fmul"),
     "fmuladd": partial(_one_factor, "fmuladd"),
     "select": _extreme,
+    **{op: partial(_clamped, op) for op in ("extractelement", "insertelement")},
 }
 
 
@@ -103,4 +116,4 @@ def with_second_forms(
     if op not in _REWRITINGS or instruction.has_bfloat:
         return value
     pairs = zip(_REWRITINGS[op](frame, instruction, args), value, strict=True)
-    return tuple(either(new, old) if new else old for new, old in pairs)
+    return tuple(either(new, old) if new and new is not old else old for new, old in pairs)

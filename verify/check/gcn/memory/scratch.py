@@ -1,6 +1,7 @@
 """A wave's scratch memory: how it is set up, how it is addressed, and the spills in it."""
 
 from collections.abc import Callable, Collection
+from itertools import takewhile
 
 from waveproof.specs.gcn.abi import hsa
 from waveproof.specs.gcn.isa.features import Feature
@@ -21,6 +22,8 @@ from waveproof.verify.check.refinement.failure import Failure, Misplaced, Unprov
 from waveproof.verify.check.refinement.source import SourceKernel
 
 _START = T.const(0, 32)
+_LONGEST_VECTOR = 128  # in words
+_NO_SPILL = "this carries out no statement, and is no spill of whole words"
 
 
 def scratch_setup(loaded: LoadedKernel) -> list[Holds] | None:
@@ -64,18 +67,13 @@ class Scratch:
     def spill(self, lane: Lane, transfer: Transfer, is_last_use: bool) -> Term:
         """The IR's own accesses stay within their objects, so they never touch a slot."""
         base, offset = T.split_offset(transfer.address)
+        if base is not self._frame and transfer.size == 4 and not is_last_use:
+            return self._indexed(lane, transfer)
         is_whole = transfer.kind == "load" or (offset | transfer.size) % 4 == 0
         if base is not self._frame or offset < 0 or not is_whole:
-            raise Misplaced(
-                "memory", "this carries out no statement, and is no spill of whole words"
-            )
+            raise Misplaced("memory", _NO_SPILL)
         start, size = offset & -4, offset % 4 + transfer.size + 3 & -4
-        if any(start <= slot < start + size for slot in self._reserved):
-            raise Misplaced("layout", f"the spill slot at {start} is also the whole wave's")
-        if start + size > self._code.scratch_size:
-            raise Misplaced("layout", f"the spill slot at {start} is outside the scratch memory")
-        if not self._source.layout.is_free(Space.PRIVATE, start, size):
-            raise Misplaced("layout", f"the spill slot at {start} overlaps a private variable")
+        self._check_slots(start, size)
         slots = [Location("slot", start + at) for at in range(0, size, 4)]
         if transfer.data is not None:
             for number, slot in enumerate(slots):
@@ -84,6 +82,33 @@ class Scratch:
         for slot in slots if is_last_use else ():
             lane.registers.vectors.pop(slot, None)
         return T.extract(words, 8 * (offset - start), 8 * transfer.size)
+
+    def _indexed(self, lane: Lane, transfer: Transfer) -> Term:
+        """A word of a vector that was put on the stack, in a run of slots that are in use."""
+        prover, registers, address = self._source.prover, lane.registers, transfer.address
+        zeros, least = prover.known.of(address)
+        places = (Location("slot", least + 4 * n) for n in range(_LONGEST_VECTOR))
+        slots = list(takewhile(registers.vectors.__contains__, places))
+        is_inside = T.ult(address, min(least + 4 * len(slots), 1 << 31))
+        is_plain = self._frame is _START and zeros & 3 == 3
+        if not (slots and is_plain and prover.holds(is_inside, lane.facts)):
+            raise Misplaced("memory", _NO_SPILL)
+        self._check_slots(least, 4 * len(slots))
+        word = registers.read(slots[0])
+        for slot in slots:
+            hit = T.eq(address, slot.number)
+            word = T.ite(hit, registers.read(slot), word)
+            if transfer.data is not None:
+                registers.write(slot, T.ite(hit, transfer.data, registers.read(slot)))
+        return word
+
+    def _check_slots(self, start: int, size: int) -> None:
+        if any(start <= slot < start + size for slot in self._reserved):
+            raise Misplaced("layout", f"the spill slot at {start} is also the whole wave's")
+        if start + size > self._code.scratch_size:
+            raise Misplaced("layout", f"the spill slot at {start} is outside the scratch memory")
+        if not self._source.layout.is_free(Space.PRIVATE, start, size):
+            raise Misplaced("layout", f"the spill slot at {start} overlaps a private variable")
 
     def check(self, lane: Lane, inst: Instruction, transfer: Transfer) -> None:
         if self._check_buffer and has_trait(inst.name, Trait.BUFFER):
