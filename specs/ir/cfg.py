@@ -15,6 +15,7 @@ from waveproof.specs.ir.program import (
     MatrixProduct,
     Phi,
     Require,
+    Space,
     Statement,
     Store,
     ignores_memory,
@@ -177,7 +178,7 @@ def _is_optional(statement: Statement) -> bool:
     return isinstance(statement, Load) and not statement.volatile and not statement.ordering
 
 
-def _drop_dead(blocks: list[Block]) -> set[Term]:
+def _drop_dead(blocks: list[Block], keeps_neighbours: bool) -> set[Term]:
     """Drop the phis, loads and moves that no effect depends on. Return every term still in use."""
     needs: dict[Term, Sequence[Term]] = {}
     pending: list[Term] = []
@@ -197,6 +198,13 @@ def _drop_dead(blocks: list[Block]) -> set[Term]:
         if term not in live:
             live.add(term)
             pending += term.args or needs.get(term, ())
+    if keeps_neighbours:
+        loads = (s for block in blocks for s in block.statements if isinstance(s, Load))
+        live |= {
+            each.result
+            for each in loads
+            if each.space == Space.GLOBAL and T.split_offset(each.address)[0] in live
+        }
     for block in blocks:
         block.phis = [phi for phi in block.phis if phi.result in live]
         block.statements = [
@@ -229,8 +237,11 @@ def _number(kernel: Kernel, live: set[Term]) -> None:
         count += len(kept)
 
 
-def tidy(kernel: Kernel, assume_defined: bool) -> None:
-    """With `assume_defined`, a branch is taken never to lead straight to `unreachable`."""
+def tidy(kernel: Kernel, assume_defined: bool, keeps_neighbours: bool = False) -> None:
+    """With `assume_defined`, a branch is taken never to lead straight to `unreachable`.
+
+    If it `keeps_neighbours`, a dead load stays beside a live one, to show that its bytes can be read.
+    """
     blocks = _reachable(kernel.blocks)
     while True:
         _fold_branches(blocks, assume_defined)
@@ -241,7 +252,7 @@ def tidy(kernel: Kernel, assume_defined: bool) -> None:
         _replace_phis(blocks, same)
     _merge_chains(blocks)
     kernel.blocks = _reachable(blocks)
-    live = _drop_dead(kernel.blocks)
+    live = _drop_dead(kernel.blocks, keeps_neighbours)
     reached = with_pointees(found for found in kernel.objects if found.address in live)
     kernel.objects = [found for found in kernel.objects if found in reached]
     _number(kernel, live)

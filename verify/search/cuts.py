@@ -157,7 +157,10 @@ class CutFinder:
     def _nearby(self, walk: _Walk) -> list[int]:
         """The blocks at which a lane may stand, the likeliest first."""
         routes = walk.follower.possible(walk.lane.facts)
-        blocks = list(next(routes).blocks[:0:-1][:_LOOKAHEAD])
+        behind, before = next(routes).blocks[:0:-1], self._source.control.predecessors
+        # A lane's branches so far may decide many later ones, as in several switches on one value.
+        joins = [block for block in behind[_LOOKAHEAD:] if len(before[block]) > 1]
+        blocks = [*behind[:_LOOKAHEAD], *joins[-_LOOKAHEAD:]]
         blocks += [route.blocks[-1] for route, _ in zip(routes, range(_LOOKAHEAD), strict=False)]
         return list(dict.fromkeys(blocks))
 
@@ -207,6 +210,8 @@ class CutFinder:
             arrived = arrive(walk.lane.fork())
             for route in map(self._source.promising, routes):
                 facts = walk.lane.facts.also(*route.conditions)
+                if len(routes) > 1 and self._prover.is_absurd(facts):
+                    continue
                 if not _has_done(walk.lane, route.statements, self._unused(route, block)):
                     return []
                 found.append(Arrival(arrived, route, facts))

@@ -6,7 +6,9 @@ from waveproof.specs.terms.core import Term
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.source import Route, SourceKernel
+from waveproof.verify.check.unaided.algebra.cases import leave_no_case, subject_of
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
+from waveproof.verify.check.unaided.promises import branches_to
 
 _MAX_VISITS = 48  # of blocks beyond the branches that a lane has decided
 _COST_OF_DECIDING = 10  # even where the answer is remembered
@@ -22,6 +24,7 @@ class Follower:
     ) -> None:
         self.origin = origin
         self._source, self._prover, self._headers = source, prover, headers
+        self._earlier = list(map(origin.value, branches_to(source.control, origin.blocks[0])))
         self._certain: dict[tuple[Term, ...], Route] = {}
         self._spent: dict[Term, Term] = {}  # a condition of the IR that says all that a fact does
         self._longer: dict[tuple[tuple[int, ...], int], Route] = {}
@@ -79,6 +82,8 @@ class Follower:
         tests = [facts.simplify(conditions[-1]) for _, conditions in edges]
         if tests[0].op == "const":
             return [edges[not tests[0].value]]
+        if (cases := self._open_cases(route, edges, facts)) is not None:
+            return cases
         roots, prover = self._source.roots, self._prover
         about = roots.of(tests[0])
         for invariant in (each for fact in facts.terms for each in prover.promised(fact)):
@@ -101,6 +106,20 @@ class Follower:
         if len(edges) == 1 and prover.equal(fresh[0], edges[0][1][-1], given):
             self._spent[fresh[0]] = edges[0][1][-1]
         return edges
+
+    def _open_cases(self, route: Route, edges: list[Edge], facts: Facts) -> list[Edge] | None:
+        """With no solver, if the code tests the same values against constants as the IR does."""
+        roots, known = self._source.roots, self._prover.known
+        if not (subject := subject_of(edges[0][1][-1])):
+            return None
+        taken = (*self._earlier, *route.conditions, *facts.terms)
+        own = [each for each in taken if subject_of(each) is subject]
+        left = [edge for edge in edges if not leave_no_case((*own, edge[1][-1]), known)]
+        subjects = {subject, *map(subject_of, route.conditions)} - {None}
+        related = (fact for fact in facts.terms if roots.of(fact) & roots.of(subject))
+        has_invariants = any(map(self._prover.promised, facts.terms))
+        is_all = not has_invariants and subjects.issuperset(map(subject_of, related))
+        return left if is_all or len(left) == 1 else None
 
     def _is_rare(self, fact: Term, route: Route) -> bool:
         """Whether samples say too little of it, and it is not plainly a condition of the route."""

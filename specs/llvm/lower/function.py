@@ -445,7 +445,7 @@ def lower_kernel(
     for item in (each for each in kernel.objects if each.space == Space.PRIVATE):
         markers = [at for base in (item.name, "") for at in frame.lifetimes.get(base, ())]
         item.may_forget = bool(markers) and _may_forget(kernel, item.name, markers)
-    cfg.tidy(kernel, assume_defined=not builder.suspects_poison)
+    cfg.tidy(kernel, not builder.suspects_poison, keeps_neighbours=reading is Reading.PROMISES)
     if kernel.callee and kernel.callee.calls:
         from waveproof.specs.llvm.lower.passing import declared
 

@@ -94,7 +94,7 @@ def with_promises(outline: Outline, name: str, habits: Habits = OWN_HABITS) -> K
     ]
     sources = {value(term): line for term, line in reversed(tracked.sources.items())}
     kernel = replace(tracked, blocks=blocks, homes={}, sources=sources)
-    cfg.tidy(kernel, assume_defined=True)
+    cfg.tidy(kernel, assume_defined=True, keeps_neighbours=True)
     return kernel
 
 

@@ -13,6 +13,7 @@ from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.shapes import TermShape, deepened, outline, unshared_part
 from waveproof.verify.check.unaided.algebra import shapes
 from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic, conjuncts, has_polynomial
+from waveproof.verify.check.unaided.algebra.cases import leave_no_case
 from waveproof.verify.check.unaided.algebra.choices import Aliases, determined, merged
 from waveproof.verify.check.unaided.algebra.congruence import pairings
 from waveproof.verify.check.unaided.algebra.floats import (
@@ -126,6 +127,8 @@ class Reasoner(Prover):
     def _is_shown(self, a: Term, b: Term, facts: Facts) -> bool:
         tests = [fact for fact in facts.terms if fact not in self._promises]
         promised = [each for fact in facts.terms for each in self._promises.get(fact, ())]
+        if (a, b) == (T.FALSE, T.TRUE) and leave_no_case((*tests, *promised), self.known):
+            return True
         if (same := self.aliases(facts)).replaced & self.roots.of_all((a, b, *tests)):
             a, b, tests, promised = same(a), same(b), [*map(same, tests)], [*map(same, promised)]
             return self._decide(a, b, NO_FACTS.also(self._settled(promised), *tests))
