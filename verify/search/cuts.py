@@ -136,11 +136,9 @@ class CutFinder:
         ]
         for block in self._nearby(walks[0]):
             phis = self._source.kernel.blocks[block].phis
-            if block in self._guesser.loops or not (arrivals := self._arrivals(walks, block)):
+            if block in self._guesser.loops or any(self._may_pass(each, block) for each in others):
                 continue
-            if any(self._may_pass(other, block) for other in others) or self._is_behind(
-                walks, arrivals
-            ):
+            if not (arrivals := self._arrivals(walks, block)) or self._is_behind(walks, arrivals):
                 continue
             general = self._generalizer(region, block, arrivals)
             guesses = {

@@ -26,6 +26,7 @@ class Follower:
         self._source, self._prover, self._headers = source, prover, headers
         self._earlier = list(map(origin.value, branches_to(source.control, origin.blocks[0])))
         self._certain: dict[tuple[Term, ...], Route] = {}
+        self._open: dict[tuple[tuple[int, ...], tuple[Term, ...]], Sequence[Edge]] = {}
         self._spent: dict[Term, Term] = {}  # a condition of the IR that says all that a fact does
         self._longer: dict[tuple[tuple[int, ...], int], Route] = {}
 
@@ -76,6 +77,11 @@ class Follower:
         return found
 
     def open_edges(self, route: Route, facts: Facts) -> Sequence[Edge]:
+        if (key := (route.blocks, facts.terms)) not in self._open:
+            self._open[key] = self._undecided(route, facts)
+        return self._open[key]
+
+    def _undecided(self, route: Route, facts: Facts) -> Sequence[Edge]:
         edges = list(self._source.edges(route))
         if len(edges) < 2:
             return edges

@@ -28,7 +28,7 @@ from waveproof.verify.check.refinement.failure import (
 from waveproof.verify.check.refinement.memory import LaneEvent
 from waveproof.verify.check.refinement.source import Route
 
-_MAX_PATHS, _MAX_QUESTIONS, _MAX_DOUBTS = 512, 8, 4
+_MAX_PATHS, _MAX_QUESTIONS, _MAX_DOUBTS = 2048, 8, 4
 
 # The mask that a branch tests, and whether it jumps if that is not empty.
 _MASK_TESTS = {
