@@ -240,7 +240,7 @@ def _number(kernel: Kernel, live: set[Term]) -> None:
 def tidy(kernel: Kernel, assume_defined: bool, keeps_neighbours: bool = False) -> None:
     """With `assume_defined`, a branch is taken never to lead straight to `unreachable`.
 
-    If it `keeps_neighbours`, a dead load stays beside a live one, to show that its bytes can be read.
+    If it `keeps_neighbours`, a dead load stays beside a live one, to show that it is readable.
     """
     blocks = _reachable(kernel.blocks)
     while True:

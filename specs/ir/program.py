@@ -268,7 +268,8 @@ class MemoryObject:
     Dynamic LDS has size 0. A global has a `symbol`, by which the host finds it if it `is_exported`.
     It starts with `data`, unless it `is_set_outside`, by the host or a linker. `pointers` gives, by
     offset, the words of `data` that hold the address of an object plus a number. An alloca
-    `may_forget` if a lifetime marker can come between a store to it and a load.
+    `may_forget` if a lifetime marker can come between a store to it and a load. Where the IR's
+    promises are read, it `lives_apart_from` those that are never alive with it.
     """
 
     name: str
@@ -282,6 +283,7 @@ class MemoryObject:
     is_exported: bool = False
     is_set_outside: bool = False
     may_forget: bool = False
+    lives_apart_from: frozenset[str] = frozenset()
     pointers: dict[int, tuple[MemoryObject, int]] = field(default_factory=dict, repr=False)
 
     @property

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from waveproof.specs.ir.program import Access, Barrier, Collective, Load, Statement
+from waveproof.specs.ir.program import Access, Barrier, Collective, Load, Statement, results
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.witness import Cut, Holds, Location
@@ -20,6 +20,7 @@ from waveproof.verify.check.refinement.facts import NO_FACTS
 from waveproof.verify.check.refinement.failure import Failure, Misplaced, Unprovable
 from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.source import Route
+from waveproof.verify.check.unaided.algebra.cases import subject_of
 from waveproof.verify.check.unaided.attempt import Attempt
 from waveproof.verify.check.unaided.inference import INVARIANT, arrive
 from waveproof.verify.search.following import Follower
@@ -107,7 +108,8 @@ class CutFinder:
             ahead = [self._source.promising(walk.follower.certain(spare.facts))]
             paths = list(self._walker.paths(spare, ahead, leaves_cut=True))
         for lane, has_ended in paths:
-            self._file(region, _Walk(lane, walk.follower, has_ended))
+            if not self._prover.plainly_conflict(lane.facts.terms):
+                self._file(region, _Walk(lane, walk.follower, has_ended))
 
     def _file(self, region: _Region, walk: _Walk) -> None:
         address, header = walk.lane.address, region.header
@@ -134,6 +136,8 @@ class CutFinder:
             *region.returning,
             *(w for ws in region.waiting.values() for w in ws),
         ]
+        if _is_within_switch(walks, others):
+            return walks
         for block in self._nearby(walks[0]):
             phis = self._source.kernel.blocks[block].phis
             if block in self._guesser.loops or any(self._may_pass(each, block) for each in others):
@@ -229,13 +233,14 @@ class CutFinder:
 
     @cached_property
     def _needed(self) -> list[int]:
-        """For each block, the roots that it uses, or that a block after it in any trip does."""
+        """For each block, the roots that it or a later one uses before they are loaded again."""
         kernel, roots = self._source.kernel, self._source.roots
         found = [roots.of_all(demanded_in(kernel, n)) for n in range(len(kernel.blocks))]
         for _ in range(2):  # the second round takes the back edges
             for number, block in reversed(list(enumerate(kernel.blocks))):
                 for target in block.successors:
                     found[number] |= found[target]
+                found[number] &= ~roots.of_all(r for s in block.statements for r in results(s))
         return found
 
     def _generalizer(self, region: _Region, block: int, arrivals: Sequence[Arrival]) -> Generalizer:
@@ -307,6 +312,17 @@ class CutFinder:
                 "loop", "a trip of this loop was not shown to be one of the IR's", address
             )
         return arrivals
+
+
+def _is_within_switch(walks: Sequence[_Walk], others: Sequence[_Walk]) -> bool:
+    """Whether other lanes took other cases of the latest value that these have tested twice.
+
+    A cut would forget the case, on which a compiler may have threaded later branches.
+    """
+    subjects = [each for each in map(subject_of, walks[0].lane.facts.terms) if each]
+    switched = next((each for each in subjects[::-1] if subjects.count(each) > 1), None)
+    facts = (fact for walk in others for fact in walk.lane.facts.terms)
+    return switched is not None and any(subject_of(fact) is switched for fact in facts)
 
 
 def _loop_guesses(

@@ -1,6 +1,6 @@
 """Guesses at where another compiler put a kernel's variables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, permutations, product
 
 from waveproof.specs.gcn.abi import hsa
@@ -27,7 +27,7 @@ def layouts(kernel: Kernel, code: CodeObject) -> Iterator[dict[str, int]]:
     if callee := kernel.callee:
         within[Space.PRIVATE] = [o for o in within[Space.PRIVATE] if o.name not in callee.copies]
         size, firsts = hsa.STACK_LIMIT, tuple(callee.stack_size + each for each in firsts)
-    private = _packings(within[Space.PRIVATE], size, firsts)
+    private = _packings(within[Space.PRIVATE], size, firsts, _hosts(within[Space.PRIVATE]))
     for in_local, in_private in islice(product(local, private), _MAX_GUESSES):
         yield found | in_local | in_private
 
@@ -46,13 +46,34 @@ def _find(item: MemoryObject, code: CodeObject) -> int:
     return 0
 
 
+def _hosts(objects: Sequence[MemoryObject]) -> dict[str, str]:
+    """LLVM puts an alloca in the place of the first larger one with which it is never alive."""
+    hosts: dict[str, str] = {}
+    for host in sorted(objects, key=lambda item: -item.size):
+        if host.name not in hosts:
+            hosts[host.name], free = host.name, host.lives_apart_from
+            for guest in sorted(objects, key=lambda item: -item.size):
+                if guest.name in free and guest.name not in hosts:
+                    hosts[guest.name], free = host.name, free & guest.lives_apart_from
+    return {guest: host for guest, host in hosts.items() if guest != host}
+
+
 def _packings(
-    objects: Sequence[MemoryObject], size: int, firsts: Sequence[int] = _FIRSTS
+    objects: Sequence[MemoryObject],
+    size: int,
+    firsts: Sequence[int] = _FIRSTS,
+    hosts: Mapping[str, str] | None = None,
 ) -> list[dict[str, int]]:
-    """Some orders of the objects that fit, packed from each of the offsets `firsts` on."""
+    """Some orders of the objects that fit, packed from each of the offsets `firsts` on.
+
+    The first two have each guest in the place of its host, if there are `hosts`.
+    """
+    found: list[dict[str, int]] = []
+    if hosts:
+        apart = _packings([item for item in objects if item.name not in hosts], size, firsts)
+        found += [each | {guest: each[host] for guest, host in hosts.items()} for each in apart[:2]]
     fixed = [item for item in objects if item.size]
     by_alignment = sorted(fixed, key=lambda item: (-item.align, -item.size, item.symbol))
-    found: list[dict[str, int]] = []
     for first in firsts:
         for order in (by_alignment, fixed, *islice(permutations(fixed), _MAX_GUESSES)):
             offsets, end = {item.name: size for item in objects}, first

@@ -445,6 +445,10 @@ def lower_kernel(
     for item in (each for each in kernel.objects if each.space == Space.PRIVATE):
         markers = [at for base in (item.name, "") for at in frame.lifetimes.get(base, ())]
         item.may_forget = bool(markers) and _may_forget(kernel, item.name, markers)
+    if reading is Reading.PROMISES and len(frame.lifetimes) > 1:
+        from waveproof.specs.llvm.lower.foreign.lifetimes import note_disjoint_lives
+
+        note_disjoint_lives(frame, blocks)
     cfg.tidy(kernel, not builder.suspects_poison, keeps_neighbours=reading is Reading.PROMISES)
     if kernel.callee and kernel.callee.calls:
         from waveproof.specs.llvm.lower.passing import declared

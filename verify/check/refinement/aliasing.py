@@ -114,8 +114,8 @@ class Aliasing:
         return self._are_distinct(first.base, second.base)
 
     def _are_distinct(self, first: str, second: str) -> bool:
-        bases = {first, second}
-        if len(bases) == 1 or _ANYTHING in bases:
+        bases = frozenset((first, second))
+        if len(bases) == 1 or _ANYTHING in bases or bases in self._source.layout.overlapping:
             return False
         return bases <= self._objects or not bases.isdisjoint(self._exclusive)
 

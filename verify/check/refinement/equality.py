@@ -83,6 +83,10 @@ class Prover(ABC):
     def is_absurd(self, facts: Facts) -> bool:
         """Whether the facts contradict each other."""
 
+    def plainly_conflict(self, conditions: Sequence[Term]) -> bool:
+        """The same, as far as that is cheap to see."""
+        return False
+
     @abstractmethod
     def _decide(self, a: Term, b: Term, facts: Facts) -> bool:
         """Whether two terms are equal where the facts hold."""

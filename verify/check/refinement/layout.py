@@ -1,7 +1,7 @@
 """Checking where the witness says that allocas, LDS variables and globals are."""
 
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import islice
 
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Kernel, MemoryObject, Space
@@ -27,15 +27,20 @@ class MemoryLayout:
     ) -> None:
         self.offsets = offsets
         self.assumptions: list[str] = []
+        self.overlapping: set[frozenset[str]] = set()  # pairs that take turns in one place
         self.bindings: dict[Term, Term] = {}
         self.placed: dict[Space, list[tuple[range, MemoryObject]]] = {space: [] for space in Space}
         for item in kernel.objects:
             self._place(item, sizes.get(region(item.space), 0))
         for placed in self.placed.values():
             placed.sort(key=lambda entry: (entry[0].start, entry[0].stop))
-            for (low, first), (high, second) in pairwise(placed):
-                if low.stop > high.start:
-                    raise Misplaced("layout", f"{first.name} and {second.name} overlap")
+            for number, (low, first) in enumerate(placed):
+                for high, second in islice(placed, number + 1, None):
+                    if low.stop <= high.start:
+                        break
+                    if second.name not in first.lives_apart_from:
+                        raise Misplaced("layout", f"{first.name} and {second.name} overlap")
+                    self.overlapping.add(frozenset((first.name, second.name)))
 
     def _place(self, item: MemoryObject, available: int) -> None:
         offset, space = self.offsets.get(item.name), region(item.space)

@@ -217,6 +217,8 @@ class SourceKernel:
             if not self.kernel.blocks[route.blocks[-1]].successors:
                 found.append(route)
             for target, conditions in self.edges(route):
+                if self.prover.plainly_conflict(conditions):
+                    continue
                 if target in cut_blocks:
                     found.append(Route(self, route.blocks, conditions, route.inner, target))
                     continue

@@ -87,6 +87,9 @@ class Reasoner(Prover):
         self.unshown = [*self.unshown[:1], (T.FALSE, T.TRUE, facts)]
         return False
 
+    def plainly_conflict(self, conditions: Sequence[Term]) -> bool:
+        return leave_no_case(conditions, self.known)
+
     def equal_as_polynomials(self, a: Term, b: Term) -> bool:
         return a.width == b.width and (self._are_equal_at_top(a, b) or self._arithmetic.equal(a, b))
 
@@ -127,7 +130,7 @@ class Reasoner(Prover):
     def _is_shown(self, a: Term, b: Term, facts: Facts) -> bool:
         tests = [fact for fact in facts.terms if fact not in self._promises]
         promised = [each for fact in facts.terms for each in self._promises.get(fact, ())]
-        if (a, b) == (T.FALSE, T.TRUE) and leave_no_case((*tests, *promised), self.known):
+        if (a, b) == (T.FALSE, T.TRUE) and self.plainly_conflict((*tests, *promised)):
             return True
         if (same := self.aliases(facts)).replaced & self.roots.of_all((a, b, *tests)):
             a, b, tests, promised = same(a), same(b), [*map(same, tests)], [*map(same, promised)]
