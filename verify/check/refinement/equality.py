@@ -76,6 +76,10 @@ class Prover(ABC):
         self.unshown = [(a, b, facts)]
         return False
 
+    def must_equal(self, a: Term, b: Term, facts: Facts) -> bool:
+        """For a question that is no guess, and so is worth more work."""
+        return self.equal(a, b, facts)
+
     def holds(self, claim: Term, facts: Facts = NO_FACTS) -> bool:
         return self.equal(claim, T.TRUE, facts)
 

@@ -247,7 +247,8 @@ class Matcher:
             message = f"a work-item that comes this way does not run {cite(statement)}"
             raise Misplaced("memory", message, event.address)
         wanted = T.add(self.route.value(statement.address), shift)
-        if not (statement.is_anywhere or self.prover.equal(transfer.address, wanted, self.facts)):
+        is_there = partial(self.prover.must_equal, transfer.address, wanted, self.facts)
+        if not (statement.is_anywhere or is_there()):
             raise fail(Failure, "the address", transfer.address, wanted)
         for found, operand in zip(transfer.buffer, statement.buffer, strict=True):
             if not self.prover.equal(found, wanted := self.route.value(operand), self.facts):

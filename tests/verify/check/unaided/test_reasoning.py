@@ -160,7 +160,7 @@ def test_a_remainder_may_be_tested_with_an_inverse(bound, is_equal):
     quotient = T.sub(T.binary("smulh", x, 0x55555556), T.ashr(x, 31))
     by_inverse = T.ult(T.add(T.mul(x, 0xAAAAAAAB), 0x2AAAAAAA), bound)
     shape = outline(terms := (by_inverse, T.eq(x, T.mul(quotient, 3))), unshared_part(terms))
-    assert shapes.divides_by_constant(shape)
+    assert shapes.has_high_product(shape)
     assert shapes.are_equal_integers(shape) == is_equal
 
 

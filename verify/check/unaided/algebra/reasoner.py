@@ -32,6 +32,7 @@ _DEEP, _SMALL, _PRODUCT_LEVELS = 16, 12, 24
 _BITWISE = frozenset({"and", "or", "xor", "shl", "lshr", "extract", "concat"})
 _EXTREMES = ("fmin_ieee", "fmax_ieee")
 _SOLVER_BUDGET = 400_000  # many questions are wrong guesses
+_FULL_EFFORT = 4
 _COST_OF_INTEGERS = 1_000
 _COST_OF_ASKING = 50  # beyond the size of the question
 _NEARNESS, _CLOSEST_PROMISES, _LAST_PROMISES = 4, 4, 8  # which promises the solver is told of
@@ -89,6 +90,15 @@ class Reasoner(Prover):
 
     def plainly_conflict(self, conditions: Sequence[Term]) -> bool:
         return leave_no_case(conditions, self.known)
+
+    def must_equal(self, a: Term, b: Term, facts: Facts) -> bool:
+        if self.equal(a, b, facts):
+            return True
+        effort, self.effort = self.effort, max(self.effort, _FULL_EFFORT)
+        try:
+            return a.width == b.width and self._search((a, b))
+        finally:
+            self.effort = effort
 
     def equal_as_polynomials(self, a: Term, b: Term) -> bool:
         return a.width == b.width and (self._are_equal_at_top(a, b) or self._arithmetic.equal(a, b))
