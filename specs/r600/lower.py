@@ -4,7 +4,7 @@ Objects get their addresses, floats their approximations, and each access become
 one instruction carries out. This is trusted, as the reader of the IR is.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -35,6 +35,33 @@ def lower(kernel: Kernel, addresses: Mapping[str, int]) -> Lowered:
     return _Lowering(kernel, addresses).run()
 
 
+def place_of(kernel: Kernel, access: I.Access, used: Container[Term]) -> Place:
+    """`used` has the terms that the kernel mentions."""
+    if access.space == Space.FLAT:
+        raise Unsupported("R600 chips have no flat address space")
+    if access.space in (Space.LOCAL, Space.PRIVATE):
+        return Place.LOCAL if access.space == Space.LOCAL else Place.PRIVATE
+    objects = {item.name: item for item in kernel.objects if item.space == access.space}
+    if access.base in objects:
+        places = [Place.CODE]
+    elif access.base:
+        places = [Place.ARGUMENTS if access.base == "kernarg" else Place.GLOBAL]
+    else:
+        places = [Place.CODE] * (bool(objects) and isinstance(access, I.Load))
+        if access.space == Space.CONSTANT and inputs.KERNARG_POINTER in used:
+            places.append(Place.ARGUMENTS)
+        if not places or any(arg.space == access.space for arg in kernel.arguments):
+            places.append(Place.GLOBAL)
+    if len(places) > 1:
+        raise Unsupported(
+            "a pointer may point to constant data or into an argument, which R600 chips read "
+            "through different buffers"
+        )
+    if places[0] is not Place.GLOBAL and not isinstance(access, I.Load):
+        raise Unsupported("R600 chips cannot write to a program's own global variables")
+    return places[0]
+
+
 def _chunks(size: int, align: int, widest: int) -> Iterator[tuple[int, int]]:
     """Offsets and sizes. A chunk is a power of two, and aligned to its size or to a word."""
     offset, limit = 0, widest if align >= 4 else align
@@ -44,7 +71,7 @@ def _chunks(size: int, align: int, widest: int) -> Iterator[tuple[int, int]]:
         offset += count
 
 
-def _byte_shift(address: Term) -> Term:
+def byte_shift(address: Term) -> Term:
     return T.shl(T.and_(address, 3), 3)
 
 
@@ -58,7 +85,7 @@ class _RowPlace(NamedTuple):
     def shift(self) -> Term:
         """Of the first byte within its word, in bits."""
         byte = T.const(self.within, 32)
-        return _byte_shift(byte if self.align >= 4 else T.add(self.block, byte))
+        return byte_shift(byte if self.align >= 4 else T.add(self.block, byte))
 
     def channels(self) -> range:
         return range(self.within // 4, 4, max(self.align // 4, 1))
@@ -154,29 +181,7 @@ class _Lowering:
             self.statements.append(I.Fence(**self._numbered()))
 
     def _place(self, access: I.Access) -> Place:
-        if access.space == Space.FLAT:
-            raise Unsupported("R600 chips have no flat address space")
-        if access.space in (Space.LOCAL, Space.PRIVATE):
-            return Place.LOCAL if access.space == Space.LOCAL else Place.PRIVATE
-        objects = {item.name: item for item in self.kernel.objects if item.space == access.space}
-        if access.base in objects:
-            places = [Place.CODE]
-        elif access.base:
-            places = [Place.ARGUMENTS if access.base == "kernarg" else Place.GLOBAL]
-        else:
-            places = [Place.CODE] * (bool(objects) and isinstance(access, I.Load))
-            if access.space == Space.CONSTANT and inputs.KERNARG_POINTER in self._used:
-                places.append(Place.ARGUMENTS)
-            if not places or any(arg.space == access.space for arg in self.kernel.arguments):
-                places.append(Place.GLOBAL)
-        if len(places) > 1:
-            raise Unsupported(
-                "a pointer may point to constant data or into an argument, which R600 chips read "
-                "through different buffers"
-            )
-        if places[0] is not Place.GLOBAL and not isinstance(access, I.Load):
-            raise Unsupported("R600 chips cannot write to a program's own global variables")
-        return places[0]
+        return place_of(self.kernel, access, self._used)
 
     def _read(self, place: Place, address: Term, size: int, **traits: Any) -> Term:
         result = self._fresh(8 * size)
@@ -217,7 +222,7 @@ class _Lowering:
             elif size >= 4:
                 name, args = "store", [T.lshr(address, 2), *words(value)]
             else:
-                shift = _byte_shift(T.const(offset, 32) if store.align >= 4 else address)
+                shift = byte_shift(T.const(offset, 32) if store.align >= 4 else address)
                 mask = T.shl(T.const((1 << 8 * size) - 1, 32), shift)
                 name, args = "merge", [T.lshr(address, 2), T.shl(T.zext(value, 32), shift), mask]
             self._write(name, place, *args, size=size, volatile=store.volatile)

@@ -29,6 +29,7 @@ MAX_CLAUSE_WORDS = 128
 MAX_FETCHES = 16
 MAX_STACK_ENTRIES = 255
 ENTRY_ELEMENTS = 4
+IF_TRUE = 3  # the `predicate` of an instruction that runs where the lane's is set
 MASKED = 7  # a channel that a fetch leaves alone
 
 

@@ -47,6 +47,14 @@ STRATEGIES = (
 )
 
 
+_R600 = (
+    *("fmuladd.split", "div.widen", "div.not_negative", "udiv.power_of_two", "sdiv.power_of_two"),
+    *("udiv.constant", "sdiv.constant", "rem.quotient", "div.magnitudes"),
+    *(each.name for each in (*float_functions.LLVM_LEMMAS, *float_functions.LEMMAS)),
+)
+R600_STRATEGIES = (_R600, (*_R600, _LITERAL))
+
+
 def strategies(is_recent: bool, has_mad: bool) -> list[Sequence[str]]:
     """From release 23 on, LLVM quiets only some of the operands of `minnum` and `maxnum`.
 

@@ -5,7 +5,7 @@ starts from a new cut. A loop's first trip is walked as it is, to see which regi
 phi. The guesses that this gives are then tried on any trip, until all that are left hold.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,21 +13,18 @@ from waveproof.specs.ir.program import Access, Barrier, Collective, Load, Statem
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.witness import Cut, Holds, Location
-from waveproof.verify.check.gcn.lane import Lane
-from waveproof.verify.check.gcn.walk import Walker
 from waveproof.verify.check.refinement.aliasing import is_plain
 from waveproof.verify.check.refinement.facts import NO_FACTS
 from waveproof.verify.check.refinement.failure import Failure, Misplaced, Unprovable
 from waveproof.verify.check.refinement.roots import Substitution
-from waveproof.verify.check.refinement.source import Route
+from waveproof.verify.check.refinement.source import Route, SourceKernel
 from waveproof.verify.check.unaided.algebra.cases import subject_of
-from waveproof.verify.check.unaided.attempt import Attempt
-from waveproof.verify.check.unaided.inference import INVARIANT, arrive
+from waveproof.verify.check.unaided.reasoning import INVARIANT
 from waveproof.verify.search.following import Follower
-from waveproof.verify.search.graph import Graph
 from waveproof.verify.search.guesses import Guesser
-from waveproof.verify.search.holds import Arrival, Generalizer, locations
+from waveproof.verify.search.holds import Arrival, Generalizer
 from waveproof.verify.search.inductions import Inductions
+from waveproof.verify.search.machine import Lane, Machine
 from waveproof.verify.search.sweeping import demanded, demanded_in
 
 _MAX_LANES, _MAX_ROUNDS, _LOOKAHEAD = 200, 12, 6
@@ -58,29 +55,27 @@ class _Region:
     leaving: list[_Walk] = field(default_factory=list)
 
 
-def find_cuts(attempt: Attempt, guesser: Guesser, graph: Graph) -> list[Cut]:
+def find_cuts(source: SourceKernel, guesser: Guesser, machine: Callable[[], Machine]) -> list[Cut]:
+    """`machine` makes one for the stops that its graph has at the time."""
     while True:
         try:
-            return CutFinder(attempt, guesser, graph).find()
+            return CutFinder(source, guesser, walking := machine()).find()
         except NoHeader as failure:
-            if failure.address is None or not graph.rotate(failure.address):
+            if failure.address is None or not walking.graph.rotate(failure.address):
                 raise
 
 
 class CutFinder:
     """Guesses the cuts of one attempt."""
 
-    def __init__(self, attempt: Attempt, guesser: Guesser, graph: Graph) -> None:
-        self._guesser, self._graph = guesser, graph
-        self._source, self._code, self._prover = attempt.source, attempt.code, attempt.prover
-        stops = [Cut(at - self._code.entry, 0, ()) for at in graph.joins | graph.wakes]
-        parts = attempt.parts(guesser, stops)
-        self._walker, self._at_entry = Walker(parts), parts.at_entry
-        self._terms = postorder(map(self._source.replay.normal, demanded(self._source.kernel)))
+    def __init__(self, source: SourceKernel, guesser: Guesser, machine: Machine) -> None:
+        self._source, self._guesser, self._prover = source, guesser, guesser.prover
+        self._machine, self._graph = machine, machine.graph
+        self._terms = postorder(map(source.replay.normal, demanded(source.kernel)))
 
     def find(self) -> list[Cut]:
         region = _Region({})
-        self._explore(region, self._start(self._code.entry, 0, self._at_entry, {}))
+        self._explore(region, self._start(self._graph.entry, 0, self._machine.at_entry, {}))
         return region.cuts
 
     def _explore(self, region: _Region, first: _Walk) -> None:
@@ -100,13 +95,12 @@ class CutFinder:
 
     def _advance(self, region: _Region, walk: _Walk) -> None:
         self._guesser.follower = walk.follower
-        walk.lane.trail, walk.lane.parked_at = [], ()
         spare = walk.lane.fork()
         try:
-            paths = list(self._walker.paths(walk.lane, leaves_cut=True))
+            paths = list(self._machine.paths(walk.lane, None))
         except (Misplaced, Unprovable):  # the IR's promises may rule the path out
             ahead = [self._source.promising(walk.follower.certain(spare.facts))]
-            paths = list(self._walker.paths(spare, ahead, leaves_cut=True))
+            paths = list(self._machine.paths(spare, ahead))
         for lane, has_ended in paths:
             if not self._prover.plainly_conflict(lane.facts.terms):
                 self._file(region, _Walk(lane, walk.follower, has_ended))
@@ -127,7 +121,7 @@ class CutFinder:
         if known:
             inner = Substitution(self._source.roots, known)
             follower = self._guesser.follower_of(Route(self._source, (block,), (), inner))
-        return _Walk(self._walker.start(address, self._walker.invariants.of(holds)), follower)
+        return _Walk(self._machine.start(address, holds), follower)
 
     def _joined(self, region: _Region, address: int, walks: list[_Walk]) -> list[_Walk]:
         """One walk from a new cut, if there can be one here."""
@@ -146,13 +140,14 @@ class CutFinder:
                 continue
             general = self._generalizer(region, block, arrivals)
             guesses = {
-                at: general.likely(at) or general.possible(at) for at in locations(arrivals[0].lane)
+                at: general.likely(at) or general.possible(at)
+                for at in self._machine.locations(arrivals[0].lane)
             }
             holds = _first_of(self._shown(guesses | self._invariants(general, ()), arrivals))
             held = self._source.roots.of_all(term for _, term in holds)
             if self._source.roots.of_all(phi.result for phi in phis) & ~held:
                 continue
-            region.cuts.append(Cut(address - self._code.entry, block, holds))
+            region.cuts.append(Cut(address - self._graph.entry, block, holds))
             return [self._start(address, block, holds, region.known)]
         return walks
 
@@ -209,7 +204,7 @@ class CutFinder:
         for walk in walks:
             if (routes := walk.follower.arrivals(walk.lane.facts, block)) is None:
                 return []
-            arrived = arrive(walk.lane.fork())
+            arrived = self._machine.arrived(walk.lane)
             for route in map(self._source.promising, routes):
                 facts = walk.lane.facts.also(*route.conditions)
                 if len(routes) > 1 and self._prover.is_absurd(facts):
@@ -270,7 +265,10 @@ class CutFinder:
         general = self._generalizer(region, block, arrivals)
         inductions = Inductions(general)
         phis = [phi.result for phi in self._source.kernel.blocks[block].phis]
-        guesses = _loop_guesses(general, inductions, self._graph.written(address))
+        written = set().union(*map(self._machine.written, self._graph.loops[address]))
+        guesses = _loop_guesses(
+            general, inductions, self._machine.locations(entries[0].lane), written
+        )
         limits = inductions.limits(phis) if len(arrivals) > len(entries) else ()
         facts = (*inductions.relations(phis), *inductions.zeros(phis), *limits)
         guesses |= self._invariants(general, facts)
@@ -282,7 +280,7 @@ class CutFinder:
             tried = self._shown({place: terms[:1] for place, terms in guesses.items()}, returns)
             guesses = {at: terms if tried[at] else terms[1:] for at, terms in guesses.items()}
             if _first_of(tried) == holds:
-                region.cuts += [Cut(address - self._code.entry, block, holds), *trip.cuts]
+                region.cuts += [Cut(address - self._graph.entry, block, holds), *trip.cuts]
                 for walk in trip.leaving:
                     self._file(region, walk)
                 return
@@ -291,7 +289,7 @@ class CutFinder:
     def _first_trip(self, address: int, block: int, entry: Arrival) -> list[Arrival]:
         """How the lane comes round, with the phis standing for their first values."""
         trip = _Region(entry.route.on_arrival.values, address)
-        holds = [Holds(place, entry.value(place)) for place in locations(entry.lane)]
+        holds = [Holds(place, entry.value(place)) for place in self._machine.locations(entry.lane)]
         walk = self._start(address, block, holds, trip.known)
         invariants = filter(self._prover.promised, entry.lane.facts.terms)
         walk.lane.facts = NO_FACTS.also(*invariants)
@@ -326,9 +324,12 @@ def _is_within_switch(walks: Sequence[_Walk], others: Sequence[_Walk]) -> bool:
 
 
 def _loop_guesses(
-    generalizer: Generalizer, inductions: Inductions, written: set[Location]
+    generalizer: Generalizer,
+    inductions: Inductions,
+    places: Sequence[Location],
+    written: set[Location],
 ) -> _Guesses:
-    guesses = {at: generalizer.likely(at) for at in locations(generalizer.arrivals[0].lane)}
+    guesses = {at: generalizer.likely(at) for at in places}
     words = [place for place in guesses if place.kind in ("v", "s", "slot")]
     for place in words:
         if place in written and guesses[place][1:] and len(set(generalizer.values(place))) == 1:

@@ -1,38 +1,28 @@
 """The order of a kernel's instructions, its loops, and the places where lanes meet."""
 
-from waveproof.specs.gcn.timing.footprint import FIRST_VGPR, Footprint
+from collections.abc import Mapping, Sequence
+
 from waveproof.specs.ir.cfg import reverse_postorder
-from waveproof.specs.objects.model import CodeObject, LoadedKernel
-from waveproof.specs.witness import Location
-from waveproof.verify.check.gcn.code import Code
-from waveproof.verify.check.legality.paths import follow
-from waveproof.verify.check.legality.report import Report
-from waveproof.verify.check.unaided.activity import may_wake
-
-
-def uses_of(image: CodeObject, loaded: LoadedKernel) -> list[Footprint]:
-    """The instructions that a kernel can reach."""
-    return list(follow(image, loaded, Report("", loaded.target, {})).code.values())
 
 
 class Graph:
     """The order and the loops of the machine's code.
 
-    `loops` has the instructions of each loop by its header. Lanes may wake before `wakes`.
+    `loops` has the instructions of each loop by its header. A cut is tried at each of the `joins`
+    where lanes meet, and at each of the `wakes` even for one lane.
     """
 
-    def __init__(self, code: Code) -> None:
-        self._code = code
-        order = reverse_postorder(code.entry, lambda address: code.successors[address][::-1])
+    def __init__(
+        self, entry: int, successors: Mapping[int, Sequence[int]], wakes: set[int]
+    ) -> None:
+        self.entry, self._successors, self.wakes = entry, successors, wakes
+        order = reverse_postorder(entry, lambda address: successors[address][::-1])
         self.rank = {address: rank for rank, address in enumerate(order)}
-        before = code.predecessors
+        before: dict[int, list[int]] = {address: [] for address in order}
+        for address in order:
+            for target in successors[address]:
+                before[target].append(address)
         self.joins = {address for address in order if len(before[address]) > 1}
-        self.wakes = {
-            at
-            for address in order
-            if may_wake(code.uses[address], code.target)
-            for at in code.successors[address]
-        }
         self._rotated: set[int] = set()
         self.loops: dict[int, set[int]] = {}
         for header in self.joins:
@@ -50,7 +40,7 @@ class Graph:
 
         A compiler merges the test before a loop with the like one at its end.
         """
-        body, address, successors = self.loops[header], header, self._code.successors
+        body, address, successors = self.loops[header], header, self._successors
         while len(successors[address]) == 1 and successors[address][0] not in self.joins:
             (address,) = successors[address]
         inside = [each for each in successors[address] if each in body]
@@ -63,12 +53,6 @@ class Graph:
         self.joins.add(inside[0])
         return True
 
-    def written(self, header: int) -> set[Location]:
-        """The registers that a loop writes."""
-        bits = 0
-        for address in self.loops[header]:
-            bits |= self._code.uses[address].writes
-        files = (("s", 0), ("v", FIRST_VGPR))
-        return {
-            Location(kind, n) for kind, first in files for n in range(256) if bits >> first + n & 1
-        }
+    @property
+    def stops(self) -> set[int]:
+        return self.joins | self.wakes

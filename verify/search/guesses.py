@@ -5,34 +5,32 @@ from functools import partial
 
 import numpy as np
 
-from waveproof.specs.gcn.meaning.actions import Action, Transfer
+from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Access, Collective, Load, Space, Statement, results
+from waveproof.specs.ir.program import Access, Load, Space, Statement, results
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.evaluate import Lanes
-from waveproof.specs.witness import Covers, Holds, Location
-from waveproof.verify.check.gcn.lane import Lane
-from waveproof.verify.check.refinement.aliasing import Aliasing, is_constant, is_plain
+from waveproof.specs.witness import Covers
+from waveproof.verify.check.refinement.aliasing import Aliasing, is_plain
 from waveproof.verify.check.refinement.memory import can_reach, kind_of
 from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.refinement.source import Route, SourceKernel
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.algebra.samples import TAME
-from waveproof.verify.search.collectives import likeliest
 from waveproof.verify.search.following import Follower
 from waveproof.verify.search.habits.addressless import by_data
+from waveproof.verify.search.machine import Lane
 from waveproof.verify.search.sweeping import Sweeper, demanded, demanded_in
 
-_RECENT = 8  # events, among which a move may be repeated
 _Done = dict[Statement, set[int]]  # the bytes of each statement that were carried out
 
 
 class Guesser:
-    """A `Guide` that guesses. `follower` is that of the walk that is going on."""
+    """What the guides of both families share. `follower` is that of the walk that is going on."""
 
     def __init__(self, source: SourceKernel, prover: Reasoner) -> None:
-        self._source, self._prover, self._samples = source, prover, prover.samples
+        self._source, self.prover, self._samples = source, prover, prover.samples
         self._aliasing = Aliasing(source)
         self.loops = source.control.loops
         self.sweeper = Sweeper(prover, source.roots)
@@ -44,7 +42,6 @@ class Guesser:
         self._addresses: dict[Hashable, tuple[list[Access], Lanes]] = {}
         self._facts: object = None
         self.computed: set[Term] = set()  # by the code, on any walk
-        self._early: set[Term] = set()  # these get the IR's term once that is defined
 
     def follower_from(self, block: int) -> Follower:
         if block not in self._followers:
@@ -52,13 +49,15 @@ class Guesser:
         return self._followers[block]
 
     def follower_of(self, origin: Route) -> Follower:
-        return Follower(self._source, self._prover, origin, frozenset(self.loops))
+        return Follower(self._source, self.prover, origin, frozenset(self.loops))
 
     def begin(self, routes: Sequence[Route]) -> None:
         self.follower = self.follower_from(routes[0].blocks[0] if routes else 0)
 
-    def _index_ahead(self, lane: Lane) -> None:
-        """Past a phi, the terms of the IR depend on the route."""
+    def _index_ahead(self, lane: Lane) -> bool:
+        """Past a phi, the terms of the IR depend on the route. Says if that may have changed."""
+        if self._facts == (self.follower, lane.facts):
+            return False
         self._facts = self.follower, lane.facts
         route = self.follower.certain(lane.facts)
         if route.inner.values and (self.follower, route.blocks) not in self._indexed:
@@ -66,49 +65,7 @@ class Guesser:
             kernel = self._source.kernel
             for block in (*route.blocks, *kernel.blocks[route.blocks[-1]].successors):
                 self.sweeper.index(map(route.value, demanded_in(kernel, block)))
-
-    def results(self, lane: Lane, action: Action) -> Sequence[Holds]:
-        places = [location for location, _ in action.writes]
-        self.computed.update(term for _, term in action.writes)
-        if self._facts != (self.follower, lane.facts):
-            self._index_ahead(lane)
-            held = (*lane.registers.vectors.items(), *lane.registers.scalars.items())
-            places += [at for at, term in held if term in self._early and at.kind in ("v", "s")]
-        hints = []
-        for location in dict.fromkeys(places):
-            if location.kind == "s" and lane.registers.view(location) is None:
-                location = Location("mask", location.number)
-                if lane.registers.view(Location("low", location.number)) is None:
-                    continue
-            if better := self.sweeper.better(term := lane.registers.read(location)):
-                if self._is_early(better, term, lane):
-                    self._early.add(term)
-                else:
-                    hints.append(Holds(location, better))
-        return hints
-
-    def collective(self, lane: Lane, action: Action) -> Collective | None:
-        done = {event.collective for event in lane.events}
-        if not action.writes and not action.special:
-            return self._meeting(lane)
-        for route in self.follower.possible(lane.facts):
-            left = [s for s in route.statements if isinstance(s, Collective) and s not in done]
-            if found := likeliest(action, left, route, lane, self._samples):
-                return found
-        route, latest = self.follower.certain(lane.facts), lane.events[-_RECENT:]
-        again = [event.collective for event in latest if event.collective]
-        return likeliest(action, again, route, lane, self._samples) if action.moved else None
-
-    def _meeting(self, lane: Lane) -> Collective | None:
-        """The next one, if all that has to come before it is done."""
-        done = {event.collective for event in lane.events}
-        accessed = {piece.statement for event in lane.events for piece in event.pieces}
-        for each in self.follower.certain(lane.facts).statements:
-            if isinstance(each, Collective) and each.orders_memory and each not in done:
-                return each
-            if isinstance(each, Access) and each not in accessed and not is_constant(each):
-                break
-        return None
+        return True
 
     def _is_early(self, term: Term, held: Term, lane: Lane) -> bool:
         """Hoisted code may compute the half of a value that does not depend on the loop."""
@@ -119,7 +76,7 @@ class Guesser:
         loaded = roots.of_all(root for each in route.statements for root in results(each))
         return bool(extra & ~loaded & ~self._source.defined[route.blocks[0]])
 
-    def covers(self, lane: Lane, transfer: Transfer, index: int) -> Sequence[Covers]:
+    def covers(self, lane: Lane, transfer: Transfer, index: int = 0) -> Sequence[Covers]:
         base = T.split_offset(transfer.address)[0]
         if transfer.scalar and base in inputs.SEGMENTS.values():
             return ()
@@ -127,7 +84,7 @@ class Guesser:
         for event in lane.events:
             for statement, shift, start, stop in event.pieces:
                 done.setdefault(statement, set()).update(range(start + shift, stop + shift))
-        same = self._prover.aliases(lane.facts)
+        same = self.prover.aliases(lane.facts)
         for route in self.follower.possible(lane.facts):
             fit = partial(self._fit, route, transfer, done, same)
             if covers := by_data(route, transfer, done, self._samples, fit):

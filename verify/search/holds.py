@@ -4,18 +4,16 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from waveproof.specs.gcn.isa.instruction import EXEC
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Location
-from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.refinement.facts import Facts
 from waveproof.verify.check.refinement.source import Route, SourceKernel
 from waveproof.verify.check.unaided.algebra.arithmetic import conjuncts, has_polynomial
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.algebra.samples import TAME
-from waveproof.verify.check.unaided.inference import INVARIANT
 from waveproof.verify.check.unaided.promises import branches_to
+from waveproof.verify.search.machine import Lane
 from waveproof.verify.search.sweeping import in_registers
 
 _MAX_DEPTH, _MAX_POOL, _MAX_GUESSES = 12, 1500, 6
@@ -30,16 +28,6 @@ class Arrival(NamedTuple):
 
     def value(self, location: Location) -> Term:
         return self.lane.registers.read(location)
-
-
-def locations(lane: Lane) -> list[Location]:
-    """The places of which something is known."""
-    registers = lane.registers
-    found = list(registers.vectors)
-    for view in registers.scalars:
-        if view.kind != "high" and view.number not in (EXEC, EXEC + 1, INVARIANT.number):
-            found.append(Location("mask", view.number) if view.kind == "low" else view)
-    return found
 
 
 class Generalizer:

@@ -22,12 +22,12 @@ def layouts(kernel: Kernel, code: CodeObject) -> Iterator[dict[str, int]]:
         descriptor = {}  # the checker will say what is wrong
     within = {space: [o for o in kernel.objects if region(o.space) == space] for space in Space}
     found = {item.name: _find(item, code) for item in within[Space.GLOBAL]}
-    local = _packings(within[Space.LOCAL], descriptor.get("group_segment_fixed_size", 0))
+    local = packings(within[Space.LOCAL], descriptor.get("group_segment_fixed_size", 0))
     size, firsts = descriptor.get("private_segment_fixed_size", 0), _FIRSTS
     if callee := kernel.callee:
         within[Space.PRIVATE] = [o for o in within[Space.PRIVATE] if o.name not in callee.copies]
         size, firsts = hsa.STACK_LIMIT, tuple(callee.stack_size + each for each in firsts)
-    private = _packings(within[Space.PRIVATE], size, firsts, _hosts(within[Space.PRIVATE]))
+    private = packings(within[Space.PRIVATE], size, firsts, _hosts(within[Space.PRIVATE]))
     for in_local, in_private in islice(product(local, private), _MAX_GUESSES):
         yield found | in_local | in_private
 
@@ -58,7 +58,7 @@ def _hosts(objects: Sequence[MemoryObject]) -> dict[str, str]:
     return {guest: host for guest, host in hosts.items() if guest != host}
 
 
-def _packings(
+def packings(
     objects: Sequence[MemoryObject],
     size: int,
     firsts: Sequence[int] = _FIRSTS,
@@ -70,7 +70,7 @@ def _packings(
     """
     found: list[dict[str, int]] = []
     if hosts:
-        apart = _packings([item for item in objects if item.name not in hosts], size, firsts)
+        apart = packings([item for item in objects if item.name not in hosts], size, firsts)
         found += [each | {guest: each[host] for guest, host in hosts.items()} for each in apart[:2]]
     fixed = [item for item in objects if item.size]
     by_alignment = sorted(fixed, key=lambda item: (-item.align, -item.size, item.symbol))

@@ -1,80 +1,183 @@
 """Looking for a proof of R600 code that has no witness."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Kernel, Space
-from waveproof.specs.r600.accesses import Place, Read, Write
-from waveproof.specs.r600.program import CodeObject, Export, Fetch
+from waveproof.specs.r600 import program as P
+from waveproof.specs.r600.encoding.decode import is_end
+from waveproof.specs.r600.nesting import Nesting
 from waveproof.specs.terms.core import Term
-from waveproof.verify.check.r600.lane import R600Lane
-from waveproof.verify.check.refinement.failure import Failure
+from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
+from waveproof.verify.check.refinement.failure import Failure, Unprovable, WrongValue
 from waveproof.verify.check.refinement.layout import region
-from waveproof.verify.check.refinement.steps import Replay
+from waveproof.verify.check.refinement.source import Route
 from waveproof.verify.check.unaided.goal import Goal
-from waveproof.verify.check.unaided.r600 import TreeAttempt
+from waveproof.verify.check.unaided.r600.lane import Lane, place
+from waveproof.verify.check.unaided.r600.proof import R600Attempt, as_chips_read, layout_of
 from waveproof.verify.check.verdict import Finding, Status
 from waveproof.verify.refute.models import Question
+from waveproof.verify.search import machine
 from waveproof.verify.search.bounds import require_launch
-from waveproof.verify.search.choices import Chooser
+from waveproof.verify.search.choices import R600_STRATEGIES, Chooser
+from waveproof.verify.search.cuts import find_cuts
+from waveproof.verify.search.explain.failures import explained
+from waveproof.verify.search.graph import Graph
+from waveproof.verify.search.guesses import Guesser
+from waveproof.verify.search.habits.bits import guess_bits
+from waveproof.verify.search.habits.folds import Folder
+from waveproof.verify.search.layouts import packings
 from waveproof.verify.search.limits import Limits
-from waveproof.verify.search.sweeping import Sweeper, demanded
 
-_WAVE_SIZE = 64
-_STRATEGY = ("fmuladd.split", "div.widen", "udiv.power_of_two", "sdiv.power_of_two")
+_FOLDINGS = 4
+_FEW_BRANCHES = 2  # up to here, all paths are tried before any cut is looked for
 
 
-class _Guesser:
-    """The guide that finds an access's statement by its address, and hints by sample values."""
+class _Guide(Guesser):
+    def result(self, lane: Lane, value: Term) -> Term | None:
+        self.computed.add(value)
+        self._index_ahead(lane)
+        better = self.sweeper.better(value)
+        return None if better is None or self._is_early(better, value, lane) else better
 
-    def __init__(self, attempt: TreeAttempt, replay: Replay) -> None:
-        self._prover, self._normal = attempt.prover, replay.normal
-        self._sweeper = Sweeper(attempt.prover, attempt.prover.roots)
-        self._sweeper.index(map(replay.normal, demanded(attempt.kernel)))
 
-    def statement(self, lane: R600Lane, address: int, access: Fetch | Export | None) -> int | None:
-        statements = lane.open.values()
-        if isinstance(access, Fetch):
-            found = lane.fetched_address(access)
-            reads = (each for each in statements if isinstance(each, Read))
-            wanted = {r.number: r.address for r in reads if r.place.value == access.buffer}
-        elif isinstance(access, Export):
-            found = lane.register(access.index, 0, address)
-            writes = (each for each in statements if isinstance(each, Write))
-            wanted = {w.number: w.args[0] for w in writes if w.place is Place.GLOBAL}
-        else:
-            return None
-        return next((n for n in wanted if self._prover.equal(found, self._normal(wanted[n]))), None)
+def _graph(nesting: Nesting, attempt: R600Attempt) -> Graph:
+    """Lanes also meet after a clause with predicates, in which they took different ways."""
+    successors, wakes = {}, set()
+    for index, control in enumerate(nesting.program):
+        goals = (nesting.following[index], *filter(None, [nesting.otherwise.get(index)]))
+        ends = is_end(control, attempt.chip)
+        successors[P.WORD * index] = [] if ends else [P.WORD * goal for goal in goals]
+        if any(instruction.predicate for instruction in _instructions(control)):
+            wakes.update(successors[P.WORD * index])
+    return Graph(0, successors, wakes)
 
-    def result(self, value: Term, address: int) -> Term | None:
-        better = self._sweeper.better(value)
-        return better if better and self._prover.equal(value, better) else None
+
+def _instructions(control: P.Control) -> list[P.Alu]:
+    groups = control.groups if isinstance(control, P.AluClause) else ()
+    return [each for group in groups for each in group.instructions]
+
+
+class _Machine(machine.Machine):
+    def __init__(self, attempt: R600Attempt, guide: _Guide, graph: Graph) -> None:
+        self.graph, self.at_entry, self._program = graph, attempt.at_entry, attempt.nesting.program
+        self._walker = attempt.walker(guide, [Cut(at, 0, ()) for at in graph.stops])
+
+    def start(self, address: int, holds: Sequence[Holds]) -> Lane:
+        return self._walker.start(address, holds)
+
+    def paths(
+        self, lane: machine.Lane, routes: Sequence[Route] | None
+    ) -> Iterator[tuple[Lane, bool]]:
+        assert isinstance(lane, Lane)
+        lane.trail, lane.turns = [], ()
+        return self._walker.paths(lane, routes)
+
+    def arrived(self, lane: machine.Lane) -> machine.Lane:
+        return lane
+
+    def locations(self, lane: machine.Lane) -> list[Location]:
+        assert isinstance(lane, Lane)
+        return list(lane.registers.words)
+
+    def written(self, address: int) -> set[Location]:
+        control = self._program[address // P.WORD]
+        fetches = control.fetches if isinstance(control, P.FetchClause) else ()
+        loaded = {place(each.register, channel) for each in fetches for channel in range(4)}
+        return loaded | {place(i.register, i.channel) for i in _instructions(control) if i.writes}
+
+
+class _Search:
+    """Tries layouts and rewritings on one kernel."""
+
+    def __init__(self, goal: Goal, limits: Limits, questions: list[Question]) -> None:
+        self._goal, self._questions = goal, questions
+        self._allowance: float = 1000 * limits.budget
+        self._computed: set[Term] = set()
+        self.failures: list[Failure] = []
+
+    def succeeds(self, trips: int | None) -> bool:
+        goal = self._goal
+        kernel = as_chips_read(goal.unrolled(trips).kernel if trips else goal.kernel, {})
+        for offsets in _layouts(kernel, goal.code):
+            for witness in self._witnesses(kernel, offsets):
+                try:
+                    self._prove(kernel, witness, trips)
+                    return True
+                except Failure as failure:
+                    self.failures.append(failure)
+                if not isinstance(self.failures[-1], WrongValue):
+                    break
+            if isinstance(self.failures[-1], Unprovable):
+                break
+        return False
+
+    def _witnesses(self, kernel: Kernel, offsets: dict[str, int]) -> Iterator[KernelWitness]:
+        bindings, tried = layout_of(kernel, self._goal.code, offsets).bindings, []
+        choosers = (Chooser(kernel, bindings, each) for each in R600_STRATEGIES)
+        # Each walk that fails shows more of what the code computes.
+        folders = (
+            Folder(self._computed, kernel, bindings, R600_STRATEGIES[0], False)
+            for _ in range(_FOLDINGS)
+        )
+        for chooser in chain(choosers, folders):
+            if (steps := chooser.steps) not in tried:
+                tried.append(steps)
+                yield KernelWitness(layout=offsets, steps=steps)
+
+    def _prove(self, kernel: Kernel, witness: KernelWitness, trips: int | None) -> None:
+        bits = guess_bits(kernel, self._goal.code.chip.wave_size)
+        attempt = R600Attempt(self._goal, witness, trips, bits)
+        prover, source = attempt.prover, attempt.source
+        prover.allowance, guide = self._allowance, _Guide(source, prover)
+        guide.computed, graph = self._computed, _graph(attempt.nesting, attempt)
+        branches = sum(len(block.successors) > 1 for block in kernel.blocks)
+        try:
+            if trips or (branches <= _FEW_BRANCHES and not graph.loops):
+                attempt.check(guide, [])
+            else:
+                attempt.check(
+                    guide, find_cuts(source, guide, partial(_Machine, attempt, guide, graph))
+                )
+        except Failure as failure:
+            self._questions += [Question(*each) for each in prover.open_questions]
+            self._allowance = prover.allowance
+            if not self.failures:
+                failure.message = explained(failure, attempt, kernel)
+            raise
 
 
 def search(goal: Goal, limits: Limits, questions: list[Question]) -> Finding | None:
     """Returns why no proof was found, if so. What was not shown joins `questions`."""
-    kernel, code = goal.kernel, goal.code
+    name, trying = goal.kernel.name, _Search(goal, limits, questions)
     try:
-        require_launch(goal, limits.unroll, _WAVE_SIZE)
-        attempt = TreeAttempt(goal, _layout(kernel, code), limits.unroll)
-        attempt.prover.allowance = 1000 * limits.budget
-        try:
-            attempt.check(Chooser(attempt.kernel, {}, _STRATEGY).steps, partial(_Guesser, attempt))
-        except Failure:
-            questions += [Question(*each) for each in attempt.prover.open_questions]
-            raise
-    except Failure as failure:
-        return Finding(Status.UNKNOWN, failure.rule, failure.message, kernel.name, failure.address)
+        if trying.succeeds(None):
+            return None
+        blocks, failure = goal.kernel.blocks, trying.failures[0]
+        has_loop = any(target <= n for n, block in enumerate(blocks) for target in block.successors)
+        if has_loop and not isinstance(trying.failures[-1], Unprovable):
+            with suppress(Failure):
+                require_launch(goal, limits.unroll, goal.code.chip.wave_size)
+                if trying.succeeds(limits.unroll):
+                    return None
+    except Failure as error:
+        failure = error
     except Error as error:
-        return Finding(Status.UNKNOWN, "unsupported", str(error), kernel.name)
-    return None
+        return Finding(Status.UNKNOWN, "unsupported", str(error), name)
+    return Finding(Status.UNKNOWN, failure.rule, failure.message, name, failure.address)
 
 
-def _layout(kernel: Kernel, code: CodeObject) -> dict[str, int]:
-    offsets = {}
-    for item in kernel.objects:
-        if region(item.space) != Space.GLOBAL:
-            message = "variables in LDS or private memory are proved on R600 only with a witness"
-            raise Failure("unmodelled", message)
-        offsets[item.name] = max(code.text.find(item.data.ljust(item.size, b"\0")), 0)
-    return offsets
+def _layouts(kernel: Kernel, code: P.CodeObject) -> Iterator[dict[str, int]]:
+    """A constant is where the object first has its bytes."""
+    constants = {
+        item.name: max(code.text.find(item.data.ljust(item.size, b"\0")), 0)
+        for item in kernel.objects
+        if region(item.space) == Space.GLOBAL
+    }
+    local = [item for item in kernel.objects if item.space == Space.LOCAL]
+    return (
+        constants | each for each in packings(local, code.kernels[kernel.name].local_size, (0,))
+    )

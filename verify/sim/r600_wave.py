@@ -210,7 +210,7 @@ class Waves:
             outputs = evaluator.run([values[variable] for variable in evaluator.variables])
             enabled = self.active
             if instruction.predicate:
-                enabled = enabled & (self.predicate == (instruction.predicate == 3))
+                enabled = enabled & (self.predicate == (instruction.predicate == P.IF_TRUE))
             results[slot] = outputs[0]
             if self.dispatch.watcher and instruction.opcode.form != "lds":
                 at = group.address + P.WORD * len(outcomes)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, final
+from typing import final
 
 from waveproof.specs.ir import inputs
 from waveproof.specs.ir.program import Barrier, Fence, Statement
-from waveproof.specs.r600 import abi, meaning, transfers
+from waveproof.specs.r600 import meaning, transfers
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.accesses import Place, Read, Write
 from waveproof.specs.r600.chips import Chip
@@ -17,31 +17,33 @@ from waveproof.specs.r600.encoding.listing import show_alu
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.words import words
+from waveproof.specs.witness import KernelWitness
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.roots import Roots
 from waveproof.verify.check.refinement.steps import Replay
 
 
-class R600Guide(Protocol):
-    """Gives a walk its hints. They are all checked, so a guide need not be right."""
+class R600Guide:
+    """Gives a walk the hints of a witness. They are all checked, so they need not be right."""
 
-    def statement(
-        self, lane: R600Lane, address: int, access: P.Fetch | P.Export | None
-    ) -> int | None:
+    def __init__(self, witness: KernelWitness) -> None:
+        self._witness = witness
+
+    def statement(self, address: int) -> int | None:
         """The number of the statement that the instruction at `address` carries out."""
+        return next((each.statement for each in self._witness.covers.get(address, ())), None)
 
-    def result(self, value: Term, address: int) -> Term | None:
-        """A simpler term for the `value` that the instruction computes."""
+    def result(self, address: int) -> Term | None:
+        """A simpler term for what the instruction computes."""
+        return next((each.term for each in self._witness.results.get(address, ())), None)
 
 
 @dataclass
 class LaneContext:
     """What all lanes of one proof share.
 
-    `private` are the registers of private memory, which only its statements may touch. A fetch may
-    read the first `argument_bytes` of the arguments with no statement. If the code `never_waits`,
-    only an atomic that returns a value needs an acknowledgement.
+    `private` are the registers of private memory, which only its statements may touch.
     """
 
     chip: Chip
@@ -50,8 +52,6 @@ class LaneContext:
     roots: Roots
     replay: Replay
     private: range
-    argument_bytes: int = 0
-    never_waits: bool = False
 
 
 def is_optional(statement: Statement) -> bool:
@@ -98,10 +98,8 @@ class R600Lane:
             )
         return 4 * register + channel
 
-    def statement_at(
-        self, address: int, access: P.Fetch | P.Export | None = None
-    ) -> Statement | None:
-        if (number := self.context.guide.statement(self, address, access)) is None:
+    def statement_at(self, address: int) -> Statement | None:
+        if (number := self.context.guide.statement(address)) is None:
             return None
         if number not in self.open:
             message = "its statement is not of this block, or was carried out or overtaken already"
@@ -138,12 +136,8 @@ class R600Lane:
 
     def fetch(self, fetch: P.Fetch) -> bool:
         """Returns whether it reads memory that an export may write."""
-        read, at = self.statement_at(fetch.address, fetch), fetch.address
+        read, at = self.statement_at(fetch.address), fetch.address
         place = self.fetched_address(fetch)
-        if read is None and self._is_argument(fetch, place):
-            # The IR has these bytes as a term, and constant buffer 0 is the same memory.
-            self._receive(fetch, inputs.segment_bytes("kernarg", place.value, fetch.size))
-            return False
         if not isinstance(read, Read) or (read.place.value, read.size) != (
             fetch.buffer,
             fetch.size,
@@ -154,27 +148,14 @@ class R600Lane:
         self._receive(fetch, read.result)
         return read.place in (Place.GLOBAL, Place.RETURNED) and not read.invariant
 
-    def _is_argument(self, fetch: P.Fetch, place: Term) -> bool:
-        if fetch.buffer != abi.ARGUMENT_BUFFER or place.op != "const":
-            return False
-        is_aligned = place.value % min(fetch.size, 4) == 0
-        return is_aligned and place.value + fetch.size <= self.context.argument_bytes
-
     def _receive(self, fetch: P.Fetch, value: Term) -> None:
-        for channel, word in enumerate(fetch.selects):
-            if word != P.MASKED:
-                if word >= len(words(value)):
-                    raise Failure(
-                        "memory", "it selects a word that it does not fetch", fetch.address
-                    )
-                key = self._key(fetch.register, channel, fetch.address)
-                self.registers[key] = T.zext(words(value)[word], 32)
+        for channel, word in fetched_words(fetch, value).items():
+            self.registers[self._key(fetch.register, channel, fetch.address)] = word
 
     def export(self, export: P.Export, address: int) -> None:
-        write = self.statement_at(address, export)
+        write = self.statement_at(address)
         kind, channels, returns = transfers.global_transfer(export, self.context.chip)
-        is_exempt = self.context.never_waits and not export.operation.endswith("_RTN")
-        if not isinstance(write, Write) or not (export.acknowledged or is_exempt):
+        if not isinstance(write, Write) or not export.acknowledged:
             raise _unmatched(address)
         if (write.place, write.name, write.returns) != (Place.GLOBAL, kind, returns):
             raise _unmatched(address)
@@ -247,19 +228,7 @@ class R600Lane:
                 raise _unmatched(address)
             self._match([self._row(source, address)], [statement.address], address)
             return statement.result
-        if source.window is not None and locks[source.window].buffer == 0:
-            line, within = locks[source.window].line, select - P.WINDOW_BASES[source.window]
-            return inputs.segment_word("kernarg", 16 * (P.LINE_SIZE * line + within) + 4 * channel)
-        found = meaning.FIXED_SOURCES.get(select)
-        if select == P.LITERAL:
-            found = T.const(group.literals[channel], 32)
-        elif select in (P.PREVIOUS_VECTOR, P.PREVIOUS_TRANS):
-            found = self._previous.get(channel if select == P.PREVIOUS_VECTOR else P.TRANS)
-        elif select in (P.QUEUE_PEEK, P.QUEUE_POP) and self._queue:
-            found = self._queue[0]
-        if found is None:
-            raise Failure("value", f"operand {select} has no defined value", address)
-        return found
+        return other_operand(source, group, locks, self._previous, self._queue, address)
 
     def _row(self, place: P.Source, address: int) -> Term:
         if not place.relative:
@@ -270,7 +239,7 @@ class R600Lane:
 
     def _hinted(self, value: Term, instruction: P.Alu, address: int) -> Term:
         """The guide's term in place of the machine's, so that terms stay those of the IR."""
-        if (term := self.context.guide.result(value, address)) is not None:
+        if (term := self.context.guide.result(address)) is not None:
             if term.width > 32 or not self.context.prover.equal(
                 T.extract(value, 0, term.width), term
             ):
@@ -310,6 +279,39 @@ class R600Lane:
         if instruction.opcode.queues_result:
             old = results[0] if results else self.context.roots.junk(32)
             self._queue.append(T.resize(old, 32, is_signed))
+
+
+def other_operand(
+    source: P.Source,
+    group: P.Group,
+    locks: Sequence[P.Lock],
+    previous: Mapping[int, Term],
+    queue: Sequence[Term],
+    address: int,
+) -> Term:
+    """One that is no register. `previous` has the last group's results, by slot."""
+    select, channel = source.select, source.channel
+    if source.window is not None and locks[source.window].buffer == 0:
+        line, within = locks[source.window].line, select - P.WINDOW_BASES[source.window]
+        return inputs.segment_word("kernarg", 16 * (P.LINE_SIZE * line + within) + 4 * channel)
+    found = meaning.FIXED_SOURCES.get(select)
+    if select == P.LITERAL:
+        found = T.const(group.literals[channel], 32)
+    elif select in (P.PREVIOUS_VECTOR, P.PREVIOUS_TRANS):
+        found = previous.get(channel if select == P.PREVIOUS_VECTOR else P.TRANS)
+    elif select in (P.QUEUE_PEEK, P.QUEUE_POP) and queue:
+        found = queue[0]
+    if found is None:
+        raise Failure("value", f"operand {select} has no defined value", address)
+    return found
+
+
+def fetched_words(fetch: P.Fetch, value: Term) -> dict[int, Term]:
+    """What each channel gets of the bytes that were read."""
+    chosen = {channel: word for channel, word in enumerate(fetch.selects) if word != P.MASKED}
+    if any(word >= len(words(value)) for word in chosen.values()):
+        raise Failure("memory", "it selects a word that it does not fetch", fetch.address)
+    return {channel: T.zext(words(value)[word], 32) for channel, word in chosen.items()}
 
 
 def padded(term: Term, roots: Roots) -> Term:

@@ -16,7 +16,7 @@ from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.words import words
 from waveproof.specs.witness import Cut, KernelWitness
-from waveproof.verify.check.r600.lane import LaneContext, R600Lane, padded
+from waveproof.verify.check.r600.lane import LaneContext, R600Guide, R600Lane, padded
 from waveproof.verify.check.r600.walk import R600Walker, Walk
 from waveproof.verify.check.refinement.equality import ShapeProver
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
@@ -34,19 +34,6 @@ class _Edge:
     facts: Facts
 
 
-class _WitnessGuide:
-    def __init__(self, witness: KernelWitness) -> None:
-        self._witness = witness
-
-    def statement(
-        self, lane: R600Lane, address: int, access: P.Fetch | P.Export | None
-    ) -> int | None:
-        return next((each.statement for each in self._witness.covers.get(address, ())), None)
-
-    def result(self, value: Term, address: int) -> Term | None:
-        return next((each.term for each in self._witness.results.get(address, ())), None)
-
-
 @final
 class R600Proof:
     """One run of the induction. Whatever `check` does not show raises `Failure`."""
@@ -55,7 +42,7 @@ class R600Proof:
         prover = ShapeProver(roots := Roots())
         self._walker = walker = R600Walker(source, code, witness.layout, prover)
         self.kernel, self.program, self.nesting = walker.kernel, walker.program, walker.nesting
-        replay, guide = Replay(witness.steps, {}, prover, LEMMAS), _WitnessGuide(witness)
+        replay, guide = Replay(witness.steps, {}, prover, LEMMAS), R600Guide(witness)
         self.context = LaneContext(code.chip, guide, prover, roots, replay, walker.private)
         self.cuts = {cut.block: cut for cut in witness.cuts}
         self._rank = {block: rank for rank, block in enumerate(self.cuts)}

@@ -1,4 +1,4 @@
-"""Following one lane through the control instructions, with or without a witness."""
+"""Following one lane through the control instructions."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class R600Walker:
         self.program = decode(code.kernels[source.name].code, code.chip)
         self.nesting = Nesting(self.program, code.chip)
         self.under_way = exports_under_way(self.nesting)
-        self.private = _check_layout(source, code, layout)
+        self.private = _private_rows(check_layout(source, code, layout))
         self.kernel, self._assumed = lower(source, layout)
         self.statements = [s for block in self.kernel.blocks for s in block.statements]
         self.barriers = None
@@ -124,23 +124,26 @@ class R600Walker:
                 raise Failure("memory", message, P.WORD * walk.index)
 
 
-def _check_layout(kernel: Kernel, code: P.CodeObject, layout: Mapping[str, int]) -> range:
-    """Returns the registers that private memory takes."""
+def check_layout(kernel: Kernel, code: P.CodeObject, offsets: Mapping[str, int]) -> MemoryLayout:
     loaded = code.kernels[kernel.name]
     sizes = {
         Space.GLOBAL: len(code.text),
         Space.LOCAL: loaded.local_size,
         Space.PRIVATE: abi.ROW_BYTES * loaded.registers,
     }
-    placed = MemoryLayout(kernel, layout, sizes).placed
-    for span, item in placed[Space.GLOBAL]:
+    layout = MemoryLayout(kernel, offsets, sizes)
+    for span, item in layout.placed[Space.GLOBAL]:
         if item.may_change or item.pointers:
             raise Failure(
                 "unmodelled", f"on R600 a global is a constant, and @{item.symbol} is not"
             )
         if code.text[span.start : span.stop] != item.data.ljust(item.size, b"\0"):
             raise Failure("layout", f"the object does not have the contents of {item.name}")
-    spans = [span for span, _ in placed[Space.PRIVATE]]
+    return layout
+
+
+def _private_rows(layout: MemoryLayout) -> range:
+    spans = [span for span, _ in layout.placed[Space.PRIVATE]]
     if not spans:
         return range(0)
     return range(spans[0].start // abi.ROW_BYTES, -(-spans[-1].stop // abi.ROW_BYTES))

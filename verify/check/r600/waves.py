@@ -40,9 +40,12 @@ class Barriers:
 
     def check_edge(self, source: int, target: int, turns: Sequence[int], index: int) -> None:
         """`turns` are where the lane jumped back to, and `index` is where it arrived."""
-        if list(turns) != [index] * self._control.dominates(target, source):
-            raise Failure("barrier", "the code's loops do not turn with the IR's", WORD * index)
+        self.check_turns(self._control.dominates(target, source), turns, index)
         self.check_place(target, index)
+
+    def check_turns(self, goes_back: bool, turns: Sequence[int], index: int) -> None:
+        if list(turns) != [index] * goes_back:
+            raise Failure("barrier", "the code's loops do not turn with the IR's", WORD * index)
 
     def check_place(self, block: int, index: int) -> None:
         # A cut lies before its instruction, which may be the start of another loop.

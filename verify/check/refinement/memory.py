@@ -52,7 +52,8 @@ class LaneEvent:
 
     Only the operands are checked of what is recomputed: inline assembly, or a copy of a collective.
     `time` is its instruction's position on the path. `operands` pairs what the lane brings to a
-    collective, or has as that result, with the IR's term for that, as it was rewritten.
+    collective, or has as that result, with the IR's term for that, as it was rewritten. If a
+    transfer has them, they stand for its address, and for its data if it has none.
     """
 
     time: int
@@ -248,12 +249,14 @@ class Matcher:
             raise Misplaced("memory", message, event.address)
         wanted = T.add(self.route.value(statement.address), shift)
         is_there = partial(self.prover.must_equal, transfer.address, wanted, self.facts)
-        if not (statement.is_anywhere or is_there()):
+        if event.operands:
+            self._check_operands(event, statement, "memory")
+        elif not (statement.is_anywhere or is_there()):
             raise fail(Failure, "the address", transfer.address, wanted)
         for found, operand in zip(transfer.buffer, statement.buffer, strict=True):
             if not self.prover.equal(found, wanted := self.route.value(operand), self.facts):
                 raise fail(Failure, "the buffer's word", found, wanted)
-        if isinstance(statement, Load):
+        if isinstance(statement, Load) or (event.operands and transfer.data is None):
             return
         assert isinstance(statement, Store | Atomic) and transfer.data is not None
         operands = [(transfer.data, statement.value)]

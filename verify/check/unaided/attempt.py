@@ -1,16 +1,15 @@
 """The parts of a proof of GCN code that has no witness."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
-from waveproof.specs.assumptions import assumption
 from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning.cross_lane import reads_other_lanes
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.ir.intrinsics import INTRINSICS
 from waveproof.specs.ir.lanes import GATHERS, SWAPS
-from waveproof.specs.ir.program import Kernel, terms_of
+from waveproof.specs.ir.program import Kernel
 from waveproof.specs.lemmas.folds import FOREIGN
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.terms.core import Term
@@ -22,19 +21,15 @@ from waveproof.verify.check.gcn.parts import Guide, Parts
 from waveproof.verify.check.gcn.proof import Proof
 from waveproof.verify.check.legality.paths import follow
 from waveproof.verify.check.legality.report import Report
-from waveproof.verify.check.refinement.failure import WrongValue
-from waveproof.verify.check.refinement.roots import Roots, Substitution
-from waveproof.verify.check.refinement.source import SourceKernel
+from waveproof.verify.check.refinement.roots import Substitution
 from waveproof.verify.check.unaided.activity import MaskUnions
-from waveproof.verify.check.unaided.algebra import floats, reals
-from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.goal import Goal
 from waveproof.verify.check.unaided.idioms import buffers, meetings
 from waveproof.verify.check.unaided.idioms.combining import Combiner
 from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
 from waveproof.verify.check.unaided.inference import UnaidedInference
-from waveproof.verify.check.unaided.promises import Promises, apart, id_bounds
-from waveproof.verify.check.unaided.root_bits import checked_bits
+from waveproof.verify.check.unaided.promises import id_bounds
+from waveproof.verify.check.unaided.reasoning import Reasoning
 from waveproof.verify.check.unaided.starts.kernel import KernelStart
 
 # The collectives whose instruction the search can name.
@@ -54,7 +49,7 @@ def start_of(kernel: Kernel, image: CodeObject) -> KernelStart:
     return KernelStart(kernel, image)
 
 
-class Attempt:
+class Attempt(Reasoning):
     """A goal under one guess at its layout and rewriting, which `witness` holds.
 
     `bits` is a guess at what is known of some roots. With `trips`, the IR is unrolled so far.
@@ -64,31 +59,14 @@ class Attempt:
     def __init__(
         self, goal: Goal, witness: KernelWitness, trips: int | None, bits: Mapping[Term, Bits]
     ) -> None:
-        self._goal = goal
-        self.shown_from: list[int] = []
-        self._unrolling = None if trips is None else goal.unrolled(trips)
-        kernel, image = self._unrolling.kernel if self._unrolling else goal.kernel, goal.code
+        super().__init__(goal, trips)
+        kernel, image = self.kernel, goal.code
         self._start = start = start_of(kernel, image)
         loaded, layout = start.loaded, start.layout(witness)
 
         if _lacks_barriers(kernel, image):
             kernel = meetings.as_one_wave(kernel)
-        (plain, promised), roots = apart(kernel), Roots()
-        terms = terms_of(plain)
-        self.prover = Reasoner(
-            roots,
-            has_fast_math=any(map(reals.is_fast, terms)),
-            may_choose=any(map(floats.is_open, terms)),
-            root_bits=checked_bits(kernel, bits, loaded.target.wave_size),
-        )
-        # A step of rewriting must hold exactly, or it could hand out a permission.
-        self._exact = exact = Reasoner(roots, has_fast_math=False)
-        exact.counts = self.prover.counts
-        promises = Promises(promised, self.prover)
-        plain = start.stated(plain)
-        self.source = SourceKernel(
-            plain, witness.steps, layout, self.prover, exact, promises, FOREIGN
-        )
+        self._read(kernel, witness.steps, FOREIGN, layout, bits, loaded.target.wave_size)
         followed = () if self._unrolling and self._unrolling.splits_a_group else _MOVES
         self.source.refuse_lane_operations("in code with no witness", followed)
 
@@ -98,7 +76,10 @@ class Attempt:
         if any(each.name == meetings.MEETING for each in self.source.lane_operations):
             restatings.append(partial(meetings.add_places, self._meeting_places))
         self.code = Code(image, loaded, witness, restatings)
-        roots.inputs |= roots.of_all(buffers.ROOTS)
+        self.source.roots.inputs |= self.source.roots.of_all(buffers.ROOTS)
+
+    def _stated(self, kernel: Kernel) -> Kernel:
+        return self._start.stated(kernel)
 
     def parts(
         self, guide: Guide, cuts: Sequence[Cut], unrolled: frozenset[int] = frozenset()
@@ -144,23 +125,7 @@ class Attempt:
         proof = Proof(self.parts(guide, cuts, unrolled))
         self.shown_from = proof.shown_from
         proof.check()
-        if twice := self.prover.second_result(self._restatings(cuts), self._exact):
-            raise WrongValue("value", f"the code may give {twice} two different results")
-        counts = self.prover.counts
-        applies = {
-            assumption("reals"): counts["fast-math equalities"],
-            assumption("quiet-extremes"): counts["unquieted extremes"],
-            assumption("triton-fuses"): counts["fused sums"] and self._goal.is_tritons,
-        }
-        assumptions = (*proof.assumptions(), *filter(applies.get, applies))
-        self._goal.conclude(self._unrolling, assumptions, proof.counts())
-
-    def _restatings(self, cuts: Sequence[Cut]) -> Iterator[Substitution]:
-        """A route names a value by what its phis get, and a later route by the phis."""
-        source, blocks = self.source, {cut.block for cut in cuts}
-        later = (route for block in sorted(blocks) for route in source.routes(block, blocks))
-        for route in (*source.entry_routes(blocks), *later):
-            yield from (route.inner, route.on_arrival)
+        self._conclude(cuts, proof.assumptions(), proof.counts())
 
 
 def _lacks_barriers(kernel: Kernel, image: CodeObject) -> bool:

@@ -19,9 +19,7 @@ from waveproof.verify.check.refinement.source import Route
 from waveproof.verify.check.unaided.activity import may_wake
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
 from waveproof.verify.check.unaided.idioms.combining import Combiner
-
-# What a cut gives for this place holds whenever a lane is there.
-INVARIANT = Location("mask", 256)
+from waveproof.verify.check.unaided.reasoning import INVARIANT
 
 # From this cell on, each mask says that one VGPR is the same in all active lanes.
 _FIRST_FLAG = lane_cell(512, 0)
@@ -80,12 +78,7 @@ class UnaidedInference:
         return not may_wake(use, self._target)
 
     def is_impossible(self, lane: Lane, routes: Sequence[Route] | None) -> bool:
-        if routes is None:
-            return self._reasoner.is_absurd(lane.facts)
-        return all(
-            route.is_undefined or self._reasoner.is_absurd(lane.facts.also(*route.conditions))
-            for route in routes
-        )
+        return self._reasoner.rules_out(lane.facts, routes)
 
 
 def _share_loaded(lockstep: Lockstep, transfer: Transfer) -> None:

@@ -67,6 +67,23 @@ def _within_fences(function: Function) -> Function:
     return replace(function, lines=[line.replace(" reassoc ", " ") for line in lines])
 
 
+def with_terms(
+    kernel: Kernel, value: Callable[[Term], Term], kept: Callable[[Statement], list[Statement]]
+) -> Kernel:
+    """A copy with the `value` of each term, and with what is `kept` of each statement."""
+    blocks = [
+        replace(
+            block,
+            phis=[Phi(p.result, {n: value(v) for n, v in p.incoming.items()}) for p in block.phis],
+            statements=[new for statement in block.statements for new in kept(statement)],
+            condition=block.condition and value(block.condition),
+        )
+        for block in kernel.blocks
+    ]
+    sources = {value(term): line for term, line in reversed(kernel.sources.items())}
+    return replace(kernel, blocks=blocks, homes={}, sources=sources)
+
+
 def with_promises(outline: Outline, name: str, habits: Habits = OWN_HABITS) -> Kernel:
     """The kernel with a `Require` statement for each thing that it certainly promises."""
     function = next(each for each in outline.functions.values() if each.name == name)
@@ -83,17 +100,7 @@ def with_promises(outline: Outline, name: str, habits: Habits = OWN_HABITS) -> K
         parts = map(value, conjuncts([statement.condition]))
         return [replace(statement, condition=part) for part in parts if part.op != "const"]
 
-    blocks = [
-        replace(
-            block,
-            phis=[Phi(p.result, {n: value(v) for n, v in p.incoming.items()}) for p in block.phis],
-            statements=[new for statement in block.statements for new in kept(statement)],
-            condition=block.condition and value(block.condition),
-        )
-        for block in tracked.blocks
-    ]
-    sources = {value(term): line for term, line in reversed(tracked.sources.items())}
-    kernel = replace(tracked, blocks=blocks, homes={}, sources=sources)
+    kernel = with_terms(tracked, value, kept)
     cfg.tidy(kernel, assume_defined=True, keeps_neighbours=True)
     return kernel
 

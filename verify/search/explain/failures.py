@@ -14,14 +14,14 @@ from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.verify.check.refinement.failure import Comparison, Failure, OutOfBudget
 from waveproof.verify.check.refinement.memory import cite
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
-from waveproof.verify.check.unaided.attempt import Attempt
+from waveproof.verify.check.unaided.reasoning import Reasoning
 from waveproof.verify.search.explain.names import Names
 
 _ALLOWANCE = 20_000  # for the questions that narrow a difference down
 _MOST_ITEMS = 6
 
 
-def explained(failure: Failure, attempt: Attempt, kernel: Kernel) -> str:
+def explained(failure: Failure, attempt: Reasoning, kernel: Kernel) -> str:
     """The message of a failure. `kernel` is the IR before any unrolling."""
     attempt.prover.allowance = _ALLOWANCE
     names, compared = Names(kernel, partial(_normal, attempt)), failure.comparison
@@ -36,7 +36,7 @@ def explained(failure: Failure, attempt: Attempt, kernel: Kernel) -> str:
     return "\n".join(lines)
 
 
-def _normal(attempt: Attempt, term: Term) -> Term:
+def _normal(attempt: Reasoning, term: Term) -> Term:
     with suppress(Failure):
         return attempt.source.replay.normal(term)
     return term
@@ -97,7 +97,7 @@ def _on_samples(compared: Comparison, a: Term, b: Term, names: Names, prover: Re
     )
 
 
-def _progress(attempt: Attempt, compared: Comparison | None) -> Iterator[str]:
+def _progress(attempt: Reasoning, compared: Comparison | None) -> Iterator[str]:
     blocks = attempt.source.kernel.blocks
     starts = dict.fromkeys(blocks[number].name for number in attempt.shown_from)
     if starts:

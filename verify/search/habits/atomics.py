@@ -15,7 +15,7 @@ from waveproof.specs.witness import Location
 from waveproof.verify.check.refinement.layout import region
 from waveproof.verify.check.unaided.goal import Goal
 from waveproof.verify.check.unaided.idioms.first_lane import ranks_lanes
-from waveproof.verify.search.graph import uses_of
+from waveproof.verify.search.habits.instructions import uses_of
 
 
 class _Blank:

@@ -6,7 +6,7 @@ from waveproof.specs.ir.program import Access, Kernel
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.verify.search.graph import uses_of
+from waveproof.verify.search.habits.instructions import uses_of
 
 _DIVISIONS = ("udiv", "urem", "sdiv", "srem")
 _SCALES = {0x4F7FFFFE, 0x5F7FFFFC}  # by which LLVM's divisions multiply a reciprocal

@@ -7,13 +7,13 @@ result, and that is exact: nothing here is compared as real arithmetic.
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from waveproof.specs.ir.arithmetic import Value, float_constant
+from waveproof.specs.ir.arithmetic import FCMP, Value, float_constant
 from waveproof.specs.llvm.lower.frame import Frame, is_fast, marked
 from waveproof.specs.llvm.lower.values import MOVES
 from waveproof.specs.llvm.syntax import Instruction, Operand
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.operations import FAST, FLUSH, GREATER, LESS
+from waveproof.specs.terms.operations import FAST, FLUSH, GREATER, LESS, UNORDERED
 
 _Forms = Sequence[Term | None]  # for each element, if it has one
 
@@ -25,8 +25,9 @@ def either(rewritten: Term, literal: Term) -> Term:
 
 def offered(test: Term) -> Term | None:
     """The form that a test of `either` stands for."""
-    is_open = test.op == "unless_poison" and test.args[0] is T.FALSE and test.width == 1
-    return test.args[1].args[0] if is_open and test.args[1].op == "extract" else None
+    if (test.op, test.width) != ("unless_poison", 1) or test.args[0] is not T.FALSE:
+        return None
+    return test.args[1].args[0] if test.args[1].op == "extract" else test.args[1]
 
 
 def _has(instruction: Instruction, flag: str) -> bool:
@@ -88,6 +89,14 @@ def _extreme(frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _
     return list(map(form, *args))
 
 
+def _other_for_nans(frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
+    """R600 has only some comparisons, and a NaN gives poison."""
+    if not frame.outline.is_r600 or not _has(instruction, "nnan") or is_fast(instruction):
+        return [None] * len(args[0])
+    outcomes = FCMP[instruction.word] ^ UNORDERED
+    return list(map(partial(frame.floats(instruction).compare, outcomes), *args))
+
+
 def _clamped(op: str, frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
     """A vector that fits no class of registers goes to the stack, so its index is kept in range."""
     count, (index,) = len(args[0]), args[-1]
@@ -104,6 +113,7 @@ _REWRITINGS: dict[str, Callable[[Frame, Instruction, Sequence[Value]], _Forms]] 
     "vector.reduce.fmul": partial(_by_halves, "fmul"),
     "fmul": partial(_one_factor, "fmul"),
     "fmuladd": partial(_one_factor, "fmuladd"),
+    "fcmp": _other_for_nans,
     "select": _extreme,
     **{op: partial(_clamped, op) for op in ("extractelement", "insertelement")},
 }

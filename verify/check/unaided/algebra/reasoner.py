@@ -11,6 +11,7 @@ from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.shapes import TermShape, deepened, outline, unshared_part
+from waveproof.verify.check.refinement.source import Route
 from waveproof.verify.check.unaided.algebra import shapes
 from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic, conjuncts, has_polynomial
 from waveproof.verify.check.unaided.algebra.cases import leave_no_case
@@ -87,6 +88,14 @@ class Reasoner(Prover):
             return True
         self.unshown = [*self.unshown[:1], (T.FALSE, T.TRUE, facts)]
         return False
+
+    def rules_out(self, facts: Facts, routes: Sequence[Route] | None) -> bool:
+        """Whether no work-item meets the facts, or none that goes one of `routes`."""
+        if routes is None:
+            return self.is_absurd(facts)
+        return all(
+            route.is_undefined or self.is_absurd(facts.also(*route.conditions)) for route in routes
+        )
 
     def plainly_conflict(self, conditions: Sequence[Term]) -> bool:
         return leave_no_case(conditions, self.known)

@@ -8,10 +8,11 @@ from waveproof.specs.witness import Covers, Holds, KernelWitness
 from waveproof.verify.check.gcn.lane import Lane
 from waveproof.verify.check.unaided.attempt import Attempt
 from waveproof.verify.check.unaided.idioms.calls import original
-from waveproof.verify.search.guesses import Guesser
+from waveproof.verify.search import machine
+from waveproof.verify.search.gcn.guide import GcnGuesser
 
 
-class Recorder(Guesser):
+class Recorder(GcnGuesser):
     """Each instruction has the guesses of the last path through it. They are for display only."""
 
     def __init__(self, attempt: Attempt, witness: KernelWitness) -> None:
@@ -19,7 +20,7 @@ class Recorder(Guesser):
         self.attempt = attempt
         self.witness = KernelWitness(layout=witness.layout, steps=witness.steps)
 
-    def _place(self, lane: Lane) -> int:
+    def _place(self, lane: machine.Lane) -> int:
         return original(lane.address) - self.attempt.code.entry
 
     def results(self, lane: Lane, action: Action) -> Sequence[Holds]:
@@ -28,7 +29,7 @@ class Recorder(Guesser):
         self.witness.results[self._place(lane)] = tuple(map(Holds, held, held.values()))
         return hints
 
-    def covers(self, lane: Lane, transfer: Transfer, index: int) -> Sequence[Covers]:
+    def covers(self, lane: machine.Lane, transfer: Transfer, index: int = 0) -> Sequence[Covers]:
         if found := super().covers(lane, transfer, index):
             self.witness.covers[self._place(lane)] = tuple(found)
         return found

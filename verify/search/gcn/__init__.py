@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from waveproof.specs.errors import Error
 from waveproof.specs.gcn.isa.opcodes import has_trait, lookup, traits_of
@@ -32,8 +32,8 @@ from waveproof.verify.search.bounds import require_launch
 from waveproof.verify.search.choices import Chooser, strategies
 from waveproof.verify.search.cuts import find_cuts
 from waveproof.verify.search.explain.failures import explained
-from waveproof.verify.search.explain.recording import Recorder
-from waveproof.verify.search.graph import Graph
+from waveproof.verify.search.gcn.machine import GcnMachine, graph_of
+from waveproof.verify.search.gcn.recording import Recorder
 from waveproof.verify.search.habits.atomics import expand_atomics
 from waveproof.verify.search.habits.bits import guess_bits
 from waveproof.verify.search.habits.folds import Folder
@@ -212,7 +212,7 @@ class Search:
             self._allowance = prover.allowance
 
     def _check(self, attempt: Attempt, guesser: Recorder, is_unrolled: bool) -> None:
-        graph = Graph(attempt.code)
+        graph = graph_of(attempt.code)
         if is_unrolled:
             attempt.check(guesser, [], frozenset(graph.loops))
             return
@@ -224,7 +224,8 @@ class Search:
             except Failure as failure:
                 if not branches or isinstance(failure, Unprovable):
                     raise
-        attempt.check(guesser, find_cuts(attempt, guesser, graph))
+        machine = partial(GcnMachine, attempt, guesser, graph)
+        attempt.check(guesser, find_cuts(attempt.source, guesser, machine))
 
 
 def _branches(source: SourceKernel) -> int:

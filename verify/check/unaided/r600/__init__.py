@@ -1,0 +1,1 @@
+"""The proof of R600 code that has no witness."""
