@@ -4,7 +4,7 @@ from functools import partial
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.lemmas import general
-from waveproof.specs.lemmas.division import SHORT_DIVIDEND, newton_step
+from waveproof.specs.lemmas.division import SHORT_DIVIDEND, llvm_corrected, newton_step
 from waveproof.specs.lemmas.floats import Floats, number, to_float, to_integer
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
@@ -137,6 +137,18 @@ LONG_DIVISIONS = (
     ),
 )
 
+
+def integer_reciprocal(y: Term) -> Term:
+    """What R600's RECIP_UINT gives."""
+    return T.binary("udiv", T.const(-1, 32), y)
+
+
+BY_INTEGER_RECIPROCAL = Lemma(
+    "udiv.integer",
+    "udiv|urem.32(x, y)",
+    lambda t, x, y: llvm_corrected(t.op, x, y, newton_step(y, integer_reciprocal(y))),
+)
+
 LEMMAS = (
     Lemma(
         "div.fused",
@@ -185,5 +197,5 @@ LEMMAS = (
 )
 
 # All that such a proof may name.
-STATED = (*LONG_DIVISIONS, *LEMMAS)
+STATED = (*LONG_DIVISIONS, BY_INTEGER_RECIPROCAL, *LEMMAS)
 FOREIGN = general.LEMMAS | {each.name: each for lemma in STATED for each in general.variants(lemma)}

@@ -35,6 +35,7 @@ _BY_STEPS = {
     "udiv.reciprocal": division.by_reciprocal,
     "udiv.llvm": division.as_llvm_does,
     **dict.fromkeys(("udiv.long.fused", "udiv.long.unfused"), long_division.by_two_words),
+    "udiv.integer": long_division.by_integer_reciprocal,
     "div.fused": short_division.by_one_correction,
     "div.unfused": short_division.by_one_correction,
     **dict.fromkeys(("fmul.doubled", "fmul.one", "fadd.zero"), folding.with_constants),

@@ -7,7 +7,7 @@ from waveproof.specs.lemmas import conversions, float_division, float_functions
 from waveproof.specs.lemmas.catalog import LEMMAS
 from waveproof.specs.lemmas.float_identities import CANONICAL
 from waveproof.specs.lemmas.floats import Floats
-from waveproof.specs.lemmas.folds import FOREIGN
+from waveproof.specs.lemmas.folds import FOREIGN, integer_reciprocal
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.llvm.lower.foreign.rewritings import offered
 from waveproof.specs.terms import build as T
@@ -49,7 +49,7 @@ STRATEGIES = (
 
 _R600 = (
     *("fmuladd.split", "div.widen", "div.not_negative", "udiv.power_of_two", "sdiv.power_of_two"),
-    *("udiv.constant", "sdiv.constant", "rem.quotient", "div.magnitudes"),
+    *("udiv.constant", "sdiv.constant", "rem.quotient", "div.magnitudes", "udiv.integer"),
     *(each.name for each in (*float_functions.LLVM_LEMMAS, *float_functions.LEMMAS)),
 )
 R600_STRATEGIES = (_R600, (*_R600, _LITERAL))
@@ -137,6 +137,8 @@ def _pays(lemma: Lemma, term: Term, known: KnownBits) -> bool:
         return term.args[1].op == "const"
     if lemma.name.startswith(("udiv.llvm", "udiv.long", "udiv.short", "udiv.reciprocal")):
         return term.args[1].op != "const"
+    if lemma.name == "udiv.integer":
+        return term.args[1].op != "const" and term is not integer_reciprocal(term.args[1])
     if lemma.name.startswith("canonical.select"):
         return _is_computed(term.args[0])
     return True

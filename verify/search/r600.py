@@ -9,7 +9,6 @@ from waveproof.specs.errors import Error
 from waveproof.specs.ir.program import Kernel, Space
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.encoding.decode import is_end
-from waveproof.specs.r600.nesting import Nesting
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Cut, Holds, KernelWitness, Location
 from waveproof.verify.check.refinement.failure import Failure, Unprovable, WrongValue
@@ -44,16 +43,18 @@ class _Guide(Guesser):
         return None if better is None or self._is_early(better, value, lane) else better
 
 
-def _graph(nesting: Nesting, attempt: R600Attempt) -> Graph:
-    """Lanes also meet after a clause with predicates, in which they took different ways."""
-    successors, wakes = {}, set()
+def _graphs(attempt: R600Attempt) -> Iterator[Graph]:
+    """Lanes also meet after a clause with predicates, though a cut there may lose a register."""
+    nesting, successors, wakes = attempt.nesting, {}, set()
     for index, control in enumerate(nesting.program):
         goals = (nesting.following[index], *filter(None, [nesting.otherwise.get(index)]))
         ends = is_end(control, attempt.chip)
         successors[P.WORD * index] = [] if ends else [P.WORD * goal for goal in goals]
         if any(instruction.predicate for instruction in _instructions(control)):
             wakes.update(successors[P.WORD * index])
-    return Graph(0, successors, wakes)
+    yield Graph(0, successors, wakes)
+    if wakes:
+        yield Graph(0, successors, set())
 
 
 def _instructions(control: P.Control) -> list[P.Alu]:
@@ -88,6 +89,26 @@ class _Machine(machine.Machine):
         fetches = control.fetches if isinstance(control, P.FetchClause) else ()
         loaded = {place(each.register, channel) for each in fetches for channel in range(4)}
         return loaded | {place(i.register, i.channel) for i in _instructions(control) if i.writes}
+
+
+def _check(attempt: R600Attempt, guide: _Guide, is_unrolled: bool) -> None:
+    """With cuts if the code has a loop or many branches, and with none if it has no loop."""
+    source, graphs = attempt.source, list(_graphs(attempt))
+    branches = sum(len(block.successors) > 1 for block in source.kernel.blocks)
+    tries: list[Graph | None] = [*graphs, *[None] * (not graphs[0].loops)]
+    if is_unrolled or (branches <= _FEW_BRANCHES and not graphs[0].loops):
+        tries = [None]
+    failures = []
+    for graph in tries:
+        try:
+            cuts = graph and find_cuts(source, guide, partial(_Machine, attempt, guide, graph))
+            attempt.check(guide, cuts or [])
+            return
+        except Unprovable:
+            raise
+        except Failure as failure:
+            failures.append(failure)
+    raise failures[0]
 
 
 class _Search:
@@ -133,15 +154,9 @@ class _Search:
         attempt = R600Attempt(self._goal, witness, trips, bits)
         prover, source = attempt.prover, attempt.source
         prover.allowance, guide = self._allowance, _Guide(source, prover)
-        guide.computed, graph = self._computed, _graph(attempt.nesting, attempt)
-        branches = sum(len(block.successors) > 1 for block in kernel.blocks)
+        guide.computed = self._computed
         try:
-            if trips or (branches <= _FEW_BRANCHES and not graph.loops):
-                attempt.check(guide, [])
-            else:
-                attempt.check(
-                    guide, find_cuts(source, guide, partial(_Machine, attempt, guide, graph))
-                )
+            _check(attempt, guide, trips is not None)
         except Failure as failure:
             self._questions += [Question(*each) for each in prover.open_questions]
             self._allowance = prover.allowance

@@ -5,7 +5,7 @@ next step starts from.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import cast
 
@@ -105,7 +105,7 @@ def show(session: Session, lines: list[str], claim: str, failure: str) -> None:
         raise Refuted(failure)
 
 
-def _show_in_integers(session: Session, integers: Integers, claim: str, *facts: str) -> None:
+def show_in_integers(session: Session, integers: Integers, claim: str, *facts: str) -> None:
     text, variables = integers.script(claim, facts)
     if (model := session.solve(text)) is not None:
         values = {x: model.get(name, 0) for name, x in variables.items()}
@@ -161,7 +161,7 @@ def newton_steps(session: Session, y: Term, z: Term, steps: int) -> None:
     gain = integers.floor(before * shortfall, y.width)
     after = integers.congruent(division.newton_step(y, z))
     claim = f"(= {integers.modulo(after - before - gain, y.width)} 0)"
-    _show_in_integers(session, integers, claim, f"(> {divisor} 0)", f"(> {shortfall} 0)")
+    show_in_integers(session, integers, claim, f"(> {divisor} 0)", f"(> {shortfall} 0)")
 
     lines = [f"(declare-const {name} Real)" for name in ("y", "z", "gain", "e", "next")]
     lines += [
@@ -182,7 +182,7 @@ def newton_steps(session: Session, y: Term, z: Term, steps: int) -> None:
     show(session, lines, f"(<= e{steps} (* 2.0 y))", "there are too few Newton steps")
 
 
-def correction(session: Session, op: str, x: Term, y: Term, z: Term) -> None:
+def _correction(session: Session, op: str, x: Term, y: Term, z: Term) -> None:
     whole, guess = 1 << y.width, T.var("guess", y.width)
     lines = [f"(declare-const {name} Real)" for name in "xyzq"]
     lines += [
@@ -201,10 +201,22 @@ def correction(session: Session, op: str, x: Term, y: Term, z: Term) -> None:
         rest = left - divisor * missing
         expected = rest if op == "urem" else integers.value(guess) + missing
         claim = f"(= {integers.modulo(integers.congruent(result) - expected, y.width)} 0)"
-        _show_in_integers(session, integers, claim, f"(<= 0 {rest})", f"(< {rest} {divisor})")
+        show_in_integers(session, integers, claim, f"(<= 0 {rest})", f"(< {rest} {divisor})")
     by_zero = T.substitute(T.eq(result, T.binary(op, x, y)), {y: T.const(0, y.width)})
     if (values := session.counterexample(by_zero, exact=True)) is not None:
         raise Refuted(f"{describe(values)}\na division by zero has the wrong value")
+
+
+def same_correction(
+    session: Session, correct: Callable[..., Term], op: str, x: Term, y: Term, z: Term
+) -> None:
+    """Ours is proved, and `correct` is shown to equal it."""
+    _correction(session, op, x, y, z)
+    if (
+        session.counterexample(T.eq(division.corrected(op, x, y, z), correct(op, x, y, z)))
+        is not None
+    ):
+        raise Refuted("the correction differs from the one that was proved")
 
 
 def by_reciprocal(session: Session, case: Case, lemma: Lemma) -> None:
@@ -218,7 +230,7 @@ def by_reciprocal(session: Session, case: Case, lemma: Lemma) -> None:
     if lemma.mode == MODES[0]:  # the rest does not depend on the mode
         _estimate(session, y)
         newton_steps(session, y, z, steps)
-        correction(session, case.old.op, x, y, z)
+        _correction(session, case.old.op, x, y, z)
 
 
 def as_llvm_does(session: Session, case: Case, lemma: Lemma) -> None:
@@ -235,12 +247,7 @@ def as_llvm_does(session: Session, case: Case, lemma: Lemma) -> None:
     if lemma.mode != MODES[0]:
         return
     newton_steps(session, y, z, 1)
-    correction(session, case.old.op, x, y, z)
-    both = (
-        correct(case.old.op, x, y, z) for correct in (division.corrected, division.llvm_corrected)
-    )
-    if session.counterexample(T.eq(*both)) is not None:
-        raise Refuted("the correction differs from the one that was proved")
+    same_correction(session, division.llvm_corrected, case.old.op, x, y, z)
     session.note = "the second assumption is also tried, on the simulator's reciprocal"
     too_large = Program([T.ne(T.binary("umulh", y, estimate), 0)])
     stride = 1 if session.exhaustive and case.old.op == "udiv" else 4093
@@ -319,7 +326,7 @@ def _any_factor(session: Session, width: int, is_signed: bool) -> None:
         whole_factor = read(factor) + (is_long << width)
         product = integers.floor(read(x) * whole_factor, width + least)
         has_sign = f"(= (< {read(factor)} 0) {str(is_long).lower()})" if is_signed else "true"
-        _show_in_integers(session, integers, f"(= {read(unshifted)} {product})", has_sign)
+        show_in_integers(session, integers, f"(= {read(unshifted)} {product})", has_sign)
         for more in range(1, width):
             shifted = T.eq(scale(x, factor, is_long, least + more), shift_right(unshifted, more))
             if session.counterexample(shifted) is not None:
@@ -334,7 +341,7 @@ def _last_steps(session: Session, width: int) -> None:
     integers = Integers()
     rest = integers.value(x) - integers.value(division.halved(x, half)) * integers.value(half) * 2
     claim = f"(<= 0 {rest} {integers.value(half) * 2 - 1})"
-    _show_in_integers(session, integers, claim, f"(> {integers.value(half)} 0)")
+    show_in_integers(session, integers, claim, f"(> {integers.value(half)} 0)")
 
 
 def by_constant(session: Session, cases: list[Case], lemma: Lemma) -> None:

@@ -1,4 +1,4 @@
-"""LLVM's division of 64-bit integers. It differs from ours in its estimate and its correction."""
+"""LLVM's divisions that start from other estimates than ours: of 64 bits, and on R600."""
 
 from waveproof.specs.lemmas import division, folds
 from waveproof.specs.lemmas.floats import MODES, Floats, to_integer
@@ -6,6 +6,7 @@ from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.words import high, low
+from waveproof.verify.check.smt.integers import Integers
 from waveproof.verify.check.smt.solver import Undecided
 from waveproof.verify.proofs import ieee
 from waveproof.verify.proofs.framework import Refuted, Session
@@ -13,9 +14,10 @@ from waveproof.verify.proofs.instances import Case
 from waveproof.verify.proofs.lemmas.division import (
     ESTIMATE_BITS,
     Rounding,
-    correction,
     newton_steps,
+    same_correction,
     show,
+    show_in_integers,
 )
 
 _WHOLE = 1 << 64
@@ -60,7 +62,18 @@ def by_two_words(session: Session, case: Case, lemma: Lemma) -> None:
     if fp != MODES[0]:  # the rest does not depend on the mode
         return
     newton_steps(session, y, z, 2)
-    correction(session, op, x, y, z)
-    both = (correct(op, x, y, z) for correct in (division.corrected, folds.long_corrected))
-    if session.counterexample(T.eq(*both)) is not None:
-        raise Refuted("the correction differs from the one that was proved")
+    same_correction(session, folds.long_corrected, op, x, y, z)
+
+
+def by_integer_reciprocal(session: Session, case: Case, lemma: Lemma) -> None:
+    op, (x, y), z = case.old.op, case.old.args, T.var("z", 32)
+    estimate = folds.integer_reciprocal(y)
+    if case.new is not division.llvm_corrected(op, x, y, division.newton_step(y, estimate)):
+        raise Undecided("the lemma is not an estimate, a Newton step and a correction")
+    integers = Integers()
+    divisor = integers.value(y)
+    shortfall = divisor * integers.value(estimate) * -1 + (1 << 32)
+    claim = f"(and (< 0 {shortfall}) (<= {shortfall} {divisor}))"
+    show_in_integers(session, integers, claim, f"(> {divisor} 0)")
+    newton_steps(session, y, z, 1)
+    same_correction(session, division.llvm_corrected, op, x, y, z)

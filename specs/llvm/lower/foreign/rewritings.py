@@ -97,6 +97,18 @@ def _other_for_nans(frame: Frame, instruction: Instruction, args: Sequence[Value
     return list(map(partial(frame.floats(instruction).compare, outcomes), *args))
 
 
+def _negated_addends(frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
+    """On R600, x - (a + b) is x + (-a + -b). The two sums differ only in the sign of a zero."""
+    inner = _made_by(frame, instruction.operands[1], "fadd", "nsz")
+    if not (inner and frame.outline.is_r600 and _has(instruction, "nsz")) or _has(
+        inner, "contract"
+    ):
+        return [None] * len(args[0])
+    add = partial(frame.floats(instruction).apply, "fadd")
+    rows = zip(args[0], *map(frame.value, inner.operands), strict=True)
+    return [add(x, add(T.fneg(a), T.fneg(b))) for x, a, b in rows]
+
+
 def _clamped(op: str, frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
     """A vector that fits no class of registers goes to the stack, so its index is kept in range."""
     count, (index,) = len(args[0]), args[-1]
@@ -114,6 +126,7 @@ _REWRITINGS: dict[str, Callable[[Frame, Instruction, Sequence[Value]], _Forms]] 
     "fmul": partial(_one_factor, "fmul"),
     "fmuladd": partial(_one_factor, "fmuladd"),
     "fcmp": _other_for_nans,
+    "fsub": _negated_addends,
     "select": _extreme,
     **{op: partial(_clamped, op) for op in ("extractelement", "insertelement")},
 }

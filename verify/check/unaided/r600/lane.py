@@ -73,10 +73,7 @@ class Lane:
 
 
 class Undecided(Exception):
-    """A predicate depends on `condition`, so the clause has to run once for each outcome."""
-
-    def __init__(self, condition: Term) -> None:
-        self.condition = condition
+    """A predicate may go either way, so the clause has to run again for each outcome."""
 
 
 @dataclass
@@ -84,16 +81,19 @@ class Clause:
     """One run of an ALU clause. Forwarded results, the queue and the predicate end with it.
 
     `better` gives a term that was shown equal to a result. `on_lds` carries out an instruction of
-    LDS, given its operands and its address, and returns what that reads.
+    LDS, given its operands and its address, and returns what that reads. `outcomes` are
+    those to take, in order, for the predicates that the lane's facts leave open.
     """
 
     lane: Lane
     chip: Chip
     better: Callable[[Lane, Term], Term]
     on_lds: Callable[[Lane, P.Alu, Sequence[Term], int], Term]
+    outcomes: list[bool]
     test: Term | None = None  # which the lane must pass to stay active
     _previous: dict[int, Term] = field(default_factory=dict)
     _queue: deque[Term] = field(default_factory=deque)
+    _idle_entries: int = 0
     _predicate: Term | None = None
 
     def run(self, clause: P.AluClause) -> None:
@@ -104,12 +104,16 @@ class Clause:
 
     def _group(self, group: P.Group, locks: Sequence[P.Lock]) -> None:
         """A group reads all of its operands before it writes any result."""
-        body, running = group.instructions, []
+        body, running, idle = group.instructions, [], []
         for number, (each, slot) in enumerate(zip(body, P.slots(body, self.chip), strict=True)):
             if self._runs(each, at := group.address + P.WORD * number):
                 values = (self._operand(source, group, locks, at) for source in each.sources)
                 running.append((each, slot, at, list(map(meaning.modified, each.sources, values))))
-        if any(source.select == P.QUEUE_POP for each in body for source in each.sources):
+            else:
+                idle.append(each)
+        ran = [each for each, *_ in running]
+        self._check_queue(ran, idle, group.address)
+        if any(map(_pops, ran)):
             self._queue.popleft()
         self._previous = {}
         for each, slot, at, operands in running:
@@ -123,9 +127,9 @@ class Clause:
             if each.writes:
                 self.lane.registers.words[place(each.register, each.channel)] = self._previous[slot]
             if each.updates_predicate:
-                self._predicate = meaning.passes(each, operands)
+                self._predicate = self.better(self.lane, meaning.passes(each, operands))
             if each.updates_mask:
-                self.test = meaning.passes(each, operands)
+                self.test = self.better(self.lane, meaning.passes(each, operands))
 
     def _runs(self, instruction: P.Alu, address: int) -> bool:
         opcode, sources = instruction.opcode, instruction.sources
@@ -135,15 +139,32 @@ class Clause:
             )
         if not instruction.predicate:
             return True
-        is_plain = opcode.form != "lds" and opcode.name != "GROUP_BARRIER"
-        pops = any(source.select == P.QUEUE_POP for source in sources)
-        if self._predicate is None or instruction.updates_mask or pops or not is_plain:
+        if self._predicate is None or instruction.updates_mask or opcode.name == "GROUP_BARRIER":
             raise Unprovable("control", "its use of the predicate is not modelled", address)
-        if (known := self.lane.facts.simplify(self._predicate)).op != "const":
-            raise Undecided(self._predicate)
-        return (known is T.TRUE) == (instruction.predicate == P.IF_TRUE)
+        return self._is_set(self._predicate) == (instruction.predicate == P.IF_TRUE)
+
+    def _check_queue(self, running: Sequence[P.Alu], idle: Sequence[P.Alu], address: int) -> None:
+        """An instruction that does not run may still push or pop, so those must cancel out."""
+        pushes, pops = sum(each.opcode.queues_result for each in idle), any(map(_pops, idle))
+        is_used = self._queue or any(each.opcode.queues_result for each in running)
+        if (is_used and (pushes or self._idle_entries)) or pops > self._idle_entries:
+            raise Unprovable("control", "the queue of LDS depends on a predicate", address)
+        self._idle_entries += pushes - pops
+
+    def _is_set(self, predicate: Term) -> bool:
+        if (known := self.lane.facts.simplify(predicate)).op != "const":
+            if not self.outcomes:
+                raise Undecided
+            known = T.const(self.outcomes.pop(0), 1)
+            self.lane.facts = self.lane.facts.also(predicate if known.value else T.not_(predicate))
+        self._predicate = known
+        return known is T.TRUE
 
     def _operand(self, source: P.Source, group: P.Group, locks: Sequence[P.Lock], at: int) -> Term:
         if source.select < P.REGISTERS:
             return self.lane.registers.read(place(source.select, source.channel))
         return other_operand(source, group, locks, self._previous, self._queue, at)
+
+
+def _pops(instruction: P.Alu) -> bool:
+    return any(source.select == P.QUEUE_POP for source in instruction.sources)

@@ -69,23 +69,14 @@ class Walker:
         for _ in range(_MAX_STEPS):
             if not stack:
                 return
-            if (lane := stack.pop()).facts.absurd:
-                continue
+            lane = stack.pop()
             if lane.address in self._cuts and lane.trail:
                 yield lane, False
                 continue
             index = lane.address // P.WORD
             if lane.turns[-1:] == (index,) and self._prover.rules_out(lane.facts, routes):
                 continue
-            try:
-                following = self._step(lane, index)
-            except Failure as failure:
-                if isinstance(failure, OutOfBudget) or not self._prover.rules_out(
-                    lane.facts, routes
-                ):
-                    failure.address = lane.address if failure.address is None else failure.address
-                    raise
-                continue
+            following = self._step(lane, index, routes)
             if is_end(self._nesting.program[index], self._chip):
                 yield from ((each, True) for each, _ in following)
             else:
@@ -98,32 +89,48 @@ class Walker:
         lane.turns += (goal,) * (goal <= index)
         return lane
 
-    def _step(self, lane: Lane, index: int) -> list[tuple[Lane, bool]]:
+    def _step(
+        self, lane: Lane, index: int, routes: Sequence[Route] | None
+    ) -> list[tuple[Lane, bool]]:
         """The lanes after a control instruction, each with whether it is still active."""
         lane.trail.append(lane.address)
+        found: list[tuple[Lane, bool]] = []
+        cases: list[list[bool]] = [[]]  # outcomes of predicates
+        while cases:
+            after, outcomes = lane.fork(), cases.pop()
+            try:
+                test = self._run(after, self._nesting.program[index], [*outcomes])
+            except Undecided:
+                cases += [*outcomes, False], [*outcomes, True]
+            except Failure as failure:
+                if isinstance(failure, OutOfBudget) or not self._prover.rules_out(
+                    after.facts, routes
+                ):
+                    failure.address = lane.address if failure.address is None else failure.address
+                    raise
+            else:
+                found += (after.fork(T.not_(test)), False), (after.fork(test), True)
+        return [
+            (each, passes)
+            for each, passes in found
+            if not (each.facts.absurd or self._prover.plainly_conflict(each.facts.terms))
+        ]
+
+    def _run(self, lane: Lane, control: P.Control, outcomes: list[bool]) -> Term:
+        """The test that the lane must pass to stay active."""
         self._prover.spend(1)
-        match self._nesting.program[index]:
-            case P.AluClause() as clause:
-                return self._alu_clause(lane, clause)
+        match control:
+            case P.AluClause(groups=groups):
+                self._prover.spend(sum(len(group.instructions) for group in groups))
+                clause = Clause(lane, self._chip, self._better, self._memory.on_lds, outcomes)
+                clause.run(control)
+                return clause.test or T.TRUE
             case P.FetchClause(fetches=fetches):
                 for fetch in fetches:
                     self._memory.fetch(lane, fetch)
-            case P.Export() as export:
-                self._memory.export(lane, export)
-        return [(lane, True)]
-
-    def _alu_clause(self, lane: Lane, clause: P.AluClause) -> list[tuple[Lane, bool]]:
-        self._prover.spend(sum(len(group.instructions) for group in clause.groups))
-        run = Clause(lane.fork(), self._chip, self._better, self._memory.on_lds)
-        try:
-            run.run(clause)
-        except Undecided as undecided:
-            cases = (lane.fork(each) for each in (undecided.condition, T.not_(undecided.condition)))
-            possible = (each for each in cases if not each.facts.absurd)
-            return [after for each in possible for after in self._alu_clause(each, clause)]
-        if run.test is None:
-            return [(run.lane, True)]
-        return [(run.lane.fork(T.not_(run.test)), False), (run.lane.fork(run.test), True)]
+            case P.Export():
+                self._memory.export(lane, control)
+        return T.TRUE
 
     def _better(self, lane: Lane, value: Term) -> Term:
         term = self._guide.result(lane, value)
