@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
 from waveproof.specs.ir.builder import Computed
-from waveproof.specs.ir.inputs import HAS_OCP_BYTES
+from waveproof.specs.ir.inputs import HAS_OCP_BYTES, is_input
 from waveproof.specs.ir.program import (
     Access,
     Atomic,
@@ -24,7 +24,7 @@ from waveproof.specs.ir.program import (
     with_pointees,
 )
 from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.core import Term, postorder
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -178,7 +178,7 @@ def _is_optional(statement: Statement) -> bool:
     return isinstance(statement, Load) and not statement.volatile and not statement.ordering
 
 
-def _drop_dead(blocks: list[Block], keeps_neighbours: bool) -> set[Term]:
+def _drop_dead(blocks: list[Block], keeps_loads: bool) -> set[Term]:
     """Drop the phis, loads and moves that no effect depends on. Return every term still in use."""
     needs: dict[Term, Sequence[Term]] = {}
     pending: list[Term] = []
@@ -198,13 +198,12 @@ def _drop_dead(blocks: list[Block], keeps_neighbours: bool) -> set[Term]:
         if term not in live:
             live.add(term)
             pending += term.args or needs.get(term, ())
-    if keeps_neighbours:
-        loads = (s for block in blocks for s in block.statements if isinstance(s, Load))
-        live |= {
-            each.result
-            for each in loads
-            if each.space == Space.GLOBAL and T.split_offset(each.address)[0] in live
-        }
+    loads = (s for block in blocks for s in block.statements if isinstance(s, Load))
+    for load in loads if keeps_loads else ():
+        added = postorder([load.address], live)
+        is_free = all(term.op != "var" or is_input(term) for term in added)
+        if load.space in (Space.GLOBAL, Space.CONSTANT) and is_free:
+            live.update((load.result, *added))
     for block in blocks:
         block.phis = [phi for phi in block.phis if phi.result in live]
         block.statements = [
@@ -237,10 +236,10 @@ def _number(kernel: Kernel, live: set[Term]) -> None:
         count += len(kept)
 
 
-def tidy(kernel: Kernel, assume_defined: bool, keeps_neighbours: bool = False) -> None:
+def tidy(kernel: Kernel, assume_defined: bool, keeps_loads: bool = False) -> None:
     """With `assume_defined`, a branch is taken never to lead straight to `unreachable`.
 
-    If it `keeps_neighbours`, a dead load stays beside a live one, to show that it is readable.
+    If it `keeps_loads`, a dead load of global memory stays, where that keeps no other statement.
     """
     blocks = _reachable(kernel.blocks)
     while True:
@@ -252,7 +251,7 @@ def tidy(kernel: Kernel, assume_defined: bool, keeps_neighbours: bool = False) -
         _replace_phis(blocks, same)
     _merge_chains(blocks)
     kernel.blocks = _reachable(blocks)
-    live = _drop_dead(kernel.blocks, keeps_neighbours)
+    live = _drop_dead(kernel.blocks, keeps_loads)
     reached = with_pointees(found for found in kernel.objects if found.address in live)
     kernel.objects = [found for found in kernel.objects if found in reached]
     _number(kernel, live)

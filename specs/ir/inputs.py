@@ -70,3 +70,7 @@ def is_uniform(root: Term) -> bool:
     if shader_file(root):
         return shader_file(root) == "s"
     return root in _UNIFORM or (root.width == 32 and segment_place(root) is not None)
+
+
+def is_input(root: Term) -> bool:
+    return root in ITEM_ID or root is LANE_ID or shader_file(root) == "v" or is_uniform(root)

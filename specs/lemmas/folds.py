@@ -9,6 +9,7 @@ from waveproof.specs.lemmas.floats import Floats, number, to_float, to_integer
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.folding import ones
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.specs.terms.operations import EQUAL, GREATER, UNORDERED
@@ -183,6 +184,12 @@ LEMMAS = (
         "fadd(x, #c)",
         lambda fp, x: fp.op("fcanonicalize", x),
         lambda known, c: _is(known, c, -0.0),
+    ),
+    Lemma(
+        "canonical.nan",
+        "fcanonicalize(#c)",
+        lambda c: T.const(FORMATS[c.width].nan, c.width),
+        lambda known, c: known.holds(T.ult(T.const(FORMATS[c.width].infinity, c.width), T.fabs(c))),
     ),
     Lemma("mirror.rounding", "fconvert|fcanonicalize|ftrunc|frint|ffloor|fceil(*)", _mirrored),
     Lemma("mirror.extreme", "fmin_ieee|fmax_ieee(*)", _mirrored),

@@ -449,7 +449,7 @@ def lower_kernel(
         from waveproof.specs.llvm.lower.foreign.lifetimes import note_disjoint_lives
 
         note_disjoint_lives(frame, blocks)
-    cfg.tidy(kernel, not builder.suspects_poison, keeps_neighbours=reading is Reading.PROMISES)
+    cfg.tidy(kernel, not builder.suspects_poison, keeps_loads=reading is Reading.PROMISES)
     if kernel.callee and kernel.callee.calls:
         from waveproof.specs.llvm.lower.passing import declared
 

@@ -6,6 +6,7 @@ Only the plainest syntax is read. Whatever else the assembler takes leaves the k
 """
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple, final
 
 from waveproof.specs.errors import Unsupported
@@ -21,7 +22,7 @@ from waveproof.specs.ir.assembly import (
     named_register,
     outputs_and_inputs,
 )
-from waveproof.specs.ir.program import Intrinsic
+from waveproof.specs.ir.program import Intrinsic, Kernel
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.folding import ones, signed
@@ -31,7 +32,7 @@ from waveproof.verify.check.gcn.execute import execute
 from waveproof.verify.check.gcn.registers import Registers
 from waveproof.verify.check.refinement.failure import Unprovable
 from waveproof.verify.check.refinement.memory import cite
-from waveproof.verify.check.refinement.source import SourceKernel
+from waveproof.verify.check.refinement.roots import Roots
 
 _COMMENT = re.compile(r"(;|//).*")
 _NAME = re.compile(r"\b[sv](?:\d+\b|\[\d+:\d+\])")
@@ -48,13 +49,15 @@ class Definition(NamedTuple):
     term: Term
 
 
-def definitions(source: SourceKernel, code: Code) -> dict[Term, Definition]:
-    """For each word of a result of inline assembly."""
+def definitions(
+    kernel: Kernel, code: Code, roots: Roots, value: Callable[[Term], Term]
+) -> dict[Term, Definition]:
+    """For each word of a result of inline assembly, over the `value` of each operand."""
     found: dict[Term, Definition] = {}
-    for statement in source.statements.values():
+    for statement in kernel.statements:
         if isinstance(statement, Intrinsic) and statement.name == "asm":
             try:
-                words = _Run(statement, source, code).results()
+                words = _Run(statement, code, roots).results(value)
             except (Unsupported, Unprovable) as error:
                 cause = error.message if isinstance(error, Unprovable) else error
                 message = f"the inline assembly {cite(statement)} has no meaning here: {cause}"
@@ -88,9 +91,9 @@ class _OwnRegisters(Registers):
 class _Run:
     """One statement's text, run on registers of its own."""
 
-    def __init__(self, statement: Intrinsic, source: SourceKernel, code: Code) -> None:
-        self._source, self._target = source, code.target
-        self._registers = _OwnRegisters(code, source.roots)
+    def __init__(self, statement: Intrinsic, code: Code, roots: Roots) -> None:
+        self._roots, self._target = roots, code.target
+        self._registers = _OwnRegisters(code, roots)
         self._text = _COMMENT.sub("", statement.text)
         self._outputs, self._inputs = outputs_and_inputs(statement)
         self._taken: set[tuple[str, int]] = set()
@@ -100,11 +103,11 @@ class _Run:
         for operand in (*self._outputs, *self._inputs):
             self._places.append(self._place(operand))
 
-    def results(self) -> dict[Term, Term]:
-        registers, roots = self._registers, self._source.roots
+    def results(self, value: Callable[[Term], Term]) -> dict[Term, Term]:
+        registers, roots = self._registers, self._roots
         given = roots.of(inputs.LANE_ID)
         for operand, place in zip(self._inputs, self._places[len(self._outputs) :], strict=True):
-            terms = tuple(map(self._source.replay.normal, operand.terms))
+            terms = tuple(map(value, operand.terms))
             given |= roots.of_all(terms)
             for each in _words(terms, place) if isinstance(place, Register) else ():
                 registers.assume(each)

@@ -112,6 +112,9 @@ def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -
     descriptor = loaded.descriptor
     wanted = hsa.kernel_metadata(kernel, loaded.target, descriptor | {"kernarg_size": size}, used)
     wanted[".kernarg_segment_size"] = descriptor["kernarg_size"]
+    if ".reqd_workgroup_size" in found:  # which admits one size, as `_check_claims` sees
+        key = ".max_flat_workgroup_size"
+        wanted[key] = max(wanted[key], found.get(key, 0))
     for key in _SAME_IN_METADATA:
         if found.get(key) != wanted[key]:
             raise Unprovable("metadata", f"{key} is {found.get(key)}, and should be {wanted[key]}")

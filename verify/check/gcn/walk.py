@@ -51,7 +51,7 @@ class Walker:
         self.invariants = Invariants(code, source.roots)
         self.collectives = Collectives(source, code, parts.across_lanes, parts.guide.collective)
         self.parked = ParkedAnalysis(code, source.roots, self.collectives.addresses)
-        self._definitions = definitions(source, code)
+        self._definitions = definitions(source.kernel, code, source.roots, source.replay.normal)
         self._doubts = 0
 
     def start(self, address: int, invariant: Invariant, *, active: bool = True) -> Lane:

@@ -58,6 +58,7 @@ def _shader_parts(kernel: Kernel, image: CodeObject, witness: KernelWitness) -> 
         with_exchanges(kernel, loaded.target), witness.steps, layout, ShapeProver(Roots())
     )
     source.refuse_lane_operations("in a shader")
+    source.refuse_assembly("in a shader")
     code = Code(image, loaded, witness, [partial(restate, image, loaded, shader, witness.cuts)])
     started.check_code(code)
     setup = shader_scratch(loaded, shader)

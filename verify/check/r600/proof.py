@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import final
 
+from waveproof.specs.ir.inputs import is_input
 from waveproof.specs.ir.program import Kernel, results
 from waveproof.specs.lemmas.catalog import LEMMAS
 from waveproof.specs.r600 import abi
@@ -21,7 +22,7 @@ from waveproof.verify.check.r600.walk import R600Walker, Walk
 from waveproof.verify.check.refinement.equality import ShapeProver
 from waveproof.verify.check.refinement.facts import NO_FACTS, Facts
 from waveproof.verify.check.refinement.failure import Failure
-from waveproof.verify.check.refinement.roots import Roots, Substitution, is_input
+from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.steps import Replay
 
 

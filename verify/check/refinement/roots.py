@@ -9,11 +9,6 @@ from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.operations import OPERATIONS
 
 
-def is_input(root: Term) -> bool:
-    by_lane = root in inputs.ITEM_ID or root is inputs.LANE_ID or inputs.shader_file(root) == "v"
-    return by_lane or inputs.is_uniform(root)
-
-
 class Roots:
     """A root gets its bit when it is first seen. `inputs` has those that a launch defines."""
 
@@ -38,7 +33,7 @@ class Roots:
                 if node.op == "var":
                     found = 1 << len(self._roots)
                     self._roots.append(node)
-                    if is_input(node):
+                    if inputs.is_input(node):
                         self.inputs |= found
                 elif OPERATIONS[node.op].is_float:
                     self.has_floats = True

@@ -167,6 +167,8 @@ class SourceKernel:
         for operation in self.lane_operations:
             if INTRINSICS[operation.name].meaning not in but:
                 raise Unprovable("unmodelled", f"llvm.{operation.name} is not proved {reason}")
+
+    def refuse_assembly(self, reason: str) -> None:
         for each in self.statements.values():
             if isinstance(each, Intrinsic) and each.name == "asm":
                 raise Unprovable("unmodelled", f"inline assembly is not proved {reason}")

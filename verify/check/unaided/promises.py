@@ -101,7 +101,7 @@ def with_promises(outline: Outline, name: str, habits: Habits = OWN_HABITS) -> K
         return [replace(statement, condition=part) for part in parts if part.op != "const"]
 
     kernel = with_terms(tracked, value, kept)
-    cfg.tidy(kernel, assume_defined=True, keeps_neighbours=True)
+    cfg.tidy(kernel, assume_defined=True, keeps_loads=True)
     return kernel
 
 

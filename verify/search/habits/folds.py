@@ -90,6 +90,9 @@ def _over_arms(term: Term) -> Term | None:
     (choice,) = varying
     if choice.op in ("xor", "and") and choice.args[1].op == "const":  # a change of sign
         choice = choice.args[0]
+    if choice.op in ("zext", "sext") and choice.args[0].width == 1:
+        (bit,) = choice.args
+        return T.ite(bit, *(T.substitute(term, {bit: each}) for each in (T.TRUE, T.FALSE)))
     if choice.op != "ite" or any(arm.op != "const" for arm in choice.args[1:]):
         return None
     arms = [T.substitute(term, {choice: arm}) for arm in choice.args[1:]]

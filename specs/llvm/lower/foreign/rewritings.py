@@ -109,6 +109,19 @@ def _negated_addends(frame: Frame, instruction: Instruction, args: Sequence[Valu
     return [add(x, add(T.fneg(a), T.fneg(b))) for x, a, b in rows]
 
 
+def _other_zero(op: str, frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
+    """With `nsz`, a sum with 0 may be one with -0, which changes nothing."""
+    if not _has(instruction, "nsz") or is_fast(instruction):
+        return [None] * len(args[0])
+    add = partial(frame.floats(instruction).apply, "fadd")
+    addends = ((a, T.fneg(b) if op == "fsub" else b) for a, b in zip(*args, strict=True))
+    return [
+        add(*(T.fneg(each) if each is zero else each for each in pair)) if zero in pair else None
+        for pair in addends
+        for zero in [T.const(0, pair[0].width)]
+    ]
+
+
 def _clamped(op: str, frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
     """A vector that fits no class of registers goes to the stack, so its index is kept in range."""
     count, (index,) = len(args[0]), args[-1]
@@ -120,15 +133,17 @@ def _clamped(op: str, frame: Frame, instruction: Instruction, args: Sequence[Val
     return MOVES[op](instruction, [*args[:-1], (within,)])
 
 
-_REWRITINGS: dict[str, Callable[[Frame, Instruction, Sequence[Value]], _Forms]] = {
-    "vector.reduce.fadd": partial(_by_halves, "fadd"),
-    "vector.reduce.fmul": partial(_by_halves, "fmul"),
-    "fmul": partial(_one_factor, "fmul"),
-    "fmuladd": partial(_one_factor, "fmuladd"),
-    "fcmp": _other_for_nans,
-    "fsub": _negated_addends,
-    "select": _extreme,
-    **{op: partial(_clamped, op) for op in ("extractelement", "insertelement")},
+_Rewriting = Callable[[Frame, Instruction, Sequence[Value]], _Forms]
+_REWRITINGS: dict[str, Sequence[_Rewriting]] = {
+    "vector.reduce.fadd": [partial(_by_halves, "fadd")],
+    "vector.reduce.fmul": [partial(_by_halves, "fmul")],
+    "fadd": [partial(_other_zero, "fadd")],
+    "fsub": [partial(_other_zero, "fsub"), _negated_addends],
+    "fmul": [partial(_one_factor, "fmul")],
+    "fmuladd": [partial(_one_factor, "fmuladd")],
+    "fcmp": [_other_for_nans],
+    "select": [_extreme],
+    **{op: [partial(_clamped, op)] for op in ("extractelement", "insertelement")},
 }
 
 
@@ -138,5 +153,7 @@ def with_second_forms(
     """`op` is the instruction's opcode or its intrinsic."""
     if op not in _REWRITINGS or instruction.has_bfloat:
         return value
-    pairs = zip(_REWRITINGS[op](frame, instruction, args), value, strict=True)
-    return tuple(either(new, old) if new and new is not old else old for new, old in pairs)
+    for rewriting in _REWRITINGS[op]:
+        forms = zip(rewriting(frame, instruction, args), value, strict=True)
+        value = tuple(either(new, old) if new and new is not old else old for new, old in forms)
+    return value

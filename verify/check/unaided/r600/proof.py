@@ -82,6 +82,7 @@ class R600Attempt(Reasoning):
         self._read(kernel, witness.steps, _LEMMAS, layout, bits, code.chip.wave_size)
         source, roots = self.source, self.source.roots
         source.refuse_lane_operations("on R600")
+        source.refuse_assembly("on R600")
         roots.inputs |= roots.of_all([abi.ENGINE_ID, abi.WAVE_SLOT_ID])
         self.nesting = Nesting(decode(code.kernels[kernel.name].code, code.chip), code.chip)
         self._exports, self._aliasing = Exports(self.nesting, source), Aliasing(source)

@@ -3,10 +3,14 @@
 from functools import partial
 
 from waveproof.specs.gcn.abi import hsa
-from waveproof.specs.ir.program import Kernel
+from waveproof.specs.ir.program import Intrinsic, Kernel
 from waveproof.specs.objects.model import CodeObject
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.words import words
 from waveproof.specs.witness import Holds, KernelWitness
 from waveproof.verify.check.gcn import launch
+from waveproof.verify.check.gcn.assembly import definitions
 from waveproof.verify.check.gcn.code import Code, Restating
 from waveproof.verify.check.gcn.memory.accesses import Accesses
 from waveproof.verify.check.gcn.memory.scratch import Scratch, scratch_setup
@@ -14,6 +18,7 @@ from waveproof.verify.check.gcn.memory.segments import Segments
 from waveproof.verify.check.gcn.parts import Parts
 from waveproof.verify.check.gcn.preloading import check_prologue
 from waveproof.verify.check.refinement.layout import MemoryLayout
+from waveproof.verify.check.refinement.roots import Roots
 from waveproof.verify.check.refinement.source import SourceKernel
 from waveproof.verify.check.unaided.idioms import buffers
 from waveproof.verify.check.unaided.idioms.calls import inline_calls
@@ -35,7 +40,19 @@ class KernelStart:
         check_prologue(self.image, self.loaded)
 
     def layout(self, witness: KernelWitness) -> MemoryLayout:
-        return launch.check_layout(self.kernel, self.image, self.loaded, witness)
+        layout = launch.check_layout(self.kernel, self.image, self.loaded, witness)
+        layout.bindings |= self._assembly()
+        return layout
+
+    def _assembly(self) -> dict[Term, Term]:
+        """Each result of inline assembly, as the term that it computes from its operands."""
+        statements = (s for s in self.kernel.statements if isinstance(s, Intrinsic))
+        if not (results := [root for s in statements if s.name == "asm" for root in s.results]):
+            return {}
+        code = Code(self.image, self.loaded, KernelWitness())
+        found = definitions(self.kernel, code, Roots(), lambda operand: operand)
+        known = (root for root in results if all(word in found for word in words(root)))
+        return {root: T.concat(*(found[word].term for word in words(root))) for root in known}
 
     def stated(self, kernel: Kernel) -> Kernel:
         """The IR in the form that the code is held against."""

@@ -28,6 +28,7 @@ class ShaderStart(KernelStart):
 
     def restatings(self, source: SourceKernel, idioms: WaveIdioms) -> list[Restating]:
         source.refuse_lane_operations("in a shader")
+        source.refuse_assembly("in a shader")
         return [partial(restate, self.image, self.loaded, self._shader, ())]
 
     def accesses(self, code: Code, source: SourceKernel, idioms: WaveIdioms) -> Accesses:
