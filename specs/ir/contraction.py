@@ -6,7 +6,7 @@ Our own compiler fuses only a product that has one user, so a proof with a witne
 from waveproof.specs.ir.arithmetic import FLOAT, Floats, Value
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
-from waveproof.specs.terms.operations import EITHER, FAST, OPEN
+from waveproof.specs.terms.operations import FAST, FUSABLE, OPEN
 
 
 def _product_in(term: Term) -> Term:
@@ -18,6 +18,18 @@ def factors(term: Term) -> tuple[Term, Term] | None:
     if term.op == "xor" and term.args[0].op == "fmul" and T.fneg(term) is term.args[0]:
         return T.fneg(term.args[0].args[0]), term.args[0].args[1]
     return (term.args[0], term.args[1]) if term.op == "fmul" else None
+
+
+def is_fusable(addend: Term) -> bool:
+    product = _product_in(addend)
+    return product.op == "fmul" and bool(product.value & FUSABLE)
+
+
+def toggled(addend: Term) -> Term:
+    """A product or its negation, with the mark `FUSABLE` set or cleared."""
+    old = _product_in(addend)
+    new = T.floating("fmul", *old.args, mode=old.value ^ FUSABLE)
+    return new if addend is old else T.rebuild(addend, (new, addend.args[1]))
 
 
 class Products:
@@ -43,5 +55,5 @@ class Products:
         if not fusable or plain.op != "fadd":
             return plain
         pair, addend = min(fusable, key=lambda each: each[1].key)
-        mode = plain.value | OPEN | EITHER * (len(fusable) == 2)
-        return T.floating("fmuladd", *pair, addend, mode=mode)
+        addend = toggled(addend) if len(fusable) == 2 else addend
+        return T.floating("fmuladd", *pair, addend, mode=plain.value | OPEN)

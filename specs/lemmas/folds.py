@@ -148,6 +148,7 @@ BY_INTEGER_RECIPROCAL = Lemma(
     "udiv.integer",
     "udiv|urem.32(x, y)",
     lambda t, x, y: llvm_corrected(t.op, x, y, newton_step(y, integer_reciprocal(y))),
+    assumptions=(assumption("r600-reciprocal"),),
 )
 
 LEMMAS = (

@@ -4,7 +4,7 @@ Objects get their addresses, floats their approximations, and each access become
 one instruction carries out. This is trusted, as the reader of the IR is.
 """
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from waveproof.specs.ir.program import Kernel, Space, Statement
 from waveproof.specs.r600 import abi
 from waveproof.specs.r600.accesses import Place, Read, Write
 from waveproof.specs.r600.approximations import restate
+from waveproof.specs.r600.buffers import Buffers
 from waveproof.specs.r600.opcodes import ATOMICS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, fold, postorder
@@ -33,33 +34,6 @@ class Lowered(NamedTuple):
 def lower(kernel: Kernel, addresses: Mapping[str, int]) -> Lowered:
     """`addresses` places each object: in LDS, in the registers or in `.text`."""
     return _Lowering(kernel, addresses).run()
-
-
-def place_of(kernel: Kernel, access: I.Access, used: Container[Term]) -> Place:
-    """`used` has the terms that the kernel mentions."""
-    if access.space == Space.FLAT:
-        raise Unsupported("R600 chips have no flat address space")
-    if access.space in (Space.LOCAL, Space.PRIVATE):
-        return Place.LOCAL if access.space == Space.LOCAL else Place.PRIVATE
-    objects = {item.name: item for item in kernel.objects if item.space == access.space}
-    if access.base in objects:
-        places = [Place.CODE]
-    elif access.base:
-        places = [Place.ARGUMENTS if access.base == "kernarg" else Place.GLOBAL]
-    else:
-        places = [Place.CODE] * (bool(objects) and isinstance(access, I.Load))
-        if access.space == Space.CONSTANT and inputs.KERNARG_POINTER in used:
-            places.append(Place.ARGUMENTS)
-        if not places or any(arg.space == access.space for arg in kernel.arguments):
-            places.append(Place.GLOBAL)
-    if len(places) > 1:
-        raise Unsupported(
-            "a pointer may point to constant data or into an argument, which R600 chips read "
-            "through different buffers"
-        )
-    if places[0] is not Place.GLOBAL and not isinstance(access, I.Load):
-        raise Unsupported("R600 chips cannot write to a program's own global variables")
-    return places[0]
 
 
 def _chunks(size: int, align: int, widest: int) -> Iterator[tuple[int, int]]:
@@ -144,6 +118,10 @@ class _Lowering:
         self.memo[result] = value
 
     @cached_property
+    def _buffers(self) -> Buffers:
+        return Buffers(self.kernel)
+
+    @cached_property
     def _used(self) -> frozenset[Term]:
         roots: list[Term] = []
         for block in self.kernel.blocks:
@@ -180,9 +158,6 @@ class _Lowering:
         if is_needed:
             self.statements.append(I.Fence(**self._numbered()))
 
-    def _place(self, access: I.Access) -> Place:
-        return place_of(self.kernel, access, self._used)
-
     def _read(self, place: Place, address: Term, size: int, **traits: Any) -> Term:
         result = self._fresh(8 * size)
         traits |= {"place": place, "space": Space.FLAT, "align": 1, **self._numbered()}
@@ -195,7 +170,7 @@ class _Lowering:
         )
 
     def _load(self, load: I.Load) -> Term:
-        place, address = self._place(load), self._term(load.address)
+        place, address = self._buffers.place_of(load), self._term(load.address)
         if place is Place.PRIVATE:
             return self._private(address, load.size, load.align, None)
         traits = {
@@ -210,7 +185,11 @@ class _Lowering:
         return value
 
     def _store(self, store: I.Store) -> None:
-        place, start, whole = self._place(store), self._term(store.address), self._term(store.value)
+        place, start, whole = (
+            self._buffers.place_of(store),
+            self._term(store.address),
+            self._term(store.value),
+        )
         if place is Place.PRIVATE:
             self._private(start, store.size, store.align, whole)
             return
@@ -228,7 +207,7 @@ class _Lowering:
             self._write(name, place, *args, size=size, volatile=store.volatile)
 
     def _atomic(self, atomic: I.Atomic) -> None:
-        place, name = self._place(atomic), atomic.operation
+        place, name = self._buffers.place_of(atomic), atomic.operation
         if atomic.size != 4 or name not in ATOMICS or place is Place.PRIVATE:
             what = f"{8 * atomic.size}-bit atomic {name} in {place.name.lower()} memory"
             raise Unsupported(f"R600 chips have no {what}")

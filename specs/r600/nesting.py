@@ -36,13 +36,15 @@ def is_test(control: Control) -> bool:
 
 class Nesting:
     """An active lane goes from instruction n to `following[n]`, or to `otherwise[n]` if n is a test
-    that it fails. `depths[n]` is the pushes and the loops that are open while n runs."""
+    that it fails. `depths[n]` is the pushes and the loops that are open while n runs, and
+    `loops[n]` has the starts of those loops, the outermost first."""
 
     def __init__(self, program: Sequence[Control], chip: Chip) -> None:
         self.program = program
         self.following = list(range(1, len(program) + 1))
         self.otherwise: dict[int, int] = {}
         self.depths: list[tuple[int, int]] = []
+        self.loops: list[list[int]] = []
         self._open: list[_If | _Loop] = []
         for index, control in enumerate(program):
             self._visit(index, control)
@@ -58,7 +60,8 @@ class Nesting:
             self._open.append(_If())
         elif name == "LOOP_START_DX10":
             self._open.append(_Loop(index))
-        loops = sum(isinstance(frame, _Loop) for frame in self._open)
+        self.loops.append([frame.start for frame in self._open if isinstance(frame, _Loop)])
+        loops = len(self.loops[-1])
         self.depths.append((len(self._open) - loops, loops))
         if is_test(control):
             frame = self._innermost_if(index)

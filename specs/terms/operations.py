@@ -22,7 +22,7 @@ CHOOSES = 128  # a FAST `fcmp` steers a `select` with the flags, which may becom
 # Marks an `fmuladd` that stands for a sum and a product with `contract`, and an `fmin` or `fmax`
 # that may give a NaN for a signalling one. Only a proof with no witness has these.
 OPEN = 256
-EITHER = 512  # the addend of that `fmuladd` is such a product too, and may be the one to fuse
+FUSABLE = 512  # on a product that is the addend of that `fmuladd`, and may be the one to fuse
 
 OPERAND_WIDTHS = {"b": 1, "e": 8, "h": 16, "i": 32}  # by the letter of a signature
 

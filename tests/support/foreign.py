@@ -7,7 +7,9 @@ from support import tool
 from support.mutants import build_with_llc
 from waveproof.specs.llvm.prepare import prepare
 from waveproof.specs.objects.reader import read_code_object
+from waveproof.specs.r600.encoding.objects import read_object
 from waveproof.verify.check.unaided.goal import Goal
+from waveproof.verify.search import r600
 from waveproof.verify.search.gcn import Search
 from waveproof.verify.search.limits import Limits
 
@@ -21,6 +23,11 @@ def search_object(ir, binary, **limits):
     """The search for a proof alone, with no hunt and no check of legality."""
     goal = Goal(prepare(ir, (), "", "k")[0], "k", read_code_object(binary))
     return goal.verdict(lambda goal: Search(goal, Limits(**limits), []).run())
+
+
+def search_r600(ir, binary, mcpu, **limits):
+    goal = Goal(prepare(ir, (), "r600--", "k")[0], "k", read_object(binary, mcpu))
+    return goal.verdict(lambda goal: r600.search(goal, Limits(**limits), []))
 
 
 def search(ir, compiled, *options, **limits):

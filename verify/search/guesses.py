@@ -36,6 +36,9 @@ class Guesser:
         self.sweeper = Sweeper(prover, source.roots)
         self.sweeper.index([T.add(inputs.KERNARG_POINTER, source.kernel.hidden_offset)])
         self.sweeper.index(map(source.replay.normal, demanded(source.kernel)))
+        used = source.roots.of_all(demanded(source.kernel))
+        loads = (s for s in source.statements.values() if isinstance(s, Load) and is_plain(s))
+        self.dead = {each for each in loads if not source.roots.of(each.result) & used}
         self._followers: dict[int, Follower] = {}
         self.follower = self.follower_from(0)
         self._indexed: set[tuple[Follower, tuple[int, ...]]] = set()
@@ -98,6 +101,8 @@ class Guesser:
     ) -> list[Covers]:
         """The first statements that want these bytes."""
         shifts = self._shifts(route, transfer, same)
+        if not all(map(is_plain, shifts)):
+            shifts = {each: shift for each, shift in shifts.items() if each not in self.dead}
         covers: list[Covers] = []
         taken: set[int] = set()
         pending: list[Statement] = []  # not yet carried out, and no plain loads

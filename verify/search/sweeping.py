@@ -2,7 +2,9 @@
 
 import decimal
 from collections.abc import Hashable, Iterable, Iterator
+from functools import partial
 
+from waveproof.specs.ir.contraction import is_fusable
 from waveproof.specs.ir.program import Block, Kernel, operands
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, postorder
@@ -77,7 +79,7 @@ class Sweeper:
     def index(self, terms: Iterable[Term]) -> None:
         for term in postorder(terms, self._indexed):
             self._indexed.add(term)
-            if term.op == "const":
+            if term.op == "const" or is_fusable(term):
                 continue
             forms = in_registers(term)
             if term.op == "fmul" or (term.width > 1 and is_relaxed(term)):
@@ -133,6 +135,10 @@ class Sweeper:
                     return None if better is held else better
         return None
 
+    def _distance(self, held: Term, near: set[Term], term: Term) -> tuple[int, ...]:
+        """Carries and the high words of small numbers all look like zero."""
+        return -len(near & _below(term)), self._roots.of(held) != self._roots.of(term), term.depth
+
     def _match(self, held: Term) -> Term | None:
         if held in self._forms:
             return held
@@ -143,8 +149,7 @@ class Sweeper:
                     c for c in candidates if _tested_number(c) in (None, number)
                 ] or candidates[:1]
             if len(candidates) > 1:
-                near = _below(held)
-                candidates = sorted(candidates, key=lambda term: -len(near & _below(term)))
+                candidates = sorted(candidates, key=partial(self._distance, held, _below(held)))
             if self._half_found and (high := T.extract(self._half_found, 32, 32)) in candidates:
                 candidates = [high, *(term for term in candidates if term is not high)]
             for term in candidates[:_CANDIDATES]:

@@ -37,7 +37,10 @@ def _loop(builder: Builder, start: Term, stop: Term, size: int, step: Step) -> N
         step(part, T.add(offset.result, at), row)
     following = T.add(offset.result, size)
     offset.incoming = {before: start, body: following}
-    builder.branch(T.eq(following, stop), after, body)
+    is_done = (
+        T.not_(T.ult(following, stop)) if builder.habits.wide_copies else T.eq(following, stop)
+    )
+    builder.branch(is_done, after, body)
     builder.current = after
 
 
@@ -63,7 +66,11 @@ def _cover(builder: Builder, length: Term, align: int, step: Step) -> None:
         size = _WIDEST if is_wide else min(align, _WIDEST)
         whole = T.and_(length, -size)
         _loop(builder, zero, whole, size, step)
-    _loop(builder, whole, length, 1, step)
+    if is_wide:
+        rest = T.and_(length, _WIDEST - 1)
+        _loop(builder, zero, rest, 1, lambda size, at, row: step(size, T.add(whole, at), row))
+    else:
+        _loop(builder, whole, length, 1, step)
 
 
 def _mover(memory: Memory, target: Place, source: Place) -> Step:

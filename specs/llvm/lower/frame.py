@@ -66,6 +66,8 @@ class Frame:
         # By base: the block of each lifetime marker, and how many statements precede it there.
         self.lifetimes: dict[str, list[tuple[int, int]]] = {}
         self.signal: tuple[int, int] | None = None  # the same for a barrier's, until its wait
+        self.with_second_forms: Callable[[Instruction, str, Sequence[Value], Value], Value] | None
+        self.with_second_forms = None
         self._literals: dict[tuple[Type, str], Value] = {}
         self.variables = Variables(outline, self.memory, self.value)
         self._fused_products: dict[Instruction, Instruction] = {}
@@ -320,12 +322,8 @@ class Frame:
         """Record the value of a pure instruction. `op` is its opcode or its intrinsic."""
         if self.builder.reading is Reading.PROMISES and is_fast(instruction):
             value = self._with_permission(instruction, op, args, value)
-        if self.builder.reading is Reading.PROMISES:
-            from waveproof.specs.llvm.lower.foreign import (
-                rewritings,
-            )  # no witness's proof trusts it
-
-            value = rewritings.with_second_forms(self, instruction, op, args, value)
+        if self.with_second_forms:
+            value = self.with_second_forms(instruction, op, args, value)
         self.values[instruction.result] = value
         self.builder.computed(value)
         if not self.builder.track_poison:

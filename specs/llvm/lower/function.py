@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Protocol
 
 from waveproof.specs.errors import Unsupported
@@ -133,7 +133,7 @@ class _Lowering:
             args = [frame.value(operand) for operand in instruction.operands]
             value = frame.compute(instruction, args)
             if instruction.source in self.builder.habits.bypassed:
-                from waveproof.specs.llvm.lower.foreign.bypass import bypassed  # nor this
+                from waveproof.specs.llvm.lower.foreign.bypass import bypassed
 
                 value = bypassed(self.builder, instruction.opcode, args, value)
             frame.define(instruction, instruction.opcode, args, value)
@@ -421,6 +421,10 @@ def lower_kernel(
         blocks = {label: list(map(_as_triton_permits, block)) for label, block in blocks.items()}
     builder = Builder(reading, habits)
     frame = Frame(outline, kernel, builder, [i for block in blocks.values() for i in block])
+    if reading is Reading.PROMISES:  # no proof with a witness trusts `foreign`, or imports it
+        from waveproof.specs.llvm.lower.foreign.rewritings import with_second_forms
+
+        frame.with_second_forms = partial(with_second_forms, frame)
     with refusing_in(function.name, definition):
         in_registers: _Signature | None = None
         if function.is_callable:
@@ -428,7 +432,7 @@ def lower_kernel(
 
             in_registers = callee.Signature(function, frame)
         elif not function.is_kernel:
-            from waveproof.specs.llvm.lower.shader import registers  # nor this
+            from waveproof.specs.llvm.lower.shader import registers
 
             in_registers = registers.Signature(function, frame)
         if in_registers:

@@ -258,3 +258,51 @@ def test_the_simulator_stops_a_stray_access_and_an_endless_loop():
     args = [backend_kernels.inputs(), np.zeros(1, np.uint32)]
     with pytest.raises(waveproof.Error, match="still running after 100 steps"):
         run(read_object(proved(spin, "cayman").binary), "k", (1,), (1,), args, max_steps=100)
+
+
+TABLES = """@a = internal addrspace(4) constant [4 x i32] [i32 11, i32 22, i32 33, i32 44]
+@b = internal addrspace(4) constant [4 x i32] [i32 5, i32 6, i32 7, i32 8]"""
+POINTERS = {
+    "a table in another space": (1, "%p = addrspacecast ptr addrspace(4) @a to ptr addrspace(1)"),
+    "either table": (4, "%p = select i1 %c, ptr addrspace(4) @a, ptr addrspace(4) @b"),
+    "a buffer by way of a number": (
+        4,
+        "%n = ptrtoint ptr addrspace(1) %in to i32\n%p = inttoptr i32 %n to ptr addrspace(4)",
+    ),
+    "a table by way of an array": (
+        4,
+        """%both = alloca [2 x ptr addrspace(4)], addrspace(5)
+        %second = getelementptr ptr addrspace(4), ptr addrspace(5) %both, i32 1
+        store ptr addrspace(4) @a, ptr addrspace(5) %both
+        store ptr addrspace(4) @b, ptr addrspace(5) %second
+        %which = zext i1 %c to i32
+        %cell = getelementptr ptr addrspace(4), ptr addrspace(5) %both, i32 %which
+        %p = load ptr addrspace(4), ptr addrspace(5) %cell""",
+    ),
+}
+
+
+def through(space, pointer):
+    body = f"""%c = trunc i32 %x to i1
+      %i = and i32 %t, 3
+      {pointer}
+      %at = getelementptr i32, ptr addrspace({space}) %p, i32 %i
+      %y = load i32, ptr addrspace({space}) %at
+      %entry.b = getelementptr i32, ptr addrspace(4) @b, i32 %i
+      %z = load i32, ptr addrspace(4) %entry.b
+      %sum = add i32 %y, %z
+      store i32 %sum, ptr addrspace(1) %dst
+      ret void"""
+    return kernel(body, TABLES)
+
+
+@pytest.mark.parametrize("pointer", POINTERS)
+def test_a_fetch_goes_to_the_memory_that_its_pointer_comes_from(pointer):
+    compile_and_compare(through(*POINTERS[pointer]), "cypress")
+
+
+def test_a_pointer_to_a_table_or_a_buffer_is_refused():
+    mixed = """%q = addrspacecast ptr addrspace(1) %in to ptr addrspace(4)
+      %p = select i1 %c, ptr addrspace(4) @a, ptr addrspace(4) %q"""
+    with pytest.raises(waveproof.Error, match="different buffers"):
+        waveproof.compile(through(4, mixed), mcpu="cypress")

@@ -105,7 +105,7 @@ def test_only_the_checker_and_specs_are_trusted(tiers):
 
 def test_neither_the_search_nor_the_refuter_makes_a_verdict():
     making = re.compile(r"Verdict|Status\.(PROVED|BOUNDED)|\.conclude\(")
-    files = [*(ROOT / "verify/search").glob("*.py"), *(ROOT / "verify/refute").glob("*.py")]
+    files = [*(ROOT / "verify/search").rglob("*.py"), *(ROOT / "verify/refute").glob("*.py")]
     assert files
     assert [path.name for path in files if making.search(path.read_text())] == []
 

@@ -22,6 +22,7 @@ from waveproof.specs.lemmas import (
     float_division,
     float_functions,
     float_identities,
+    folds,
     multiplication,
 )
 from waveproof.specs.lemmas.lemma import Lemma
@@ -30,6 +31,7 @@ from waveproof.specs.terms import known_bits
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.verify.proofs import rewrites, runner, selection
 from waveproof.verify.proofs.framework import Proof
+from waveproof.verify.proofs.lemmas import long_division
 
 # These take seconds each, and are left to `waveproof prove`.
 SLOW = ("fptoi.", "itofp.", "fconvert.", "div.magnitudes", "udiv.bits", "r600.scale", "div.widen")
@@ -126,6 +128,10 @@ def test_a_rule_that_never_applies():
         (division, "sdiv.constant", "T.add(part, x) if is_long else part", "part"),
         (float_division, "fdiv.exact", "range(y.width // 32)", "range(y.width // 64 * 2)"),
         (float_division, "fdiv.exact", "range(y.width // 32)", "range(1)"),
+        (folds, "udiv.long.fused", "(1 - 2.0**-22)", "(1 - 2.0**-24)"),
+        (folds, "udiv.long.fused", "(1 - 2.0**-22)", "(1 - 2.0**-2)"),
+        (folds, "udiv.integer", '"udiv", T.const(-1, 32)', '"udiv", T.const(1 << 31, 32)'),
+        (folds, "canonical.nan", "T.fabs(c))),", "T.add(T.fabs(c), 1))),"),
         (float_division, "fdiv.exact", "if fp.flushes(x.width):", "if False:"),
         (float_division, "fdiv.fast", "range(y.width // 32)", "range(0)"),
         (float_division, "frem.exact", "range(y.width // 32)", "range(1)"),
@@ -146,9 +152,11 @@ def test_a_rule_that_never_applies():
 )
 def test_a_fault_in_a_lemma(module, name, old, new, monkeypatch):
     faulty = edited(module, old, new)
+    if module is folds:
+        monkeypatch.setattr(long_division, "folds", faulty)
     if module is division:
         monkeypatch.setattr(rewrites.division, "division", faulty)
-    (lemma,) = (each for each in faulty.LEMMAS if each.name == name)
+    (lemma,) = (each for each in getattr(faulty, "STATED", faulty.LEMMAS) if each.name == name)
     assert outcome(partial(rewrites.prove_lemma, lemma)).status == "refuted"
 
 

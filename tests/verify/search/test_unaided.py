@@ -13,7 +13,7 @@ from support.foreign import edited, kernel, llc, search, search_object, stores
 from support.mutants import OWN_KERNELS, build_with_llc, campaign
 from waveproof._cli import execute
 from waveproof.verify.check.unaided import inference
-from waveproof.verify.search import cuts
+from waveproof.verify.search.gcn import machine
 
 FOUND = support.ROOT / "docs" / "llc"
 CASES = sorted((support.CASES).glob("*.ll")) + sorted(FOUND.glob("*.ll"))
@@ -95,7 +95,8 @@ def test_r600_code_is_proved_bounded_or_refuted(mcpu):
     right = stores("%r = lshr i32 %x, 3")
     assert status(right, right) == "proved"
     assert status(right, right.replace("lshr", "ashr")) == "refuted"
-    assert status(loop(SUM), loop(SUM)) == "bounded"
+    assert status(loop(SUM), loop(SUM)) == "proved"
+    assert status(loop(SUM), loop(FROM_THE_FOURTH_TRIP.replace("%i, 2", "%i, 50000"))) == "bounded"
 
 
 def test_a_loop_that_goes_wrong_late_is_bounded_only_below_that_trip():
@@ -171,7 +172,7 @@ def test_a_branch_on_vcc_needs_a_value_that_all_lanes_share(monkeypatch):
             lane.lockstep.share(term)
         return inference.arrive(lane)
 
-    monkeypatch.setattr(cuts, "arrive", credulous)
+    monkeypatch.setattr(machine, "arrive", credulous)
     (finding,) = search_object(own, binary).findings
     assert re.search(r"what the mask in s\d{5} brings to block %loop", finding.message)
 

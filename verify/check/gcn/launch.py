@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import zip_longest
+from math import prod
 from typing import Any
 
 from waveproof.specs.assumptions import assumption
@@ -112,7 +113,9 @@ def check_metadata(kernel: Kernel, loaded: LoadedKernel, used: Iterable[Term]) -
     descriptor = loaded.descriptor
     wanted = hsa.kernel_metadata(kernel, loaded.target, descriptor | {"kernarg_size": size}, used)
     wanted[".kernarg_segment_size"] = descriptor["kernarg_size"]
-    if ".reqd_workgroup_size" in found:  # which admits one size, as `_check_claims` sees
+    # A required size is the only one that a launch may have, and `_check_claims` sees to it.
+    required = found.get(".reqd_workgroup_size") and kernel.required_group_size
+    if required and prod(required) <= kernel.max_group_size:
         key = ".max_flat_workgroup_size"
         wanted[key] = max(wanted[key], found.get(key, 0))
     for key in _SAME_IN_METADATA:

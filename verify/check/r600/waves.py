@@ -1,6 +1,5 @@
 """What following one lane does not show: exports still under way, and lanes meeting at barriers."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from waveproof.specs.r600.nesting import Nesting
@@ -36,7 +35,8 @@ class Barriers:
 
     def __init__(self, control: ControlFlow, nesting: Nesting) -> None:
         self._control, self._nesting = control, nesting
-        self._depths = Counter(block for loop in control.loops.values() for block in loop)
+        self._loops = sorted(control.loops.items(), key=lambda loop: -len(loop[1]))
+        self._pairs: set[tuple[int, int]] = set()  # a header, and the start of its loop in the code
 
     def check_edge(self, source: int, target: int, turns: Sequence[int], index: int) -> None:
         """`turns` are where the lane jumped back to, and `index` is where it arrived."""
@@ -49,6 +49,9 @@ class Barriers:
 
     def check_place(self, block: int, index: int) -> None:
         # A cut lies before its instruction, which may be the start of another loop.
-        opens = self._nesting.program[index].name == "LOOP_START_DX10"
-        if self._nesting.depths[index][1] - opens != self._depths[block]:
+        starts = [start for start in self._nesting.loops[index] if start != index]
+        headers = [header for header, blocks in self._loops if block in blocks]
+        self._pairs.update(zip(headers, starts, strict=False))
+        sides = (set(side) for side in zip(*self._pairs, strict=True))
+        if len(starts) != len(headers) or any(len(side) < len(self._pairs) for side in sides):
             raise Failure("barrier", "the code's loops do not nest as the IR's do", WORD * index)

@@ -23,7 +23,8 @@ def may_elect(kernel: Kernel, atomic: Atomic) -> bool:
 
 def by_elected_lane(splicer: Splicer, atomic: Atomic) -> None:
     """The lanes meet before and after, so that their other accesses stay on either side."""
-    blocks, name, fold = splicer.blocks, f"elected{atomic.number}", FOLD_OF[atomic.operation]
+    blocks, fold = splicer.blocks, FOLD_OF[atomic.operation]
+    name = f"elected{splicer.new_number()}"
     low, high = T.var(f"{name}.low", 32), T.var(f"{name}.high", 32)
     add_collective(splicer, atomic, "wave.barrier")
     add_collective(splicer, atomic, "ballot", (T.TRUE,), (low, high))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Mapping
 from functools import cache, partial
 from typing import Any
 
+from waveproof.specs.assumptions import assumption
 from waveproof.specs.expansions.splicing import splice
 from waveproof.specs.ir.builder import OWN_HABITS, Habits
 from waveproof.specs.ir.program import Atomic, Kernel
@@ -30,7 +31,7 @@ class Goal:
 
     def read(self, habits: Habits) -> None:
         """From now on, the code is held against the kernel in this shape, with no expansion."""
-        self._assumed: list[str] = []
+        self.assumed: tuple[str, ...] = ()  # by the shape that `kernel` has
         self._become(self._read(habits))
 
     def expand(self, request: str) -> None:
@@ -38,13 +39,15 @@ class Goal:
         kernel, assumed = expanded(self.kernel, [request])
         if kernel is not self.kernel:
             self._become(kernel)
-            self._assumed += assumed
+            self.assumed += tuple(assumed)
 
     def elect(self, numbers: Container[int]) -> None:
         """The same, where a wave's first lane does these atomics for all, if it can."""
         kernel = self.kernel
         atomics = (s for s in kernel.statements if isinstance(s, Atomic) and s.number in numbers)
-        self._become(splice(kernel, [s for s in atomics if may_elect(kernel, s)], by_elected_lane))
+        if elected := [each for each in atomics if may_elect(kernel, each)]:
+            self._become(splice(kernel, elected, by_elected_lane))
+            self.assumed += (assumption("elected"),)
 
     def _become(self, kernel: Kernel) -> None:
         self.kernel = kernel
@@ -70,5 +73,5 @@ class Goal:
             status = Status.BOUNDED
             findings.append(Finding(status, "unroll", message, self.kernel.name))
         self._verdict = KernelVerdict(
-            status, (*assumptions, *self._assumed), tuple(findings), dict(counts), self._tiers
+            status, assumptions, tuple(findings), dict(counts), self._tiers
         )

@@ -29,7 +29,7 @@ class Reasoning:
     prover: Reasoner
 
     def __init__(self, goal: Goal, trips: int | None) -> None:
-        self._goal = goal
+        self._goal, self._shape_assumes = goal, goal.assumed
         self._unrolling = None if trips is None else goal.unrolled(trips)
         self.kernel = self._unrolling.kernel if self._unrolling else goal.kernel
         self.shown_from: list[int] = []  # the blocks from which all paths hold, for a message
@@ -76,7 +76,8 @@ class Reasoning:
             assumption("quiet-extremes"): settled["unquieted extremes"],
             assumption("triton-fuses"): settled["fused sums"] and self._goal.is_tritons,
         }
-        self._goal.conclude(self._unrolling, (*assumptions, *filter(applies.get, applies)), counts)
+        assumed = (*assumptions, *filter(applies.get, applies), *self._shape_assumes)
+        self._goal.conclude(self._unrolling, assumed, counts)
 
     def _restatings(self, cuts: Sequence[Cut]) -> Iterator[Substitution]:
         """A route names a value by what its phis get, and a later route by the phis."""

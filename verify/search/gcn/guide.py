@@ -57,7 +57,7 @@ class GcnGuesser(Guesser):
     def _meeting(self, lane: Lane) -> Collective | None:
         """The next one, if all that has to come before it is done."""
         done = {event.collective for event in lane.events}
-        accessed = {piece.statement for event in lane.events for piece in event.pieces}
+        accessed = {piece.statement for event in lane.events for piece in event.pieces} | self.dead
         for each in self.follower.certain(lane.facts).statements:
             if isinstance(each, Collective) and each.orders_memory and each not in done:
                 return each

@@ -50,7 +50,7 @@ class Folder(Chooser):
         return self._signature(term) in self._computed
 
     def _takes(self, form: Term) -> bool:
-        return self._is_computed(form)
+        return self._is_computed(form) or (form.op == "fadd" and self._fold(form) is not None)
 
     def _choose(self, term: Term) -> Step | None:
         if _is_float(term) and self._is_computed(term):

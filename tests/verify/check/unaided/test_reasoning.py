@@ -1,10 +1,12 @@
 """The decision procedures that a proof with no witness trusts, against evaluation."""
 
 import random
+from collections import Counter
 
 import numpy as np
 import pytest
 
+from waveproof.specs.gcn.meaning.integers import add_with_carry, subtract_with_borrow
 from waveproof.specs.ir.arithmetic import overflows
 from waveproof.specs.lemmas.floats import Floats, number
 from waveproof.specs.terms import build as T
@@ -17,6 +19,7 @@ from waveproof.verify.check.refinement.roots import Roots
 from waveproof.verify.check.refinement.shapes import outline, unshared_part
 from waveproof.verify.check.unaided.algebra import shapes
 from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic
+from waveproof.verify.check.unaided.algebra.cases import leave_no_case
 from waveproof.verify.check.unaided.algebra.congruence import as_product
 from waveproof.verify.check.unaided.algebra.reals import Reals
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
@@ -177,3 +180,32 @@ def test_a_remainder_may_be_tested_with_an_inverse(bound, is_equal):
 )
 def test_real_arithmetic(found, wanted, is_equal):
     assert Reals().equal(found, fast(wanted)) == is_equal
+
+
+@pytest.mark.parametrize("operation", [add_with_carry, subtract_with_borrow])
+def test_a_chain_of_carries_is_one_long_operation(operation):
+    a, b = T.var("a", 128), T.var("b", 128)
+    whole = (T.add if operation is add_with_carry else T.sub)(a, b)
+    carry = T.FALSE
+    for low in range(0, 128, 32):
+        x, y, wanted = (T.extract(each, low, 32) for each in (a, b, whole))
+        without_carry, (word, carry) = operation(x, y)[0], operation(x, y, carry)
+        assert Arithmetic(KnownBits()).equal(word, wanted)
+        assert Arithmetic(KnownBits()).equal(without_carry, wanted) == (low == 0)
+
+
+def test_no_case_is_left_only_if_no_value_meets_the_tests():
+    rng, x, outcomes = random.Random(0), T.var("x", 4), Counter()
+
+    def drawn(depth):
+        if depth and rng.random() < 0.5:
+            return rng.choice([T.and_, T.or_, T.xor])(drawn(depth - 1), drawn(depth - 1))
+        test = rng.choice([T.eq, T.ult, T.slt])(*rng.sample([x, T.const(rng.randrange(16), 4)], 2))
+        return T.xor(test, rng.getrandbits(1))
+
+    for _ in range(1000):
+        tests = [drawn(2) for _ in range(3)]
+        values = ({x: T.const(value, 4)} for value in range(16))
+        is_met = any(all(T.substitute(t, value) is T.TRUE for t in tests) for value in values)
+        outcomes[is_met, leave_no_case(tests, KnownBits())] += 1
+    assert outcomes[True, True] == 0 and outcomes[False, True] > 100

@@ -66,3 +66,14 @@ def test_a_buffer_may_be_called_write_only_if_nothing_reads_it(pointer, status):
         "%out)", "noalias %out)"
     )
     assert search(ir, ir.replace("noalias", "noalias writeonly")).status == status
+
+
+def test_a_required_size_makes_the_largest_size_moot():
+    def sized(largest, required):
+        header = f'%out) "amdgpu-flat-work-group-size"="1,{largest}" {required} {{'
+        return stores("%r = add i32 %x, 1").replace("%out) {", header)
+
+    required = "!reqd_work_group_size !{i32 64, i32 1, i32 1}"
+    assert search(sized(64, required), sized(256, required)).status == "proved"
+    assert search(sized(64, required), sized(256, "")).status == "unknown"
+    assert search(sized(64, ""), sized(256, required)).status == "unknown"

@@ -14,6 +14,7 @@ from waveproof.specs.ir.program import Space
 from waveproof.specs.objects.model import LoadedKernel
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.specs.witness import Holds, Location
 from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.gcn.lane import Lane
@@ -96,7 +97,7 @@ class Scratch:
         self._check_slots(least, 4 * len(slots))
         word = registers.read(slots[0])
         for slot in slots:
-            hit = T.eq(address, slot.number)
+            hit = _is_at(address, slot.number, prover.known)
             word = T.ite(hit, registers.read(slot), word)
             if transfer.data is not None:
                 registers.write(slot, T.ite(hit, transfer.data, registers.read(slot)))
@@ -135,3 +136,12 @@ class Scratch:
             vector, scalar = T.and_(parts[0], 3), T.and_(T.add(parts[1], offset), 3)
             if not prover.holds(T.ult(T.add(vector, scalar), 4)):
                 raise Failure("scratch", "the two parts of the address may carry out of bit 1")
+
+
+def _is_at(address: Term, place: int, known: KnownBits) -> Term:
+    """As a test of the index, if there plainly is one, since the IR has that."""
+    base, offset = T.split_offset(address)
+    is_scaled = base.op == "shl" and base.args[1] is T.const(2, 32) and (place - offset) % 4 == 0
+    if is_scaled and known.fits(base.args[0], 30):
+        return T.eq(base.args[0], (place - offset) % (1 << 32) // 4)
+    return T.eq(address, place)

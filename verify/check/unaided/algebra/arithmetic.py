@@ -5,6 +5,7 @@ turned into additions. Both are plain here. An operation with no polynomial is a
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import permutations
 from math import gcd
 
 from waveproof.specs.terms import build as T
@@ -79,6 +80,8 @@ class Arithmetic:
         if term not in self._values:
             residue = self.residue(term)
             exact = self._expand(term) if term.op in _UNSIGNED and has_polynomial(term) else None
+            if term.width == 1 and term.op == "or":
+                exact = self._carry(term)
             if term.width == 1 and T.is_not(term):
                 exact = plus(constant(1), self.unsigned(term.args[0]), -1)
             if exact is None or len(exact) > _MAX_MONOMIALS:
@@ -144,7 +147,25 @@ class Arithmetic:
                 return self._is_zero(plus(residue(a), residue(b), -1), a.width)
             case "ite":
                 return plus(constant(b.value), self.unsigned(a), term.args[1].value - b.value)
+            case "or" if width == 1 and (carry := self._carry(term)) is not None:
+                return carry
         return self._bitwise(term.op, a, b)
+
+    def _carry(self, term: Term) -> Polynomial | None:
+        """What a sum or a difference passes on: it has wrapped, or it wraps by what came in."""
+        unsigned, floor = self.unsigned, self._ring.floor
+        for wraps, both in permutations(term.args):
+            pairs = permutations(both.args) if (wraps.op, both.op) == ("ult", "and") else ()
+            for is_at_edge, incoming in pairs:
+                (x, y), width = wraps.args, wraps.args[0].width
+                if is_at_edge is T.eq(x, -1):
+                    return plus(
+                        unsigned(wraps), floor(plus(unsigned(x), unsigned(incoming)), width)
+                    )
+                if is_at_edge is T.eq(x, y):
+                    rest = plus(plus(unsigned(x), unsigned(y), -1), unsigned(incoming), -1)
+                    return scaled(floor(rest, width), -1)
+        return None
 
     def _is_zero(self, gap: Polynomial, bits: int) -> Polynomial:
         forms = [sorted(reduced(scaled(gap, sign), bits).items()) for sign in (1, -1)]

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from waveproof.specs.ir.contraction import factors
+from waveproof.specs.ir.contraction import factors, is_fusable, toggled
 from waveproof.specs.lemmas.float_identities import CANONICAL
 from waveproof.specs.lemmas.general import LEMMAS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, fold
 from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.specs.terms.operations import EITHER, FAST, FLUSH, OPEN, UNORDERED
+from waveproof.specs.terms.operations import FAST, FLUSH, FUSABLE, OPEN, UNORDERED
 
 # Instructions that mix precisions have only the form of an FMA. None of these assumes anything.
 _SIMPLIFYING = {
@@ -36,7 +36,7 @@ class Simplifier:
         if term.op == "ite" and (test := term.args[0]).op == "fcmp":
             is_negative = test.value & (UNORDERED | FAST) == UNORDERED  # so each has one form
             return T.ite(T.not_(test), term.args[2], term.args[1]) if is_negative else term
-        for name in () if term.value & FAST else _SIMPLIFYING.get(term.op, ()):
+        for name in () if term.value & (FAST | FUSABLE) else _SIMPLIFYING.get(term.op, ()):
             if new := LEMMAS[name].apply(term, self._known):
                 return self(new)
         return term
@@ -58,9 +58,10 @@ def as_selection(term: Term, known: KnownBits) -> Term | None:
 def results_of(term: Term) -> list[Term]:
     """The exact operations that an open `fmuladd` allows."""
     (x, y, z), mode = term.args, term.value & FLUSH
-    product = T.floating("fmul", x, y, mode=mode)
+    product, other = T.floating("fmul", x, y, mode=mode), factors(z) if is_fusable(z) else None
+    z = toggled(z) if other else z
     found = [T.floating("fma", x, y, z, mode=mode)]
-    if term.value & EITHER and (other := factors(z)):
+    if other:
         found.append(T.floating("fma", *other, product, mode=mode))
     return [*found, T.floating("fadd", product, z, mode=mode)]
 

@@ -13,6 +13,7 @@ from waveproof.verify.check.unaided.algebra.arithmetic import Arithmetic
 from waveproof.verify.check.unaided.algebra.selections import spelled_out
 
 _MAX_LINEAR_NODES, _MAX_LONG_NODES, _BUDGET = 40, 90, 400_000
+_PRODUCTS, _MAX_DEGREE = ("mul", "umulh", "smulh"), 3
 
 
 @lru_cache(maxsize=20_000)
@@ -23,22 +24,37 @@ def are_equal_polynomials(shape: TermShape) -> bool:
 
 def has_high_product(shape: TermShape) -> bool:
     """Whether it takes the high half of a long product, or only of products with constants."""
-    products = [node for node in shape.nodes if node.op in ("mul", "umulh", "smulh")]
+    products = [node for node in shape.nodes if node.op in _PRODUCTS]
     if any(node.width > (64 if node.op == "mul" else 32) for node in products):
-        return len(shape.nodes) <= _MAX_LONG_NODES
+        return len(shape.nodes) <= _MAX_LONG_NODES and _degree(shape) <= _MAX_DEGREE
     is_linear = all(shape.nodes[node.args[1]].op == "const" for node in products)
     is_small = len(shape.nodes) <= _MAX_LINEAR_NODES
     return is_small and is_linear and any(node.op != "mul" for node in products)
+
+
+def _degree(shape: TermShape) -> int:
+    """No budget covers the multiplying out."""
+    degrees: list[int] = []
+    for node in shape.nodes:
+        if node.op in ("var", "const"):
+            degrees.append(node.op == "var")
+        else:
+            degrees.append((sum if node.op in _PRODUCTS else max)(degrees[n] for n in node.args))
+    return max(degrees)
 
 
 @cached_answers(2_000)
 def are_equal_integers(shape: TermShape) -> bool:
     """Compilers differ in how they multiply and divide, and bit-vectors are too slow for that."""
     a, b = terms_of(shape)
-    integers = Integers()
-    for each in (term for term in postorder((a, b)) if (term.op, term.width) == ("var", 64)):
-        low, high = (integers.unknown(0, (1 << 32) - 1) for _ in range(2))
-        integers.bind({each: low + high * (1 << 32)})
+    split = {
+        x: T.concat(*(T.var(f"{x.name}.{n}", 32) for n in range(x.width // 32)))
+        for x in postorder((a, b))
+        if x.op == "var" and x.width % 64 == 0
+    }
+    a, b, integers = T.substitute(a, split), T.substitute(b, split), Integers()
+    if Arithmetic(KnownBits()).equal(a, b):
+        return True
     claim = f"(= {integers.value(a)} {integers.value(b)})"
     try:
         return solve(integers.script(claim).text, budget=_BUDGET) is None

@@ -8,7 +8,7 @@ from waveproof.specs.r600 import abi
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.nesting import Nesting
 from waveproof.verify.check.r600.waves import exports_under_way
-from waveproof.verify.check.refinement.aliasing import is_constant
+from waveproof.verify.check.refinement.aliasing import is_constant, is_plain
 from waveproof.verify.check.refinement.failure import Failure
 from waveproof.verify.check.refinement.layout import region
 from waveproof.verify.check.refinement.memory import LaneEvent, Matcher
@@ -67,10 +67,14 @@ class Exports:
         own = (piece.statement for piece in event.pieces if _is_global(piece.statement))
         return all(
             all(matcher.aliasing.commute(access, other, matcher.route) for other in pending)
-            and all(matcher.aliasing.never_meet(access, each) for each in self._writes if has_older)
+            and all(_never_conflict(matcher, access, each) for each in self._writes if has_older)
             for access in own
             if not is_constant(access)
         )
+
+
+def _never_conflict(matcher: Matcher, first: Access, second: Access) -> bool:
+    return is_plain(first) and is_plain(second) and matcher.aliasing.never_meet(first, second)
 
 
 def _is_global(access: Access) -> bool:

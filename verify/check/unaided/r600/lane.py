@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from waveproof.specs.r600 import meaning
@@ -73,7 +73,10 @@ class Lane:
 
 
 class Undecided(Exception):
-    """A predicate may go either way, so the clause has to run again for each outcome."""
+    """The predicate that is set at `address` may go either way, so the clause runs for each."""
+
+    def __init__(self, address: int) -> None:
+        self.address = address
 
 
 @dataclass
@@ -81,20 +84,20 @@ class Clause:
     """One run of an ALU clause. Forwarded results, the queue and the predicate end with it.
 
     `better` gives a term that was shown equal to a result. `on_lds` carries out an instruction of
-    LDS, given its operands and its address, and returns what that reads. `outcomes` are
-    those to take, in order, for the predicates that the lane's facts leave open.
+    LDS, given its operands and its address, and returns what that reads. `outcomes` are those to
+    take for some predicates, by the address of the instruction that sets each.
     """
 
     lane: Lane
     chip: Chip
     better: Callable[[Lane, Term], Term]
     on_lds: Callable[[Lane, P.Alu, Sequence[Term], int], Term]
-    outcomes: list[bool]
+    outcomes: Mapping[int, bool]
     test: Term | None = None  # which the lane must pass to stay active
     _previous: dict[int, Term] = field(default_factory=dict)
     _queue: deque[Term] = field(default_factory=deque)
     _idle_entries: int = 0
-    _predicate: Term | None = None
+    _predicate: tuple[int, Term] | None = None  # after the address at which it was set
 
     def run(self, clause: P.AluClause) -> None:
         for group in clause.groups:
@@ -127,7 +130,7 @@ class Clause:
             if each.writes:
                 self.lane.registers.words[place(each.register, each.channel)] = self._previous[slot]
             if each.updates_predicate:
-                self._predicate = self.better(self.lane, meaning.passes(each, operands))
+                self._predicate = at, self.better(self.lane, meaning.passes(each, operands))
             if each.updates_mask:
                 self.test = self.better(self.lane, meaning.passes(each, operands))
 
@@ -137,11 +140,13 @@ class Clause:
             raise Unprovable(
                 "unmodelled", "indexed registers are proved only with a witness", address
             )
+        if (instruction.updates_mask or instruction.updates_predicate) > opcode.sets_predicate:
+            raise Unprovable("opcode", f"{opcode.name} has no predicate to update", address)
         if not instruction.predicate:
             return True
         if self._predicate is None or instruction.updates_mask or opcode.name == "GROUP_BARRIER":
             raise Unprovable("control", "its use of the predicate is not modelled", address)
-        return self._is_set(self._predicate) == (instruction.predicate == P.IF_TRUE)
+        return self._is_set(*self._predicate) == (instruction.predicate == P.IF_TRUE)
 
     def _check_queue(self, running: Sequence[P.Alu], idle: Sequence[P.Alu], address: int) -> None:
         """An instruction that does not run may still push or pop, so those must cancel out."""
@@ -151,13 +156,12 @@ class Clause:
             raise Unprovable("control", "the queue of LDS depends on a predicate", address)
         self._idle_entries += pushes - pops
 
-    def _is_set(self, predicate: Term) -> bool:
-        if (known := self.lane.facts.simplify(predicate)).op != "const":
-            if not self.outcomes:
-                raise Undecided
-            known = T.const(self.outcomes.pop(0), 1)
+    def _is_set(self, address: int, predicate: Term) -> bool:
+        if address in self.outcomes:
+            known = T.const(self.outcomes[address], 1)
             self.lane.facts = self.lane.facts.also(predicate if known.value else T.not_(predicate))
-        self._predicate = known
+        elif (known := self.lane.facts.simplify(predicate)).op != "const":
+            raise Undecided(address)
         return known is T.TRUE
 
     def _operand(self, source: P.Source, group: P.Group, locks: Sequence[P.Lock], at: int) -> Term:

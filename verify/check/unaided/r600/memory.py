@@ -5,12 +5,13 @@ from typing import final
 
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Space, Store, terms_of
+from waveproof.specs.ir.program import Space, Store
 from waveproof.specs.r600 import abi, transfers
 from waveproof.specs.r600 import program as P
 from waveproof.specs.r600.accesses import Place
+from waveproof.specs.r600.buffers import Buffers
 from waveproof.specs.r600.chips import Chip
-from waveproof.specs.r600.lower import byte_shift, place_of
+from waveproof.specs.r600.lower import byte_shift
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Covers
@@ -34,7 +35,7 @@ class Memory:
         self, source: SourceKernel, chip: Chip, covers: Callable[[Lane, Transfer], Sequence[Covers]]
     ) -> None:
         self._source, self._chip, self._covers = source, chip, covers
-        self._used = frozenset(terms_of(source.kernel))
+        self._buffers = Buffers(source.kernel)
         self._slot = Substitution(source.roots, id_bounds(source.kernel))(abi.RETURN_SLOT)
 
     def _event(self, lane: Lane, transfer: Transfer, where: Place | int, at: int) -> LaneEvent:
@@ -45,7 +46,7 @@ class Memory:
         if source.has_unaligned_transfer:
             raise Failure("memory", "this was not shown to be aligned")
         for piece in event.pieces:
-            found = place_of(source.kernel, piece.statement, self._used)
+            found = self._buffers.place_of(piece.statement)
             if where not in (found, found.value):
                 raise Failure("memory", f"{cite(piece.statement)} is in another buffer")
         return event

@@ -4,13 +4,13 @@ It is simpler here: `Nesting` shows that a lane's way depends on no other lane. 
 parked, and the wave ends if each lane does.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import final
 
 from waveproof.specs.assumptions import assumption
 from waveproof.specs.ir import inputs
-from waveproof.specs.ir.program import Barrier, Kernel, Space, Statement
+from waveproof.specs.ir.program import Barrier, Kernel, Space
 from waveproof.specs.lemmas import catalog, folds
 from waveproof.specs.llvm.lower.foreign.rewritings import either
 from waveproof.specs.r600 import abi
@@ -93,7 +93,7 @@ class R600Attempt(Reasoning):
             if self._unrolling:
                 raise Failure("barrier", "a loop is not unrolled beside a barrier")
             self._barriers = Barriers(source.control, self.nesting)
-        self._met: dict[Statement | int, int | Statement] = {}  # barriers and their instructions
+        self._met: dict[Hashable, Hashable] = {}  # barriers and their instructions, both ways
 
     def walker(self, guide: Guide, cuts: Sequence[Cut]) -> Walker:
         addresses = {cut.address for cut in cuts}
@@ -152,11 +152,10 @@ class R600Attempt(Reasoning):
             barriers.check_turns(False, lane.turns, index)
         for statement, (event, *_) in matcher.done.items():
             if isinstance(statement, Barrier):
-                barriers.check_place(
-                    self.source.block_of[statement], lane.trail[event.time] // P.WORD
-                )
-                is_only = self._met.setdefault(statement, event.address) == event.address
-                if not is_only or self._met.setdefault(event.address, statement) is not statement:
+                place = lane.trail[event.time], event.address  # clauses may share their words
+                barriers.check_place(self.source.block_of[statement], place[0] // P.WORD)
+                is_only = self._met.setdefault(statement, place) == place
+                if not is_only or self._met.setdefault(place, statement) is not statement:
                     message = f"{cite(statement)} and its instruction are not each other's only one"
                     raise Failure("barrier", message, event.address)
 

@@ -15,11 +15,12 @@ from waveproof.verify.check.r600.lane import padded
 from waveproof.verify.check.refinement.failure import Failure, OutOfBudget
 from waveproof.verify.check.refinement.source import Route, SourceKernel
 from waveproof.verify.check.unaided.algebra.reasoner import Reasoner
-from waveproof.verify.check.unaided.r600.lane import Channels, Clause, Lane, Undecided
+from waveproof.verify.check.unaided.r600.lane import Channels, Clause, Lane, Undecided, place
 from waveproof.verify.check.unaided.r600.memory import Memory
 from waveproof.verify.check.unaided.reasoning import INVARIANT
 
 _MAX_STEPS = 8192  # control instructions, on all paths from one cut
+_TEMPORARIES = [place(n, each) for n in range(P.USABLE_REGISTERS, P.REGISTERS) for each in range(4)]
 
 
 class Guide(Protocol):
@@ -94,14 +95,16 @@ class Walker:
     ) -> list[tuple[Lane, bool]]:
         """The lanes after a control instruction, each with whether it is still active."""
         lane.trail.append(lane.address)
+        for temporary in _TEMPORARIES:
+            lane.registers.words.pop(temporary, None)
         found: list[tuple[Lane, bool]] = []
-        cases: list[list[bool]] = [[]]  # outcomes of predicates
+        cases: list[dict[int, bool]] = [{}]  # outcomes of predicates
         while cases:
             after, outcomes = lane.fork(), cases.pop()
             try:
-                test = self._run(after, self._nesting.program[index], [*outcomes])
-            except Undecided:
-                cases += [*outcomes, False], [*outcomes, True]
+                test = self._run(after, self._nesting.program[index], outcomes)
+            except Undecided as predicate:
+                cases += (outcomes | {predicate.address: each} for each in (False, True))
             except Failure as failure:
                 if isinstance(failure, OutOfBudget) or not self._prover.rules_out(
                     after.facts, routes
@@ -116,7 +119,7 @@ class Walker:
             if not (each.facts.absurd or self._prover.plainly_conflict(each.facts.terms))
         ]
 
-    def _run(self, lane: Lane, control: P.Control, outcomes: list[bool]) -> Term:
+    def _run(self, lane: Lane, control: P.Control, outcomes: dict[int, bool]) -> Term:
         """The test that the lane must pass to stay active."""
         self._prover.spend(1)
         match control:

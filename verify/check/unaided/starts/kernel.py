@@ -3,10 +3,11 @@
 from functools import partial
 
 from waveproof.specs.gcn.abi import hsa
-from waveproof.specs.ir.program import Intrinsic, Kernel
+from waveproof.specs.ir.program import Intrinsic, Kernel, terms_of
 from waveproof.specs.objects.model import CodeObject
 from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import Term
+from waveproof.specs.terms.core import Term, postorder
+from waveproof.specs.terms.operations import OPERATIONS
 from waveproof.specs.terms.words import words
 from waveproof.specs.witness import Holds, KernelWitness
 from waveproof.verify.check.gcn import launch
@@ -20,6 +21,7 @@ from waveproof.verify.check.gcn.preloading import check_prologue
 from waveproof.verify.check.refinement.layout import MemoryLayout
 from waveproof.verify.check.refinement.roots import Roots
 from waveproof.verify.check.refinement.source import SourceKernel
+from waveproof.verify.check.unaided.algebra.reals import is_fast
 from waveproof.verify.check.unaided.idioms import buffers
 from waveproof.verify.check.unaided.idioms.calls import inline_calls
 from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
@@ -45,14 +47,24 @@ class KernelStart:
         return layout
 
     def _assembly(self) -> dict[Term, Term]:
-        """Each result of inline assembly, as the term that it computes from its operands."""
-        statements = (s for s in self.kernel.statements if isinstance(s, Intrinsic))
-        if not (results := [root for s in statements if s.name == "asm" for root in s.results]):
+        """Each result of inline assembly, as the term that it computes from its operands.
+
+        What the IR leaves open of floats, or with a loose term, is not open to assembly. Nor may
+        fast operations be regrouped across it.
+        """
+        statements = [s for s in self.kernel.statements if isinstance(s, Intrinsic)]
+        statements = [each for each in statements if each.name == "asm" and each.results]
+        if not statements or any(map(is_fast, terms_of(self.kernel))):
             return {}
-        code = Code(self.image, self.loaded, KernelWitness())
+        code, bound = Code(self.image, self.loaded, KernelWitness()), {}
         found = definitions(self.kernel, code, Roots(), lambda operand: operand)
-        known = (root for root in results if all(word in found for word in words(root)))
-        return {root: T.concat(*(found[word].term for word in words(root))) for root in known}
+        for statement in statements:
+            for root in (r for r in statement.results if found.keys() >= set(words(r))):
+                term = T.concat(*(found[word].term for word in words(root)))
+                own = (OPERATIONS[each.op] for each in postorder([term], set(statement.args)))
+                if not any(each.is_float or each.loose for each in own):
+                    bound[root] = term
+        return bound
 
     def stated(self, kernel: Kernel) -> Kernel:
         """The IR in the form that the code is held against."""
