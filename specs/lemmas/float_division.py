@@ -15,8 +15,8 @@ _ZERO_OR_INFINITY = 0b10_0110_0000  # either zero, and positive infinity
 _REMAINDER_STEP = 48  # bits of quotient that one f64 step can guess to within one half
 
 
-def _refined_reciprocal(fp: Floats, y: Term) -> Term:
-    estimate = fp.op("rcp", y)
+def _refined_reciprocal(fp: Floats, y: Term, estimate: Term | None = None) -> Term:
+    estimate = estimate or fp.op("rcp", y)
     for _ in range(y.width // 32):
         estimate = fp.fma(fp.fma(T.fneg(y), estimate, 1), estimate, estimate)
     return estimate
@@ -27,12 +27,14 @@ def _refined_quotient(fp: Floats, x: Term, y: Term, inverse: Term) -> Term:
     return fp.fma(fp.fma(T.fneg(y), quotient, x), inverse, quotient)
 
 
-def _scaled_division(fp: Floats, x: Term, y: Term) -> Term:
+def scaled_division(fp: Floats, x: Term, y: Term, steps: Floats) -> Term:
+    """`steps` is the mode in which the quotient is refined."""
     top, bottom = fp.op("div_scale", x, y, x), fp.op("div_scale", y, y, x)
-    inverse = _refined_reciprocal(fp, bottom)
-    in_single = x.width == 32
-    quotient = _refined_quotient(fp, top, bottom, inverse) if in_single else fp.mul(top, inverse)
-    residual = fp.fma(T.fneg(bottom), quotient, top)
+    inverse = _refined_reciprocal(steps, bottom, fp.op("rcp", bottom))
+    quotient = steps.mul(top, inverse)
+    if x.width == 32:
+        quotient = _refined_quotient(steps, top, bottom, inverse)
+    residual = steps.fma(T.fneg(bottom), quotient, top)
     quotient = fp.op("div_fmas", residual, inverse, quotient, fp.op("div_scale_flag", x, y, x))
     return fp.op("div_fixup", quotient, y, x)
 
@@ -53,7 +55,7 @@ def _division(fp: Floats, x: Term, y: Term) -> Term:
         # If this makes the divisor overflow, the quotient is zero either way.
         scale = _when(fp.less(T.fabs(x), 2.0**-896), 128)
         x, y = fp.ldexp(x, scale), fp.ldexp(y, scale)
-    return _scaled_division(fp, x, y)
+    return scaled_division(fp, x, y, fp)
 
 
 def _by_constant(t: Term, fp: Floats, x: Term, k: int) -> Term | None:

@@ -3,8 +3,9 @@
 from functools import partial
 
 from waveproof.specs.assumptions import assumption
-from waveproof.specs.lemmas import general
+from waveproof.specs.lemmas import expansions, general
 from waveproof.specs.lemmas.division import SHORT_DIVIDEND, llvm_corrected, newton_step
+from waveproof.specs.lemmas.expansions import multiply_add
 from waveproof.specs.lemmas.floats import Floats, number, to_float, to_integer
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
@@ -18,7 +19,6 @@ from waveproof.specs.terms.words import high, low, umulh
 # The operation that gives the negated result on negated operands.
 _MIRRORS = {"ffloor": "fceil", "fmin_ieee": "fmax_ieee"}
 _MIRRORS |= {second: first for first, second in _MIRRORS.items()}
-_FLUSHING = Floats(flush_f32=True)
 
 UNQUIETED = assumption("unquieted")
 
@@ -79,17 +79,12 @@ def _are_short(t: Term, known: KnownBits, x: Term, y: Term) -> bool:
     return fits(x, SHORT_DIVIDEND) and fits(y, SHORT_DIVIDEND)
 
 
-def _multiply_add(fp: Floats, is_fused: bool, a: Term, b: Term | float, c: Term) -> Term:
-    """LLVM takes the instruction that rounds twice and flushes, on a chip that has it."""
-    return fp.fma(a, b, c) if is_fused else _FLUSHING.add(_FLUSHING.mul(a, b), c)
-
-
 def _short_quotient(t: Term, fp: Floats, x: Term, y: Term, is_fused: bool) -> Term:
     """LLVM divides up to 24 bits so, though the longest of them wrongly."""
     is_signed, one = t.op == "sdiv", T.const(1, 32)
     a, b = to_float(x, 32, is_signed), to_float(y, 32, is_signed)
     guess = fp.op("ftrunc", fp.mul(a, fp.op("rcp", b)))
-    rest = _multiply_add(fp, is_fused, T.fneg(guess), b, a)
+    rest = multiply_add(fp, is_fused, T.fneg(guess), b, a)
     is_short = fp.compare(GREATER | EQUAL, T.fabs(rest), T.fabs(b) if is_signed else b)
     step = T.ite(is_short, step_toward(x, y) if is_signed else one, T.const(0, 32))
     by_zero = T.ite(T.slt(x, 0) if is_signed else T.FALSE, one, T.const(-1, 32))
@@ -98,13 +93,13 @@ def _short_quotient(t: Term, fp: Floats, x: Term, y: Term, is_fused: bool) -> Te
 
 def long_estimate(fp: Floats, is_fused: bool, upper: Term, lower: Term) -> Term:
     """Nearly 2 ** 64 over the number with these words, as a float."""
-    divisor = _multiply_add(fp, is_fused, to_float(upper), 2.0**32, to_float(lower))
+    divisor = multiply_add(fp, is_fused, to_float(upper), 2.0**32, to_float(lower))
     return fp.mul(fp.op("rcp", divisor), 2.0**64 * (1 - 2.0**-22))
 
 
 def in_two_words(fp: Floats, is_fused: bool, estimate: Term) -> Term:
     upper = fp.op("ftrunc", fp.mul(estimate, 2.0**-32))
-    lower = _multiply_add(fp, is_fused, upper, -(2.0**32), estimate)
+    lower = multiply_add(fp, is_fused, upper, -(2.0**32), estimate)
     return T.concat(to_integer(lower), to_integer(upper))
 
 
@@ -192,6 +187,12 @@ LEMMAS = (
         lambda c: T.const(FORMATS[c.width].nan, c.width),
         lambda known, c: known.holds(T.ult(T.const(FORMATS[c.width].infinity, c.width), T.fabs(c))),
     ),
+    Lemma(
+        "exponent.sign",
+        "frexp_exp(s:xor|or|and(x, #c))",
+        lambda t, x: T.rebuild(t, [x]),
+        lambda known, s, c: known.holds(T.eq(c, ones(c.width - 1) ^ -(s.op != "and"))),
+    ),
     Lemma("mirror.rounding", "fconvert|fcanonicalize|ftrunc|frint|ffloor|fceil(*)", _mirrored),
     Lemma("mirror.extreme", "fmin_ieee|fmax_ieee(*)", _mirrored),
     *_saturations(8),
@@ -205,5 +206,5 @@ LEMMAS = (
 )
 
 # All that such a proof may name.
-STATED = (*LONG_DIVISIONS, BY_INTEGER_RECIPROCAL, *LEMMAS)
+STATED = (*expansions.LEMMAS, *LONG_DIVISIONS, BY_INTEGER_RECIPROCAL, *LEMMAS)
 FOREIGN = general.LEMMAS | {each.name: each for lemma in STATED for each in general.variants(lemma)}

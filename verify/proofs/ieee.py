@@ -113,7 +113,7 @@ def _fresh(width: int, lines: list[str]) -> str:
 def _split_exponent(term: Term, bits: str, lines: list[str]) -> str:
     """A normal number is its significand, in [0.5, 1), times a power of two.
 
-    What becomes of a subnormal one is left open, which can only lose a proof.
+    The significand of a subnormal one is left open, which can only lose a proof.
     """
     form = FORMATS[term.args[0].width]
     width, x = form.width, _flushed(bits, form.width, bool(term.value & FLUSH))
@@ -123,7 +123,9 @@ def _split_exponent(term: Term, bits: str, lines: list[str]) -> str:
         spare = 33 - width + form.fraction_bits
         normal = f"(bvsub ((_ zero_extend {spare}) {field}) {literal(form.bias - 1, 32)})"
         special = literal(0, 32)
-        unknown = f"((_ sign_extend 20) ((_ extract 11 0) {unknown}))"
+        for bit in range(form.fraction_bits):
+            exponent = literal((bit + 2 - form.bias - form.fraction_bits) % (1 << 32), 32)
+            unknown = f"(ite {_has(x, 1 << bit, width)} {exponent} {unknown})"
     else:
         digits = f"(bvand {x} {literal(ones(width) ^ form.infinity, width)})"
         normal = f"(bvor {digits} {literal(form.power_of_two(-1), width)})"

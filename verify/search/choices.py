@@ -18,11 +18,12 @@ from waveproof.specs.witness import Step
 from waveproof.verify.check.unaided.algebra.floats import is_open
 from waveproof.verify.check.unaided.algebra.reals import is_fast
 from waveproof.verify.check.unaided.algebra.selections import folded
+from waveproof.verify.search.habits.magic import by_multiplier
 from waveproof.verify.search.sweeping import demanded
 
 _LEMMAS = LEMMAS | FOREIGN
 _LLVM = (
-    "udiv.llvm",
+    *("udiv.llvm", "fdiv.switched", "itofp.word", "itofp.llvm", "fptoi.llvm"),
     *(each.name for each in (*float_division.LLVM_LEMMAS, *float_functions.LLVM_LEMMAS)),
 )
 _COMMON = (
@@ -58,10 +59,12 @@ R600_STRATEGIES = (_R600, (*_R600, _LITERAL))
 def strategies(is_recent: bool, has_mad: bool) -> list[Sequence[str]]:
     """From release 23 on, LLVM quiets only some of the operands of `minnum` and `maxnum`.
 
-    Its long division uses the multiply-add that rounds twice, on a chip that `has_mad`.
+    Its divisions use the multiply-add that rounds twice, on a chip that `has_mad`.
     """
-    long_division = "udiv.long.unfused" if has_mad else "udiv.long.fused"
-    ordered: list[Sequence[str]] = [(*each, long_division) for each in STRATEGIES]
+    kind = "unfused" if has_mad else "fused"
+    *llvm, own = ((*each, f"udiv.long.{kind}") for each in STRATEGIES)
+    ordered: list[Sequence[str]] = [("fdiv.constant", f"fdiv.half.{kind}", *each) for each in llvm]
+    ordered.append(own)
     ordered.insert(0 if is_recent else 1, (*ordered[0], _UNQUIETED))
     return ordered
 
@@ -111,7 +114,11 @@ class Chooser:
         if form := offered(term):
             return Step(T.const(self._takes(form), 1))
         if term.op == "unless_poison":
-            return Step(_unguarded(term.args[1]))
+            defined, value = term.args
+            is_guard = value.op == "ite" and value.args[0] is defined
+            return Step(value.args[1] if is_guard else _unguarded(value))
+        if self._is_rewriting and (product := by_multiplier(term, self._known)):
+            return Step(product)
         if term.op in _FOLDED and self._is_rewriting and (number := folded(term)):
             return Step(number)
         if is_fast(term) or (self._leaves_extremes and is_open(term)):

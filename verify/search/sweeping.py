@@ -85,12 +85,16 @@ class Sweeper:
             if term.op == "fmul" or (term.width > 1 and is_relaxed(term)):
                 forms += in_registers(T.fneg(term))
             for form in forms:
-                if form not in self._forms:
+                if form not in self._forms and not self._is_known(form):
                     self._forms.add(form)
                     for key in self._keys(form, is_ir=True):
                         self._terms.setdefault(key, []).append(form)
                     if 1 < form.width < 32 and form.width not in self._widths:
                         self._widths = sorted([*self._widths, form.width], reverse=True)
+
+    def _is_known(self, term: Term) -> bool:
+        """A constant would only be obscured by it."""
+        return term.op == "extract" and sum(self._prover.known.of(term)) + 1 == 1 << term.width
 
     def _keys(self, term: Term, *, is_ir: bool) -> Iterator[Hashable]:
         width, both = term.width, self._prover.reals

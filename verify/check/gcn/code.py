@@ -39,7 +39,8 @@ class CodeGraph:
     `timed` is the graph on which the counters are followed: nothing is known of them after an
     instruction that it lacks, unless that is `inert` and leaves them as they are. `clobbered` are
     VGPRs that may change in a lane that is not active. If the code `is_called`, no counter is known
-    to be zero at its entry. After each of `callees`, stores may be pending.
+    to be zero at its entry. After each of `callees`, stores may be pending. Some
+    instructions `keep_subnormals` of f32, whatever the kernel's mode.
     """
 
     def __init__(self, paths: Paths, target: Target) -> None:
@@ -50,6 +51,7 @@ class CodeGraph:
         self.clobbered: set[int] = set()
         self.is_called = False
         self.callees: set[int] = set()
+        self.keep_subnormals: set[int] = set()
 
     @cached_property
     def predecessors(self) -> dict[int, list[int]]:
@@ -110,7 +112,7 @@ class Code:
             require_joined_halves(graph.paths, self.target)
         for restate in restatings:
             restate(graph)
-        self.handlers = graph.handlers
+        self.handlers, self.keep_subnormals = graph.handlers, graph.keep_subnormals
         self.has_calls = graph.paths.calls
         self.uses = graph.paths.code
         self.successors = graph.paths.successors

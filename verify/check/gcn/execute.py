@@ -36,9 +36,10 @@ def execute(
     active: bool,
 ) -> Action:
     """Update `registers`. The caller deals with transfers and control, and may know more."""
-    registers.misses = []
+    registers.misses, code = [], registers.code
+    registers.flush_f32 = code.flush_f32 and inst.address not in code.keep_subnormals
     try:
-        action = describe(inst, registers, loaded, registers.code.handlers)
+        action = describe(inst, registers, loaded, code.handlers)
     except Unsupported as error:
         raise Unprovable("unmodelled", str(error)) from None
     if action.special and action.special not in _CONTROL:

@@ -161,9 +161,13 @@ class Walker:
         is_copy = action.special == "readfirstlane" and not self.collectives.has_one_at(
             inst.address
         )
-        if is_copy and lockstep.is_uniform(action.args[0]):
-            for location, _ in action.writes:
-                registers.note(location, action.args[0])
+        if is_copy:
+            (word,) = action.args  # a load of 16 bits leaves the other half as it was
+            parts = word.args if word.op == "concat" and not lockstep.is_uniform(word) else (word,)
+            if any(map(lockstep.is_uniform, parts)):
+                known = [p if lockstep.is_uniform(p) else registers.junk(p.width) for p in parts]
+                for location, _ in action.writes:
+                    registers.note(location, T.concat(*known))
         scalar_writes = [location for location, _ in action.writes if location.kind != "v"]
         if not scalar_writes:
             return

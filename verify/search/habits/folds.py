@@ -39,6 +39,8 @@ class Folder(Chooser):
 
     def _signature(self, term: Term) -> Hashable:
         """The operation with the samples of its operands. A test counts as its opposite too."""
+        if term.op == "fmax_ieee" and term.args[0] is term.args[1]:
+            term = T.floating("fcanonicalize", term.args[0])
         keys = [self._samples.key(T.resize(arg, min(arg.width, 64))) for arg in term.args]
         if term.op == "fcmp":
             return term.op, frozenset(keys), (term.value & _OUTCOMES).bit_count() % 2
@@ -50,11 +52,11 @@ class Folder(Chooser):
         return self._signature(term) in self._computed
 
     def _takes(self, form: Term) -> bool:
-        return self._is_computed(form) or (form.op == "fadd" and self._fold(form) is not None)
+        return not _is_float(form) or self._is_computed(form)  # it may have been folded
 
     def _choose(self, term: Term) -> Step | None:
         if _is_float(term) and self._is_computed(term):
-            return super()._choose(term)
+            return None if term.op == "fcanonicalize" else super()._choose(term)
         if new := folded(term) or _over_arms(term):
             return Step(new)
         if term.op in ("urem", "srem") and (new := _BY_QUOTIENT.apply(term, self._known)):

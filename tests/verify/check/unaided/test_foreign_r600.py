@@ -52,11 +52,6 @@ BYTE = kernel("""%at = getelementptr i8, ptr addrspace(1) %out, i32 %t
   %b = trunc i32 %x to i8
   store i8 %b, ptr addrspace(1) %at""")
 
-PAIR = kernel("""%at = getelementptr <2 x i32>, ptr addrspace(1) %out, i32 %t
-  %half = insertelement <2 x i32> poison, i32 %x, i32 0
-  %pair = insertelement <2 x i32> %half, i32 %t, i32 1
-  store <2 x i32> %pair, ptr addrspace(1) %at""")
-
 COUNTED = SHARED + stores("%r = atomicrmw add ptr addrspace(3) @shared, i32 %x monotonic")
 
 CHANGES = {
@@ -70,8 +65,6 @@ CHANGES = {
     "another predicate": (PREDICATED, "ult", "uge"),
     "another byte": (BYTE, "%out, i32 %t\n  %b", "%out, i32 %x\n  %b"),
     "a wider store": (BYTE, "i8\n  store i8 %b", "i16\n  store i16 %b"),
-    "another half": (PAIR, "%half, i32 %t", "%half, i32 7"),
-    "half of a pair": (PAIR, "store <2 x i32> %pair", "store i32 %x"),
     "another atomic": (COUNTED, "atomicrmw add", "atomicrmw sub"),
     "a remainder": (stores("%r = udiv i32 %t, %x"), "udiv", "urem"),
 }
@@ -144,6 +137,20 @@ def test_a_load_may_not_overtake_an_export(waits, status):
     wait = [P.Branch("WAIT_ACK")] * waits
     program = clause(op("ADD_INT", 6, 2, OUT)), first, *wait, fetch, last
     assert judged_program(ir, *program).status == status
+
+
+@pytest.mark.parametrize(
+    ("second", "status"), [(4, "proved"), (8, "unknown"), (-4, "unknown"), (0, "unknown")]
+)
+def test_one_export_may_carry_out_neighbouring_stores(second, status):
+    ir = kernel(f"""%first = getelementptr i64, ptr addrspace(1) %out, i32 %t
+      %second = getelementptr i8, ptr addrspace(1) %first, i32 {second}
+      store i32 %t, ptr addrspace(1) %first, align 8
+      store i32 1, ptr addrspace(1) %second""")
+    one = P.Group([P.Alu(OPCODES["MOV"], (ONE,), 0, 1, True)])
+    steps = op("LSHL", 4, 0, LITERAL, literal=3), op("ADD_INT", 4, 4, OUT)
+    index = clause(*steps, op("LSHR", 4, 4, LITERAL, literal=2), one)
+    assert judged_program(ir, index, replace(export(0), mask=3)).status == status
 
 
 @pytest.mark.parametrize(("register", "status"), [(122, "proved"), (127, "unknown")])

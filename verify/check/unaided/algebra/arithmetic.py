@@ -143,6 +143,9 @@ class Arithmetic:
             case "ult" | "slt":
                 value = self.signed if term.op == "slt" else self.unsigned
                 return scaled(floor(plus(value(a), value(b), -1), a.width), -1)
+            case "eq" if a.op == "ite" and has_polynomial(a) and b.op == "const":
+                then, otherwise = (int(arm is b) for arm in a.args[1:])  # a carry kept in a word
+                return plus(constant(otherwise), self.unsigned(a.args[0]), then - otherwise)
             case "eq":
                 return self._is_zero(plus(residue(a), residue(b), -1), a.width)
             case "ite":

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from waveproof.specs.ir.contraction import factors, is_fusable, toggled
 from waveproof.specs.lemmas.float_identities import CANONICAL
+from waveproof.specs.lemmas.folds import FOREIGN
 from waveproof.specs.lemmas.general import LEMMAS
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term, fold
@@ -36,6 +37,9 @@ class Simplifier:
         if term.op == "ite" and (test := term.args[0]).op == "fcmp":
             is_negative = test.value & (UNORDERED | FAST) == UNORDERED  # so each has one form
             return T.ite(T.not_(test), term.args[2], term.args[1]) if is_negative else term
+        is_widening = term.op == "fconvert" and term.width > term.args[0].width
+        if is_widening and T.fneg(term.args[0]) in term.args[0].args and not term.value & FAST:
+            return FOREIGN["mirror.rounding"].apply(term, self._known) or term
         for name in () if term.value & (FAST | FUSABLE) else _SIMPLIFYING.get(term.op, ()):
             if new := LEMMAS[name].apply(term, self._known):
                 return self(new)

@@ -99,6 +99,10 @@ class Ring:
             if low >> bits == high >> bits:
                 return constant(low >> bits)
         varying = {monomial: factor for monomial, factor in a.items() if monomial}
+        (only, *others), offset = varying, a.get((), 0)
+        if not others and self._plain_range({only: 1}) == (0, 1):  # a line through its two values
+            step = (offset + a[only] >> bits) - (offset >> bits)
+            return plus(constant(offset >> bits), {only: step})
         if even := {monomial: f for monomial, f in varying.items() if f % 2 == 0}:
             step = min((factor & -factor).bit_length() - 1 for factor in even.values())
             shifted = {monomial: factor >> step for monomial, factor in even.items()}

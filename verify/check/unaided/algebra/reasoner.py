@@ -240,11 +240,14 @@ class Reasoner(Prover):
     def _multiply_alike(self, a: Term, b: Term) -> bool:
         if not has_polynomial(b) or self.samples.tell_apart(a, b, ()):
             return False
-        shape = outline((a, b), determined(unshared_part((a, b), _PRODUCT_LEVELS)))
-        if not shapes.has_high_product(shape):
+        part = determined(unshared_part((a, b), _PRODUCT_LEVELS))
+        if not shapes.has_high_product(shape := outline((a, b), part)):
             return False
         self.spend(_COST_OF_INTEGERS)
-        return shapes.are_equal_integers(shape)
+        if shapes.are_equal_by_words(shape) or shapes.are_equal_integers(shape):
+            return True
+        bounded = outline((a, b), part, self.known)
+        return bounded != shape and shapes.are_equal_integers(bounded)
 
     def aliases(self, facts: Facts) -> Substitution:
         """For roots of which something is promised, equal terms that show it."""

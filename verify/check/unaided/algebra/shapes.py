@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import postorder
+from waveproof.specs.terms.core import Term, postorder
 from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.verify.check.refinement.shapes import TermShape, terms_of
 from waveproof.verify.check.smt.export import cached_answers
@@ -43,18 +43,27 @@ def _degree(shape: TermShape) -> int:
     return max(degrees)
 
 
+def _in_words(shape: TermShape) -> list[Term]:
+    """A product's high half is a polynomial only in the words of its factors."""
+    terms = terms_of(shape)
+    split = {
+        x: T.concat(*(T.var(f"{x.name}.{n}", 32) for n in range(x.width // 32)))
+        for x in postorder(terms)
+        if x.op == "var" and x.width % 64 == 0
+    }
+    return [T.substitute(term, split) for term in terms]
+
+
+@lru_cache(maxsize=2_000)
+def are_equal_by_words(shape: TermShape) -> bool:
+    a, b = _in_words(shape)
+    return Arithmetic(KnownBits()).equal(a, b)
+
+
 @cached_answers(2_000)
 def are_equal_integers(shape: TermShape) -> bool:
     """Compilers differ in how they multiply and divide, and bit-vectors are too slow for that."""
-    a, b = terms_of(shape)
-    split = {
-        x: T.concat(*(T.var(f"{x.name}.{n}", 32) for n in range(x.width // 32)))
-        for x in postorder((a, b))
-        if x.op == "var" and x.width % 64 == 0
-    }
-    a, b, integers = T.substitute(a, split), T.substitute(b, split), Integers()
-    if Arithmetic(KnownBits()).equal(a, b):
-        return True
+    (a, b), integers = _in_words(shape), Integers()
     claim = f"(= {integers.value(a)} {integers.value(b)})"
     try:
         return solve(integers.script(claim).text, budget=_BUDGET) is None

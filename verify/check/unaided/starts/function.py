@@ -38,7 +38,7 @@ from waveproof.verify.check.gcn.registers import show_location
 from waveproof.verify.check.refinement.failure import Failure, Unprovable
 from waveproof.verify.check.refinement.layout import MemoryLayout
 from waveproof.verify.check.refinement.source import SourceKernel
-from waveproof.verify.check.unaided.idioms import buffers
+from waveproof.verify.check.unaided.idioms import buffers, subnormals
 from waveproof.verify.check.unaided.idioms.calls import inline_calls
 from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
 from waveproof.verify.check.unaided.starts.imports import AliasingWithCalls, Imports
@@ -93,7 +93,9 @@ class FunctionStart(KernelStart):
         return layout
 
     def restatings(self, source: SourceKernel, idioms: WaveIdioms) -> list[Restating]:
-        return [inline_calls, self._restate, self._imports, partial(buffers.restate, source.prover)]
+        modes = partial(subnormals.restate, self.loaded)
+        stack = partial(buffers.restate, source.prover)
+        return [inline_calls, modes, self._restate, self._imports, stack]
 
     def _restate(self, graph: CodeGraph) -> None:
         paths, target = graph.paths, graph.target

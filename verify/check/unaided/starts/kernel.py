@@ -22,7 +22,7 @@ from waveproof.verify.check.refinement.layout import MemoryLayout
 from waveproof.verify.check.refinement.roots import Roots
 from waveproof.verify.check.refinement.source import SourceKernel
 from waveproof.verify.check.unaided.algebra.reals import is_fast
-from waveproof.verify.check.unaided.idioms import buffers
+from waveproof.verify.check.unaided.idioms import buffers, subnormals
 from waveproof.verify.check.unaided.idioms.calls import inline_calls
 from waveproof.verify.check.unaided.idioms.whole_wave import WaveIdioms
 
@@ -72,7 +72,8 @@ class KernelStart:
 
     def restatings(self, source: SourceKernel, idioms: WaveIdioms) -> list[Restating]:
         launch.check_metadata(self.kernel, self.loaded, source.inputs_used())
-        return [inline_calls, idioms, partial(buffers.restate, source.prover)]
+        modes = partial(subnormals.restate, self.loaded)
+        return [inline_calls, idioms, modes, partial(buffers.restate, source.prover)]
 
     def accesses(self, code: Code, source: SourceKernel, idioms: WaveIdioms) -> Accesses:
         check_buffer = partial(buffers.check_address, source.prover)
