@@ -1,14 +1,22 @@
-"""How LLVM expands long conversions and short divisions of floats. Our compiler has other ways."""
+"""How LLVM expands conversions, divisions and roots of floats. Our compiler has other ways."""
 
-from waveproof.specs.assumptions import assumption
 from waveproof.specs.ir import arithmetic
-from waveproof.specs.lemmas.float_division import scaled_division
+from waveproof.specs.lemmas.float_division import (
+    ROUNDED_QUOTIENT,
+    ROUNDED_ROOT,
+    iterated_root,
+    nearest_root,
+    scaled_division,
+    unless_extreme,
+)
+from waveproof.specs.lemmas.float_functions import ACCURATE, LOG_OF_TWO, half_exp
 from waveproof.specs.lemmas.floats import Floats, to_float, to_integer
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.folding import ones
+from waveproof.specs.terms.known_bits import KnownBits
 from waveproof.specs.terms.words import high, low, negate_if, sign_mask, umin
 
 _FLUSHING = Floats(flush_f32=True)
@@ -66,22 +74,40 @@ def _flushed_quotient(fp: Floats, x: Term, y: Term) -> Term:
     return scaled_division(fp, x, y, fp._replace(flush_f32=False))
 
 
-_ROUNDED = (assumption("rounded-quotient"),)
+def _single_root(fp: Floats, x: Term) -> Term:
+    is_small = fp.less(x, 2.0**-96)
+    scaled = T.ite(is_small, fp.mul(x, 2.0**32), x)
+    root = iterated_root(fp, scaled, 1) if fp.flush_f32 else nearest_root(fp, scaled)
+    return unless_extreme(scaled, T.ite(is_small, fp.mul(root, 2.0**-16), root))
+
+
+def _from_short(t: Term, known: KnownBits, x: Term) -> Term | None:
+    fits = known.fits_signed if t.op == "sitofp" else known.fits
+    return to_float(T.extract(x, 0, 16), 16, t.op == "sitofp") if fits(x, 16) else None
+
+
+def _half_logarithm(t: Term, fp: Floats, x: Term) -> Term:
+    return fp.mul(fp.op("log2", x), LOG_OF_TWO[t.op])
+
 
 LEMMAS = (
     Lemma("itofp.llvm", "sitofp|uitofp.32(x.64)", _from_leading_word),
+    Lemma("itofp.short", "sitofp|uitofp.16(x.32)", _from_short),
+    Lemma("fsqrt.single", "fsqrt.32(x)", _single_root, assumptions=ROUNDED_ROOT),
+    Lemma("fexp10.half", "fexp10.16(x)", half_exp, assumptions=ACCURATE),
+    Lemma("flog.half", "flog|flog10.16(x)", _half_logarithm, assumptions=ACCURATE),
     Lemma("fptoi.llvm", "fptosi|fptoui.64(x.word)", _to_two_words),
-    Lemma("fdiv.switched", "fdiv.32(x, y)", _flushed_quotient, assumptions=_ROUNDED),
+    Lemma("fdiv.switched", "fdiv.32(x, y)", _flushed_quotient, assumptions=ROUNDED_QUOTIENT),
     Lemma(
         "fdiv.half.fused",
         "fdiv.16(x, y)",
         lambda fp, x, y: _half_quotient(fp, True, x, y),
-        assumptions=_ROUNDED,
+        assumptions=ROUNDED_QUOTIENT,
     ),
     Lemma(
         "fdiv.half.unfused",
         "fdiv.16(x, y)",
         lambda fp, x, y: _half_quotient(fp, False, x, y),
-        assumptions=_ROUNDED,
+        assumptions=ROUNDED_QUOTIENT,
     ),
 )

@@ -119,7 +119,7 @@ def _when(condition: Term, exponent: int) -> Term:
     return T.ite(condition, T.const(exponent, 32), ZERO)
 
 
-def _nearest_root(fp: Floats, x: Term) -> Term:
+def nearest_root(fp: Floats, x: Term) -> Term:
     """Of an estimate and its two neighbours, the signs of two residuals pick the nearest."""
     estimate = fp.op("sqrt", x)
     below, above = T.sub(estimate, 1), T.add(estimate, 1)
@@ -128,18 +128,18 @@ def _nearest_root(fp: Floats, x: Term) -> Term:
     return T.ite(too_small, above, T.ite(too_large, below, estimate))
 
 
-def _iterated_root(fp: Floats, x: Term) -> Term:
-    """One step of Goldschmidt's iteration, then two of Newton's."""
+def iterated_root(fp: Floats, x: Term, steps: int = 2) -> Term:
+    """One step of Goldschmidt's iteration, then some of Newton's."""
     inverse = fp.op("rsq", x)
     root, half_inverse = fp.mul(x, inverse), fp.mul(inverse, 0.5)
     error = fp.fma(T.fneg(half_inverse), root, 0.5)
     root, half_inverse = fp.fma(root, error, root), fp.fma(half_inverse, error, half_inverse)
-    for _ in range(2):
+    for _ in range(steps):
         root = fp.fma(fp.fma(T.fneg(root), root, x), half_inverse, root)
     return root
 
 
-def _unless_extreme(x: Term, root: Term) -> Term:
+def unless_extreme(x: Term, root: Term) -> Term:
     return T.ite(is_class(x, _ZERO_OR_INFINITY), x, root)
 
 
@@ -151,9 +151,9 @@ def _square_root(fp: Floats, x: Term) -> Term:
     small = fp.less(x, threshold)
     scaled = fp.ldexp(x, _when(small, scale))
     root = (
-        _nearest_root(fp, scaled)
+        nearest_root(fp, scaled)
         if x.width == 32
-        else _unless_extreme(scaled, _iterated_root(fp, scaled))
+        else unless_extreme(scaled, iterated_root(fp, scaled))
     )
     return fp.ldexp(root, _when(small, -scale // 2))
 
@@ -161,7 +161,7 @@ def _square_root(fp: Floats, x: Term) -> Term:
 def _llvm_root(fp: Floats, x: Term) -> Term:
     small = fp.less(x, 2.0**-767)
     scaled = fp.ldexp(x, _when(small, 256))
-    return _unless_extreme(scaled, fp.ldexp(_iterated_root(fp, scaled), _when(small, -128)))
+    return unless_extreme(scaled, fp.ldexp(iterated_root(fp, scaled), _when(small, -128)))
 
 
 def _close_root(t: Term, fp: Floats, x: Term) -> Term:
@@ -176,12 +176,12 @@ _CLOSE = (assumption("close-quotient"),)
 
 # Correct rounding does not follow from the accuracy that the guides give. These say where not.
 ROOT_MARGIN = 46
-_ROUNDED_QUOTIENT = (assumption("rounded-quotient"),)
-_ROUNDED_ROOT = (assumption("rounded-root", margin=ROOT_MARGIN),)
+ROUNDED_QUOTIENT = (assumption("rounded-quotient"),)
+ROUNDED_ROOT = (assumption("rounded-root", margin=ROOT_MARGIN),)
 
 LEMMAS = (
     Lemma("fdiv.constant", "fdiv|fdiv_2.5ulp|fdiv_fast(x, $k)", _by_constant, assumptions=_CLOSE),
-    Lemma("fdiv.exact", "fdiv(x, y)", _division, assumptions=_ROUNDED_QUOTIENT),
+    Lemma("fdiv.exact", "fdiv(x, y)", _division, assumptions=ROUNDED_QUOTIENT),
     Lemma("fdiv.inverse", "fdiv_2.5ulp|fdiv_fast.short($k, y)", _inverse, assumptions=_CLOSE),
     Lemma("fdiv.close", "fdiv_2.5ulp.short(x, y)", _close_division, assumptions=_CLOSE),
     Lemma("fdiv.fast", "fdiv_fast(x, y)", _fast_division, assumptions=_CLOSE),
@@ -192,7 +192,7 @@ LEMMAS = (
         _remainder,
         assumptions=(assumption("remainder"),),
     ),
-    Lemma("fsqrt.exact", "fsqrt(x)", _square_root, assumptions=_ROUNDED_ROOT),
+    Lemma("fsqrt.exact", "fsqrt(x)", _square_root, assumptions=ROUNDED_ROOT),
     Lemma(
         "fsqrt.close",
         "fsqrt_1ulp|fsqrt_fast.short(x)",
@@ -203,4 +203,4 @@ LEMMAS = (
 )
 
 # The same steps as above, in the order that LLVM has. Our compiler uses none of these.
-LLVM_LEMMAS = (Lemma("fsqrt.llvm", "fsqrt.64(x)", _llvm_root, assumptions=_ROUNDED_ROOT),)
+LLVM_LEMMAS = (Lemma("fsqrt.llvm", "fsqrt.64(x)", _llvm_root, assumptions=ROUNDED_ROOT),)

@@ -12,7 +12,7 @@ from waveproof.specs.terms.float_formats import FORMATS
 from waveproof.specs.terms.operations import EQUAL, GREATER, LESS
 
 _LOG2_OF_BASE = {"fexp": math.log2(math.e), "fexp10": math.log2(10)}
-_LOG_OF_TWO = {"flog": math.log(2), "flog10": math.log10(2)}
+LOG_OF_TWO = {"flog": math.log(2), "flog10": math.log10(2)}
 
 
 def _either(condition: Term, then: float, otherwise: float) -> Term:
@@ -70,14 +70,14 @@ def _reduced(fp: Floats, x: Term, factor: tuple[float, float], least: float, mos
 def _log(t: Term, fp: Floats, x: Term, split: Callable[[float], tuple[float, float]]) -> Term:
     subnormal = fp.less(x, 2.0**-126)
     result = fp.op("log2", x if fp.flush_f32 else fp.mul(x, _either(subnormal, 2.0**32, 1)))
-    factor = _LOG_OF_TWO.get(t.op, 1)
+    factor = LOG_OF_TWO.get(t.op, 1)
     if t.op != "flog2":
         finite = fp.less(T.fabs(result), math.inf)
         result = T.ite(finite, fp.add(*_product(fp, result, *split(factor))), result)
     return result if fp.flush_f32 else fp.add(result, T.fneg(_either(subnormal, 32 * factor, 0)))
 
 
-def _half_exp(t: Term, fp: Floats, x: Term) -> Term:
+def half_exp(t: Term, fp: Floats, x: Term) -> Term:
     return fp.convert(fp.op("exp2", fp.mul(fp.convert(x, 32), _LOG2_OF_BASE[t.op])), 16)
 
 
@@ -103,10 +103,10 @@ def _in_single(t: Term, fp: Floats) -> Term:
     return fp.convert(fp.op(t.op, *(fp.convert(arg, 32) for arg in t.args)), 16)
 
 
-_ACCURATE = (assumption("functions"),)
+ACCURATE = (assumption("functions"),)
 
 LEMMAS = tuple(
-    Lemma(name, pattern, result, assumptions=_ACCURATE)
+    Lemma(name, pattern, result, assumptions=ACCURATE)
     for name, pattern, result in (
         ("fexp2.scaled", "fexp2.32(x)", _exp2),
         ("fexp.reduced", "fexp|fexp10.32(x)", _exp),
@@ -119,18 +119,18 @@ LEMMAS = tuple(
 
 # For chips that have approximations in f16, where no subnormal needs scaling.
 HALF = Lemma(
-    "half.direct", "fexp2|flog2.16(x)", lambda t, fp, x: fp.op(t.op[1:], x), assumptions=_ACCURATE
+    "half.direct", "fexp2|flog2.16(x)", lambda t, fp, x: fp.op(t.op[1:], x), assumptions=ACCURATE
 )
 
 # Where LLVM's expansions differ from those above.
 LLVM_LEMMAS = (
     HALF,
-    Lemma("fexp.llvm", "fexp|fexp10.32(x)", _exp_as_llvm, assumptions=_ACCURATE),
+    Lemma("fexp.llvm", "fexp|fexp10.32(x)", _exp_as_llvm, assumptions=ACCURATE),
     Lemma(
         "flog.llvm",
         "flog|flog10.32(x)",
         lambda t, fp, x: _log(t, fp, x, _split_short),
-        assumptions=_ACCURATE,
+        assumptions=ACCURATE,
     ),
-    Lemma("fexp.half", "fexp.16(x)", _half_exp, assumptions=_ACCURATE),
+    Lemma("fexp.half", "fexp.16(x)", half_exp, assumptions=ACCURATE),
 )

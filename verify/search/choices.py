@@ -24,6 +24,7 @@ from waveproof.verify.search.sweeping import demanded
 _LEMMAS = LEMMAS | FOREIGN
 _LLVM = (
     *("udiv.llvm", "fdiv.switched", "itofp.word", "itofp.llvm", "fptoi.llvm"),
+    *("itofp.short", "fsqrt.single", "fexp10.half", "flog.half"),
     *(each.name for each in (*float_division.LLVM_LEMMAS, *float_functions.LLVM_LEMMAS)),
 )
 _COMMON = (
@@ -144,6 +145,8 @@ def _pays(lemma: Lemma, term: Term, known: KnownBits) -> bool:
         return term.args[1].op == "const"
     if lemma.name.startswith(("udiv.llvm", "udiv.long", "udiv.short", "udiv.reciprocal")):
         return term.args[1].op != "const"
+    if lemma.name.startswith(("itofp.", "fptoi.")):  # the IR has none of these, and chips do
+        return not term.width == term.args[0].width == 16
     if lemma.name == "udiv.integer":
         return term.args[1].op != "const" and term is not integer_reciprocal(term.args[1])
     if lemma.name.startswith("canonical.select"):

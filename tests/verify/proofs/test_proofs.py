@@ -143,7 +143,7 @@ def test_a_rule_that_never_applies():
         (float_division, "frem.exact", "range(y.width // 32)", "range(1)"),
         (float_division, "fsqrt.exact", "T.ite(too_large, below, estimate)", "estimate"),
         (float_division, "fsqrt.exact", "T.ite(too_small, above,", "T.ite(T.FALSE, above,"),
-        (float_division, "fsqrt.exact", "for _ in range(2)", "for _ in range(1)"),
+        (float_division, "fsqrt.exact", "steps: int = 2", "steps: int = 1"),
         (float_division, "fsqrt.exact", "fp.fma(root, error, root),", "root,"),
         (
             float_division,

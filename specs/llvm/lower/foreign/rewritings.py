@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from waveproof.specs.ir.arithmetic import FCMP, Value, float_constant
+from waveproof.specs.lemmas.floats import Floats
+from waveproof.specs.llvm.lower.foreign.approximations import exponential, logarithm
 from waveproof.specs.llvm.lower.frame import Frame, is_fast, marked
 from waveproof.specs.llvm.lower.values import MOVES
 from waveproof.specs.llvm.syntax import Instruction, Operand
@@ -122,6 +124,26 @@ def _other_zero(op: str, frame: Frame, instruction: Instruction, args: Sequence[
     ]
 
 
+def _approximated(op: str, frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
+    function = exponential if op.startswith("exp") else logarithm
+    fp, is_open = Floats(*frame.floats(instruction)[:2]), _has(instruction, "afn")
+    return [function(op, fp, x) if is_open and x.width < 64 else None for x in args[0]]
+
+
+def _other_range(op: str, frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
+    """A number that does not fit gives poison, so any conversion serves that holds the others."""
+    floats, width = frame.floats(instruction), instruction.type.scalar.width
+    op = "fptosi" if width < 16 else op
+
+    def form(x: Term) -> Term | None:
+        if x.width == 16 and width > 32:
+            return T.resize(T.floating(op, floats.convert(x, 32), width=32), width, op == "fptosi")
+        held = 16 if x.width == 16 else 32
+        return T.extract(T.floating(op, x, width=held), 0, width) if width <= 16 else None
+
+    return list(map(form, args[0]))
+
+
 def _clamped(op: str, frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
     """A vector that fits no class of registers goes to the stack, so its index is kept in range."""
     count, (index,) = len(args[0]), args[-1]
@@ -143,6 +165,8 @@ _REWRITINGS: dict[str, Sequence[_Rewriting]] = {
     "fmuladd": [partial(_one_factor, "fmuladd")],
     "fcmp": [_other_for_nans],
     "select": [_extreme],
+    **{op: [partial(_approximated, op)] for op in ("exp", "exp10", "log", "log10")},
+    **{op: [partial(_other_range, op)] for op in ("fptosi", "fptoui")},
     **{op: [partial(_clamped, op)] for op in ("extractelement", "insertelement")},
 }
 

@@ -1,9 +1,18 @@
 """LLVM's own expansions of conversions and divisions."""
 
+import numpy as np
 import pytest
 
 import waveproof
-from support.foreign import edited, llc, search_object
+from support.foreign import edited, kernel, llc, search_object
+from waveproof.specs.lemmas.floats import MODES
+from waveproof.specs.llvm.lower.foreign.approximations import exponential, logarithm
+from waveproof.specs.llvm.lower.foreign.rewritings import offered
+from waveproof.specs.llvm.prepare import prepare
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import postorder
+from waveproof.specs.terms.evaluate import Program
+from waveproof.verify.check.unaided.goal import Goal
 
 FLUSHING = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
 
@@ -29,15 +38,73 @@ def status(ir, binary):
         ("i64", "fptoui float %a to i64", "fptosi float %a to i64"),
         ("i64", "fptosi float %a to i64", "fptosi float %b to i64"),
         ("i64", "fptosi double %a to i64", "fptoui double %a to i64"),
+        ("half", "sitofp i16 %a to half", "uitofp i16 %a to half"),
+        ("i8", "fptoui float %a to i8", "fptoui float %b to i8"),
+        ("i16", "fptoui half %a to i16", "fptosi half %a to i16"),
+        ("i64", "fptosi half %a to i64", "fptosi half %b to i64"),
         ("half", "fdiv half %a, %b", "fdiv half %b, %a"),
         ("i64", "udiv i64 %a, 1000", "udiv i64 %a, 1001"),
-        ("i64", "srem i64 %a, 1235195", "urem i64 %a, 1235195"),
+        ("i64", "srem i64 %a, 1000", "urem i64 %a, 1000"),
     ],
 )
 def test_an_expansion(result, instruction, other, mcpu):
     binary = llc(ir := function(result, instruction), mcpu)
     assert waveproof.validate(ir, binary).status == "proved"
     assert status(function(result, other), binary) == "unknown"
+
+
+@pytest.mark.parametrize("attributes", ["", FLUSHING], ids=["keeping", "flushing"])
+@pytest.mark.parametrize(
+    ("kind", "name", "flag"),
+    [
+        ("float", "sqrt", ""),
+        ("half", "log10", ""),
+        *(("float", name, "afn") for name in ("exp", "exp10", "log", "log10")),
+        ("half", "exp10", "afn"),
+    ],
+)
+def test_an_intrinsic(kind, name, flag, attributes):
+    ir = function(kind, f"call {kind} @llvm.{name}({kind} %a)", attributes)
+    binary = llc(flagged := ir.replace("call", f"call {flag}"))
+    assert status(flagged, binary) == "proved"
+    assert status(ir if flag else ir.replace(name, "exp2"), binary) == "unknown"
+
+
+@pytest.mark.parametrize("fp", MODES[:2], ids=["keeping", "flushing"])
+@pytest.mark.parametrize(
+    ("form", "name", "exact", "operands"),
+    [
+        (exponential, "exp", np.exp, np.linspace(-95, 88, 999)),
+        (exponential, "exp10", lambda x: 10**x, np.linspace(-41, 38, 999)),
+        (logarithm, "log", np.log, np.geomspace(1e-44, 1e38, 999)),
+        (logarithm, "log10", np.log10, np.geomspace(1e-44, 1e38, 999)),
+    ],
+    ids=["exp", "exp10", "log", "log10"],
+)
+def test_an_approximation_is_close(form, name, exact, operands, fp):
+    x, singles = T.var("x", 32), operands.astype(np.float32)
+    [bits] = Program([form(name, fp, x)])({x: singles.view(np.uint32).astype(np.uint64)})
+    found, wanted = bits.astype(np.uint32).view(np.float32), exact(singles.astype(float))
+    counts = np.minimum(abs(singles), abs(wanted)) > 2e-38 * fp.flush_f32
+    assert found[counts] == pytest.approx(wanted[counts], rel=2e-4, abs=0)
+
+
+@pytest.mark.parametrize("op", ["fptosi", "fptoui"])
+@pytest.mark.parametrize("width", [1, 8, 16, 64])
+def test_both_forms_of_a_conversion_agree_on_each_half_that_fits(op, width):
+    ir = kernel(f"""%h = load half, ptr addrspace(1) %src
+      %r = {op} half %h to i{width}
+      %long = {op[4].replace("u", "z")}ext i{width} %r to i128
+      store i128 %long, ptr addrspace(1) %dst""")
+    load, *_, store = Goal(prepare(ir, (), "", "k")[0], "k", None).kernel.statements[-2:]
+    (test,) = filter(offered, postorder([store.value]))
+    second = T.extract(T.substitute(store.value, {test: T.TRUE}), 0, 64)
+    halves = np.arange(1 << 16, dtype=np.uint64)
+    numbers = np.trunc(halves.astype(np.uint16).view(np.float16).astype(float))
+    least = -(2 ** (width - 1)) if op == "fptosi" else 0
+    fits = (numbers >= least) & (numbers < least + 2.0**width)
+    [found] = Program([second])({load.result: halves})
+    assert (found.astype(np.int64)[fits] == numbers[fits]).all()
 
 
 def test_a_conversion_that_saturates_is_not_the_plain_one():
