@@ -161,7 +161,6 @@ def _or_zero(source: Term, from_inactive: bool = False) -> Gather:
 
 def _update(wave: WaveShape, old: Term, *fields: Term) -> Gather:
     dpp = Dpp(*(field.value for field in fields))
-    dpp = dpp._replace(row_mask=dpp.row_mask & ALL_ROWS, bank_mask=dpp.bank_mask & ALL_BANKS)
 
     def finish(fetched: Term, old: Term) -> Term:
         value, enabled = dpp.deliver(LANE, fetched)

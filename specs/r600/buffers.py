@@ -10,6 +10,7 @@ from waveproof.specs.r600.accesses import Place
 from waveproof.specs.terms.core import Term
 
 _OWN = {Space.LOCAL: Place.LOCAL, Space.PRIVATE: Place.PRIVATE}
+_OFFSETS = ("const", "shl", "mul")
 
 
 class Buffers:
@@ -51,22 +52,27 @@ class Buffers:
         return {place for start, place in self._starts.items() if start in seen}
 
     def _is_derived(self, address: Term) -> bool:
-        """Whether it is always a start plus offsets, or a constant such as null."""
-        seen, pending = {address}, [address]
+        """Whether it is always a start plus offsets, or else a constant such as null.
+
+        A constant does not count if what is added to it could be the pointer.
+        """
+        seen, pending = {(address, True)}, [(address, True)]
         while pending:
-            term, sources = pending.pop(), list[Term]()
+            (term, may_be_constant), sources = pending.pop(), list[Term]()
             if term.op == "add":
                 sources = list(filter(self._mentioned, term.args))
                 if len(sources) != 1:
                     return False
+                may_be_constant &= all(x in sources or x.op in _OFFSETS for x in term.args)
             elif term.op == "ite" or (term.op, term.value) == ("extract", 0):
                 sources += term.args[term.op == "ite" :]
             elif term in self._feeds and term not in self._from_host:
                 sources += self._feeds[term]
-            elif term.op != "const" and term not in self._starts:
+            elif term not in self._starts and not (term.op == "const" and may_be_constant):
                 return False
-            pending += set(sources) - seen
-            seen.update(sources)
+            new = {(each, may_be_constant) for each in sources} - seen
+            seen |= new
+            pending += new
         return True
 
     @cached_property

@@ -265,6 +265,10 @@ TABLES = """@a = internal addrspace(4) constant [4 x i32] [i32 11, i32 22, i32 3
 POINTERS = {
     "a table in another space": (1, "%p = addrspacecast ptr addrspace(4) @a to ptr addrspace(1)"),
     "either table": (4, "%p = select i1 %c, ptr addrspace(4) @a, ptr addrspace(4) @b"),
+    "a table or null": (
+        4,
+        "%no = icmp eq i32 %t, 999\n%p = select i1 %no, ptr addrspace(4) null, ptr addrspace(4) @a",
+    ),
     "a buffer by way of a number": (
         4,
         "%n = ptrtoint ptr addrspace(1) %in to i32\n%p = inttoptr i32 %n to ptr addrspace(4)",
@@ -301,8 +305,18 @@ def test_a_fetch_goes_to_the_memory_that_its_pointer_comes_from(pointer):
     compile_and_compare(through(*POINTERS[pointer]), "cypress")
 
 
-def test_a_pointer_to_a_table_or_a_buffer_is_refused():
-    mixed = """%q = addrspacecast ptr addrspace(1) %in to ptr addrspace(4)
-      %p = select i1 %c, ptr addrspace(4) @a, ptr addrspace(4) %q"""
+MIXED = {
+    "either": """%q = addrspacecast ptr addrspace(1) %in to ptr addrspace(4)
+      %p = select i1 %c, ptr addrspace(4) @a, ptr addrspace(4) %q""",
+    "an offset that may be an address": """%n = ptrtoint ptr addrspace(4) @a to i32
+      %offset = select i1 %c, i32 %n, i32 4
+      %m = ptrtoint ptr addrspace(1) %in to i32
+      %both = add i32 %m, %offset
+      %p = inttoptr i32 %both to ptr addrspace(4)""",
+}
+
+
+@pytest.mark.parametrize("pointer", MIXED)
+def test_a_pointer_to_a_table_or_a_buffer_is_refused(pointer):
     with pytest.raises(waveproof.Error, match="different buffers"):
-        waveproof.compile(through(4, mixed), mcpu="cypress")
+        waveproof.compile(through(4, MIXED[pointer]), mcpu="cypress")

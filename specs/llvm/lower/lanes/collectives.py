@@ -95,6 +95,8 @@ def _control(frame: Frame, operand: Operand, is_uniform: bool) -> Term:
 def _move(name: str, frame: Frame, instruction: Instruction) -> None:
     at, operands = _MOVES[name], instruction.operands
     controls = [_control(frame, operand, at.are_uniform) for operand in operands[at.controls]]
+    if INTRINSICS[name].meaning == "dpp":  # the masks of rows and of banks have four bits
+        controls[1:3] = (T.and_(mask, 15) for mask in controls[1:3])
     lacks_old = at.old is not None and operands[at.old].text in ("poison", "undef")
 
     def move(new_root: NewRoot, *words: Term) -> Term:

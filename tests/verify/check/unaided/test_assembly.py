@@ -29,7 +29,7 @@ def test_what_llvm_may_fold_in_the_ir_it_may_not_in_assembly(text, plain):
     beside = f"%f = bitcast i32 %x to float\n%p = {plain}\nstore float %p, ptr addrspace(1) %out\n"
     ir, dropped = (
         stores(beside + each).replace("%out) {", FLUSHING)
-        for each in (assembly(text), "%r = add i32 %x, 0")
+        for each in (assembly(text, "=v,v,v").replace("%x)", "%x, float %p)"), "%r = add i32 %x, 0")
     )
     assert search(dropped, dropped).status == "proved"
     assert search(ir, dropped).status == "unknown"

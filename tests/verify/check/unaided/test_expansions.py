@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import waveproof
-from support.foreign import edited, kernel, llc, search_object
+from support.foreign import edited, kernel, llc, search_object, stores
 from waveproof.specs.lemmas.floats import MODES
 from waveproof.specs.llvm.lower.foreign.approximations import exponential, logarithm
 from waveproof.specs.llvm.lower.foreign.rewritings import offered
@@ -100,6 +100,7 @@ def test_both_forms_of_a_conversion_agree_on_each_half_that_fits(op, width):
     (test,) = filter(offered, postorder([store.value]))
     second = T.extract(T.substitute(store.value, {test: T.TRUE}), 0, 64)
     halves = np.arange(1 << 16, dtype=np.uint64)
+    halves = halves[np.isfinite(halves.astype(np.uint16).view(np.float16))]
     numbers = np.trunc(halves.astype(np.uint16).view(np.float16).astype(float))
     least = -(2 ** (width - 1)) if op == "fptosi" else 0
     fits = (numbers >= least) & (numbers < least + 2.0**width)
@@ -126,6 +127,7 @@ SWITCHES = {
     "never switched back": (r"s_denorm_mode 12", ""),
     "switched back early": (r"(.*v_fma_f32.*\n)(.*s_denorm_mode 12\n)", r"\2\1"),
     "switched back late": (r"(.*s_denorm_mode 12\n)((.*\n)*?.*v_div_fixup.*\n)", r"\2\1"),
+    "switched twice": (r"s_denorm_mode 15", r"\g<0>\n\g<0>\ns_denorm_mode 12"),
     "doubles left flushed": (r"s_denorm_mode 12", "s_denorm_mode 0"),
     "only inputs kept": (r"s_denorm_mode 15", "s_denorm_mode 13"),
     "a way round the switch back": (
@@ -160,3 +162,19 @@ def test_only_the_uniform_half_of_a_word_survives_a_read_of_the_first_lane():
         search_object(ir, edited(ir, load, steps.format(m))).status for m in (0xFFFF, 0x1FFFF)
     ]
     assert statuses == ["proved", "unknown"]
+
+
+def test_the_sign_of_a_widened_nan_is_not_known():
+    ir = function("i32", "add i32 0, -2147483648").replace("i32 %a, i32 %b", "half %a")
+    steps = r"v_cvt_f32_f16 v1, v0.l\nv_cvt_f32_f16_e64 v0, -v0.l\nv_xor_b32 v0, v0, v1"
+    assert status(ir, llc(ir)) == "proved"
+    assert status(ir, edited(ir, r"v_bfrev_b32.*", steps)) == "unknown"
+
+
+def test_only_four_bits_of_a_mask_of_rows_or_banks_count():
+    ir = stores(
+        "%r = call i32 @llvm.amdgcn.update.dpp.i32(i32 %t, i32 %x, i32 1, i32 63, i32 19, i1 1)"
+    )
+    assert waveproof.compile(ir, mcpu="gfx1100", verify=True).verdict.status == "proved"
+    assert status(ir, llc(ir)) == "proved"
+    assert search_object(ir, llc(ir.replace("19", "15"))).status == "unknown"

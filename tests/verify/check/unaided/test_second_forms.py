@@ -4,6 +4,12 @@ import pytest
 
 import waveproof
 from support.foreign import llc
+from waveproof.specs.ir.contraction import is_fusable, toggled
+from waveproof.specs.lemmas.general import LEMMAS
+from waveproof.specs.terms import build as T
+from waveproof.specs.terms.core import postorder
+from waveproof.specs.terms.known_bits import KnownBits
+from waveproof.specs.terms.operations import OPEN
 
 ARGUMENTS = "float %x, float %y, <4 x float> %v, i32 %i"
 
@@ -71,3 +77,11 @@ def test_a_product_with_one_does_not_pass_on_its_leave_to_fuse(flag, verdict):
     ir = function(f"{other} | {addend} | %r = fadd contract float %w, %z")
     fused = function(f"{other} | %r = call float @llvm.fma.f32(float %x, float %y, float %w)")
     assert status(ir, llc(fused)) == verdict
+
+
+@pytest.mark.parametrize("lemma", ["fmuladd.split", "fmuladd.fused"])
+def test_the_leave_to_fuse_an_addend_ends_with_its_sum(lemma):
+    x, y = T.var("x", 32), T.var("y", 32)
+    total = T.floating("fmuladd", x, x, toggled(T.floating("fmul", y, y)), mode=OPEN)
+    assert any(map(is_fusable, postorder([total])))
+    assert not any(map(is_fusable, postorder([LEMMAS[lemma].apply(total, KnownBits())])))

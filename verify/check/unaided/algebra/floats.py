@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from waveproof.specs.ir.contraction import factors, is_fusable, toggled
+from waveproof.specs.ir.contraction import factors, is_fusable, unmarked
 from waveproof.specs.lemmas.float_identities import CANONICAL
 from waveproof.specs.lemmas.folds import FOREIGN
 from waveproof.specs.lemmas.general import LEMMAS
@@ -37,13 +37,20 @@ class Simplifier:
         if term.op == "ite" and (test := term.args[0]).op == "fcmp":
             is_negative = test.value & (UNORDERED | FAST) == UNORDERED  # so each has one form
             return T.ite(T.not_(test), term.args[2], term.args[1]) if is_negative else term
-        is_widening = term.op == "fconvert" and term.width > term.args[0].width
-        if is_widening and T.fneg(term.args[0]) in term.args[0].args and not term.value & FAST:
-            return FOREIGN["mirror.rounding"].apply(term, self._known) or term
+        if term.op == "fma":
+            term = T.rebuild(term, list(map(self._sign_outside, term.args)))
         for name in () if term.value & (FAST | FUSABLE) else _SIMPLIFYING.get(term.op, ()):
             if new := LEMMAS[name].apply(term, self._known):
                 return self(new)
         return term
+
+    def _sign_outside(self, operand: Term) -> Term:
+        """A widened NaN may change its sign by this, which no result of arithmetic shows."""
+        if operand.op != "fconvert" or operand.value & FAST:
+            return operand
+        (x,) = operand.args
+        is_mirrored = x.width < operand.width and T.fneg(x) in x.args
+        return (is_mirrored and FOREIGN["mirror.rounding"].apply(operand, self._known)) or operand
 
 
 def is_open(term: Term) -> bool:
@@ -63,7 +70,7 @@ def results_of(term: Term) -> list[Term]:
     """The exact operations that an open `fmuladd` allows."""
     (x, y, z), mode = term.args, term.value & FLUSH
     product, other = T.floating("fmul", x, y, mode=mode), factors(z) if is_fusable(z) else None
-    z = toggled(z) if other else z
+    z = unmarked(z)
     found = [T.floating("fma", x, y, z, mode=mode)]
     if other:
         found.append(T.floating("fma", *other, product, mode=mode))

@@ -22,6 +22,8 @@ def restate(kernel: LoadedKernel, graph: CodeGraph) -> None:
     for start in starts:
         line = [*paths.successors[start]]
         while len(before[line[-1]]) == 1 and _is_plain(use := paths.code[line[-1]]):
+            if line[-1] in starts:  # this one then stays, and no proof gets past it
+                break
             if _sets(use.instruction, _FLUSH, others):
                 graph.keep_subnormals.update(line[:-1])
                 for switch in (start, line[-1]):

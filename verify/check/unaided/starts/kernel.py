@@ -58,12 +58,13 @@ class KernelStart:
             return {}
         code, bound = Code(self.image, self.loaded, KernelWitness()), {}
         found = definitions(self.kernel, code, Roots(), lambda operand: operand)
-        for statement in statements:
-            for root in (r for r in statement.results if found.keys() >= set(words(r))):
-                term = T.concat(*(found[word].term for word in words(root)))
-                own = (OPERATIONS[each.op] for each in postorder([term], set(statement.args)))
-                if not any(each.is_float or each.loose for each in own):
-                    bound[root] = term
+        roots = Roots()  # over fresh operands, every operation is the text's own
+        apart = definitions(self.kernel, code, roots, lambda operand: roots.junk(operand.width))
+        for root in (each for statement in statements for each in statement.results):
+            if found.keys() >= set(words(root)):
+                own = postorder(apart[word].term for word in words(root))
+                if not any(OPERATIONS[t.op].is_float or OPERATIONS[t.op].loose for t in own):
+                    bound[root] = T.concat(*(found[word].term for word in words(root)))
         return bound
 
     def stated(self, kernel: Kernel) -> Kernel:
