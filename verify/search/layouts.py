@@ -11,6 +11,7 @@ from waveproof.verify.check.refinement.layout import region
 from waveproof.verify.check.unaided.attempt import start_of
 
 _MAX_GUESSES = 6
+_LEAST_SHARED = 16  # bytes of allocas, below which LLVM does not bother
 _FIRSTS: Sequence[int] = (0, 4)
 
 
@@ -49,6 +50,8 @@ def _find(item: MemoryObject, code: CodeObject) -> int:
 def _hosts(objects: Sequence[MemoryObject]) -> dict[str, str]:
     """LLVM puts an alloca in the place of the first larger one with which it is never alive."""
     hosts: dict[str, str] = {}
+    if sum(item.size for item in objects) < _LEAST_SHARED:
+        return hosts
     for host in sorted(objects, key=lambda item: -item.size):
         if host.name not in hosts:
             hosts[host.name], free = host.name, host.lives_apart_from

@@ -64,15 +64,22 @@ def _by_halves(op: str, frame: Frame, instruction: Instruction, args: Sequence[V
 
 def _one_factor(op: str, frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
     """(x * c) * d is x * (c * d), also as the product of a multiply-add."""
-    inner = _made_by(frame, instruction.operands[0], "fmul", "reassoc")
+    operand = instruction.operands[0]
+    if (move := frame.definitions.get(operand.text)) and move.opcode == "extractelement":
+        operand = move.operands[0]
+    inner = _made_by(frame, operand, "fmul", "reassoc")
     if not inner or not _has(instruction, "reassoc") or _has(instruction, "contract"):
         return [None] * len(args[0])
     floats = frame.floats(instruction)
-    rows = zip(*map(frame.value, inner.operands), *args[1:], strict=True)
-    return [
-        floats.apply(op, x, floats.apply("fmul", c, d), *rest) if c.op == d.op == "const" else None
-        for x, c, d, *rest in rows
-    ]
+    pairs = zip(*map(frame.value, inner.operands), strict=True)
+    factors = dict(zip(frame.value(operand), pairs, strict=True))
+
+    def form(product: Term, d: Term, *rest: Term) -> Term | None:
+        x, c = factors.get(product, (product, product))
+        is_constant = product in factors and c.op == d.op == "const"
+        return floats.apply(op, x, floats.apply("fmul", c, d), *rest) if is_constant else None
+
+    return list(map(form, *args))
 
 
 def _extreme(frame: Frame, instruction: Instruction, args: Sequence[Value]) -> _Forms:
