@@ -103,6 +103,7 @@ class Guesser:
         shifts = self._shifts(route, transfer, same)
         if not all(map(is_plain, shifts)):
             shifts = {each: shift for each, shift in shifts.items() if each not in self.dead}
+        unfinished = {s.row for s in shifts if s.row and len(done.get(s, ())) < s.size}
         covers: list[Covers] = []
         taken: set[int] = set()
         pending: list[Statement] = []  # not yet carried out, and no plain loads
@@ -112,7 +113,7 @@ class Guesser:
                 is_new = not {at + shift for at in own} <= done.get(statement, set())
                 is_free = isinstance(statement, Load) or own.isdisjoint(taken)
                 is_next = all(self._aliasing.commute(each, statement, route) for each in pending)
-                is_new |= bool(statement.row)  # the pieces of a copy may overlap
+                is_new |= statement.row in unfinished  # the pieces of a copy may overlap
                 if is_new and is_free and (not taken or (is_next and is_plain(statement))):
                     covers.append(Covers(statement.number, shift))
                     taken |= own
