@@ -4,7 +4,7 @@ A lemma is proved at every width at which it can apply, and never on a sample of
 A rule is proved at the widths that kernels use, since the checker proves each use again.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from waveproof.backend.passes.rewrite.engine import RULES
@@ -29,7 +29,7 @@ from waveproof.verify.proofs.lemmas import (
 
 _RULE_CASES = 120
 
-_BY_STEPS: dict[str, Callable[[Session, Case, Lemma], None]] = {
+_BY_STEPS = {
     "div.magnitudes": division.by_magnitudes,
     "udiv.short": division.short_dividend,
     "udiv.reciprocal": division.by_reciprocal,
@@ -43,7 +43,7 @@ _BY_STEPS: dict[str, Callable[[Session, Case, Lemma], None]] = {
     **dict.fromkeys(("fma.one", "fma.zero", "fadd.fused", "fmul.fused"), rounding.by_exact_value),
     "itofp.double": conversions.to_double,
     "itofp.leading_half": conversions.by_exponents,
-    "itofp.llvm": partial(conversions.by_exponents, most=8),
+    "itofp.llvm": conversions.by_exponents,
     "fptoi.llvm": conversions.from_whole_part,
     "fptoi.double": conversions.from_double,
     "fptoi.shifts": conversions.by_exponents,

@@ -52,10 +52,10 @@ def _prove_the_rest(session: Session, case: Case) -> None:
     prove_case(session, case._replace(assuming=(*case.assuming, *others)))
 
 
-def by_exponents(session: Session, case: Case, lemma: Lemma, most: int = 256) -> None:
+def by_exponents(session: Session, case: Case, lemma: Lemma) -> None:
     """The field is put into the terms. As a hypothesis it would not simplify the circuit."""
     x = case.old.args[0]
-    for low, field in session.some(list(_fields(case)), most, "exponents"):
+    for low, field in _fields(case):
         claim = T.substitute(agreement(case.old, case.new), {x: _with(x, low, field)})
         where = (*case.assuming, _has(x, low, field))
         if (values := session.counterexample(claim, where, lowering=ieee.ieee)) is not None:
