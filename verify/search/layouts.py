@@ -11,7 +11,7 @@ from waveproof.verify.check.refinement.layout import region
 from waveproof.verify.check.unaided.attempt import start_of
 
 _MAX_GUESSES = 6
-_LEAST_SHARED = 16  # bytes of allocas, below which LLVM does not bother
+_SMALL_FRAME = 16  # LLVM shares no place in one, and it has a spare word
 _FIRSTS: Sequence[int] = (0, 4)
 
 
@@ -28,9 +28,17 @@ def layouts(kernel: Kernel, code: CodeObject) -> Iterator[dict[str, int]]:
     if callee := kernel.callee:
         within[Space.PRIVATE] = [o for o in within[Space.PRIVATE] if o.name not in callee.copies]
         size, firsts = hsa.STACK_LIMIT, tuple(callee.stack_size + each for each in firsts)
-    private = packings(within[Space.PRIVATE], size, firsts, _hosts(within[Space.PRIVATE]))
+    hosts = _hosts(within[Space.PRIVATE])
+    private = packings(within[Space.PRIVATE], size, firsts, hosts)
+    if size <= _SMALL_FRAME:
+        private.sort(key=lambda offsets: has_guests(kernel, offsets))
     for in_local, in_private in islice(product(local, private), _MAX_GUESSES):
         yield found | in_local | in_private
+
+
+def has_guests(kernel: Kernel, offsets: Mapping[str, int]) -> bool:
+    places = [offsets[item.name] for item in kernel.objects if item.lives_apart_from]
+    return len(set(places)) < len(places)
 
 
 def _find(item: MemoryObject, code: CodeObject) -> int:
@@ -50,8 +58,6 @@ def _find(item: MemoryObject, code: CodeObject) -> int:
 def _hosts(objects: Sequence[MemoryObject]) -> dict[str, str]:
     """LLVM puts an alloca in the place of the first larger one with which it is never alive."""
     hosts: dict[str, str] = {}
-    if sum(item.size for item in objects) < _LEAST_SHARED:
-        return hosts
     for host in sorted(objects, key=lambda item: -item.size):
         if host.name not in hosts:
             hosts[host.name], free = host.name, host.lives_apart_from

@@ -38,7 +38,7 @@ from waveproof.verify.search.habits.atomics import expand_atomics
 from waveproof.verify.search.habits.bits import guess_bits
 from waveproof.verify.search.habits.folds import Folder
 from waveproof.verify.search.habits.shapes import likely_habits
-from waveproof.verify.search.layouts import layouts
+from waveproof.verify.search.layouts import has_guests, layouts
 from waveproof.verify.search.limits import Limits
 
 _FEW_BRANCHES = 2  # up to here, all paths are tried before any cut is looked for
@@ -136,7 +136,7 @@ class Search:
                     return False
                 if not is_in_value:
                     break
-            if not self._may_be_misplaced(self._failures[-1]):
+            if not (self._may_be_misplaced(self._failures[-1]) or has_guests(kernel, offsets)):
                 break
         return False
 
