@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from waveproof.specs.errors import Error
+from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.llvm.reader import read_module
 from waveproof.specs.terms.evaluate import Lanes
 from waveproof.verify.check.verdict import Status, Verdict
@@ -166,6 +166,8 @@ def _misbehaviour(
     try:
         job.product.run(binary, program, args, steps)
     except Error as error:
+        if isinstance(error, Unsupported) and job.compiler == "llvm":  # no evidence against it
+            raise Found("unknown", f"unmodelled: {error}") from None
         return f"the simulator stopped: {error}"
     return program.difference(expected, args[1])
 

@@ -18,6 +18,7 @@ import support
 from support import planted, tool
 from waveproof._cli import execute
 from waveproof._fuzzing import Waveproof
+from waveproof.specs.errors import Error, Unsupported
 from waveproof.specs.ir import intrinsics
 from waveproof.specs.llvm.reader import read_module
 from waveproof.verify.check.verdict import KernelVerdict, Status, Verdict
@@ -132,6 +133,24 @@ def test_llvms_code_is_run_and_checked_and_a_sample_proved(fuzz):
     assert oracles.judge(job, program).status == "proved"
     unproved = oracles.judge(job._replace(proves=False), program)
     assert (unproved.status, unproved.fault) == ("", None)
+
+
+@pytest.mark.parametrize(
+    ("compiler", "error", "kind"),
+    [
+        ("llvm", Unsupported, "unknown"),
+        ("llvm", Error, "unsound"),
+        ("waveproof", Unsupported, "unsound"),
+    ],
+)
+def test_what_is_not_modelled_is_no_evidence_against_llvm(compiler, error, kind, monkeypatch):
+    def stop(*_):
+        raise error("it stops")
+
+    monkeypatch.setattr(Waveproof, "run", stop)
+    program, _ = from_file((STORED / "finding.ll").read_text(), "")
+    job = oracles.Job(Waveproof.of("gfx1100", ""), compiler)
+    assert oracles.judge(job, program).fault.kind == kind
 
 
 def test_a_folder_never_chooses_the_program_to_run(fuzz):

@@ -4,16 +4,18 @@ import heapq
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from waveproof.specs.gcn.isa.instruction import M0, TTMP
 from waveproof.specs.gcn.timing import footprint as F
 from waveproof.specs.gcn.timing import rereads as R
 from waveproof.specs.gcn.timing.footprint import Footprint
 from waveproof.verify.check.legality.paths import Paths
 
 _ENOUGH = 10
+_TTMPS = (1 << M0) - (1 << TTMP)
 
 
 class Reread(NamedTuple):
-    """It `is_doubtful` if every path between the two has many SALU instructions, or an access."""
+    """It `is_doubtful` if every path between the two has many SALU instructions, or may wait."""
 
     writer: Footprint
     reader: Footprint
@@ -40,7 +42,9 @@ def stale_reads(paths: Paths, wave_size: int) -> Iterator[Reread]:
                     if use.writes & register and use.kinds & (F.SALU | F.VALU):
                         yield Reread(use, paths.code[address], wait, register, salus >= _ENOUGH)
                     else:
-                        step = _ENOUGH if use.kinds & F.VMEM else bool(use.kinds & F.SALU)
+                        is_salu = bool(use.kinds & F.SALU)
+                        may_wait = is_salu and use.reads & _TTMPS and wait == F.VA_SDST
+                        step = _ENOUGH if use.kinds & F.VMEM or may_wait else is_salu
                         heapq.heappush(nearest, (salus + step, use.instruction.address))
 
 

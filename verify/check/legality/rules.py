@@ -58,6 +58,11 @@ DOUBTS = {
         "one read of LDS overwrites the result of another",
         C.caution("by AMD's guide, section 4.4, they finish in order"),
     ),
+    "load-over-flat": (
+        "overwrite-before-wait",
+        "a vector load overwrites the result of a flat access, whose way through LDS was awaited",
+        C.disputed("a flat access may end out of order; llc takes its way through memory not to"),
+    ),
     "busy-unit": (
         "matrix-result",
         "the matrix instructions between take enough passes",
@@ -80,8 +85,11 @@ DOUBTS = {
     ),
     "much-between": (
         "sgpr-reread",
-        "ten SALU instructions lie between, or a flat, global or scratch access",
-        C.caution(f"the first was enough for {C.llvm_fix(100067).text}, as the second is for Mesa"),
+        "ten SALU instructions lie between, a flat, global or scratch access, or a read of a ttmp",
+        C.caution(
+            f"the first was enough for {C.llvm_fix(100067).text}, as the second is for Mesa"
+            " and the third for llc"
+        ),
     ),
     "conditional-difference": (
         "atomic-result",

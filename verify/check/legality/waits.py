@@ -30,6 +30,7 @@ from waveproof.specs.gcn.timing.events import (
     events,
     finish_in_order,
     is_ordered,
+    write_port,
 )
 from waveproof.specs.gcn.timing.footprint import Footprint, register_name
 from waveproof.verify.check.legality.lds_order import accesses_lds, fills_lds
@@ -320,7 +321,7 @@ class _WaitChecker:
                     use.reads & access.results or use.writes & (access.results | access.sources)
                 ):
                     continue
-                read, written, doubt = self._clashes(use, access)
+                read, written, doubt = self._clashes(use, access, counter)
                 if read or written:
                     count = self._enough(counter, younger, state)
                     fixes[counter] = min(count, fixes.get(counter, count))
@@ -339,7 +340,7 @@ class _WaitChecker:
             if access.doubt:
                 del state.younger[counter][access]
 
-    def _clashes(self, use: Footprint, access: _Access) -> tuple[int, int, str]:
+    def _clashes(self, use: Footprint, access: _Access, counter: str) -> tuple[int, int, str]:
         """The registers that are read too soon, those that are written, and any doubt of that."""
         earlier = self.paths.code[access.address]
         read, written = use.reads & access.results, use.writes & (access.results | access.sources)
@@ -352,6 +353,11 @@ class _WaitChecker:
                 written = 0
             elif not read:
                 doubt = doubt or "lds-over-lds"
+        elif earlier.kinds & F.FLAT and not (read or earlier.halves or use.halves):
+            counters = self.target.chip.isa.counters
+            is_in_order = write_port(use) == "plain" and "plain" in counters.ordered_ports
+            if is_in_order and counter == counters.vector_load:
+                doubt = doubt or "load-over-flat"
         return read, written, doubt
 
     def _check_barrier(self, use: Footprint, state: _InFlight) -> None:

@@ -137,6 +137,21 @@ CASES = [
         f"{LDS} s_load_dword s4, s[0:1], 0 | s_waitcnt lgkmcnt(1) | {USE}",
     ),
     ("overwrite-before-wait", GFX942, LDS + LDS, LDS + "global_load_dword v1, v0, s[0:1]"),
+    (
+        "overwrite-before-wait",
+        GFX942,
+        "flat_load_dword v1, v[2:3] | s_waitcnt lgkmcnt(0) | global_load_dword v1, v0, s[0:1]",
+        "flat_load_dword v1, v[2:3] | s_nop 0 | global_load_dword v1, v0, s[0:1]",
+    ),
+    (
+        "sgpr-reread",
+        GFX1201,
+        *(
+            f"v_mov_b32 v1, s0 | v_cmp_gt_u32_e64 s0, 7, v2 | s_cmp_eq_u32 {each}, 1"
+            " | v_cndmask_b32_e64 v2, 0, -1, s0"
+            for each in ("ttmp9", "2")
+        ),
+    ),
     ("atomic-result", GFX1201, SUBTRACT.format("cond_sub"), SUBTRACT.format("sub_clamp")),
 ]
 
