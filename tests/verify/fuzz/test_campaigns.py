@@ -150,7 +150,7 @@ def test_what_is_not_modelled_is_no_evidence_against_llvm(compiler, error, kind,
     monkeypatch.setattr(Waveproof, "run", stop)
     program, _ = from_file((STORED / "finding.ll").read_text(), "")
     job = oracles.Job(Waveproof.of("gfx1100", ""), compiler)
-    assert oracles.judge(job, program).fault.kind == kind
+    assert oracles._judge_here(job, program, "").fault.kind == kind
 
 
 def test_a_folder_never_chooses_the_program_to_run(fuzz):
