@@ -19,10 +19,11 @@ from waveproof.specs.witness import Location
 from waveproof.verify.check.gcn.code import Code
 from waveproof.verify.check.gcn.registers import Scalars
 from waveproof.verify.check.gcn.stretches import Stretch, Stretches, apply
+from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.failure import Failure
-from waveproof.verify.check.refinement.roots import Roots
 
 _LONG = 32  # stretches. A shorter way is followed exactly, since a shortcut forgets more.
+_STEPS_A_UNIT = 2  # of the budget
 _MAX_SEARCH = 32
 
 
@@ -72,10 +73,10 @@ class _Frontier:
 class ParkedAnalysis:
     """Follows the wave from where a lane is parked to where it may wake."""
 
-    def __init__(self, code: Code, roots: Roots, collectives: frozenset[int]) -> None:
+    def __init__(self, code: Code, prover: Prover, collectives: frozenset[int]) -> None:
         self.takes_shortcuts = self.took_shortcut = False
-        self._code = code
-        self._stretches = Stretches(code, roots, collectives)
+        self._code, self._spend = code, prover.spend
+        self._stretches = Stretches(code, prover.roots, collectives)
         self._has_searched = False
         self._shortcuts: dict[int, _Shortcut] = {}
         self._bits: dict[Location, int] = {}
@@ -85,6 +86,7 @@ class ParkedAnalysis:
         steps = 0
         while frontier.pending:
             address, before = frontier.pop()
+            self._spend(steps % _STEPS_A_UNIT == 0)
             if (steps := steps + 1) > _LONG and not self._has_searched:
                 self._find_shortcuts()
             shortcut = self._shortcuts.get(address)

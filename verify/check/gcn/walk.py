@@ -50,7 +50,7 @@ class Walker:
         self._unrolled = parts.unrolled
         self.invariants = Invariants(code, source.roots)
         self.collectives = Collectives(source, code, parts.across_lanes, parts.guide.collective)
-        self.parked = ParkedAnalysis(code, source.roots, self.collectives.addresses)
+        self.parked = ParkedAnalysis(code, source.prover, self.collectives.addresses)
         self._definitions = definitions(source.kernel, code, source.roots, source.replay.normal)
         self._doubts = 0
 
