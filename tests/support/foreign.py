@@ -34,9 +34,9 @@ def search(ir, compiled, *options, **limits):
     return search_object(ir, llc(compiled, *options), **limits)
 
 
-def edited(ir, pattern, replacement, mcpu="gfx1100"):
+def edited(ir, pattern, replacement, mcpu="gfx1100", level="-O2"):
     """llc's code, with the first match in its listing replaced."""
-    listing = re.sub(r"(?m)^\s*(;|s_delay_alu).*\n", "", llc(ir, mcpu, filetype="asm").decode())
+    listing = re.sub(r"(?m)^\s*(;|s_delay_alu).*\n", "", llc(ir, mcpu, level, "asm").decode())
     changed, count = re.subn(pattern, replacement, listing, count=1)
     assert count, listing
     return waveproof.assemble(changed, mcpu=mcpu)

@@ -126,10 +126,29 @@ def test_private_memory_of_unoptimised_code_is_followed(mcpu):
     assert search(text, text.replace("i32 %x, ptr", "i32 %t, ptr"), mcpu, "-O0").status == "unknown"
 
 
-def test_scalars_are_followed_through_a_spilled_vgpr():
-    assert search(loop(SUM), loop(SUM), "gfx1100", "-O0").status == "proved"
+@pytest.mark.parametrize("mcpu", ["gfx900", "gfx1030", "gfx1100"])
+def test_scalars_are_followed_through_a_spilled_vgpr(mcpu):
+    assert search(loop(SUM), loop(SUM), mcpu, "-O0").status == "proved"
     wrong = loop(SUM).replace("i32 %i, 1", "i32 %i, 2")
-    assert search(loop(SUM), wrong, "gfx1100", "-O0").status == "unknown"
+    assert search(loop(SUM), wrong, mcpu, "-O0").status == "unknown"
+
+
+SPILL = r"(s_or_saveexec_b32 s\d+, -1\n.*buffer_store_dword v\d+, off, )s\[0:3\], 0"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "status"),
+    [
+        (SPILL, r"\g<0>", "proved"),
+        (SPILL, r"\1s[4:7], 0", "unknown"),
+        (SPILL, r"s_xor_b32 s0, s0, 256\n\g<0>", "unknown"),
+        (SPILL, r"\1s[0:3], 64", "unknown"),
+    ],
+    ids=["as it is", "another resource", "a changed resource", "a scalar offset"],
+)
+def test_the_whole_wave_spills_only_to_its_own_memory(pattern, replacement, status):
+    binary = edited(loop(SUM), pattern, replacement, "gfx1030", "-O0")
+    assert search_object(loop(SUM), binary).status == status
 
 
 WHOLE_WAVE = """v_writelane_b32 v20, s2, 0

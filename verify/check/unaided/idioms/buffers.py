@@ -1,5 +1,7 @@
 """Scratch memory by way of buffer instructions, as LLVM reaches it before gfx940."""
 
+from collections import Counter
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,10 +11,14 @@ from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
+from waveproof.specs.gcn.timing.footprint import CONTROL, register_bits
 from waveproof.specs.terms import build as T
-from waveproof.specs.witness import Location
-from waveproof.verify.check.gcn.code import CodeGraph
+from waveproof.specs.terms.core import Term
+from waveproof.specs.witness import Holds, Location
+from waveproof.verify.check.gcn.code import Code, CodeGraph
+from waveproof.verify.check.gcn.execute import execute
 from waveproof.verify.check.gcn.lane import Lane
+from waveproof.verify.check.gcn.registers import Registers
 from waveproof.verify.check.refinement.equality import Prover
 from waveproof.verify.check.refinement.failure import Failure
 
@@ -33,11 +39,14 @@ def restate(prover: Prover, graph: CodeGraph) -> None:
     }
 
 
+def _is_scratch(prover: Prover, resource: Term) -> bool:
+    halves = ((T.extract(resource, at, 64), T.extract(_RESOURCE, at, 64)) for at in (0, 64))
+    return all(prover.equal(found, wanted) for found, wanted in halves)
+
+
 def _as_private(handler: Handler, prover: Prover, cx: Context) -> None:
     resource, distance = cx.read(cx.inst.operands[2], 128), cx.read(cx.inst.operands[3])
-    if not all(
-        prover.equal(T.extract(resource, at, 64), T.extract(_RESOURCE, at, 64)) for at in (0, 64)
-    ):
+    if not _is_scratch(prover, resource):
         handler(cx)
         return
     cx.refuse("idxen", "lds")
@@ -56,3 +65,33 @@ def check_address(prover: Prover, lane: Lane, inst: Instruction, transfer: Trans
         part = lane.registers.read(Location("v", vector.first))
         if transfer.address is not part and not prover.holds(T.not_(T.slt(part, 0)), lane.facts):
             raise Failure("scratch", "a register in the address may be negative")
+
+
+def check_fixed(
+    prover: Prover,
+    code: Code,
+    at_entry: Sequence[Holds],
+    resource: Register,
+    others: Container[int],
+) -> None:
+    """It is set up in the kernel's first straight line, before any of the `others`, and for good.
+
+    So it is right even where no lane is active, and no walk would look at it.
+    """
+    bits, address = register_bits([resource]), code.entry
+    writers = {at for at, use in code.uses.items() if use.writes & bits}
+    entries = Counter(at for following in code.successors.values() for at in following)
+    entries[code.entry] += 1
+    registers = Registers(code, prover.roots)
+    for holds in at_entry:
+        registers.assume(holds)
+    while writers and entries[address] == 1 and address not in others:
+        use = code.uses[address]
+        if use.kinds & CONTROL:
+            break
+        execute(registers, use.instruction, lambda load: registers.junk(8 * load.size), active=True)
+        writers.discard(address)
+        (address,) = code.successors[address]
+    words = (registers.read(Location("s", resource.first + n)) for n in range(resource.size))
+    if writers or not _is_scratch(prover, T.concat(*words)):
+        raise Failure("scratch", "the whole wave spills through a resource that is not its own")

@@ -20,10 +20,11 @@ from waveproof.verify.check.unaided.idioms.restating import substitute
 
 
 class _Move(NamedTuple):
-    """Each place is a VGPR or a slot."""
+    """Each place is a VGPR or a slot. A buffer instruction reaches its slot by a `resource`."""
 
     source: Location
     goal: Location
+    resource: Register | None = None
 
 
 class _Spill(NamedTuple):
@@ -37,8 +38,9 @@ class _Spill(NamedTuple):
     moves: list[_Move]
 
 
-def restate(paths: Paths, target: Target) -> set[int]:
-    """Changes `paths`. Returns the slots, which the caller must keep all else out of."""
+def restate(paths: Paths, target: Target) -> tuple[set[int], set[Register]]:
+    """Changes `paths`. Returns the slots, which the caller must keep all else out of, and the
+    resources, which it must show to be those of scratch memory."""
     lanes: set[int] = set()
     holders: set[Location] = set()
     used = 0
@@ -51,17 +53,18 @@ def restate(paths: Paths, target: Target) -> set[int]:
     joins = paths.joins()
     found = (_spill_at(paths, address, joins, target) for address in list(paths.code))
     spills = _of_scalars([spill for spill in found if spill], holders)
-    places = {place for spill in spills for move in spill.moves for place in move}
+    moves = [move for spill in spills for move in spill.moves]
+    places = {place for move in moves for place in move[:2]}
     slots = sorted(place for place in places if place.kind == "slot")
     free = [vgpr for vgpr in reversed(range(256)) if not used >> FIRST_VGPR + vgpr & 1]
     if len(slots) > len(free):
-        return set()
+        return set(), set()
     vgprs = {place: place.number for place in places} | dict(zip(slots, free, strict=False))
     for spill in spills:
         (following,) = paths.successors[spill.addresses[-1]]
         restated = list(_by_lanes(spill, vgprs, sorted(lanes), target))
         substitute(paths, spill.addresses, restated, following, target)
-    return {slot.number for slot in slots}
+    return {slot.number for slot in slots}, {move.resource for move in moves if move.resource}
 
 
 def _of_scalars(spills: list[_Spill], holders: set[Location]) -> list[_Spill]:
@@ -97,6 +100,13 @@ def _spill_at(paths: Paths, start: int, joins: set[int], target: Target) -> _Spi
 def _move_of(inst: Instruction, target: Target) -> _Move | None:
     slot = Location("slot", inst.modifiers.get("offset", 0))
     is_slot = target.has(Feature.ARCHITECTED_SCRATCH) and slot.number % 4 == 0
+    if inst.name in ("buffer_load_b32", "buffer_store_b32"):
+        data, index, resource, distance = inst.operands
+        is_plain = index is None and distance == Constant(0) and inst.modifiers.keys() <= {"offset"}
+        if is_plain and slot.number % 4 == 0 and isinstance(data, Register) and data.file == "v":
+            assert isinstance(resource, Register)
+            vgpr = Location("v", data.first)
+            return _Move(*((slot, vgpr) if "load" in inst.name else (vgpr, slot)), resource)
     match inst.name, inst.operands:
         case "v_mov_b32", (Register(file="v", first=goal), Register(file="v", first=source)):
             if not inst.modifiers and inst.form in ("", "e32"):
@@ -113,7 +123,7 @@ def _by_lanes(
 ) -> Iterator[Instruction]:
     word = Register("s", spill.saved.first)
     for move in spill.moves:
-        source, goal = (Register("v", vgprs[place]) for place in move)
+        source, goal = (Register("v", vgprs[place]) for place in move[:2])
         for lane in map(Constant, lanes):
             yield Instruction("v_readlane_b32", (word, source, lane))
             yield Instruction("v_writelane_b32", (goal, word, lane))

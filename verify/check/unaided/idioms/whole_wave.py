@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from waveproof.specs.gcn.isa.instruction import Register
 from waveproof.verify.check.gcn.code import CodeGraph
 from waveproof.verify.check.unaided.idioms import scans, wave_spills
 from waveproof.verify.check.unaided.idioms.first_lane import (
@@ -16,8 +17,8 @@ class WaveIdioms:
     """A restating that records what it assumed, which the proof then has to show.
 
     `scans` and `steps` are by address, `combined` has the atomics that one lane does for all, and
-    `slots` are those to which the whole wave spills. `restated` has the address of each
-    instruction that stands in for another.
+    `slots` are those to which the whole wave spills, some through `resources`. `restated` has the
+    address of each instruction that stands in for another.
     """
 
     def __init__(self) -> None:
@@ -25,6 +26,7 @@ class WaveIdioms:
         self.steps: dict[int, RegionEntry | RegionExit] = {}
         self.combined: set[int] = set()
         self.slots: set[int] = set()
+        self.resources: set[Register] = set()
         self.restated: set[int] = set()
 
     def __call__(self, graph: CodeGraph) -> None:
@@ -34,7 +36,7 @@ class WaveIdioms:
         self.scans = scans.restate(paths, target)
         regions = SingleLaneRegions(paths, target)
         self.steps, self.combined = regions.steps, regions.accesses
-        self.slots = wave_spills.restate(paths, target)
+        self.slots, self.resources = wave_spills.restate(paths, target)
         paths.code = dict(sorted(paths.code.items()))
         original = graph.timed.code
         self.restated = {at for at, use in paths.code.items() if use is not original.get(at)}

@@ -77,6 +77,8 @@ class KernelStart:
         return [inline_calls, idioms, modes, partial(buffers.restate, source.prover)]
 
     def accesses(self, code: Code, source: SourceKernel, idioms: WaveIdioms) -> Accesses:
+        for resource in idioms.resources:
+            buffers.check_fixed(source.prover, code, self.at_entry(code), resource, idioms.restated)
         check_buffer = partial(buffers.check_address, source.prover)
         scratch = Scratch(code, source, scratch_setup(self.loaded), idioms.slots, check_buffer)
         return Accesses(code, source, scratch, Segments(code, self.loaded, source).load)
