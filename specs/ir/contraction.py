@@ -32,11 +32,6 @@ def toggled(addend: Term) -> Term:
     return new if addend is old else T.rebuild(addend, (new, addend.args[1]))
 
 
-def unmarked(addend: Term) -> Term:
-    """The leave to fuse it ends with its sum."""
-    return toggled(addend) if is_fusable(addend) else addend
-
-
 class Products:
     """Knows which products may be fused. Equal ones are one term, so all must allow it."""
 

@@ -1,6 +1,5 @@
 """Exact facts about float operations. A result that is a NaN may become any other quiet NaN."""
 
-from waveproof.specs.ir.contraction import unmarked
 from waveproof.specs.lemmas.floats import Floats
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms import build as T
@@ -76,10 +75,8 @@ def _canonical_arms(fp: Floats, c: Term, x: Term, y: Term) -> Term:
 
 
 LEMMAS = (
-    Lemma("fmuladd.fused", "fmuladd(x, y, z)", lambda fp, x, y, z: fp.fma(x, y, unmarked(z))),
-    Lemma(
-        "fmuladd.split", "fmuladd(x, y, z)", lambda fp, x, y, z: fp.add(fp.mul(x, y), unmarked(z))
-    ),
+    Lemma("fmuladd.fused", "fmuladd(x, y, z)", lambda fp, x, y, z: fp.fma(x, y, z)),
+    Lemma("fmuladd.split", "fmuladd(x, y, z)", lambda fp, x, y, z: fp.add(fp.mul(x, y), z)),
     Lemma("fma.one", "fma.32(x, 0x3f800000, z)", lambda fp, x, z: fp.add(x, z)),
     Lemma("fma.zero", "fma.32(x, y, 0x80000000)", lambda fp, x, y: fp.mul(x, y)),
     Lemma("fadd.fused", "fadd.32(x, z)", lambda fp, x, z: fp.fma(x, 1, z)),

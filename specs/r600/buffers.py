@@ -10,7 +10,6 @@ from waveproof.specs.r600.accesses import Place
 from waveproof.specs.terms.core import Term
 
 _OWN = {Space.LOCAL: Place.LOCAL, Space.PRIVATE: Place.PRIVATE}
-_OFFSETS = ("const", "shl", "mul")
 
 
 class Buffers:
@@ -63,7 +62,7 @@ class Buffers:
                 sources = list(filter(self._mentioned, term.args))
                 if len(sources) != 1:
                     return False
-                may_be_constant &= all(x in sources or x.op in _OFFSETS for x in term.args)
+                may_be_constant &= all(x in sources or x.op == "const" for x in term.args)
             elif term.op == "ite" or (term.op, term.value) == ("extract", 0):
                 sources += term.args[term.op == "ite" :]
             elif term in self._feeds and term not in self._from_host:

@@ -102,7 +102,9 @@ class Chooser:
         normal = self._normal
         for term in postorder((root,), normal):
             old = T.rebuild(term, [normal[arg] for arg in term.args])
-            if step := self.steps.get(old) or (None if term in self._kept else self._choose(old)):
+            # The prover settles each sum that may be fused as it meets it.
+            is_kept = term in self._kept or (old.op == "fmuladd" and old.value & OPEN)
+            if step := self.steps.get(old) or (None if is_kept else self._choose(old)):
                 self.steps[old] = step
             normal[term] = self._normalize(step.new) if step else old
         return normal[root]
@@ -139,8 +141,6 @@ def _keeps_nan(term: Term) -> bool:
 
 
 def _pays(lemma: Lemma, term: Term, known: KnownBits) -> bool:
-    if lemma.name.startswith("fmuladd.fused"):
-        return not term.value & OPEN  # the prover settles each of those as it meets it
     if lemma.name.startswith("rem.quotient"):
         return term.args[1].op == "const"
     if lemma.name.startswith(("udiv.llvm", "udiv.long", "udiv.short", "udiv.reciprocal")):

@@ -175,7 +175,8 @@ class Frame:
 
     @cached_property
     def origins(self) -> Origins:
-        return Origins(self.instructions, self._base)
+        """On R600 the base tells which memory a constant is fetched from."""
+        return Origins(self.instructions, self._base, [Space.CONSTANT] * self.outline.is_r600)
 
     def place(self, pointer: Operand, align: int, volatile: bool, *, is_certain: bool) -> Place:
         """An access `is_certain` to happen unless it is a copy, whose length may be zero."""

@@ -1,6 +1,6 @@
 """What each pointer is based on, found by following it back through the IR."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
 from waveproof.specs.llvm.syntax import Instruction, Operand
@@ -37,11 +37,17 @@ def _meet(origins: Iterable[Origin | None]) -> Origin | None:
 class Origins:
     """`named` gives the base of an argument, alloca, global or call, by its name in the IR.
 
-    None stands for a pointer that is undefined, or not yet reached round a loop.
+    None stands for a pointer that is undefined, or not yet reached round a loop. So does null in
+    the address spaces `without_null`, where nothing is accessed through it.
     """
 
-    def __init__(self, instructions: list[Instruction], named: Callable[[str], str]) -> None:
-        self._named = named
+    def __init__(
+        self,
+        instructions: list[Instruction],
+        named: Callable[[str], str],
+        without_null: Container[int] = (),
+    ) -> None:
+        self._named, self._without_null = named, without_null
         derived = [i for i in instructions if i.type.kind == "pointer" and _sources(i)]
         self._derived: dict[str, Origin | None] = {i.result: None for i in derived}
         changed = True
@@ -62,7 +68,8 @@ class Origins:
     def _find(self, pointer: Operand) -> Origin | None:
         if pointer.text in self._derived:
             return self._derived[pointer.text]
-        if pointer.text in ("undef", "poison"):
+        is_null = pointer.text == "null" and pointer.type.space in self._without_null
+        if is_null or pointer.text in ("undef", "poison"):
             return None
         if pointer.expression is not None and pointer.expression.opcode in _SOURCES:
             return self._derive(pointer.expression)

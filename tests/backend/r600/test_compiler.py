@@ -311,7 +311,9 @@ MIXED = {
     "an offset that may be an address": """%n = ptrtoint ptr addrspace(4) @a to i32
       %offset = select i1 %c, i32 %n, i32 4
       %m = ptrtoint ptr addrspace(1) %in to i32
-      %both = add i32 %m, %offset
+      %words = lshr i32 %m, 2
+      %bytes = mul i32 %words, 4
+      %both = add i32 %bytes, %offset
       %p = inttoptr i32 %both to ptr addrspace(4)""",
 }
 

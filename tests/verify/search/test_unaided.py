@@ -133,6 +133,12 @@ def test_scalars_are_followed_through_a_spilled_vgpr(mcpu):
     assert search(loop(SUM), wrong, mcpu, "-O0").status == "unknown"
 
 
+NO_LANES = """s_mov_b32 s90, exec_lo
+    s_mov_b32 exec_lo, 0
+    v_cmp_eq_u32_e64 s91, 0, 0
+    s_mov_b32 exec_lo, s90
+    s_and_b32 s91, s91, s91
+    s_cselect_b32 s2, s2, 0"""
 SPILL = r"(s_or_saveexec_b32 s\d+, -1\n.*buffer_store_dword v\d+, off, )s\[0:3\], 0"
 
 
@@ -143,8 +149,15 @@ SPILL = r"(s_or_saveexec_b32 s\d+, -1\n.*buffer_store_dword v\d+, off, )s\[0:3\]
         (SPILL, r"\1s[4:7], 0", "unknown"),
         (SPILL, r"s_xor_b32 s0, s0, 256\n\g<0>", "unknown"),
         (SPILL, r"\1s[0:3], 64", "unknown"),
+        (r"s_addc_u32 s1, s1, 0", r"\g<0>\n" + NO_LANES, "unknown"),
     ],
-    ids=["as it is", "another resource", "a changed resource", "a scalar offset"],
+    ids=[
+        "as it is",
+        "another resource",
+        "a changed resource",
+        "a scalar offset",
+        "a test by no lane",
+    ],
 )
 def test_the_whole_wave_spills_only_to_its_own_memory(pattern, replacement, status):
     binary = edited(loop(SUM), pattern, replacement, "gfx1030", "-O0")
@@ -166,6 +179,16 @@ WHOLE_WAVE = """v_writelane_b32 v20, s2, 0
 def test_scalars_are_followed_through_a_copy_of_all_lanes(lanes, lane, status):
     text = stores("%r = add i32 %x, 1")
     binary = edited(text, r"global_store.*s\[2:3\]", WHOLE_WAVE.format(lanes=lanes, lane=lane))
+    assert search_object(text, binary).status == status
+
+
+@pytest.mark.parametrize(("lane", "status"), [("0", "proved"), ("5", "unknown")])
+def test_a_copy_of_all_lanes_overwrites_one_that_a_register_named(lane, status):
+    text = stores("%r = add i32 %x, 1")
+    earlier = "s_mov_b32 s21, 5\nv_writelane_b32 v21, s2, s21\n"
+    binary = edited(
+        text, r"global_store.*s\[2:3\]", earlier + WHOLE_WAVE.format(lanes=-1, lane=lane)
+    )
     assert search_object(text, binary).status == status
 
 

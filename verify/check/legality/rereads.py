@@ -1,7 +1,7 @@
 """Follow the hazard of `specs.gcn.timing.rereads` along every path."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from waveproof.specs.gcn.isa.instruction import M0, TTMP
@@ -30,9 +30,8 @@ def stale_reads(paths: Paths, wave_size: int) -> Iterator[Reread]:
     before = _flow(paths, _ends_of_nops(paths, wave_size // R.LANES_PER_NOP), after)
     predecessors: dict[int, list[int]] = {}
     for address, state in sorted(before.items()):
-        for wait, registers in R.needed_waits(state, paths.code[address]):
+        for wait, register in _one_by_one(R.needed_waits(state, paths.code[address])):
             predecessors = predecessors or paths.predecessors()
-            register = registers & -registers
             stake, nearest, seen = R.unawaited(wait, register), [(0, address)], set()
             while nearest:
                 salus, at = heapq.heappop(nearest)
@@ -46,6 +45,12 @@ def stale_reads(paths: Paths, wave_size: int) -> Iterator[Reread]:
                         may_wait = is_salu and use.reads & _TTMPS and wait == F.VA_SDST
                         step = _ENOUGH if use.kinds & F.VMEM or may_wait else is_salu
                         heapq.heappush(nearest, (salus + step, use.instruction.address))
+
+
+def _one_by_one(waits: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """A doubt about one register must not hide a fault in another."""
+    for wait, registers in waits:
+        yield from ((wait, 1 << n) for n in range(registers.bit_length()) if registers >> n & 1)
 
 
 def _flow(paths: Paths, forgetting: set[int], after: dict[int, int]) -> dict[int, int]:

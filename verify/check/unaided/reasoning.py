@@ -7,8 +7,9 @@ from waveproof.specs.ir.program import Kernel, terms_of
 from waveproof.specs.lemmas.lemma import Lemma
 from waveproof.specs.terms.core import Term
 from waveproof.specs.terms.known_bits import Bits
+from waveproof.specs.terms.operations import OPEN
 from waveproof.specs.witness import Cut, Location, Step
-from waveproof.verify.check.refinement.failure import WrongValue
+from waveproof.verify.check.refinement.failure import Failure, WrongValue
 from waveproof.verify.check.refinement.layout import MemoryLayout
 from waveproof.verify.check.refinement.roots import Roots, Substitution
 from waveproof.verify.check.refinement.source import SourceKernel
@@ -48,6 +49,9 @@ class Reasoning:
         wave_size: int,
     ) -> None:
         """`bits` is a guess at what is known of some roots."""
+        if any(old.op == "fmuladd" and old.value & OPEN for old in steps):
+            # Its addend could take the leave to be fused elsewhere.
+            raise Failure("witness", "only the prover settles a sum that may be fused")
         (plain, promised), roots = apart(kernel), Roots()
         terms = terms_of(plain)
         self.prover = Reasoner(

@@ -274,3 +274,9 @@ def test_only_our_own_compile_is_held_to_disputed_rules(monkeypatch):
     verdict = waveproof.validate(SELECT, waveproof.compile(SELECT, mcpu="gfx942").binary)
     assert verdict.status == "proved"
     assert [f.rule for f in verdict.findings if f.is_warning] == ["valu-sgpr-valu"]
+
+
+def test_a_doubt_about_one_reread_hides_no_other():
+    text = """v_add_nc_u32 v1, s0, s2 | v_cmp_gt_u32_e64 s0, 7, v2 | s_cmp_eq_u32 ttmp9, 1
+        | v_cmp_gt_u32_e64 s2, 7, v2 | v_add_nc_u32 v2, s0, s2""".replace("\n", "")
+    assert standings(text, GFX1201)[0] == "refuted"

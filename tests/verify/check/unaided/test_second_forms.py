@@ -3,13 +3,16 @@
 import pytest
 
 import waveproof
-from support.foreign import llc
-from waveproof.specs.ir.contraction import is_fusable, toggled
+from support.foreign import llc, stores
+from waveproof.specs.ir.program import terms_of
 from waveproof.specs.lemmas.general import LEMMAS
-from waveproof.specs.terms import build as T
-from waveproof.specs.terms.core import postorder
+from waveproof.specs.llvm.prepare import prepare
+from waveproof.specs.objects.reader import read_code_object
 from waveproof.specs.terms.known_bits import KnownBits
-from waveproof.specs.terms.operations import OPEN
+from waveproof.specs.witness import KernelWitness, Step
+from waveproof.verify.check.refinement.failure import Failure
+from waveproof.verify.check.unaided.attempt import Attempt
+from waveproof.verify.check.unaided.goal import Goal
 
 ARGUMENTS = "float %x, float %y, <4 x float> %v, i32 %i"
 
@@ -79,9 +82,13 @@ def test_a_product_with_one_does_not_pass_on_its_leave_to_fuse(flag, verdict):
     assert status(ir, llc(fused)) == verdict
 
 
-@pytest.mark.parametrize("lemma", ["fmuladd.split", "fmuladd.fused"])
-def test_the_leave_to_fuse_an_addend_ends_with_its_sum(lemma):
-    x, y = T.var("x", 32), T.var("y", 32)
-    total = T.floating("fmuladd", x, x, toggled(T.floating("fmul", y, y)), mode=OPEN)
-    assert any(map(is_fusable, postorder([total])))
-    assert not any(map(is_fusable, postorder([LEMMAS[lemma].apply(total, KnownBits())])))
+def test_no_step_takes_apart_a_sum_that_may_be_fused():
+    ir = stores("""%f = bitcast i32 %x to float
+      %p = fmul contract float %f, %f
+      %s = fadd contract float %p, %f
+      %r = bitcast float %s to i32""")
+    goal = Goal(prepare(ir, (), "", "k")[0], "k", read_code_object(llc(ir)))
+    (total,) = (each for each in terms_of(goal.kernel) if each.op == "fmuladd")
+    split = Step(LEMMAS["fmuladd.split"].apply(total, KnownBits()), "fmuladd.split")
+    with pytest.raises(Failure, match="only the prover settles"):
+        Attempt(goal, KernelWitness(steps={total: split}), None, {})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from waveproof.specs.ir.contraction import factors, is_fusable, unmarked
+from waveproof.specs.ir.contraction import factors, is_fusable, toggled
 from waveproof.specs.lemmas.float_identities import CANONICAL
 from waveproof.specs.lemmas.folds import FOREIGN
 from waveproof.specs.lemmas.general import LEMMAS
@@ -70,7 +70,7 @@ def results_of(term: Term) -> list[Term]:
     """The exact operations that an open `fmuladd` allows."""
     (x, y, z), mode = term.args, term.value & FLUSH
     product, other = T.floating("fmul", x, y, mode=mode), factors(z) if is_fusable(z) else None
-    z = unmarked(z)
+    z = toggled(z) if other else z
     found = [T.floating("fma", x, y, z, mode=mode)]
     if other:
         found.append(T.floating("fma", *other, product, mode=mode))

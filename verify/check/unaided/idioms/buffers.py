@@ -11,7 +11,7 @@ from waveproof.specs.gcn.isa.opcodes import has_trait
 from waveproof.specs.gcn.isa.traits import Trait
 from waveproof.specs.gcn.meaning.actions import Transfer
 from waveproof.specs.gcn.meaning.context import Context, Handler
-from waveproof.specs.gcn.timing.footprint import CONTROL, register_bits
+from waveproof.specs.gcn.timing.footprint import CONTROL, EXEC_BITS, register_bits
 from waveproof.specs.terms import build as T
 from waveproof.specs.terms.core import Term
 from waveproof.specs.witness import Holds, Location
@@ -87,7 +87,7 @@ def check_fixed(
         registers.assume(holds)
     while writers and entries[address] == 1 and address not in others:
         use = code.uses[address]
-        if use.kinds & CONTROL:
+        if use.kinds & CONTROL or use.writes & EXEC_BITS:
             break
         execute(registers, use.instruction, lambda load: registers.junk(8 * load.size), active=True)
         writers.discard(address)

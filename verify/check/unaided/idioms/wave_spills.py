@@ -50,6 +50,8 @@ def restate(paths: Paths, target: Target) -> tuple[set[int], set[Register]]:
             case "v_writelane_b32", (Register(first=vgpr), _, Constant(bits=lane)):
                 holders.add(Location("v", vgpr))
                 lanes.add(lane % target.wave_size)
+            case "v_writelane_b32", _:  # a register may name any lane
+                lanes.update(range(target.wave_size))
     joins = paths.joins()
     found = (_spill_at(paths, address, joins, target) for address in list(paths.code))
     spills = _of_scalars([spill for spill in found if spill], holders)
