@@ -101,8 +101,10 @@ class Guesser:
     ) -> list[Covers]:
         """The first statements that want these bytes."""
         shifts = self._shifts(route, transfer, same)
-        if not all(map(is_plain, shifts)):
-            shifts = {each: shift for each, shift in shifts.items() if each not in self.dead}
+        # A dead load only serves to show that bytes are readable which no other statement has.
+        live = {each: shift for each, shift in shifts.items() if each not in self.dead}
+        wanted = {at - shift for each, shift in live.items() for at in range(each.size)}
+        shifts = live if wanted.issuperset(range(transfer.size)) else shifts
         unfinished = {s.row for s in shifts if s.row and len(done.get(s, ())) < s.size}
         covers: list[Covers] = []
         taken: set[int] = set()

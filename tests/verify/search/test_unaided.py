@@ -296,7 +296,8 @@ FLOAT = "%f = bitcast i32 %x to float\n{}\n%r = bitcast float %g to i32"
     ids=["freeze", "nan", "nsz", "layout"],
 )
 def test_a_difference_that_the_ir_allows_refutes_nothing(ir, code):
-    assert waveproof.validate(stores(ir), llc(stores(code))).status == "unknown"
+    status = "proved" if "nsz" in ir else "unknown"
+    assert waveproof.validate(stores(ir), llc(stores(code))).status == status
 
 
 def test_a_race_refutes_nothing():
